@@ -1,0 +1,49 @@
+//! `playlog copy`.
+
+use anyhow::{Context, Result, bail};
+use clap::Args;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use super::Usage;
+use super::client::{locate, open};
+use super::output::{plural, say};
+use crate::ingest::{Copied, copy};
+
+#[derive(Args)]
+pub struct Copy {
+    /// The database to read: an SQLite file or a postgres:// URL
+    #[arg(long, value_name = "DB")]
+    from: String,
+    /// The database to add its runs to
+    #[arg(long, value_name = "DB")]
+    to: String,
+}
+
+impl Copy {
+    pub fn run(self) -> Result<()> {
+        let (from, to) = (locate("--from", &self.from)?, locate("--to", &self.to)?);
+        if from.is_missing_file() {
+            bail!("there is no database at {from}");
+        }
+        if self.from == self.to {
+            return Err(Usage("--from and --to are the same database".into()).into());
+        }
+        let (from, to) = (open(from)?, open(to)?);
+        let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} runs, {eta} left")?;
+        let total = from.reader()?.identity_count()? as u64;
+        let progress = ProgressBar::new(total).with_style(style).with_finish(ProgressFinish::AndClear);
+        let copied = copy(&from, &to, || progress.inc(1));
+        drop(progress);
+        let Copied { created, updated, unchanged, passed_over, tombstones } =
+            copied.context("the copy stopped; run the same command again to go on")?;
+        say(format_args!(
+            "Copied to {}: {} created, {updated} updated, {unchanged} unchanged.",
+            to.location(),
+            plural(created, "run")
+        ));
+        if passed_over + tombstones > 0 {
+            say(format_args!("{} stay deleted.", plural(passed_over + tombstones, "deleted run")));
+        }
+        Ok(())
+    }
+}

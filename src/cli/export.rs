@@ -1,0 +1,29 @@
+//! `playlog export`.
+
+use anyhow::Result;
+use axum::http::Method;
+use clap::Args;
+
+use super::client::Target;
+use crate::model::objects::RunRef;
+
+#[derive(Args)]
+pub struct Export {
+    /// An id, a uuid or "last"
+    run: RunRef,
+    /// "events" is the form that `playlog import` reads back whole
+    #[arg(long, default_value = "events", value_parser = ["events"])]
+    format: String,
+    #[command(flatten)]
+    target: Target,
+}
+
+impl Export {
+    pub fn run(self) -> Result<()> {
+        let client = self.target.reader()?;
+        let mut export =
+            client.send(Method::GET, &format!("/runs/{}/export", self.run), &vec![("format", self.format)], None)?;
+        std::io::copy(&mut export, &mut std::io::stdout().lock())?;
+        Ok(())
+    }
+}

@@ -1,0 +1,193 @@
+//! `playlog show`.
+
+use anyhow::Result;
+use clap::Args;
+
+use super::client::{Client, Query, Target};
+use super::output::{self, Rows, cell, harmless, maybe, one_line, plural, print, verdict};
+use crate::model::event::Json;
+use crate::model::objects::{Detail, ResultSummary, Run, RunHost, RunRef};
+use crate::model::page::Page;
+use crate::model::status::{RecapCheck, Status, TimeSource};
+
+const FAILURES: usize = 20;
+const HOSTS: usize = 50;
+const MESSAGE_LINES: usize = 12;
+
+#[derive(Args)]
+pub struct Show {
+    /// An id, a uuid or "last"
+    run: RunRef,
+    /// Show this result of the run instead, with its payload
+    #[arg(value_name = "RESULT")]
+    number: Option<u32>,
+    /// Print the API's object
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    target: Target,
+}
+
+impl Show {
+    pub fn run(self) -> Result<()> {
+        let client = self.target.reader()?;
+        let part = self.number.map(|number| format!("/results/{number}")).unwrap_or_default();
+        let object: Json = client.get(&format!("/runs/{}{part}", self.run), &Query::new())?;
+        match self.number {
+            _ if self.json => Ok(output::print_json(object.get())?),
+            Some(_) => show_result(&serde_json::from_str(object.get())?, &serde_json::from_str(object.get())?),
+            None => show_run(&client, &serde_json::from_str(object.get())?),
+        }
+    }
+}
+
+fn show_run(client: &Client, run: &Run) -> Result<()> {
+    let took = run.duration_ms.map(|millis| format!(" after {}", output::duration(millis))).unwrap_or_default();
+    let title = output::title_of(run).map(|title| format!(" ({})", one_line(title))).unwrap_or_default();
+    print(format_args!("Run {}{title}: {}{took}", run.id, run.status))?;
+    show_facts(run)?;
+    if let Some(error) = &run.error {
+        print(format_args!("\nError\n{}", indented(error, usize::MAX)))?;
+    }
+    let failed = run.counts.failed + run.counts.unreachable;
+    if failed > 0 {
+        let query = vec![("status", "failed,unreachable".into()), ("limit", FAILURES.to_string())];
+        let page: Page<ResultSummary> = client.get(&format!("/runs/{}/results", run.id), &query)?;
+        for result in &page.items {
+            print(format_args!("\n{}", headline(result)))?;
+            result.message.iter().try_for_each(|message| print(indented(message, MESSAGE_LINES)))?;
+        }
+        if page.next.is_some() {
+            print(format_args!(
+                "\nAll {failed} failures: playlog results {} --status failed,unreachable --all",
+                run.id
+            ))?;
+        }
+    }
+    if run.host_count > 0 {
+        show_hosts(client, run)?;
+    }
+    for difference in &run.recap_differences {
+        let (host, counter) = (one_line(&difference.host), difference.counter);
+        print(format_args!(
+            "{host}: the recap has {counter}={}, and the results add up to {}",
+            difference.recap, difference.counted
+        ))?;
+    }
+    Ok(())
+}
+
+fn show_facts(run: &Run) -> Result<()> {
+    let facts = &run.facts;
+    let dated_by = match run.time_source {
+        TimeSource::Run => "",
+        TimeSource::File => " (the file's time)",
+        TimeSource::User => " (as given on import)",
+        TimeSource::Import => " (the time of import)",
+    };
+    let dirty = if facts.git_dirty == Some(true) { " with uncommitted changes" } else { "" };
+    let sizes = [(run.play_count, "play"), (run.task_count, "task"), (run.host_count, "host")]
+        .map(|(count, noun)| plural(count, noun));
+    print_fields([
+        ("started", Some(format!("{}{dated_by}", output::local_time(run.started_at)))),
+        ("playbook", facts.playbook.clone()),
+        ("inventory", facts.inventory.clone()),
+        ("limit", facts.host_limit.clone()),
+        ("mode", (facts.check_mode == Some(true)).then(|| "check".into())),
+        (
+            "by",
+            [facts.user.clone(), facts.controller.clone()]
+                .into_iter()
+                .flatten()
+                .reduce(|user, host| format!("{user} on {host}")),
+        ),
+        ("ansible", facts.ansible_version.clone()),
+        ("commit", facts.git_commit.as_ref().map(|commit| format!("{commit}{dirty}"))),
+        ("job", facts.ci_url.clone()),
+        ("labels", Some(facts.labels.join(", ")).filter(|labels| !labels.is_empty())),
+        (
+            "source",
+            Some(facts.origin.as_ref().map_or(run.source.to_string(), |origin| format!("{} {origin}", run.source))),
+        ),
+        ("uuid", Some(run.uuid.to_string())),
+        ("size", Some(sizes.join(", "))),
+        ("results", Some(output::counts(run.counts))),
+        ("recap", Some(run.recap_check.to_string())),
+    ])
+}
+
+fn print_fields(fields: impl IntoIterator<Item = (&'static str, Option<String>)>) -> Result<()> {
+    let mut known = fields.into_iter().filter_map(|(name, value)| Some((name, value?)));
+    Ok(known.try_for_each(|(name, value)| print(format_args!("  {name:<10} {}", one_line(&value))))?)
+}
+
+/// Ansible's own recap where there is one, and otherwise the results counted.
+fn show_hosts(client: &Client, run: &Run) -> Result<()> {
+    let page: Page<RunHost> = client.get(&format!("/runs/{}/hosts", run.id), &vec![("limit", HOSTS.to_string())])?;
+    let counters = [
+        Status::Ok,
+        Status::Changed,
+        Status::Unreachable,
+        Status::Failed,
+        Status::Skipped,
+        Status::Rescued,
+        Status::Ignored,
+    ];
+    let has_recap = run.recap_check != RecapCheck::Absent;
+    let headings = ["HOST", "STATUS", "OK", "CHANGED", "UNREACHABLE", "FAILED", "SKIPPED", "RESCUED", "IGNORED"];
+    let mut rows = Rows::new(if has_recap { &headings } else { &["HOST", "STATUS", "RESULTS"] }, &["HOST"]);
+    for host in page.items {
+        let numbers = match has_recap {
+            true => counters.map(|counter| maybe(*host.recap.unwrap_or_default().counter(counter))).into(),
+            false => vec![cell(output::counts(host.counts))],
+        };
+        rows.add([cell(host.name), verdict(host.status)].into_iter().chain(numbers));
+    }
+    print("")?;
+    rows.print()?;
+    if page.next.is_some() {
+        print(format_args!("All {} hosts: playlog hosts {} --all", run.host_count, run.id))?;
+    }
+    Ok(())
+}
+
+fn headline(result: &ResultSummary) -> String {
+    let place =
+        result.path.as_ref().zip(result.line).map(|(path, line)| format!(" ({path}:{line})")).unwrap_or_default();
+    let task = result.task.as_deref().unwrap_or("(no name)");
+    one_line(&format!("#{} {} on {}: {task}{place}", result.number, result.status, result.host))
+}
+
+fn show_result(result: &ResultSummary, detail: &Detail) -> Result<()> {
+    print(headline(result))?;
+    print_fields([
+        ("play", result.play.clone()),
+        ("action", result.action.clone()),
+        ("delegate", result.delegated_to.clone()),
+        ("started", result.started_at.map(output::local_time)),
+        ("took", result.duration_ms.map(output::duration)),
+        ("retries", (result.retry_count > 0).then(|| result.retry_count.to_string())),
+        ("cut", detail.cut.then(|| "some of it was too large to keep".into())),
+    ])?;
+    let items: Vec<_> = detail
+        .items
+        .iter()
+        .map(|item| format!("{:<8} {}", item.status, one_line(item.label.as_deref().unwrap_or("-"))))
+        .collect();
+    let payload = detail.payload.as_ref().map(|json| {
+        serde_json::from_str::<serde_json::Value>(json.get()).map_or(json.to_string(), |value| format!("{value:#}"))
+    });
+    let items = Some(items.join("\n")).filter(|items| !items.is_empty());
+    for (heading, text) in
+        [("Message", &result.message), ("Items", &items), ("Diff", &detail.diff), ("Payload", &payload)]
+    {
+        text.iter().try_for_each(|text| print(format_args!("\n{heading}\n{}", indented(text, usize::MAX))))?;
+    }
+    Ok(())
+}
+
+fn indented(text: &str, most_lines: usize) -> String {
+    let text = harmless(text);
+    let more = text.lines().nth(most_lines).map(|_| "…");
+    text.lines().take(most_lines).chain(more).map(|line| format!("    {line}")).collect::<Vec<_>>().join("\n")
+}

@@ -1,0 +1,119 @@
+//! Takes the runs found in one file into the store.
+
+use std::io::{self, Read};
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::import::{self, FoundRun, Setting, Unread};
+use crate::model::objects::{Run, RunRef};
+use crate::model::status::{Outcome, Source};
+use crate::store::{self, Admission, Admitted, Claim, Location, Store};
+
+pub type BackfillError = import::Error<store::Error>;
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct ImportedRun {
+    /// In a dry run, `id` is 0 for a run that is not stored.
+    #[serde(flatten)]
+    pub run: Run,
+    pub outcome: Outcome,
+    /// Another run with the same undated text. Only the user knows whether they are one.
+    pub same_text_as: Option<i64>,
+    pub unread: Unread,
+}
+
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+pub struct ImportSummary {
+    /// Runs that were passed over because they have been deleted.
+    pub deleted: u64,
+    /// Forms of Ansible output that were seen and cannot be read.
+    pub unsupported: Vec<String>,
+}
+
+pub struct Backfill {
+    pub setting: Setting,
+    pub admission: Admission,
+    pub is_dry_run: bool,
+}
+
+impl Backfill {
+    pub fn run(
+        mut self,
+        store: &Store,
+        input: impl Read,
+        mut report: impl FnMut(ImportedRun) -> io::Result<()>,
+    ) -> Result<ImportSummary, BackfillError> {
+        let rehearsal = self.is_dry_run.then(Rehearsal::new).transpose()?;
+        if rehearsal.is_none() {
+            store.sweep().map_err(BackfillError::Sink)?;
+        }
+        let mut deleted = 0;
+        let mut take = |mut found: FoundRun| {
+            let claim = claim(&mut found, &self.setting);
+            let admitted = match &rehearsal {
+                Some(rehearsal) => rehearsal.admit(store, &mut self.admission, &claim, &mut found)?,
+                None => store.admit(&mut self.admission, &claim, || Ok(found.next_part()?))?,
+            };
+            match admitted {
+                Admitted::Run { run, outcome, twin } => {
+                    report(ImportedRun { run: *run, outcome, same_text_as: twin, unread: found.unread })?;
+                }
+                Admitted::Deleted => deleted += 1,
+            }
+            Ok(())
+        };
+        let unsupported = import::read(input, &self.setting, &mut take)?;
+        Ok(ImportSummary { deleted, unsupported: unsupported.into_iter().map(str::to_owned).collect() })
+    }
+}
+
+fn claim(found: &mut FoundRun, setting: &Setting) -> Claim {
+    let (start, fingerprint) = (found.start.as_ref(), found.fingerprint.take());
+    let uuid = start.and_then(|start| start.uuid);
+    let source = start.and_then(|start| start.source).unwrap_or(Source::Callback);
+    Claim {
+        uuid,
+        is_anonymous: setting.origin.is_none() && fingerprint.as_ref().is_some_and(|print| print.time_key.is_none()),
+        is_stand_in: uuid.is_some() && source != Source::Callback,
+        covers: start.and_then(|start| start.covers).unwrap_or(found.last_seq),
+        fingerprint,
+    }
+}
+
+/// A dry run builds each run in a scratch database, so that what it reports comes from the one write path.
+struct Rehearsal {
+    scratch: Store,
+    _folder: tempfile::TempDir,
+}
+
+impl Rehearsal {
+    fn new() -> io::Result<Self> {
+        let folder = tempfile::tempdir()?;
+        Ok(Self { scratch: Store::new(Location::Sqlite(folder.path().join("scratch.db"))), _folder: folder })
+    }
+
+    fn admit(
+        &self,
+        store: &Store,
+        admission: &mut Admission,
+        claim: &Claim,
+        found: &mut FoundRun,
+    ) -> store::Result<Admitted> {
+        let Some((outcome, id)) = store.foresee(admission, claim)? else { return Ok(Admitted::Deleted) };
+        let stored = id.map(|id| store.reader()?.run(RunRef::Id(id))).transpose()?.map(|detail| detail.run);
+        if outcome == Outcome::Unchanged {
+            return Ok(stored.map_or(Admitted::Deleted, |run| Admitted::Run {
+                run: Box::new(run),
+                outcome,
+                twin: None,
+            }));
+        }
+        let mut naming = Admission::new(admission.name.clone(), admission.labels.clone(), false);
+        let built = self.scratch.admit(&mut naming, &Claim::default(), || Ok(found.next_part()?))?;
+        let Admitted::Run { mut run, .. } = built else { return Ok(built) };
+        self.scratch.delete(RunRef::Id(run.id))?;
+        (run.id, run.uuid) = stored.map_or((0, claim.uuid.unwrap_or_default()), |stored| (stored.id, stored.uuid));
+        Ok(Admitted::Run { run, outcome, twin: None })
+    }
+}

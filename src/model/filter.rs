@@ -1,0 +1,181 @@
+//! Filters, and the one table of parameters from which the API, its OpenAPI document and the CLI's flags are made.
+
+use jiff::tz::TimeZone;
+
+use super::limits::{FILTER_VALUE_BYTES, VALUES_PER_FILTER};
+use super::status::{RecapCheck, RunStatus, Source, Status, Word};
+use super::time::{Edge, Time};
+
+/// An empty list does not filter. A list means "any of", except `labels`, which means "all of".
+#[derive(Debug, Default)]
+pub struct Filter {
+    pub run_status: Vec<RunStatus>,
+    pub series: Vec<String>,
+    pub playbook: Vec<String>,
+    pub inventory: Vec<String>,
+    pub labels: Vec<String>,
+    pub user: Vec<String>,
+    pub controller: Vec<String>,
+    pub source: Vec<Source>,
+    pub check_mode: Vec<bool>,
+    pub recap_check: Vec<RecapCheck>,
+    pub host: Vec<String>,
+    pub status: Vec<Status>,
+    pub task: Vec<String>,
+    pub role: Vec<String>,
+    pub action: Vec<String>,
+    pub since: Option<Time>,
+    /// Exclusive.
+    pub until: Option<Time>,
+}
+
+pub struct Parameter {
+    pub name: &'static str,
+    pub help: &'static str,
+    pub kind: Kind,
+}
+
+pub enum Kind {
+    /// Text in which `*` and `?` are wildcards.
+    Pattern(fn(&mut Filter) -> &mut Vec<String>),
+    Choice(&'static [&'static str], fn(&mut Filter, &str) -> Result<(), String>),
+    Time(Edge),
+}
+
+impl Parameter {
+    pub fn apply(&self, filter: &mut Filter, value: &str) -> Result<(), String> {
+        match self.kind {
+            _ if value.is_empty() => return Err("the value is empty; leave the filter out instead".into()),
+            _ if value.len() > FILTER_VALUE_BYTES => return Err(format!("longer than {FILTER_VALUE_BYTES} bytes")),
+            Kind::Pattern(field) => {
+                let patterns = field(filter);
+                if patterns.len() == VALUES_PER_FILTER {
+                    return Err(format!("given more than {VALUES_PER_FILTER} times"));
+                }
+                patterns.push(value.to_owned());
+            }
+            Kind::Choice(_, choose) => value.split(',').try_for_each(|word| choose(filter, word))?,
+            Kind::Time(edge) => {
+                let time = Time::typed(value, edge, &TimeZone::UTC)?;
+                match edge {
+                    Edge::Start => filter.since = Some(filter.since.map_or(time, |other| other.min(time))),
+                    Edge::End => filter.until = filter.until.max(Some(time)),
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn include<T: PartialEq>(chosen: &mut Vec<T>, choice: T) {
+    if !chosen.contains(&choice) {
+        chosen.push(choice);
+    }
+}
+
+fn choose<T: Word + PartialEq>(chosen: &mut Vec<T>, word: &str) -> Result<(), String> {
+    T::from_word(word).map(|choice| include(chosen, choice))
+}
+
+fn choose_check_mode(filter: &mut Filter, word: &str) -> Result<(), String> {
+    let choice = match word.to_ascii_lowercase().as_str() {
+        "true" | "yes" | "1" => true,
+        "false" | "no" | "0" => false,
+        _ => return Err(format!("{word:?} is not true or false")),
+    };
+    include(&mut filter.check_mode, choice);
+    Ok(())
+}
+
+const fn pattern(name: &'static str, help: &'static str, field: fn(&mut Filter) -> &mut Vec<String>) -> Parameter {
+    Parameter { name, help, kind: Kind::Pattern(field) }
+}
+
+const fn run_status(name: &'static str) -> Parameter {
+    let kind = Kind::Choice(RunStatus::WORDS, |filter, word| choose(&mut filter.run_status, word));
+    Parameter { name, help: "The run's status", kind }
+}
+
+const fn status(help: &'static str) -> Parameter {
+    Parameter {
+        name: "status",
+        help,
+        kind: Kind::Choice(Status::WORDS, |filter, word| choose(&mut filter.status, word)),
+    }
+}
+
+const HOST: &[Parameter] = &[pattern("host", "Host name, such as web-*", |filter| &mut filter.host)];
+const RESULT_STATUS: &[Parameter] = &[status("The result's status")];
+const TASK_STATUS: &[Parameter] = &[status("A status that one of the task's results has")];
+const HOST_STATUS: &[Parameter] = &[status("The host's worst status in the run")];
+const STATUS_OF_RUN: &[Parameter] = &[run_status("status")];
+const RUN_STATUS: &[Parameter] = &[run_status("run_status")];
+
+const TASK: &[Parameter] = &[
+    pattern("task", "Task name, with or without its role prefix, such as *nginx*", |filter| &mut filter.task),
+    pattern("role", "Role name", |filter| &mut filter.role),
+    pattern("action", "Module name, short or with its collection", |filter| &mut filter.action),
+];
+
+const PERIOD: &[Parameter] = &[
+    Parameter {
+        name: "since",
+        help: "From this time on: 12h, 7d, 2024-05-01 or RFC 3339",
+        kind: Kind::Time(Edge::Start),
+    },
+    Parameter { name: "until", help: "Before this time; a date includes its whole day", kind: Kind::Time(Edge::End) },
+];
+
+const RUN: &[Parameter] = &[
+    pattern("series", "The run's series: its name, or its playbook and inventory", |filter| &mut filter.series),
+    pattern("playbook", "The playbook's path, or the end of it", |filter| &mut filter.playbook),
+    pattern("inventory", "An inventory's path, or the end of it", |filter| &mut filter.inventory),
+    pattern("label", "A label of the run; when repeated, all must be there", |filter| &mut filter.labels),
+    pattern("user", "Who ran it", |filter| &mut filter.user),
+    pattern("controller", "The machine it ran on", |filter| &mut filter.controller),
+    Parameter {
+        name: "source",
+        help: "How the run got here",
+        kind: Kind::Choice(Source::WORDS, |filter, word| choose(&mut filter.source, word)),
+    },
+    Parameter {
+        name: "check_mode",
+        help: "Whether it is known to be a dry run",
+        kind: Kind::Choice(&["true", "false"], choose_check_mode),
+    },
+    Parameter {
+        name: "recap_check",
+        help: "Whether its results add up to Ansible's recap",
+        kind: Kind::Choice(RecapCheck::WORDS, |filter, word| choose(&mut filter.recap_check, word)),
+    },
+];
+
+/// A list, and so the parameters that it takes.
+pub trait List: Send + Sync + 'static {
+    const GROUPS: &[&[Parameter]];
+
+    fn parameters() -> impl Iterator<Item = &'static Parameter> {
+        Self::GROUPS.iter().copied().flatten()
+    }
+}
+
+macro_rules! lists {
+    ($($name:ident: $groups:expr;)+) => {$(
+        pub struct $name;
+
+        impl List for $name {
+            const GROUPS: &[&[Parameter]] = &$groups;
+        }
+    )+};
+}
+
+lists! {
+    Runs: [STATUS_OF_RUN, HOST, PERIOD, RUN];
+    Results: [RESULT_STATUS, HOST, TASK, PERIOD, RUN_STATUS, RUN];
+    Tasks: [TASK_STATUS, TASK, PERIOD, RUN_STATUS, RUN];
+    Hosts: [HOST_STATUS, HOST, PERIOD, RUN_STATUS, RUN];
+    ResultsOfRun: [RESULT_STATUS, HOST, TASK, PERIOD];
+    TasksOfRun: [TASK_STATUS, TASK, PERIOD];
+    HostsOfRun: [HOST_STATUS, HOST];
+    Unfiltered: [];
+}

@@ -1,0 +1,213 @@
+//! What queries answer with. These are the API's JSON objects, so fields are added but never renamed or removed.
+
+use std::{fmt, str::FromStr};
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use super::event::{Item, Json, Notice, Record, Retry, TaskKind};
+use super::recap::{Counts, Difference, Recap};
+use super::run_facts::RunFacts;
+use super::status::{RecapCheck, RunStatus, Source, Status, TimeSource};
+use super::time::Time;
+
+/// How a user names a run.
+#[derive(Clone, Copy, Debug)]
+pub enum RunRef {
+    Id(i64),
+    Uuid(Uuid),
+    Last,
+}
+
+impl FromStr for RunRef {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match (text, text.parse(), text.parse()) {
+            ("last", ..) => Ok(Self::Last),
+            (_, _, Ok(uuid)) => Ok(Self::Uuid(uuid)),
+            (_, Ok(id), _) => Ok(Self::Id(id)),
+            _ => Err(format!("{text:?} does not name a run; use its id, its uuid or \"last\"")),
+        }
+    }
+}
+
+impl fmt::Display for RunRef {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Id(id) => id.fmt(out),
+            Self::Uuid(uuid) => uuid.fmt(out),
+            Self::Last => out.write_str("last"),
+        }
+    }
+}
+
+/// One playbook or ad-hoc command, executed once.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Run {
+    /// Never reused, but particular to one database.
+    pub id: i64,
+    #[schema(value_type = String, format = "uuid")]
+    pub uuid: Uuid,
+    pub status: RunStatus,
+    pub series: Option<String>,
+    #[serde(flatten)]
+    pub facts: RunFacts,
+    pub source: Source,
+    pub started_at: Time,
+    pub time_source: TimeSource,
+    pub ended_at: Option<Time>,
+    pub duration_ms: Option<i64>,
+    pub counts: Counts,
+    pub play_count: i64,
+    pub task_count: i64,
+    pub host_count: i64,
+    pub recap_check: RecapCheck,
+    /// The first 20 counters that disagree with the recap.
+    pub recap_differences: Vec<Difference>,
+    /// What aborted the run.
+    pub error: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct RunDetail {
+    #[serde(flatten)]
+    pub run: Run,
+    /// The command line's options. Extra vars and module arguments are withheld.
+    pub arguments: Option<serde_json::Value>,
+}
+
+/// A play. Under `serial` each batch is one.
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Play {
+    pub run_id: i64,
+    pub number: u32,
+    pub name: Option<String>,
+    pub host_pattern: Option<String>,
+    pub batch: Option<u32>,
+    pub started_at: Option<Time>,
+    pub duration_ms: Option<i64>,
+    pub task_count: i64,
+    pub counts: Counts,
+}
+
+/// A task or handler, as it ran once.
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Task {
+    pub run_id: i64,
+    pub number: u32,
+    pub play: Option<String>,
+    pub play_number: u32,
+    #[serde(flatten)]
+    pub kind: TaskKind,
+    pub check_mode: Option<bool>,
+    pub started_at: Option<Time>,
+    pub ended_at: Option<Time>,
+    pub duration_ms: Option<i64>,
+    pub counts: Counts,
+}
+
+/// A host as one run saw it.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct RunHost {
+    pub name: String,
+    pub run_id: i64,
+    /// When that run started.
+    pub started_at: Time,
+    /// The worst status that was not ignored or rescued.
+    pub status: Status,
+    pub counts: Counts,
+    /// Ansible's own row. Null if it printed none for this host.
+    pub recap: Option<Recap>,
+    /// The part of `recap` that earlier playbooks of the same command account for.
+    pub recap_carried: Option<Recap>,
+}
+
+/// A host as its latest run saw it, with the facts last gathered from it.
+#[derive(Debug, Serialize, ToSchema)]
+pub struct HostDetail {
+    #[serde(flatten)]
+    pub host: RunHost,
+    #[schema(value_type = Option<Object>)]
+    pub facts: Option<std::collections::BTreeMap<String, Json>>,
+    pub facts_run_id: Option<i64>,
+}
+
+/// The final outcome of one task on one host.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct ResultSummary {
+    pub run_id: i64,
+    pub number: u32,
+    pub play: Option<String>,
+    pub play_number: u32,
+    /// As Ansible's banner prints it, role prefix included.
+    pub task: Option<String>,
+    pub task_number: u32,
+    pub role: Option<String>,
+    pub action: Option<String>,
+    pub tags: Option<Vec<String>>,
+    pub path: Option<String>,
+    pub line: Option<u32>,
+    pub handler: bool,
+    pub host: String,
+    /// Several delegates of a loop are joined by ", ".
+    pub delegated_to: Option<String>,
+    pub status: Status,
+    pub changed: Option<bool>,
+    pub message: Option<String>,
+    pub item_count: i64,
+    pub retry_count: i64,
+    pub started_at: Option<Time>,
+    pub ended_at: Option<Time>,
+    pub duration_ms: Option<i64>,
+}
+
+/// The bulky part of a result.
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct Detail {
+    /// What the module returned. For a loop, each turn's payload is in `items`.
+    #[schema(value_type = Option<Value>)]
+    pub payload: Option<Json>,
+    pub items: Vec<Item>,
+    pub retries: Vec<Retry>,
+    /// A unified diff, where the run asked for one.
+    pub diff: Option<String>,
+    /// Whether some of this was left out for its size.
+    pub cut: bool,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct ResultDetail {
+    #[serde(flatten)]
+    pub summary: ResultSummary,
+    #[serde(flatten)]
+    pub detail: Detail,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct RunNotice {
+    pub number: u32,
+    #[serde(flatten)]
+    pub notice: Notice,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct RunRecord {
+    pub number: u32,
+    #[serde(flatten)]
+    pub record: Record,
+}
+
+/// The source of a playbook or of tasks that ran.
+#[derive(Debug, Serialize, ToSchema)]
+pub struct SourceFile {
+    pub number: u32,
+    pub path: String,
+    /// BLAKE3 of the content, in hex.
+    pub digest: String,
+    pub size: i64,
+    /// In the single form only.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub content: Option<String>,
+}

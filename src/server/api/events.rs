@@ -1,0 +1,72 @@
+//! Where a callback sends its events.
+
+use std::io::{BufRead, BufReader};
+
+use axum::Json;
+use axum::body::Body;
+use axum::http::StatusCode;
+use flate2::bufread::MultiGzDecoder;
+use serde::Serialize;
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use super::Answer;
+use crate::ingest::Room;
+use crate::model::capped::Capped;
+use crate::model::event_lines::{EventReader, ReadError};
+use crate::model::limits::{BATCH_BYTES, MIB};
+use crate::server::body::whole;
+use crate::server::extract::{NoParameters, Segments};
+use crate::server::{Problem, Shared, in_turn};
+use crate::store::{self, Batch, Delivery};
+
+#[derive(Serialize, ToSchema)]
+pub struct Acknowledgement {
+    /// Every event up to this `seq` is durable.
+    acked: u32,
+}
+
+/// Takes a run's next events as JSON lines, gzipped or not. A repeat is harmless, and an empty body is a heartbeat.
+#[utoipa::path(
+    post, path = "/runs/{uuid}/events", params(("uuid" = String, Path, format = "uuid")),
+    request_body(content = String, content_type = "application/x-ndjson"),
+    responses((status = OK, body = Acknowledgement)),
+)]
+pub async fn send_events(
+    app: Shared,
+    Segments(uuid): Segments<Uuid>,
+    _: NoParameters,
+    body: Body,
+) -> Answer<Acknowledgement> {
+    let mut room = app.queue.room();
+    let body = whole(body, BATCH_BYTES, |bytes| reserve(&mut room, bytes)).await?;
+    let (batch, room) =
+        in_turn(&app.parse_turns, move || prepare(&body, &mut room).map(|batch| (batch, room))).await??;
+    let acked = app.queue.deliver(Delivery { uuid, batch }, room).await;
+    Ok(Json(Acknowledgement {
+        acked: acked.inspect_err(|error| tracing::debug!(%uuid, %error, "a batch was refused"))?,
+    }))
+}
+
+fn reserve(room: &mut Room, bytes: usize) -> Result<(), Problem> {
+    let busy = || {
+        Problem::new(StatusCode::SERVICE_UNAVAILABLE, "too many events are waiting to be stored; send again shortly")
+    };
+    room.grow_to(bytes).then_some(()).ok_or_else(busy)
+}
+
+fn prepare(body: &[u8], room: &mut Room) -> Result<Batch, Problem> {
+    let text: Box<dyn BufRead> = if body.starts_with(b"\x1f\x8b") {
+        Box::new(BufReader::new(Capped::new(MultiGzDecoder::new(body), BATCH_BYTES as u64)))
+    } else {
+        Box::new(body)
+    };
+    let mut reader = EventReader::new(text);
+    Batch::gather(|| {
+        let events = reader.read(MIB).map_err(|error| match error {
+            ReadError::Io(error) => Problem::unreadable(&error, format!("cannot unpack the body: {error}")),
+            other => store::Error::from(other).into(),
+        })?;
+        reserve(room, reader.position()).map(|()| events)
+    })
+}

@@ -1,0 +1,84 @@
+//! Runs: listed, shown, renamed, deleted and exported.
+
+use axum::Json;
+use axum::body::Body;
+use axum::http::{StatusCode, request::Parts};
+use axum::response::Response;
+use serde::{Deserialize, Deserializer};
+use utoipa::ToSchema;
+
+use super::Answer;
+use super::imports::NDJSON;
+use crate::model::filter::Runs;
+use crate::model::limits::MIB;
+use crate::model::objects::{Run, RunDetail};
+use crate::model::page::Page;
+use crate::model::run_facts::check_naming;
+use crate::server::body::{Spooled, whole};
+use crate::server::extract::{Listing, NoParameters, RunPath, each_parameter};
+use crate::server::{Problem, Shared};
+use crate::store::Renaming;
+
+/// Runs, newest first.
+#[utoipa::path(get, path = "/runs", params(Listing<Runs>), responses((status = OK, body = Page<Run>)))]
+pub async fn list_runs(app: Shared, list: Listing<Runs>) -> Answer<Page<Run>> {
+    app.ask(move |reader| reader.runs(&list.filter, &list.paging)).await
+}
+
+/// One run, with its command line's arguments.
+#[utoipa::path(get, path = "/runs/{run}", params(RunPath), responses((status = OK, body = RunDetail)))]
+pub async fn get_run(app: Shared, RunPath(run): RunPath, _: NoParameters) -> Answer<RunDetail> {
+    app.ask(move |reader| reader.run(run)).await
+}
+
+/// A field that is left out stays as it is.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields, expecting = "an object with \"name\" or \"labels\"")]
+struct RunChange {
+    /// Null removes the name.
+    #[serde(default, deserialize_with = "given")]
+    #[schema(value_type = Option<String>)]
+    name: Option<Option<String>>,
+    /// Replaces all labels.
+    labels: Option<Vec<String>>,
+}
+
+fn given<'de, D: Deserializer<'de>>(field: D) -> Result<Option<Option<String>>, D::Error> {
+    Option::deserialize(field).map(Some)
+}
+
+/// Changes a run's name or labels.
+#[utoipa::path(patch, path = "/runs/{run}", params(RunPath), request_body = RunChange, responses((status = OK, body = RunDetail)))]
+pub async fn rename_run(app: Shared, RunPath(run): RunPath, _: NoParameters, body: Body) -> Answer<RunDetail> {
+    let body = whole(body, MIB, |_| Ok(())).await?;
+    let RunChange { name, labels } =
+        serde_json::from_slice(&body).map_err(|error| Problem::bad_request(format!("the body: {error}")))?;
+    check_naming(name.as_ref().and_then(Option::as_deref), labels.as_deref().unwrap_or_default())
+        .map_err(Problem::bad_request)?;
+    app.with_store(move |store| store.rename(run, Renaming { name, labels })).await.map(Json)
+}
+
+/// Deletes a run for good. Its events are refused from then on, and imports pass it over.
+#[utoipa::path(delete, path = "/runs/{run}", params(RunPath), responses((status = NO_CONTENT, description = "Deleted")))]
+pub async fn delete_run(app: Shared, RunPath(run): RunPath, _: NoParameters) -> Result<StatusCode, Problem> {
+    app.with_store(move |store| store.delete(run)).await.map(|()| StatusCode::NO_CONTENT)
+}
+
+/// The run as events, which import into an equal run.
+#[utoipa::path(
+    get, path = "/runs/{run}/export",
+    params(RunPath, ("format" = Option<String>, Query, description = "`events`, which is the default")),
+    responses((status = OK, body = String, content_type = "application/x-ndjson")),
+)]
+pub async fn export_run(app: Shared, RunPath(run): RunPath, parts: Parts) -> Result<Response, Problem> {
+    each_parameter(&parts, &["format"], |_, format| match format {
+        "events" => Ok(()),
+        _ => Err(format!("{format:?} is not one of: events")),
+    })?;
+    app.with_store(move |store| {
+        let mut reply = Spooled::new()?;
+        store.reader()?.replay(run, &mut reply.0)?;
+        Ok(reply.into_response(NDJSON)?)
+    })
+    .await
+}

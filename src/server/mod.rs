@@ -1,0 +1,87 @@
+//! The HTTP side: the routes, and the daemon that serves them. The CLI calls the same routes for a local database.
+
+mod api;
+mod body;
+mod daemon;
+mod extract;
+mod problem;
+mod upkeep;
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::http::{Method, StatusCode, Uri};
+use axum::response::Redirect;
+use axum::routing::get;
+use axum::{Json, Router};
+use tokio::sync::Semaphore;
+
+pub use api::imports::{ImportLine, NDJSON, NO_ANSIBLE_OUTPUT};
+pub use daemon::serve;
+pub use problem::Problem;
+
+use self::extract::RunPath;
+use crate::ingest::Queue;
+use crate::store::{self, CONNECTIONS, Reader, Store};
+
+/// With the queue's writers and upkeep, these stay within the database's connections, so none waits for one.
+const QUERIES_AT_ONCE: usize = CONNECTIONS as usize / 2;
+const IMPORTS_AT_ONCE: usize = 3;
+
+struct App {
+    store: Arc<Store>,
+    queue: Queue,
+    query_turns: Arc<Semaphore>,
+    import_turns: Arc<Semaphore>,
+    parse_turns: Arc<Semaphore>,
+}
+
+type Shared = State<Arc<App>>;
+
+impl App {
+    async fn with_store<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Store) -> store::Result<T> + Send + 'static,
+    ) -> Result<T, Problem> {
+        let store = self.store.clone();
+        Ok(in_turn(&self.query_turns, move || work(&store)).await??)
+    }
+
+    async fn ask<T: Send + 'static>(
+        &self,
+        query: impl FnOnce(&mut Reader) -> store::Result<T> + Send + 'static,
+    ) -> Result<Json<T>, Problem> {
+        self.with_store(|store| query(&mut store.reader()?)).await.map(Json)
+    }
+}
+
+/// Runs blocking work off the async threads. The turn lasts as long as the work, even if the client hangs up.
+async fn in_turn<T: Send + 'static>(
+    turns: &Arc<Semaphore>,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, Problem> {
+    let turn = turns.clone().acquire_owned().await.map_err(Problem::internal)?;
+    tokio::task::spawn_blocking(move || (work(), turn).0).await.map_err(Problem::internal)
+}
+
+/// Keep a clone of `store` outside the async runtime: closing a PostgreSQL connection blocks.
+pub fn router(store: &Arc<Store>) -> Router {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let [query_turns, import_turns, parse_turns] =
+        [QUERIES_AT_ONCE, IMPORTS_AT_ONCE, cores].map(|turns| Arc::new(Semaphore::new(turns)));
+    let app = App { store: store.clone(), queue: Queue::start(store), query_turns, import_turns, parse_turns };
+    api::routes()
+        // Relative, so that they hold behind a proxy's sub-path.
+        .route("/", get(async || Redirect::temporary("api/v1/runs")))
+        .route("/runs/{run}", get(async |RunPath(run)| Redirect::temporary(&format!("../api/v1/runs/{run}"))))
+        .fallback(async |uri: Uri| {
+            Problem::new(
+                StatusCode::NOT_FOUND,
+                format!("there is no route {}; /api/v1/openapi.json lists them", uri.path()),
+            )
+        })
+        .method_not_allowed_fallback(async |method: Method, uri: Uri| {
+            Problem::new(StatusCode::METHOD_NOT_ALLOWED, format!("{} does not take {method}", uri.path()))
+        })
+        .with_state(Arc::new(app))
+}
