@@ -223,7 +223,9 @@ def encoded(event: Json) -> bytes:
             kept = set(map(id, parts[:length]))
             event[key] = [part for part in event.get(key, ()) if id(part) in kept]
         for part in (event, *event["items"], *event["retries"]):
-            part.update({key: shortened(part[key], length) for key in ("payload", "diff", "label", "value") if key in part})
+            part.update(
+                {key: shortened(part[key], length) for key in ("payload", "diff", "label", "value") if key in part}
+            )
     return line
 
 
@@ -340,7 +342,9 @@ class Sender(threading.Thread):
             if status in REFUSED_FOR_GOOD:
                 journal.path = journal.path.rename(journal.path.with_suffix(".refused"))
                 if journal in self.own:
-                    self.refusal = f"{self.url} refused the run ({reply.get('detail', status)}); it is kept in {journal.path}"
+                    self.refusal = (
+                        f"{self.url} refused the run ({reply.get('detail', status)}); it is kept in {journal.path}"
+                    )
                 return True
             if status not in (200, 409) or "acked" not in reply or (lines and reply["acked"] == journal.acked):
                 raise OSError(f"it answered {status}: {reply.get('detail', 'not as playlog does')}")
@@ -454,10 +458,14 @@ def git_facts(folder: Path) -> Json:
     with contextlib.suppress(OSError, subprocess.SubprocessError):
         command = ["git", "--no-optional-locks", "-c", "core.fsmonitor=", "status", "--porcelain=v2", "--branch"]
         if root:
-            status = subprocess.run(command, cwd=root, stdin=subprocess.DEVNULL, capture_output=True, check=True, timeout=2)
+            status = subprocess.run(
+                command, cwd=root, stdin=subprocess.DEVNULL, capture_output=True, check=True, timeout=2
+            )
             text = status.stdout.decode(errors="replace")
             head = dict(re.findall(r"^# branch\.(oid|head) ([^(].*)$", text, re.M))
-            facts.update(git_commit=head.get("oid"), git_branch=head.get("head"), git_dirty=bool(re.search("^[^#]", text, re.M)))
+            facts.update(
+                git_commit=head.get("oid"), git_branch=head.get("head"), git_dirty=bool(re.search("^[^#]", text, re.M))
+            )
     return facts
 
 
@@ -469,7 +477,11 @@ def ci_url() -> str | None:
 
 
 def split_labels(labels: Any) -> list[str]:
-    return [str(label) for label in (labels if isinstance(labels, (list, tuple)) else str(labels or "").split(",")) if label != ""]
+    return [
+        str(label)
+        for label in (labels if isinstance(labels, (list, tuple)) else str(labels or "").split(","))
+        if label != ""
+    ]
 
 
 class CallbackModule(CallbackBase):  # type: ignore[misc]
@@ -665,7 +677,13 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         """What is known so far of this host's go at the task."""
         if task._uuid not in self.latest:
             self.v2_playbook_on_task_start(task)
-        new = {"task": self.latest[task._uuid], "started_at": None, "items": [], "retries": [], "is_hidden": bool(task.no_log)}
+        new = {
+            "task": self.latest[task._uuid],
+            "started_at": None,
+            "items": [],
+            "retries": [],
+            "is_hidden": bool(task.no_log),
+        }
         return self.running.setdefault((host, task._uuid), new)
 
     def detail(self, task: Any, data: Json) -> Json:
@@ -678,7 +696,9 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
             self.record_notice("warning", str(self.secrets.plain(text)))
         if not self.get_option("record_payloads"):
             return {}
-        payload = self.secrets.plain({key: value for key, value in data.items() if not str(key).startswith("_ansible_")})
+        payload = self.secrets.plain(
+            {key: value for key, value in data.items() if not str(key).startswith("_ansible_")}
+        )
         if isinstance(payload.get("ansible_facts"), dict):
             payload["ansible_facts"].pop("ansible_env", None)
             if not self.get_option("record_facts") and module_of(task).endswith(("setup", "_facts")):
@@ -750,7 +770,9 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
 
     @hook
     def v2_runner_on_failed(self, result: Any, ignore_errors: bool = False) -> None:
-        self.record_result(result, "ignored" if ignore_errors else "rescued" if is_rescued(parts(result)[1]) else "failed")
+        self.record_result(
+            result, "ignored" if ignore_errors else "rescued" if is_rescued(parts(result)[1]) else "failed"
+        )
 
     @hook
     def v2_runner_on_unreachable(self, result: Any) -> None:

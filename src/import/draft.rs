@@ -119,8 +119,8 @@ pub enum Doubt {
     Failure,
     /// A loop that showed only skipped items, and did not say that it was skipped.
     SkippedItems,
-    /// The recap counts a successful `include_role` only in later versions of Ansible.
-    RoleInclude,
+    /// An `ok` that the recap may not count, as it does not a successful `include_role` before Ansible 2.18.
+    Uncounted,
     /// An include is reported as ok before its file is found to be missing.
     TaskInclude,
 }
@@ -314,7 +314,7 @@ fn revealed(account: &Account, result: &Doubtful, blindness: Blindness) -> Optio
     let may_be_ignored = ignored.or(ok.filter(|_| blindness.to_ignoring || result.counted.unreachable)) > Some(0);
     let may_be_rescued = rescued.map_or(!may_be_ignored, |rescued| rescued > 0);
     match result.doubt {
-        Doubt::RoleInclude if ok < Some(0) => Some(None),
+        Doubt::Uncounted if ok < Some(0) => Some(None),
         Doubt::SkippedItems if is_surplus && blindness.to_ok && ok > Some(0) => Some(Some(Status::Ok)),
         Doubt::Failure if !is_surplus => None,
         Doubt::Failure if result.counted.unreachable => may_be_ignored.then_some(Some(Status::Ignored)),

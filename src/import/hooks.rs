@@ -71,7 +71,7 @@ impl HookRun {
         let action = action.rsplit('.').next().unwrap_or_default().to_owned();
         let doubt = match &*action {
             "include_tasks" | "include" => Some(Doubt::TaskInclude),
-            "include_role" => Some(Doubt::RoleInclude),
+            "include_role" => Some(Doubt::Uncounted),
             _ => None,
         };
         if task.hosts.contains(&outline.host) && doubt.is_none() {
@@ -86,7 +86,7 @@ impl HookRun {
         if !turns.is_empty() {
             payload.shift_remove("results");
         }
-        outline.items = turns.into_iter().map(|turn| item(turn, &mut outline.cut)).collect();
+        outline.items = turns.into_iter().map(|turn| item(turn, outline.status, &mut outline.cut)).collect();
         outline.facts = matches!(&*action, "setup" | "gather_facts") && payload.contains_key("ansible_facts");
         outline.changed = payload.get("changed").and_then(Value::as_bool).or(outline.changed);
         outline.delegated_to = outline.delegated_to.or_else(|| delegate(&payload));
@@ -129,13 +129,19 @@ pub fn status_of(payload: &Map<String, Value>) -> Status {
         .map_or(Status::Ok, |(_, status)| status)
 }
 
-fn item(turn: Value, is_cut: &mut bool) -> Item {
+fn item(turn: Value, loop_status: Status, is_cut: &mut bool) -> Item {
     let payload = object(turn);
     let variable = payload.get("ansible_loop_var").and_then(Value::as_str).unwrap_or("item");
     let label = payload.get("_ansible_item_label").or(payload.get(variable));
+    // From 2.21 a loop's items have lost their flags by the time that a callback sees them.
+    let status = match status_of(&payload) {
+        Status::Ok if loop_status == Status::Skipped || payload.contains_key("skip_reason") => Status::Skipped,
+        Status::Ok | Status::Changed if loop_status.is_trouble() && payload.contains_key("exception") => Status::Failed,
+        flagged => flagged,
+    };
     Item {
         label: label.map(|label| label.as_str().map_or_else(|| label.to_string(), str::to_owned)),
-        status: status_of(&payload),
+        status,
         changed: payload.get("changed").and_then(Value::as_bool),
         delegated_to: delegate(&payload),
         diff: None,

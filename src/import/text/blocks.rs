@@ -9,7 +9,7 @@ use super::clock::Stamp;
 use super::entry::{Entry, Located};
 use super::grammar::{Shape, shape};
 use super::payloads::{ReportBlock, raw_report};
-use super::prose::{BannerBlock, CowBlock, DiffBlock, DocumentBlock, NoticeBlock, TableBlock};
+use super::prose::{BannerBlock, CowBlock, DiffBlock, DocumentBlock, NoticeBlock, QuotedBlock, TableBlock};
 use crate::model::fingerprint::line_digest;
 use crate::model::limits::{MIB, shorten};
 
@@ -117,7 +117,8 @@ impl Blocks {
 
     pub fn push(&mut self, line: &Line) {
         let Some((block, place)) = &mut self.open else { return self.begin(line) };
-        match block.offer(line, &self.held) {
+        let is_empty_record = line.join == Join::Starts && line.is_blank();
+        match if is_empty_record { Verdict::Refuse } else { block.offer(line, &self.held) } {
             verdict @ (Verdict::Take | Verdict::Complete) => {
                 self.held.drain(..).for_each(|held| place.count(&held, false));
                 self.held_bytes = 0;
@@ -169,6 +170,7 @@ impl Blocks {
     fn begin(&mut self, line: &Line) {
         let text = line.text.trim_start();
         let begun: Result<Box<dyn Block>, Entry> = match line.shape() {
+            Shape::Blank if line.join == Join::Starts => Err(Entry::EmptyRecord),
             Shape::Blank => return,
             Shape::Banner(banner, glued) if !glued.is_empty() => {
                 let stars = Line { text: text[..text.len() - glued.len()].into(), is_whole: true, ..*line };
@@ -192,7 +194,7 @@ impl Blocks {
             Shape::JsonStart => DocumentBlock::begin(text),
             Shape::Chatter => Err(Entry::Chatter),
             Shape::Foreign => Err(Entry::Foreign),
-            Shape::Other => Err(unread(text)),
+            Shape::Other => QuotedBlock::begin(line).ok_or_else(|| unread(text)),
         };
         match begun {
             Ok(block) => {

@@ -39,6 +39,8 @@ pub enum Entry {
     Document(SpooledTempFile),
     /// The mark of a form that is not read.
     Unsupported(&'static str),
+    /// A `log_path` record with nothing in it, which is what 1.x logs of a banner that cowsay choked on.
+    EmptyRecord,
     Foreign,
     Chatter,
     Unread(String),
@@ -83,6 +85,8 @@ pub struct Report {
     pub payload: Payload,
     pub is_retry: bool,
     pub is_ad_hoc: bool,
+    /// The `oneline` callback follows a failed command's output with the same result as JSON.
+    pub is_told_twice: bool,
 }
 
 impl Report {
@@ -95,6 +99,7 @@ impl Report {
             payload: Payload::default(),
             is_retry: false,
             is_ad_hoc: false,
+            is_told_twice: false,
         }
     }
 }

@@ -128,6 +128,7 @@ fn ad_hoc(line: &str) -> Option<Shape<'_>> {
     let (stdout, stderr) = output.split_once(" (stderr) ").unwrap_or((&output, ""));
     let fields = [("rc", code.into()), ("stdout", stdout.trim_start().into()), ("stderr", stderr.into())];
     report.payload = report.payload.with(fields.map(|(key, value)| (key.to_owned(), value)));
+    report.is_told_twice = status == Status::Failed;
     Some(Shape::Entry(Entry::Report(report)))
 }
 

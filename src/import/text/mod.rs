@@ -97,25 +97,22 @@ impl Sorter<'_> {
         self.name.clear();
         for _ in 0..WRAPPER_DEPTH {
             let Some(prefix) = peel(rest) else { break };
-            let wrapper = &WRAPPERS[prefix.wrapper];
-            let outer = self.name.len();
-            write!(self.name, "{}:{}\n", prefix.wrapper, prefix.key).expect("writing to a string cannot fail");
+            let (wrapper, outer) = (&WRAPPERS[prefix.wrapper], self.name.len());
+            writeln!(self.name, "{}:{}", prefix.wrapper, prefix.key).expect("writing to a string cannot fail");
             rest = prefix.rest;
             escapes = if wrapper.escapes.is_empty() { escapes } else { wrapper.escapes };
-            // A wrapper's own zone is better than the guess that a local time needs, so the outermost time wins.
+            // An outer wrapper is likelier to name its zone, so the outermost time wins.
             stamp = stamp.or_else(|| prefix.stamp(&self.context.clock));
             if !self.wrapped.contains_key(&self.name) {
                 let is_shielded =
                     self.is_in_record(owner) || self.stream(owner).is_some_and(|stream| stream.blocks.shields());
                 let is_heard = || matches!(shape(rest, raw.is_whole), shape if shape.is_ansible() || matches!(shape, Shape::JsonStart));
-                if !wrapper.has_records && (is_shielded || !is_heard()) {
+                let opens =
+                    if wrapper.has_records { outer == owner || !is_shielded } else { !is_shielded && is_heard() };
+                if !opens {
                     continue;
                 }
-                self.make_room(stamp.map(|stamp| stamp.at));
-                let process = wrapper.has_records.then(|| prefix.key.to_owned());
-                let mut stream = Stream::default();
-                (stream.process, stream.user) = (process, prefix.user.map(str::to_owned));
-                self.wrapped.insert(self.name.clone(), stream);
+                self.open_stream(stamp, wrapper.has_records.then_some(prefix.key), prefix.user);
             }
             owner = self.name.len();
             line.text = escapes.iter().fold(Cow::Borrowed(rest), |text, (from, to)| text.replace(from, to).into());
@@ -125,13 +122,22 @@ impl Sorter<'_> {
                 break;
             }
         }
-        if line.join != Join::Starts && self.is_in_record(owner) {
-            line.join = Join::Continues;
-            self.name.clone_from(&self.record.as_ref().expect("it was just looked at").0);
-            owner = self.name.len();
+        if let Some((name, _)) = self.record.as_ref().filter(|_| line.join != Join::Starts && self.is_in_record(owner))
+        {
+            self.name.clone_from(name);
+            (line.join, owner) = (Join::Continues, name.len());
         }
         let stream = if owner == 0 { Some(&mut self.bare) } else { self.wrapped.get_mut(&self.name[..owner]) };
         stream.into_iter().for_each(|stream| stream.push(&line, &mut self.context));
+    }
+
+    /// Opens the stream that is being named, and so proves the wrappers around it too.
+    fn open_stream(&mut self, stamp: Option<Stamp>, process: Option<&str>, user: Option<&str>) {
+        self.make_room(stamp.map(|stamp| stamp.at));
+        self.wrapped.insert(self.name.clone(), Stream::of(process, user));
+        for (end, _) in self.name.match_indices('\n') {
+            self.wrapped.entry(self.name[..=end].to_owned()).or_default();
+        }
     }
 
     /// Whether a line of this stream that has no `log_path` prefix goes on with the last record.
@@ -148,7 +154,7 @@ impl Sorter<'_> {
         };
         let mut ended: Vec<_> =
             self.wrapped.extract_if(|_, stream| has_exited(stream)).map(|(_, stream)| stream).collect();
-        if self.wrapped.len() >= OPEN_STREAMS {
+        while self.wrapped.len() >= OPEN_STREAMS {
             let quietest = self.wrapped.iter().min_by_key(|(_, stream)| (stream.is_mid_run(), stream.last_line));
             ended.extend(quietest.map(|(name, _)| name.clone()).and_then(|name| self.wrapped.remove(&name)));
         }

@@ -265,6 +265,33 @@ impl Block for TableBlock {
     }
 }
 
+/// A YAML block scalar, such as a playbook that quotes Ansible's output has.
+pub struct QuotedBlock {
+    first_line: String,
+    indent: usize,
+}
+
+impl QuotedBlock {
+    pub fn begin(line: &Line) -> Option<Box<dyn Block>> {
+        let opens = line.text.len() < 200 && pattern!(r"^[ -]*[\w.-]+: [|>][+-]?$").is_match(line.text.trim_end());
+        opens.then(|| Box::new(Self { first_line: line.text.to_string(), indent: line.indent() }) as _)
+    }
+}
+
+impl Block for QuotedBlock {
+    fn offer(&mut self, line: &Line, _: &[Line]) -> Verdict {
+        if line.join != Join::Starts && (line.is_blank() || line.indent() > self.indent) {
+            Verdict::Take
+        } else {
+            Verdict::Refuse
+        }
+    }
+
+    fn finish(self: Box<Self>) -> Entry {
+        unread(&self.first_line)
+    }
+}
+
 /// The `json` callback's output, which may be of any size.
 pub struct DocumentBlock {
     scanner: JsonScanner,

@@ -1,6 +1,6 @@
 //! Turns lines about hosts into results. A loop has no closing line, so a result stays open until its host moves on.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
 use serde::Deserialize;
 
@@ -37,6 +37,8 @@ struct Waiting {
     /// Only items have been seen, so more may come.
     is_open_loop: bool,
     says_skipped: bool,
+    /// No line told its outcome, so the recap may yet deny it.
+    is_inferred: bool,
     item_count: u32,
     bytes: usize,
 }
@@ -50,7 +52,7 @@ pub struct Results {
     latest: HashMap<String, usize>,
     /// Failures under this banner that `...ignoring` may still refer to.
     failures: Vec<usize>,
-    retries: HashMap<String, Vec<Retry>>,
+    retries: BTreeMap<String, Vec<Retry>>,
     diff: Option<String>,
     order: Order,
     pub has_shown_ok: bool,
@@ -62,7 +64,8 @@ struct Order {
     /// For each banner name, the task that first had it and the labels that its items had.
     banners: HashMap<String, (u32, HashSet<u64>)>,
     last_task_of: HashMap<String, u32>,
-    last_reported_task: u32,
+    /// The last two banners that had lines under them.
+    reported_tasks: (u32, u32),
     is_free: bool,
 }
 
@@ -144,6 +147,25 @@ impl Results {
         self.waiting_bytes += bytes;
     }
 
+    pub fn has_heard(&self, host: &str, task: u32) -> bool {
+        self.order.last_task_of.get(host) == Some(&task)
+    }
+
+    /// Where `ok` lines are hidden, a host that retried and then said nothing has succeeded.
+    pub fn has_hidden_successes(&self) -> bool {
+        !self.has_shown_ok && !self.order.is_free && self.retries.keys().any(|host| !host.is_empty())
+    }
+
+    pub fn add_hidden_successes(&mut self, under: Under) {
+        for (host, retries) in self.retries.extract_if(.., |host, _| !host.is_empty()).collect::<Vec<_>>() {
+            let position = self.place_for(&host, None, under);
+            let Some(waiting) = self.at(position) else { continue };
+            waiting.is_inferred = waiting.item_count == 0;
+            waiting.result.status = worse(waiting.result.status, Status::Ok);
+            waiting.result.retries.extend(retries);
+        }
+    }
+
     /// Replaces the payload of a host's last result with a fuller one.
     pub fn retell(&mut self, report: Report) {
         if let Some(waiting) = self.latest.get(&report.host).copied().and_then(|position| self.at(position)) {
@@ -153,9 +175,8 @@ impl Results {
 
     /// The open loop that this line continues, or else a new result.
     fn place_for(&mut self, host: &str, label: Option<&str>, under: Under) -> usize {
-        let other_task_reported = self.order.last_reported_task;
         let is_label_known = self.order.note(host, label, under);
-        let is_free = self.order.is_free;
+        let (is_free, (other_task_reported, _)) = (self.order.is_free, self.order.reported_tasks);
         if let Some(&position) = self.latest.get(host)
             && let Some(open) = self.at(position).filter(|waiting| waiting.is_open_loop)
         {
@@ -190,6 +211,7 @@ impl Results {
             last_task: under.task,
             is_open_loop: false,
             says_skipped: false,
+            is_inferred: false,
             item_count: 0,
             bytes: 0,
         });
@@ -277,14 +299,15 @@ impl Results {
     }
 
     fn write_first(&mut self, draft: &mut Draft) {
-        let Some(Waiting { mut result, says_skipped, item_count, bytes, .. }) = self.waiting.pop_front() else {
+        let Some(Waiting { mut result, says_skipped, is_inferred, item_count, bytes, .. }) = self.waiting.pop_front()
+        else {
             return;
         };
         self.written += 1;
         self.waiting_bytes -= bytes;
         result.item_count = Some(item_count).filter(|&count| count as usize != result.items.len());
         let doubt = (result.status == Status::Skipped && !says_skipped).then_some(Doubt::SkippedItems);
-        draft.result(result, doubt);
+        draft.result(result, doubt.or(is_inferred.then_some(Doubt::Uncounted)));
     }
 }
 
@@ -296,7 +319,10 @@ impl Order {
             Some(last) => std::mem::replace(last, under.task),
             None => self.last_task_of.insert(host.to_owned(), under.task).unwrap_or(0),
         };
-        let other = std::mem::replace(&mut self.last_reported_task, under.task);
+        if self.reported_tasks.1 != under.task {
+            self.reported_tasks = (self.reported_tasks.1, under.task);
+        }
+        let (other, _) = self.reported_tasks;
         let Some(name) = under.name else { return false };
         if !self.banners.contains_key(name) {
             if self.banners.len() == REMEMBERED {

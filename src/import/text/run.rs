@@ -1,6 +1,6 @@
 //! The last layer: the entries of one run to its plays, tasks, times and recap.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::io;
 
 use super::clock::{Clock, Stamp};
@@ -33,6 +33,7 @@ pub struct TextRun {
     profile: Profile,
     /// Some once the recap's banner has been seen.
     pub rows: Option<Rows>,
+    is_past_rows: bool,
     /// The last thing said, if it was an error that would have stopped Ansible.
     pub error: Option<String>,
     pub ad_hoc: Option<AdHoc>,
@@ -42,10 +43,24 @@ pub struct TextRun {
 
 #[derive(Default)]
 pub struct AdHoc {
-    pub module: Option<String>,
-    pub hosts: std::collections::HashSet<String>,
-    /// The host of the last line, if that was a failure.
-    pub just_failed: Option<String>,
+    module: Option<String>,
+    hosts: HashSet<String>,
+    to_be_retold: Option<String>,
+}
+
+impl AdHoc {
+    pub fn of_module(module: Option<String>) -> Self {
+        Self { module, ..Self::default() }
+    }
+
+    fn is_retold_by(&self, report: &Report) -> bool {
+        self.to_be_retold.as_ref() == Some(&report.host) && report.status == Status::Failed && !report.is_told_twice
+    }
+
+    /// A command has one result for each host, so a host's second is the next command's.
+    pub fn has_room_for(&self, report: &Report) -> bool {
+        !self.hosts.contains(&report.host) || self.is_retold_by(report)
+    }
 }
 
 struct OpenTask {
@@ -53,6 +68,7 @@ struct OpenTask {
     name: Option<String>,
     started_at: Option<Time>,
     has_lines: bool,
+    may_have_ended: bool,
 }
 
 /// `profile_tasks` prints whole seconds beside the milliseconds elapsed, so its times are counted from its first.
@@ -85,6 +101,7 @@ impl TextRun {
             results: Results::default(),
             profile: Profile::default(),
             rows: None,
+            is_past_rows: false,
             error: None,
             ad_hoc: None,
             is_certain: false,
@@ -93,6 +110,11 @@ impl TextRun {
 
     pub fn has_plays(&self) -> bool {
         self.play_count > 0
+    }
+
+    /// Whether a recap row for this host would be one more of this run's.
+    pub fn takes_row(&self, host: &str) -> bool {
+        !self.is_past_rows && self.rows.as_ref().is_some_and(|rows| !rows.contains_key(host))
     }
 
     pub fn take(&mut self, Located { entry, line, stamp, digests, loose_bytes }: Located, clock: &Clock) {
@@ -131,13 +153,20 @@ impl TextRun {
                 self.is_certain = true;
             }
             Entry::Notice { level, text } => self.notice(level, text, at),
+            Entry::EmptyRecord => self.task.iter_mut().for_each(|task| task.may_have_ended = true),
             Entry::Unread(text) if !is_over => self.draft.unread.add(line, text),
+            Entry::Unread(_) | Entry::Foreign => {
+                self.is_past_rows = self.rows.as_ref().is_some_and(|rows| !rows.is_empty())
+            }
             _ => {}
         }
     }
 
     fn banner(&mut self, Banner { heading, name, check_mode, is_framed }: Banner, at: Option<Time>) {
         self.is_certain |= is_framed && heading != Heading::Recap;
+        if self.results.has_hidden_successes() {
+            self.under(Results::add_hidden_successes);
+        }
         match heading {
             Heading::Play => {
                 self.end_play();
@@ -168,7 +197,8 @@ impl TextRun {
             self.profile.running = Some(self.task_count);
         }
         let start = TaskStart { play: self.play_count, at: started_at, check_mode: check_mode.then_some(true), kind };
-        self.task = Some(OpenTask { unwritten: Some(start), name, started_at, has_lines: false });
+        self.task =
+            Some(OpenTask { unwritten: Some(start), name, started_at, has_lines: false, may_have_ended: false });
     }
 
     /// Results whose banner was cut off, or never printed, get a task with no name.
@@ -193,16 +223,20 @@ impl TextRun {
             return self.results.add_retry(report, at);
         }
         if let Some(ad_hoc) = &mut self.ad_hoc {
-            // The oneline callback tells a failed command twice.
-            let failed = (report.status == Status::Failed).then(|| report.host.clone());
-            if std::mem::replace(&mut ad_hoc.just_failed, failed).is_some_and(|host| Some(host) == ad_hoc.just_failed) {
-                ad_hoc.just_failed = None;
+            let is_retold = ad_hoc.is_retold_by(&report);
+            ad_hoc.to_be_retold = report.is_told_twice.then(|| report.host.clone());
+            if is_retold {
                 return self.results.retell(report);
             }
             if !ad_hoc.hosts.insert(report.host.clone()) {
                 ad_hoc.hosts = [report.host.clone()].into();
                 self.end_task();
             }
+        }
+        if self.task.as_ref().is_some_and(|task| task.may_have_ended)
+            && self.results.has_heard(&report.host, self.task_count)
+        {
+            self.end_task();
         }
         self.is_certain |= report.is_ad_hoc || self.task.as_ref().is_some_and(|task| task.name.is_some());
         self.under(|results, under| results.add(report, under, at));

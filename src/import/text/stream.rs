@@ -17,7 +17,6 @@ use crate::import::json_callback::JsonRun;
 use crate::import::runner::RunnerRun;
 use crate::model::event::Notice;
 use crate::model::run_facts::RunFacts;
-use crate::model::status::Status;
 use crate::model::time::Time;
 
 const EARLY_NOTICES: usize = 200;
@@ -53,7 +52,7 @@ pub struct Stream {
     pub blocks: Blocks,
     /// The process id, if the stream is one process's records in `log_path`.
     pub process: Option<String>,
-    pub user: Option<String>,
+    user: Option<String>,
     pub last_at: Option<Time>,
     pub last_line: u64,
     open: Option<Open>,
@@ -66,6 +65,10 @@ pub struct Stream {
 }
 
 impl Stream {
+    pub fn of(process: Option<&str>, user: Option<&str>) -> Self {
+        Self { process: process.map(str::to_owned), user: user.map(str::to_owned), ..Self::default() }
+    }
+
     pub fn push(&mut self, line: &Line, context: &mut Context) {
         (self.last_at, self.last_line) = (line.stamp.map(|stamp| stamp.at).or(self.last_at), line.number);
         self.blocks.push(line);
@@ -146,18 +149,12 @@ impl Stream {
                 !in_play || has_paused || run.is_some_and(|run| run.error.is_some())
             }
             Entry::Banner(_) => !in_play,
-            Entry::Report(ref report) if report.is_ad_hoc => !run.is_some_and(|run| {
-                let is_retold = |ad_hoc: &AdHoc| {
-                    report.status == Status::Failed
-                        && ad_hoc.just_failed.as_ref() == Some(&report.host)
-                        && report.payload.text().contains("\"cmd\"")
-                };
-                run.ad_hoc
-                    .as_ref()
-                    .is_some_and(|ad_hoc| is_one_process || is_retold(ad_hoc) || !ad_hoc.hosts.contains(&report.host))
-            }),
+            Entry::Report(ref report) if report.is_ad_hoc => !run
+                .and_then(|run| run.ad_hoc.as_ref())
+                .is_some_and(|ad_hoc| is_one_process || ad_hoc.has_room_for(report)),
             Entry::Report(_) | Entry::Included { .. } => !in_play,
-            Entry::RecapRow(..) if !in_play && !in_recap => return,
+            // People paste a recap's rows alone.
+            Entry::RecapRow(ref host, _) => !in_play && !run.is_some_and(|run| run.takes_row(host)),
             Entry::Notice { level, ref text } if !in_play && !(in_recap && level == "info") => {
                 match self.early_notice(level, text, at) {
                     true if located.loose_bytes == 0 || !located.digests.is_empty() => true,
@@ -172,7 +169,7 @@ impl Stream {
             let mut run = TextRun::new(&located);
             let module = self.preamble.command.as_ref().and_then(|command| command.module.clone());
             match &located.entry {
-                Entry::Report(report) if report.is_ad_hoc => run.ad_hoc = Some(AdHoc { module, ..AdHoc::default() }),
+                Entry::Report(report) if report.is_ad_hoc => run.ad_hoc = Some(AdHoc::of_module(module)),
                 Entry::Notice { .. } => run.is_certain = true,
                 _ => {}
             }

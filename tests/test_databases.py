@@ -1,0 +1,168 @@
+"""Several daemons on one database, outages, TLS, and copying between databases."""
+
+import subprocess
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+
+from support import BINARY, SAMPLES, eventually
+from support.api import playbook_events
+from support.balancer import balancer
+from support.certificates import Authority
+from support.machine import recorded_uuids
+
+
+def at_once(work, items):
+    with ThreadPoolExecutor(len(items)) as pool:
+        return list(pool.map(work, items))
+
+
+def test_processes_that_start_together_migrate_once_and_import_one_run(machine, db, sql):
+    log = SAMPLES / "2.19-logpath-abort-site.log"
+    reports = at_once(lambda _: machine.json("import", "--db", db, log), range(6))
+    assert sorted(run["outcome"] for report in reports for run in report) == ["created"] * 2 + ["unchanged"] * 10
+    assert (sql("SELECT version FROM playlog_schema"), sql("SELECT count(*) FROM runs")) == ([("1",)], [("2",)])
+
+
+def test_a_run_comes_out_the_same_through_any_daemons_at_once(machine, db):
+    daemons = [machine.serve("--db", db) for _ in range(2)]
+    events = playbook_events({f"Step {step}": {f"web{host}": "changed" for host in range(5)} for step in range(12)})
+    runs = [str(uuid.uuid4()) for _ in range(3)]
+
+    def send_all(route):
+        daemon, run, size = route
+        for start in range(0, len(events), size):
+            assert daemon.send(run, events[start : start + size], first=start + 1).status == 200
+
+    at_once(send_all, [(daemon, run, size) for daemon in daemons for run in runs for size in (3, 7)])
+    expected = daemons[0].everything(daemons[0].add(events))
+    for run in runs:
+        expected["run"][0]["uuid"] = run
+        assert daemons[1].everything({"uuid": run}) == expected
+
+    log = (SAMPLES / "2.22-default-site.log").read_bytes()
+    replies = at_once(lambda daemon: daemon.request("POST", "/imports", log).json["items"][0], daemons * 3)
+    assert (len({run["id"] for run in replies}), len(daemons[0].list("/runs", source="log"))) == (1, 1)
+
+
+def test_playbooks_lose_nothing_while_a_daemon_is_killed_and_postgres_crashes(machine, own_postgres, ansible):
+    db = own_postgres.new_database()
+    survivor, victim = machine.serve("--db", db), machine.serve("--db", db)
+    with balancer([survivor, victim]) as front:
+        playbooks = [
+            ansible.start(front.url, "waiting.yml", "site.yml", env={"PLAYLOG_FINAL_WAIT": "120"}) for _ in range(2)
+        ]
+        eventually(lambda: len(survivor.list("/results")) == 6)
+        victim.kill()
+        machine.write("go", "")
+        eventually(lambda: len(survivor.list("/results")) > 20)
+        own_postgres.stop()
+        for path, root in (("/healthz", ""), ("/runs", "/api/v1")):
+            away = survivor.request("GET", path, root=root)
+            assert (away.status, away.headers["Retry-After"]) == (503, "2") and "database" in away.json["detail"]
+        own_postgres.start()
+        outputs = [playbook.communicate()[0] for playbook in playbooks]
+    assert survivor.request("GET", "/healthz", root="").status == 200
+    for output in outputs:
+        runs = [survivor.get(f"/runs/{run}") for run in recorded_uuids(output)]
+        assert [(run["recap_check"], len(survivor.list(f"/runs/{run['id']}/results"))) for run in runs] == [
+            ("matches", 7),
+            ("matches", 84),
+        ]
+    assert (len(survivor.list("/runs")), list(machine.spool.iterdir())) == (4, [])
+
+
+def test_a_daemon_waits_for_its_database_and_never_shows_the_password(machine, own_postgres):
+    db = own_postgres.new_database()
+    refused = machine.run("serve", "--listen", "127.0.0.1:0", "--db", db.replace("%401", "%402"), status=1)
+    assert "password authentication failed" in refused.stderr
+    own_postgres.stop()
+    daemon = machine.serve("--db", db, env={"PLAYLOG_LOG": "playlog=trace"})
+    away = daemon.send(uuid.uuid4(), playbook_events({}))
+    failed = machine.run("runs", status=1, env={"PLAYLOG_DB": db})
+    own_postgres.start()
+    eventually(lambda: daemon.request("GET", "/healthz", root="").status == 200)
+    assert (away.status, daemon.add(playbook_events({}))["id"]) == (503, 1)
+    shown = (
+        refused.stderr
+        + failed.stderr
+        + away.body.decode()
+        + daemon.log.read_text()
+        + machine.run("runs", "--help", env={"PLAYLOG_DB": db}).stdout
+    )
+    assert f"postgres://ops@127.0.0.1:{own_postgres.port}/" in shown and "word%40" not in shown and "word@" not in shown
+
+
+def test_sslmode_means_what_it_does_in_libpq(machine, own_postgres):
+    db, authority, stranger = (
+        own_postgres.new_database(),
+        Authority(machine.home / "ca"),
+        Authority(machine.home / "other"),
+    )
+
+    def connects(settings, host="127.0.0.1"):
+        command = [BINARY, "runs", "--db", f"{db.replace('127.0.0.1', host)}?{settings}"]
+        return subprocess.run(command, env=machine.env, capture_output=True).returncode == 0
+
+    assert [connects("sslmode=prefer"), connects("sslmode=require")] == [True, False]
+    for name, issued in zip(("server.crt", "server.key"), authority.issue("DNS:localhost"), strict=True):
+        target = own_postgres.folder / "data" / name
+        target.write_bytes(issued.read_bytes())
+        target.chmod(0o600)
+        own_postgres.own(target)
+    (own_postgres.folder / "data/pg_hba.conf").write_text("hostssl all all 127.0.0.1/32 scram-sha-256\n")
+    own_postgres.configure("ssl = on")
+    own_postgres.stop()
+    own_postgres.start()
+    for settings, host, expected in [
+        ("sslmode=disable", "127.0.0.1", False),
+        ("", "127.0.0.1", True),
+        ("sslmode=require", "127.0.0.1", True),
+        (f"sslmode=require&sslrootcert={stranger.certificate}", "127.0.0.1", False),
+        (f"sslmode=verify-ca&sslrootcert={authority.certificate}", "127.0.0.1", True),
+        (f"sslmode=verify-full&sslrootcert={authority.certificate}", "127.0.0.1", False),
+        (f"sslmode=verify-full&sslrootcert={authority.certificate}", "localhost", True),
+        ("sslmode=verify-full", "localhost", False),
+    ]:
+        assert connects(settings, host) == expected, (settings, host)
+
+
+def test_a_newer_database_is_refused_untouched(machine, db, sql):
+    daemon = machine.serve("--db", db)
+    daemon.add(playbook_events({}))
+    sql("UPDATE playlog_schema SET version = 99")
+    assert "newer playlog" in daemon.send(uuid.uuid4(), playbook_events({})).json["detail"]
+    for command in (["serve", "--listen", "127.0.0.1:0"], ["runs"], ["import", SAMPLES / "2.9-default-free.log"]):
+        assert "written by a newer playlog" in machine.run(*command, "--db", db, status=1).stderr
+    assert (sql("SELECT version FROM playlog_schema"), sql("SELECT count(*) FROM runs")) == ([("99",)], [("1",)])
+
+
+def test_a_history_is_copied_there_and_back_whole(machine, postgres, ansible):
+    places = [machine.home / "first.db", postgres.new_database(), machine.home / "last.db"]
+    first, middle, last = (machine.serve("--db", place) for place in places)
+    logs = [SAMPLES / "2.9-logpath-quick-rolling.log", SAMPLES / "2.21-resultyaml-v-site.log"]
+    ansible.record(first, "details.yml", "--diff")
+    machine.run("import", "--url", first.url, *logs)
+    machine.run("delete", 2, "--url", first.url)
+    assert "3 runs created" in machine.run("copy", "--from", places[0], "--to", places[1]).stderr
+    machine.run("copy", "--from", places[1], "--to", places[2])
+    for run in first.list("/runs"):
+        assert first.everything(run) == middle.everything(run) == last.everything(run)
+    assert [run["outcome"] for run in machine.json("import", "--url", last.url, *logs)] == ["unchanged"] * 2
+
+
+def test_an_interrupted_copy_goes_on_and_a_merge_doubles_nothing(machine, db):
+    source, target = machine.serve("--db", "source.db"), machine.serve("--db", db)
+    events = playbook_events({"Ping": {f"node{number}": "ok" for number in range(200)}})
+    for _ in range(40):
+        source.add(events)
+    growing = source.add(events[:50])
+    for daemon in (source, target):
+        machine.run("import", "--url", daemon.url, SAMPLES / "2.9-logpath-quick-rolling.log")
+    command = ["copy", "--from", "source.db", "--to", db]
+    process = machine.start([BINARY, *command])
+    eventually(lambda: len(target.list("/runs")) > 4)
+    process.kill()
+    machine.run(*command)
+    source.send(growing["uuid"], events)
+    assert "0 runs created, 1 updated, 42 unchanged" in machine.run(*command).stderr
+    assert sorted(sum(run["counts"].values()) for run in target.list("/runs")) == [9, 11] + [200] * 41
