@@ -88,6 +88,7 @@ import encodings.idna  # noqa: F401 - the sender must import nothing: a worker f
 import functools
 import getpass
 import http.client
+import itertools
 import json
 import math
 import os
@@ -116,7 +117,7 @@ EVENT_BYTES = 8 * MIB
 FILE_BYTES = BATCH_BYTES = MIB
 NESTING = 64
 SEND_SECONDS, HEARTBEAT_SECONDS, REPLY_SECONDS, DEFAULT_WAIT = 0.25, 15, 30, 3
-SECRET_LENGTH, MASK = 8, "********"
+SECRET_LENGTH, MASK, SEARCHED_FILES = 8, "********", 1000
 REFUSED_FOR_GOOD = (400, 410, 413)
 # An allow-list, because extra vars and module arguments hold secrets, and so might an option added later.
 ARGUMENTS = """args ask_pass ask_vault_pass become become_ask_pass become_method become_password_file become_user check
@@ -161,23 +162,42 @@ class Secrets:
             for inner in value.values() if isinstance(value, Mapping) else value:
                 self.learn(inner, is_secret, depth + 1)
 
-    def learn_file(self, path: str) -> None:
+    def learn_file(self, path: str | Path) -> None:
         """Reads the file afresh, since Ansible may hold it only in a worker."""
+        if str(path) in self.paths:
+            return
+        self.paths.add(str(path))
         with contextlib.suppress(Exception):
-            if path not in self.paths:
-                self.paths.add(path)
-                source = Path(path).read_bytes() if os.path.getsize(path) < EVENT_BYTES else b""
+            if not os.path.isfile(path) or os.path.getsize(path) > EVENT_BYTES:
+                return
+            with open(path, "rb") as file:
+                source = file.read(-1 if Path(path).suffix in ("", ".yml", ".yaml") else 14)
                 if source.startswith(b"$ANSIBLE_VAULT"):
-                    text = self.loader._vault.decrypt(source).decode(errors="replace")
+                    text = data = self.loader._vault.decrypt(source + file.read()).decode(errors="replace")
                     with contextlib.suppress(Exception):
                         data = self.loader.load(text)
-                        text = data if isinstance(data, (Mapping, list)) else text
-                    self.learn(text, True)
+                    self.learn([text, data] if isinstance(data, (Mapping, list)) else text, True)
                 elif b"$ANSIBLE_VAULT" in source:
                     self.learn(self.loader.load(source.decode(errors="replace")))
 
+    def learn_folder(self, folder: str) -> None:
+        """Lookups and modules decrypt files where no callback sees it, so the places they look in are searched."""
+        if folder not in self.paths:
+            self.paths.add(folder)
+            for pattern in ("*", "vars/**/*", "files/**/*", "templates/**/*"):
+                with contextlib.suppress(OSError):
+                    for path in itertools.islice(Path(folder).glob(pattern), SEARCHED_FILES):
+                        self.learn_file(path)
+
+    def learn_named_files(self, task: Any) -> None:
+        keys = ("file", "dir", "_raw_params") if module_of(task) == "include_vars" else ("src",)
+        for name in (task.args[key] for key in keys if isinstance(task.args.get(key), str)):
+            for path in (Path(folder, part, name) for folder in task.get_search_path() for part in ("", "vars")):
+                for file in path.rglob("*") if "dir" in keys and os.path.isdir(path) else [path]:
+                    self.learn_file(file)
+
     def learn_loaded_files(self) -> None:
-        for path in [path for path in list(self.loader._FILE_CACHE) if path not in self.paths]:
+        for path in self.loader._FILE_CACHE.keys() - self.paths:
             self.learn_file(path)
 
     def mask(self, text: str) -> str:
@@ -233,7 +253,7 @@ def without_no_log(source: str) -> str:
     """Blanks what the source has under `no_log`, but for names. Line numbers stay."""
     lines = source.split("\n")
     columns = [len(line) - len(line.lstrip(" -")) if line.strip()[:1] not in ("", "#") else MIB for line in lines]
-    hidden = set()
+    hidden: set[int] = set()
     for at, line in enumerate(lines):
         if re.search(r"(^[ -]*|[{,] *)no_log *: *(?!(false|no)\b)\S", line, re.I):
             first = last = at
@@ -301,8 +321,7 @@ class Sender(threading.Thread):
                         self.own.remove(journal)
                 journal_before = next(earlier, None) if self.has_been_answered else None
                 if journal_before:
-                    with contextlib.suppress(FileNotFoundError):  # Another sender was quicker.
-                        self.send(journal_before)
+                    self.send(journal_before)
                     continue
                 if is_last_round:
                     return
@@ -319,7 +338,7 @@ class Sender(threading.Thread):
     def left_behind(self) -> Iterator[Journal]:
         """Other processes' journals for this daemon, except those that their owner is still sending."""
         for path in sorted(self.spool.glob("*.jsonl")):
-            with contextlib.suppress(OSError, ValueError, KeyError), path.open("rb") as file:
+            with contextlib.suppress(OSError, ValueError, KeyError, TypeError), path.open("rb") as file:
                 start = json.loads(file.readline())
                 owner, holder = start["owner"], process(start["owner"]["pid"])
                 is_known = owner["machine"] == holder["machine"] and owner["started"] is not None
@@ -332,11 +351,13 @@ class Sender(threading.Thread):
     def send(self, journal: Journal) -> bool:
         """Sends what is new, or a heartbeat if one is due. True once there will be nothing more to send."""
         is_open = journal.is_open
+        if not is_open and not journal.path.exists():
+            return True  # Another sender was quicker.
         while True:
             lines = journal.next_batch()
             if not lines and not (is_open and time.monotonic() - journal.heard_at >= HEARTBEAT_SECONDS):
                 if not is_open and journal.is_disposable:
-                    journal.path.unlink()
+                    journal.path.unlink(missing_ok=True)
                 return not is_open
             status, reply = self.post(journal.run, b"".join(lines))
             if status in REFUSED_FOR_GOOD:
@@ -532,8 +553,6 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
             state = Path(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"))
             options = {name: self.get_option(name) for name in re.findall(r"key: (\w+)", DOCUMENTATION)}
             self.sender = Sender(url, Path(options["spool_dir"] or state / "playlog/spool").absolute(), options.get)
-            self.sender.start()
-            atexit.register(self.finish, os.getpid())
         self.run = Run(self.sender)
         path = None if playbook._file_name == "__adhoc_playbook__" else os.path.abspath(playbook._file_name)
         sources = arguments.get("inventory") or ()
@@ -569,6 +588,9 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
             **(git_facts(Path(path).parent) if path else {}),
         )
         self.sender.own.append(self.run.journal)
+        if self.sender.ident is None:
+            self.sender.start()
+            atexit.register(self.finish, os.getpid())
         # Programs read these two kinds of output.
         is_data = path is None or "json" in str(constants.DEFAULT_STDOUT_CALLBACK)
         self._display.display(f"playlog: recording {url}/runs/{self.run.journal.run}", stderr=is_data)
@@ -611,18 +633,19 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         batch = self.batch if play.serial else None
         self.play = self.write("play_start", name=play.get_name().strip(), at=now(), host_pattern=pattern, batch=batch)
         manager = play.get_variable_manager()
+        variables = manager.get_vars(play=play) if self.batch == 1 else {}
+        # Reading hostvars would template every host's variables.
+        self.secrets.learn([value for name, value in variables.items() if name not in ("hostvars", "vars")])
         self.secrets.learn_loaded_files()
-        self.secrets.learn([manager.extra_vars, play.vars])
         for source in context.CLIARGS.get("extra_vars") or ():
             self.secrets.learn_file(os.path.expanduser(source[1:]) if source.startswith("@") else "")
         for source in manager._inventory._sources:
-            for path in Path(source).glob("*") if os.path.isdir(source) else [source]:
-                self.secrets.learn_file(str(path))
+            (self.secrets.learn_folder if os.path.isdir(source) else self.secrets.learn_file)(source)
         self.record_notices()
         self.tasks, self.latest, self.running = {}, {}, {}
         self.record_file(self.playbook_path)
         if self.batch == 1:
-            self.record_naming(manager.get_vars(play=play), play._loader)
+            self.record_naming(variables, play._loader)
 
     def record_naming(self, variables: Json, loader: Any) -> None:
         def value(name: str) -> Any:
@@ -638,13 +661,14 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
 
     @hook
     def v2_playbook_on_task_start(self, task: Any, is_conditional: bool = False, is_handler: bool = False) -> None:
-        self.secrets.learn_loaded_files()
         self.record_notices()
         self.error, key = None, (task._uuid, task.get_name().strip())
         # The hook comes for each host under the free strategies, and for meta tasks.
         known = self.tasks.get(key)
         if self.run and (known is None or not (self.is_free or known.number == self.run.counts["task_start"])):
             path, _, line = (task.get_path() or "").rpartition(":")
+            for folder in task.get_search_path():
+                self.secrets.learn_folder(folder)
             self.record_file(path, is_hidden=bool(task.no_log))
             fields = {
                 "play": self.play,
@@ -665,6 +689,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
 
     @hook
     def v2_runner_on_start(self, host: Any, task: Any) -> None:
+        self.secrets.learn_loaded_files()
         self.running.pop((host.get_name(), task._uuid), None)
         turn = self.turn(host.get_name(), task)
         if self.run and host.get_name() in turn["task"].hosts:
@@ -677,7 +702,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         """What is known so far of this host's go at the task."""
         if task._uuid not in self.latest:
             self.v2_playbook_on_task_start(task)
-        new = {
+        new: Json = {
             "task": self.latest[task._uuid],
             "started_at": None,
             "items": [],
@@ -687,11 +712,10 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         return self.running.setdefault((host, task._uuid), new)
 
     def detail(self, task: Any, data: Json) -> Json:
+        self.secrets.learn_named_files(task)
         if "censored" in data or task.no_log is True:
             self.has_hidden = True
             return {"payload": {"censored": "hidden by no_log"}}
-        for path in data.get("ansible_included_var_files") or ():
-            self.secrets.learn_file(path)
         for text in data.get("warnings") or ():
             self.record_notice("warning", str(self.secrets.plain(text)))
         if not self.get_option("record_payloads"):
@@ -741,6 +765,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
             keys = task.args.get("data")
             self.hidden_records = None if items or not isinstance(keys, Mapping) else self.hidden_records | set(keys)
         delegates = [item.get("delegated_to") for item in items] or [status != "skipped" and self.delegate(task)]
+        is_gathering = module_of(task) in ("setup", "gather_facts") and "ansible_facts" in detail.get("payload", ())
         number = self.write(
             "result",
             task=turn["task"].number,
@@ -751,7 +776,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
             delegated_to=", ".join(dict.fromkeys(filter(None, delegates))) or None,
             started_at=turn["started_at"],
             at=now(),
-            facts=module_of(task) in ("setup", "gather_facts") and "ansible_facts" in detail.get("payload", ()) or None,
+            facts=is_gathering or None,
             item_count=len(items) or None,
             items=items or None,
             retries=turn["retries"] or None,

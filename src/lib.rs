@@ -5,6 +5,7 @@ mod db;
 mod import;
 mod ingest;
 mod model;
+mod redact;
 mod server;
 mod store;
 mod tls;

@@ -2,6 +2,7 @@ import contextlib
 import sqlite3
 
 import pytest
+
 from support.machine import Ansible, Machine
 from support.postgres import Postgres
 

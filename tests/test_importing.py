@@ -8,6 +8,7 @@ import subprocess
 from collections import Counter
 
 import pytest
+
 from support import BINARY, ROOT, SAMPLES, eventually
 
 DATED = (SAMPLES / "2.9-logpath-quick-rolling.log").read_text()

@@ -4,6 +4,7 @@ import datetime
 import json
 
 import pytest
+
 from support.api import playbook_events
 
 

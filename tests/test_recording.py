@@ -6,6 +6,7 @@ import subprocess
 from collections import Counter
 
 import pytest
+
 from support import ROOT, eventually
 from support.machine import recorded_uuids
 

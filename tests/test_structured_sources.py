@@ -3,6 +3,7 @@
 import re
 
 import pytest
+
 from support import TARGET
 from support.api import lines, playbook_events
 from support.machine import Ansible
@@ -68,15 +69,16 @@ def test_an_ara_database_is_read_whole_and_left_untouched(peers, daemon, machine
         "ANSIBLE_CALLBACK_PLUGINS": f"{plugins}/callback:{machine.home}/.ansible/plugins/callback",
         "ANSIBLE_ACTION_PLUGINS": f"{plugins}/action",
     }
-    with (peers.folder / "details.yml").open("a") as playbook:
-        playbook.write("    - ara_record: {key: ticket, value: OPS-7}\n")
+    playbook = peers.folder / "details.yml"
+    # ARA loses a result that holds NaN.
+    playbook.write_text(playbook.read_text().replace(".nan", "0") + "    - ara_record: {key: ticket, value: OPS-7}\n")
     recorded = [
         peers.record(daemon, name, status=status, env=env)
         for name, status in (("site.yml", 4), ("rolling.yml", 2), ("details.yml", 0), ("abort.yml", 1))
     ]
     database = machine.home / ".ara/server/ansible.sqlite"
     before = database.read_bytes()
-    runs = site, rolling, details, aborted = machine.json("import", database)
+    runs = site, rolling, details, _ = machine.json("import", database)
     assert database.read_bytes() == before
     assert [(run["source"], run["status"], run["recap_check"]) for run in runs] == [
         ("ara", "failed", "matches")

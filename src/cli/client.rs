@@ -1,6 +1,7 @@
 //! One client for a daemon or a local database. The second runs the daemon's routes in this process, so both behave alike.
 
 use std::io::{self, Read};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,92 +9,67 @@ use anyhow::{Context, Result, anyhow};
 use axum::Router;
 use axum::body::Body;
 use axum::http::{Method, Request, StatusCode, header};
-use clap::Args;
 use futures_util::{TryStreamExt, stream};
 use serde::de::DeserializeOwned;
+use tempfile::TempDir;
 use tokio::runtime::Runtime;
 use tokio_util::io::{StreamReader, SyncIoBridge};
 use tower::ServiceExt;
-use ureq::tls::{RootCerts, TlsConfig};
+use ureq::SendBody;
+use ureq::tls::{Certificate, ClientCert, PrivateKey, RootCerts, TlsConfig};
 
 use super::Usage;
+use crate::redact::Redactor;
 use crate::server::{NDJSON, Problem, router};
 use crate::store::{Location, Store};
 
 pub type Query = Vec<(&'static str, String)>;
 pub type Upload = Box<dyn Read + Send>;
 
-#[derive(Args)]
-pub struct DatabaseFlag {
-    /// An SQLite file or a postgres:// URL [env: PLAYLOG_DB] [default: a file in your data folder]
-    #[arg(long, value_name = "PATH|URL")]
-    db: Option<String>,
+/// For requests that a healthy daemon answers at once.
+const IMPATIENCE: Duration = Duration::from_secs(30);
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot reach {name}: {cause}; is `playlog serve` running there?")]
+pub struct Unreachable {
+    name: String,
+    cause: ureq::Error,
 }
 
-#[derive(Args)]
-#[command(next_help_heading = "Where the history is")]
-pub struct Target {
-    #[command(flatten)]
-    database: DatabaseFlag,
-    /// A daemon to ask instead, such as http://127.0.0.1:8642 [env: PLAYLOG_URL]
-    #[arg(long, conflicts_with = "db")]
-    url: Option<String>,
+pub struct Credentials {
+    pub token: Option<String>,
+    pub ca_file: Option<PathBuf>,
+    pub client_cert: Option<PathBuf>,
+    pub client_key: Option<PathBuf>,
 }
 
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
-}
-
-/// Parsed here, since clap would repeat a bad value with its password.
-pub fn locate(flag: &str, text: &str) -> Result<Location> {
-    Location::parse(text).map_err(|reason| Usage(format!("{flag}: {reason}")).into())
-}
-
-/// Connects, and creates or migrates the tables.
-pub fn open(location: Location) -> Result<Store> {
-    let store = Store::new(location);
-    store.reader().with_context(|| format!("cannot open {}", store.location()))?;
-    Ok(store)
-}
-
-impl DatabaseFlag {
-    pub fn location(&self) -> Result<Location> {
-        match (&self.db, variable("PLAYLOG_DB")) {
-            (Some(text), _) => locate("--db", text),
-            (None, Some(text)) => locate("PLAYLOG_DB", &text),
-            (None, None) => {
-                let folder = dirs::data_dir()
-                    .ok_or_else(|| Usage("there is no home folder for the database; give --db".into()))?;
-                Ok(Location::Sqlite(folder.join("playlog/playlog.db")))
-            }
+impl Credentials {
+    fn tls(&self) -> Result<TlsConfig> {
+        let certificates = |path| {
+            let found = crate::tls::certificates(path).map_err(Usage)?;
+            anyhow::Ok(found.iter().map(|der| Certificate::from_der(der).to_owned()).collect::<Vec<_>>())
+        };
+        let roots =
+            self.ca_file.as_ref().map(certificates).transpose()?.map_or(RootCerts::PlatformVerifier, RootCerts::from);
+        let mut identity = None;
+        if let Some(path) = &self.client_cert {
+            let key_path = self.client_key.as_ref().unwrap_or(path);
+            let key = std::fs::read(key_path).map_err(ureq::Error::from).and_then(|pem| PrivateKey::from_pem(&pem));
+            let key = key.with_context(|| format!("cannot read a private key from {}", key_path.display()))?;
+            identity = Some(ClientCert::new_with_certs(&certificates(path)?, key));
         }
+        Ok(TlsConfig::builder()
+            .root_certs(roots)
+            .client_cert(identity)
+            .unversioned_rustls_crypto_provider(crate::tls::provider())
+            .build())
     }
 }
 
-impl Target {
-    /// For commands that add nothing, so that a mistyped path leaves no file behind.
-    pub fn reader(&self) -> Result<Client> {
-        self.connect(false)
-    }
-
-    pub fn connect(&self, may_create: bool) -> Result<Client> {
-        if let Some(url) = self.url.clone().or_else(|| variable("PLAYLOG_URL").filter(|_| self.database.db.is_none())) {
-            return Client::remote(&url);
-        }
-        let mut location = self.database.location()?;
-        let mut name = location.to_string();
-        let mut scratch = None;
-        if !may_create && location.is_missing_file() {
-            name += " (which does not exist yet)";
-            location = Location::Sqlite(scratch.insert(tempfile::tempdir()?).path().join("empty.db"));
-        }
-        let store = Arc::new(open(location)?);
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
-        Ok(Client {
-            name,
-            transport: Transport::Local { router: router(&store), runtime, _store: store, _scratch: scratch },
-        })
-    }
+/// A daemon's address as people type it, in the form that the callback gives it.
+pub fn base_url(url: &str) -> String {
+    let base = url.trim().trim_end_matches('/').trim_end_matches("/api/v1");
+    if base.contains("://") { base.to_owned() } else { format!("http://{base}") }
 }
 
 pub struct Client {
@@ -108,18 +84,35 @@ enum Transport {
         router: Router,
         runtime: Runtime,
         _store: Arc<Store>,
-        _scratch: Option<tempfile::TempDir>,
+        scratch: Option<TempDir>,
     },
     Remote {
         agent: ureq::Agent,
         base: String,
+        token: Option<String>,
+        patience: Option<Duration>,
     },
 }
 
 impl Client {
-    fn remote(url: &str) -> Result<Self> {
-        let base = url.trim().trim_end_matches('/').trim_end_matches("/api/v1");
-        let base = if base.contains("://") { base.to_owned() } else { format!("http://{base}") };
+    pub fn local(store: Arc<Store>, redactor: Arc<Redactor>) -> Result<Self> {
+        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+        let (name, router) = (store.location().to_string(), router(&store, redactor));
+        Ok(Self { name, transport: Transport::Local { router, runtime, _store: store, scratch: None } })
+    }
+
+    /// Answers as a database that has not been made yet would.
+    pub fn empty(name: String, redactor: Arc<Redactor>) -> Result<Self> {
+        let folder = tempfile::tempdir()?;
+        let mut client = Self::local(Arc::new(Store::new(Location::Sqlite(folder.path().join("empty.db")))), redactor)?;
+        if let Transport::Local { scratch, .. } = &mut client.transport {
+            *scratch = Some(folder);
+        }
+        Ok(Self { name, ..client })
+    }
+
+    pub fn remote(url: &str, credentials: Credentials) -> Result<Self> {
+        let base = base_url(url);
         let address = base.split_once("://").filter(|(scheme, _)| matches!(*scheme, "http" | "https"));
         let Some((scheme, address)) = address.filter(|_| base.parse::<axum::http::Uri>().is_ok()) else {
             return Err(Usage(
@@ -128,13 +121,19 @@ impl Client {
             .into());
         };
         let name = format!("{scheme}://{}", address.rsplit('@').next().unwrap_or(address));
-        let provider = crate::tls::provider();
-        let tls =
-            TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).unversioned_rustls_crypto_provider(provider);
-        let config = ureq::Agent::config_builder().http_status_as_error(false).max_redirects(0).tls_config(tls.build());
+        let config =
+            ureq::Agent::config_builder().http_status_as_error(false).max_redirects(0).tls_config(credentials.tls()?);
         // As in the callback, a proxy meant for the internet is not used to reach the daemon.
         let agent = config.proxy(None).timeout_connect(Some(Duration::from_secs(10))).build().into();
-        Ok(Self { name, transport: Transport::Remote { agent, base } })
+        Ok(Self { name, transport: Transport::Remote { agent, base, token: credentials.token, patience: None } })
+    }
+
+    /// Gives up on a frozen daemon.
+    pub fn impatient(mut self) -> Self {
+        if let Transport::Remote { patience, .. } = &mut self.transport {
+            *patience = Some(IMPATIENCE);
+        }
+        self
     }
 
     pub fn get<T: DeserializeOwned>(&self, path: &str, query: &Query) -> Result<T> {
@@ -167,18 +166,14 @@ impl Client {
                 let reader = StreamReader::new(reply.into_body().into_data_stream().map_err(io::Error::other));
                 Ok((status, Box::new(SyncIoBridge::new_with_handle(reader, runtime.handle().clone()))))
             }
-            Transport::Remote { agent, base } => {
+            Transport::Remote { agent, base, token, patience } => {
                 let mut request = request.uri(format!("{base}{target}"));
-                if let Some(token) = variable("PLAYLOG_TOKEN") {
+                if let Some(token) = token {
                     request = request.header(header::AUTHORIZATION, format!("Bearer {}", token.trim()));
                 }
-                let reply = match upload {
-                    Some(upload) => agent.run(request.body(ureq::SendBody::from_owned_reader(upload))?),
-                    None => agent.run(request.body(())?),
-                };
-                let reply = reply.map_err(|error| {
-                    anyhow!("cannot reach {}: {error}; is `playlog serve` running there?", self.name)
-                })?;
+                let request = request.body(upload.map_or_else(SendBody::none, SendBody::from_owned_reader))?;
+                let reply = agent.run(agent.configure_request(request).timeout_global(*patience).build());
+                let reply = reply.map_err(|cause| Unreachable { name: self.name.clone(), cause })?;
                 Ok((reply.status(), Box::new(reply.into_body().into_reader())))
             }
         }

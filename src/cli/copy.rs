@@ -1,12 +1,11 @@
 //! `playlog copy`.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use clap::Args;
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::Usage;
-use super::client::{locate, open};
-use super::output::{plural, say};
+use super::output::{plural, run_progress, say};
+use super::target::{locate, open};
 use crate::ingest::{Copied, copy};
 
 #[derive(Args)]
@@ -22,16 +21,11 @@ pub struct Copy {
 impl Copy {
     pub fn run(self) -> Result<()> {
         let (from, to) = (locate("--from", &self.from)?, locate("--to", &self.to)?);
-        if from.is_missing_file() {
-            bail!("there is no database at {from}");
-        }
         if self.from == self.to {
             return Err(Usage("--from and --to are the same database".into()).into());
         }
-        let (from, to) = (open(from)?, open(to)?);
-        let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} runs, {eta} left")?;
-        let total = from.reader()?.identity_count()? as u64;
-        let progress = ProgressBar::new(total).with_style(style).with_finish(ProgressFinish::AndClear);
+        let (from, to) = (open(from, false)?, open(to, true)?);
+        let progress = run_progress(from.reader()?.identity_count()?);
         let copied = copy(&from, &to, || progress.inc(1));
         drop(progress);
         let Copied { created, updated, unchanged, passed_over, tombstones } =

@@ -4,8 +4,9 @@ use anyhow::Result;
 use axum::http::Method;
 use clap::Args;
 
-use super::client::{Query, Target};
+use super::client::Query;
 use super::output;
+use super::target::Target;
 use crate::model::objects::{Run, RunRef};
 
 #[derive(Args)]

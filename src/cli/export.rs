@@ -4,7 +4,7 @@ use anyhow::Result;
 use axum::http::Method;
 use clap::Args;
 
-use super::client::Target;
+use super::target::Target;
 use crate::model::objects::RunRef;
 
 #[derive(Args)]

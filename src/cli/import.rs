@@ -11,9 +11,10 @@ use indicatif::{ProgressBar, ProgressStyle};
 use jiff::tz::TimeZone;
 
 use super::Usage;
-use super::client::{Client, Query, Target};
+use super::client::{Client, Query};
 use super::inputs::{self, Input};
 use super::output::{self, one_line, plural, say};
+use super::target::Target;
 use crate::ingest::ImportedRun;
 use crate::model::run_facts::check_naming;
 use crate::model::status::{Outcome, RecapCheck};

@@ -6,9 +6,10 @@ use comfy_table::Cell;
 use serde::de::DeserializeOwned;
 
 use super::Usage;
-use super::client::{Client, Query, Target};
+use super::client::{Client, Query};
 use super::filters::Filters;
 use super::output::{self, Rows, cell, maybe, verdict};
+use super::target::Target;
 use crate::model::event::Json;
 use crate::model::filter::{Hosts, HostsOfRun, List, Results, ResultsOfRun, Runs};
 use crate::model::limits::shorten;

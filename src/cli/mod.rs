@@ -1,17 +1,27 @@
 //! The command line, a file per command. Data goes to stdout; progress and messages go to stderr.
 
+mod backup;
+mod callback_options;
 mod client;
+mod config;
 mod copy;
 mod delete;
+mod doctor;
 mod export;
 mod filters;
+mod flush;
 mod import;
 mod inputs;
 mod lists;
 mod output;
+mod prune;
+mod redact;
 mod serve;
 mod setup;
 mod show;
+mod spool;
+mod target;
+mod token;
 
 use std::io::ErrorKind;
 use std::process::ExitCode;
@@ -48,6 +58,18 @@ enum Command {
     Hosts(lists::HostList),
     /// Write a run to standard output, for import elsewhere
     Export(export::Export),
+    /// Make, list and revoke the tokens that a daemon asks for
+    Token(token::Token),
+    /// Find out why runs are not recorded
+    Doctor(doctor::Doctor),
+    /// Send the journals that are waiting for their daemon
+    Flush(flush::Flush),
+    /// Delete old runs by the retention rules
+    Prune(prune::Prune),
+    /// Mask secrets in what is already stored, by today's rules
+    Redact(redact::Redact),
+    /// Copy an SQLite database safely while it is in use
+    Backup(backup::Backup),
     /// Delete a run for good
     Delete(delete::Delete),
     /// Copy or merge a whole history into another database
@@ -71,6 +93,12 @@ pub fn run() -> ExitCode {
         Command::Results(command) => command.run().map(done),
         Command::Hosts(command) => command.run().map(done),
         Command::Export(command) => command.run().map(done),
+        Command::Token(command) => command.run().map(done),
+        Command::Doctor(command) => command.run(),
+        Command::Flush(command) => command.run(),
+        Command::Prune(command) => command.run().map(done),
+        Command::Redact(command) => command.run().map(done),
+        Command::Backup(command) => command.run().map(done),
         Command::Delete(command) => command.run().map(done),
         Command::Copy(command) => command.run().map(done),
     };

@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io::{self, Write};
 
 use comfy_table::{Attribute, Cell, Color, ColumnConstraint, ContentArrangement, Row, Table, presets};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use jiff::tz::TimeZone;
 
 use crate::model::objects::Run;
@@ -142,6 +143,12 @@ pub fn counts(counts: Counts) -> String {
     let parts: Vec<_> =
         named.into_iter().filter(|&(count, _)| count > 0).map(|(count, name)| format!("{count} {name}")).collect();
     if parts.is_empty() { "no results".into() } else { parts.join(", ") }
+}
+
+/// It shows only on a terminal, and goes when dropped.
+pub fn run_progress(runs: i64) -> ProgressBar {
+    let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} runs, {eta} left").expect("the template is fixed");
+    ProgressBar::new(runs as u64).with_style(style).with_finish(ProgressFinish::AndClear)
 }
 
 pub fn plural(count: impl TryInto<u64>, noun: &str) -> String {

@@ -1,66 +1,175 @@
 //! `playlog serve`.
 
 use std::io::IsTerminal;
-use std::net::TcpListener;
+use std::net::{IpAddr, SocketAddr, TcpListener};
+use std::num::NonZeroU32;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
+use axum::http::Uri;
 use clap::Args;
 use tracing_subscriber::EnvFilter;
 
-use super::client::DatabaseFlag;
+use super::Usage;
+use super::callback_options::{CallbackOptions, DEFAULT_URL};
+use super::client::Client;
 use super::output::say;
-use crate::server;
+use super::prune::RetentionFlags;
+use super::spool::{self, Journal, Sent};
+use super::target::DatabaseFlag;
+use crate::redact::Redactor;
+use crate::server::{Daemon, Tokenless};
 use crate::store::Store;
 
-const DEFAULT_ADDRESS: &str = "127.0.0.1:8642";
+const INCOMPLETE_AFTER_SECONDS: u32 = 90;
 
 #[derive(Args)]
 pub struct Serve {
-    /// The address and port to listen on
-    #[arg(long, env = "PLAYLOG_LISTEN", default_value = DEFAULT_ADDRESS, value_name = "ADDRESS")]
-    listen: String,
+    /// The address and port to listen on [default: 127.0.0.1:8642]
+    #[arg(long, env = "PLAYLOG_LISTEN", value_name = "ADDRESS")]
+    listen: Option<String>,
     #[command(flatten)]
     database: DatabaseFlag,
-    /// Mark a running run as incomplete after this much silence
-    #[arg(long, default_value_t = 90, value_name = "SECONDS", value_parser = clap::value_parser!(u32).range(1..))]
-    incomplete_after: u32,
+    /// The sub-path that a proxy leaves on requests, such as /playlog
+    #[arg(long, env = "PLAYLOG_BASE_PATH", value_name = "PATH")]
+    base_path: Option<String>,
+    /// A name that the daemon may be called by while it has no tokens; may be repeated
+    #[arg(long = "allow-host", env = "PLAYLOG_ALLOW_HOSTS", value_delimiter = ',', value_name = "NAME")]
+    allow_hosts: Vec<String>,
+    /// Listen beyond loopback without tokens, so that anyone there can read and delete the history
+    #[arg(long, env = "PLAYLOG_INSECURE_NO_TOKEN", num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true, value_name = "BOOL", value_parser = clap::builder::BoolishValueParser::new())]
+    insecure_no_token: Option<bool>,
+    /// Mark a running run as incomplete after this much silence [default: 90]
+    #[arg(long, env = "PLAYLOG_INCOMPLETE_AFTER", value_name = "SECONDS")]
+    incomplete_after: Option<NonZeroU32>,
+    /// Speak https with this PEM certificate chain
+    #[arg(long, env = "PLAYLOG_TLS_CERT", value_name = "FILE", help_heading = "TLS")]
+    tls_cert: Option<PathBuf>,
+    /// The certificate's private key
+    #[arg(long, env = "PLAYLOG_TLS_KEY", value_name = "FILE", help_heading = "TLS")]
+    tls_key: Option<PathBuf>,
+    /// Require a client certificate from this authority
+    #[arg(long, env = "PLAYLOG_TLS_CLIENT_CA", value_name = "FILE", help_heading = "TLS")]
+    tls_client_ca: Option<PathBuf>,
+    #[command(flatten)]
+    retention: RetentionFlags,
 }
 
 impl Serve {
     pub fn run(self) -> Result<()> {
-        let filter = EnvFilter::try_from_env("PLAYLOG_LOG").unwrap_or_else(|_| "playlog=info".into());
-        tracing_subscriber::fmt()
-            .with_env_filter(filter)
-            .with_writer(std::io::stderr)
-            .with_ansi(std::io::stderr().is_terminal())
-            .init();
-        let store = Arc::new(Store::new(self.database.location()?));
-        let listener = TcpListener::bind(&self.listen);
-        let listener = listener
-            .with_context(|| format!("cannot listen on {}; choose another ADDRESS:PORT with --listen", self.listen))?;
-        match store.reader() {
-            Err(error) if error.is_passing() => {
-                tracing::warn!(%error, "starting all the same; requests get 503 until it answers")
+        start_logging();
+        let config = self.database.config()?;
+        let (redactor, store) = (config.redactor()?, Arc::new(Store::new(self.database.location()?)));
+        let tls = match (
+            self.tls_cert.or(config.tls.cert),
+            self.tls_key.or(config.tls.key),
+            self.tls_client_ca.or(config.tls.client_ca),
+        ) {
+            (Some(cert), Some(key), client_ca) => {
+                Some(crate::tls::server(&cert, &key, client_ca.as_deref()).map_err(Usage)?)
             }
-            opened => drop(opened.with_context(|| format!("cannot open {}", store.location()))?),
-        }
+            (None, None, None) => None,
+            _ => return Err(Usage("TLS needs both --tls-cert and --tls-key".into()).into()),
+        };
+        let listen = self.listen.or(config.listen).unwrap_or_else(|| DEFAULT_URL.replace("http://", ""));
+        let listener = TcpListener::bind(&listen)
+            .with_context(|| format!("cannot listen on {listen}; choose another ADDRESS:PORT with --listen"))?;
         let address = listener.local_addr()?;
+        let tokenless = match self.insecure_no_token.unwrap_or(config.insecure_no_token) {
+            _ if address.ip().is_loopback() => Tokenless::ThisMachine,
+            true => Tokenless::Anyone,
+            false => Tokenless::Nobody,
+        };
+        check_database(&store, tokenless, address)?;
+        let base_path = self.base_path.or(config.base_path).unwrap_or_default();
+        let base_path =
+            base_path.split('/').filter(|part| !part.is_empty()).flat_map(|part| ["/", part]).collect::<String>();
+        let url = format!("{}://{address}{base_path}", if tls.is_some() { "https" } else { "http" });
         let ready = || {
             tracing::info!(%address, database = %store.location(), "listening");
-            say(next_steps(&format!("http://{address}")));
+            say(next_steps(&url));
+            let (store, redactor) = (store.clone(), redactor.clone());
+            std::thread::spawn(move || {
+                take_waiting_journals(store, redactor, address)
+                    .inspect_err(|error| tracing::warn!("waiting journals were not taken: {error:#}"))
+            });
         };
-        Ok(server::serve(&store, listener, Duration::from_secs(self.incomplete_after.into()), ready)?)
+        let silence =
+            self.incomplete_after.or(config.incomplete_after).map_or(INCOMPLETE_AFTER_SECONDS, NonZeroU32::get);
+        let daemon = Daemon {
+            store: store.clone(),
+            redactor: redactor.clone(),
+            tls,
+            base_path,
+            tokenless,
+            allowed_hosts: if self.allow_hosts.is_empty() { config.allow_hosts } else { self.allow_hosts },
+            incomplete_after: Duration::from_secs(silence.into()),
+            retention: self.retention.or(config.retention),
+        };
+        Ok(daemon.serve(listener, ready)?)
     }
+}
+
+fn start_logging() {
+    let filter = EnvFilter::try_from_env("PLAYLOG_LOG").unwrap_or_else(|_| "playlog=info".into());
+    let format = tracing_subscriber::fmt().with_ansi(std::io::stderr().is_terminal()).log_internal_errors(false);
+    format.with_env_filter(filter).with_writer(std::io::stderr).init();
+}
+
+fn check_database(store: &Store, tokenless: Tokenless, address: SocketAddr) -> Result<()> {
+    match store.reader().and_then(|mut reader| reader.tokens()) {
+        Err(error) if error.is_passing() => {
+            tracing::warn!(%error, "starting all the same; requests get 503 until it answers")
+        }
+        Err(error) => return Err(error).with_context(|| format!("cannot open {}", store.location())),
+        Ok(tokens) if tokens.is_empty() && tokenless == Tokenless::Nobody => bail!(
+            "anyone who can reach {address} could read and delete the history. First make a token with \
+             `playlog token create NAME --scope admin`, or accept that with --insecure-no-token"
+        ),
+        Ok(_) => {}
+    }
+    Ok(())
 }
 
 fn next_steps(url: &str) -> String {
     // Under `cargo run` the binary is not on the PATH.
     let program = std::env::args().next().unwrap_or_else(|| "playlog".into());
-    let flag = if url.ends_with(DEFAULT_ADDRESS) { String::new() } else { format!(" --url {url}") };
+    let flag = if url == DEFAULT_URL { String::new() } else { format!(" --url {url}") };
     format!(
         "\nplaylog is ready at {url}\n  Record runs:   {program} setup{flag}\n  \
          Import a log:  {program} import --url {url} ansible.log\n  Ask:           curl {url}/api/v1/runs\n"
     )
+}
+
+/// This user's runs that were recorded for this daemon while it was not running.
+fn take_waiting_journals(store: Arc<Store>, redactor: Arc<Redactor>, address: SocketAddr) -> Result<()> {
+    let paths = spool::files(&CallbackOptions::load()?.spool()?, "jsonl")?;
+    let journals: Vec<_> =
+        paths.into_iter().flat_map(Journal::open).filter(|journal| is_meant_for(&journal.url, address)).collect();
+    if journals.is_empty() {
+        return Ok(());
+    }
+    let client = Client::local(store, redactor)?;
+    for journal in journals {
+        let path = journal.path.display();
+        match journal.send(&client) {
+            Ok(Sent::Whole | Sent::SoFar) => tracing::info!(%path, "took a waiting journal"),
+            Ok(Sent::SetAside(problem, _)) => tracing::warn!(%path, %problem, "set a waiting journal aside"),
+            Err(error) => tracing::warn!(%path, "a journal goes on waiting: {error:#}"),
+        }
+    }
+    Ok(())
+}
+
+fn is_meant_for(url: &str, address: SocketAddr) -> bool {
+    let Ok(url) = url.parse::<Uri>() else { return false };
+    let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
+    let is_here = match host.parse::<IpAddr>() {
+        Ok(named) => named == address.ip() || (named.is_loopback() && address.ip().is_unspecified()),
+        Err(_) if host == "localhost" => address.ip().is_loopback() || address.ip().is_unspecified(),
+        Err(_) => gethostname::gethostname() == host && address.ip().is_unspecified(),
+    };
+    is_here && url.port_u16().unwrap_or(if url.scheme_str() == Some("https") { 443 } else { 80 }) == address.port()
 }

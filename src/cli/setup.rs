@@ -11,7 +11,7 @@ use clap::Args;
 use super::Usage;
 use super::output::{print, say};
 
-const CALLBACK: &str = include_str!("../../callback_plugin/playlog.py");
+pub const CALLBACK: &str = include_str!("../../callback_plugin/playlog.py");
 
 #[derive(Args)]
 pub struct Setup {

@@ -3,8 +3,9 @@
 use anyhow::Result;
 use clap::Args;
 
-use super::client::{Client, Query, Target};
+use super::client::{Client, Query};
 use super::output::{self, Rows, cell, harmless, maybe, one_line, plural, print, verdict};
+use super::target::Target;
 use crate::model::event::Json;
 use crate::model::objects::{Detail, ResultSummary, Run, RunHost, RunRef};
 use crate::model::page::Page;

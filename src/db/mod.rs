@@ -55,6 +55,16 @@ pub enum Access {
     Write,
 }
 
+/// What SQLite leaves to its user. PostgreSQL has its own tools for each.
+#[derive(Clone, Copy)]
+pub enum Chore<'a> {
+    /// Hands freed space back to the file system.
+    ReleaseSpace,
+    /// Leaves nothing of deleted rows in the file or its WAL.
+    Scrub,
+    BackUp(&'a std::path::Path),
+}
+
 pub trait Driver: Send {
     fn execute(&mut self, sql: &str, parameters: &[Value]) -> Result<u64>;
     fn query(&mut self, sql: &str, parameters: &[Value]) -> Result<Vec<Row>>;
@@ -67,8 +77,8 @@ pub trait Driver: Send {
     fn take_upkeep_turn(&mut self) -> Result<bool>;
     /// Milliseconds since 1970 by the clock that all daemons share.
     fn now(&mut self) -> Result<i64>;
-    /// Hands some freed space back to the file system, where the database does not do that itself.
-    fn release_space(&mut self) -> Result<()>;
+    /// Outside a transaction. Says whether there is more of it to do.
+    fn do_chore(&mut self, chore: Chore) -> Result<bool>;
     fn is_alive(&mut self) -> bool;
     fn dialect(&self) -> &'static schema::Dialect;
 }
@@ -169,11 +179,29 @@ impl Database {
         Ok(())
     }
 
+    fn take_write_turn(&self) -> Option<MutexGuard<'_, ()>> {
+        self.write_turn.as_ref().map(|turn| turn.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    fn connection(&self) -> Result<r2d2::PooledConnection<Location>> {
+        self.pool.get().map_err(|error| Error::Unavailable(pool_failure(&error)))
+    }
+
+    /// Other writers get their turn between its steps.
+    pub fn do_chore(&self, chore: Chore) -> Result<()> {
+        self.migrate()?;
+        loop {
+            let _turn = self.take_write_turn();
+            if !self.connection()?.do_chore(chore)? {
+                return Ok(());
+            }
+        }
+    }
+
     pub fn begin(&self, access: Access) -> Result<Transaction<'_>> {
         self.migrate()?;
-        let turn = self.write_turn.as_ref().filter(|_| access == Access::Write);
-        let turn = turn.map(|turn| turn.lock().unwrap_or_else(PoisonError::into_inner));
-        let connection = self.pool.get().map_err(|error| Error::Unavailable(pool_failure(&error)))?;
+        let turn = if access == Access::Write { self.take_write_turn() } else { None };
+        let connection = self.connection()?;
         let mut transaction = Transaction { connection, is_open: true, _turn: turn };
         transaction.begin(access)?;
         // A newer playlog may have migrated the database since this one started.

@@ -15,7 +15,7 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::postgres_tls::TlsSettings;
 use super::schema::Dialect;
-use super::{Access, Driver, Error, Lock, Result, Row, Value};
+use super::{Access, Chore, Driver, Error, Lock, Result, Row, Value};
 
 const CONNECT_WAIT: Duration = Duration::from_secs(5);
 /// A server that vanished without closing its connections is given up after this long.
@@ -199,8 +199,11 @@ impl Driver for Postgres {
         (self as &mut dyn Driver).value("SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint", &[])
     }
 
-    fn release_space(&mut self) -> Result<()> {
-        Ok(())
+    fn do_chore(&mut self, chore: Chore) -> Result<bool> {
+        match chore {
+            Chore::ReleaseSpace | Chore::Scrub => Ok(false),
+            Chore::BackUp(_) => Err(Error::Failed("for PostgreSQL use pg_dump, or `playlog copy` into a file".into())),
+        }
     }
 
     fn is_alive(&mut self) -> bool {

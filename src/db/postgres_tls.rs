@@ -6,12 +6,12 @@ use postgres::config::SslMode;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime, pem::PemObject};
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-type Certificates = Vec<CertificateDer<'static>>;
+use crate::tls::{Certificates, certificates, private_key, provider};
 
 pub struct TlsSettings {
     mode: Option<String>,
@@ -57,7 +57,7 @@ impl TlsSettings {
             }
             _ => return Err("sslmode must be disable, allow, prefer, require, verify-ca or verify-full".into()),
         };
-        let provider = crate::tls::provider();
+        let provider = provider();
         let algorithms = provider.signature_verification_algorithms;
         let verifier = Verifier { trusted, checks_name: mode_name == "verify-full", algorithms };
         let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
@@ -65,8 +65,7 @@ impl TlsSettings {
         let builder = builder.with_custom_certificate_verifier(Arc::new(verifier));
         let mut config = match (&self.certificate, &self.key) {
             (Some(certificate), Some(key)) => {
-                let key = PrivateKeyDer::from_pem_file(key).map_err(|error| format!("sslkey {key}: {error}"))?;
-                let config = builder.with_client_auth_cert(certificates(certificate)?, key);
+                let config = builder.with_client_auth_cert(certificates(certificate)?, private_key(key)?);
                 config.map_err(|error| format!("sslcert and sslkey: {error}"))?
             }
             (None, None) => builder.with_no_client_auth(),
@@ -74,13 +73,6 @@ impl TlsSettings {
         };
         config.alpn_protocols = vec![b"postgresql".to_vec()];
         Ok((mode, MakeRustlsConnect::new(config)))
-    }
-}
-
-fn certificates(path: &str) -> Result<Certificates, String> {
-    match CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Certificates, _>>) {
-        Ok(found) if found.is_empty() => Err(format!("{path} holds no PEM certificate")),
-        found => found.map_err(|error| format!("cannot read certificates from {path}: {error}")),
     }
 }
 

@@ -9,10 +9,12 @@ use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{Connection, ErrorCode, OpenFlags, ToSql, params_from_iter};
 
 use super::schema::Dialect;
-use super::{Access, Driver, Error, Lock, Result, Row, Value};
+use super::{Access, Chore, Driver, Error, Lock, Result, Row, Value};
 
 /// How long to wait for another process's write. Those are all short.
 const BUSY_WAIT: Duration = Duration::from_secs(20);
+
+const PAGES_PER_STEP: usize = 1024;
 
 const DIALECT: Dialect = Dialect {
     words: &[
@@ -123,9 +125,25 @@ impl Driver for Sqlite {
         Ok(jiff::Timestamp::now().as_millisecond())
     }
 
-    fn release_space(&mut self) -> Result<()> {
-        // Each row that the pragma yields is one page given back.
-        self.query("PRAGMA incremental_vacuum(4096)", &[]).map(drop)
+    fn do_chore(&mut self, chore: Chore) -> Result<bool> {
+        let db: &mut dyn Driver = self;
+        match chore {
+            // Each row that the pragma yields is one page given back. The file shrinks at a checkpoint.
+            Chore::ReleaseSpace
+                if db.query(&format!("PRAGMA incremental_vacuum({PAGES_PER_STEP})"), &[])?.len() == PAGES_PER_STEP =>
+            {
+                return Ok(true);
+            }
+            Chore::ReleaseSpace => drop(db.query("PRAGMA wal_checkpoint(PASSIVE)", &[])?),
+            Chore::Scrub => {
+                db.script("VACUUM")?;
+                if db.value("PRAGMA wal_checkpoint(TRUNCATE)", &[])? {
+                    return Err(Error::Unavailable("another program is in the middle of reading it".into()));
+                }
+            }
+            Chore::BackUp(path) => drop(db.execute("VACUUM INTO ?1", &[Value::Text(path.display().to_string())])?),
+        }
+        Ok(false)
     }
 
     fn is_alive(&mut self) -> bool {

@@ -12,7 +12,7 @@ use super::draft::{Blindness, FoundRun};
 use super::hooks::{HookRun, object, task_kind, text, utc};
 use super::payload::{JsonScanner, Payload};
 use super::{Error, Setting, Sink};
-use crate::db::{self, Driver, Row, open_foreign, values};
+use crate::db::{self, Chore, Driver, Row, open_foreign, values};
 use crate::model::event::{Event, File, Notice, PlayStart, RecapRows, Record, TaskKind, TaskResult};
 use crate::model::limits::{DETAIL_BYTES, MIB};
 use crate::model::recap::Recap;
@@ -33,8 +33,8 @@ pub fn is_sqlite(head: &[u8]) -> bool {
 /// A consistent copy of a database that may be in use, whose latest rows may be in its WAL.
 pub fn snapshot(path: &Path) -> io::Result<NamedTempFile> {
     let copy = NamedTempFile::new()?;
-    let target = values![&*copy.path().to_string_lossy()];
-    open_foreign(path).and_then(|mut db| db.execute("VACUUM INTO ?1", &target)).map_err(io::Error::other)?;
+
+    open_foreign(path).and_then(|mut db| db.do_chore(Chore::BackUp(copy.path()))).map_err(io::Error::other)?;
     Ok(copy)
 }
 

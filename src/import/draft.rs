@@ -13,7 +13,7 @@ use crate::model::event::{
 };
 use crate::model::event_lines::{EventReader, EventWriter, Numbered, ReadError};
 use crate::model::fingerprint::{Fingerprint, lookup_key};
-use crate::model::limits::{MIB, NAME_BYTES, shorten};
+use crate::model::limits::{NAME_BYTES, PART_BYTES, shorten};
 use crate::model::recap::{Account, Counted, Tally};
 use crate::model::status::{Ending, Source, Status, TimeSource};
 use crate::model::time::Time;
@@ -22,8 +22,6 @@ use crate::model::time::Time;
 const PARSER_VERSION: u32 = 1;
 /// Many runs can be open at once, so each keeps only this much in memory.
 const SPOOL_MEMORY_BYTES: usize = 256 * 1024;
-/// Events stored in one transaction.
-const PART_BYTES: usize = 2 * MIB;
 const LISTED_UNREAD_LINES: usize = 200;
 const NOTICE_BYTES: usize = 64 * 1024;
 

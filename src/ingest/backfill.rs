@@ -6,8 +6,10 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::import::{self, FoundRun, Setting, Unread};
+use crate::model::event_lines::Numbered;
 use crate::model::objects::{Run, RunRef};
 use crate::model::status::{Outcome, Source};
+use crate::redact::Redactor;
 use crate::store::{self, Admission, Admitted, Claim, Location, Store};
 
 pub type BackfillError = import::Error<store::Error>;
@@ -41,6 +43,7 @@ impl Backfill {
     pub fn run(
         mut self,
         store: &Store,
+        redactor: &Redactor,
         input: impl Read,
         mut report: impl FnMut(ImportedRun) -> io::Result<()>,
     ) -> Result<ImportSummary, BackfillError> {
@@ -51,12 +54,14 @@ impl Backfill {
         let mut deleted = 0;
         let mut take = |mut found: FoundRun| {
             let claim = claim(&mut found, &self.setting);
+            let masked_part = || Ok(found.next_part().map(|mut part| (redactor.events(&mut part), part).1)?);
             let admitted = match &rehearsal {
-                Some(rehearsal) => rehearsal.admit(store, &mut self.admission, &claim, &mut found)?,
-                None => store.admit(&mut self.admission, &claim, || Ok(found.next_part()?))?,
+                Some(rehearsal) => rehearsal.admit(store, &mut self.admission, &claim, masked_part)?,
+                None => store.admit(&mut self.admission, &claim, masked_part)?,
             };
             match admitted {
                 Admitted::Run { run, outcome, twin } => {
+                    found.unread.lines.iter_mut().for_each(|line| line.text = redactor.text(&line.text).into_owned());
                     report(ImportedRun { run: *run, outcome, same_text_as: twin, unread: found.unread })?;
                 }
                 Admitted::Deleted => deleted += 1,
@@ -98,7 +103,7 @@ impl Rehearsal {
         store: &Store,
         admission: &mut Admission,
         claim: &Claim,
-        found: &mut FoundRun,
+        events: impl FnMut() -> store::Result<Vec<Numbered>>,
     ) -> store::Result<Admitted> {
         let Some((outcome, id)) = store.foresee(admission, claim)? else { return Ok(Admitted::Deleted) };
         let stored = id.map(|id| store.reader()?.run(RunRef::Id(id))).transpose()?.map(|detail| detail.run);
@@ -110,7 +115,7 @@ impl Rehearsal {
             }));
         }
         let mut naming = Admission::new(admission.name.clone(), admission.labels.clone(), false);
-        let built = self.scratch.admit(&mut naming, &Claim::default(), || Ok(found.next_part()?))?;
+        let built = self.scratch.admit(&mut naming, &Claim::default(), events)?;
         let Admitted::Run { mut run, .. } = built else { return Ok(built) };
         self.scratch.delete(RunRef::Id(run.id))?;
         (run.id, run.uuid) = stored.map_or((0, claim.uuid.unwrap_or_default()), |stored| (stored.id, stored.uuid));

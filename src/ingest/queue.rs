@@ -51,6 +51,10 @@ impl Queue {
         }
     }
 
+    pub fn waiting_bytes(&self) -> usize {
+        QUEUED_BYTES - self.space.available_permits()
+    }
+
     pub fn room(&self) -> Room {
         Room(self.space.clone().try_acquire_many_owned(0).expect("the semaphore is never closed"))
     }

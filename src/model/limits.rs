@@ -6,6 +6,8 @@ pub const MIB: usize = 1024 * 1024;
 pub const BATCH_BYTES: usize = 32 * MIB;
 /// One imported file, after decompression.
 pub const IMPORT_BYTES: u64 = 64 << 30;
+/// The events of an imported run that are stored in one transaction.
+pub const PART_BYTES: usize = 2 * MIB;
 /// One event. Sources cut a result to [`DETAIL_BYTES`], so only a faulty sender gets here.
 pub const EVENT_BYTES: usize = 16 * MIB;
 /// The payload, items, retries and diff that a source keeps for one result.

@@ -1,5 +1,6 @@
 //! What playlog talks about: events, the objects made from them, recap arithmetic and filters. No I/O of its own.
 
+pub mod access;
 pub mod capped;
 pub mod event;
 pub mod event_lines;
@@ -10,6 +11,7 @@ pub mod message;
 pub mod objects;
 pub mod page;
 pub mod recap;
+pub mod retention;
 pub mod run_facts;
 pub mod status;
 pub mod time;

@@ -118,3 +118,14 @@ vocabulary! {
         Unchanged = "unchanged",
     }
 }
+
+vocabulary! {
+    /// What a token may do.
+    Scope {
+        /// Send events and logs.
+        Write = "write",
+        Read = "read",
+        /// Both, and also rename and delete.
+        Admin = "admin",
+    }
+}

@@ -3,35 +3,38 @@
 use std::fs::File;
 use std::io::{self, BufWriter, Seek};
 use std::pin::Pin;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use axum::body::{Body, Bytes};
+use axum::body::{Body, BodyDataStream, Bytes, HttpBody};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use futures_util::{Stream, StreamExt, stream};
+use tokio::time::timeout;
 use tokio_util::io::ReaderStream;
 
 use super::Problem;
+use crate::model::limits::MIB;
 
-/// The longest that a client may pause in the middle of a body.
+/// A client may keep the daemon waiting this long at a time, and in all this long plus a second for each [`PACE_BYTES`].
 const PAUSE: Duration = Duration::from_secs(30);
+const PACE_BYTES: u32 = 16 * 1024;
+/// Of a refused body. Most clients read no reply until they have sent everything.
+const DISCARDED_BYTES: usize = 64 * MIB;
 
 pub type Chunks = Pin<Box<dyn Stream<Item = io::Result<Bytes>> + Send>>;
 
 /// Ends after its first error.
 pub fn chunks(body: Body) -> Chunks {
-    let next = async |data: Option<axum::body::BodyDataStream>| {
-        let mut data = data?;
-        let chunk = match tokio::time::timeout(PAUSE, data.next()).await {
+    let next = async |state: Option<(BodyDataStream, Duration)>| {
+        let ((mut data, patience), asked_at) = (state?, Instant::now());
+        let chunk = match timeout(patience, data.next()).await {
             Ok(chunk) => chunk?.map_err(io::Error::other),
-            Err(_) => {
-                Err(io::Error::new(io::ErrorKind::TimedOut, format!("nothing came for {} seconds", PAUSE.as_secs())))
-            }
+            Err(_) => Err(io::Error::new(io::ErrorKind::TimedOut, "it was sent too slowly")),
         };
-        let rest = chunk.is_ok().then_some(data);
-        Some((chunk, rest))
+        let earned = chunk.as_ref().ok().map(|bytes| Duration::from_secs(bytes.len() as u64) / PACE_BYTES);
+        Some((chunk, earned.map(|earned| (data, PAUSE.min(patience.saturating_sub(asked_at.elapsed()) + earned)))))
     };
-    Box::pin(stream::unfold(Some(body.into_data_stream()), next).fuse())
+    Box::pin(stream::unfold(Some((body.into_data_stream(), PAUSE)), next).fuse())
 }
 
 /// `may_grow_to` is asked before each chunk is kept.
@@ -40,19 +43,34 @@ pub async fn whole(
     limit: usize,
     mut may_grow_to: impl FnMut(usize) -> Result<(), Problem>,
 ) -> Result<Vec<u8>, Problem> {
-    let (mut bytes, mut chunks) = (Vec::new(), chunks(body));
-    while let Some(chunk) = chunks.next().await {
+    let (declared, mut bytes, mut chunks) = (body.size_hint().lower(), Vec::new(), chunks(body));
+    let too_large =
+        || Problem::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the body may have at most {} MiB", limit / MIB));
+    let mut refusal = (declared > limit as u64).then(too_large);
+    while refusal.is_none()
+        && let Some(chunk) = chunks.next().await
+    {
         let chunk = chunk.map_err(|error| Problem::unreadable(&error, format!("cannot read the body: {error}")))?;
-        if bytes.len() + chunk.len() > limit {
-            return Err(Problem::new(
-                StatusCode::PAYLOAD_TOO_LARGE,
-                format!("the body may have at most {limit} bytes"),
-            ));
-        }
-        may_grow_to(bytes.len() + chunk.len())?;
         bytes.extend(chunk);
+        refusal = if bytes.len() > limit { Some(too_large()) } else { may_grow_to(bytes.len()).err() };
     }
-    Ok(bytes)
+    let Some(refusal) = refusal else { return Ok(bytes) };
+    drop(bytes);
+    discard(chunks).await;
+    Err(refusal)
+}
+
+/// Reads on for a moment, so that the client gets to see why it was refused.
+pub async fn discard(mut chunks: Chunks) {
+    let read = async {
+        let mut bytes = 0;
+        while bytes < DISCARDED_BYTES
+            && let Some(Ok(chunk)) = chunks.next().await
+        {
+            bytes += chunk.len();
+        }
+    };
+    let _ = timeout(Duration::from_secs(1), read).await;
 }
 
 /// A reply gathered in a temporary file, so that a slow client holds no database connection.

@@ -128,7 +128,8 @@ impl<S: Send + Sync> FromRequestParts<S> for RunPath {
 
 impl IntoParams for RunPath {
     fn into_params(_: impl Fn() -> Option<ParameterIn>) -> Vec<Documented> {
-        let run = documented("run", "A run's id, its uuid, or `last`", of_type(Type::String));
+        let pattern = "^([0-9]{1,18}|last|[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12})$";
+        let run = documented("run", "A run's id, its uuid, or `last`", of_type(Type::String).pattern(Some(pattern)));
         vec![ParameterBuilder::from(run).parameter_in(ParameterIn::Path).required(Required::True).build()]
     }
 }

@@ -4,6 +4,8 @@ mod api;
 mod body;
 mod daemon;
 mod extract;
+mod guard;
+mod metrics;
 mod problem;
 mod upkeep;
 
@@ -17,11 +19,13 @@ use axum::{Json, Router};
 use tokio::sync::Semaphore;
 
 pub use api::imports::{ImportLine, NDJSON, NO_ANSIBLE_OUTPUT};
-pub use daemon::serve;
+pub use daemon::Daemon;
+pub use guard::Tokenless;
 pub use problem::Problem;
 
 use self::extract::RunPath;
 use crate::ingest::Queue;
+use crate::redact::Redactor;
 use crate::store::{self, CONNECTIONS, Reader, Store};
 
 /// With the queue's writers and upkeep, these stay within the database's connections, so none waits for one.
@@ -30,6 +34,8 @@ const IMPORTS_AT_ONCE: usize = 3;
 
 struct App {
     store: Arc<Store>,
+    redactor: Arc<Redactor>,
+    counters: metrics::Counters,
     queue: Queue,
     query_turns: Arc<Semaphore>,
     import_turns: Arc<Semaphore>,
@@ -65,11 +71,12 @@ async fn in_turn<T: Send + 'static>(
 }
 
 /// Keep a clone of `store` outside the async runtime: closing a PostgreSQL connection blocks.
-pub fn router(store: &Arc<Store>) -> Router {
+pub fn router(store: &Arc<Store>, redactor: Arc<Redactor>) -> Router {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let [query_turns, import_turns, parse_turns] =
         [QUERIES_AT_ONCE, IMPORTS_AT_ONCE, cores].map(|turns| Arc::new(Semaphore::new(turns)));
-    let app = App { store: store.clone(), queue: Queue::start(store), query_turns, import_turns, parse_turns };
+    let (queue, counters) = (Queue::start(store), metrics::Counters::default());
+    let app = Arc::new(App { store: store.clone(), redactor, counters, queue, query_turns, import_turns, parse_turns });
     api::routes()
         // Relative, so that they hold behind a proxy's sub-path.
         .route("/", get(async || Redirect::temporary("api/v1/runs")))
@@ -83,5 +90,6 @@ pub fn router(store: &Arc<Store>) -> Router {
         .method_not_allowed_fallback(async |method: Method, uri: Uri| {
             Problem::new(StatusCode::METHOD_NOT_ALLOWED, format!("{} does not take {method}", uri.path()))
         })
-        .with_state(Arc::new(app))
+        .layer(axum::middleware::from_fn_with_state(app.clone(), metrics::count))
+        .with_state(app)
 }

@@ -24,6 +24,8 @@ pub struct Admission {
     pub labels: Vec<String>,
     /// Brings back runs that were deleted.
     pub force: bool,
+    /// The events are a stored run's own, and replace it unless it has moved on.
+    is_rebuilding: bool,
     taken: HashSet<i64>,
 }
 
@@ -47,7 +49,11 @@ enum Plan {
 
 impl Admission {
     pub fn new(name: Option<String>, labels: Vec<String>, force: bool) -> Self {
-        Self { name, labels, force, taken: HashSet::new() }
+        Self { name, labels, force, ..Self::default() }
+    }
+
+    pub fn rebuilding() -> Self {
+        Self { is_rebuilding: true, ..Self::default() }
     }
 
     fn plan(&self, db: &mut dyn Driver, claim: &Claim) -> Result<Plan> {
@@ -56,6 +62,7 @@ impl Admission {
             return Ok(if self.force { Plan::Replace(identity, None) } else { Plan::PassOver });
         };
         let is_better = match (&claim.fingerprint, &identity.fingerprint) {
+            _ if self.is_rebuilding => claim.covers == stored.acked_seq,
             (Some(new), Some(old)) => new.agrees_with(old) && new.supersedes(old),
             _ if claim.is_stand_in != stored.stand_in => stored.stand_in,
             _ => claim.covers > stored.acked_seq,
@@ -208,6 +215,9 @@ fn publish(
     let outcome = if previous.is_some() { Outcome::Updated } else { Outcome::Created };
     if let Some(previous) = previous {
         remove::hide(db, previous.key)?;
+        if admission.is_rebuilding {
+            run.status = previous.status;
+        }
         run.facts.inherit_naming(previous.facts);
     }
     let run = appended.write(db)?;

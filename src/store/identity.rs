@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use uuid::Uuid;
 
 use super::columns::damaged;
-use super::{Reader, Result, lock_id};
+use super::{Reader, Result, Store, lock_id};
 use crate::db::{self, Driver, Lock, Row, Value, values};
 use crate::model::fingerprint::{Fingerprint, LookupKey};
 
@@ -150,13 +150,26 @@ pub(super) fn renew(db: &mut dyn Driver, id: i64, print: Option<&Fingerprint>) -
     Ok(())
 }
 
-impl Reader<'_> {
-    /// The next identities after this id, tombstones included.
-    pub fn identities(&mut self, after: i64) -> Result<Vec<Identity>> {
-        let sql = format!("SELECT {COLUMNS} FROM identities WHERE id > ?1 ORDER BY id LIMIT {PAGE}");
-        Ok(self.db.query(&sql, &values![after])?.into_iter().map(Identity::take).collect::<db::Result<_>>()?)
+impl Store {
+    /// Visits every run and tombstone by id, holding no transaction meanwhile.
+    pub fn each_identity(&self, mut visit: impl FnMut(Identity) -> Result<()>) -> Result<()> {
+        let (sql, mut after) =
+            (format!("SELECT {COLUMNS} FROM identities WHERE id > ?1 ORDER BY id LIMIT {PAGE}"), 0_i64);
+        loop {
+            let rows = self.reader()?.db.query(&sql, &values![after])?;
+            if rows.is_empty() {
+                return Ok(());
+            }
+            for row in rows {
+                let identity = Identity::take(row)?;
+                after = identity.id;
+                visit(identity)?;
+            }
+        }
     }
+}
 
+impl Reader<'_> {
     pub fn identity_count(&mut self) -> Result<i64> {
         Ok(self.db.value("SELECT count(*) FROM identities", &[])?)
     }

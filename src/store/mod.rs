@@ -15,11 +15,13 @@ mod live;
 mod remove;
 mod replay;
 mod results;
+mod retention;
 mod rollups;
 mod run_row;
 mod runs;
 mod shared;
 mod tasks;
+mod tokens;
 
 use uuid::Uuid;
 
@@ -29,7 +31,7 @@ pub use identity::{Claim, Identity};
 pub use live::Delivery;
 pub use runs::Renaming;
 
-use crate::db::{self, Access, Database, Driver, Lock, Transaction};
+use crate::db::{self, Access, Chore, Database, Driver, Lock, Transaction};
 pub use crate::db::{CONNECTIONS, Location};
 use crate::model::event_lines::ReadError;
 use crate::model::objects::RunRef;
@@ -114,6 +116,11 @@ impl Store {
     /// Creates or migrates the database if that is still to do.
     pub fn reader(&self) -> Result<Reader<'_>> {
         Ok(Reader { db: self.database.begin(Access::Read)? })
+    }
+
+    /// Copies the database as it is at one moment, into an empty file.
+    pub fn back_up(&self, path: &std::path::Path) -> Result<()> {
+        Ok(self.database.do_chore(Chore::BackUp(path))?)
     }
 
     fn write<T>(&self, locks: &[Lock], work: impl FnOnce(&mut dyn Driver) -> Result<T>) -> Result<T> {

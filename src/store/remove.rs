@@ -2,8 +2,9 @@
 
 use uuid::Uuid;
 
+use super::run_row::RunRow;
 use super::{Error, Result, Store, run_lock, shared};
-use crate::db::{Driver, values};
+use crate::db::{Chore, Driver, values};
 use crate::model::objects::RunRef;
 
 /// An import touches its hidden run with every part, so one left this long has lost its process.
@@ -19,25 +20,36 @@ pub(super) fn hide(db: &mut dyn Driver, run_key: i64) -> Result<()> {
     Ok(())
 }
 
+/// Leaves a tombstone, so that neither a journal nor a nightly import brings the run back.
+pub(super) fn bury(db: &mut dyn Driver, run: &RunRow) -> Result<()> {
+    db.execute("UPDATE identities SET deleted = 1 WHERE id = ?1", &values![run.id])?;
+    hide(db, run.key)
+}
+
 impl Store {
-    /// Leaves a tombstone, so that neither a journal nor a nightly import brings the run back.
     pub fn delete(&self, run: RunRef) -> Result<()> {
         let found = self.reader()?.find(run)?;
-        let id = found.public_id();
         let key = self.write(&[run_lock(found.uuid)], |db| {
-            let key = db.value::<Option<i64>>("SELECT run_key FROM runs WHERE id = ?1", &values![id])?;
-            let key = key.ok_or(Error::Deleted(run))?;
-            hide(db, key)?;
-            db.execute("UPDATE identities SET deleted = 1 WHERE id = ?1", &values![id])?;
-            Ok(key)
+            let row = RunRow::by_id(db, found.public_id())?.ok_or(Error::Deleted(run))?;
+            bury(db, &row).map(|()| row.key)
         })?;
         self.purge(key)
     }
 
     /// Purges what killed imports and interrupted deletions left behind. Gives the number of runs.
     pub fn sweep(&self) -> Result<usize> {
+        self.sweep_before(self.now()? - ABANDONED_AFTER_MS)
+    }
+
+    /// Leaves no trace of what was deleted or replaced. An import in progress is swept too, and must be run again.
+    pub fn scrub(&self) -> Result<()> {
+        self.sweep_before(i64::MAX)?;
+        Ok(self.database.do_chore(Chore::Scrub)?)
+    }
+
+    fn sweep_before(&self, cutoff: i64) -> Result<usize> {
         const ABANDONED: &str = "SELECT run_key, uuid FROM runs WHERE id IS NULL AND heard_at < ?1 LIMIT 1";
-        let cutoff = values![self.now()? - ABANDONED_AFTER_MS];
+        let cutoff = values![cutoff];
         let mut swept = 0;
         loop {
             let Some(mut row) = self.reader()?.db.row(ABANDONED, &cutoff)? else { return Ok(swept) };
@@ -63,7 +75,8 @@ impl Store {
             let step = |db: &mut dyn Driver| may_go_on(db)?.then(|| purge_step(db, key)).transpose();
             match self.write(&[run_lock(uuid)], step)? {
                 Some(Step::More) => {}
-                stopped_or_done => return Ok(stopped_or_done.is_some()),
+                Some(Step::Done) => return Ok(self.database.do_chore(Chore::ReleaseSpace).map(|()| true)?),
+                None => return Ok(false),
             }
         }
     }
@@ -83,7 +96,6 @@ fn purge_step(db: &mut dyn Driver, key: i64) -> Result<Step> {
             "DELETE FROM {table} WHERE run_key = ?1 AND number < (SELECT min(number) FROM {table} WHERE run_key = ?1) + {step}"
         );
         if db.execute(&sql, &values![key])? == step as u64 {
-            db.release_space()?;
             return Ok(Step::More);
         }
     }
@@ -91,6 +103,5 @@ fn purge_step(db: &mut dyn Driver, key: i64) -> Result<Step> {
     for table in SMALL_TABLES {
         db.execute(&format!("DELETE FROM {table} WHERE run_key = ?1"), &values![key])?;
     }
-    db.release_space()?;
     Ok(Step::Done)
 }

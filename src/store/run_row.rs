@@ -213,3 +213,8 @@ impl RunRow {
         }
     }
 }
+
+/// Rows of [`COLUMNS`], of runs that are not hidden.
+pub fn into_runs(rows: Vec<Row>) -> Result<Vec<Run>> {
+    rows.into_iter().map(|row| Ok(RunRow::take(row)?.into_run())).collect()
+}

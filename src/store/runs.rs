@@ -2,7 +2,7 @@
 
 use super::columns::take_json;
 use super::conditions::Conditions;
-use super::run_row::{COLUMNS, RunRow};
+use super::run_row::{COLUMNS, RunRow, into_runs};
 use super::{Error, Reader, Result, Store, run_lock};
 use crate::db::{self, values};
 use crate::model::filter::Filter;
@@ -90,8 +90,23 @@ impl Reader<'_> {
         let mut conditions = Conditions::default();
         conditions.period("r.started_at", filter);
         let rows = self.newest_runs(COLUMNS, conditions, filter, paging.after()?, paging.rows_to_fetch())?;
-        let runs = rows.into_iter().map(|row| RunRow::take(row).map(RunRow::into_run)).collect::<db::Result<_>>()?;
-        Ok(paging.page(runs, |run| (run.started_at.millis(), run.id)))
+
+        Ok(paging.page(into_runs(rows)?, |run| (run.started_at.millis(), run.id)))
+    }
+
+    pub fn running_count(&mut self) -> Result<i64> {
+        Ok(self.db.value("SELECT count(*) FROM runs WHERE status = 'running'", &[])?)
+    }
+
+    /// The last run that has ended, of each of the most recently run series.
+    pub fn last_of_each_series(&mut self, limit: usize) -> Result<Vec<Run>> {
+        let sql = format!(
+            "SELECT {COLUMNS} FROM (SELECT series FROM runs WHERE series IS NOT NULL AND id IS NOT NULL GROUP BY series \
+                 ORDER BY max(started_at) DESC LIMIT ?1) s \
+             JOIN runs r ON r.id = (SELECT r.id FROM runs r \
+                 WHERE r.series = s.series AND r.id IS NOT NULL AND r.status <> 'running' {NEWEST_FIRST} LIMIT 1)"
+        );
+        into_runs(self.db.query(&sql, &values![limit as i64])?)
     }
 
     fn newest_runs(

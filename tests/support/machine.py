@@ -56,7 +56,9 @@ class Machine:
 class Daemon(Api):
     def __init__(self, process, log):
         self.process, self.log = process, log
-        eventually(lambda: "is ready at" in log.read_text() and "curl" in log.read_text() or process.poll() is not None)
+        eventually(
+            lambda: ("is ready at" in log.read_text() and "curl" in log.read_text()) or process.poll() is not None
+        )
         assert process.poll() is None, log.read_text()
         super().__init__(re.search(r"is ready at (\S+)", log.read_text())[1])
 

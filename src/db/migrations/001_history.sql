@@ -57,6 +57,7 @@ CREATE TABLE runs (
 );
 -- History is ordered by time, because backfilled runs get late ids.
 CREATE INDEX runs_by_start ON runs (started_at, id);
+CREATE INDEX runs_by_series ON runs (series, started_at, id);
 CREATE INDEX runs_running ON runs (run_key) WHERE status = 'running';
 
 CREATE TABLE run_labels (
@@ -194,6 +195,14 @@ CREATE TABLE run_files (
     PRIMARY KEY (run_key, number)
 ) {clustered};
 CREATE INDEX run_files_by_digest ON run_files (digest);
+
+CREATE TABLE tokens (
+    digest {blob} PRIMARY KEY,
+    name {text} NOT NULL,
+    scopes {text} NOT NULL,
+    created_at BIGINT NOT NULL,
+    revoked_at BIGINT
+);
 
 -- The views are a public interface (docs/sql.md): columns may be added at the end, and none changed.
 

@@ -155,7 +155,7 @@ impl Stream {
             Entry::Report(_) | Entry::Included { .. } => !in_play,
             // People paste a recap's rows alone.
             Entry::RecapRow(ref host, _) => !in_play && !run.is_some_and(|run| run.takes_row(host)),
-            Entry::Notice { level, ref text } if !in_play && !(in_recap && level == "info") => {
+            Entry::Notice { level, ref text } if !in_play && (level != "info" || !in_recap) => {
                 match self.early_notice(level, text, at) {
                     true if located.loose_bytes == 0 || !located.digests.is_empty() => true,
                     _ => return,

@@ -1,6 +1,7 @@
 //! Where a callback sends its events.
 
 use std::io::{BufRead, BufReader};
+use std::sync::atomic::Ordering;
 
 use axum::Json;
 use axum::body::Body;
@@ -15,6 +16,7 @@ use crate::ingest::Room;
 use crate::model::capped::Capped;
 use crate::model::event_lines::{EventReader, ReadError};
 use crate::model::limits::{BATCH_BYTES, MIB};
+use crate::redact::Redactor;
 use crate::server::body::whole;
 use crate::server::extract::{NoParameters, Segments};
 use crate::server::{Problem, Shared, in_turn};
@@ -29,7 +31,7 @@ pub struct Acknowledgement {
 /// Takes a run's next events as JSON lines, gzipped or not. A repeat is harmless, and an empty body is a heartbeat.
 #[utoipa::path(
     post, path = "/runs/{uuid}/events", params(("uuid" = String, Path, format = "uuid")),
-    request_body(content = String, content_type = "application/x-ndjson"),
+    request_body(content = String, content_type = "application/octet-stream"),
     responses((status = OK, body = Acknowledgement)),
 )]
 pub async fn send_events(
@@ -40,12 +42,13 @@ pub async fn send_events(
 ) -> Answer<Acknowledgement> {
     let mut room = app.queue.room();
     let body = whole(body, BATCH_BYTES, |bytes| reserve(&mut room, bytes)).await?;
+    let redactor = app.redactor.clone();
     let (batch, room) =
-        in_turn(&app.parse_turns, move || prepare(&body, &mut room).map(|batch| (batch, room))).await??;
+        in_turn(&app.parse_turns, move || prepare(&body, &redactor, &mut room).map(|batch| (batch, room))).await??;
     let acked = app.queue.deliver(Delivery { uuid, batch }, room).await;
-    Ok(Json(Acknowledgement {
-        acked: acked.inspect_err(|error| tracing::debug!(%uuid, %error, "a batch was refused"))?,
-    }))
+    let acked = acked.inspect_err(|error| tracing::debug!(%uuid, %error, "a batch was refused"))?;
+    app.counters.batches.fetch_add(1, Ordering::Relaxed);
+    Ok(Json(Acknowledgement { acked }))
 }
 
 fn reserve(room: &mut Room, bytes: usize) -> Result<(), Problem> {
@@ -55,7 +58,7 @@ fn reserve(room: &mut Room, bytes: usize) -> Result<(), Problem> {
     room.grow_to(bytes).then_some(()).ok_or_else(busy)
 }
 
-fn prepare(body: &[u8], room: &mut Room) -> Result<Batch, Problem> {
+fn prepare(body: &[u8], redactor: &Redactor, room: &mut Room) -> Result<Batch, Problem> {
     let text: Box<dyn BufRead> = if body.starts_with(b"\x1f\x8b") {
         Box::new(BufReader::new(Capped::new(MultiGzDecoder::new(body), BATCH_BYTES as u64)))
     } else {
@@ -63,10 +66,11 @@ fn prepare(body: &[u8], room: &mut Room) -> Result<Batch, Problem> {
     };
     let mut reader = EventReader::new(text);
     Batch::gather(|| {
-        let events = reader.read(MIB).map_err(|error| match error {
+        let mut events = reader.read(MIB).map_err(|error| match error {
             ReadError::Io(error) => Problem::unreadable(&error, format!("cannot unpack the body: {error}")),
             other => store::Error::from(other).into(),
         })?;
+        redactor.events(&mut events);
         reserve(room, reader.position()).map(|()| events)
     })
 }

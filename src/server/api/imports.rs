@@ -19,8 +19,8 @@ use crate::model::run_facts::check_naming;
 use crate::model::time::{Edge, Time, zone_named};
 use crate::server::body::{Spooled, chunks};
 use crate::server::extract::{documented, each_parameter, of_type};
-use crate::server::{Problem, Shared, in_turn};
-use crate::store::{Admission, Store};
+use crate::server::{App, Problem, Shared, in_turn};
+use crate::store::Admission;
 
 pub const NDJSON: &str = "application/x-ndjson";
 pub const NO_ANSIBLE_OUTPUT: &str = "no_ansible_output";
@@ -75,9 +75,9 @@ pub enum ImportLine {
 pub async fn import(app: Shared, parts: Parts, body: Body) -> Result<Response, Problem> {
     let backfill = read_options(&parts)?;
     let in_lines = parts.headers.get(header::ACCEPT).is_some_and(|accepted| accepted == NDJSON);
-    let (store, mut input) = (app.store.clone(), SyncIoBridge::new(StreamReader::new(chunks(body))));
+    let (shared, mut input) = (app.0.clone(), SyncIoBridge::new(StreamReader::new(chunks(body))));
     in_turn(&app.import_turns, move || {
-        let reply = answer(backfill, &store, &mut input, in_lines).map_err(Problem::internal)?;
+        let reply = answer(backfill, &shared, &mut input, in_lines).map_err(Problem::internal)?;
         // Most clients read no reply until they have sent everything.
         let _ = io::copy(&mut input.take(1 << 30), &mut io::sink());
         reply
@@ -85,18 +85,13 @@ pub async fn import(app: Shared, parts: Parts, body: Body) -> Result<Response, P
     .await?
 }
 
-fn answer(
-    backfill: Backfill,
-    store: &Store,
-    input: impl Read,
-    in_lines: bool,
-) -> io::Result<Result<Response, Problem>> {
+fn answer(backfill: Backfill, app: &App, input: impl Read, in_lines: bool) -> io::Result<Result<Response, Problem>> {
     let (mut reply, mut count) = (Spooled::new()?, 0);
     let out = &mut reply.0;
     if !in_lines {
         out.write_all(b"{\"items\":[")?;
     }
-    let ending = backfill.run(store, input, |run| {
+    let ending = backfill.run(&app.store, &app.redactor, input, |run| {
         count += 1;
         if in_lines {
             return write_line(out, &ImportLine::Run(Box::new(run)));

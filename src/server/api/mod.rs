@@ -13,11 +13,12 @@ use std::sync::Arc;
 use axum::routing::get;
 use axum::{Json, Router};
 use serde::Serialize;
+use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
 use utoipa::openapi::{Content, Ref, ResponseBuilder};
 use utoipa::{OpenApi, ToSchema};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::{App, Problem, Shared};
+use super::{App, Problem, Shared, metrics};
 
 type Answer<T> = Result<Json<T>, Problem>;
 
@@ -45,7 +46,10 @@ pub(super) fn routes() -> Router<Arc<App>> {
         .routes(routes!(attachments::list_records))
         .routes(routes!(attachments::list_files))
         .routes(routes!(attachments::get_file));
-    let all = OpenApiRouter::with_openapi(Document::openapi()).nest("/api/v1", versioned).routes(routes!(health));
+    let all = OpenApiRouter::with_openapi(Document::openapi())
+        .nest("/api/v1", versioned)
+        .routes(routes!(health))
+        .routes(routes!(metrics::metrics));
     let (router, mut document) = all.split_for_parts();
     let content = Content::new(Some(Ref::from_schema_name("Problem")));
     let problem =
@@ -55,6 +59,9 @@ pub(super) fn routes() -> Router<Arc<App>> {
             operation.responses.responses.insert("default".into(), problem.clone().into());
         }
     }
+    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    document.components.get_or_insert_default().add_security_scheme("token", bearer);
+    document.security = Some(vec![SecurityRequirement::default(), SecurityRequirement::new("token", [""; 0])]);
     router.route("/api/v1/openapi.json", get(Json(document)))
 }
 

@@ -1,0 +1,39 @@
+//! `playlog backup`.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+
+use super::output::say;
+use super::target::DatabaseFlag;
+
+#[derive(Args)]
+pub struct Backup {
+    /// The file to make. It can be used as --db as it is
+    file: PathBuf,
+    #[command(flatten)]
+    database: DatabaseFlag,
+}
+
+impl Backup {
+    pub fn run(self) -> Result<()> {
+        let (store, path) = (self.database.open(false)?, std::path::absolute(&self.file)?);
+        ensure!(
+            !path.exists(),
+            "{} exists; name a new file, so that no good backup is lost to a bad one",
+            path.display()
+        );
+        // The name appears only when the copy is whole and on disk.
+        let copy = || {
+            let partial =
+                tempfile::Builder::new().prefix(".playlog-backup").tempfile_in(path.parent().unwrap_or(&path))?;
+            store.back_up(partial.path())?;
+            partial.as_file().sync_all()?;
+            anyhow::Ok(partial.persist_noclobber(&path)?)
+        };
+        copy().with_context(|| format!("cannot back up to {}", path.display()))?;
+        say(format_args!("Backed up {} to {}.", store.location(), path.display()));
+        Ok(())
+    }
+}

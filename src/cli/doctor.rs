@@ -1,0 +1,126 @@
+//! `playlog doctor`: follows a run's way from Ansible to the daemon, and says where it would stop.
+
+use std::process::{Command, ExitCode, Stdio};
+
+use anyhow::{Context, Result, bail, ensure};
+use axum::http::Method;
+use clap::Args;
+use serde_json::Value;
+use uuid::Uuid;
+
+use super::callback_options::{CallbackOptions, DEFAULT_URL};
+use super::client::{Client, Query};
+use super::output::{harmless, plural, print};
+use super::setup::CALLBACK;
+use super::spool::{self, Journal};
+use crate::server::Problem;
+
+#[derive(Args)]
+pub struct Doctor {
+    /// The daemon to check [default: the callback's]
+    #[arg(long)]
+    url: Option<String>,
+}
+
+impl Doctor {
+    pub fn run(self) -> Result<ExitCode> {
+        let options = CallbackOptions::load()?;
+        let url = self.url.or_else(|| options.text("url")).unwrap_or(DEFAULT_URL.into());
+        let findings =
+            [callback_is_found(), callback_is_enabled(), daemon_takes_events(&url, &options), spool_is_clear(&options)];
+        for finding in &findings {
+            print(harmless(
+                &finding.as_ref().map_or_else(|error| format!("PROBLEM  {error:#}"), |fine| format!("ok       {fine}")),
+            ))?;
+        }
+        Ok(if findings.iter().all(Result::is_ok) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+}
+
+/// Ansible itself is asked, since only it knows all the places that it looks in.
+fn ask_ansible(program: &str, arguments: &[&str]) -> Result<String> {
+    let output = Command::new(program)
+        .args(arguments)
+        .env("ANSIBLE_NOCOLOR", "1")
+        .env("PAGER", "cat")
+        .stdin(Stdio::null())
+        .output();
+    let output = output
+        .with_context(|| format!("cannot run {program}; run doctor where you run Ansible, with the same PATH"))?;
+    if !output.status.success() && !output.stderr.windows(9).any(|words| words == b"not found") {
+        bail!("{program} failed: {}", String::from_utf8_lossy(&output.stderr).trim());
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+fn callback_is_found() -> Result<String> {
+    let described: Value = serde_json::from_str(&ask_ansible("ansible-doc", &["-t", "callback", "--json", "playlog"])?)
+        .unwrap_or_default();
+    let path = described["playlog"]["doc"]["filename"].as_str().context(
+        "Ansible does not find the callback: run `playlog setup`, and if you set callback_plugins, add the folder that it names",
+    )?;
+    ensure!(
+        std::fs::read_to_string(path)? == CALLBACK,
+        "the callback in {path} is not this playlog's; run `playlog setup` to replace it"
+    );
+    Ok(format!("Ansible finds the callback in {path}"))
+}
+
+fn callback_is_enabled() -> Result<String> {
+    let settings = ask_ansible("ansible-config", &["dump"])?;
+    let line = settings
+        .lines()
+        .find(|line| line.starts_with("CALLBACKS_ENABLED(") || line.starts_with("DEFAULT_CALLBACK_WHITELIST("));
+    let (setting, names) =
+        line.and_then(|line| line.split_once(") = ")).context("ansible-config does not list the enabled callbacks")?;
+    let (name, source) = setting.split_once('(').unwrap_or_default();
+    let key = if name == "CALLBACKS_ENABLED" { "callbacks_enabled" } else { "callback_whitelist" };
+    let place = if source == "default" {
+        "under [defaults] in the ansible.cfg that applies here".into()
+    } else {
+        format!("in {source}")
+    };
+    ensure!(names.contains("'playlog'"), "the callback is not enabled: add playlog to {key} {place}");
+    Ok(format!("the callback is enabled {place}"))
+}
+
+/// A heartbeat for a run that does not exist takes the same way as events do, and stores nothing.
+fn daemon_takes_events(url: &str, options: &CallbackOptions) -> Result<String> {
+    let client = Client::remote(url, options.credentials())?.impatient();
+    match client.send(
+        Method::POST,
+        &format!("/runs/{}/events", Uuid::new_v4()),
+        &Query::new(),
+        Some(Box::new(std::io::empty())),
+    ) {
+        Ok(_) => Ok(format!("the daemon at {} takes events", client.name)),
+        Err(error) if error.downcast_ref::<Problem>().is_some_and(|problem| matches!(problem.status, 401 | 403)) => {
+            bail!(
+                "{} refuses the callback's token ({error}): make one with `playlog token create NAME --scope write`, and set it as PLAYLOG_TOKEN",
+                client.name
+            )
+        }
+        Err(error) => Err(error),
+    }
+}
+
+fn spool_is_clear(options: &CallbackOptions) -> Result<String> {
+    let folder = options.spool()?;
+    let nearest = folder.ancestors().find(|path| path.exists()).unwrap_or(".".as_ref());
+    tempfile::tempfile_in(nearest).with_context(|| {
+        format!("the callback cannot write in {}; set spool_dir to a folder that it can", folder.display())
+    })?;
+    let is_in_progress = |path: &std::path::PathBuf| {
+        Journal::open(path.clone()).is_ok_and(|journal| journal.is_owner_alive() == Some(true))
+    };
+    let waiting = spool::files(&folder, "jsonl")?.into_iter().filter(|path| !is_in_progress(path)).count();
+    ensure!(waiting == 0, "{} waiting in {}: run `playlog flush`", plural(waiting, "journal"), folder.display());
+    let refused = spool::files(&folder, "refused")?.len();
+    ensure!(
+        refused == 0,
+        "{} refused and set aside in {}: `playlog import` each .refused file to see why, then remove it",
+        plural(refused, "journal"),
+        folder.display()
+    );
+    Ok(format!("no journal is waiting in {}", folder.display()))
+}

@@ -1,0 +1,100 @@
+use proptest::prelude::*;
+use serde_json::{Value, json};
+
+use super::*;
+
+fn masked_json(redactor: &Redactor, value: &Value) -> Value {
+    json::masked(redactor, "", &value.to_string())
+        .map_or(value.clone(), |masked| serde_json::from_str(&masked).unwrap())
+}
+
+/// In each, what is between the guillemets is the secret.
+const SECRETS: &[&str] = &[
+    "+password = «correct horse battery»\n+port = 81",
+    "-  db_password: «s3cret»\n   port: 81",
+    "export AWS_SECRET_ACCESS_KEY=«wJalr/K7»",
+    "PGPASSWORD=«hunter» psql -h db",
+    "login --token «abc» --verbose --password='«two words»'",
+    "mysql -u root -p«hunter» -e 'select 1'",
+    "sshpass -p «hunter» ssh web1",
+    "curl -sS -u ops:«hunter» https://example.invalid/?a=1&api_key=«abc»&b=2",
+    "git clone https://ops:«p@ss»@example.invalid/repo.git",
+    "Authorization: Bearer «abc.def»\nX-Api-Key: «abc»",
+    "curl -H 'Authorization: Basic «b3BzOng=»' -d '{\"clientSecret\": \"«a\\\"b»\", \"id\": 7}'",
+    "{'name': 'ops', 'password': '«hunter»'} {u'db_pass': u'«hunter»'}",
+    "echo \"{\\\"token\\\": \\\"«abc»\\\"}\"",
+    "- user: {name: ops, password: «hunter»}",
+    "  token: |\n    «first»\n«    second»\n  port: 81",
+    "-----BEGIN OPENSSH PRIVATE KEY-----\n«b3BlbnNz»\n«aC1rZXk=»\n-----END OPENSSH PRIVATE KEY-----",
+    "CREATE USER ops IDENTIFIED BY '«hunter»'; <password>«hunter»</password>",
+    "the new token: «a1b2c3d4e5» was issued",
+];
+
+#[test]
+fn secrets_are_masked_and_what_is_around_them_is_kept() {
+    let shapes = [
+        format!("key «AKIA{}» and\n«ghp_{}»", "A".repeat(16), "a".repeat(36)),
+        format!("ops:«$6${}»:19000", "s".repeat(40)),
+    ];
+    let marked = Regex::new("«[^»]*»").unwrap();
+    for sample in SECRETS.iter().copied().chain(shapes.iter().map(String::as_str)) {
+        let (text, expected) = (sample.replace(['«', '»'], ""), marked.replace_all(sample, MASK));
+        assert_eq!(Redactor::default().text(&text), expected);
+        assert_eq!(masked_json(&Redactor::default(), &json!({"stdout": text})), json!({"stdout": expected}));
+    }
+}
+
+#[test]
+fn ordinary_text_stays_readable() {
+    for text in [
+        "FATAL: password authentication failed for user \"ops\"",
+        "Access denied for user 'root'@'localhost' (using password: YES)",
+        "could not refresh the token: connection refused",
+        "cat: /etc/passwd: No such file or directory",
+        "passwd: password updated successfully",
+        "Permission denied (publickey,password).",
+        "%ops ALL=(ALL) NOPASSWD: ALL",
+        "PasswordAuthentication no",
+        "password: \"{{ vault_db_password }}\"\nupdate_password: on_create\ntoken_ttl: 3600",
+        "docker login --password-stdin --password $PASSWORD",
+        "when: token == 'x' and bypass=1",
+        "ssh://git@example.invalid:22/repo.git",
+    ] {
+        assert_eq!(Redactor::default().text(text), text);
+    }
+}
+
+#[test]
+fn values_are_masked_by_their_keys_and_neighbours() {
+    let payload = |secret: &str, pin: Value| {
+        json!({
+            "login_password": secret, "apiKey": secret, "credentials": {"ops": [secret]}, "token": pin,
+            "env": [{"name": "DB_PASSWORD", "value": secret}, {"name": "PORT", "value": "81"}],
+            "cmd": ["login", "--password", secret, "web1"],
+            "stdout_lines": ["-----BEGIN RSA PRIVATE KEY-----", secret, "-----END RSA PRIVATE KEY-----", "done"],
+            "ask_pass": false, "password": null, "password_file": "/etc/key", "msg": "a token",
+        })
+    };
+    assert_eq!(masked_json(&Redactor::default(), &payload("hunter", 123456.into())), payload(MASK, MASK.into()));
+}
+
+#[test]
+fn a_users_pattern_masks_its_group_or_else_its_match() {
+    let redactor = Redactor::new(&["ACME-[0-9]+".into(), r"pin is (\d+)".into()]).unwrap();
+    assert_eq!(masked_json(&redactor, &json!(["ACME-12, pin is 34"])), json!(["********, pin is ********"]));
+    assert!(Redactor::new(&["x*".into()]).is_err());
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), cases: 2000, ..Default::default() })]
+
+    #[test]
+    fn any_text_leaves_valid_json_and_keeps_its_lines(
+        text in r#"(password|db_token|--secret|://|Authorization|-----BEGIN PRIVATE KEY-----|[ \n=:"'\\|@é{x1-]){0,14}"#,
+    ) {
+        let redactor = Redactor::default();
+        let masked = redactor.text(&text);
+        prop_assert_eq!(masked.matches('\n').count(), text.matches('\n').count());
+        prop_assert_eq!(masked_json(&redactor, &json!({"out": text})), json!({"out": masked}));
+    }
+}

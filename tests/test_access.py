@@ -1,0 +1,179 @@
+"""Who may ask the daemon, how, and how much."""
+
+import gzip
+import resource
+import socket
+import uuid
+
+import pytest
+
+from support import eventually
+from support.api import Api, lines, playbook_events
+from support.balancer import Server
+from support.certificates import Authority
+
+EVENTS = playbook_events({"Ping": {"web1": "ok"}})
+
+
+def test_without_tokens_only_this_machines_names_are_answered(machine):
+    daemon = machine.serve("--allow-host", "history.example.invalid")
+    hosts = [
+        "localhost:8642",
+        "[::1]",
+        "history.example.invalid",
+        "rebound.example.invalid",
+        "127.0.0.1.example.invalid",
+    ]
+    assert [daemon.request("GET", "/runs", headers={"Host": host}).status for host in hosts] == [
+        200,
+        200,
+        200,
+        400,
+        400,
+    ]
+
+
+def test_cross_site_writes_are_always_refused(machine, daemon):
+    def statuses(api):
+        senders = [
+            {"Origin": "http://other.example.invalid"},
+            {"Origin": "null"},
+            {"Sec-Fetch-Site": "same-site"},
+            {"Origin": daemon.url},
+        ]
+        return [
+            api.request("POST", f"/runs/{uuid.uuid4()}/events", lines(EVENTS), headers).status for headers in senders
+        ]
+
+    assert statuses(daemon) == [403, 403, 403, 200]
+    assert statuses(Api(daemon.url, machine.run("token", "create", "root", "--scope", "admin").stdout.strip())) == [
+        403,
+        403,
+        403,
+        200,
+    ]
+
+
+def test_it_does_not_listen_beyond_loopback_without_a_token(machine):
+    assert "--insecure-no-token" in machine.run("serve", "--listen", "0.0.0.0:0", status=1).stderr
+
+
+def test_a_token_allows_its_scope_and_no_more_until_it_is_revoked(machine, api, db):
+    api.add(EVENTS)
+    tokens = {
+        scope: machine.run("token", "create", scope, "--scope", scope, "--db", db).stdout.strip()
+        for scope in ("write", "read", "admin")
+    }
+
+    def statuses(token):
+        client = Api(api.url, token)
+        replies = [
+            client.request("GET", "/healthz", root=""),
+            client.request("GET", "/metrics", root=""),
+            client.request("GET", "/openapi.json"),
+            client.request("GET", "/runs/1/export"),
+            client.send(uuid.uuid4(), EVENTS),
+            client.request("POST", "/imports", "web1 | SUCCESS => {}\n"),
+            client.request("PATCH", "/runs/1", "{}"),
+            client.request("DELETE", "/runs/99"),
+        ]
+        return [reply.status for reply in replies]
+
+    assert statuses(tokens["admin"]) == [200] * 7 + [404]
+    assert statuses(tokens["write"]) == [200, 403, 403, 403, 200, 200, 403, 403]
+    assert statuses(tokens["read"]) == [200] * 4 + [403] * 4
+    assert statuses(None) == statuses("plg_guess") == [200] + [401] * 7
+    assert len(machine.json("runs", "--url", api.url, "-n", 1, env={"PLAYLOG_TOKEN": tokens["read"]})) == 1
+    assert "already named" in machine.run("token", "create", "read", "--scope", "read", "--db", db, status=1).stderr
+    assert [token["scopes"] for token in machine.json("token", "list", "--db", db)] == [["write"], ["read"], ["admin"]]
+    for name in tokens:
+        machine.run("token", "revoke", name, "--db", db)
+    eventually(lambda: statuses(tokens["admin"]) == statuses(None) == [200] + [401] * 7)
+
+
+def test_files_are_private_and_tokens_are_stored_hashed(machine, daemon):
+    daemon.add(EVENTS)
+    token = machine.run("token", "create", "ci", "--scope", "write").stdout.strip()
+    folder = machine.home / ".local/share/playlog"
+    assert folder.stat().st_mode & 0o777 == 0o700
+    assert {(path.stat().st_mode & 0o777, token[4:].encode() in path.read_bytes()) for path in folder.iterdir()} == {
+        (0o600, False)
+    }
+
+
+def test_the_callback_and_the_cli_verify_tls_and_show_their_credentials(machine, ansible):
+    authority, stranger = Authority(machine.home / "ca"), Authority(machine.home / "other")
+    (cert, key), (client_cert, client_key) = authority.issue("IP:127.0.0.1"), authority.issue("DNS:controller")
+    token = machine.run("token", "create", "ci", "--scope", "write", "--scope", "read").stdout.strip()
+    url = machine.serve("--tls-cert", cert, "--tls-key", key, "--tls-client-ca", authority.certificate).url
+    env = {
+        "PLAYLOG_TOKEN": token,
+        "PLAYLOG_CA_FILE": authority.certificate,
+        "PLAYLOG_CLIENT_CERT": client_cert,
+        "PLAYLOG_CLIENT_KEY": client_key,
+    }
+    distrustful = env | {"PLAYLOG_CA_FILE": stranger.certificate}
+    assert "certificate verify failed" in ansible.run(url, "nested.yml", env=distrustful)
+    assert token not in next(machine.spool.iterdir()).read_text()
+    for wrong in (distrustful, env | {"PLAYLOG_CLIENT_CERT": ""}):
+        assert "cannot reach" in machine.run("runs", "--url", url, env=wrong, status=1).stderr
+    assert "WARNING" not in ansible.run(url, "nested.yml", env=env | {"PLAYLOG_FINAL_WAIT": "60"})
+    assert [run["status"] for run in machine.json("runs", "--url", url, env=env)] == ["succeeded"] * 2
+
+
+@pytest.mark.parametrize("proxy_strips", [True, False])
+def test_it_works_behind_a_proxy_under_a_sub_path(machine, ansible, proxy_strips):
+    daemon = machine.serve(*([] if proxy_strips else ["--base-path", "/history/"]))
+    inner = Api(daemon.url.removesuffix("/history"))
+
+    def forward(method, path, body, _):
+        assert path.startswith("/history/")
+        return inner.request(method, path.removeprefix("/history" if proxy_strips else ""), body, root="")
+
+    with Server(forward) as proxy:
+        assert "WARNING" not in ansible.run(f"{proxy.url}/history/", "nested.yml", env={"PLAYLOG_FINAL_WAIT": "60"})
+        assert len(machine.json("runs", "--url", f"{proxy.url}/history")) == 1
+    assert (
+        inner.request("GET", "/runs/1", root="" if proxy_strips else "/history").headers["Location"]
+        == "../api/v1/runs/1"
+    )
+
+
+def test_oversized_and_deeply_nested_input_is_refused_within_a_cap_on_memory_and_time(daemon):
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_DATA, (500 << 20, 500 << 20))
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_CPU, (120, 120))
+    events, nested = f"/runs/{uuid.uuid4()}/events", "[" * 1_000_000
+    bomb = gzip.compress(b" " * (1 << 20) + b"\n") * 2000
+    for method, path, body, status in [
+        ("POST", events, bomb, 413),
+        ("POST", events, b"\n" * (33 << 20), 413),
+        ("POST", events, lines([{"type": "notice", "level": "info", "text": "x" * (17 << 20)}]), 413),
+        ("POST", events, '{"seq": 1, "type": "record", "value": ' + nested, 400),
+        ("POST", events, b"\x1f\x8b torn", 400),
+        ("PATCH", "/runs/1", nested, 400),
+        ("POST", "/imports", gzip.compress(b"x" * (1 << 20)) * 600, 422),
+        ("POST", "/imports", '{"plays": ' + nested, 422),
+    ]:
+        assert daemon.request(method, path, body).status == status, body[:40]
+    laughs = "  a0: &a0 [x, x]\n" + "".join(f"  a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 40))
+    log = f'PLAY [a] ***\nTASK [b] ***\nok: [one] => {{"a": {nested}\nok: [two] => \n  a: {nested}\nok: [three] => \n{laughs}'
+    assert daemon.request("POST", "/imports", log).json["items"][0]["counts"]["ok"] == 3
+    assert [set(daemon.get(f"/runs/1/results/{number}")["payload"]) for number in (1, 2, 3)] == [{"unparsed"}] * 3
+
+
+def test_slow_and_greedy_clients_are_turned_away(daemon):
+    def connect(request):
+        client = socket.create_connection(("127.0.0.1", int(daemon.url.rpartition(":")[2])), timeout=120)
+        client.sendall(request)
+        return client
+
+    def head(length):
+        return f"POST /api/v1/runs/{uuid.uuid4()}/events HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length}\r\n\r\n".encode()
+
+    silent = connect(b"GET /healthz HTTP/1.1\r\nHo")
+    stalled = [connect(head(32 << 20) + b" " * (31 << 20)) for _ in range(3)]
+    eventually(lambda: f"playlog_queue_bytes {93 << 20}\n".encode() in daemon.request("GET", "/metrics", root="").body)
+    assert daemon.request("POST", f"/runs/{uuid.uuid4()}/events", b"\n" * (4 << 20)).status == 503
+    assert [client.recv(12) for client in stalled] == [b"HTTP/1.1 408"] * 3
+    assert silent.recv(12) in (b"", b"HTTP/1.1 408")
+    assert daemon.add(EVENTS)["status"] == "succeeded"

@@ -1,0 +1,225 @@
+"""Whatever happens to the daemon or the controller, the playbook is unharmed and what it did arrives once."""
+
+import contextlib
+import http.client
+import json
+import os
+import random
+import re
+import resource
+import signal
+import threading
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from support import eventually, free_port
+from support.api import Api, Reply, lines, playbook_events
+from support.balancer import Server
+from support.machine import recorded_uuids
+
+
+def warnings(output):
+    return re.findall(r"\[WARNING\]: playlog: .*", output)
+
+
+@pytest.fixture
+def address():
+    return f"127.0.0.1:{free_port()}"
+
+
+@contextlib.contextmanager
+def faulty_daemon(machine, fault, address):
+    released = threading.Event()
+    answers = {
+        "slow": lambda *_: released.wait(120) and None,
+        "failing": lambda *_: Reply(500, {}, b'{"detail": "broken"}'),
+        "not playlog": lambda *_: Reply(200, {}, b"<html>Welcome</html>"),
+        "hanging up": lambda *_: None,
+    }
+    if fault in answers:
+        with Server(answers[fault]) as server:
+            yield server.url
+            released.set()
+    else:
+        if fault == "frozen":
+            machine.serve(listen=address).process.send_signal(signal.SIGSTOP)
+        yield f"http://{address}"
+
+
+@pytest.mark.parametrize("fault", ["absent", "frozen", "slow", "failing", "not playlog", "hanging up"])
+def test_a_faulty_daemon_costs_one_warning_and_the_run_waits(ansible, machine, address, fault):
+    with faulty_daemon(machine, fault, address) as url:
+        output = ansible.run(url, "quick.yml", status=2)
+    [journal], [warning] = machine.spool.iterdir(), warnings(output)
+    assert f"waiting in {journal}" in warning and "Traceback" not in output
+    [run] = machine.json("import", journal, "--db", "elsewhere.db")
+    assert (run["status"], run["recap_check"]) == ("failed", "matches")
+
+
+def test_a_run_arrives_when_a_killed_daemon_returns_during_it(ansible, machine, address):
+    first = machine.serve("--db", "history.db", listen=address)
+    playbook = ansible.start(first.url, "waiting.yml", env={"PLAYLOG_FINAL_WAIT": "60"})
+    eventually(lambda: len(first.list("/results")) == 3)
+    first.kill()
+    # A daemon that has lost everything makes the sender go back to the start.
+    second = machine.serve("--db", "new.db", listen=address, env={"PLAYLOG_SPOOL_DIR": "none"})
+    machine.write("go", "")
+    assert warnings(playbook.communicate()[0]) == [] and playbook.returncode == 0
+    assert [(run["status"], run["recap_check"]) for run in second.list("/runs")] == [("succeeded", "matches")]
+
+
+@pytest.mark.parametrize("way", ["next run", "flush", "daemon's start"])
+def test_a_waiting_journal_arrives_by_itself_and_only_at_its_own_daemon(ansible, machine, address, way):
+    [waiting] = recorded_uuids(ansible.run(f"http://{address}", "quick.yml", status=2))
+    journal = machine.spool / f"{waiting}.jsonl"
+    foreign = machine.spool / f"{uuid.uuid4()}.jsonl"
+    foreign.write_text(journal.read_text().replace(address, "127.0.0.1:1").replace(waiting, foreign.stem))
+    with journal.open("a") as file:
+        file.write('{"seq": 99, "type": "torn')
+    daemon = machine.serve(listen=address, env={} if way == "daemon's start" else {"PLAYLOG_SPOOL_DIR": "none"})
+    if way == "next run":
+        ansible.record(daemon, "nested.yml")
+    elif way == "flush":
+        assert "Sent 1 journal" in machine.run("flush", status=1).stderr
+    eventually(lambda: list(machine.spool.iterdir()) == [foreign])
+    assert daemon.get(f"/runs/{waiting}")["recap_check"] == "matches"
+    assert daemon.request("GET", f"/runs/{foreign.stem}").status == 404
+
+
+@pytest.mark.parametrize("way", ["next run", "flush"])
+def test_a_journal_refused_for_good_is_set_aside_and_blocks_no_other(ansible, machine, daemon, way):
+    def leave(run, events):
+        owner = {"machine": "elsewhere", "pid": 1, "started": "1"}
+        events[0] |= {"uuid": run, "url": daemon.url, "owner": owner}
+        machine.write(
+            machine.spool / f"{run}.jsonl",
+            "".join(json.dumps(json.loads(line), separators=(",", ":")) + "\n" for line in lines(events).splitlines()),
+        )
+
+    broken, sound, unfinished = (f"{digit * 8}-0000-4000-8000-000000000000" for digit in "123")
+    leave(broken, [*playbook_events({}, finish=False), {"type": "amend", "result": 7, "status": "ok"}])
+    leave(sound, playbook_events({"Ping": {"web1": "ok"}}))
+    leave(unfinished, playbook_events({}, finish=False))
+    if way == "flush":
+        assert "set aside" in machine.run("flush", status=1).stderr
+    else:
+        ansible.record(daemon, "nested.yml")
+    # The last one's owner is on another machine, and may yet write more.
+    assert sorted(path.name for path in machine.spool.iterdir()) == [f"{broken}.refused", f"{unfinished}.jsonl"]
+    assert [daemon.get(f"/runs/{run}")["status"] for run in (sound, unfinished)] == ["succeeded", "running"]
+
+
+@pytest.mark.parametrize("fault", ["unwritable", "over its cap", "disk full"])
+def test_trouble_with_the_spool_costs_only_the_recording(ansible, machine, address, fault):
+    env = {
+        "unwritable": {"PLAYLOG_SPOOL_DIR": f"{machine.write('file', '')}/spool"},
+        "over its cap": {"PLAYLOG_SPOOL_LIMIT_MB": "0.001"},
+        "disk full": {},
+    }[fault]
+    playbook = ansible.start(f"http://{address}", "waiting.yml", env=env)
+    eventually((machine.home / "waiting").exists)
+    if fault == "disk full":
+        [journal] = machine.spool.iterdir()
+        resource.prlimit(playbook.pid, resource.RLIMIT_FSIZE, (journal.stat().st_size + 20, resource.RLIM_INFINITY))
+    machine.write("go", "")
+    output = playbook.communicate()[0]
+    [warning] = warnings(output)
+    assert (playbook.returncode, output.count('"msg": "after"')) == (0, 3)
+    assert "recording stopped" in warning and ("spool_limit_mb" in warning) == (fault == "over its cap")
+    if fault == "disk full":
+        assert [(run["status"], run["counts"]["ok"]) for run in machine.json("import", journal)] == [("incomplete", 3)]
+
+
+def test_ctrl_c_aborts_the_run(each_ansible, machine, daemon):
+    playbook = each_ansible.start(daemon.url, "waiting.yml", env={"PLAYLOG_FINAL_WAIT": "60"})
+    eventually((machine.home / "waiting").exists)
+    os.killpg(playbook.pid, signal.SIGINT)
+    assert playbook.wait() == 99
+    machine.write("go", "")
+    run = daemon.get("/runs/last")
+    assert (run["status"], run["counts"]["ok"], run["error"]) == ("aborted", 3, "User interrupted execution")
+
+
+@pytest.mark.parametrize("killer", [signal.SIGTERM, signal.SIGKILL])
+def test_a_killed_controller_leaves_an_incomplete_run_with_all_that_it_journalled(ansible, machine, address, killer):
+    playbook = ansible.start(f"http://{address}", "waiting.yml")
+    eventually((machine.home / "waiting").exists)
+    playbook.send_signal(killer)
+    assert playbook.wait() == -killer
+    machine.write("go", "")
+    daemon = machine.serve("--incomplete-after", 1, listen=address)
+    [run] = eventually(lambda: daemon.list("/runs", status="incomplete"))
+    assert (run["counts"]["ok"], run["ended_at"], list(machine.spool.iterdir())) == (3, None, [])
+
+
+def test_heartbeats_keep_a_silent_task_running(ansible, machine):
+    daemon = machine.serve("--incomplete-after", 3)
+    ansible.start(daemon.url, "waiting.yml")
+    # The patience here is shorter than the time between heartbeats, so the next one is seen to revive the run.
+    [run] = eventually(lambda: [run for run in daemon.list("/runs", status="incomplete") if run["task_count"] == 2])
+    assert eventually(lambda: daemon.list("/runs", status="running"))[0]["counts"] == run["counts"]
+
+
+def test_a_daemon_with_a_full_disk_refuses_answers_queries_and_resumes(machine, daemon):
+    daemon.add(playbook_events({}))
+    size = (machine.home / ".local/share/playlog/playlog.db-wal").stat().st_size
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+    run, events = (
+        uuid.uuid4(),
+        playbook_events({"Dump": {"web1": {"status": "ok", "payload": random.Random(1).randbytes(size).hex()}}}),
+    )
+    refused = daemon.send(run, events)
+    assert (refused.status, refused.headers["Retry-After"], len(daemon.list("/runs"))) == (503, "2", 1)
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY, resource.RLIM_INFINITY))
+    assert daemon.send(run, events).json == {"acked": len(events)}
+
+
+def test_each_acknowledged_event_is_found_once_after_fifty_kills_under_eight_senders(machine, db, address):
+    api, done = Api(f"http://{address}"), threading.Event()
+    start = playbook_events({"Count": {}}, finish=False)
+
+    def result(seq):
+        return {"type": "result", "task": 1, "host": f"web{seq % 7}", "status": "ok", "payload": {"msg": str(seq)}}
+
+    def keep_sending(seed):
+        chance, run, acked = random.Random(seed), uuid.uuid4(), 0
+        while not done.is_set():
+            first = max(1, acked + 1 - chance.choice([0, 0, 0, 3, 10]))
+            events = [
+                start[seq - 1] if seq <= len(start) else result(seq)
+                for seq in range(first, first + chance.randint(1, 12))
+            ]
+            try:
+                reply = api.send(run, events, first)
+            except (OSError, http.client.HTTPException):
+                done.wait(0.01)
+                continue
+            # A 409 or a lower number would mean that something acknowledged was lost.
+            assert reply.status == 200 and reply.json["acked"] >= max(acked, first + len(events) - 1), reply.body
+            acked = reply.json["acked"]
+        return run, acked
+
+    def batches_taken(daemon):
+        return int(
+            re.search(r"^playlog_batches_total (\d+)", daemon.request("GET", "/metrics", root="").body.decode(), re.M)[
+                1
+            ]
+        )
+
+    chance = random.Random(0)
+    with ThreadPoolExecutor(8) as pool:
+        senders = [pool.submit(keep_sending, seed) for seed in range(8)]
+        try:
+            for _ in range(50):
+                daemon, wanted = machine.serve("--db", db, listen=address), chance.randint(1, 20)
+                eventually(lambda daemon=daemon, wanted=wanted: batches_taken(daemon) >= wanted)
+                daemon.kill()
+        finally:
+            done.set()
+    machine.serve("--db", db, listen=address)
+    for run, acked in (sender.result() for sender in senders):
+        stored = [int(result["message"]) for result in api.list(f"/runs/{run}/results")]
+        assert stored == list(range(len(start) + 1, len(start) + 1 + len(stored))) and stored[-1] >= acked
+        assert sum(host["counts"]["ok"] for host in api.list(f"/runs/{run}/hosts")) == len(stored)
