@@ -97,6 +97,7 @@ import re
 import socket
 import ssl
 import subprocess
+import sys
 import threading
 import time
 import urllib.parse
@@ -118,6 +119,7 @@ FILE_BYTES = BATCH_BYTES = MIB
 NESTING = 64
 SEND_SECONDS, HEARTBEAT_SECONDS, REPLY_SECONDS, DEFAULT_WAIT = 0.25, 15, 30, 3
 SECRET_LENGTH, MASK, SEARCHED_FILES = 8, "********", 1000
+INCLUDES = ("include", "include_tasks", "include_role")
 REFUSED_FOR_GOOD = (400, 410, 413)
 # An allow-list, because extra vars and module arguments hold secrets, and so might an option added later.
 ARGUMENTS = """args ask_pass ask_vault_pass become become_ask_pass become_method become_password_file become_user check
@@ -144,67 +146,80 @@ class Secrets:
 
     def __init__(self, loader: Any) -> None:
         self.loader = loader
-        self.texts: set[str] = set()
-        self.paths: set[str] = set()
-        self.pattern: re.Pattern[str] | None = None
+        self.seen: set[object] = set()
+        self.decrypted: dict[bytes, str] = {}
+        # Wherever a secret stands, one of its first five pieces of four letters starts at a multiple of five.
+        self.by_piece: dict[str, set[str]] = {}
+
+    def decrypt(self, source: bytes) -> str:
+        """Each costs milliseconds, so none is done twice. Its password may not have been given."""
+        source = b"\n".join(source.split())
+        if source not in self.decrypted:
+            self.decrypted[source] = ""
+            with contextlib.suppress(Exception):
+                self.decrypted[source] = self.loader._vault.decrypt(source).decode(errors="replace")
+                self.learn(self.decrypted[source], True)
+        return self.decrypted[source]
 
     def learn(self, value: Any, is_secret: bool = False, depth: int = 0) -> None:
         if is_vaulted(value):
-            with contextlib.suppress(Exception):  # Its password may not have been given.
-                self.learn(str(value), True)
-        elif isinstance(value, str) and is_secret:
+            self.decrypt(value._ciphertext if isinstance(value._ciphertext, bytes) else value._ciphertext.encode())
+        elif isinstance(value, int) and is_secret:
+            self.learn(str(value), True)
+        elif isinstance(value, str) and is_secret and len(value.strip()) >= SECRET_LENGTH:
             # Modules split output into lines, and quote what they echo.
-            forms = {value.strip(), json.dumps(value)[1:-1], repr(str(value))[1:-1], *value.splitlines()}
-            new = {form for form in map(str.strip, forms) if len(form) >= SECRET_LENGTH} - self.texts
-            if new and len(value.strip()) >= SECRET_LENGTH:
-                self.texts, self.pattern = self.texts | new, None
+            lines = [line for line in value.splitlines() if not line.endswith(":")]
+            for form in map(str.strip, (value, json.dumps(value)[1:-1], repr(str(value))[1:-1], *lines)):
+                for start in range(5 if len(form) >= SECRET_LENGTH else 0):
+                    self.by_piece.setdefault(form[start : start + 4], set()).add(form)
         elif isinstance(value, (Mapping, list, tuple)) and depth < NESTING:
             for inner in value.values() if isinstance(value, Mapping) else value:
                 self.learn(inner, is_secret, depth + 1)
 
-    def learn_file(self, path: str | Path) -> None:
+    def learn_file(self, path: str | Path, holds_variables: bool = True) -> None:
         """Reads the file afresh, since Ansible may hold it only in a worker."""
-        if str(path) in self.paths:
+        if (str(path), holds_variables) in self.seen:
             return
-        self.paths.add(str(path))
+        self.seen.add((str(path), holds_variables))
         with contextlib.suppress(Exception):
             if not os.path.isfile(path) or os.path.getsize(path) > EVENT_BYTES:
                 return
             with open(path, "rb") as file:
-                source = file.read(-1 if Path(path).suffix in ("", ".yml", ".yaml") else 14)
-                if source.startswith(b"$ANSIBLE_VAULT"):
-                    text = data = self.loader._vault.decrypt(source + file.read()).decode(errors="replace")
-                    with contextlib.suppress(Exception):
-                        data = self.loader.load(text)
-                    self.learn([text, data] if isinstance(data, (Mapping, list)) else text, True)
-                elif b"$ANSIBLE_VAULT" in source:
-                    self.learn(self.loader.load(source.decode(errors="replace")))
+                source = file.read(-1 if holds_variables or Path(path).suffix in (".yml", ".yaml") else 14)
+                text = self.decrypt(source + file.read()) if source.startswith(b"$ANSIBLE_VAULT") else ""
+            for inline in re.findall(rb"(?<= )\$ANSIBLE_VAULT;\S+(?:\s+[0-9a-f]+(?=\s*$))+", source, re.M):
+                self.decrypt(inline)
+            # Ansible's parser may print warnings, so it gets only the files that it has parsed already.
+            settings = re.findall(r"""^[ -]*["']?[\w.-]+["']? *(?:=|: ) *["']?(.*[^"', \r\n])""", text, re.M)
+            self.learn(self.loader.load(text) if text and holds_variables else settings, True)
 
     def learn_folder(self, folder: str) -> None:
         """Lookups and modules decrypt files where no callback sees it, so the places they look in are searched."""
-        if folder not in self.paths:
-            self.paths.add(folder)
+        if folder not in self.seen:
+            self.seen.add(folder)
             for pattern in ("*", "vars/**/*", "files/**/*", "templates/**/*"):
                 with contextlib.suppress(OSError):
                     for path in itertools.islice(Path(folder).glob(pattern), SEARCHED_FILES):
-                        self.learn_file(path)
+                        self.learn_file(path, holds_variables=False)
 
     def learn_named_files(self, task: Any) -> None:
         keys = ("file", "dir", "_raw_params") if module_of(task) == "include_vars" else ("src",)
         for name in (task.args[key] for key in keys if isinstance(task.args.get(key), str)):
             for path in (Path(folder, part, name) for folder in task.get_search_path() for part in ("", "vars")):
                 for file in path.rglob("*") if "dir" in keys and os.path.isdir(path) else [path]:
-                    self.learn_file(file)
+                    self.learn_file(file, holds_variables="dir" in keys)
 
     def learn_loaded_files(self) -> None:
-        for path in self.loader._FILE_CACHE.keys() - self.paths:
+        for path in self.loader._FILE_CACHE.keys() - self.seen:
+            self.seen.add(path)
             self.learn_file(path)
 
     def mask(self, text: str) -> str:
-        if len(text) < SECRET_LENGTH or not self.texts:
-            return text
-        self.pattern = self.pattern or re.compile("|".join(map(re.escape, sorted(self.texts, key=len, reverse=True))))
-        return self.pattern.sub(MASK, text)
+        if self.by_piece and len(text) >= SECRET_LENGTH:
+            pieces = (self.by_piece.get(text[start : start + 4]) for start in range(0, len(text), 5))
+            for secret in sorted(set().union(*filter(None, pieces)), key=len, reverse=True):
+                text = text.replace(secret, MASK)
+        return text
 
     def plain(self, value: Any, depth: int = 0) -> Any:
         """JSON's own types, masked. `str` and `repr` are no fallback: they decrypt a vaulted value."""
@@ -272,11 +287,12 @@ def without_no_log(source: str) -> str:
 
 def process(pid: int) -> Json:
     """Names a process so that a later one with its pid is not taken for it."""
-    started = None
+    namespace = started = None
     with contextlib.suppress(OSError):
+        namespace = os.readlink("/proc/self/ns/pid")
         fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
         started = None if fields[0] == "Z" else fields[19]
-    return {"machine": socket.gethostname(), "pid": pid, "started": started}
+    return {"machine": socket.gethostname(), "namespace": namespace, "pid": pid, "started": started}
 
 
 class Journal:
@@ -341,7 +357,9 @@ class Sender(threading.Thread):
             with contextlib.suppress(OSError, ValueError, KeyError, TypeError), path.open("rb") as file:
                 start = json.loads(file.readline())
                 owner, holder = start["owner"], process(start["owner"]["pid"])
-                is_known = owner["machine"] == holder["machine"] and owner["started"] is not None
+                is_known = all(owner.get(key) == holder[key] for key in ("machine", "namespace")) and bool(
+                    owner["started"]
+                )
                 if start["url"] == self.url and not (is_known and owner == holder):
                     file.seek(max(0, path.stat().st_size - 65536))
                     journal = Journal(path, is_open=False)
@@ -360,7 +378,7 @@ class Sender(threading.Thread):
                     journal.path.unlink(missing_ok=True)
                 return not is_open
             status, reply = self.post(journal.run, b"".join(lines))
-            if status in REFUSED_FOR_GOOD:
+            if status in REFUSED_FOR_GOOD and reply.get("code") != "foreign_host":
                 journal.path = journal.path.rename(journal.path.with_suffix(".refused"))
                 if journal in self.own:
                     self.refusal = (
@@ -410,7 +428,7 @@ class Run:
         self.counts: dict[str, int] = {}
         self.size = 0
         self.files: set[str] = set()
-        self.failures: dict[str, dict[int, str]] = {}
+        self.failures: dict[str, list[tuple[str, bool, int]]] = {}
 
     def write(self, kind: str, **fields: Any) -> int:
         """Gives the event's number among those of its kind."""
@@ -460,6 +478,12 @@ def parts(result: Any) -> tuple[str, Any, Json]:
     return result._host.get_name(), result._task, result._result
 
 
+def as_displayed(name: str) -> str:
+    """From 2.22 Ansible hides the secrets that it knows of in what it prints, and the history must show no more."""
+    secrets = sys.modules.get("ansible.module_utils.secrets")
+    return str(getattr(secrets, "mask_secrets", str)(name)).strip()
+
+
 def module_of(task: Any) -> str:
     return str(task.action).rpartition(".")[2]
 
@@ -475,19 +499,25 @@ def is_rescued(task: Any) -> bool:
 
 def git_facts(folder: Path) -> Json:
     root = next((parent for parent in (folder, *folder.parents) if os.path.exists(parent / ".git")), None)
-    facts: Json = {"repository": root and str(root)}
-    with contextlib.suppress(OSError, subprocess.SubprocessError):
-        command = ["git", "--no-optional-locks", "-c", "core.fsmonitor=", "status", "--porcelain=v2", "--branch"]
-        if root:
-            status = subprocess.run(
-                command, cwd=root, stdin=subprocess.DEVNULL, capture_output=True, check=True, timeout=2
-            )
-            text = status.stdout.decode(errors="replace")
-            head = dict(re.findall(r"^# branch\.(oid|head) ([^(].*)$", text, re.M))
-            facts.update(
-                git_commit=head.get("oid"), git_branch=head.get("head"), git_dirty=bool(re.search("^[^#]", text, re.M))
-            )
-    return facts
+
+    def git(*arguments: str) -> str | None:
+        with contextlib.suppress(OSError, subprocess.SubprocessError):
+            command = ["git", "--no-optional-locks", "-c", "core.fsmonitor=", *arguments]
+            done = subprocess.run(command, cwd=root, input=b"", capture_output=True, check=True, timeout=1)
+            return done.stdout.decode(errors="replace").strip()
+        return None
+
+    if root is None:
+        return {}
+    commit, _, branch = (git("rev-parse", "HEAD", "--abbrev-ref", "HEAD") or "").partition("\n")
+    changes = git("status", "--porcelain")
+    return {
+        "repository": str(root),
+        "git_remote": re.sub(r"//[^/]*@", "//", git("ls-remote", "--get-url") or "") or None,
+        "git_commit": commit or None,
+        "git_branch": branch if branch not in ("", "HEAD") else None,
+        "git_dirty": None if changes is None else bool(changes),
+    }
 
 
 def ci_url() -> str | None:
@@ -631,7 +661,9 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         self.play_uuid, self.is_free = play._uuid, str(play.strategy).endswith(("free", "host_pinned"))
         pattern = play.hosts if isinstance(play.hosts, str) else ",".join(map(str, play.hosts))
         batch = self.batch if play.serial else None
-        self.play = self.write("play_start", name=play.get_name().strip(), at=now(), host_pattern=pattern, batch=batch)
+        self.play = self.write(
+            "play_start", name=as_displayed(play.get_name()), at=now(), host_pattern=pattern, batch=batch
+        )
         manager = play.get_variable_manager()
         variables = manager.get_vars(play=play) if self.batch == 1 else {}
         # Reading hostvars would template every host's variables.
@@ -662,7 +694,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
     @hook
     def v2_playbook_on_task_start(self, task: Any, is_conditional: bool = False, is_handler: bool = False) -> None:
         self.record_notices()
-        self.error, key = None, (task._uuid, task.get_name().strip())
+        self.error, key = None, (task._uuid, as_displayed(task.get_name()))
         # The hook comes for each host under the free strategies, and for meta tasks.
         known = self.tasks.get(key)
         if self.run and (known is None or not (self.is_free or known.number == self.run.counts["task_start"])):
@@ -754,7 +786,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
     def record_result(self, result: Any, status: str, is_unreachable: bool = False) -> None:
         host, task, data = parts(result)
         turn, changed = self.turn(host, task), bool(result.is_changed())
-        if status == "ok" and module_of(task) in ("include", "include_tasks", "include_role"):
+        if status == "ok" and module_of(task) in INCLUDES:
             self.has_hidden, turn["is_hidden"] = self.has_hidden or turn["is_hidden"], False
             return  # The recap counts the included files instead.
         del self.running[host, task._uuid]
@@ -783,7 +815,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
             **detail,
         )
         if self.run and status in ("failed", "rescued"):
-            self.run.failures.setdefault(host, {})[number] = status
+            self.run.failures.setdefault(host, []).append((status, module_of(task) in INCLUDES, number))
 
     @hook
     def v2_runner_on_ok(self, result: Any) -> None:
@@ -856,11 +888,14 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         for host, row in rows.items():
             row["failed"] = row.pop("failures")
             # Whether a failure was rescued is our own reading of the blocks until Ansible's count settles it.
-            failures = self.run.failures.get(host, {}) if self.run else {}
+            # It counts a file that cannot be included as failed, even where a rescue follows.
+            failures = sorted(
+                self.run.failures.get(host, ()) if self.run else (), key=lambda f: (f[0] != "rescued", *f[1:])
+            )
             rescues = row["rescued"] - self.carried.get(host, {}).get("rescued", 0)
-            for rank, number in enumerate(sorted(failures, key=lambda number: (failures[number] != "rescued", number))):
+            for rank, (provisional, _, number) in enumerate(failures):
                 status = "rescued" if rank < rescues else "failed"
-                if status != failures[number]:
+                if status != provisional:
                     self.write("amend", result=number, status=status)
         carried, self.carried = self.carried, rows
         self.write("recap", hosts=rows, carried=carried or None)

@@ -177,3 +177,13 @@ def test_slow_and_greedy_clients_are_turned_away(daemon):
     assert [client.recv(12) for client in stalled] == [b"HTTP/1.1 408"] * 3
     assert silent.recv(12) in (b"", b"HTTP/1.1 408")
     assert daemon.add(EVENTS)["status"] == "succeeded"
+
+
+def test_a_sender_cannot_rewrite_or_bring_back_what_has_been_recorded(machine, daemon):
+    run = daemon.add(playbook_events({"Ping": {"web1": "failed"}}))
+    sender = Api(daemon.url, machine.run("token", "create", "ci", "--scope", "write").stdout.strip())
+    forged = lines(playbook_events({}, uuid=run["uuid"], covers=999))
+    assert [(run["outcome"], run["status"]) for run in sender.request("POST", "/imports", forged).json["items"]] == [
+        ("unchanged", "failed")
+    ]
+    assert sender.request("POST", "/imports", forged, force="true").status == 403

@@ -153,3 +153,14 @@ def test_sigterm_lets_an_accepted_batch_finish(machine, db):
     connection.send(body)
     assert (connection.getresponse().status, api.process.wait()) == (200, 0)
     assert machine.json("runs", "--db", db)[0]["status"] == "failed"
+
+
+def test_a_later_format_is_not_refused_for_good(daemon):
+    reply = daemon.send(uuid.uuid4(), [{"type": "run_start", "format": 2, "source": "new"}])
+    assert (reply.status, "upgrade" in reply.json["detail"]) == (422, True)
+
+
+def test_series_too_long_to_index_are_cut_and_stay_apart(api):
+    hosts = random.Random(1).randbytes(5000).hex()
+    one, other = (api.add(playbook_events({}, playbook="site.yml", inventory=hosts + last))["series"] for last in "ab")
+    assert one != other and len(api.list("/runs", series=one)) == 1

@@ -187,11 +187,12 @@ def test_verbose_lists_what_was_not_understood_inside_a_run(machine):
             "unixy",
             "Executing playbook site.yml\n\n- Deploy on hosts: web -\nBuild...\n  web1 ok\n\n- Play recap -\n  web1 : ok=1 changed=0 unreachable=0 failed=0\n",
         ),
+        ("unknown prefix", "job 7 of 9 -- PLAY [a] ***\njob 7 of 9 -- web1 : ok=1 changed=0 unreachable=0 failed=0\n"),
         ("dense", "\x1b[1mPLAY 1: DEPLOY\x1b[0m\n\x1b[4mtask 1:\x1b[0m web1\n"),
     ],
 )
 def test_a_form_that_is_not_read_is_reported_as_such(machine, form, text):
-    assert f"in the {form} form" in machine.run("import", machine.write("job.txt", text), status=1).stderr
+    assert form in machine.run("import", machine.write("job.txt", text), status=1).stderr
     assert machine.json("runs") == []
 
 
@@ -204,3 +205,28 @@ def test_a_line_of_megabytes_is_kept_or_marked_as_cut(machine):
     kept, cut, last = (machine.json("show", 1, number)[0] for number in (1, 2, 3))
     assert (kept["cut"], len(kept["payload"]["stdout"])) == (False, 5_000_000)
     assert (cut["cut"], cut["message"], cut["changed"], last["host"]) == (True, "big", True, "c")
+
+
+def test_the_same_text_is_two_runs_if_the_callback_announced_two(machine):
+    for night in "12":
+        log = machine.write(
+            "nightly.log", f"playlog: recording http://ctl/runs/{night * 8}-0000-4000-8000-000000000000\n{UNDATED}"
+        )
+        assert [(run["outcome"], run["uuid"][0]) for run in machine.json("import", log)] == [("created", night)]
+
+
+def test_an_exported_run_still_knows_its_log(machine, db):
+    log = machine.write("old.log", UNDATED)
+    machine.run("import", log)
+    machine.run("import", "--db", db, "-", stdin=machine.run("export", 1).stdout.encode())
+    assert outcomes(machine, db, log) == [(1, "unchanged", "failed")]
+
+
+def test_runs_with_the_same_text_stay_apart_when_copied_and_deleted(machine, db):
+    machine.run("import", "-", stdin=UNDATED.encode() * 3)
+    machine.run("delete", 1)
+    assert "2 runs created" in machine.run("copy", "--from", ".local/share/playlog/playlog.db", "--to", db).stderr
+    assert outcomes(machine, db, "-", stdin=UNDATED.encode() * 3) == [
+        (2, "unchanged", "failed"),
+        (3, "unchanged", "failed"),
+    ]

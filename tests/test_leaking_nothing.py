@@ -51,6 +51,7 @@ def test_what_came_from_a_vault_never_reaches_the_journal(each_ansible, machine)
         "group_vars/web/vault.yml": "in_group: planted-group",
         "extra.yml": "in_extra_file: planted-extra-file",
         "files/looked_up.txt": "planted-lookup",
+        "vars/unused.yml": "twice: 1\ntwice: 2",
         "files/key.pem": "planted-first-line\nshort\nplanted-last-line\n",
         "tasks/vaulted.yml": "- debug: {msg: hello} # planted-tasks",
     }
@@ -84,7 +85,8 @@ def test_what_came_from_a_vault_never_reaches_the_journal(each_ansible, machine)
         "-e",
         "@../extra_inline.yml",
     ]
-    assert "playlog: part" not in each_ansible.run("http://127.0.0.1:1", *arguments)
+    output = each_ansible.run("http://127.0.0.1:1", *arguments)
+    assert "playlog: part" not in output and "twice" not in output
     [journal] = machine.spool.iterdir()
     assert [
         line[max(0, line.index("planted") - 80) :][:160]

@@ -93,6 +93,7 @@ def test_nested_rescues_follow_ansibles_own_count(each_ansible, daemon):
         outcomes["Fail inside", "192.0.2.10", "rescued"] == outcomes["Fail with no rescue", "192.0.2.10", "failed"] == 1
     )
     assert outcomes["Include a missing file", "2001:db8::10", "ok"] == 0
+    assert outcomes["Fail after the missing file", "2001:db8::10", "failed"] == 0
 
 
 def test_each_playbook_of_a_command_is_a_run_judged_by_what_it_adds(each_ansible, daemon):
@@ -125,6 +126,7 @@ def test_a_run_has_its_context_and_a_result_its_details(each_ansible, daemon):
         return subprocess.check_output(command, cwd=each_ansible.folder, text=True).strip()
 
     git("init", "-qb", "main")
+    git("remote", "add", "origin", "https://ci:planted@git.example.invalid/deploy.git")
     git("commit", "-qm", "Start", "--allow-empty")
     env = {"PLAYLOG_LABELS": "prod, eu", "CI_JOB_URL": "https://ci.example.invalid/7", "PLANTED": "planted-environment"}
     run = each_ansible.record(
@@ -150,6 +152,7 @@ def test_a_run_has_its_context_and_a_result_its_details(each_ansible, daemon):
     )
     assert (run["arguments"]["remote_user"], run["arguments"]["extra_vars"]) == ("deploy", "(withheld)")
     assert run["ansible_version"].startswith("2.") and run["python_version"].startswith("3.")
+    assert run["git_remote"] == "https://git.example.invalid/deploy.git"
     assert run["user"] and run["controller"] and run["duration_ms"] > 0
 
     copied = daemon.result(run, task="Copy to the others")

@@ -149,8 +149,7 @@ impl Import {
                 ImportLine::Problem(problem) => return Err(problem.into()),
                 ImportLine::Summary(summary) => {
                     totals.deleted += summary.deleted;
-                    let warn =
-                        |form| say(format_args!("{name}: part of it is in the {form} form, which playlog cannot read"));
+                    let warn = |form| say(format_args!("{name}: part of it is {form}, which playlog cannot read"));
                     progress.suspend(|| summary.unsupported.iter().for_each(warn));
                     return Ok(());
                 }
@@ -214,7 +213,7 @@ impl Import {
         let remarks = [
             (doubtful, "run", "with results that do not add up to the recap; `playlog show RUN` says where"),
             (if self.verbose { 0 } else { unread_lines }, "line", "inside runs not understood; --verbose lists them"),
-            (deleted, "deleted run", "passed over; --force brings them back"),
+            (deleted, "deleted run", "passed over; use --force to undo a deletion"),
             (passed_over, "file", "with no Ansible output passed over"),
             (if runs + passed_over > 0 || failed > 1 { failed } else { 0 }, "file", "failed"),
         ];

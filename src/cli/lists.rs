@@ -165,7 +165,7 @@ impl Listing {
             rows.print()?;
         }
         if cursor.is_some() {
-            output::say(format_args!("There are more than these {listed}; use --limit or --all."));
+            output::say(format_args!("The list goes on past {listed}; use --limit or --all."));
         }
         Ok(())
     }

@@ -26,6 +26,8 @@ pub struct Journal {
 #[derive(Deserialize)]
 struct Owner {
     machine: String,
+    /// Containers can share a host name and a spool, but not their process ids.
+    namespace: Option<PathBuf>,
     pid: u32,
     /// The process's start in clock ticks, where the system tells.
     started: Option<String>,
@@ -61,7 +63,9 @@ impl Journal {
 
     /// `None` where that cannot be told: on another machine, or without `/proc`.
     pub fn is_owner_alive(&self) -> Option<bool> {
-        let started = self.owner.started.as_deref().filter(|_| gethostname::gethostname() == *self.owner.machine)?;
+        let is_here = gethostname::gethostname() == *self.owner.machine
+            && fs::read_link("/proc/self/ns/pid").ok() == self.owner.namespace;
+        let started = self.owner.started.as_deref().filter(|_| is_here)?;
         let status = fs::read_to_string(format!("/proc/{}/stat", self.owner.pid)).unwrap_or_default();
         let fields: Vec<_> = status.rsplit(')').next().unwrap_or_default().split_whitespace().collect();
         Some(fields.first() != Some(&"Z") && fields.get(19) == Some(&started))
@@ -83,7 +87,7 @@ impl Journal {
             if !batch.is_empty() {
                 acked = match self.post(client, batch).map_err(anyhow::Error::downcast::<Problem>) {
                     Ok(acked) => acked,
-                    Err(Ok(problem)) if matches!(problem.status, 400 | 410 | 413) => {
+                    Err(Ok(problem)) if problem.is_final() => {
                         let aside = self.path.with_extension("refused");
                         fs::rename(&self.path, &aside)?;
                         return Ok(Sent::SetAside(problem, aside));

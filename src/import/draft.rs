@@ -12,13 +12,14 @@ use crate::model::event::{
     Amend, Event, FORMAT, Notice, PlayStart, RecapRows, RunEnd, RunStart, TaskResult, TaskStart,
 };
 use crate::model::event_lines::{EventReader, EventWriter, Numbered, ReadError};
-use crate::model::fingerprint::{Fingerprint, lookup_key};
+use crate::model::fingerprint::{Fingerprint, lookup_key, place_key};
 use crate::model::limits::{NAME_BYTES, PART_BYTES, shorten};
 use crate::model::recap::{Account, Counted, Tally};
 use crate::model::status::{Ending, Source, Status, TimeSource};
 use crate::model::time::Time;
 
 /// Raise it when the same text would be read better: stored runs are then rebuilt by the next import.
+/// The lines that go into a run's fingerprint must stay the same, or that import would double them instead.
 const PARSER_VERSION: u32 = 1;
 /// Many runs can be open at once, so each keeps only this much in memory.
 const SPOOL_MEMORY_BYTES: usize = 256 * 1024;
@@ -55,9 +56,8 @@ impl Unread {
 }
 
 pub struct FoundRun {
-    /// Its `uuid` and `covers` are set where the source knows them.
+    /// `None` once its events are being read.
     pub start: Option<RunStart>,
-    pub fingerprint: Option<Fingerprint>,
     pub unread: Unread,
     pub last_seq: u32,
     events: EventReader<BufReader<SpooledTempFile>>,
@@ -71,15 +71,7 @@ impl FoundRun {
         let mut file = spool.into_inner().into_inner()?;
         file.rewind()?;
         let (events, withdrawn) = (EventReader::new(BufReader::new(file)), BTreeSet::new());
-        Ok(Self {
-            start: Some(start),
-            fingerprint: None,
-            unread: Unread::default(),
-            last_seq,
-            events,
-            withdrawn,
-            results_read: 0,
-        })
+        Ok(Self { start: Some(start), unread: Unread::default(), last_seq, events, withdrawn, results_read: 0 })
     }
 
     /// The next part of the run's events. Empty after the last.
@@ -135,6 +127,9 @@ struct Doubtful {
     task: u32,
     counted: Counted,
     doubt: Doubt,
+    play: u32,
+    /// The host had another result in the same play.
+    is_followed: bool,
 }
 
 pub struct Draft {
@@ -213,8 +208,20 @@ impl Draft {
             self.withdrawn.insert(include.number);
         }
         host.tally.add(counted, 1);
+        host.doubtful
+            .last_mut()
+            .filter(|last| last.play == self.plays)
+            .into_iter()
+            .for_each(|last| last.is_followed = true);
         let doubt = if is_failure { Some(Doubt::Failure) } else { doubt };
-        host.doubtful.extend(doubt.map(|doubt| Doubtful { number: self.results, task: result.task, counted, doubt }));
+        host.doubtful.extend(doubt.map(|doubt| Doubtful {
+            number: self.results,
+            task: result.task,
+            counted,
+            doubt,
+            play: self.plays,
+            is_followed: false,
+        }));
         self.event(Event::Result(result));
     }
 
@@ -253,7 +260,7 @@ impl Draft {
         }
     }
 
-    /// A failure ends a host's run unless it was tolerated, so the tolerated ones are its earliest.
+    /// A failure ends a host's play unless it was tolerated, so the tolerated ones are the earliest that it went on from.
     fn reconciled(&self, name: &str, rows: &RecapRows, blindness: Blindness) -> (Account, Vec<(u32, Option<Status>)>) {
         let mut account = Account {
             recap: rows.hosts.get(name).copied(),
@@ -263,10 +270,9 @@ impl Draft {
         let mut changes = Vec::new();
         let Some(host) = self.hosts.get(name) else { return (account, changes) };
         account.tally = host.tally;
-        let unreachable_first = host.doubtful.iter().filter(|result| result.counted.unreachable);
-        let mut ordered: Vec<_> =
-            unreachable_first.chain(host.doubtful.iter().filter(|result| !result.counted.unreachable)).collect();
-        ordered.sort_by_key(|result| result.doubt != Doubt::Failure);
+        let mut ordered: Vec<_> = host.doubtful.iter().collect();
+        ordered
+            .sort_by_key(|result| (result.doubt != Doubt::Failure, !result.counted.unreachable, !result.is_followed));
         for result in ordered {
             if let Some(status) = revealed(&account, result, blindness) {
                 account.tally.add(result.counted, -1);
@@ -286,14 +292,15 @@ impl Draft {
         if let Some(failure) = self.failure {
             return Err(io::Error::new(failure.kind(), format!("cannot write a temporary file: {failure}")));
         }
-        let place = setting.origin.as_ref().map(|origin| format!("{origin}:{line}")).unwrap_or_default();
-        self.fingerprint.place_key = lookup_key(&[&place, opening]);
+        let place = setting.origin.as_ref().map(|origin| format!("{origin}:{line}"));
+        self.fingerprint.place_key = place_key(place.as_deref(), opening);
         self.fingerprint.time_key = stamp.map(|stamp| lookup_key(&[stamp, opening]));
         let (at, time_source) = self.start.at.map_or_else(|| setting.fallback_start(), |at| (at, TimeSource::Run));
         (self.start.at, self.start.time_source) = (Some(at), Some(time_source));
         self.start.facts.origin.clone_from(&setting.origin);
+        (self.start.fingerprint, self.start.stand_in) = (Some(self.fingerprint), self.start.uuid.is_some());
         let found = FoundRun::new(self.start, self.spool)?;
-        Ok(FoundRun { fingerprint: Some(self.fingerprint), unread: self.unread, withdrawn: self.withdrawn, ..found })
+        Ok(FoundRun { unread: self.unread, withdrawn: self.withdrawn, ..found })
     }
 }
 

@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 use crate::import::{self, FoundRun, Setting, Unread};
 use crate::model::event_lines::Numbered;
 use crate::model::objects::{Run, RunRef};
-use crate::model::status::{Outcome, Source};
+use crate::model::status::Outcome;
 use crate::redact::Redactor;
 use crate::store::{self, Admission, Admitted, Claim, Location, Store};
 
@@ -53,7 +53,7 @@ impl Backfill {
         }
         let mut deleted = 0;
         let mut take = |mut found: FoundRun| {
-            let claim = claim(&mut found, &self.setting);
+            let claim = found.start.as_ref().map(|start| Claim::of(start, found.last_seq)).unwrap_or_default();
             let masked_part = || Ok(found.next_part().map(|mut part| (redactor.events(&mut part), part).1)?);
             let admitted = match &rehearsal {
                 Some(rehearsal) => rehearsal.admit(store, &mut self.admission, &claim, masked_part)?,
@@ -70,19 +70,6 @@ impl Backfill {
         };
         let unsupported = import::read(input, &self.setting, &mut take)?;
         Ok(ImportSummary { deleted, unsupported: unsupported.into_iter().map(str::to_owned).collect() })
-    }
-}
-
-fn claim(found: &mut FoundRun, setting: &Setting) -> Claim {
-    let (start, fingerprint) = (found.start.as_ref(), found.fingerprint.take());
-    let uuid = start.and_then(|start| start.uuid);
-    let source = start.and_then(|start| start.source).unwrap_or(Source::Callback);
-    Claim {
-        uuid,
-        is_anonymous: setting.origin.is_none() && fingerprint.as_ref().is_some_and(|print| print.time_key.is_none()),
-        is_stand_in: uuid.is_some() && source != Source::Callback,
-        covers: start.and_then(|start| start.covers).unwrap_or(found.last_seq),
-        fingerprint,
     }
 }
 

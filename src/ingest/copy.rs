@@ -62,7 +62,7 @@ pub(super) fn replayed(source: &mut Reader, run: RunRef) -> Result<Replayed> {
     source.replay(run, &mut spool)?;
     let mut spool = spool.into_inner().map_err(std::io::Error::from)?;
     spool.rewind()?;
-    Ok(EventReader::new(BufReader::new(spool)))
+    Ok(EventReader::new(BufReader::new(spool)).of_stored())
 }
 
 pub(super) fn next_part(events: &mut Replayed) -> Result<Vec<Numbered>> {

@@ -9,12 +9,13 @@ use serde_json::value::RawValue;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
+use super::fingerprint::Fingerprint;
 use super::recap::{Counted, Recap};
 use super::run_facts::RunFacts;
 use super::status::{Ending, Source, Status, TimeSource};
 use super::time::Time;
 
-/// Raised only by a change that an older reader would misread. New types and fields do not raise it.
+/// Raised only by a change that an older reader would misread. New types and fields do not raise it; new words do.
 pub const FORMAT: u32 = 1;
 
 /// JSON kept exactly as it came, on one line.
@@ -51,6 +52,12 @@ pub struct RunStart {
     /// In an export: the last `seq` of the original events that it stands for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub covers: Option<u32>,
+    /// For an imported run: what recognises its text again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fingerprint: Option<Fingerprint>,
+    /// The uuid is that of a recorded run, of which this is only the printed output.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub stand_in: bool,
     #[serde(flatten)]
     pub facts: RunFacts,
 }

@@ -22,6 +22,8 @@ pub enum ReadError {
     Malformed { line: u64, reason: String },
     #[error("line {line}: an event may have at most {} MiB", EVENT_BYTES / MIB)]
     TooLong { line: u64 },
+    #[error("the events are in format {0}, and this playlog reads up to {FORMAT}; upgrade it")]
+    NewerFormat(u32),
     #[error(transparent)]
     Io(#[from] io::Error),
 }
@@ -31,18 +33,32 @@ pub struct EventReader<R> {
     text: Vec<u8>,
     line: u64,
     position: usize,
+    longest_line: u64,
     last_seq: Option<u32>,
     is_file: bool,
 }
 
 impl<R: BufRead> EventReader<R> {
     pub fn new(input: R) -> Self {
-        Self { input, text: Vec::new(), line: 0, position: 0, last_seq: None, is_file: false }
+        Self {
+            input,
+            text: Vec::new(),
+            line: 0,
+            position: 0,
+            longest_line: EVENT_BYTES as u64,
+            last_seq: None,
+            is_file: false,
+        }
     }
 
     /// A file may hold one run after another, and end in the half line that a killed writer left.
     pub fn of_file(self) -> Self {
         Self { is_file: true, ..self }
+    }
+
+    /// What the store replays may have grown past the limit, by masking and by fields spelled out.
+    pub fn of_stored(self) -> Self {
+        Self { longest_line: u64::MAX, ..self }
     }
 
     /// The text taken so far, in bytes.
@@ -57,11 +73,14 @@ impl<R: BufRead> EventReader<R> {
             self.text.clear();
             self.line += 1;
             let line = self.line;
-            match self.input.by_ref().take(EVENT_BYTES as u64 + 1).read_until(b'\n', &mut self.text)? {
+            match self.input.by_ref().take(self.longest_line.saturating_add(1)).read_until(b'\n', &mut self.text)? {
                 0 => break,
-                length if length > EVENT_BYTES => return Err(ReadError::TooLong { line }),
+                length if length as u64 > self.longest_line => return Err(ReadError::TooLong { line }),
                 _ if self.text.trim_ascii().is_empty() => continue,
                 length => taken += length,
+            }
+            if let Some(format) = self.last_seq.is_none().then(|| newer_format(&self.text)).flatten() {
+                return Err(ReadError::NewerFormat(format));
             }
             match parse(&self.text, self.last_seq, self.is_file) {
                 Ok((seq, event)) => {
@@ -82,6 +101,19 @@ struct Envelope<'a> {
     seq: u32,
     #[serde(borrow, rename = "type")]
     kind: Cow<'a, str>,
+}
+
+/// Asked before the other fields are read, since a newer format may give them other values.
+fn newer_format(text: &[u8]) -> Option<u32> {
+    #[derive(Deserialize)]
+    struct Start {
+        seq: u32,
+        format: u32,
+    }
+    serde_json::from_slice(text)
+        .ok()
+        .filter(|start: &Start| start.seq == 1 && start.format > FORMAT)
+        .map(|start| start.format)
 }
 
 fn parse(text: &[u8], last_seq: Option<u32>, may_restart: bool) -> Result<(u32, Event), String> {
@@ -130,9 +162,6 @@ fn without_line(error: &serde_json::Error) -> String {
 fn checked(event: Event) -> Result<Event, String> {
     let is_bad = |host: &String| host.is_empty() || host.len() > NAME_BYTES;
     let has_bad_host = match &event {
-        Event::RunStart(start) if start.format > Some(FORMAT) => {
-            return Err(format!("this playlog reads event format {FORMAT} and no later one; upgrade it"));
-        }
         Event::Result(result) => is_bad(&result.host),
         Event::Recap(rows) => rows.hosts.keys().any(is_bad),
         _ => false,

@@ -3,6 +3,9 @@
 //! Each line's digest is chained to the one before, so the digest at line N vouches for the first N lines. Two bytes
 //! of each are kept as a trail: one text is a prefix of another when its trail is.
 
+use base64::{Engine, engine::general_purpose::STANDARD};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
 /// A digest of what a run is looked up by.
 pub type LookupKey = [u8; 16];
 
@@ -25,14 +28,21 @@ pub fn line_digest(line: &str) -> u64 {
     xxhash_rust::xxh3::xxh3_64(line.split_whitespace().collect::<Vec<_>>().join(" ").as_bytes())
 }
 
-#[derive(Clone, Debug, Default)]
+/// A run's origin and position there, if it has an origin, and what it begins with. The first byte says whether it has.
+pub fn place_key(place: Option<&str>, opening: &str) -> LookupKey {
+    let mut key = lookup_key(&[place.unwrap_or_default(), opening]);
+    key[0] = u8::from(place.is_some());
+    key
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Fingerprint {
     /// For a run with timestamps: the first as written, the pid and the first banner.
     pub time_key: Option<LookupKey>,
-    /// The run's origin and position there.
     pub place_key: LookupKey,
     pub lines: u64,
     pub digest: u64,
+    #[serde(serialize_with = "to_base64", deserialize_with = "from_base64")]
     pub trail: Vec<u8>,
     /// Bytes read beyond the digested lines: half a line, or what follows the recap.
     pub tail: u64,
@@ -52,8 +62,9 @@ impl Fingerprint {
         }
     }
 
-    pub fn is_same_text(&self, other: &Self) -> bool {
-        self.lines > 0 && (self.lines, self.digest) == (other.lines, other.digest)
+    /// Undated and from no known place, so that only its text can tell it from another run.
+    pub fn is_anonymous(&self) -> bool {
+        self.time_key.is_none() && self.place_key[0] == 0
     }
 
     /// Whether one text is a prefix of the other.
@@ -68,4 +79,12 @@ impl Fingerprint {
     pub fn supersedes(&self, stored: &Self) -> bool {
         (self.lines, self.tail, self.parser_version) > (stored.lines, stored.tail, stored.parser_version)
     }
+}
+
+fn to_base64<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&STANDARD.encode(bytes))
+}
+
+fn from_base64<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
+    STANDARD.decode(String::deserialize(deserializer)?).map_err(serde::de::Error::custom)
 }

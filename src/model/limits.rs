@@ -14,7 +14,7 @@ pub const EVENT_BYTES: usize = 16 * MIB;
 pub const DETAIL_BYTES: usize = 8 * MIB;
 /// Arrays and objects inside one another. Common JSON readers stop at 128, and replies add a few levels.
 pub const NESTING: usize = 100;
-/// Host names and labels are indexed, and PostgreSQL indexes about 2,700 bytes at most.
+/// Host names, labels and series are indexed, and PostgreSQL indexes about 2,700 bytes at most.
 pub const NAME_BYTES: usize = 512;
 pub const LABELS_PER_RUN: usize = 100;
 /// The message that lists show. The payload keeps the whole text.
@@ -30,6 +30,13 @@ pub fn shorten(text: &str, limit: usize) -> String {
         return text.to_owned();
     }
     format!("{}…", &text[..text.floor_char_boundary(limit - '…'.len_utf8())])
+}
+
+/// As [`shorten`], with eight more characters that keep apart two texts which begin alike.
+pub fn shorten_distinctly(text: &str, limit: usize) -> String {
+    let digest =
+        if text.len() > limit { blake3::hash(text.as_bytes()).to_hex()[..8].to_owned() } else { String::new() };
+    shorten(text, limit) + &digest
 }
 
 /// Whether JSON text nests deeper than `limit`, found without parsing it.

@@ -171,7 +171,7 @@ pub struct Detail {
     pub payload: Option<Json>,
     pub items: Vec<Item>,
     pub retries: Vec<Retry>,
-    /// A unified diff, where the run asked for one.
+    /// A unified diff, where the run asked for one. For a loop, those of its items.
     pub diff: Option<String>,
     /// Whether some of this was left out for its size.
     pub cut: bool,

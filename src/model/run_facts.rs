@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::limits::{LABELS_PER_RUN, NAME_BYTES, shorten};
+use super::limits::{LABELS_PER_RUN, NAME_BYTES, shorten, shorten_distinctly};
 
 /// Whatever the source does not reveal is null.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -27,6 +27,8 @@ pub struct RunFacts {
     pub callback_version: Option<String>,
     /// The top folder of the git work tree that holds the playbook.
     pub repository: Option<String>,
+    /// The URL of the work tree's first remote, without credentials.
+    pub git_remote: Option<String>,
     pub git_commit: Option<String>,
     pub git_branch: Option<String>,
     pub git_dirty: Option<bool>,
@@ -59,6 +61,7 @@ impl RunFacts {
             python_version,
             callback_version,
             repository,
+            git_remote,
             git_commit,
             git_branch,
             git_dirty,
@@ -95,6 +98,7 @@ impl RunFacts {
             (None, Some(playbook), None) => self.in_repository(playbook).to_owned(),
             (None, None, _) => return None,
         };
+        series = shorten_distinctly(&series, NAME_BYTES);
         if self.check_mode == Some(true) {
             series.push_str(" (check)");
         }

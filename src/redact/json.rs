@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use super::text::{is_harmless, is_telling, may_hold_secret};
 use super::{MASK, Redactor};
+use crate::model::limits::shorten;
 
 /// An object or array that is being read.
 #[derive(Default)]
@@ -11,13 +12,11 @@ struct Level {
     is_object: bool,
     /// All that is in it is secret.
     is_secret: bool,
-    /// The next value is secret, by its key or by the flag before it.
+    /// The next value is secret, by its key.
     is_next_secret: bool,
     is_at_name: bool,
     /// It is a pair such as `{"name": "DB_PASSWORD", "value": …}`.
     has_telling_name: bool,
-    /// It is a list of lines, and the next is within a private key.
-    is_in_key: bool,
 }
 
 /// `None` if there is nothing to mask. `json` is valid, and is the value of `key`.
@@ -29,9 +28,15 @@ pub fn masked(redactor: &Redactor, key: &str, json: &str) -> Option<String> {
     let mut levels = vec![Level { is_secret, ..Level::default() }];
     let (mut out, mut copied, mut at) = (String::new(), 0, 0);
     while let Some(&byte) = json.as_bytes().get(at) {
-        let (token, level) = (token_at(json, at), levels.last_mut()?);
+        let (mut token, level) = (token_at(json, at), levels.last_mut()?);
         let is_secret = level.is_secret || level.is_next_secret;
         let replacement = match byte {
+            b'[' if !is_secret && let Some((words, length)) = strings_at(&json[at..]) => {
+                token = &json[at..at + length];
+                Some(masked_strings(redactor, &words))
+                    .filter(|masked| *masked != words)
+                    .map(|masked| serde_json::json!(masked).to_string())
+            }
             b'{' | b'[' => {
                 level.is_next_secret = false;
                 levels.push(Level { is_object: byte == b'{', is_secret, ..Level::default() });
@@ -62,15 +67,9 @@ impl Level {
         if is_key {
             self.is_next_secret = is_telling(text) || (text == "value" && self.has_telling_name);
             self.is_at_name = matches!(text, "name" | "key" | "option");
-        } else if self.is_object {
+        } else {
             is_secret = self.is_secret || self.is_next_secret;
             self.has_telling_name |= self.is_at_name && !text.contains([' ', '/']) && is_telling(text);
-        } else {
-            self.is_in_key &= !text.contains("-----END ");
-            is_secret = self.is_secret || self.is_in_key || (self.is_next_secret && !text.starts_with('-'));
-            self.is_next_secret = text.starts_with("--") && !text.contains('=') && is_telling(text);
-            self.is_in_key |=
-                text.contains("-----BEGIN ") && text.contains("PRIVATE KEY") && !text.contains("-----END ");
         }
         match redactor.text(text) {
             _ if is_secret && !is_harmless(text) => Some(MASK.to_owned()),
@@ -78,6 +77,40 @@ impl Level {
             Cow::Borrowed(_) => None,
         }
     }
+}
+
+/// A list that holds only strings, and the length of its text.
+fn strings_at(json: &str) -> Option<(Vec<String>, usize)> {
+    let mut lists = serde_json::Deserializer::from_str(json).into_iter();
+    lists.next()?.ok().map(|strings| (strings, lists.byte_offset()))
+}
+
+/// Such a list may be the lines of a text or the words of a command, and a secret shows only beside its neighbours.
+fn masked_strings(redactor: &Redactor, strings: &[String]) -> Vec<String> {
+    const COMMAND_WORDS: usize = 100;
+    const WORD_BYTES: usize = 200;
+    let text = strings.join("\n");
+    let text = redactor.text(&text);
+    let mut lines = text.split('\n');
+    let mut masked: Vec<_> = strings
+        .iter()
+        .map(|string| lines.by_ref().take(string.split('\n').count()).collect::<Vec<_>>().join("\n"))
+        .collect();
+    let mut command = String::new();
+    for word in masked.iter_mut().take(COMMAND_WORDS) {
+        // One word must stay one word.
+        let joined = format!("{command}{}", shorten(word, WORD_BYTES).replace(char::is_whitespace, "\u{fffd}"));
+        let is_option_value =
+            word.starts_with("-p") || command.rsplit(' ').nth(1).is_some_and(|flag| flag.starts_with('-'));
+        command = match is_option_value.then(|| redactor.text(&joined)) {
+            Some(Cow::Owned(hidden)) if hidden.starts_with(&command) => {
+                *word = hidden[command.len()..].replace('\u{fffd}', " ");
+                hidden
+            }
+            _ => joined,
+        } + " ";
+    }
+    masked
 }
 
 fn token_at(json: &str, start: usize) -> &str {

@@ -74,7 +74,9 @@ impl Pass<'_> {
     }
 
     fn facts(&mut self, facts: &mut RunFacts) {
-        self.texts([&mut facts.ci_url, &mut facts.inventory, &mut facts.origin].into_iter().flatten());
+        self.texts(
+            [&mut facts.ci_url, &mut facts.git_remote, &mut facts.inventory, &mut facts.origin].into_iter().flatten(),
+        );
     }
 
     fn result(&mut self, result: &mut TaskResult) {
@@ -82,6 +84,13 @@ impl Pass<'_> {
         self.texts([&mut result.message, &mut result.diff].into_iter().flatten());
         for item in &mut result.items {
             self.json(&mut item.payload);
+            let structured = item
+                .label
+                .as_deref()
+                .filter(|label| label.starts_with(['{', '[']) && serde_json::from_str::<&RawValue>(label).is_ok());
+            if let Some(masked) = structured.and_then(|label| json::masked(self.redactor, "", label)) {
+                (item.label, self.has_masked) = (Some(masked), true);
+            }
             self.texts([&mut item.label, &mut item.diff].into_iter().flatten());
         }
         result.retries.iter_mut().for_each(|retry| self.json(&mut retry.payload));

@@ -27,6 +27,11 @@ const SECRETS: &[&str] = &[
     "  token: |\n    «first»\n«    second»\n  port: 81",
     "-----BEGIN OPENSSH PRIVATE KEY-----\n«b3BlbnNz»\n«aC1rZXk=»\n-----END OPENSSH PRIVATE KEY-----",
     "CREATE USER ops IDENTIFIED BY '«hunter»'; <password>«hunter»</password>",
+    "- name: DB_PASSWORD\n  value: «hunter»\n- {key: api_token, value: '«a b»'}",
+    "password=«-hunter» {'password': b'«hunter»'}",
+    "define('DB_PASSWORD', '«hunter»'); $db['password'] = '«hunter»';",
+    "Server=db;Pwd=«hunter»;Port=1\n  auth_pass «hunter»\nmachine db login ops password «hunter»",
+    "docker login -u ops -p «hunter» && curl -sSu ops:«hunter» postgres://ops:«a/b»@db && echo ops:«hunter» | chpasswd",
     "the new token: «a1b2c3d4e5» was issued",
 ];
 
@@ -55,6 +60,12 @@ fn ordinary_text_stays_readable() {
         "Permission denied (publickey,password).",
         "%ops ALL=(ALL) NOPASSWD: ALL",
         "PasswordAuthentication no",
+        "ansible-playbook --ask-become-pass site.yml",
+        "The --password option is deprecated; use --token to authenticate",
+        "Password: su: Authentication failure",
+        "find /var/lib/mysql -print -perm 600",
+        "private_key: /etc/ssl/a.key",
+        "https://example.invalid:8443/users/@ops",
         "password: \"{{ vault_db_password }}\"\nupdate_password: on_create\ntoken_ttl: 3600",
         "docker login --password-stdin --password $PASSWORD",
         "when: token == 'x' and bypass=1",
@@ -68,9 +79,11 @@ fn ordinary_text_stays_readable() {
 fn values_are_masked_by_their_keys_and_neighbours() {
     let payload = |secret: &str, pin: Value| {
         json!({
-            "login_password": secret, "apiKey": secret, "credentials": {"ops": [secret]}, "token": pin,
+            "login_password": secret, "db_password.stdout": secret, "getent_passwd": {"ops": ["x", "1000"]}, "apiKey": secret, "credentials": {"ops": [secret]}, "token": pin,
             "env": [{"name": "DB_PASSWORD", "value": secret}, {"name": "PORT", "value": "81"}],
             "cmd": ["login", "--password", secret, "web1"],
+            "argv": [["sshpass", "-p", secret, "ssh", "-p", "22"], ["mysql", "-uroot", format!("-p{secret}")], ["curl", "-u", format!("ops:{secret}")]],
+            "stderr_lines": ["password: |", format!("  {secret}"), "port: 81"],
             "stdout_lines": ["-----BEGIN RSA PRIVATE KEY-----", secret, "-----END RSA PRIVATE KEY-----", "done"],
             "ask_pass": false, "password": null, "password_file": "/etc/key", "msg": "a token",
         })

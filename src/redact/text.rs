@@ -9,7 +9,9 @@ use regex::{Captures, Regex};
 use super::MASK;
 
 /// How a name that announces a secret ends. What merely describes one (`password_file`, `token_ttl`) ends otherwise.
-const TELLING: &str = r"(?:pass(?:word|wd|phrase)|[_.-](?:pass|pwd|pw|psk|auth)|(?-i:[a-z]Pass)|(?:root|bind)pw|secret|token|credential|authorization|cookie|(?:api|access|private|account|auth|license|encryption|signing|master|client)[_-]?key)s?(?:[_-]?(?:hash|value|key(?:_base)?|string|text|data|plain|[0-9]+))?";
+const TELLING: &str = r"(?:pass(?:word|wd|phrase)|[_.-](?:pass|pwd|pw|psk|auth)|(?-i:[a-z]Pass)|(?:root|bind)pw|secret|token|credential|authorization|cookie|(?:api|access|private|account|auth|preshared|license|encryption|signing|master|client)[_-]?key)s?(?:[_-]?(?:hash|value|key(?:_base)?|string|text|data|plain|[0-9]+))?";
+
+const LOOK_AROUND: usize = 200;
 
 /// The first group of each is the secret.
 const SHAPES: &[&str] = &[
@@ -17,10 +19,18 @@ const SHAPES: &[&str] = &[
     r#"(?i)\b(?:authorization\\?["']?\s*[:=]\s*\\?["']?(?:bearer|basic|digest|token|negotiate|ntlm) +)([^\s"'\\]+)"#,
     r"\bBearer +([A-Za-z0-9._~+/=-]{20,})",
     r"(?s)-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----\s*(.+?)\s*(?:-----END |\z)",
-    r#"(?:sshpass +-p *|\b(?:mysql|mariadb)[a-z]* (?:[^\n|;&]{0,200}? )?-p|\b(?:requirepass|masterauth) +)('[^'\n]+'|"[^"\n]+"|[^\s'"]+)"#,
-    r#"\bcurl [^\n|;&]{0,300}?(?:-u|--user)[ =]?["']?[^\s:"']+:([^\s"']+)"#,
+    r"(?i)[a-z0-9+]://[a-z0-9_.-]+:([^\s0-9@][^\s@]{0,100})@",
+    r"https?://([A-Za-z0-9_-]{20,})@",
+    r#"(?x)(?: sshpass\ +-p\ * | (?:^|[\s;|&"'(]|bin/)(?:mysql|mariadb)[a-z]*\ (?:[^\n|;&]{0,200}?\ )?-p
+        | \b(?:docker|podman|helm\ registry)\ login\ (?:[^\n|;&]{0,200}?\ )?-p\ + | \bredis-cli\ (?:[^\n|;&]{0,200}?\ )?-a\ +
+        | (?:\b(?:requirepass|masterauth|auth_pass|bindpw|rootpw)|-(?:store|key)pass)\ + | -pass(?:in|out)?\ +pass: | (?i:;\ *pwd=) | \bpsk=
+        | \blogin\ \S+\s+password\ + ) ('[^'\n]+'|"[^"\n]+"|[^\s'";]+)"#,
+    r#"\becho +["']?[^\s:"']+:([^\s"']+)["']? *\| *(?:sudo )?chpasswd"#,
+    r#"(?i)\bdefine\( *["'][a-z0-9_]*TELLING["'], *('[^'\n]+'|"[^"\n]+")"#,
+    r#"\bcurl\b[^\n|;&]{0,300}?(?: -[a-zA-Z]*u|--user)[ =]?["']?[^\s:"']+:([^\s"']+)"#,
     r"(?:(?i:IDENTIFIED (?:WITH \S+ )?BY)|PASSWORD) +\\?'([^'\n]+)'",
     r"(?i)<[a-z_.-]*(?:password|secret|token)>([^<\n]+)</",
+    r#"(?i)\b(?:name|key)["']? *[:=] *u?["']?[a-z0-9_.-]*TELLING["']?\s*[,\n][\s+-]*u?["']?value["']? *[:=] *u?('[^'\n]+'|"[^"\n]+"|[^\s,}]+)"#,
     r"hooks\.slack\.com/services/([A-Za-z0-9/]{20,})",
     r"(\$(?:[156y]|2[aby]|argon2i?d?)\$[A-Za-z0-9./$=,+]{20,})",
     r"(?x)\b( (?:AKIA|ASIA)[A-Z0-9]{16} | AIza[A-Za-z0-9_-]{35} | eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]*
@@ -31,18 +41,20 @@ const SHAPES: &[&str] = &[
 
 /// ASCII word boundaries keep the search on the regex crate's quick path.
 fn compiled(pattern: &str) -> Regex {
-    Regex::new(&pattern.replace(r"\b", r"(?-u:\b)")).expect("the patterns are fixed, and tested")
+    Regex::new(&pattern.replace(r"\b", r"(?-u:\b)").replace("TELLING", TELLING))
+        .expect("the patterns are fixed, and tested")
 }
 
 static EACH_SHAPE: LazyLock<Vec<Regex>> = LazyLock::new(|| SHAPES.iter().map(|shape| compiled(shape)).collect());
-static KEY: LazyLock<Regex> = LazyLock::new(|| compiled(&format!("(?i)(?:{TELLING}|^pass|^auth)$")));
+static KEY: LazyLock<Regex> =
+    LazyLock::new(|| compiled(&format!(r"(?i)(?:{TELLING}|^pass|^auth)(?:\.(?:stdout|stdout_lines|content))?$")));
 static ASSIGNMENT: LazyLock<Regex> =
-    LazyLock::new(|| compiled(&format!(r#"(?i){TELLING}(?<quote>\\?["'])?(?<sign>[ \t]*(?:=>|:=|[=:])[ \t]*| +)"#)));
+    LazyLock::new(|| compiled(&format!(r#"(?i){TELLING}(?<quote>\\?["']\]?)?(?<sign>[ \t]*(?:=>|:=|[=:])[ \t]*| +)"#)));
 /// Matches wherever any rule could, also in text that is escaped as JSON. Most payloads are passed on this one search.
 static HINT: LazyLock<Regex> = LazyLock::new(|| {
     let tokens = SHAPES[SHAPES.len() - 1].replace(r"\b", "");
     compiled(&format!(
-        r"(?i-u:pass|pwd|[_.-]pw|rootpw|bindpw|psk|auth|secret|token|credential|cookie|key|identified)|:(?:\\?/){{2}}[^\s/]*@|Bearer|mysql|mariadb|curl|hooks\.slack|\$[1256ya]|\\u00[2-7]|{tokens}"
+        r"(?i-u:pass|pwd|[_.-]pw|rootpw|bindpw|psk|auth|secret|token|credential|cookie|key|identified)|:(?:\\?/){{2}}[^\s]{{0,150}}@|Bearer|\ login|redis-cli|mysql|mariadb|curl|hooks\.slack|\$[1256ya]|\\u00[2-7]|{tokens}"
     ))
 });
 
@@ -51,10 +63,13 @@ pub fn may_hold_secret(text: &str) -> bool {
 }
 
 pub fn is_telling(key: &str) -> bool {
-    KEY.is_match(key) && !key.eq_ignore_ascii_case("nopasswd")
+    KEY.is_match(key)
+        && !["NOPASSWD", "getent_passwd"].contains(&key)
+        && !key.starts_with("--ask-")
+        && !key.starts_with("--no-")
 }
 
-/// Whether a value under a telling name is no secret: a switch, a reference to one, or already hidden.
+/// Whether a value under a telling name is no secret: a switch, a path or reference to one, or already hidden.
 pub fn is_harmless(value: &str) -> bool {
     let words = [
         "",
@@ -64,6 +79,7 @@ pub fn is_harmless(value: &str) -> bool {
         "no",
         "null",
         "none",
+        "required",
         "always",
         "on_create",
         "|",
@@ -77,7 +93,10 @@ pub fn is_harmless(value: &str) -> bool {
     ];
     let is_variable =
         |name: &str| name.starts_with(['{', '(']) || name.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_');
-    words.iter().any(|word| value.eq_ignore_ascii_case(word))
+    let is_path = ["/", "~/"].iter().any(|root| value.strip_prefix(root).is_some_and(|rest| rest.contains('/')))
+        && value.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"~/._-".contains(&byte));
+    is_path
+        || words.iter().any(|word| value.eq_ignore_ascii_case(word))
         || ["{{", "{%", "!vault", "VALUE_SPECIFIED_IN_NO_LOG", "(withheld)"]
             .iter()
             .any(|start| value.starts_with(start))
@@ -92,7 +111,10 @@ pub fn masked(text: &str) -> Cow<'_, str> {
     let text = EACH_SHAPE.iter().fold(Cow::Borrowed(text), mask_matches);
     let mut done = 0;
     let assigned = ASSIGNMENT.captures_iter(&text).filter_map(|found| {
-        let secret = (found.get_match().start() >= done).then(|| assigned_secret(&text, &found))??;
+        // Judging by the value's beginning keeps many false alarms in one long word from each costing its length.
+        let beginning = &text[..text.floor_char_boundary(found.get_match().end() + LOOK_AROUND)];
+        let is_secret = found.get_match().start() >= done && assigned_secret(beginning, &found).is_some();
+        let secret = is_secret.then(|| assigned_secret(&text, &found))??;
         done = secret.end;
         Some(secret)
     });
@@ -103,8 +125,11 @@ pub fn masked(text: &str) -> Cow<'_, str> {
 pub fn mask_matches<'a>(text: Cow<'a, str>, pattern: &Regex) -> Cow<'a, str> {
     let secrets = pattern.captures_iter(&text).map(|found| found.get(1).unwrap_or(found.get_match()));
     let secrets = secrets
-        .filter(|secret| !is_harmless(secret.as_str().trim_matches(['"', '\''])))
-        .map(|secret| secret.range())
+        .filter_map(|found| {
+            let unquoted = found.as_str().trim_start_matches(['"', '\'']);
+            let (start, secret) = (found.end() - unquoted.len(), unquoted.trim_end_matches(['"', '\'']));
+            (!is_harmless(secret)).then_some(start..start + secret.len())
+        })
         .collect();
     mask_ranges(text, secrets)
 }
@@ -125,10 +150,9 @@ fn mask_ranges(text: Cow<'_, str>, secrets: Vec<Range<usize>>) -> Cow<'_, str> {
 
 /// Where the value is, if this telling word is a name being given one rather than part of a sentence.
 fn assigned_secret(text: &str, found: &Captures) -> Option<Range<usize>> {
-    const LOOK_BACK: usize = 200;
     let (sign, start) = (&found["sign"], found.get_match().end());
     let name_end = found.name("quote").or(found.name("sign"))?.start();
-    let before = &text[text.ceil_char_boundary(name_end.saturating_sub(LOOK_BACK))..name_end];
+    let before = &text[text.ceil_char_boundary(name_end.saturating_sub(LOOK_AROUND))..name_end];
     let lead = before.trim_end_matches(|letter: char| letter.is_ascii_alphanumeric() || "_.-".contains(letter));
     let name = &before[lead.len()..];
     let lead = lead.rsplit('\n').next().unwrap_or_default().trim_end_matches(['"', '\'', '\\']);
@@ -138,10 +162,10 @@ fn assigned_secret(text: &str, found: &Captures) -> Option<Range<usize>> {
         return None;
     }
     let rest = &text[start..];
-    let (value, is_quoted) = match ["\\\"", "\"", "'", "u'"].into_iter().find(|quote| rest.starts_with(quote)) {
+    let (value, is_quoted) = match ["\\\"", "\"", "'", "u'", "b'"].into_iter().find(|quote| rest.starts_with(quote)) {
         Some(quote) => (
             start + quote.len()
-                ..start + quote.len() + quoted_length(&rest[quote.len()..], quote.trim_start_matches('u')),
+                ..start + quote.len() + quoted_length(&rest[quote.len()..], quote.trim_start_matches(['u', 'b'])),
             true,
         ),
         None if opens_line && sign.contains(' ') && !is_flag && found.name("quote").is_none() => {
@@ -179,8 +203,16 @@ fn assigned_secret(text: &str, found: &Captures) -> Option<Range<usize>> {
         || (opens_line && name != "passwd");
     let is_scheme = ["bearer", "basic", "digest", "token"].contains(&&*first_word.to_ascii_lowercase())
         && name.to_ascii_lowercase().ends_with("authorization");
-    (is_setting && !is_scheme && !is_harmless(secret) && (is_quoted || !secret.starts_with(['-', '='])))
-        .then_some(value)
+    let linking_words =
+        ["option", "flag", "argument", "parameter", "to", "is", "and", "or", "for", "with", "was", "must"];
+    let is_prose = !is_quoted
+        && if is_flag { linking_words.contains(&secret) } else { sign.contains(':') && first_word.ends_with(':') };
+    (is_setting
+        && !is_prose
+        && !is_scheme
+        && !is_harmless(secret)
+        && (is_quoted || !secret.starts_with(if is_flag { '-' } else { '=' })))
+    .then_some(value)
 }
 
 fn line_length(text: &str) -> usize {

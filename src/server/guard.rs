@@ -6,16 +6,16 @@ use std::time::{Duration, Instant};
 
 use axum::extract::{Request, State};
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, Method, StatusCode, header};
+use axum::http::{Method, StatusCode, header, request::Parts};
 use axum::middleware::Next;
 use axum::response::Response;
 use tokio::sync::Mutex;
 
-use super::Problem;
 use super::body::{chunks, discard};
+use super::problem::{FOREIGN_HOST, Problem};
 use crate::model::access::{Token, token_digest};
 use crate::model::status::Scope;
-use crate::store::Store;
+use crate::store::{self, Store};
 
 /// How long the tokens are trusted without asking the database: usually, and when an unknown one is shown.
 const FRESH: Duration = Duration::from_millis(500);
@@ -34,7 +34,14 @@ pub struct Guard {
     store: Arc<Store>,
     tokenless: Tokenless,
     allowed_hosts: Vec<String>,
-    known: Mutex<Option<(Instant, Arc<Vec<Token>>)>>,
+    known: Mutex<Known>,
+}
+
+#[derive(Default)]
+struct Known {
+    read_at: Option<Instant>,
+    tokens: Option<Arc<Vec<Token>>>,
+    failure: Option<store::Error>,
 }
 
 impl Guard {
@@ -46,23 +53,25 @@ impl Guard {
         Self { store, tokenless, allowed_hosts, known: Mutex::default() }
     }
 
-    async fn tokens(&self, fresh: Duration) -> Result<Arc<Vec<Token>>, Problem> {
+    /// The last tokens known serve only what needs no database.
+    async fn tokens(&self, fresh: Duration, may_be_stale: bool) -> Result<Arc<Vec<Token>>, Problem> {
         let mut known = self.known.lock().await;
-        if let Some((_, tokens)) = known.as_ref().filter(|(read_at, _)| read_at.elapsed() < fresh) {
-            return Ok(tokens.clone());
+        if known.read_at.is_none_or(|read_at| read_at.elapsed() >= fresh) {
+            let store = self.store.clone();
+            let read =
+                tokio::task::spawn_blocking(move || store.reader()?.tokens()).await.map_err(Problem::internal)?;
+            known.failure = read.map(|tokens| known.tokens = Some(Arc::new(tokens))).err();
+            known.read_at = Some(Instant::now());
         }
-        let store = self.store.clone();
-        let tokens =
-            match tokio::task::spawn_blocking(move || store.reader()?.tokens()).await.map_err(Problem::internal)? {
-                Ok(tokens) => Arc::new(tokens),
-                // While the database is away there is nothing to protect but the metrics, which say so.
-                Err(error) => known.as_ref().filter(|_| error.is_passing()).ok_or(error.clone())?.1.clone(),
-            };
-        *known = Some((Instant::now(), tokens.clone()));
-        Ok(tokens)
+        match (known.tokens.clone(), known.failure.clone()) {
+            (Some(tokens), _) if may_be_stale => Ok(tokens),
+            (_, Some(failure)) => Err(failure.into()),
+            (tokens, None) => Ok(tokens.unwrap_or_default()),
+        }
     }
 
-    async fn admit(&self, method: &Method, path: &str, headers: &HeaderMap) -> Result<(), Problem> {
+    async fn admit(&self, Parts { method, uri, headers, .. }: &Parts) -> Result<(), Problem> {
+        let (path, query) = (uri.path(), form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()));
         let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
         if !method.is_safe() && is_cross_site(text("sec-fetch-site"), text("origin"), text("host")) {
             return Err(Problem::new(StatusCode::FORBIDDEN, "a page of another site may not change the history"));
@@ -72,10 +81,10 @@ impl Guard {
             .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
         let digest = shown.map(|(_, token)| token_digest(token.trim()));
         let is_shown = |token: &&Token| digest.is_some_and(|digest| token.digest == digest);
-        let mut tokens = self.tokens(FRESH).await?;
+        let mut tokens = self.tokens(FRESH, path == "/metrics").await?;
         if digest.is_some() && !tokens.iter().any(|token| is_shown(&token)) {
             tokio::time::sleep(FRESH_FOR_UNKNOWN).await;
-            tokens = self.tokens(FRESH_FOR_UNKNOWN).await?;
+            tokens = self.tokens(FRESH_FOR_UNKNOWN, false).await?;
         }
         if tokens.is_empty() {
             return self.admit_without_tokens(text("host").unwrap_or("localhost"));
@@ -83,7 +92,8 @@ impl Guard {
         let needed = match *method {
             _ if path == "/healthz" => return Ok(()),
             _ if method.is_safe() => Scope::Read,
-            Method::POST => Scope::Write,
+            // Bringing a deleted run back undoes what an admin did.
+            Method::POST if !query.clone().any(|(name, value)| name == "force" && value != "false") => Scope::Write,
             _ => Scope::Admin,
         };
         match tokens.iter().find(is_shown).filter(|token| token.revoked_at.is_none()) {
@@ -119,7 +129,8 @@ impl Guard {
         } else {
             Err(Problem::bad_request(format!(
                 "the Host {host:?} is not this machine; create a token, or start the daemon with --allow-host"
-            )))
+            ))
+            .coded(FOREIGN_HOST))
         }
     }
 }
@@ -135,7 +146,7 @@ fn is_cross_site(fetch_site: Option<&str>, origin: Option<&str>, host: Option<&s
 
 pub async fn check(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Result<Response, Problem> {
     let (parts, body) = request.into_parts();
-    if let Err(problem) = guard.admit(&parts.method, parts.uri.path(), &parts.headers).await {
+    if let Err(problem) = guard.admit(&parts).await {
         discard(chunks(body)).await;
         return Err(problem);
     }

@@ -10,13 +10,11 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 
 use super::{App, Shared};
-use crate::model::limits::shorten;
 use crate::model::objects::Run;
 use crate::model::status::{RunStatus, Word};
 
 /// The most recently run series have metrics, which bounds the number of label values.
 const SERIES: usize = 200;
-const LABEL_BYTES: usize = 200;
 
 #[derive(Default)]
 pub struct Counters {
@@ -95,14 +93,5 @@ impl Page {
 
 fn label(run: &Run) -> String {
     let series = run.series.as_deref().unwrap_or_default();
-    // Two long names that begin alike must not become one.
-    let digest = if series.len() > LABEL_BYTES {
-        blake3::hash(series.as_bytes()).to_hex()[..8].to_owned()
-    } else {
-        String::new()
-    };
-    format!(
-        "series=\"{}{digest}\"",
-        shorten(series, LABEL_BYTES).replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n")
-    )
+    format!("series=\"{}\"", series.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n"))
 }

@@ -10,6 +10,7 @@ use utoipa::ToSchema;
 
 use crate::store::Error;
 
+pub const FOREIGN_HOST: &str = "foreign_host";
 const RETRY_AFTER_SECONDS: HeaderValue = HeaderValue::from_static("2");
 
 #[derive(Debug, Serialize, Deserialize, ToSchema, thiserror::Error)]
@@ -42,6 +43,15 @@ impl Problem {
         }
     }
 
+    pub fn coded(self, code: &str) -> Self {
+        Self { code: Some(code.to_owned()), ..self }
+    }
+
+    /// Whether sending the same events again would always be refused.
+    pub fn is_final(&self) -> bool {
+        matches!(self.status, 400 | 410 | 413) && self.code.as_deref() != Some(FOREIGN_HOST)
+    }
+
     pub fn bad_request(detail: impl Display) -> Self {
         Self::new(StatusCode::BAD_REQUEST, detail)
     }
@@ -72,6 +82,8 @@ impl From<Error> for Problem {
             Error::NoSuchRun(_) | Error::NotFound(_) => StatusCode::NOT_FOUND,
             Error::Deleted(_) => StatusCode::GONE,
             Error::BadEvent { .. } | Error::BadCursor => StatusCode::BAD_REQUEST,
+            // Not a refusal for good: the journal can wait for the daemon to be upgraded.
+            Error::NewerFormat(_) => StatusCode::UNPROCESSABLE_ENTITY,
             Error::TooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
             Error::Database(_) | Error::Io(_) => return Self::internal(error),
         };

@@ -3,12 +3,10 @@
 //! The run is built under a hidden row in short transactions, and the last of them shows it in place of any older
 //! version. So a reader sees one version or the other, and a killed import leaves only hidden rows for the sweep.
 
-use std::collections::HashSet;
-
 use uuid::Uuid;
 
 use super::append::Appended;
-use super::identity::{self, Claim, Identity};
+use super::identity::{self, Claim, Identity, Taken};
 use super::run_row::RunRow;
 use super::{Batch, Error, Result, Store, remove, run_lock};
 use crate::db::{self, Driver, values};
@@ -26,7 +24,7 @@ pub struct Admission {
     pub force: bool,
     /// The events are a stored run's own, and replace it unless it has moved on.
     is_rebuilding: bool,
-    taken: HashSet<i64>,
+    taken: Taken,
 }
 
 pub enum Admitted {
@@ -44,7 +42,8 @@ enum Plan {
     /// The stored run is `None` if it was deleted.
     Replace(Identity, Option<RunRow>),
     Keep(RunRow),
-    PassOver,
+    /// The id of a tombstone.
+    PassOver(i64),
 }
 
 impl Admission {
@@ -59,19 +58,26 @@ impl Admission {
     fn plan(&self, db: &mut dyn Driver, claim: &Claim) -> Result<Plan> {
         let Some(identity) = claim.find(db, &self.taken)? else { return Ok(Plan::Create) };
         let Some(stored) = RunRow::by_id(db, identity.id)? else {
-            return Ok(if self.force { Plan::Replace(identity, None) } else { Plan::PassOver });
+            return Ok(if self.force { Plan::Replace(identity, None) } else { Plan::PassOver(identity.id) });
         };
         let is_better = match (&claim.fingerprint, &identity.fingerprint) {
             _ if self.is_rebuilding => claim.covers == stored.acked_seq,
             (Some(new), Some(old)) => new.agrees_with(old) && new.supersedes(old),
-            _ if claim.is_stand_in != stored.stand_in => stored.stand_in,
-            _ => claim.covers > stored.acked_seq,
+            (None, _) if stored.stand_in => true,
+            // A run that has ended is the record of what happened, whatever a later file claims.
+            (None, None) => stored.ending.is_none() && claim.covers > stored.acked_seq,
+            _ => false,
         };
         Ok(if is_better { Plan::Replace(identity, Some(stored)) } else { Plan::Keep(stored) })
     }
 
+    fn passed_over(&mut self, id: i64) -> Admitted {
+        self.taken.add(id, false);
+        Admitted::Deleted
+    }
+
     fn admitted(&mut self, run: RunRow, outcome: Outcome, twin: Option<i64>) -> Admitted {
-        self.taken.insert(run.public_id());
+        self.taken.add(run.public_id(), outcome == Outcome::Created);
         Admitted::Run { run: Box::new(run.into_run()), outcome, twin }
     }
 }
@@ -86,7 +92,7 @@ impl Store {
     ) -> Result<Admitted> {
         let previous = match admission.plan(&mut *self.reader()?.db, claim)? {
             Plan::Keep(run) => return Ok(admission.admitted(run, Outcome::Unchanged, None)),
-            Plan::PassOver => return Ok(Admitted::Deleted),
+            Plan::PassOver(id) => return Ok(admission.passed_over(id)),
             Plan::Create => None,
             Plan::Replace(_, stored) => stored,
         };
@@ -130,19 +136,22 @@ impl Store {
     /// What [`Store::admit`] would do, and the id of the stored run concerned. `None` if it would pass the run over.
     pub fn foresee(&self, admission: &mut Admission, claim: &Claim) -> Result<Option<(Outcome, Option<i64>)>> {
         let (outcome, id) = match admission.plan(&mut *self.reader()?.db, claim)? {
-            Plan::PassOver => return Ok(None),
+            Plan::PassOver(id) => {
+                admission.passed_over(id);
+                return Ok(None);
+            }
             Plan::Create | Plan::Replace(_, None) => (Outcome::Created, None),
             Plan::Replace(identity, Some(_)) => (Outcome::Updated, Some(identity.id)),
             Plan::Keep(run) => (Outcome::Unchanged, run.id),
         };
-        admission.taken.extend(id);
+        id.into_iter().for_each(|id| admission.taken.add(id, false));
         Ok(Some((outcome, id)))
     }
 
     /// Remembers that a run was deleted elsewhere, unless this database knows the run. Says whether it was new.
     pub fn admit_tombstone(&self, uuid: Uuid, claim: &Claim) -> Result<bool> {
         self.write(&[claim.lookup_locks(), vec![run_lock(uuid)]].concat(), |db| {
-            let is_new = claim.find(db, &HashSet::new())?.is_none();
+            let is_new = claim.find(db, &Taken::default())?.is_none();
             if is_new {
                 identity::create(db, uuid, claim.fingerprint.as_ref(), true)?;
             }
@@ -190,7 +199,7 @@ fn publish(
     *obsolete = Some(staged.key).filter(|_| staged.is_saved());
     let (identity, previous) = match plan {
         Plan::Keep(run) => return Ok(admission.admitted(run, Outcome::Unchanged, None)),
-        Plan::PassOver => return Ok(Admitted::Deleted),
+        Plan::PassOver(id) => return Ok(admission.passed_over(id)),
         Plan::Create => (None, None),
         Plan::Replace(identity, previous) => (Some(identity), previous),
     };
@@ -198,17 +207,13 @@ fn publish(
     let run = &mut appended.run;
     let mut twin = None;
     run.id = Some(match identity {
-        Some(Identity { id, fingerprint, .. }) => {
-            let is_stand_in = previous.as_ref().is_some_and(|previous| previous.stand_in);
-            identity::renew(db, id, claim.fingerprint.as_ref().or(fingerprint.as_ref().filter(|_| !is_stand_in)))?;
-            id
-        }
+        Some(Identity { id, .. }) => identity::renew(db, id, claim.fingerprint.as_ref()).map(|()| id)?,
         None => {
             twin = claim.twin(db, &admission.taken)?;
             identity::create(db, uuid, claim.fingerprint.as_ref(), false)?
         }
     });
-    (run.uuid, run.stand_in, run.acked_seq) = (uuid, claim.is_stand_in && claim.uuid == Some(uuid), claim.covers);
+    (run.uuid, run.stand_in, run.acked_seq) = (uuid, claim.is_stand_in, claim.covers);
     run.facts.name = admission.name.clone().or(run.facts.name.take());
     run.facts.add_labels(admission.labels.clone());
     *obsolete = previous.as_ref().map(|previous| previous.key);

@@ -109,8 +109,6 @@ impl Packer {
         let message = message(&result).map(|text| *self.messages.entry(text).or_insert(next_message));
         let counted = result.counted();
         let TaskResult { payload, items, retries, diff, cut, .. } = result;
-        let item_diffs = || items.iter().filter_map(|item| item.diff.as_deref().map(str::trim_end)).collect::<Vec<_>>();
-        let diff = diff.or_else(|| Some(item_diffs().join("\n")).filter(|joined| !joined.is_empty()));
         ResultRow {
             task: result.task,
             host: result.host,

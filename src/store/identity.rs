@@ -1,12 +1,14 @@
 //! Decides whether an arriving run is one already stored. "Importing again" in `docs/importing.md` gives the rules.
 
 use std::collections::HashSet;
+use std::ops::Range;
 
 use uuid::Uuid;
 
 use super::columns::damaged;
 use super::{Reader, Result, Store, lock_id};
 use crate::db::{self, Driver, Lock, Row, Value, values};
+use crate::model::event::RunStart;
 use crate::model::fingerprint::{Fingerprint, LookupKey};
 
 const COLUMNS: &str = "id, uuid, deleted, place_key, time_key, line_count, digest, tail, parser_version, trail";
@@ -26,9 +28,6 @@ pub struct Identity {
 pub struct Claim {
     pub uuid: Option<Uuid>,
     pub fingerprint: Option<Fingerprint>,
-    /// Undated and from no known place, so only its text can tell.
-    pub is_anonymous: bool,
-    /// The uuid is that of a recorded run, of which this is only the console output.
     pub is_stand_in: bool,
     /// The last `seq` of the original events that it stands for.
     pub covers: u32,
@@ -58,24 +57,27 @@ impl Identity {
         Ok(row.map(Self::take).transpose()?)
     }
 
-    /// The oldest identity with this value in `column` whose fingerprint `fits`.
+    /// The oldest identity that passes `condition`, which has the parameter `?1`, and whose fingerprint `fits`.
     fn first(
         db: &mut dyn Driver,
-        column: &str,
+        condition: &str,
         value: Value,
+        ids: Range<i64>,
         fits: impl Fn(i64, &Fingerprint) -> bool,
     ) -> Result<Option<Self>> {
-        let sql = format!("SELECT {COLUMNS} FROM identities WHERE {column} = ?1 AND id > ?2 ORDER BY id LIMIT {PAGE}");
-        let mut after = 0;
+        let sql = format!(
+            "SELECT {COLUMNS} FROM identities WHERE {condition} AND id >= ?2 AND id < ?3 ORDER BY id LIMIT {PAGE}"
+        );
+        let mut from = ids.start;
         loop {
-            let rows = db.query(&sql, &[value.clone(), after.into()])?;
+            let rows = db.query(&sql, &[value.clone(), from.into(), ids.end.into()])?;
             let is_last_page = rows.len() < PAGE;
             for row in rows {
                 let identity = Self::take(row)?;
                 if identity.fingerprint.as_ref().is_some_and(|stored| fits(identity.id, stored)) {
                     return Ok(Some(identity));
                 }
-                after = identity.id;
+                from = identity.id + 1;
             }
             if is_last_page {
                 return Ok(None);
@@ -84,42 +86,71 @@ impl Identity {
     }
 }
 
+/// The stored runs that earlier text of the same input turned out to be. The same text again is another run.
+#[derive(Default)]
+pub struct Taken {
+    ids: HashSet<i64>,
+    first_created: Option<i64>,
+}
+
+impl Taken {
+    pub fn add(&mut self, id: i64, is_created: bool) {
+        self.ids.insert(id);
+        self.first_created = self.first_created.or(is_created.then_some(id));
+    }
+
+    /// The oldest run with this very text that is not taken.
+    fn same_text(&self, db: &mut dyn Driver, print: &Fingerprint, with_deleted: bool) -> Result<Option<i64>> {
+        let sql = "SELECT id FROM identities WHERE digest = ?1 AND line_count = ?2 AND line_count > 0 AND deleted <= ?3 ORDER BY id";
+        let ids: Vec<i64> = db.column(sql, &values![print.digest as i64, print.lines as i64, with_deleted])?;
+        Ok(ids.into_iter().find(|id| !self.ids.contains(id)))
+    }
+}
+
 impl Claim {
+    pub fn of(start: &RunStart, last_seq: u32) -> Self {
+        let covers = start.covers.unwrap_or(last_seq);
+        Self { uuid: start.uuid, fingerprint: start.fingerprint.clone(), is_stand_in: start.stand_in, covers }
+    }
+
     /// Held from the lookup to the commit, so that one log arriving twice at once is one run.
     pub(super) fn lookup_locks(&self) -> Vec<Lock> {
         let keys = self.fingerprint.iter().flat_map(|print| [Some(print.place_key), print.time_key]).flatten();
         keys.map(|key| Lock::Lookup(lock_id(&key))).collect()
     }
 
-    /// `taken` holds the runs that earlier text of the same input turned out to be.
-    pub(super) fn find(&self, db: &mut dyn Driver, taken: &HashSet<i64>) -> Result<Option<Identity>> {
+    pub(super) fn find(&self, db: &mut dyn Driver, taken: &Taken) -> Result<Option<Identity>> {
+        const ALL: Range<i64> = 0..i64::MAX;
         if let Some(found) = self.uuid.map(|uuid| Identity::by_uuid(db, uuid)).transpose()?.flatten() {
             return Ok(Some(found));
         }
-        let Some(new) = &self.fingerprint else { return Ok(None) };
-        let is_free = |id| !self.is_anonymous || !taken.contains(&id);
-        let by_first_choice = match new.time_key {
-            Some(key) => Identity::first(db, "time_key", key[..].into(), |_, stored| stored.agrees_with(new))?,
-            None if self.is_anonymous => Identity::first(db, "digest", (new.digest as i64).into(), |id, stored| {
-                is_free(id) && stored.is_same_text(new)
-            })?,
-            None => None,
-        };
-        if by_first_choice.is_some() {
-            return Ok(by_first_choice);
+        // A recorded run's uuid settles who it is, and the same text alone is no reason to merge two stored runs.
+        let may_look = |print: &&Fingerprint| !self.is_stand_in && (self.uuid.is_none() || !print.is_anonymous());
+        let Some(new) = self.fingerprint.as_ref().filter(may_look) else { return Ok(None) };
+        let (place, agrees) = (Value::from(&new.place_key[..]), |_, stored: &Fingerprint| stored.agrees_with(new));
+        if let Some(key) = new.time_key {
+            return match Identity::first(db, "time_key = ?1", key[..].into(), ALL, agrees)? {
+                // A run first seen before its first timestamp was printed has only its place.
+                None => Identity::first(db, "place_key = ?1 AND time_key IS NULL", place, ALL, agrees),
+                found => Ok(found),
+            };
         }
-        // A run first seen before its first timestamp was printed has only its place.
-        Identity::first(db, "place_key", new.place_key[..].into(), |id, stored| {
-            is_free(id) && (stored.time_key.is_none() || new.time_key.is_none()) && stored.agrees_with(new)
+        if !new.is_anonymous() {
+            return Identity::first(db, "place_key = ?1", place, ALL, agrees);
+        }
+        if let Some(id) = taken.same_text(db, new, true)? {
+            return Identity::first(db, "id = ?1", id.into(), ALL, agrees);
+        }
+        let older = 0..taken.first_created.unwrap_or(i64::MAX);
+        Identity::first(db, "place_key = ?1", place, older, |id, stored| {
+            !taken.ids.contains(&id) && stored.agrees_with(new)
         })
     }
 
     /// A stored run with the same undated text, which the user may or may not have meant to import again.
-    pub(super) fn twin(&self, db: &mut dyn Driver, taken: &HashSet<i64>) -> Result<Option<i64>> {
-        let Some(new) = self.fingerprint.as_ref().filter(|new| new.time_key.is_none()) else { return Ok(None) };
-        let fits = |id, stored: &Fingerprint| !taken.contains(&id) && stored.is_same_text(new);
-        let twin = Identity::first(db, "deleted = 0 AND digest", (new.digest as i64).into(), fits)?;
-        Ok(twin.map(|twin| twin.id))
+    pub(super) fn twin(&self, db: &mut dyn Driver, taken: &Taken) -> Result<Option<i64>> {
+        let undated = self.fingerprint.as_ref().filter(|new| new.time_key.is_none() && self.uuid.is_none());
+        undated.map_or(Ok(None), |new| taken.same_text(db, new, false))
     }
 }
 

@@ -53,6 +53,8 @@ pub enum Error {
     BadEvent { line: u64, reason: String },
     #[error("{0}")]
     TooLarge(String),
+    #[error("{0}")]
+    NewerFormat(String),
     #[error("{}", BadCursor)]
     BadCursor,
     #[error("{0}")]
@@ -85,6 +87,7 @@ impl From<ReadError> for Error {
         match error {
             ReadError::Malformed { line, reason } => Self::BadEvent { line, reason },
             ReadError::TooLong { .. } => Self::TooLarge(error.to_string()),
+            ReadError::NewerFormat(_) => Self::NewerFormat(error.to_string()),
             ReadError::Io(error) => error.into(),
         }
     }

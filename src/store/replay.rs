@@ -7,6 +7,7 @@ use std::io::Write;
 use super::batch::Block;
 use super::identity::{Claim, Identity};
 use super::results::StoredResult;
+use super::run_row::RunRow;
 use super::runs::{RunScope, Window};
 use super::{Reader, Result};
 use crate::model::event::{
@@ -24,20 +25,11 @@ impl Reader<'_> {
     /// What this run says of itself when it arrives in another database.
     pub fn claim(&mut self, run: RunRef) -> Result<Claim> {
         let row = self.find(run)?;
-        let fingerprint = Identity::by_uuid(&mut *self.db, row.uuid)?.and_then(|identity| identity.fingerprint);
-        Ok(Claim {
-            uuid: Some(row.uuid),
-            fingerprint,
-            is_anonymous: false,
-            is_stand_in: row.stand_in,
-            covers: row.acked_seq,
-        })
+        Ok(Claim::of(&self.start_event(&row)?, row.acked_seq))
     }
 
-    pub fn replay(&mut self, run: RunRef, output: impl Write) -> Result<()> {
-        let row = self.find(run)?;
-        let (run, everything, out) = (row.scope(), Filter::default(), &mut EventWriter::new(output));
-        out.write(&Event::RunStart(Box::new(RunStart {
+    fn start_event(&mut self, row: &RunRow) -> Result<RunStart> {
+        Ok(RunStart {
             format: Some(FORMAT),
             uuid: Some(row.uuid),
             at: Some(row.started_at),
@@ -45,8 +37,16 @@ impl Reader<'_> {
             time_source: Some(row.time_source),
             arguments: self.arguments(row.key)?,
             covers: Some(row.acked_seq),
+            fingerprint: Identity::by_uuid(&mut *self.db, row.uuid)?.and_then(|identity| identity.fingerprint),
+            stand_in: row.stand_in,
             facts: row.facts.clone(),
-        })))?;
+        })
+    }
+
+    pub fn replay(&mut self, run: RunRef, output: impl Write) -> Result<()> {
+        let row = self.find(run)?;
+        let (run, everything, out) = (row.scope(), Filter::default(), &mut EventWriter::new(output));
+        out.write(&Event::RunStart(Box::new(self.start_event(&row)?)))?;
         for window in windows(row.parts.plays) {
             for play in self.plays_in(run, window)? {
                 let (name, host_pattern) = (play.name, play.host_pattern);

@@ -39,10 +39,13 @@ impl Reader<'_> {
         let found =
             self.results_in(run, &Filter::default(), window)?.pop().filter(|found| found.summary.number == number);
         let found = found.ok_or_else(|| Error::NotFound(format!("run {} has no result {number}", run.id)))?;
-        let detail = match found.detail {
+        let mut detail = match found.detail {
             Some((block, slot)) => self.block(run.key, block)?.detail(slot)?,
             None => Detail::default(),
         };
+        if detail.diff.is_none() {
+            detail.diff = detail.items.iter().filter_map(|item| item.diff.clone()).reduce(|all, next| all + &next);
+        }
         Ok(ResultDetail { summary: found.summary, detail })
     }
 

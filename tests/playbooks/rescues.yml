@@ -24,3 +24,10 @@
       always:
         - name: Tidy
           debug: {msg: tidied}
+    - block:
+        - name: Fail after the missing file
+          fail: {msg: later}
+          when: idx == 3
+      rescue:
+        - name: Recover again
+          debug: {msg: recovered}

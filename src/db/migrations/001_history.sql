@@ -19,9 +19,9 @@ CREATE TABLE identities (
     parser_version BIGINT,
     trail {blob}
 );
-CREATE INDEX identities_by_place ON identities (place_key) WHERE place_key IS NOT NULL;
+CREATE INDEX identities_by_place ON identities (place_key, time_key) WHERE place_key IS NOT NULL;
 CREATE INDEX identities_by_time ON identities (time_key) WHERE time_key IS NOT NULL;
-CREATE INDEX identities_by_text ON identities (digest) WHERE digest IS NOT NULL;
+CREATE INDEX identities_by_text ON identities (digest, line_count, deleted) WHERE digest IS NOT NULL;
 
 CREATE TABLE runs (
     run_key {serial},

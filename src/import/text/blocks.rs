@@ -193,6 +193,7 @@ impl Blocks {
             Shape::Title(title) => Ok(Box::new(TableBlock::new(title))),
             Shape::JsonStart => DocumentBlock::begin(text),
             Shape::Chatter => Err(Entry::Chatter),
+            Shape::Prefixed => Err(Entry::Unsupported("Ansible's output behind an unknown prefix")),
             Shape::Foreign => Err(Entry::Foreign),
             Shape::Other => QuotedBlock::begin(line).ok_or_else(|| unread(text)),
         };

@@ -40,13 +40,24 @@ pub enum Shape<'a> {
     Chatter,
     /// A prompt, a fence or a CI marker: Ansible's output has paused.
     Foreign,
+    /// A banner behind a prefix that no wrapper accounts for.
+    Prefixed,
     Other,
 }
 
 impl Shape<'_> {
     /// Whether this line would end a free text that Ansible printed before it.
     pub fn is_ansible(&self) -> bool {
-        !matches!(self, Self::Blank | Self::Title(_) | Self::JsonStart | Self::Chatter | Self::Foreign | Self::Other)
+        !matches!(
+            self,
+            Self::Blank
+                | Self::Title(_)
+                | Self::JsonStart
+                | Self::Chatter
+                | Self::Foreign
+                | Self::Prefixed
+                | Self::Other
+        )
     }
 
     pub fn is_play(&self) -> bool {
@@ -57,6 +68,14 @@ impl Shape<'_> {
 /// `is_whole` is false for a line that may have been cut anywhere.
 pub fn shape(line: &str, is_whole: bool) -> Shape<'_> {
     let line = line.trim_start();
+    // Azure Pipelines marks what came on stderr.
+    if let Some(marked) = line.strip_prefix("##[error]").or(line.strip_prefix("##[warning]")) {
+        return Some(marked)
+            .filter(|marked| !marked.contains("##["))
+            .map(|marked| shape(marked, is_whole))
+            .filter(Shape::is_ansible)
+            .unwrap_or(Shape::Foreign);
+    }
     if line.is_empty() {
         return Shape::Blank;
     }
@@ -161,8 +180,9 @@ fn starred_banner(line: &str, is_whole: bool) -> Option<Shape<'_>> {
 /// `is_framed` says that stars or a cow's balloon vouch for the title.
 pub fn banner(title: &str, is_framed: bool) -> Option<Banner> {
     let (title, check_mode) = title.strip_suffix(" [CHECK MODE]").map_or((title, false), |title| (title, true));
-    let named =
-        |heading, name: Option<&str>| Some(Banner { heading, name: name.map(str::to_owned), check_mode, is_framed });
+    let named = |heading, name: Option<&str>| {
+        Some(Banner { heading, name: name.map(|name| name.trim().to_owned()), check_mode, is_framed })
+    };
     match title {
         "PLAY RECAP" => return named(Heading::Recap, None),
         "GATHERING FACTS" if is_framed => return named(Heading::Task, Some("Gathering Facts")),
@@ -304,8 +324,13 @@ fn rest(line: &str) -> Shape<'_> {
         r"^(?:(?<Zuul>(?:[A-Z]+-)?RUN START: \[)|(?<unixy>- Play recap -|Executing playbook \S+$)|(?<dense>PLAY [0-9]+: ))"
     );
     if let Some(found) = unsupported.captures(head) {
-        let form = ["Zuul", "unixy", "dense"].into_iter().find(|form| found.name(form).is_some());
-        return Shape::Entry(Entry::Unsupported(form.unwrap_or_default()));
+        let forms = [
+            ("Zuul", "Zuul's own grammar"),
+            ("unixy", "the unixy callback's output"),
+            ("dense", "the dense callback's output"),
+        ];
+        let (_, form) = forms.into_iter().find(|(group, _)| found.name(group).is_some()).unwrap_or_default();
+        return Shape::Entry(Entry::Unsupported(form));
     }
     if pattern!(
         r"^(?:```|~~~$|\[Pipeline\] |##\[|section_(?:start|end):|\$ |\S{0,80}[\w.-]+@[\w.-]+[: ].{0,200}[$#](?: |$))"
@@ -313,6 +338,9 @@ fn rest(line: &str) -> Shape<'_> {
     .is_match(head)
     {
         return Shape::Foreign;
+    }
+    if pattern!(r"^[^\\]{1,200} (?:(?:PLAY|TASK) \[.*\]|PLAY RECAP) \*{3,}$").is_match(head) {
+        return Shape::Prefixed;
     }
     pattern!(r"^([A-Z][A-Z :]+?) +\*{3,}$")
         .captures(head)

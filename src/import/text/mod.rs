@@ -35,7 +35,7 @@ use self::wrappers::{WRAPPERS, peel};
 use super::{Error, Setting, Sink};
 use crate::model::time::Time;
 
-const WRAPPER_DEPTH: usize = 4;
+const WRAPPER_DEPTH: usize = 5;
 /// Past this many, the stream that has been silent longest is ended.
 const OPEN_STREAMS: usize = 512;
 /// A process in `log_path` is taken to have exited after this much silence: between runs, and in the middle of one.
@@ -45,8 +45,14 @@ const IDLE_MID_RUN_MS: i64 = 24 * 3600 * 1000;
 pub fn read<E>(input: impl BufRead, setting: &Setting, sink: Sink<E>) -> Result<Vec<&'static str>, Error<E>> {
     let clock = Clock::new(setting.zone.clone(), setting.modified_at);
     let context = Context { setting, clock, found: Vec::new(), unsupported: Vec::new() };
-    let mut sorter =
-        Sorter { context, bare: Stream::default(), wrapped: HashMap::new(), record: None, name: String::new() };
+    let mut sorter = Sorter {
+        context,
+        bare: Stream::default(),
+        wrapped: HashMap::new(),
+        record: None,
+        name: String::new(),
+        has_seen: [false; WRAPPERS.len()],
+    };
     let mut lines = Lines::new(input);
     loop {
         let ending = match lines.next() {
@@ -76,6 +82,7 @@ struct Sorter<'a> {
     /// The stream of the last `log_path` record, and the length of the name of the stream around it.
     record: Option<(String, usize)>,
     name: String,
+    has_seen: [bool; WRAPPERS.len()],
 }
 
 impl Sorter<'_> {
@@ -106,12 +113,16 @@ impl Sorter<'_> {
             if !self.wrapped.contains_key(&self.name) {
                 let is_shielded =
                     self.is_in_record(owner) || self.stream(owner).is_some_and(|stream| stream.blocks.shields());
+                if wrapper.repeats_row_above && self.has_seen[prefix.wrapper - 1] && !is_shielded {
+                    return;
+                }
                 let is_heard = || matches!(shape(rest, raw.is_whole), shape if shape.is_ansible() || matches!(shape, Shape::JsonStart));
                 let opens =
                     if wrapper.has_records { outer == owner || !is_shielded } else { !is_shielded && is_heard() };
                 if !opens {
                     continue;
                 }
+                self.has_seen[prefix.wrapper] = true;
                 self.open_stream(stamp, wrapper.has_records.then_some(prefix.key), prefix.user);
             }
             owner = self.name.len();

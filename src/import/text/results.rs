@@ -251,13 +251,14 @@ impl Results {
     }
 
     /// Whether `included:` lines here must be those of another task, whose banner was not printed.
-    pub fn is_no_include(&self, task: u32) -> bool {
-        let is_work = |waiting: &Waiting| {
-            waiting.result.status != Status::Skipped
-                && !waiting.result.payload.as_ref().is_some_and(|json| json.get().starts_with("{\"include\""))
+    pub fn is_no_include(&self, task: u32, hosts: &[String]) -> bool {
+        let is_work = |Waiting { result, .. }: &Waiting| {
+            let is_include = result.payload.as_ref().is_some_and(|json| json.get().contains("\"include"));
+            matches!(result.status, Status::Ok | Status::Changed)
+                && !is_include
+                && (self.order.is_free || hosts.contains(&result.host))
         };
-        self.order.is_free
-            && self.waiting.iter().rev().take(100).any(|waiting| waiting.last_task == task && is_work(waiting))
+        self.waiting.iter().rev().take(100).any(|waiting| waiting.last_task == task && is_work(waiting))
     }
 
     /// `...ignoring` names no host. It follows each failed host's last line, not always at once.

@@ -136,7 +136,7 @@ impl TextRun {
             Entry::Banner(banner) => self.banner(banner, at),
             Entry::Report(report) => self.report(report, at),
             Entry::Included { path, hosts, label } => {
-                if self.results.is_no_include(self.task_count) {
+                if self.results.is_no_include(self.task_count, &hosts) {
                     self.begin_task(None, Heading::Task, false, at);
                 }
                 hosts.iter().for_each(|host| {
@@ -154,6 +154,7 @@ impl TextRun {
             }
             Entry::Notice { level, text } => self.notice(level, text, at),
             Entry::EmptyRecord => self.task.iter_mut().for_each(|task| task.may_have_ended = true),
+            Entry::Unsupported(form) => self.draft.unread.add(line, form.to_owned()),
             Entry::Unread(text) if !is_over => self.draft.unread.add(line, text),
             Entry::Unread(_) | Entry::Foreign => {
                 self.is_past_rows = self.rows.as_ref().is_some_and(|rows| !rows.is_empty())

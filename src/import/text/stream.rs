@@ -154,6 +154,7 @@ impl Stream {
                 .is_some_and(|ad_hoc| is_one_process || ad_hoc.has_room_for(report)),
             Entry::Report(_) | Entry::Included { .. } => !in_play,
             // People paste a recap's rows alone.
+            Entry::RecapRow(ref host, _) if !in_play && !in_recap && host.contains(' ') => return,
             Entry::RecapRow(ref host, _) => !in_play && !run.is_some_and(|run| run.takes_row(host)),
             Entry::Notice { level, ref text } if !in_play && (level != "info" || !in_recap) => {
                 match self.early_notice(level, text, at) {

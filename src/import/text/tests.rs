@@ -41,11 +41,12 @@ fn parse(log: &[u8]) -> Vec<Parsed> {
         Setting { origin: Some("ctl:/log".into()), modified_at: None, started_at: None, zone: jiff::tz::TimeZone::UTC };
     let mut runs = Vec::new();
     let outcome = import::read(log, &setting, &mut |mut found| {
+        let fingerprint = found.start.as_mut().and_then(|start| start.fingerprint.take()).unwrap_or_default();
         let parts = std::iter::from_fn(|| Some(found.next_part().unwrap()).filter(|part| !part.is_empty()));
         let events: Vec<Event> = parts.flatten().map(|numbered| numbered.event).collect();
         let events =
             events.iter().map(|event| serde_json::from_str(&serde_json::to_string(event).unwrap()).unwrap_or_default());
-        runs.push(Parsed { events: events.collect(), fingerprint: found.fingerprint.unwrap_or_default() });
+        runs.push(Parsed { events: events.collect(), fingerprint });
         Ok::<_, String>(())
     });
     assert!(!matches!(outcome, Err(import::Error::Sink(_))));
@@ -185,6 +186,25 @@ fn loops_of_one_name_stay_apart_when_hosts_move_in_step() {
 }
 
 #[test]
+fn the_rescued_failure_is_the_one_that_its_host_went_on_from() {
+    let run = parse_one(
+        "PLAY [a] ***\nTASK [real] ***\n##[error]fatal: [h]: FAILED! => {}\nPLAY [b] ***\nTASK [risky] ***\nfatal: [h]: FAILED! => {}\n\
+         TASK [recover] ***\nok: [h]\nPLAY RECAP ***\nh : ok=1 changed=0 unreachable=0 failed=1 skipped=0 rescued=1 ignored=0\n",
+    );
+    assert_eq!(run.table("amend", &["result", "status"]), json!([[2, "rescued"]]));
+}
+
+#[test]
+fn output_that_a_wrapper_shows_again_is_no_second_run() {
+    let lines =
+        ["PLAY [a] ***", "TASK [b] ***", "ok: [h]", "PLAY RECAP ***", "h : ok=1 changed=0 unreachable=0 failed=0"];
+    for prefixes in [["x.y[\"a b\"] (local-exec): ", "│ "], ["#8 1.25 ", "1.25 "]] {
+        let log = prefixes.map(|prefix| lines.map(|line| format!("{prefix}{line}\n")).concat()).concat();
+        assert_eq!(parse_one(&log).all("result").count(), 1);
+    }
+}
+
+#[test]
 fn a_recaps_rows_alone_are_a_run_of_their_own() {
     let row = "web1 : ok=1 changed=0 unreachable=0 failed=0\n";
     let runs = parse(
@@ -206,6 +226,16 @@ static SAMPLES: LazyLock<Vec<(String, String)>> = LazyLock::new(|| {
     samples.sort();
     samples
 });
+
+/// Users' databases hold these. If they change, importing again doubles runs and brings deleted ones back.
+#[test]
+fn the_samples_keep_their_fingerprints() {
+    let mut digest = blake3::Hasher::new();
+    for Parsed { fingerprint: print, .. } in SAMPLES.iter().flat_map(|(_, log)| parse(log.as_bytes())) {
+        digest.update(&print.place_key).update(&print.time_key.unwrap_or_default()).update(&print.trail);
+    }
+    assert_eq!(&digest.finalize().to_hex()[..16], "457fea17cceb048d");
+}
 
 fn sample(choice: Index) -> (&'static str, &'static str) {
     let (name, log) = choice.get(&SAMPLES);
@@ -254,7 +284,7 @@ proptest! {
     fn wrapping_a_log_changes_nothing_but_times(
         choice: Index,
         prefix in select(WRAPPERS.iter().filter(|wrapper| !wrapper.has_records).map(|wrapper| wrapper.sample).chain(["", "    "]).collect::<Vec<_>>()),
-        outer in select(&["", "[2024-05-01T09:00:00.123Z] "][..]),
+        outer in select(&["", "[2024-05-01T09:00:00.123Z] ", "2024-05-01T09:00:00+02:00 "][..]),
         (colour, reset) in select(&[("", ""), ("\x1b[0;32m", "\x1b[0m")][..]),
         ending in select(&["\n", "\r\n"][..]),
     ) {

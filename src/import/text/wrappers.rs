@@ -14,11 +14,13 @@ pub struct Wrapper {
     pattern: &'static str,
     /// Only the first line of a record has the prefix, and the prefix is unmistakable.
     pub has_records: bool,
+    /// Where the wrapper in the row above has been seen, these lines only say again what it said.
+    pub repeats_row_above: bool,
     pub escapes: &'static [(&'static str, &'static str)],
 }
 
 const fn wrapper(sample: &'static str, pattern: &'static str) -> Wrapper {
-    Wrapper { sample, pattern, has_records: false, escapes: &[] }
+    Wrapper { sample, pattern, has_records: false, repeats_row_above: false, escapes: &[] }
 }
 
 const fn log_path(sample: &'static str, pattern: &'static str) -> Wrapper {
@@ -38,17 +40,8 @@ pub const WRAPPERS: &[Wrapper] = &[
     log_path("2019-12-01 09:00:00,123 p=ops u=411 | ", r"(?<time>LOCAL) p=(?<user>\S+) u=(?<key>\d+) \|(?: |$)"),
     // GitLab CI with timestamps.
     wrapper("2024-05-01T09:00:00.123456Z 01O ", r"(?<time>ISO) [0-9a-f]{2}[OE](?:[ +]|$)"),
-    // journald and syslog.
-    wrapper(
-        "2024-05-01T09:00:00+0200 web1 ansible-pull[411]: ",
-        r"(?<time>ISO) (?<key>[\w.-]+ [\w./@()-]+\[\d+\]):(?: |$)",
-    ),
-    wrapper(
-        "May  1 09:00:00 web1 deploy[411]: ",
-        r"(?<time>[A-Z][a-z]{2} +\d+ [\d:.]{8,}) (?<key>[\w.-]+ [\w./@()-]+(?:\[\d+\])?):(?: |$)",
-    ),
-    // GitHub Actions, Azure Pipelines, docker and kubectl with timestamps.
-    wrapper("2024-05-01T09:00:00.1234567Z ", r"(?<time>ISO)(?: |$)"),
+    // GitHub Actions, Azure Pipelines, rsyslog, and docker, kubectl and Packer with timestamps.
+    wrapper("2024-05-01T09:00:00.1234567Z ", r"(?<time>ISO):?(?: |$)"),
     // gh run view --log.
     wrapper(
         "deploy\tRun the playbook\t2024-05-01T09:00:00.1234567Z ",
@@ -59,8 +52,9 @@ pub const WRAPPERS: &[Wrapper] = &[
     wrapper("09:00:00  ", r"\d\d:\d\d:\d\d(?:\.\d+)?(?: {1,2}|$)"),
     // Zuul's console, which is in UTC.
     wrapper("2018-05-01 09:00:00.123456 | ", r"(?<time>\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{6})(?<utc>) \|(?: |$)"),
-    // ts, from moreutils, and similar loggers.
-    wrapper("2024-05-01 09:00:00 ", r"(?<time>LOCAL|[A-Z][a-z]{2} \d\d \d\d:\d\d:\d\d)(?: |$)"),
+    // syslog, journald, and ts from moreutils.
+    wrapper("May  1 09:00:00 ", r"(?<time>LOCAL|[A-Z][a-z]{2} +\d+ \d\d:\d\d:\d\d(?:\.\d+)?)(?: |$)"),
+    wrapper("Wed 2024-05-01 09:00:00 UTC ", r"[A-Z][a-z]{2} (?<time>LOCAL) (?:(?<utc>UTC)|[A-Z]{3,5}|[+-]\d+) "),
     // cloud-init on a console.
     wrapper("[   61.200000] cloud-init[900]: ", r"\[ *\d+\.\d+\] (?<key>[\w.-]+\[\d+\]):(?: |$)"),
     // Packer with -machine-readable.
@@ -69,15 +63,19 @@ pub const WRAPPERS: &[Wrapper] = &[
         ..wrapper("1500000000,,ui,message,", r"(?<time>\d{10}),[^,]*,ui,(?:message|say|error),")
     },
     // Packer and Vagrant.
-    wrapper("    amazon-ebs.base: ", r"(?:==> |    )(?<key>[\w.-]+):(?: |$)"),
-    // Terraform's provisioners.
-    wrapper("null_resource.app (local-exec): ", r"(?<key>\S+) \((?:local-exec|remote-exec|ansible)\):(?: |$)"),
+    wrapper("    amazon-ebs.base: ", r"(?:==> |    )(?<key>[\w.-][\w. -]*):(?: |$)"),
+    // Terraform's provisioners, and the box in which it shows a failed one's output again. Molecule has the same frame.
+    wrapper("null_resource.app (local-exec): ", r"(?<key>[\w][^(]*) \((?:local-exec|remote-exec|ansible)\):(?: |$)"),
+    Wrapper { repeats_row_above: true, ..wrapper("  │ ", r" *│(?: |$)") },
+    // Docker BuildKit, and the end of a failed step's output that it shows again.
+    wrapper("#8 12.34 ", r"#(?<key>\d+) \d+\.\d+(?: |$)"),
+    Wrapper { repeats_row_above: true, ..wrapper("12.34 ", r"\d+\.\d+(?: |$)") },
     // docker compose, and a command's output in Zuul.
     wrapper("deploy_1  | ", r"(?<key>[\w.-]+) +\|(?: |$)"),
-    // Docker BuildKit.
-    wrapper("#8 12.34 ", r"#(?<key>\d+) \d+\.\d+(?: |$)"),
-    // Molecule's frame.
-    wrapper("  │ ", r" *│(?: |$)"),
+    // The host and program after syslog's time.
+    wrapper("web1 ansible-pull[411]: ", r"(?<key>[\w.-]+ [\w./@()-]+(?:\[\d+\])?):(?: |$)"),
+    // A parallel branch in Jenkins, and kubectl logs --prefix.
+    wrapper("[deploy] ", r"\[(?<key>[^\]]+)\](?: |$)"),
     // A quotation in Markdown or mail.
     wrapper("> ", r">(?: |$)"),
 ];

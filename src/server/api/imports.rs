@@ -33,7 +33,7 @@ const PARAMETERS: [(&str, &str); 8] = [
     ("name", "A name for each run"),
     ("label", "A label for each run"),
     ("dry_run", "Store nothing"),
-    ("force", "Bring back runs that were deleted"),
+    ("force", "Bring back runs that were deleted. It needs the admin scope"),
 ];
 
 struct Options;
@@ -137,13 +137,11 @@ fn require_runs(summary: ImportSummary, count: u64) -> Result<ImportSummary, Pro
             let forms = forms.join(" and ");
             (
                 "unsupported_form",
-                format!("it is in the {forms} form, which playlog cannot read; import a log of the default callback"),
+                format!("it holds {forms}, which playlog cannot read; import the default callback's plain output"),
             )
         }
     };
-    let mut problem = Problem::new(StatusCode::UNPROCESSABLE_ENTITY, detail);
-    problem.code = Some(code.into());
-    Err(problem)
+    Err(Problem::new(StatusCode::UNPROCESSABLE_ENTITY, detail).coded(code))
 }
 
 fn read_options(parts: &Parts) -> Result<Backfill, Problem> {
