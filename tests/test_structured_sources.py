@@ -120,3 +120,8 @@ def test_a_torn_journal_is_imported_and_later_completed(machine, api):
     assert api.send(events[0]["uuid"], events[4:5], first=5).json == {"acked": 5}
     assert upload(journal + journal[:-300]) == [("updated", "succeeded", 2), ("unchanged", "succeeded", 2)]
     assert "line 3" in machine.run("import", "-", stdin=journal.replace(b'"play": 1', b'"play": }'), status=1).stderr
+
+
+def test_an_unknown_event_in_a_journal_is_reported(machine):
+    events = [*playbook_events({}, finish=False, uuid="7b0e4a52-0d0c-4f5e-9d5b-3a1c2f6e8a90"), {"type": "Result"}]
+    assert ":3: not understood" in machine.run("import", "-v", "-", stdin=lines(events).encode()).stderr

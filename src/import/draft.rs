@@ -66,12 +66,12 @@ pub struct FoundRun {
 }
 
 impl FoundRun {
-    pub(super) fn new(start: RunStart, spool: Spool) -> io::Result<Self> {
+    pub(super) fn new(start: RunStart, spool: Spool, unread: Unread) -> io::Result<Self> {
         let last_seq = spool.last_seq();
         let mut file = spool.into_inner().into_inner()?;
         file.rewind()?;
         let (events, withdrawn) = (EventReader::new(BufReader::new(file)), BTreeSet::new());
-        Ok(Self { start: Some(start), unread: Unread::default(), last_seq, events, withdrawn, results_read: 0 })
+        Ok(Self { start: Some(start), unread, last_seq, events, withdrawn, results_read: 0 })
     }
 
     /// The next part of the run's events. Empty after the last.
@@ -299,8 +299,8 @@ impl Draft {
         (self.start.at, self.start.time_source) = (Some(at), Some(time_source));
         self.start.facts.origin.clone_from(&setting.origin);
         (self.start.fingerprint, self.start.stand_in) = (Some(self.fingerprint), self.start.uuid.is_some());
-        let found = FoundRun::new(self.start, self.spool)?;
-        Ok(FoundRun { unread: self.unread, withdrawn: self.withdrawn, ..found })
+        let found = FoundRun::new(self.start, self.spool, self.unread)?;
+        Ok(FoundRun { withdrawn: self.withdrawn, ..found })
     }
 }
 

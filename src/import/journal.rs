@@ -2,7 +2,7 @@
 
 use std::io::BufRead;
 
-use super::draft::{FoundRun, Spool, new_spool};
+use super::draft::{FoundRun, Spool, Unread, new_spool};
 use super::{Error, Sink};
 use crate::model::event::{Event, RunStart};
 use crate::model::event_lines::{EventReader, Numbered};
@@ -11,14 +11,14 @@ use crate::model::limits::MIB;
 pub fn is_journal(head: &[u8]) -> bool {
     let first_line = head.trim_ascii_start().split(|&byte| byte == b'\n').next().unwrap_or_default();
     let has = |key: &[u8]| memchr::memmem::find(first_line, key).is_some();
-    first_line.starts_with(b"{") && has(b"\"seq\"") && has(b"\"type\"")
+    first_line.starts_with(b"{") && has(b"\"seq\"") && has(b"\"run_start\"")
 }
 
 pub fn read<E>(input: impl BufRead, sink: Sink<E>) -> Result<(), Error<E>> {
     let mut reader = EventReader::new(input).of_file();
-    let mut open: Option<(RunStart, Spool)> = None;
-    let mut finish = |run: Option<(RunStart, Spool)>| match run {
-        Some((start, spool)) => sink(FoundRun::new(start, spool)?).map_err(Error::Sink),
+    let mut open: Option<(RunStart, Spool, Unread)> = None;
+    let mut finish = |run: Option<(RunStart, Spool, Unread)>| match run {
+        Some((start, spool, unread)) => sink(FoundRun::new(start, spool, unread)?).map_err(Error::Sink),
         None => Ok(()),
     };
     loop {
@@ -29,9 +29,14 @@ pub fn read<E>(input: impl BufRead, sink: Sink<E>) -> Result<(), Error<E>> {
         for Numbered { seq, line, event } in events {
             match (event, &mut open) {
                 (Event::RunStart(start), _) if seq == 1 && start.uuid.is_some() => {
-                    finish(open.replace((*start, new_spool())))?
+                    finish(open.replace((*start, new_spool(), Unread::default())))?
                 }
-                (event, Some((_, spool))) if seq > 1 => spool.write(&event)?,
+                (event, Some((_, spool, unread))) if seq > 1 => {
+                    if matches!(event, Event::Unknown) {
+                        unread.add(line, "an event of a type that this playlog does not know".into());
+                    }
+                    spool.write(&event)?;
+                }
                 _ => {
                     return Err(Error::Invalid(format!(
                         "line {line}: a run must begin with a run_start that has seq 1 and a uuid"

@@ -25,6 +25,8 @@ use crate::model::limits::IMPORT_BYTES;
 use crate::model::status::TimeSource;
 use crate::model::time::Time;
 
+/// Enough for an export's first line, whatever the order of its keys.
+const HEAD_BYTES: u64 = 256 * 1024;
 const BUFFER_BYTES: usize = 128 * 1024;
 
 /// What is known about an input apart from its content.
@@ -89,6 +91,6 @@ pub fn read<E>(input: impl Read, setting: &Setting, sink: Sink<E>) -> Result<Vec
 /// The first bytes of `input`, and a reader that still has them.
 fn peek<R: Read>(mut input: R) -> io::Result<(Vec<u8>, impl Read + use<R>)> {
     let mut head = Vec::new();
-    input.by_ref().take(256).read_to_end(&mut head)?;
+    input.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
     Ok((head.clone(), Cursor::new(head).chain(input)))
 }

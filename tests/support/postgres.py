@@ -16,7 +16,9 @@ PASSWORD = "pass/word@1"
 class Postgres:
     def __init__(self):
         debian = sorted(glob.glob("/usr/lib/postgresql/*/bin/initdb"))
-        initdb = debian[-1] if debian else shutil.which("initdb") or missing("PostgreSQL's initdb is not installed")
+        initdb = os.environ.get("PLAYLOG_TEST_INITDB") or (debian[-1] if debian else shutil.which("initdb"))
+        if not initdb:
+            missing("PostgreSQL's initdb is not installed")
         self.bin, self.port, self.names = Path(initdb).resolve().parent, free_port(), itertools.count()
         self.folder = Path(tempfile.mkdtemp(prefix="playlog-postgres-"))
         # PostgreSQL refuses to run as root.

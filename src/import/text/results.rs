@@ -110,8 +110,7 @@ impl Results {
         let bytes =
             payload.text().len() + diff.as_ref().map_or(0, String::len) + label.as_ref().map_or(0, String::len) + 100;
         if status.is_trouble() || self.at(position).is_some_and(|waiting| waiting.result.status.is_trouble()) {
-            self.failures.retain(|&other| other != position);
-            self.failures.push(position);
+            self.failures.extend((self.failures.last() != Some(&position)).then_some(position));
         }
         let Some(waiting) = self.at(position) else { return };
         let result = &mut waiting.result;
