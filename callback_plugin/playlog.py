@@ -626,15 +626,18 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         self._display.display(f"playlog: recording {url}/runs/{self.run.journal.run}", stderr=is_data)
         self.playbook_path = path
 
-    def record_file(self, path: str | None, is_hidden: bool = False) -> None:
+    def record_file(self, path: str | None, hidden_line: int = 0) -> None:
+        """`hidden_line` is where a task is that is known to be under no_log."""
         if self.run and path and path not in self.run.files and self.get_option("record_files"):
             self.run.files.add(path)
             source = ""
             with contextlib.suppress(OSError):
                 source = Path(path).read_bytes().decode(errors="replace") if os.path.getsize(path) <= FILE_BYTES else ""
-            # A file can be under no_log without saying so, through what includes it.
-            if source and not source.startswith("$ANSIBLE_VAULT") and (not is_hidden or "no_log" in source):
-                self.write("file", path=path, content=self.secrets.mask(without_no_log(source)))
+            shown, there = without_no_log(source), slice(hidden_line - 1, hidden_line + 2)
+            # A whole file can be under no_log without saying so, through what includes it.
+            is_hidden = hidden_line and shown.split("\n")[there] == source.split("\n")[there]
+            if source and not source.startswith("$ANSIBLE_VAULT") and not is_hidden:
+                self.write("file", path=path, content=self.secrets.mask(shown))
 
     def record_notices(self) -> None:
         """No hook tells of them, but Ansible keeps what it has printed. From 2.19 that ignores no_log."""
@@ -675,7 +678,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
             (self.secrets.learn_folder if os.path.isdir(source) else self.secrets.learn_file)(source)
         self.record_notices()
         self.tasks, self.latest, self.running = {}, {}, {}
-        self.record_file(self.playbook_path)
+        self.record_file(None if constants.DEFAULT_NO_LOG else self.playbook_path)
         if self.batch == 1:
             self.record_naming(variables, play._loader)
 
@@ -701,7 +704,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
             path, _, line = (task.get_path() or "").rpartition(":")
             for folder in task.get_search_path():
                 self.secrets.learn_folder(folder)
-            self.record_file(path, is_hidden=bool(task.no_log))
+            self.record_file(path, int(line) if task.no_log and line.isdigit() else 0)
             fields = {
                 "play": self.play,
                 "name": key[1],

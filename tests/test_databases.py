@@ -1,5 +1,7 @@
 """Several daemons on one database, outages, TLS, and copying between databases."""
 
+import shlex
+import shutil
 import subprocess
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -166,3 +168,15 @@ def test_an_interrupted_copy_goes_on_and_a_merge_doubles_nothing(machine, db):
     source.send(growing["uuid"], events)
     assert "0 runs created, 1 updated, 42 unchanged" in machine.run(*command).stderr
     assert sorted(sum(run["counts"].values()) for run in target.list("/runs")) == [9, 11] + [200] * 41
+
+
+def test_upkeep_is_left_to_whoever_has_the_turn(machine, postgres):
+    db = postgres.new_database()
+    machine.run("import", "--db", db, SAMPLES / "2.9-default-free.log", "--started-at", "2020-01-01")
+    program = shutil.copy(BINARY, postgres.folder)
+    prune = [str(program), "prune", "--db", db, "--max-age", "1d"]
+    # psql stands in for another daemon: it holds the upkeep's lock while it runs the command.
+    said = postgres.sql(db, "SELECT pg_advisory_lock(1886154496, 0)", f"\\! {shlex.join(prune)} 2>&1")
+    assert said[-1][0].startswith("Deleted 0 runs")
+    assert len(machine.json("runs", "--db", db)) == 1
+    assert len(machine.json(*prune[1:])) == 1

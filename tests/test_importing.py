@@ -230,3 +230,10 @@ def test_runs_with_the_same_text_stay_apart_when_copied_and_deleted(machine, db)
         (2, "unchanged", "failed"),
         (3, "unchanged", "failed"),
     ]
+
+
+def test_a_cut_off_logs_own_export_adds_nothing_to_it(machine, daemon):
+    [run] = machine.json("import", "-", stdin=DATED[: DATED.index("PLAY RECAP")].encode())
+    before = daemon.everything(run)
+    assert daemon.request("POST", f"/runs/{run['uuid']}/events", machine.run("export", 1).stdout.encode()).status == 200
+    assert daemon.everything(run) == before

@@ -67,7 +67,11 @@ fn receive(db: &mut dyn Driver, Delivery { uuid, batch }: &Delivery, now: i64) -
         stand_in => (RunRow::new(*uuid, RunStatus::Running, now), stand_in),
     };
     let last_seq = batch.steps.last().map_or(0, |step| step.seq);
-    if run.status == RunStatus::Incomplete && !is_imported && (batch.is_empty() || last_seq > run.acked_seq) {
+    // A run read from text is rebuilt from text. Its export has the same events under other numbers.
+    if is_imported && stand_in.is_none() {
+        return Ok(run.acked_seq.max(last_seq));
+    }
+    if run.status == RunStatus::Incomplete && (batch.is_empty() || last_seq > run.acked_seq) {
         run.status = RunStatus::Running;
     }
     if last_seq <= run.acked_seq {

@@ -38,5 +38,7 @@
       block:
         - name: Inherited
           debug: {msg: planted-block}
+    - import_tasks: tasks/hidden.yml
+      no_log: true
     - name: Shown after
       debug: {msg: also in plain sight}

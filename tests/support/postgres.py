@@ -54,9 +54,20 @@ class Postgres:
         self.stop()
         shutil.rmtree(self.folder)
 
-    def sql(self, database, statement):
+    def sql(self, database, *statements):
         name = database.rpartition("/")[2]
-        output = self.call("psql", "-h", "127.0.0.1", "-p", str(self.port), "-U", "ops", "-XAtq", "-c", statement, name)
+        output = self.call(
+            "psql",
+            "-h",
+            "127.0.0.1",
+            "-p",
+            str(self.port),
+            "-U",
+            "ops",
+            "-XAtq",
+            *(f"--command={statement}" for statement in statements),
+            name,
+        )
         return [tuple(line.split("|")) for line in output.splitlines()]
 
     def new_database(self):
