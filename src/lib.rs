@@ -6,6 +6,7 @@ mod import;
 mod ingest;
 mod model;
 mod redact;
+mod report;
 mod server;
 mod store;
 mod tls;

@@ -4,6 +4,7 @@ import sqlite3
 import pytest
 
 from support.machine import Ansible, Machine
+from support.nights import NIGHTS, nights
 from support.postgres import Postgres
 
 
@@ -69,3 +70,16 @@ def each_ansible(request, machine):
 @pytest.fixture
 def ansible(machine):
     return Ansible(machine, "2.19")
+
+
+@pytest.fixture(scope="session")
+def night_files(tmp_path_factory, worker_id):
+    own = tmp_path_factory.getbasetemp()
+    return nights((own if worker_id == "master" else own.parent) / "nights")
+
+
+@pytest.fixture
+def recorded_nights(machine, night_files):
+    """A daemon on its default database, which holds the dozen nights."""
+    machine.run("import", *(night_files / f"{night}.jsonl" for night in NIGHTS))
+    return machine.serve()

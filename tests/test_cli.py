@@ -1,6 +1,10 @@
 """The commands that ask and export."""
 
+import contextlib
+import os
+import pty
 import subprocess
+import termios
 
 import pytest
 
@@ -9,7 +13,7 @@ from support.api import playbook_events
 
 
 def test_a_database_and_a_daemon_answer_alike(machine, api, db):
-    machine.run("import", "--db", db, SAMPLES / "2.22-default-site.log")
+    machine.run("import", "--db", db, "--started-at", "2020-05-01", SAMPLES / "2.22-default-site.log")
     for command in (
         ["runs"],
         ["show", "last"],
@@ -17,13 +21,16 @@ def test_a_database_and_a_daemon_answer_alike(machine, api, db):
         ["results", "--status", "failed"],
         ["results", 1],
         ["hosts"],
+        ["host", "web-01"],
+        ["search", "disk full"],
+        ["diff", 1, 1],
     ):
         for form in ([], ["--json"]):
             local = machine.run(*command, *form, "--db", db).stdout
             assert local and local == machine.run(*command, *form, "--url", api.url).stdout
     assert machine.json("results", "--all", "--db", db) == api.list("/results")
     shown = machine.run("show", "last", "--db", db).stdout
-    assert "failed on 2001:db8::10: Final check (/srv/deploy/site.yml:106)\n    disk full on 2001:db8::10" in shown
+    assert "failed on 1 host: Final check (/srv/deploy/site.yml:106)\n    disk full on 2001:db8::10" in shown
 
 
 def test_an_export_imports_into_an_equal_run(machine, api, ansible):
@@ -40,7 +47,8 @@ def test_an_export_imports_into_an_equal_run(machine, api, ansible):
 def test_a_flag_beats_a_variable_and_an_empty_answer_says_where_it_looked(machine, daemon):
     daemon.add(playbook_events({}))
     empty = machine.run("runs", "--db", "typo.db", env={"PLAYLOG_URL": daemon.url})
-    assert (empty.stdout, empty.stderr) == ("", f"No runs in {machine.home}/typo.db (which does not exist yet).\n")
+    assert empty.stdout == ""
+    assert empty.stderr.startswith(f"No runs in {machine.home}/typo.db (which does not exist yet).\nRecord some with")
     assert not (machine.home / "typo.db").exists()
     assert len(machine.json("runs", "--url", daemon.url, env={"PLAYLOG_DB": "typo.db"})) == 1
     assert daemon.url in machine.run("runs", "--status", "aborted", env={"PLAYLOG_URL": daemon.url}).stderr
@@ -73,7 +81,19 @@ def test_a_date_means_the_users_own_day(machine, daemon):
 def test_a_runs_text_cannot_drive_the_terminal(machine, daemon):
     sly = "\x1b]0;owned\x07\x9b2J"
     daemon.add(playbook_events({sly: {sly: {"status": "failed", "payload": {"msg": sly}}}}, name=sly))
-    for command in (["runs"], ["show", 1], ["show", 1, 1], ["results"], ["hosts"], ["results", "--json"]):
+    daemon.add(playbook_events({}, name=sly))
+    commands = [
+        "runs",
+        "show 1",
+        "show 1 1",
+        "results",
+        "hosts",
+        "results --json",
+        "search owned",
+        "diff 2 1",
+        "tail 1",
+    ]
+    for command in [*map(str.split, commands), ["host", sly], ["export", 1, "--format", "csv"]]:
         output = machine.run(*command).stdout
         assert "owned" in output and not set(output) & set("\x1b\x07\x9b"), command
 
@@ -83,3 +103,35 @@ def test_a_closed_pipe_is_no_failure(machine, daemon):
     process = machine.start([BINARY, "results", "--all", "--json"], stdout=subprocess.PIPE, stderr=subprocess.PIPE)
     process.stdout.close()
     assert (process.wait(), process.stderr.read()) == (0, b"")
+
+
+def on_a_terminal(machine, *arguments, columns=80, env=None):
+    screen, program = pty.openpty()
+    termios.tcsetwinsize(program, (24, columns))
+    process = machine.start([BINARY, *arguments], {"TERM": "xterm"} | (env or {}), stdout=program)
+    os.close(program)
+    output = b""
+    with contextlib.suppress(OSError), open(screen, "rb", buffering=0) as reader:
+        while chunk := reader.read(4096):
+            output += chunk
+    assert process.wait() == 0
+    return output.decode()
+
+
+def test_colour_is_for_terminals_and_tables_fit_them(machine, daemon):
+    daemon.add(playbook_events({"Install " * 20: {"web-01": {"status": "failed", "message": "no space " * 30}}}))
+    for command in (["runs"], ["results"], ["show", "1"], ["search", "space"]):
+        assert "\x1b[" in on_a_terminal(machine, *command)
+        assert "\x1b[" not in on_a_terminal(machine, *command, env={"NO_COLOR": "1"})
+        assert "\x1b[" not in machine.run(*command).stdout
+    for columns in (80, 120):
+        table = on_a_terminal(machine, "results", columns=columns, env={"NO_COLOR": "1"})
+        assert columns - 10 < max(map(len, table.splitlines())) <= columns
+
+
+def test_completions_know_the_commands_and_help_has_examples(machine):
+    script = machine.write("playlog.bash", machine.run("completions", "bash").stdout)
+    ask = f"source {script}; COMP_WORDS=(playlog ins); COMP_CWORD=1; _playlog playlog ins playlog; echo $COMPREPLY"
+    assert subprocess.run(["bash", "-c", ask], capture_output=True, text=True).stdout == "insights\n"
+    for command in ("runs", "show", "results", "hosts", "host", "search", "diff", "insights", "tail", "export"):
+        assert f"\n  playlog {command} " in machine.run(command, "--help").stdout

@@ -162,6 +162,8 @@ def test_no_request_made_from_the_openapi_document_gets_a_server_error(machine, 
         "--phases",
         "coverage,fuzzing",
         "--no-color",
+        "--exclude-path=/api/v1/stream",
+        "--exclude-path=/api/v1/runs/{run}/stream",
     ]
     done = subprocess.run([*command, *options], cwd=machine.home, env=machine.env, capture_output=True, text=True)
     assert done.returncode == 0 and "Test cases" in done.stdout, done.stdout[-5000:]

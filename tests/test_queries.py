@@ -155,9 +155,11 @@ def test_the_openapi_document_describes_what_the_routes_give(history):
 
     checked = 0
     for path, operations in document["paths"].items():
-        reply = history.request("GET", path.format(run=1, number=1, name="db-1", uuid=1), root="")
         content = operations.get("get", {"responses": {}})["responses"].get("200", {}).get("content", {})
-        if reply.status == 200 and "application/json" in content:
+        if "application/json" in content:
+            target = path.format(run=1, number=1, name="db-1") + ("?against=2" if path.endswith("diff") else "")
+            if (reply := history.request("GET", target, root="")).status != 200:
+                continue
             described, body = fields(content["application/json"]["schema"]), reply.json
             if "next" in body and body["items"]:
                 described, body = fields(described["items"]["items"]), body["items"][0]

@@ -36,7 +36,7 @@ def test_every_kind_of_result_is_recorded_as_ansible_counts_it(each_ansible, dae
 
     loop = daemon.result(run, task="Loop with a failing item", status="failed")
     assert [(item["label"], item["status"]) for item in loop["items"]] == [("a", "ok"), ("b", "failed"), ("c", "ok")]
-    assert (loop["item_count"], loop["message"]) == (3, "Assertion failed")
+    assert (loop["item_count"], loop["message"]) == (3, "Assertion failed\nitem != 'b' or idx != 2")
     assert len(daemon.result(run, task="Wait for the service", host="2001:db8::10")["retries"]) == 2
     handlers = [
         task["name"].rpartition(" : ")[2] for task in daemon.list(f"/runs/{run['id']}/tasks") if task["handler"]

@@ -14,6 +14,7 @@ use serde::de::DeserializeOwned;
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 use tokio_util::io::{StreamReader, SyncIoBridge};
+use tokio_util::sync::CancellationToken;
 use tower::ServiceExt;
 use ureq::SendBody;
 use ureq::tls::{Certificate, ClientCert, PrivateKey, RootCerts, TlsConfig};
@@ -97,7 +98,7 @@ enum Transport {
 impl Client {
     pub fn local(store: Arc<Store>, redactor: Arc<Redactor>) -> Result<Self> {
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
-        let (name, router) = (store.location().to_string(), router(&store, redactor));
+        let (name, router) = (store.location().to_string(), router(&store, redactor, CancellationToken::new()));
         Ok(Self { name, transport: Transport::Local { router, runtime, _store: store, scratch: None } })
     }
 
@@ -109,6 +110,10 @@ impl Client {
             *scratch = Some(folder);
         }
         Ok(Self { name, ..client })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        matches!(self.transport, Transport::Local { scratch: Some(_), .. })
     }
 
     pub fn remote(url: &str, credentials: Credentials) -> Result<Self> {
@@ -151,6 +156,9 @@ impl Client {
         match serde_json::from_reader::<_, Problem>(body.take(1 << 20)) {
             Ok(problem) if status == StatusCode::NOT_FOUND => Err(anyhow!("{problem} in {}", self.name)),
             Ok(problem) => Err(problem.into()),
+            Err(_) if status.is_server_error() => {
+                Err(Problem::new(status, format!("{} answered {status}", self.name)).into())
+            }
             Err(_) => Err(anyhow!("{} answered {status}; is that a playlog daemon's address?", self.name)),
         }
     }

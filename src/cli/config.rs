@@ -9,6 +9,7 @@ use serde::Deserialize;
 
 use super::Usage;
 use crate::model::retention::Retention;
+use crate::model::webhook::Webhook;
 use crate::redact::Redactor;
 
 #[derive(Default, Deserialize)]
@@ -17,12 +18,14 @@ pub struct Config {
     pub db: Option<String>,
     pub listen: Option<String>,
     pub base_path: Option<String>,
+    pub public_url: Option<String>,
     pub allow_hosts: Vec<String>,
     pub insecure_no_token: bool,
     pub incomplete_after: Option<NonZeroU32>,
     pub tls: Tls,
     pub retention: Retention,
     pub redact: Redact,
+    pub webhooks: Vec<Webhook>,
 }
 
 #[derive(Default, Deserialize)]

@@ -4,9 +4,10 @@ use anyhow::{Context, Result};
 use clap::Args;
 
 use super::Usage;
-use super::output::{plural, run_progress, say};
+use super::output::{run_progress, say};
 use super::target::{locate, open};
 use crate::ingest::{Copied, copy};
+use crate::model::phrases::plural;
 
 #[derive(Args)]
 pub struct Copy {

@@ -10,9 +10,10 @@ use uuid::Uuid;
 
 use super::callback_options::{CallbackOptions, DEFAULT_URL};
 use super::client::{Client, Query};
-use super::output::{harmless, plural, print};
+use super::output::{harmless, print};
 use super::setup::CALLBACK;
 use super::spool::{self, Journal};
+use crate::model::phrases::plural;
 use crate::server::Problem;
 
 #[derive(Args)]

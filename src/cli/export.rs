@@ -3,16 +3,21 @@
 use anyhow::Result;
 use axum::http::Method;
 use clap::Args;
+use clap::builder::PossibleValuesParser;
 
 use super::target::Target;
 use crate::model::objects::RunRef;
+use crate::model::status::{Format, Word};
 
 #[derive(Args)]
+#[command(
+    after_help = "Examples:\n  playlog export last --format junit > report.xml\n  playlog export 42 --format csv > run.csv"
+)]
 pub struct Export {
     /// An id, a uuid or "last"
     run: RunRef,
     /// "events" is the form that `playlog import` reads back whole
-    #[arg(long, default_value = "events", value_parser = ["events"])]
+    #[arg(long, default_value = "events", value_parser = PossibleValuesParser::new(Format::WORDS))]
     format: String,
     #[command(flatten)]
     target: Target,

@@ -24,14 +24,16 @@ impl<L: List> Args for Filters<L> {
 fn flag(parameter: &'static Parameter) -> Arg {
     let check = move |value: &str| match parameter.kind {
         // A date means the user's day, which the daemon could not know.
-        Kind::Time(edge) => Time::typed(value, edge, &TimeZone::system()).map(|time| time.to_string()),
+        Kind::Time(edge, _) => Time::typed(value, edge, &TimeZone::system()).map(|time| time.to_string()),
         _ => parameter.apply(&mut Filter::default(), value).map(|()| value.to_owned()),
     };
     let flag = Arg::new(parameter.name).long(parameter.name.replace('_', "-")).action(ArgAction::Append);
     let flag = flag.value_parser(check).help_heading("Filters (repeat one for \"any of\")").help(parameter.help);
     match parameter.kind {
         Kind::Pattern(_) => flag.value_name("PATTERN"),
-        Kind::Time(_) => flag.value_name("TIME"),
+        Kind::Time(..) => flag.value_name("TIME"),
+        Kind::Search => flag.short('q').value_name("TEXT"),
+        Kind::Count(..) => flag.value_name("COUNT"),
         Kind::Choice(words, _) => flag.value_name("WORD").help(format!("{}: {}", parameter.help, words.join(", "))),
     }
 }

@@ -9,8 +9,9 @@ use clap::Args;
 
 use super::callback_options::{CallbackOptions, DEFAULT_URL};
 use super::client::{Client, Credentials, Unreachable, base_url};
-use super::output::{plural, say};
+use super::output::say;
 use super::spool::{self, Journal, Sent};
+use crate::model::phrases::plural;
 
 #[derive(Args)]
 pub struct Flush {

@@ -6,27 +6,34 @@ mod client;
 mod config;
 mod copy;
 mod delete;
+mod diff;
 mod doctor;
 mod export;
 mod filters;
 mod flush;
+mod host;
 mod import;
 mod inputs;
+mod insights;
+mod listing;
 mod lists;
 mod output;
 mod prune;
 mod redact;
+mod search;
 mod serve;
 mod setup;
 mod show;
 mod spool;
+mod tail;
 mod target;
 mod token;
 
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
 
 /// Run history for Ansible
 #[derive(Parser)]
@@ -43,20 +50,30 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run the daemon, which records runs and answers over HTTP
-    Serve(serve::Serve),
+    Serve(Box<serve::Serve>),
     /// Install the callback where Ansible finds it
     Setup(setup::Setup),
     /// Add runs from logs, journals, exports, ansible-runner folders and ARA databases
     Import(import::Import),
     /// List runs, newest first
     Runs(lists::RunList),
-    /// Show a run: its recap and what failed
+    /// Show why a run failed, and its recap
     Show(show::Show),
     /// List results, of one run or newest first across runs
     Results(lists::ResultList),
     /// List hosts, of one run or as their latest run left them
     Hosts(lists::HostList),
-    /// Write a run to standard output, for import elsewhere
+    /// Show what happened to a host: its runs, failures, changes and facts
+    Host(host::Host),
+    /// Find text in messages, output, item labels and task names
+    Search(search::Search),
+    /// Show what changed since a run's series last succeeded
+    Diff(diff::Diff),
+    /// List the tasks that drift, are flaky or are slow
+    Insights(insights::Insights),
+    /// Follow a run as it goes on, or wait for the next
+    Tail(tail::Tail),
+    /// Write a run to standard output, for another program
     Export(export::Export),
     /// Make, list and revoke the tokens that a daemon asks for
     Token(token::Token),
@@ -74,12 +91,21 @@ enum Command {
     Delete(delete::Delete),
     /// Copy or merge a whole history into another database
     Copy(copy::Copy),
+    /// Print a shell's completions
+    #[command(after_help = "Example:\n  playlog completions bash > ~/.local/share/bash-completion/completions/playlog")]
+    Completions { shell: Shell },
 }
 
 /// A mistake in how the command was called.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 struct Usage(String);
+
+fn print_completions(shell: Shell) -> anyhow::Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "playlog", &mut script);
+    Ok(std::io::stdout().write_all(&script)?)
+}
 
 /// Runs the `playlog` command with this process's arguments.
 pub fn run() -> ExitCode {
@@ -92,6 +118,12 @@ pub fn run() -> ExitCode {
         Command::Show(command) => command.run().map(done),
         Command::Results(command) => command.run().map(done),
         Command::Hosts(command) => command.run().map(done),
+        Command::Host(command) => command.run().map(done),
+        Command::Search(command) => command.run().map(done),
+        Command::Diff(command) => command.run().map(done),
+        Command::Insights(command) => command.run().map(done),
+        Command::Tail(command) => command.run().map(done),
+        Command::Completions { shell } => print_completions(shell).map(done),
         Command::Export(command) => command.run().map(done),
         Command::Token(command) => command.run().map(done),
         Command::Doctor(command) => command.run(),

@@ -1,16 +1,19 @@
 //! Text for a terminal. Whatever came from a run is made harmless first: it could hold escape sequences.
 
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 
+use clap::builder::styling::{Ansi256Color, AnsiColor, Style};
 use comfy_table::{Attribute, Cell, Color, ColumnConstraint, ContentArrangement, Row, Table, presets};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use jiff::tz::TimeZone;
 
+use super::target::variable;
 use crate::model::objects::Run;
-use crate::model::recap::Counts;
+use crate::model::phrases::age;
 use crate::model::status::{TimeSource, Word};
 use crate::model::time::Time;
+use crate::report::TaskName;
 
 /// Shows control characters, other than line breaks, as escapes.
 pub fn harmless(text: &str) -> String {
@@ -62,7 +65,11 @@ impl Rows {
             .load_style(presets::NOTHING)
             .set_content_arrangement(ContentArrangement::Dynamic)
             .set_truncation_indicator("…");
-        table.set_header(headings.iter().map(|heading| Cell::new(heading).add_attribute(Attribute::Bold)));
+        table.set_header(
+            headings.iter().map(|heading| {
+                Cell::new(heading).add_attributes(Vec::from_iter(is_styled().then_some(Attribute::Bold)))
+            }),
+        );
         for (column, heading) in table.column_iter_mut().zip(headings) {
             // Cutting at any character keeps more of a long path than cutting at a space.
             column.set_padding((0, 2)).set_delimiter('\0');
@@ -92,66 +99,81 @@ pub fn maybe(text: Option<impl Display>) -> Cell {
     text.map_or_else(|| Cell::new("-"), cell)
 }
 
-pub fn verdict(word: impl Word) -> Cell {
-    let colour = match word.word() {
-        _ if std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty()) => None,
-        "ok" | "succeeded" => Some(Color::Green),
-        "changed" | "incomplete" | "partial" => Some(Color::Yellow),
-        "failed" | "unreachable" | "aborted" | "differs" => Some(Color::Red),
-        "ignored" | "rescued" => Some(Color::Magenta),
-        "running" | "skipped" => Some(Color::Cyan),
+fn is_styled() -> bool {
+    io::stdout().is_terminal() && variable("NO_COLOR").is_none() && variable("TERM").is_none_or(|name| name != "dumb")
+}
+
+fn styled(text: impl Display, style: Style) -> String {
+    if is_styled() { format!("{style}{text}{style:#}") } else { text.to_string() }
+}
+
+pub fn bold(text: impl Display) -> String {
+    styled(text, Style::new().bold())
+}
+
+fn colour_of(word: impl Word) -> Option<AnsiColor> {
+    match word.word() {
+        "ok" | "succeeded" => Some(AnsiColor::Green),
+        "changed" | "incomplete" | "partial" => Some(AnsiColor::Yellow),
+        "failed" | "unreachable" | "aborted" | "differs" => Some(AnsiColor::Red),
+        "ignored" | "rescued" => Some(AnsiColor::Magenta),
+        "running" | "skipped" => Some(AnsiColor::Cyan),
         _ => None,
-    };
+    }
+}
+
+pub fn painted(word: impl Word) -> String {
+    styled(word.word(), Style::new().fg_color(colour_of(word).map(Into::into)))
+}
+
+pub fn verdict(word: impl Word) -> Cell {
+    let colour = colour_of(word).filter(|_| is_styled()).map(|colour| Color::AnsiValue(Ansi256Color::from(colour).0));
     colour.into_iter().fold(Cell::new(word.word()), Cell::fg)
+}
+
+pub fn coloured_diff(diff: &str) -> String {
+    let coloured = |line: &str| match line.bytes().next() {
+        Some(b'+') => styled(line, AnsiColor::Green.on_default()),
+        Some(b'-') => styled(line, AnsiColor::Red.on_default()),
+        Some(b'@') => styled(line, AnsiColor::Cyan.on_default()),
+        _ => line.to_owned(),
+    };
+    harmless(diff).lines().map(coloured).collect::<Vec<_>>().join("\n")
+}
+
+pub fn first_lines(text: &str, most: usize) -> String {
+    text.lines().take(most).chain(text.lines().nth(most).map(|_| "…")).collect::<Vec<_>>().join("\n")
+}
+
+pub fn indented(text: &str, most_lines: usize) -> String {
+    format!("    {}", first_lines(&harmless(text), most_lines).replace('\n', "\n    "))
+}
+
+/// A task's name, and where it stands if that is known.
+pub fn task_at(run: &Run, name: &TaskName) -> String {
+    let place = name.path.as_deref().zip(name.line).map(|(path, line)| format!(" ({}:{line})", run.short_path(path)));
+    one_line(&format!("{}{}", name.label(), place.unwrap_or_default()))
 }
 
 pub fn local_time(time: Time) -> String {
     time.timestamp().to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
 }
 
+/// The local time, with its date if it is over a day old, and its age.
+pub fn when(time: Time) -> String {
+    let local = local_time(time);
+    let (date, clock) = local.split_once(' ').unwrap_or_default();
+    let is_recent = (-60_000..24 * 3_600_000).contains(&(Time::now().millis() - time.millis()));
+    if is_recent { format!("{clock}, {}", age(time)) } else { format!("{date} {clock}, {}", age(time)) }
+}
+
 /// A tilde marks a time that the run itself did not give.
 pub fn start_of(run: &Run) -> String {
-    format!("{}{}", local_time(run.started_at), if run.time_source == TimeSource::Run { "" } else { "~" })
-}
-
-pub fn title_of(run: &Run) -> Option<&str> {
-    let file_name = |path| str::rsplit(path, '/').next();
-    run.facts.name.as_deref().or(run.facts.playbook.as_deref().or(run.facts.origin.as_deref()).and_then(file_name))
-}
-
-pub fn duration(millis: i64) -> String {
-    match millis / 1000 {
-        0 => format!("{millis}ms"),
-        1..60 => format!("{:.1}s", millis as f64 / 1000.0),
-        seconds @ 60..3600 => format!("{}m{:02}s", seconds / 60, seconds % 60),
-        seconds => format!("{}h{:02}m", seconds / 3600, seconds / 60 % 60),
-    }
-}
-
-/// The worst first, so that it survives a narrow terminal.
-pub fn counts(counts: Counts) -> String {
-    let Counts { ok, changed, skipped, failed, unreachable, ignored, rescued } = counts;
-    let named = [
-        (failed, "failed"),
-        (unreachable, "unreachable"),
-        (changed, "changed"),
-        (ok, "ok"),
-        (rescued, "rescued"),
-        (ignored, "ignored"),
-        (skipped, "skipped"),
-    ];
-    let parts: Vec<_> =
-        named.into_iter().filter(|&(count, _)| count > 0).map(|(count, name)| format!("{count} {name}")).collect();
-    if parts.is_empty() { "no results".into() } else { parts.join(", ") }
+    format!("{}{}", if run.time_source == TimeSource::Run { "" } else { "~" }, when(run.started_at))
 }
 
 /// It shows only on a terminal, and goes when dropped.
 pub fn run_progress(runs: i64) -> ProgressBar {
     let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} runs, {eta} left").expect("the template is fixed");
     ProgressBar::new(runs as u64).with_style(style).with_finish(ProgressFinish::AndClear)
-}
-
-pub fn plural(count: impl TryInto<u64>, noun: &str) -> String {
-    let count = count.try_into().unwrap_or(0);
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -6,8 +6,9 @@ use anyhow::Result;
 use clap::Args;
 
 use super::Usage;
-use super::output::{self, one_line, plural, say};
+use super::output::{self, one_line, say};
 use super::target::DatabaseFlag;
+use crate::model::phrases::plural;
 use crate::model::retention::{Age, Retention};
 
 #[derive(Args)]
@@ -67,7 +68,7 @@ impl Prune {
                     continue;
                 }
                 count += 1;
-                let title = one_line(output::title_of(run).unwrap_or("-"));
+                let title = one_line(run.title().unwrap_or("-"));
                 match self.json {
                     true => output::print_json(&serde_json::to_string(run)?)?,
                     false => output::print(format_args!(

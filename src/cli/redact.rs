@@ -3,9 +3,10 @@
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 
-use super::output::{plural, run_progress, say};
+use super::output::{run_progress, say};
 use super::target::DatabaseFlag;
 use crate::ingest::{Rewritten, rewrite};
+use crate::model::phrases::plural;
 use crate::store::Location;
 
 #[derive(Args)]

@@ -14,11 +14,12 @@ use tracing_subscriber::EnvFilter;
 
 use super::Usage;
 use super::callback_options::{CallbackOptions, DEFAULT_URL};
-use super::client::Client;
+use super::client::{Client, base_url};
 use super::output::say;
 use super::prune::RetentionFlags;
 use super::spool::{self, Journal, Sent};
 use super::target::DatabaseFlag;
+use crate::model::webhook::Webhook;
 use crate::redact::Redactor;
 use crate::server::{Daemon, Tokenless};
 use crate::store::Store;
@@ -53,6 +54,21 @@ pub struct Serve {
     /// Require a client certificate from this authority
     #[arg(long, env = "PLAYLOG_TLS_CLIENT_CA", value_name = "FILE", help_heading = "TLS")]
     tls_client_ca: Option<PathBuf>,
+    /// Tell this URL when a recorded run goes wrong or its series recovers; may be repeated
+    #[arg(
+        long = "webhook",
+        env = "PLAYLOG_WEBHOOK",
+        hide_env_values = true,
+        value_name = "URL",
+        help_heading = "Webhooks"
+    )]
+    webhooks: Vec<String>,
+    /// Tell those only of runs with this label
+    #[arg(long, env = "PLAYLOG_WEBHOOK_LABEL", requires = "webhooks", value_name = "LABEL", help_heading = "Webhooks")]
+    webhook_label: Option<String>,
+    /// The daemon's address for the links in those messages [default: where it listens]
+    #[arg(long, env = "PLAYLOG_PUBLIC_URL", value_name = "URL", help_heading = "Webhooks")]
+    public_url: Option<String>,
     #[command(flatten)]
     retention: RetentionFlags,
 }
@@ -61,7 +77,11 @@ impl Serve {
     pub fn run(self) -> Result<()> {
         start_logging();
         let config = self.database.config()?;
-        let (redactor, store) = (config.redactor()?, Arc::new(Store::new(self.database.location()?)));
+        let redactor = config.redactor()?;
+        let flagged = self.webhooks.into_iter().filter(|url| !url.is_empty());
+        let flagged: Vec<_> = flagged.map(|url| Webhook { url, label: self.webhook_label.clone() }).collect();
+        let webhooks = checked(if flagged.is_empty() { config.webhooks } else { flagged })?;
+        let store = Arc::new(Store::new(self.database.location()?).with_webhooks(webhooks));
         let tls = match (
             self.tls_cert.or(config.tls.cert),
             self.tls_key.or(config.tls.key),
@@ -103,12 +123,25 @@ impl Serve {
             redactor: redactor.clone(),
             tls,
             base_path,
+            public_url: self.public_url.or(config.public_url).map_or(url.clone(), |url| base_url(&url)),
             tokenless,
             allowed_hosts: if self.allow_hosts.is_empty() { config.allow_hosts } else { self.allow_hosts },
             incomplete_after: Duration::from_secs(silence.into()),
             retention: self.retention.or(config.retention),
         };
         Ok(daemon.serve(listener, ready)?)
+    }
+}
+
+/// The refusal does not repeat a URL, which is a secret.
+fn checked(webhooks: Vec<Webhook>) -> Result<Vec<Webhook>, Usage> {
+    let is_address = |url: &str| url.parse::<Uri>().is_ok_and(|url| matches!(url.scheme_str(), Some("http" | "https")));
+    match webhooks.iter().position(|webhook| !is_address(&webhook.url)) {
+        Some(index) => Err(Usage(format!(
+            "webhook {}: its URL must begin with https:// or http://, and have no spaces",
+            index + 1
+        ))),
+        None => Ok(webhooks),
     }
 }
 

@@ -4,18 +4,24 @@ use anyhow::Result;
 use clap::Args;
 
 use super::client::{Client, Query};
-use super::output::{self, Rows, cell, harmless, maybe, one_line, plural, print, verdict};
+use super::output::{self, Rows, bold, cell, indented, maybe, one_line, painted, print, verdict};
 use super::target::Target;
 use crate::model::event::Json;
 use crate::model::objects::{Detail, ResultSummary, Run, RunHost, RunRef};
 use crate::model::page::Page;
+use crate::model::phrases::{age, counts, duration, plural};
 use crate::model::status::{RecapCheck, Status, TimeSource};
+use crate::report::failures::{Failure, Failures};
 
-const FAILURES: usize = 20;
+const FAILURES: usize = 10;
+const NAMED_HOSTS: usize = 10;
 const HOSTS: usize = 50;
 const MESSAGE_LINES: usize = 12;
 
 #[derive(Args)]
+#[command(
+    after_help = "Examples:\n  playlog show last       Why the latest run failed\n  playlog show 42 7       Result 7 of run 42, with its payload"
+)]
 pub struct Show {
     /// An id, a uuid or "last"
     run: RunRef,
@@ -42,29 +48,66 @@ impl Show {
     }
 }
 
-fn show_run(client: &Client, run: &Run) -> Result<()> {
-    let took = run.duration_ms.map(|millis| format!(" after {}", output::duration(millis))).unwrap_or_default();
-    let title = output::title_of(run).map(|title| format!(" ({})", one_line(title))).unwrap_or_default();
-    print(format_args!("Run {}{title}: {}{took}", run.id, run.status))?;
-    show_facts(run)?;
+pub fn title(run: &Run) -> String {
+    format!("Run {}{}", run.id, run.title().map(|title| format!(" ({})", one_line(title))).unwrap_or_default())
+}
+
+/// How the run ended, and why.
+pub fn outcome(client: &Client, run: &Run) -> Result<()> {
+    let took = run.duration_ms.map(|millis| format!(" after {}", duration(millis))).unwrap_or_default();
+    print(format_args!("{}: {}{took}, with {}", bold(title(run)), painted(run.status), counts(run.counts)))?;
     if let Some(error) = &run.error {
-        print(format_args!("\nError\n{}", indented(error, usize::MAX)))?;
+        print(format_args!("\n{}\n{}", bold("Error"), indented(error, usize::MAX)))?;
     }
-    let failed = run.counts.failed + run.counts.unreachable;
-    if failed > 0 {
-        let query = vec![("status", "failed,unreachable".into()), ("limit", FAILURES.to_string())];
-        let page: Page<ResultSummary> = client.get(&format!("/runs/{}/results", run.id), &query)?;
-        for result in &page.items {
-            print(format_args!("\n{}", headline(result)))?;
-            result.message.iter().try_for_each(|message| print(indented(message, MESSAGE_LINES)))?;
-        }
-        if page.next.is_some() {
-            print(format_args!(
-                "\nAll {failed} failures: playlog results {} --status failed,unreachable --all",
-                run.id
-            ))?;
-        }
+    let found: Failures = client.get(&format!("/runs/{}/failures", run.id), &vec![("limit", FAILURES.to_string())])?;
+    found.page.items.iter().try_for_each(|failure| show_failure(run, failure))?;
+    if found.group_count > FAILURES {
+        let more = plural(found.group_count - FAILURES, "other failure");
+        print(format_args!("\nFor {more}: playlog results {} --status failed,unreachable --all", run.id))?;
     }
+    if found.ignored + found.rescued > 0 {
+        let Failures { ignored, rescued, .. } = found;
+        print(format_args!(
+            "\nApart: {ignored} ignored and {rescued} rescued; see playlog results {} --status ignored,rescued",
+            run.id
+        ))?;
+    }
+    Ok(())
+}
+
+fn show_failure(run: &Run, failure: &Failure) -> Result<()> {
+    let since = match (&failure.recurrence.failing_since, failure.recurrence.is_new) {
+        (Some(first), _) => {
+            let runs = plural(failure.recurrence.failed_run_count, "run");
+            Some(format!("run {} ({}), {runs} in a row", first.id, output::when(first.started_at)))
+        }
+        (None, is_new) => is_new.map(|_| "new in this run".into()),
+    };
+    let (status, hosts) = (painted(failure.status), plural(failure.on.host_count, "host"));
+    print(format_args!("\n{status} on {hosts}: {}", bold(output::task_at(run, &failure.name))))?;
+    failure.message.iter().try_for_each(|message| print(indented(&useful_part(message), usize::MAX)))?;
+    print_fields([
+        ("item", failure.item.clone()),
+        ("exit code", failure.exit_code.map(|code| code.to_string())),
+        ("hosts", Some(failure.on.some(NAMED_HOSTS))),
+        ("since", since),
+        ("in full", failure.on.results.first().map(|number| format!("playlog show {} {number}", run.id))),
+    ])
+}
+
+/// A program says last why it gave up.
+fn useful_part(message: &str) -> String {
+    let lines: Vec<_> = message.lines().collect();
+    if lines.len() <= MESSAGE_LINES {
+        return message.to_owned();
+    }
+    [&lines[..3], &["…"], &lines[lines.len() + 4 - MESSAGE_LINES..]].concat().join("\n")
+}
+
+fn show_run(client: &Client, run: &Run) -> Result<()> {
+    outcome(client, run)?;
+    print("")?;
+    show_facts(run)?;
     if run.host_count > 0 {
         show_hosts(client, run)?;
     }
@@ -90,7 +133,7 @@ fn show_facts(run: &Run) -> Result<()> {
     let sizes = [(run.play_count, "play"), (run.task_count, "task"), (run.host_count, "host")]
         .map(|(count, noun)| plural(count, noun));
     print_fields([
-        ("started", Some(format!("{}{dated_by}", output::local_time(run.started_at)))),
+        ("started", Some(format!("{}, {}{dated_by}", output::local_time(run.started_at), age(run.started_at)))),
         ("playbook", facts.playbook.clone()),
         ("inventory", facts.inventory.clone()),
         ("limit", facts.host_limit.clone()),
@@ -112,7 +155,6 @@ fn show_facts(run: &Run) -> Result<()> {
         ),
         ("uuid", Some(run.uuid.to_string())),
         ("size", Some(sizes.join(", "))),
-        ("results", Some(output::counts(run.counts))),
         ("recap", Some(run.recap_check.to_string())),
     ])
 }
@@ -140,7 +182,7 @@ fn show_hosts(client: &Client, run: &Run) -> Result<()> {
     for host in page.items {
         let numbers = match has_recap {
             true => counters.map(|counter| maybe(*host.recap.unwrap_or_default().counter(counter))).into(),
-            false => vec![cell(output::counts(host.counts))],
+            false => vec![cell(counts(host.counts))],
         };
         rows.add([cell(host.name), verdict(host.status)].into_iter().chain(numbers));
     }
@@ -166,7 +208,7 @@ fn show_result(result: &ResultSummary, detail: &Detail) -> Result<()> {
         ("action", result.action.clone()),
         ("delegate", result.delegated_to.clone()),
         ("started", result.started_at.map(output::local_time)),
-        ("took", result.duration_ms.map(output::duration)),
+        ("took", result.duration_ms.map(duration)),
         ("retries", (result.retry_count > 0).then(|| result.retry_count.to_string())),
         ("cut", detail.cut.then(|| "some of it was too large to keep".into())),
     ])?;
@@ -185,10 +227,4 @@ fn show_result(result: &ResultSummary, detail: &Detail) -> Result<()> {
         text.iter().try_for_each(|text| print(format_args!("\n{heading}\n{}", indented(text, usize::MAX))))?;
     }
     Ok(())
-}
-
-fn indented(text: &str, most_lines: usize) -> String {
-    let text = harmless(text);
-    let more = text.lines().nth(most_lines).map(|_| "…");
-    text.lines().take(most_lines).chain(more).map(|line| format!("    {line}")).collect::<Vec<_>>().join("\n")
 }

@@ -14,7 +14,7 @@ use postgres::{Client, Config, Statement};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::postgres_tls::TlsSettings;
-use super::schema::Dialect;
+use super::schema::{Dialect, SearchDialect};
 use super::{Access, Chore, Driver, Error, Lock, Result, Row, Value};
 
 const CONNECT_WAIT: Duration = Duration::from_secs(5);
@@ -39,12 +39,26 @@ const DIALECT: Dialect = Dialect {
         ("{clustered}", ""),
         ("{time:", "to_timestamp(0.001 * "),
         (":time}", ")"),
+        // Every search reads the whole pending list, so it is kept short.
+        (
+            "{search_index}",
+            "CREATE TABLE search_index (rowid BIGINT PRIMARY KEY, terms TEXT COLLATE \"C\" NOT NULL); \
+             CREATE INDEX search_index_by_term ON search_index \
+             USING gin (array_to_tsvector(string_to_array(terms, ' '))) WITH (gin_pending_list_limit = 512)",
+        ),
     ],
     has_version_table: "SELECT count(*) FROM pg_tables \
                         WHERE tablename = 'playlog_schema' AND schemaname = ANY (current_schemas(false))",
     obstacle: "SELECT 'playlog needs PostgreSQL 14 or later' WHERE current_setting('server_version_num')::int < 140000 \
                UNION ALL SELECT 'its encoding is not UTF8; create it with: createdb -E UTF8 -T template0' \
                WHERE current_setting('server_encoding') NOT IN ('UTF8', 'SQL_ASCII')",
+    search: SearchDialect {
+        has_terms: "array_to_tsvector(string_to_array(terms, ' ')) @@ ?1::text::tsquery",
+        numbers: "SELECT unnest(string_to_array({}, ',')::bigint[])",
+        quote: '\'',
+        prefix_mark: ":*",
+        and: " & ",
+    },
 };
 
 pub struct Server {

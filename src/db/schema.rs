@@ -11,6 +11,26 @@ pub struct Dialect {
     pub has_version_table: &'static str,
     /// A query for the reason, if there is one, not to create our tables here.
     pub obstacle: &'static str,
+    pub search: SearchDialect,
+}
+
+pub struct SearchDialect {
+    /// Whether a row of `search_index` meets the query in `?1`.
+    pub has_terms: &'static str,
+    /// A query for the numbers in `{}`, which is text that separates them by commas.
+    pub numbers: &'static str,
+    pub quote: char,
+    pub prefix_mark: &'static str,
+    pub and: &'static str,
+}
+
+impl SearchDialect {
+    /// Terms hold no ASCII punctuation, so quoting them is enough. The flag marks a prefix.
+    pub fn query(&self, terms: &[(&str, bool)]) -> String {
+        let Self { quote, prefix_mark, and, .. } = self;
+        let quoted = |&(term, is_prefix)| format!("{quote}{term}{quote}{}", if is_prefix { prefix_mark } else { "" });
+        terms.iter().map(quoted).collect::<Vec<_>>().join(and)
+    }
 }
 
 pub fn migrate(db: &mut dyn Driver) -> Result<()> {

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{Connection, ErrorCode, OpenFlags, ToSql, params_from_iter};
 
-use super::schema::Dialect;
+use super::schema::{Dialect, SearchDialect};
 use super::{Access, Chore, Driver, Error, Lock, Result, Row, Value};
 
 /// How long to wait for another process's write. Those are all short.
@@ -24,10 +24,22 @@ const DIALECT: Dialect = Dialect {
         ("{clustered}", "WITHOUT ROWID"),
         ("{time:", "strftime('%Y-%m-%dT%H:%M:%fZ', 0.001 * "),
         (":time}", ", 'unixepoch')"),
+        (
+            "{search_index}",
+            "CREATE VIRTUAL TABLE search_index \
+             USING fts5 (terms, content = '', contentless_delete = 1, detail = none, tokenize = ascii)",
+        ),
     ],
     has_version_table: "SELECT count(*) FROM sqlite_schema WHERE name = 'playlog_schema'",
     obstacle: "SELECT 'it holds another program''s tables; to read an ARA database, use playlog import' \
                FROM sqlite_schema LIMIT 1",
+    search: SearchDialect {
+        has_terms: "search_index MATCH ?1",
+        numbers: "SELECT value FROM json_each('[' || {} || ']')",
+        quote: '"',
+        prefix_mark: "*",
+        and: " AND ",
+    },
 };
 
 pub struct Sqlite {
@@ -136,7 +148,8 @@ impl Driver for Sqlite {
             }
             Chore::ReleaseSpace => drop(db.query("PRAGMA wal_checkpoint(PASSIVE)", &[])?),
             Chore::Scrub => {
-                db.script("VACUUM")?;
+                // Until its segments are merged, the search index only marks a deleted row's terms.
+                db.script("INSERT INTO search_index (search_index) VALUES ('optimize'); VACUUM")?;
                 if db.value("PRAGMA wal_checkpoint(TRUNCATE)", &[])? {
                     return Err(Error::Unavailable("another program is in the middle of reading it".into()));
                 }

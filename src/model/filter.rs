@@ -2,13 +2,16 @@
 
 use jiff::tz::TimeZone;
 
-use super::limits::{FILTER_VALUE_BYTES, VALUES_PER_FILTER};
+use super::limits::{FILTER_VALUE_BYTES, SEARCH_BYTES, VALUES_PER_FILTER};
+use super::run_facts::DRY_SERIES;
+use super::search::Search;
 use super::status::{RecapCheck, RunStatus, Source, Status, Word};
 use super::time::{Edge, Time};
 
 /// An empty list does not filter. A list means "any of", except `labels`, which means "all of".
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Filter {
+    pub searches: Vec<Search>,
     pub run_status: Vec<RunStatus>,
     pub series: Vec<String>,
     pub playbook: Vec<String>,
@@ -27,6 +30,15 @@ pub struct Filter {
     pub since: Option<Time>,
     /// Exclusive.
     pub until: Option<Time>,
+    pub not_seen_since: Option<Time>,
+    /// How many runs of each series an insight rests on.
+    pub runs: Option<usize>,
+}
+
+impl Filter {
+    pub fn asks_about_dry_runs(&self) -> bool {
+        !self.check_mode.is_empty() || self.series.iter().any(|series| series.ends_with(DRY_SERIES))
+    }
 }
 
 pub struct Parameter {
@@ -39,32 +51,43 @@ pub enum Kind {
     /// Text in which `*` and `?` are wildcards.
     Pattern(fn(&mut Filter) -> &mut Vec<String>),
     Choice(&'static [&'static str], fn(&mut Filter, &str) -> Result<(), String>),
-    Time(Edge),
+    Time(Edge, fn(&mut Filter) -> &mut Option<Time>),
+    Search,
+    /// From 1 up to the number given.
+    Count(usize, fn(&mut Filter) -> &mut Option<usize>),
 }
 
 impl Parameter {
     pub fn apply(&self, filter: &mut Filter, value: &str) -> Result<(), String> {
+        let longest = if matches!(self.kind, Kind::Search) { SEARCH_BYTES } else { FILTER_VALUE_BYTES };
         match self.kind {
             _ if value.is_empty() => return Err("the value is empty; leave the filter out instead".into()),
-            _ if value.len() > FILTER_VALUE_BYTES => return Err(format!("longer than {FILTER_VALUE_BYTES} bytes")),
-            Kind::Pattern(field) => {
-                let patterns = field(filter);
-                if patterns.len() == VALUES_PER_FILTER {
-                    return Err(format!("given more than {VALUES_PER_FILTER} times"));
-                }
-                patterns.push(value.to_owned());
-            }
+            _ if value.len() > longest => return Err(format!("longer than {longest} bytes")),
+            Kind::Pattern(field) => add(field(filter), value.to_owned())?,
+            Kind::Search => add(&mut filter.searches, Search::new(value))?,
+            Kind::Count(most, field) => *field(filter) = Some(count_up_to(most, value)?),
             Kind::Choice(_, choose) => value.split(',').try_for_each(|word| choose(filter, word))?,
-            Kind::Time(edge) => {
-                let time = Time::typed(value, edge, &TimeZone::UTC)?;
-                match edge {
-                    Edge::Start => filter.since = Some(filter.since.map_or(time, |other| other.min(time))),
-                    Edge::End => filter.until = filter.until.max(Some(time)),
-                }
+            Kind::Time(edge, field) => {
+                let (time, chosen) = (Time::typed(value, edge, &TimeZone::UTC)?, field(filter));
+                let widest = if matches!(edge, Edge::Start) { Time::min } else { Time::max };
+                *chosen = Some(chosen.map_or(time, |other| widest(other, time)));
             }
         }
         Ok(())
     }
+}
+
+pub fn count_up_to(most: usize, value: &str) -> Result<usize, String> {
+    let count = value.parse().ok().filter(|count| (1..=most).contains(count));
+    count.ok_or_else(|| format!("{value:?} is not a number from 1 to {most}"))
+}
+
+fn add<T>(values: &mut Vec<T>, value: T) -> Result<(), String> {
+    if values.len() == VALUES_PER_FILTER {
+        return Err(format!("given more than {VALUES_PER_FILTER} times"));
+    }
+    values.push(value);
+    Ok(())
 }
 
 fn include<T: PartialEq>(chosen: &mut Vec<T>, choice: T) {
@@ -111,6 +134,26 @@ const HOST_STATUS: &[Parameter] = &[status("The host's worst status in the run")
 const STATUS_OF_RUN: &[Parameter] = &[run_status("status")];
 const RUN_STATUS: &[Parameter] = &[run_status("run_status")];
 
+const FAILURE_STATUS: &[Parameter] = &[status("The failures to group; by default failed and unreachable")];
+
+const SEARCH: &[Parameter] = &[Parameter {
+    name: "q",
+    help: "Words, \"phrases\" and prefixes* in messages, output, item labels and task names",
+    kind: Kind::Search,
+}];
+
+const NOT_SEEN: &[Parameter] = &[Parameter {
+    name: "not_seen_since",
+    help: "Only hosts whose latest run started before this time, such as 7d",
+    kind: Kind::Time(Edge::Start, |filter| &mut filter.not_seen_since),
+}];
+
+const DEPTH: &[Parameter] = &[Parameter {
+    name: "runs",
+    help: "How many of each series' latest runs to look at; by default 20",
+    kind: Kind::Count(200, |filter| &mut filter.runs),
+}];
+
 const TASK: &[Parameter] = &[
     pattern("task", "Task name, with or without its role prefix, such as *nginx*", |filter| &mut filter.task),
     pattern("role", "Role name", |filter| &mut filter.role),
@@ -121,9 +164,13 @@ const PERIOD: &[Parameter] = &[
     Parameter {
         name: "since",
         help: "From this time on: 12h, 7d, 2024-05-01 or RFC 3339",
-        kind: Kind::Time(Edge::Start),
+        kind: Kind::Time(Edge::Start, |filter| &mut filter.since),
     },
-    Parameter { name: "until", help: "Before this time; a date includes its whole day", kind: Kind::Time(Edge::End) },
+    Parameter {
+        name: "until",
+        help: "Before this time; a date includes its whole day",
+        kind: Kind::Time(Edge::End, |filter| &mut filter.until),
+    },
 ];
 
 const RUN: &[Parameter] = &[
@@ -140,7 +187,7 @@ const RUN: &[Parameter] = &[
     },
     Parameter {
         name: "check_mode",
-        help: "Whether it is known to be a dry run",
+        help: "Whether it is known to be a dry run. Changes and insights leave those out unless asked",
         kind: Kind::Choice(&["true", "false"], choose_check_mode),
     },
     Parameter {
@@ -170,12 +217,18 @@ macro_rules! lists {
 }
 
 lists! {
-    Runs: [STATUS_OF_RUN, HOST, PERIOD, RUN];
-    Results: [RESULT_STATUS, HOST, TASK, PERIOD, RUN_STATUS, RUN];
+    Runs: [SEARCH, STATUS_OF_RUN, HOST, PERIOD, RUN];
+    Results: [SEARCH, RESULT_STATUS, HOST, TASK, PERIOD, RUN_STATUS, RUN];
     Tasks: [TASK_STATUS, TASK, PERIOD, RUN_STATUS, RUN];
-    Hosts: [HOST_STATUS, HOST, PERIOD, RUN_STATUS, RUN];
-    ResultsOfRun: [RESULT_STATUS, HOST, TASK, PERIOD];
+    RunsOfHost: [HOST_STATUS, PERIOD, RUN_STATUS, RUN];
+    ChangesOfHost: [SEARCH, TASK, PERIOD, RUN_STATUS, RUN];
+    StoryOfHost: [PERIOD, RUN_STATUS, RUN];
+    Insights: [DEPTH, HOST, TASK, PERIOD, RUN];
+    FailuresOfRun: [FAILURE_STATUS, HOST, TASK];
+    Hosts: [HOST_STATUS, HOST, NOT_SEEN, PERIOD, RUN_STATUS, RUN];
+    ResultsOfRun: [SEARCH, RESULT_STATUS, HOST, TASK, PERIOD];
     TasksOfRun: [TASK_STATUS, TASK, PERIOD];
     HostsOfRun: [HOST_STATUS, HOST];
+    NextRun: [RUN];
     Unfiltered: [];
 }

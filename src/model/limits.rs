@@ -23,6 +23,8 @@ pub const MESSAGE_BYTES: usize = 1000;
 pub const DIFFERENCES_PER_RUN: usize = 20;
 pub const VALUES_PER_FILTER: usize = 100;
 pub const FILTER_VALUE_BYTES: usize = 4096;
+/// People paste whole errors.
+pub const SEARCH_BYTES: usize = 16 * 1024;
 
 /// `text` within `limit` bytes, ending in an ellipsis if anything was dropped.
 pub fn shorten(text: &str, limit: usize) -> String {

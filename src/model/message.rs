@@ -1,5 +1,8 @@
-//! The short text that stands for a result in a list.
+//! The short text that stands for a result in a list, and the one line that stands for that.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -7,13 +10,23 @@ use super::event::{Json, TaskResult};
 use super::limits::{MESSAGE_BYTES, shorten};
 use super::status::Status;
 
+/// Of a long failure, this much of the beginning is kept. The rest is its end, where a program says why it gave up.
+const HEAD_BYTES: usize = 300;
+const HEADLINE_BYTES: usize = 300;
+const GAP: &str = "\n…\n";
+
 #[derive(Deserialize)]
 struct Telling {
     msg: Option<Value>,
+    reason: Option<Value>,
+    skip_reason: Option<Value>,
+    censored: Option<Value>,
     stderr: Option<Value>,
     module_stderr: Option<Value>,
-    skip_reason: Option<Value>,
-    reason: Option<Value>,
+    failures: Option<Value>,
+    assertion: Option<Value>,
+    stdout: Option<Value>,
+    module_stdout: Option<Value>,
 }
 
 /// A loop speaks through its first failed item, since its own message only says that one failed.
@@ -25,7 +38,7 @@ pub fn message(result: &TaskResult) -> Option<String> {
         None if !result.items.is_empty() && !result.status.is_trouble() => None,
         None => from_payload(result.payload.as_ref()?, result.status),
     };
-    text.map(|text| shorten(&text, MESSAGE_BYTES))
+    text.map(|text| if result.status.is_trouble() { both_ends(text) } else { shorten(&text, MESSAGE_BYTES) })
 }
 
 fn from_payload(payload: &Json, status: Status) -> Option<String> {
@@ -34,17 +47,95 @@ fn from_payload(payload: &Json, status: Status) -> Option<String> {
     if !status.is_trouble() {
         return msg.or_else(|| text(telling.skip_reason));
     }
-    // "non-zero return code" says little without what the command printed.
-    match (msg.or_else(|| text(telling.reason)), text(telling.stderr).or_else(|| text(telling.module_stderr))) {
-        (Some(msg), Some(stderr)) if !msg.contains(&stderr) => Some(format!("{msg}\n{stderr}")),
-        (msg, stderr) => msg.or(stderr),
+    let msg = msg.or_else(|| text(telling.reason)).or_else(|| text(telling.censored));
+    let errors = [telling.stderr, telling.module_stderr, telling.failures].into_iter().filter_map(text);
+    // Over a terminal, ssh's farewell is all that stderr holds, and the error is in stdout.
+    let mut errors = errors.filter(|error| error.contains('\n') || !error.ends_with(" closed."));
+    let others = [telling.assertion, telling.stdout, telling.module_stdout].into_iter().filter_map(text);
+    let printed = errors.next().or_else(|| others.take(msg.as_deref().is_none_or(says_little).into()).next());
+    match (msg, printed) {
+        (Some(msg), Some(printed)) if !msg.contains(&printed) => Some(format!("{msg}\n{printed}")),
+        (msg, printed) => msg.or(printed),
     }
 }
 
 fn text(value: Option<Value>) -> Option<String> {
     let text = match value? {
         Value::String(text) => text.trim_end().to_owned(),
+        Value::Array(lines) if lines.iter().all(Value::is_string) => super::output::plain(lines.into()),
         other => other.to_string(),
     };
     Some(text).filter(|text| !text.is_empty())
+}
+
+/// Whether a line only says that something failed.
+fn says_little(line: &str) -> bool {
+    let starts = ["MODULE FAILURE", "See stdout/stderr", "Assertion failed", "Module result deserialization failed"];
+    line.contains("non-zero return code") || starts.iter().any(|start| line.starts_with(start))
+}
+
+fn both_ends(text: String) -> String {
+    if text.len() <= MESSAGE_BYTES {
+        return text;
+    }
+    let head = &text[..text.floor_char_boundary(HEAD_BYTES)];
+    let tail = &text[text.ceil_char_boundary(text.len() + HEAD_BYTES + GAP.len() - MESSAGE_BYTES)..];
+    let head = head.rsplit_once('\n').map_or(head, |(whole_lines, _)| whole_lines);
+    let tail =
+        tail.split_once('\n').map(|(_, whole_lines)| whole_lines).filter(|rest| rest.len() > 100).unwrap_or(tail);
+    format!("{head}{GAP}{tail}")
+}
+
+/// The line of a failure's message that says most.
+pub fn headline(message: &str) -> String {
+    static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i-u)error|fatal|^E: |fail|denied|refused|not found|no such|cannot|could not|unable|timed out")
+            .expect("the pattern is fixed")
+    });
+    let mut lines = message.lines().map(str::trim).filter(|line| !line.is_empty() && *line != "…");
+    let first = lines.next().unwrap_or_default();
+    let mut later = lines.filter(|line| !says_little(line));
+    let line = match first {
+        _ if message.contains("Traceback (most recent call last)") => later.next_back(),
+        _ if first.starts_with("Assertion failed") => return shorten(&message.replacen('\n', ": ", 1), HEADLINE_BYTES),
+        _ if says_little(first) => later.clone().find(|line| COMPLAINT.is_match(line)).or(later.next_back()),
+        _ => None,
+    };
+    shorten(line.unwrap_or(first), HEADLINE_BYTES)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn failure(payload: &Value) -> String {
+        let payload = serde_json::value::to_raw_value(payload).ok();
+        message(&TaskResult { payload, ..TaskResult::new(1, "web1".into(), Status::Failed) }).unwrap()
+    }
+
+    #[test]
+    fn a_failure_is_told_by_its_useful_part() {
+        let (exited, frames) = ("non-zero return code", "  File \"app.py\", line 3\n".repeat(100));
+        for (payload, expected) in [
+            (json!({"msg": exited, "stderr": "warning: slow\nerror: no disk\nbye", "stdout": "x"}), "error: no disk"),
+            (json!({"msg": exited, "stderr": "", "stdout": "checking\n3 tests are red"}), "3 tests are red"),
+            (json!({"msg": exited}), exited),
+            (json!({"msg": "No package matches", "stdout": "Reading lists"}), "No package matches"),
+            (json!({"msg": "Assertion failed", "assertion": "port > 0"}), "Assertion failed: port > 0"),
+            (json!({"msg": ["one", "two"]}), "one"),
+            (
+                json!({
+                    "msg": "MODULE FAILURE\nSee stdout/stderr for the exact error",
+                    "module_stderr": "Shared connection to web1 closed.\r\n",
+                    "module_stdout": format!("Traceback (most recent call last):\n{frames}KeyError: 'port'"),
+                }),
+                "KeyError: 'port'",
+            ),
+        ] {
+            let message = failure(&payload);
+            assert_eq!((&*headline(&message), message.len() <= MESSAGE_BYTES), (expected, true));
+        }
+    }
 }

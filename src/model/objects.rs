@@ -44,7 +44,7 @@ impl fmt::Display for RunRef {
 }
 
 /// One playbook or ad-hoc command, executed once.
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Run {
     /// Never reused, but particular to one database.
     pub id: i64,
@@ -70,6 +70,25 @@ pub struct Run {
     pub error: Option<String>,
 }
 
+impl Run {
+    pub fn reference(&self) -> RunRef {
+        RunRef::Id(self.id)
+    }
+
+    /// What a person would call it.
+    pub fn title(&self) -> Option<&str> {
+        let (facts, file_name) = (&self.facts, |path| str::rsplit(path, '/').next());
+        facts.name.as_deref().or(facts.playbook.as_deref().or(facts.origin.as_deref()).and_then(file_name))
+    }
+
+    /// Checkouts lie in different folders, so a file goes by its path from the repository or the playbook.
+    pub fn short_path<'a>(&self, path: &'a str) -> &'a str {
+        let beside_playbook = self.facts.playbook.as_deref().and_then(|playbook| Some(playbook.rsplit_once('/')?.0));
+        let mut roots = [self.facts.repository.as_deref(), beside_playbook].into_iter().flatten();
+        roots.find_map(|root| path.strip_prefix(root)?.strip_prefix('/')).unwrap_or(path)
+    }
+}
+
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct RunDetail {
     #[serde(flatten)]
@@ -93,7 +112,7 @@ pub struct Play {
 }
 
 /// A task or handler, as it ran once.
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Task {
     pub run_id: i64,
     pub number: u32,
@@ -106,6 +125,8 @@ pub struct Task {
     pub ended_at: Option<Time>,
     pub duration_ms: Option<i64>,
     pub counts: Counts,
+    /// Its results that took more than one attempt.
+    pub retried_count: i64,
 }
 
 /// A host as one run saw it.
@@ -115,6 +136,7 @@ pub struct RunHost {
     pub run_id: i64,
     /// When that run started.
     pub started_at: Time,
+    pub series: Option<String>,
     /// The worst status that was not ignored or rescued.
     pub status: Status,
     pub counts: Counts,
@@ -135,9 +157,10 @@ pub struct HostDetail {
 }
 
 /// The final outcome of one task on one host.
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct ResultSummary {
     pub run_id: i64,
+    pub run_started_at: Time,
     pub number: u32,
     pub play: Option<String>,
     pub play_number: u32,
@@ -161,6 +184,26 @@ pub struct ResultSummary {
     pub started_at: Option<Time>,
     pub ended_at: Option<Time>,
     pub duration_ms: Option<i64>,
+    /// In a search: the text about the match, on one line.
+    pub snippet: Option<String>,
+    /// Where the snippet is from: `task`, `message`, `item`, `var`, or a key of the payload such as `stdout`.
+    pub snippet_field: Option<String>,
+}
+
+impl ResultSummary {
+    /// A result with no time of its own counts as of its run's start.
+    pub fn happened_at(&self) -> Time {
+        self.started_at.or(self.ended_at).unwrap_or(self.run_started_at)
+    }
+}
+
+/// A result that changed its host.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Change {
+    #[serde(flatten)]
+    pub summary: ResultSummary,
+    /// The first 16 KiB of it, where the run asked for diffs.
+    pub diff: Option<String>,
 }
 
 /// The bulky part of a result.
@@ -175,6 +218,17 @@ pub struct Detail {
     pub diff: Option<String>,
     /// Whether some of this was left out for its size.
     pub cut: bool,
+}
+
+impl Detail {
+    pub fn whole_diff(&self) -> Option<String> {
+        let of_items = || self.items.iter().filter_map(|item| item.diff.clone()).reduce(|all, next| all + &next);
+        self.diff.clone().or_else(of_items)
+    }
+
+    pub fn failed_item(&self) -> Option<&Item> {
+        self.items.iter().find(|item| item.status.is_trouble())
+    }
 }
 
 #[derive(Debug, Serialize, ToSchema)]

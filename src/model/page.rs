@@ -26,11 +26,23 @@ pub struct BadCursor;
 
 impl Default for Paging {
     fn default() -> Self {
-        Self { limit: DEFAULT_LIMIT, cursor: None }
+        Self::first(DEFAULT_LIMIT)
     }
 }
 
 impl Paging {
+    /// For a report that needs a whole list at once.
+    pub const ALL: Self = Self::first(u32::MAX as usize);
+
+    pub const fn first(limit: usize) -> Self {
+        Self { limit, cursor: None }
+    }
+
+    /// For a run's numbered parts.
+    pub fn past(number: u32, limit: usize) -> Self {
+        Self { limit, cursor: Some(cursor(number)) }
+    }
+
     pub fn after<K: DeserializeOwned>(&self) -> Result<Option<K>, BadCursor> {
         let decode = |cursor: &String| serde_json::from_slice(&URL_SAFE_NO_PAD.decode(cursor).ok()?).ok();
         self.cursor.as_ref().map(|cursor| decode(cursor).ok_or(BadCursor)).transpose()
@@ -45,9 +57,18 @@ impl Paging {
         let has_more = items.len() > self.limit;
         items.truncate(self.limit);
         let last_key = items.last().filter(|_| has_more).map(key);
-        let next = last_key.map(|key| URL_SAFE_NO_PAD.encode(serde_json::to_vec(&key).expect("keys are plain data")));
-        Page { items, next }
+        Page { next: last_key.map(cursor), items }
     }
+
+    /// A page of a list that was computed whole.
+    pub fn part_of<T>(&self, all: Vec<T>) -> Result<Page<T>, BadCursor> {
+        let rest = all.into_iter().zip(1usize..).skip(self.after()?.unwrap_or(0)).take(self.rows_to_fetch());
+        Ok(self.page(rest.collect(), |(_, count)| *count).map(|(item, _)| item))
+    }
+}
+
+fn cursor(key: impl Serialize) -> String {
+    URL_SAFE_NO_PAD.encode(serde_json::to_vec(&key).expect("keys are plain data"))
 }
 
 impl<T> Page<T> {

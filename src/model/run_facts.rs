@@ -5,6 +5,9 @@ use utoipa::ToSchema;
 
 use super::limits::{LABELS_PER_RUN, NAME_BYTES, shorten, shorten_distinctly};
 
+/// Ends the name of a series of dry runs.
+pub const DRY_SERIES: &str = " (check)";
+
 /// Whatever the source does not reveal is null.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct RunFacts {
@@ -100,7 +103,7 @@ impl RunFacts {
         };
         series = shorten_distinctly(&series, NAME_BYTES);
         if self.check_mode == Some(true) {
-            series.push_str(" (check)");
+            series.push_str(DRY_SERIES);
         }
         Some(series)
     }

@@ -3,7 +3,7 @@
 macro_rules! vocabulary {
     ($(#[$about:meta])* $name:ident { $($(#[$meaning:meta])* $variant:ident = $word:literal,)+ }) => {
         $(#[$about])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize, utoipa::ToSchema)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize, utoipa::ToSchema)]
         pub enum $name {
             $($(#[$meaning])* #[serde(rename = $word)] $variant,)+
         }
@@ -58,6 +58,11 @@ impl Status {
     pub fn is_trouble(self) -> bool {
         self as u8 >= Self::Failed as u8
     }
+
+    /// Whether something went wrong that the playbook did not provide for.
+    pub fn is_failure(self) -> bool {
+        matches!(self, Self::Failed | Self::Unreachable)
+    }
 }
 
 vocabulary! {
@@ -69,6 +74,13 @@ vocabulary! {
         Aborted = "aborted",
         /// No ending was seen.
         Incomplete = "incomplete",
+    }
+}
+
+impl RunStatus {
+    /// Whether the run got to its recap.
+    pub fn has_finished(self) -> bool {
+        matches!(self, Self::Succeeded | Self::Failed)
     }
 }
 
@@ -127,5 +139,34 @@ vocabulary! {
         Read = "read",
         /// Both, and also rename and delete.
         Admin = "admin",
+    }
+}
+
+vocabulary! {
+    /// What a webhook is told of a run.
+    News {
+        Failed = "failed",
+        Aborted = "aborted",
+        Incomplete = "incomplete",
+        /// It succeeded, and the one before it in its series did not.
+        Recovered = "recovered",
+    }
+}
+
+vocabulary! {
+    /// What a run can be exported as.
+    Format {
+        Events = "events",
+        Junit = "junit",
+        Csv = "csv",
+    }
+}
+
+vocabulary! {
+    /// What an insight is about.
+    Topic {
+        Drift = "drift",
+        Flaky = "flaky",
+        Slow = "slow",
     }
 }

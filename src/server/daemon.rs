@@ -20,7 +20,7 @@ use tokio_util::sync::CancellationToken;
 use tower::ServiceExt;
 
 use super::guard::{self, Guard, Tokenless};
-use super::{router, upkeep};
+use super::{router, upkeep, webhooks};
 use crate::model::retention::Retention;
 use crate::redact::Redactor;
 use crate::store::Store;
@@ -41,6 +41,8 @@ pub struct Daemon {
     pub tls: Option<rustls::ServerConfig>,
     /// A prefix that a proxy leaves on the paths: empty, or a slash and a name.
     pub base_path: String,
+    /// Where people reach the pages, for the links that webhooks get.
+    pub public_url: String,
     pub tokenless: Tokenless,
     pub allowed_hosts: Vec<String>,
     pub incomplete_after: Duration,
@@ -61,17 +63,19 @@ impl Daemon {
         listener.set_nonblocking(true)?;
         let runtime = tokio::runtime::Runtime::new()?;
         let guard = Arc::new(Guard::new(self.store.clone(), self.tokenless, self.allowed_hosts));
+        let stop = CancellationToken::new();
         let service = Service {
-            routes: router(&self.store, self.redactor).layer(from_fn_with_state(guard, guard::check)),
+            routes: router(&self.store, self.redactor, stop.clone()).layer(from_fn_with_state(guard, guard::check)),
             base_path: self.base_path.into(),
             tls: self.tls.map(|config| Arc::new(config).into()),
-            stop: CancellationToken::new(),
+            stop,
         };
         let served = runtime.block_on(async {
             let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
             let (_handled, listener) = (signal(FILE_TOO_LARGE)?, TcpListener::from_std(listener)?);
             let places = Arc::new(Semaphore::new(CONNECTIONS as usize));
             upkeep::start(Arc::downgrade(&self.store), self.incomplete_after, self.retention);
+            webhooks::start(&self.store, &self.public_url);
             ready();
             tokio::select! {
                 () = service.accept(listener, &places) => {}

@@ -11,7 +11,7 @@ use utoipa::openapi::schema::{ArrayBuilder, ObjectBuilder, Type};
 use utoipa::openapi::{RefOr, Required, Schema};
 
 use super::Problem;
-use crate::model::filter::{Filter, Kind, List};
+use crate::model::filter::{Filter, Kind, List, count_up_to};
 use crate::model::objects::RunRef;
 use crate::model::page::{DEFAULT_LIMIT, MAX_LIMIT, Paging};
 
@@ -29,6 +29,17 @@ pub fn each_parameter(
         take(&name, &value).map_err(|reason| Problem::bad_request(format!("{name}: {reason}")))?;
     }
     Ok(())
+}
+
+/// For a route with one parameter, which may be left out.
+pub fn only_parameter<T>(
+    parts: &Parts,
+    name: &str,
+    parse: fn(&str) -> Result<T, String>,
+) -> Result<Option<T>, Problem> {
+    let mut parsed = None;
+    each_parameter(parts, &[name], |_, value| parse(value).map(|value| parsed = Some(value)))?;
+    Ok(parsed)
 }
 
 pub fn documented(name: &str, description: &str, schema: impl Into<RefOr<Schema>>) -> Documented {
@@ -67,10 +78,7 @@ impl<L: List, S: Sync> FromRequestParts<S> for Listing<L> {
             match L::parameters().find(|parameter| parameter.name == name) {
                 Some(parameter) => parameter.apply(&mut filter, value)?,
                 None if name == "cursor" => paging.cursor = Some(value.to_owned()),
-                None => {
-                    let limit = value.parse().ok().filter(|limit| (1..=MAX_LIMIT).contains(limit));
-                    paging.limit = limit.ok_or_else(|| format!("{value:?} is not a number from 1 to {MAX_LIMIT}"))?;
-                }
+                None => paging.limit = count_up_to(MAX_LIMIT, value)?,
             }
             Ok(())
         })?;
@@ -78,23 +86,33 @@ impl<L: List, S: Sync> FromRequestParts<S> for Listing<L> {
     }
 }
 
-impl<L: List> IntoParams for Listing<L> {
+/// Documents a list's filters.
+pub struct FilterOf<L>(PhantomData<L>);
+
+impl<L: List> IntoParams for FilterOf<L> {
     fn into_params(_: impl Fn() -> Option<ParameterIn>) -> Vec<Documented> {
         let filters = L::parameters().map(|parameter| {
             let text = of_type(Type::String).min_length(Some(1));
             let schema: RefOr<Schema> = match parameter.kind {
-                Kind::Pattern(_) => ArrayBuilder::new().items(text).into(),
+                Kind::Pattern(_) | Kind::Search => ArrayBuilder::new().items(text).into(),
                 Kind::Choice(words, _) => {
                     ArrayBuilder::new().items(text.enum_values(Some(words.iter().copied()))).into()
                 }
-                Kind::Time(_) => text.into(),
+                Kind::Time(..) => text.into(),
+                Kind::Count(most, _) => of_type(Type::Integer).minimum(Some(1)).maximum(Some(most)).into(),
             };
             documented(parameter.name, parameter.help, schema)
         });
+        filters.collect()
+    }
+}
+
+impl<L: List> IntoParams for Listing<L> {
+    fn into_params(place: impl Fn() -> Option<ParameterIn>) -> Vec<Documented> {
         let limit =
             of_type(Type::Integer).minimum(Some(1)).maximum(Some(MAX_LIMIT)).default(Some(DEFAULT_LIMIT.into()));
         let cursor = documented("cursor", "The `next` of the previous page", of_type(Type::String));
-        filters.chain([documented("limit", "Items on a page", limit), cursor]).collect()
+        [FilterOf::<L>::into_params(place), vec![documented("limit", "Items on a page", limit), cursor]].concat()
     }
 }
 

@@ -34,7 +34,7 @@ pub(super) async fn count(State(app): State<Arc<App>>, request: Request, next: N
 pub(super) async fn metrics(app: Shared) -> Response {
     let history = app.with_store(|store| {
         let mut reader = store.reader()?;
-        Ok((reader.running_count()?, reader.last_of_each_series(SERIES)?))
+        Ok((reader.running_count()?, reader.unsent_news_count()?, reader.last_of_each_series(SERIES)?))
     });
     let (history, counters, mut page) = (history.await.ok(), &app.counters, Page::default());
     page.family(
@@ -48,8 +48,9 @@ pub(super) async fn metrics(app: Shared) -> Response {
     page.single("batches_total", "counter", "Batches and heartbeats acknowledged", counters.batches.load(Relaxed));
     let responses = (2..6).map(|class| (format!("class=\"{class}xx\""), counters.responses[class].load(Relaxed)));
     page.family("http_responses_total", "counter", "Responses by class of status", responses);
-    if let Some((running, runs)) = history {
+    if let Some((running, unsent, runs)) = history {
         page.single("runs_running", "gauge", "Runs in progress", running);
+        page.single("webhooks_waiting", "gauge", "Messages that webhooks have not yet taken", unsent);
         page.series(&runs);
     }
     ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], page.0).into_response()

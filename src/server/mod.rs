@@ -8,6 +8,7 @@ mod guard;
 mod metrics;
 mod problem;
 mod upkeep;
+mod webhooks;
 
 use std::sync::Arc;
 
@@ -17,6 +18,7 @@ use axum::response::Redirect;
 use axum::routing::get;
 use axum::{Json, Router};
 use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
 
 pub use api::imports::{ImportLine, NDJSON, NO_ANSIBLE_OUTPUT};
 pub use daemon::Daemon;
@@ -31,6 +33,7 @@ use crate::store::{self, CONNECTIONS, Reader, Store};
 /// With the queue's writers and upkeep, these stay within the database's connections, so none waits for one.
 const QUERIES_AT_ONCE: usize = CONNECTIONS as usize / 2;
 const IMPORTS_AT_ONCE: usize = 3;
+const STREAMS_AT_ONCE: usize = 256;
 
 struct App {
     store: Arc<Store>,
@@ -40,6 +43,9 @@ struct App {
     query_turns: Arc<Semaphore>,
     import_turns: Arc<Semaphore>,
     parse_turns: Arc<Semaphore>,
+    stream_turns: Arc<Semaphore>,
+    /// Ends the streams, which would otherwise hold up a daemon that is stopping.
+    stop: CancellationToken,
 }
 
 type Shared = State<Arc<App>>;
@@ -71,12 +77,22 @@ async fn in_turn<T: Send + 'static>(
 }
 
 /// Keep a clone of `store` outside the async runtime: closing a PostgreSQL connection blocks.
-pub fn router(store: &Arc<Store>, redactor: Arc<Redactor>) -> Router {
+pub fn router(store: &Arc<Store>, redactor: Arc<Redactor>, stop: CancellationToken) -> Router {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let [query_turns, import_turns, parse_turns] =
-        [QUERIES_AT_ONCE, IMPORTS_AT_ONCE, cores].map(|turns| Arc::new(Semaphore::new(turns)));
+    let [query_turns, import_turns, parse_turns, stream_turns] =
+        [QUERIES_AT_ONCE, IMPORTS_AT_ONCE, cores, STREAMS_AT_ONCE].map(|turns| Arc::new(Semaphore::new(turns)));
     let (queue, counters) = (Queue::start(store), metrics::Counters::default());
-    let app = Arc::new(App { store: store.clone(), redactor, counters, queue, query_turns, import_turns, parse_turns });
+    let app = Arc::new(App {
+        store: store.clone(),
+        redactor,
+        counters,
+        queue,
+        query_turns,
+        import_turns,
+        parse_turns,
+        stream_turns,
+        stop,
+    });
     api::routes()
         // Relative, so that they hold behind a proxy's sub-path.
         .route("/", get(async || Redirect::temporary("api/v1/runs")))

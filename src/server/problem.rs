@@ -80,6 +80,7 @@ impl From<Error> for Problem {
             _ if error.is_passing() => StatusCode::SERVICE_UNAVAILABLE,
             Error::Gap { acked } => return Self { acked: Some(acked), ..Self::new(StatusCode::CONFLICT, error) },
             Error::NoSuchRun(_) | Error::NotFound(_) => StatusCode::NOT_FOUND,
+            Error::NothingToCompare(_) => StatusCode::BAD_REQUEST,
             Error::Deleted(_) => StatusCode::GONE,
             Error::BadEvent { .. } | Error::BadCursor => StatusCode::BAD_REQUEST,
             // Not a refusal for good: the journal can wait for the daemon to be upgraded.

@@ -6,6 +6,7 @@ use super::batch::{Batch, Change, ResultRow, Step};
 use super::columns::AsJson;
 use super::rollups::{HostRow, TaskRow};
 use super::run_row::RunRow;
+use super::search::{self, RUN_ERROR, SHARING_SPAN};
 use super::shared::Wanted;
 use super::{Error, Result};
 use crate::db::{Driver, Value, values};
@@ -14,9 +15,10 @@ use crate::model::limits::DIFFERENCES_PER_RUN;
 use crate::model::recap::{Account, Counted, verdict};
 use crate::model::status::{Ending, RunStatus, Source, Status, TimeSource};
 use crate::model::time::Time;
+use crate::model::words::terms;
 
 const RESULT_COLUMNS: &str = "number, task_no, host_no, status, changed, unreachable, facts, item_count, retry_count, \
-    started_at, ended_at, message_no, block_no, slot, delegated_to";
+    started_at, ended_at, message_no, text_back, block_no, slot, delegated_to";
 
 /// Where a result is counted, and as what.
 #[derive(Clone, Copy)]
@@ -34,6 +36,10 @@ pub struct Appended<'a> {
     are_labels_changed: bool,
     shared: Wanted<'a>,
     tasks: BTreeMap<u32, TaskRow>,
+    /// The search terms of each task's name.
+    task_terms: HashMap<u32, String>,
+    /// Rows for the search index.
+    texts: Vec<(u32, String)>,
     hosts: BTreeMap<u32, HostRow>,
     host_numbers: HashMap<String, u32>,
     stored_results: u32,
@@ -60,6 +66,8 @@ impl<'a> Appended<'a> {
             are_labels_changed: false,
             shared: Wanted::default(),
             tasks: BTreeMap::new(),
+            task_terms: HashMap::new(),
+            texts: Vec::new(),
             hosts: BTreeMap::new(),
             host_numbers: HashMap::new(),
             new_results: Vec::new(),
@@ -109,9 +117,14 @@ impl<'a> Appended<'a> {
             needs_all_hosts = true;
         }
         let tasks: Vec<_> = tasks.range(..=self.run.parts.tasks).map(|&number| number.into()).collect();
-        let sql = format!("SELECT {} FROM tasks WHERE run_key = ?1 AND number IN", TaskRow::columns());
-        for row in db.query_in(&sql, &key, &tasks)? {
-            let task = TaskRow::take(row)?;
+        let sql = format!(
+            "SELECT {}, (SELECT k.name FROM task_kinds k WHERE k.id = kind_id) FROM tasks \
+             WHERE run_key = ?1 AND number IN",
+            TaskRow::columns()
+        );
+        for mut row in db.query_in(&sql, &key, &tasks)? {
+            let task = TaskRow::take(&mut row)?;
+            self.task_terms.insert(task.number, terms(row.take::<Option<String>>()?.as_deref()));
             self.tasks.insert(task.number, task);
         }
         let sql = format!("SELECT {} FROM run_hosts WHERE run_key = ?1", HostRow::columns(""));
@@ -143,6 +156,7 @@ impl<'a> Appended<'a> {
                 let (play, check_mode, started_at) = (task.play, task.check_mode, self.saw(task.at));
                 let row = TaskRow { number, play, kind_id: *kind_id, check_mode, started_at, ..TaskRow::default() };
                 self.tasks.insert(number, row);
+                self.task_terms.insert(number, terms(task.kind.name.as_deref()));
                 self.shared.kinds.insert(*kind_id, &task.kind);
             }
             Change::Result(result) => self.add_result(result)?,
@@ -182,6 +196,7 @@ impl<'a> Appended<'a> {
                 self.run.ended_at = self.saw(end.at);
                 self.run.ending = Some(end.ending);
                 self.run.error.clone_from(&end.error);
+                self.texts.push((RUN_ERROR, terms(end.error.as_deref())));
             }
             // A batch holds the first three as changes of their own.
             Event::TaskStart(_) | Event::Result(_) | Event::File(_) | Event::Unknown => {}
@@ -225,6 +240,7 @@ impl<'a> Appended<'a> {
         let task = self.task(result.task)?;
         task.first_result.get_or_insert(number);
         task.last_result = Some(number);
+        task.retried += u32::from(result.retry_count > 0);
         task.ended_at = task.ended_at.max(result.ended_at);
         let host = self.host(&result.host);
         host.has_facts |= result.facts;
@@ -321,6 +337,7 @@ impl<'a> Appended<'a> {
         ] {
             db.upsert_all(table, &format!("run_key, {columns}"), &keyed(run.key, &columns, rows))?;
         }
+        search::add(db, run.key, self.texts)?;
         self.shared.save(db)?;
         Ok(run)
     }
@@ -330,7 +347,13 @@ impl<'a> Appended<'a> {
         let (mut results, mut messages, mut blocks) = (Vec::new(), Vec::new(), Vec::new());
         let mut message_numbers = vec![None; self.batch.messages.len()];
         let mut block_numbers = vec![None; self.batch.blocks.len()];
+        let mut text_numbers = HashMap::new();
         for (number, (entry, result)) in (self.stored_results + 1..).zip(&self.new_results) {
+            let text = text_numbers.entry((entry.task, result.text)).or_insert(number);
+            if *text == number || number - *text >= SHARING_SPAN {
+                *text = number;
+                self.texts.push((number, self.task_terms[&entry.task].clone() + &self.batch.texts[result.text]));
+            }
             let message = result.message.map(|index| {
                 *message_numbers[index].get_or_insert_with(|| {
                     messages.extend(values![next(&mut self.run.parts.messages), &*self.batch.messages[index]]);
@@ -356,6 +379,7 @@ impl<'a> Appended<'a> {
                 result.started_at,
                 result.ended_at,
                 message,
+                number - *text,
                 block,
                 result.detail.map(|(_, slot)| slot),
                 result.delegated_to.as_deref(),

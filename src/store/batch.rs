@@ -11,12 +11,17 @@ use crate::model::event::{Event, TaskResult, TaskStart};
 use crate::model::event_lines::Numbered;
 use crate::model::message::message;
 use crate::model::objects::Detail;
+use crate::model::output::output;
 use crate::model::recap::Counted;
 use crate::model::time::Time;
+use crate::model::words::terms;
 
 /// Larger blocks compress better, but showing one result unpacks its whole block.
 const BLOCK_BYTES: usize = 256 * 1024;
 const ZSTD_LEVEL: i32 = 3;
+
+/// An index into a batch's blocks, and a slot there.
+type Place = (usize, u32);
 
 /// Consecutive events of one run.
 #[derive(Default)]
@@ -24,6 +29,8 @@ pub struct Batch {
     pub(super) steps: Vec<Step>,
     pub(super) blocks: Vec<Vec<u8>>,
     pub(super) messages: Vec<String>,
+    /// The distinct lists of search terms that its results have.
+    pub(super) texts: Vec<String>,
 }
 
 pub(super) struct Step {
@@ -52,8 +59,9 @@ pub(super) struct ResultRow {
     pub delegated_to: Option<String>,
     /// An index into the batch's messages.
     pub message: Option<usize>,
-    /// An index into the batch's blocks, and a slot there.
-    pub detail: Option<(usize, u32)>,
+    pub detail: Option<Place>,
+    /// An index into the batch's texts.
+    pub text: usize,
 }
 
 impl Batch {
@@ -80,12 +88,15 @@ impl Batch {
     }
 }
 
-/// Stores each distinct message and detail of a batch once.
+/// Stores each distinct message, detail and text of a batch once.
 #[derive(Default)]
 struct Packer {
     batch: Batch,
     messages: HashMap<String, usize>,
-    details: HashMap<u128, (usize, u32)>,
+    details: HashMap<u128, Place>,
+    texts: HashMap<String, usize>,
+    /// By message and detail, so that a repeat is not read again.
+    known_texts: HashMap<(Option<usize>, Option<Place>), usize>,
     open_block: Vec<u8>,
     open_slots: u32,
 }
@@ -105,27 +116,36 @@ impl Packer {
     }
 
     fn result_row(&mut self, result: TaskResult) -> ResultRow {
-        let next_message = self.messages.len();
-        let message = message(&result).map(|text| *self.messages.entry(text).or_insert(next_message));
-        let counted = result.counted();
+        let (said, counted) = (message(&result), result.counted());
+        let message = said.as_ref().map(|text| index_of(&mut self.messages, text));
         let TaskResult { payload, items, retries, diff, cut, .. } = result;
+        let detail = Detail { payload, items, retries, diff, cut };
+        let place = self.place(&detail);
+        let text = *self.known_texts.entry((message, place)).or_insert_with(|| {
+            let output = output(&detail);
+            index_of(
+                &mut self.texts,
+                &terms(said.iter().chain(output.iter().map(|(_, text)| text)).map(String::as_str)),
+            )
+        });
         ResultRow {
             task: result.task,
             host: result.host,
             counted,
             changed: result.changed,
             facts: result.facts,
-            item_count: result.item_count.unwrap_or(items.len() as u32),
-            retry_count: retries.len() as u32,
+            item_count: result.item_count.unwrap_or(detail.items.len() as u32),
+            retry_count: detail.retries.len() as u32,
             started_at: result.started_at,
             ended_at: result.at,
             delegated_to: result.delegated_to,
             message,
-            detail: self.place(&Detail { payload, items, retries, diff, cut }),
+            detail: place,
+            text,
         }
     }
 
-    fn place(&mut self, detail: &Detail) -> Option<(usize, u32)> {
+    fn place(&mut self, detail: &Detail) -> Option<Place> {
         let Detail { payload, items, retries, diff, cut } = detail;
         if payload.is_none() && items.is_empty() && retries.is_empty() && diff.is_none() && !cut {
             return None;
@@ -156,12 +176,21 @@ impl Packer {
 
     fn finish(mut self) -> Batch {
         self.close_block();
-        self.batch.messages.resize(self.messages.len(), String::new());
-        for (text, index) in self.messages {
-            self.batch.messages[index] = text;
-        }
-        self.batch
+        Batch { messages: in_order(self.messages), texts: in_order(self.texts), ..self.batch }
     }
+}
+
+fn index_of(known: &mut HashMap<String, usize>, text: &str) -> usize {
+    known.get(text).copied().unwrap_or_else(|| {
+        known.insert(text.to_owned(), known.len());
+        known.len() - 1
+    })
+}
+
+fn in_order(known: HashMap<String, usize>) -> Vec<String> {
+    let mut texts = vec![String::new(); known.len()];
+    known.into_iter().for_each(|(text, index)| texts[index] = text);
+    texts
 }
 
 pub(super) fn compress(bytes: &[u8]) -> Vec<u8> {
@@ -170,27 +199,4 @@ pub(super) fn compress(bytes: &[u8]) -> Vec<u8> {
 
 pub(super) fn decompress(data: &[u8]) -> db::Result<Vec<u8>> {
     zstd::decode_all(data).map_err(damaged)
-}
-
-/// A stored block, unpacked.
-pub(super) struct Block {
-    text: Vec<u8>,
-    line_ends: Vec<usize>,
-}
-
-impl Block {
-    pub fn unpack(data: &[u8]) -> db::Result<Self> {
-        let text = decompress(data)?;
-        Ok(Self { line_ends: memchr::memchr_iter(b'\n', &text).collect(), text })
-    }
-
-    pub fn size(&self) -> usize {
-        self.text.len()
-    }
-
-    pub fn detail(&self, slot: u32) -> db::Result<Detail> {
-        let end = *self.line_ends.get(slot as usize).ok_or_else(|| damaged(format!("slot {slot}")))?;
-        let start = slot.checked_sub(1).map_or(0, |previous| self.line_ends[previous as usize]);
-        serde_json::from_slice(&self.text[start..end]).map_err(damaged)
-    }
 }

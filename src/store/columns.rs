@@ -5,7 +5,7 @@ use uuid::Uuid;
 
 use crate::db::{Error, FromValue, Result, Row, Value};
 use crate::model::recap::Counts;
-use crate::model::status::{Ending, RecapCheck, RunStatus, Source, Status, TimeSource, Word};
+use crate::model::status::{Ending, News, RecapCheck, RunStatus, Source, Status, TimeSource, Word};
 use crate::model::time::Time;
 
 /// In the order of [`Status`].
@@ -99,4 +99,4 @@ macro_rules! kept_as_word {
     )+};
 }
 
-kept_as_word!(RunStatus, RecapCheck, Source, TimeSource, Ending);
+kept_as_word!(RunStatus, RecapCheck, Source, TimeSource, Ending, News);

@@ -32,6 +32,12 @@ impl Conditions {
         }
     }
 
+    /// Rows that sort before `key` by two columns.
+    pub fn before(&mut self, columns: &str, key: (i64, i64)) {
+        let (first, second) = (self.bind(key.0), self.bind(key.1));
+        self.add(format!("({columns}) < ({first}, {second})"));
+    }
+
     /// The conditions so far, which are then forgotten. Their parameters stay.
     pub fn clause(&mut self) -> String {
         if self.parts.is_empty() { "TRUE".into() } else { std::mem::take(&mut self.parts).join(" AND ") }

@@ -20,21 +20,23 @@ const NEXT_NAMES: &str = "WITH RECURSIVE names (name, position) AS ( \
         UNION ALL SELECT (SELECT min(h.name) FROM run_hosts h WHERE h.name > names.name), position + 1 \
         FROM names WHERE names.name IS NOT NULL AND position < 256)";
 
-const LATEST: &str = "ORDER BY h.started_at DESC, r.id DESC LIMIT 1";
+const NEWEST_FIRST: &str = "ORDER BY h.started_at DESC, r.id DESC";
 
 /// Fact-gathering results of one host and run that are merged, the latest ones.
 const FACT_RESULTS: usize = 50;
 
 fn select() -> String {
     let columns = HostRow::columns("h.");
-    format!("SELECT {columns}, h.status, r.id, r.started_at FROM run_hosts h JOIN runs r ON r.run_key = h.run_key")
+    format!(
+        "SELECT {columns}, h.status, r.id, r.started_at, r.series FROM run_hosts h JOIN runs r ON r.run_key = h.run_key"
+    )
 }
 
 fn take_host(mut row: Row) -> db::Result<(u32, RunHost)> {
     let HostRow { number, name, account, .. } = HostRow::take(&mut row)?;
-    let (status, run_id, started_at) = (row.take()?, row.take()?, row.take()?);
+    let (status, run_id, started_at, series) = (row.take()?, row.take()?, row.take()?, row.take()?);
     let (counts, recap, recap_carried) = (account.tally.counts, account.recap, account.carried);
-    Ok((number, RunHost { name, run_id, started_at, status, counts, recap, recap_carried }))
+    Ok((number, RunHost { name, run_id, started_at, series, status, counts, recap, recap_carried }))
 }
 
 impl Reader<'_> {
@@ -71,8 +73,11 @@ impl Reader<'_> {
             for mut row in rows {
                 after = row.take()?;
                 if row.take()? {
-                    let state = self.latest_state(&after, filter)?;
-                    hosts.extend(state.filter(|host| filter.status.is_empty() || filter.status.contains(&host.status)));
+                    let state = self.states(&after, Conditions::default(), filter, 1)?.pop();
+                    hosts.extend(state.filter(|host| {
+                        (filter.status.is_empty() || filter.status.contains(&host.status))
+                            && filter.not_seen_since.is_none_or(|time| host.started_at < time)
+                    }));
                 }
                 if hosts.len() == paging.rows_to_fetch() {
                     break 'names;
@@ -82,21 +87,44 @@ impl Reader<'_> {
         Ok(paging.page(hosts, |host| host.name.clone()))
     }
 
-    fn latest_state(&mut self, name: &str, filter: &Filter) -> Result<Option<RunHost>> {
+    /// A host as each of its runs saw it, newest first.
+    pub fn runs_of_host(&mut self, name: &str, filter: &Filter, paging: &Paging) -> Result<Page<RunHost>> {
+        self.require_host(name)?;
         let mut conditions = Conditions::default();
+        conditions.one_of("h.status", &filter.status);
+        if let Some(key @ (started_at, _)) = paging.after()? {
+            conditions.compare("h.started_at <=", Some(started_at));
+            conditions.before("h.started_at, r.id", key);
+        }
+        let states = self.states(name, conditions, filter, paging.rows_to_fetch())?;
+        Ok(paging.page(states, |host| (host.started_at.millis(), host.run_id)))
+    }
+
+    fn states(
+        &mut self,
+        name: &str,
+        mut conditions: Conditions,
+        filter: &Filter,
+        limit: usize,
+    ) -> Result<Vec<RunHost>> {
         conditions.compare("h.name =", Some(name));
         conditions.run(filter);
         conditions.period("h.started_at", filter);
-        let sql = format!("{} WHERE {} {LATEST}", select(), conditions.clause());
-        Ok(self.db.row(&sql, &conditions.parameters)?.map(take_host).transpose()?.map(|(_, host)| host))
+        let limit = conditions.bind(limit as i64);
+        let sql = format!("{} WHERE {} {NEWEST_FIRST} LIMIT {limit}", select(), conditions.clause());
+        self.db.query(&sql, &conditions.parameters)?.into_iter().map(|row| Ok(take_host(row)?.1)).collect()
+    }
+
+    pub(super) fn require_host(&mut self, name: &str) -> Result<RunHost> {
+        let latest = self.states(name, Conditions::default(), &Filter::default(), 1)?.pop();
+        latest.ok_or_else(|| Error::NotFound(format!("no run has a host named {name:?}")))
     }
 
     pub fn host(&mut self, name: &str) -> Result<HostDetail> {
-        let host = self.latest_state(name, &Filter::default())?;
-        let host = host.ok_or_else(|| Error::NotFound(format!("no run has a host named {name:?}")))?;
+        let host = self.require_host(name)?;
         let sql = format!(
             "SELECT r.id, h.run_key, h.number FROM run_hosts h JOIN runs r ON r.run_key = h.run_key \
-             WHERE h.name = ?1 AND h.has_facts = 1 AND r.id IS NOT NULL {LATEST}"
+             WHERE h.name = ?1 AND h.has_facts = 1 AND r.id IS NOT NULL {NEWEST_FIRST} LIMIT 1"
         );
         let Some(mut row) = self.db.row(&sql, &values![name])? else {
             return Ok(HostDetail { host, facts: None, facts_run_id: None });

@@ -5,10 +5,11 @@ use uuid::Uuid;
 use super::append::Appended;
 use super::identity::{self, Identity};
 use super::run_row::RunRow;
-use super::{Batch, Error, Result, Store, remove, run_lock};
+use super::{Batch, Error, Result, Store, outbox, remove, run_lock};
 use crate::db::{Driver, values};
 use crate::model::objects::RunRef;
 use crate::model::status::RunStatus;
+use crate::model::webhook::Webhook;
 
 /// An empty batch is a heartbeat.
 pub struct Delivery {
@@ -22,7 +23,7 @@ impl Store {
         let locks: Vec<_> = deliveries.iter().map(|delivery| run_lock(delivery.uuid)).collect();
         self.write(&locks, |db| {
             let now = db.now()?;
-            let answers = deliveries.iter().map(|delivery| match receive(db, delivery, now) {
+            let answers = deliveries.iter().map(|delivery| match receive(db, delivery, &self.webhooks, now) {
                 Err(error @ Error::Database(_)) => Err(error),
                 // Any other refusal comes before the first write, so the transaction is sound.
                 answer => Ok(answer),
@@ -48,12 +49,19 @@ impl Store {
             if !db.take_upkeep_turn()? {
                 return Ok(0);
             }
-            Ok(db.execute(&format!("UPDATE runs SET status = 'incomplete' WHERE {SILENT}"), &values![cutoff])?)
+            let sql = format!("UPDATE runs SET status = 'incomplete' WHERE {SILENT} RETURNING id");
+            let (ids, now) = (db.column::<i64>(&sql, &values![cutoff])?, db.now()?);
+            for &id in &ids {
+                if let Some(run) = RunRow::by_id(db, id)? {
+                    outbox::note_ending(db, &self.webhooks, &run.into_run(), now)?;
+                }
+            }
+            Ok(ids.len() as u64)
         })
     }
 }
 
-fn receive(db: &mut dyn Driver, Delivery { uuid, batch }: &Delivery, now: i64) -> Result<u32> {
+fn receive(db: &mut dyn Driver, Delivery { uuid, batch }: &Delivery, webhooks: &[Webhook], now: i64) -> Result<u32> {
     let identity = Identity::by_uuid(db, *uuid)?;
     let stored = match &identity {
         Some(identity) if identity.is_deleted => return Err(Error::Deleted(RunRef::Uuid(*uuid))),
@@ -81,18 +89,24 @@ fn receive(db: &mut dyn Driver, Delivery { uuid, batch }: &Delivery, now: i64) -
         return Ok(run.acked_seq);
     }
     run.heard_at = now;
+    let was_running = run.status == RunStatus::Running;
     let mut appended = Appended::new(db, run, batch)?;
-    let Some(stand_in) = stand_in else {
-        if identity.is_none() {
-            appended.run.id = Some(identity::create(db, *uuid, None, false)?);
-        }
-        return Ok(appended.write(db)?.acked_seq);
-    };
-    remove::hide(db, stand_in.key)?;
-    identity::renew(db, stand_in.public_id(), None)?;
-    appended.run.id = stand_in.id;
-    appended.run.facts.inherit_naming(stand_in.facts);
+    let replaces_stand_in = stand_in.is_some();
+    if let Some(stand_in) = stand_in {
+        remove::hide(db, stand_in.key)?;
+        identity::renew(db, stand_in.public_id(), None)?;
+        appended.run.id = stand_in.id;
+        appended.run.facts.inherit_naming(stand_in.facts);
+    } else if identity.is_none() {
+        appended.run.id = Some(identity::create(db, *uuid, None, false)?);
+    }
     let run = appended.write(db)?;
-    run.save_labels(db)?;
-    Ok(run.acked_seq)
+    if replaces_stand_in {
+        run.save_labels(db)?;
+    }
+    let acked = run.acked_seq;
+    if was_running && run.status != RunStatus::Running {
+        outbox::note_ending(db, webhooks, &run.into_run(), now)?;
+    }
+    Ok(acked)
 }

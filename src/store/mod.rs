@@ -7,11 +7,14 @@ mod admit;
 mod append;
 mod attachments;
 mod batch;
+mod blocks;
 mod columns;
 mod conditions;
 mod hosts;
 mod identity;
 mod live;
+mod outbox;
+mod outline;
 mod remove;
 mod replay;
 mod results;
@@ -19,9 +22,12 @@ mod retention;
 mod rollups;
 mod run_row;
 mod runs;
+mod search;
+mod series;
 mod shared;
 mod tasks;
 mod tokens;
+mod walk;
 
 use uuid::Uuid;
 
@@ -29,13 +35,17 @@ pub use admit::{Admission, Admitted};
 pub use batch::Batch;
 pub use identity::{Claim, Identity};
 pub use live::Delivery;
+pub use outbox::Letter;
+pub use outline::{Mark, Outline};
 pub use runs::Renaming;
+pub use series::ENDED;
 
 use crate::db::{self, Access, Chore, Database, Driver, Lock, Transaction};
 pub use crate::db::{CONNECTIONS, Location};
 use crate::model::event_lines::ReadError;
 use crate::model::objects::RunRef;
 use crate::model::page::BadCursor;
+use crate::model::webhook::Webhook;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
@@ -51,6 +61,8 @@ pub enum Error {
     Gap { acked: u32 },
     #[error("line {line}: {reason}")]
     BadEvent { line: u64, reason: String },
+    #[error("{0}")]
+    NothingToCompare(String),
     #[error("{0}")]
     TooLarge(String),
     #[error("{0}")]
@@ -95,6 +107,7 @@ impl From<ReadError> for Error {
 
 pub struct Store {
     database: Database,
+    webhooks: Vec<Webhook>,
 }
 
 /// One unchanging view of the history.
@@ -105,7 +118,16 @@ pub struct Reader<'a> {
 impl Store {
     /// Connects only when first used.
     pub fn new(location: Location) -> Self {
-        Self { database: Database::new(location) }
+        Self { database: Database::new(location), webhooks: Vec::new() }
+    }
+
+    /// From now on, recorded runs that end leave news for these.
+    pub fn with_webhooks(self, webhooks: Vec<Webhook>) -> Self {
+        Self { webhooks, ..self }
+    }
+
+    pub fn webhooks(&self) -> &[Webhook] {
+        &self.webhooks
     }
 
     pub fn location(&self) -> &Location {

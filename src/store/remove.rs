@@ -3,7 +3,7 @@
 use uuid::Uuid;
 
 use super::run_row::RunRow;
-use super::{Error, Result, Store, run_lock, shared};
+use super::{Error, Result, Store, run_lock, search, shared};
 use crate::db::{Chore, Driver, values};
 use crate::model::objects::RunRef;
 
@@ -23,6 +23,7 @@ pub(super) fn hide(db: &mut dyn Driver, run_key: i64) -> Result<()> {
 /// Leaves a tombstone, so that neither a journal nor a nightly import brings the run back.
 pub(super) fn bury(db: &mut dyn Driver, run: &RunRow) -> Result<()> {
     db.execute("UPDATE identities SET deleted = 1 WHERE id = ?1", &values![run.id])?;
+    db.execute("DELETE FROM outbox WHERE run_id = ?1", &values![run.id])?;
     hide(db, run.key)
 }
 
@@ -98,6 +99,9 @@ fn purge_step(db: &mut dyn Driver, key: i64) -> Result<Step> {
         if db.execute(&sql, &values![key])? == step as u64 {
             return Ok(Step::More);
         }
+    }
+    if !search::remove_some(db, key)? {
+        return Ok(Step::More);
     }
     shared::release(db, key)?;
     for table in SMALL_TABLES {

@@ -1,10 +1,8 @@
 //! Turns a stored run back into events that build an equal run.
 
-use std::collections::HashMap;
-use std::collections::hash_map::Entry;
 use std::io::Write;
 
-use super::batch::Block;
+use super::blocks::OpenBlocks;
 use super::identity::{Claim, Identity};
 use super::results::StoredResult;
 use super::run_row::RunRow;
@@ -18,8 +16,6 @@ use crate::model::filter::Filter;
 use crate::model::objects::{Detail, RunRef};
 
 const ROWS_PER_STEP: usize = 2000;
-/// Results refer to the blocks of their own batch, so a few unpacked ones serve a long stretch.
-const OPEN_BLOCK_BYTES: usize = 32 * 1024 * 1024;
 
 impl Reader<'_> {
     /// What this run says of itself when it arrives in another database.
@@ -64,8 +60,8 @@ impl Reader<'_> {
         }
         let mut blocks = OpenBlocks::default();
         for window in windows(row.counts.total() as u32) {
-            for result in self.results_in(run, &everything, window)? {
-                let detail = blocks.detail(self, run, &result)?;
+            for result in self.results_in(&run.into(), &everything, window)? {
+                let detail = blocks.detail(self, run, result.detail)?;
                 out.write(&Event::Result(result_event(result, detail)))?;
             }
         }
@@ -107,30 +103,6 @@ fn windows(count: u32) -> impl Iterator<Item = Window> {
         is_backwards: false,
         limit: ROWS_PER_STEP,
     })
-}
-
-#[derive(Default)]
-struct OpenBlocks {
-    blocks: HashMap<u32, Block>,
-    bytes: usize,
-}
-
-impl OpenBlocks {
-    fn detail(&mut self, reader: &mut Reader, run: RunScope, result: &StoredResult) -> Result<Detail> {
-        let Some((number, slot)) = result.detail else { return Ok(Detail::default()) };
-        if self.bytes > OPEN_BLOCK_BYTES {
-            *self = Self::default();
-        }
-        let block = match self.blocks.entry(number) {
-            Entry::Occupied(open) => open.into_mut(),
-            Entry::Vacant(place) => {
-                let block = place.insert(reader.block(run.key, number)?);
-                self.bytes += block.size();
-                block
-            }
-        };
-        Ok(block.detail(slot)?)
-    }
 }
 
 fn result_event(StoredResult { summary, is_unreachable, has_facts, .. }: StoredResult, detail: Detail) -> TaskResult {

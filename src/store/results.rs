@@ -1,63 +1,140 @@
 //! Results. A list reads rows only; the single form also opens one block.
 
-use super::batch::Block;
+use super::blocks::OpenBlocks;
 use super::conditions::Conditions;
 use super::runs::{RunScope, Window};
+use super::search::SHARING_SPAN;
 use super::shared::{KIND_COLUMNS, take_kind};
+use super::walk::Candidate;
 use super::{Error, Reader, Result};
-use crate::db::{self, Row, values};
+use crate::db::{self, Row};
 use crate::model::event::TaskKind;
 use crate::model::filter::Filter;
-use crate::model::objects::{Detail, ResultDetail, ResultSummary, RunRef};
+use crate::model::limits::shorten;
+use crate::model::objects::{Change, Detail, ResultDetail, ResultSummary, RunRef};
 use crate::model::page::{Page, Paging};
+use crate::model::status::Status;
 use crate::model::time::duration_ms;
+
+const RESULTS_PER_STEP: usize = 1000;
+const LISTED_DIFF_BYTES: usize = 16 * 1024;
 
 /// A result with what only the store needs of it.
 pub(super) struct StoredResult {
     pub summary: ResultSummary,
     pub is_unreachable: bool,
     pub has_facts: bool,
+    /// The number of its text in the search index.
+    pub text: u32,
     /// A block and a slot in it.
     pub detail: Option<(u32, u32)>,
 }
 
+/// Opens the detail of the result that is being visited.
+pub type Opener<'a> = &'a mut dyn FnMut() -> Result<Detail>;
+
 impl Reader<'_> {
     pub fn results_of_run(&mut self, run: RunRef, filter: &Filter, paging: &Paging) -> Result<Page<ResultSummary>> {
-        let run = self.find(run)?.scope();
-        let results = self.results_in(run, filter, Window::forwards(paging)?)?;
+        let (run, window) = (self.find(run)?.scope(), Window::forwards(paging)?);
+        let results = match self.candidates(vec![run], &filter.searches)?.pop() {
+            Some(run) => self.found_in(&run, filter, window)?,
+            None => Vec::new(),
+        };
         Ok(paging.page(results, |result| result.summary.number).map(|result| result.summary))
     }
 
     pub fn results(&mut self, filter: &Filter, paging: &Paging) -> Result<Page<ResultSummary>> {
-        let page = self.across_runs(filter, paging, |result: &StoredResult| result.summary.number, Self::results_in)?;
-        Ok(page.map(|result| result.summary))
+        self.results_across_runs(filter, paging, |summary| summary.number, |summary, _| Ok(summary))
+    }
+
+    /// A host's changes, newest first.
+    pub fn changes(&mut self, host: &str, filter: &Filter, paging: &Paging) -> Result<Page<Change>> {
+        self.require_host(host)?;
+        let filter = Filter { host: vec![host.to_owned()], status: vec![Status::Changed], ..filter.clone() };
+        self.results_across_runs(
+            &filter,
+            paging,
+            |change: &Change| change.summary.number,
+            |summary, open| {
+                Ok(Change { summary, diff: open()?.whole_diff().map(|diff| shorten(&diff, LISTED_DIFF_BYTES)) })
+            },
+        )
+    }
+
+    fn results_across_runs<T>(
+        &mut self,
+        filter: &Filter,
+        paging: &Paging,
+        number: fn(&T) -> u32,
+        convert: impl Fn(ResultSummary, Opener) -> Result<T>,
+    ) -> Result<Page<T>> {
+        let mut in_dry_runs = filter.clone();
+        // A dry run changed nothing, whatever its results say.
+        in_dry_runs.status.retain(|&status| status != Status::Changed || filter.asks_about_dry_runs());
+        self.across_runs(filter, paging, number, |this, run, window| {
+            let results = match run.run.is_dry {
+                true if in_dry_runs.status.is_empty() && !filter.status.is_empty() => Vec::new(),
+                true => this.found_in(run, &in_dry_runs, window)?,
+                false => this.found_in(run, filter, window)?,
+            };
+            let mut blocks = OpenBlocks::default();
+            let converted =
+                |result: StoredResult| convert(result.summary, &mut || blocks.detail(this, run.run, result.detail));
+            results.into_iter().map(converted).collect()
+        })
+    }
+
+    /// Visits a run's results that pass the filter, in order and in bounded memory.
+    pub fn each_result(
+        &mut self,
+        run: RunRef,
+        filter: &Filter,
+        mut visit: impl FnMut(ResultSummary, Opener) -> Result<()>,
+    ) -> Result<()> {
+        let (run, mut blocks) = (self.find(run)?.scope(), OpenBlocks::default());
+        let mut window = Window { beyond: None, is_backwards: false, limit: RESULTS_PER_STEP };
+        loop {
+            let results = self.results_in(&run.into(), filter, window)?;
+            window.beyond = results.get(RESULTS_PER_STEP - 1).map(|last| last.summary.number);
+            for result in results {
+                visit(result.summary, &mut || blocks.detail(self, run, result.detail))?;
+            }
+            if window.beyond.is_none() {
+                return Ok(());
+            }
+        }
     }
 
     pub fn result(&mut self, run: RunRef, number: u32) -> Result<ResultDetail> {
         let run = self.find(run)?.scope();
         let window = Window { beyond: number.checked_sub(1), is_backwards: false, limit: 1 };
-        let found =
-            self.results_in(run, &Filter::default(), window)?.pop().filter(|found| found.summary.number == number);
+        let found = self.results_in(&run.into(), &Filter::default(), window)?.pop();
+        let found = found.filter(|found| found.summary.number == number);
         let found = found.ok_or_else(|| Error::NotFound(format!("run {} has no result {number}", run.id)))?;
-        let mut detail = match found.detail {
-            Some((block, slot)) => self.block(run.key, block)?.detail(slot)?,
-            None => Detail::default(),
-        };
-        if detail.diff.is_none() {
-            detail.diff = detail.items.iter().filter_map(|item| item.diff.clone()).reduce(|all, next| all + &next);
-        }
+        let mut detail = OpenBlocks::default().detail(self, run, found.detail)?;
+        detail.diff = detail.whole_diff();
         Ok(ResultDetail { summary: found.summary, detail })
     }
 
-    pub(super) fn block(&mut self, run_key: i64, number: u32) -> Result<Block> {
-        let data: Vec<u8> =
-            self.db.value("SELECT data FROM blocks WHERE run_key = ?1 AND number = ?2", &values![run_key, number])?;
-        Ok(Block::unpack(&data)?)
-    }
-
-    pub(super) fn results_in(&mut self, run: RunScope, filter: &Filter, window: Window) -> Result<Vec<StoredResult>> {
+    /// In a search, these are the results that may match.
+    pub(super) fn results_in(
+        &mut self,
+        Candidate { run, texts }: &Candidate,
+        filter: &Filter,
+        window: Window,
+    ) -> Result<Vec<StoredResult>> {
+        let run = *run;
         let mut conditions = Conditions::default();
         let key = conditions.bind(run.key);
+        if let Some(texts) = texts {
+            conditions.compare("x.number >=", texts.first().copied());
+            conditions.compare("x.number <", texts.last().map(|last| last.saturating_add(SHARING_SPAN)));
+            let numbers = conditions.bind(texts.iter().map(u32::to_string).collect::<Vec<_>>().join(","));
+            conditions.add(format!(
+                "x.number - x.text_back IN ({})",
+                self.db.dialect().search.numbers.replace("{}", &numbers)
+            ));
+        }
         conditions.one_of("x.status", &filter.status);
         if !filter.status.is_empty() && filter.status.iter().all(|status| status.is_trouble()) {
             // The partial index serves only a query that repeats its condition.
@@ -75,7 +152,8 @@ impl Reader<'_> {
         // The page is chosen first, so that only its rows are joined.
         let sql = format!(
             "SELECT x.number, p.name, p.number, t.number, {KIND_COLUMNS}, h.name, x.delegated_to, x.status, x.changed, \
-                 m.text, x.item_count, x.retry_count, x.started_at, x.ended_at, x.unreachable, x.facts, x.block_no, x.slot \
+                 m.text, x.item_count, x.retry_count, x.started_at, x.ended_at, x.unreachable, x.facts, \
+                 x.number - x.text_back, x.block_no, x.slot \
              FROM (SELECT * FROM results x {clauses}) x \
              LEFT JOIN tasks t ON t.run_key = {key} AND t.number = x.task_no \
              LEFT JOIN task_kinds k ON k.id = t.kind_id \
@@ -87,15 +165,16 @@ impl Reader<'_> {
             order = if window.is_backwards { "DESC" } else { "ASC" },
         );
         let rows = self.db.query(&sql, &conditions.parameters)?;
-        Ok(rows.into_iter().map(|row| take_result(row, run.id)).collect::<db::Result<_>>()?)
+        Ok(rows.into_iter().map(|row| take_result(row, run)).collect::<db::Result<_>>()?)
     }
 }
 
-fn take_result(mut row: Row, run_id: i64) -> db::Result<StoredResult> {
+fn take_result(mut row: Row, run: RunScope) -> db::Result<StoredResult> {
     let (number, play, play_number, task_number) = (row.take()?, row.take()?, row.take()?, row.take()?);
     let TaskKind { name, action, role, tags, path, line, handler } = take_kind(&mut row)?;
     let mut summary = ResultSummary {
-        run_id,
+        run_id: run.id,
+        run_started_at: run.started_at,
         number,
         play,
         play_number,
@@ -117,9 +196,11 @@ fn take_result(mut row: Row, run_id: i64) -> db::Result<StoredResult> {
         started_at: row.take()?,
         ended_at: row.take()?,
         duration_ms: None,
+        snippet: None,
+        snippet_field: None,
     };
     summary.duration_ms = duration_ms(summary.started_at, summary.ended_at);
-    let (is_unreachable, has_facts) = (row.take()?, row.take()?);
+    let (is_unreachable, has_facts, text) = (row.take()?, row.take()?, row.take()?);
     let detail = row.take::<Option<u32>>()?.zip(row.take()?);
-    Ok(StoredResult { summary, is_unreachable, has_facts, detail })
+    Ok(StoredResult { summary, is_unreachable, has_facts, text, detail })
 }

@@ -15,16 +15,19 @@ pub struct TaskRow {
     pub ended_at: Option<Time>,
     pub first_result: Option<u32>,
     pub last_result: Option<u32>,
+    pub retried: u32,
     pub counts: Counts,
 }
 
 impl TaskRow {
     pub fn columns() -> String {
         let counts = count_columns("", "");
-        format!("number, play_no, kind_id, check_mode, started_at, ended_at, first_result, last_result, {counts}")
+        format!(
+            "number, play_no, kind_id, check_mode, started_at, ended_at, first_result, last_result, n_retried, {counts}"
+        )
     }
 
-    pub fn take(mut row: Row) -> Result<Self> {
+    pub fn take(row: &mut Row) -> Result<Self> {
         Ok(Self {
             number: row.take()?,
             play: row.take()?,
@@ -34,13 +37,25 @@ impl TaskRow {
             ended_at: row.take()?,
             first_result: row.take()?,
             last_result: row.take()?,
-            counts: take_counts(&mut row)?,
+            retried: row.take()?,
+            counts: take_counts(row)?,
         })
     }
 
     pub fn values(&self) -> impl Iterator<Item = Value> {
-        let Self { number, play, kind_id, check_mode, started_at, ended_at, first_result, last_result, counts } = *self;
-        let own = values![number, play, kind_id, check_mode, started_at, ended_at, first_result, last_result];
+        let Self {
+            number,
+            play,
+            kind_id,
+            check_mode,
+            started_at,
+            ended_at,
+            first_result,
+            last_result,
+            retried,
+            counts,
+        } = *self;
+        let own = values![number, play, kind_id, check_mode, started_at, ended_at, first_result, last_result, retried];
         own.into_iter().chain(count_values(counts))
     }
 }

@@ -1,4 +1,4 @@
-//! Finding, listing and renaming runs, and the walk over runs that the lists across runs share.
+//! Finding, listing and renaming runs.
 
 use super::columns::take_json;
 use super::conditions::Conditions;
@@ -10,9 +10,7 @@ use crate::model::objects::{Run, RunDetail, RunRef};
 use crate::model::page::{Page, Paging};
 use crate::model::time::Time;
 
-const NEWEST_FIRST: &str = "ORDER BY r.started_at DESC, r.id DESC";
-/// Candidate runs fetched at a time while filling a page from their parts.
-const RUNS_PER_STEP: usize = 50;
+pub(super) const NEWEST_FIRST: &str = "ORDER BY r.started_at DESC, r.id DESC";
 
 /// `None` leaves a field as it is.
 pub struct Renaming {
@@ -26,6 +24,15 @@ pub(super) struct RunScope {
     pub key: i64,
     pub id: i64,
     pub started_at: Time,
+    pub is_dry: bool,
+}
+
+impl RunScope {
+    pub const COLUMNS: &str = "r.run_key, r.id, r.started_at, coalesce(r.check_mode, 0)";
+
+    pub fn take(mut row: db::Row) -> Result<Self> {
+        Ok(Self { key: row.take()?, id: row.take()?, started_at: row.take()?, is_dry: row.take()? })
+    }
 }
 
 /// Which of a run's numbered parts to fetch.
@@ -53,7 +60,12 @@ impl Window {
 
 impl RunRow {
     pub(super) fn scope(&self) -> RunScope {
-        RunScope { key: self.key, id: self.public_id(), started_at: self.started_at }
+        RunScope {
+            key: self.key,
+            id: self.public_id(),
+            started_at: self.started_at,
+            is_dry: self.facts.check_mode == Some(true),
+        }
     }
 }
 
@@ -87,29 +99,56 @@ impl Reader<'_> {
     }
 
     pub fn runs(&mut self, filter: &Filter, paging: &Paging) -> Result<Page<Run>> {
-        let mut conditions = Conditions::default();
-        conditions.period("r.started_at", filter);
-        let rows = self.newest_runs(COLUMNS, conditions, filter, paging.after()?, paging.rows_to_fetch())?;
+        let runs = if filter.searches.is_empty() {
+            let mut conditions = Conditions::default();
+            conditions.period("r.started_at", filter);
+            into_runs(self.newest_runs(COLUMNS, conditions, filter, paging.after()?, paging.rows_to_fetch())?)?
+        } else {
+            self.runs_found(filter, paging)?
+        };
+        Ok(paging.page(runs, |run| (run.started_at.millis(), run.id)))
+    }
 
-        Ok(paging.page(into_runs(rows)?, |run| (run.started_at.millis(), run.id)))
+    /// The runs whose error, or one of whose results, matches the filter's search.
+    fn runs_found(&mut self, filter: &Filter, paging: &Paging) -> Result<Vec<Run>> {
+        let (mut runs, first) = (Vec::new(), Window { beyond: None, is_backwards: false, limit: 1 });
+        let at_any_time = Filter { since: None, until: None, ..filter.clone() };
+        self.walk(filter, paging.after()?, |this, candidate| {
+            let run = this.find(RunRef::Id(candidate.run.id))?.into_run();
+            let error = [("error", run.error.clone().unwrap_or_default())];
+            let is_in_error = filter.searches.iter().any(|search| search.snippet(&error).is_some());
+            if Some(run.started_at) >= filter.since
+                && (is_in_error || !this.found_in(candidate, &at_any_time, first)?.is_empty())
+            {
+                runs.push(run);
+            }
+            Ok(runs.len() < paging.rows_to_fetch())
+        })?;
+        Ok(runs)
+    }
+
+    /// The id that the latest run to arrive was given.
+    pub fn highest_id(&mut self) -> Result<i64> {
+        Ok(self.db.value("SELECT coalesce(max(id), 0) FROM identities", &[])?)
+    }
+
+    /// The first recorded run after this id that is going on, or started from `since` on. A late journal is neither.
+    pub fn next_recorded(&mut self, after: i64, since: Time, filter: &Filter) -> Result<Option<i64>> {
+        let mut conditions = Conditions::default();
+        conditions.run(filter);
+        conditions.compare("r.id >", Some(after));
+        let since = conditions.bind(since);
+        conditions.add(format!("r.source = 'callback' AND (r.status = 'running' OR r.started_at >= {since})"));
+        Ok(self
+            .db
+            .value(&format!("SELECT min(r.id) FROM runs r WHERE {}", conditions.clause()), &conditions.parameters)?)
     }
 
     pub fn running_count(&mut self) -> Result<i64> {
         Ok(self.db.value("SELECT count(*) FROM runs WHERE status = 'running'", &[])?)
     }
 
-    /// The last run that has ended, of each of the most recently run series.
-    pub fn last_of_each_series(&mut self, limit: usize) -> Result<Vec<Run>> {
-        let sql = format!(
-            "SELECT {COLUMNS} FROM (SELECT series FROM runs WHERE series IS NOT NULL AND id IS NOT NULL GROUP BY series \
-                 ORDER BY max(started_at) DESC LIMIT ?1) s \
-             JOIN runs r ON r.id = (SELECT r.id FROM runs r \
-                 WHERE r.series = s.series AND r.id IS NOT NULL AND r.status <> 'running' {NEWEST_FIRST} LIMIT 1)"
-        );
-        into_runs(self.db.query(&sql, &values![limit as i64])?)
-    }
-
-    fn newest_runs(
+    pub(super) fn newest_runs(
         &mut self,
         columns: &str,
         mut conditions: Conditions,
@@ -119,48 +158,10 @@ impl Reader<'_> {
     ) -> Result<Vec<db::Row>> {
         conditions.run(filter);
         conditions.run_with_parts(filter);
-        if let Some((started_at, id)) = before {
-            let (started_at, id) = (conditions.bind(started_at), conditions.bind(id));
-            conditions.add(format!("(r.started_at, r.id) < ({started_at}, {id})"));
-        }
+        before.into_iter().for_each(|key| conditions.before("r.started_at, r.id", key));
         let limit = conditions.bind(limit as i64);
         let sql = format!("SELECT {columns} FROM runs r WHERE {} {NEWEST_FIRST} LIMIT {limit}", conditions.clause());
         Ok(self.db.query(&sql, &conditions.parameters)?)
-    }
-
-    /// A page of tasks or results across runs, newest first. The counters on runs say which are worth a look.
-    pub(super) fn across_runs<T>(
-        &mut self,
-        filter: &Filter,
-        paging: &Paging,
-        number: fn(&T) -> u32,
-        fetch: impl Fn(&mut Self, RunScope, &Filter, Window) -> Result<Vec<T>>,
-    ) -> Result<Page<T>> {
-        let cursor: Option<(i64, i64, u32)> = paging.after()?;
-        // The cursor's own run may have more.
-        let mut before = cursor.map(|(started_at, id, _)| (started_at, id.saturating_add(1)));
-        let mut found = Vec::new();
-        'runs: loop {
-            let mut conditions = Conditions::default();
-            conditions.compare("r.last_at >=", filter.since);
-            conditions.compare("r.started_at <", filter.until);
-            let rows = self.newest_runs("r.run_key, r.id, r.started_at", conditions, filter, before, RUNS_PER_STEP)?;
-            let is_last_step = rows.len() < RUNS_PER_STEP;
-            for mut row in rows {
-                let run = RunScope { key: row.take()?, id: row.take()?, started_at: row.take()? };
-                let beyond = cursor.filter(|&(_, id, _)| id == run.id).map(|(.., number)| number);
-                let window = Window { beyond, is_backwards: true, limit: paging.rows_to_fetch() - found.len() };
-                found.extend(fetch(self, run, filter, window)?.into_iter().map(|part| (run, part)));
-                if found.len() == paging.rows_to_fetch() {
-                    break 'runs;
-                }
-                before = Some((run.started_at.millis(), run.id));
-            }
-            if is_last_step {
-                break;
-            }
-        }
-        Ok(paging.page(found, |(run, part)| (run.started_at.millis(), run.id, number(part))).map(|(_, part)| part))
     }
 }
 

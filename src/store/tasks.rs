@@ -54,7 +54,7 @@ impl Reader<'_> {
     }
 
     pub fn tasks(&mut self, filter: &Filter, paging: &Paging) -> Result<Page<Task>> {
-        self.across_runs(filter, paging, |task| task.number, Self::tasks_in)
+        self.across_runs(filter, paging, |task| task.number, |this, run, window| this.tasks_in(run.run, filter, window))
     }
 
     pub(super) fn tasks_in(&mut self, run: RunScope, filter: &Filter, window: Window) -> Result<Vec<Task>> {
@@ -63,7 +63,7 @@ impl Reader<'_> {
         conditions.counting("t", &filter.status);
         conditions.period_in_run("t.started_at", run.started_at, filter);
         let sql = format!(
-            "SELECT t.number, p.name, p.number, {KIND_COLUMNS}, t.check_mode, t.started_at, t.ended_at, {counts} \
+            "SELECT t.number, p.name, p.number, {KIND_COLUMNS}, t.check_mode, t.started_at, t.ended_at, {counts}, t.n_retried \
              FROM tasks t LEFT JOIN task_kinds k ON k.id = t.kind_id \
              LEFT JOIN plays p ON p.run_key = t.run_key AND p.number = t.play_no {clauses}",
             counts = count_columns("t.", ""),
@@ -85,6 +85,7 @@ impl Reader<'_> {
                 ended_at,
                 duration_ms,
                 counts,
+                retried_count: row.take()?,
             })
         };
         Ok(self.db.query(&sql, &conditions.parameters)?.into_iter().map(task).collect::<db::Result<_>>()?)

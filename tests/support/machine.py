@@ -10,6 +10,9 @@ import subprocess
 from . import BINARY, ROOT, TARGET, eventually, missing
 from .api import Api
 
+# A shell starts background jobs with Ctrl-C ignored, which children inherit unless it is handled here.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
 
 class Machine:
     def __init__(self, home):

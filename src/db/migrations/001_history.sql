@@ -99,6 +99,7 @@ CREATE TABLE tasks (
     -- Its results lie in this range, which stands in for an index on results.
     first_result BIGINT,
     last_result BIGINT,
+    n_retried BIGINT NOT NULL,
     n_ok BIGINT NOT NULL, n_changed BIGINT NOT NULL, n_skipped BIGINT NOT NULL, n_failed BIGINT NOT NULL,
     n_unreachable BIGINT NOT NULL, n_ignored BIGINT NOT NULL, n_rescued BIGINT NOT NULL,
     PRIMARY KEY (run_key, number)
@@ -139,6 +140,8 @@ CREATE TABLE results (
     started_at BIGINT,
     ended_at BIGINT,
     message_no BIGINT,
+    -- Its row of search_index is this far before its own number.
+    text_back BIGINT NOT NULL,
     block_no BIGINT,
     slot BIGINT,
     delegated_to {text},
@@ -161,6 +164,9 @@ CREATE TABLE blocks (
     data {blob} NOT NULL,
     PRIMARY KEY (run_key, number)
 );
+
+-- rowid is run_key * 2^32 plus the number of a text, and terms are the distinct words of that text and its task's name.
+{search_index};
 
 CREATE TABLE notices (
     run_key BIGINT NOT NULL,
@@ -203,6 +209,19 @@ CREATE TABLE tokens (
     created_at BIGINT NOT NULL,
     revoked_at BIGINT
 );
+
+-- News for webhooks. A row stays once sent, with no due time, so that the same news is never added twice.
+CREATE TABLE outbox (
+    id {serial},
+    run_id BIGINT NOT NULL,
+    webhook BIGINT NOT NULL,
+    news {text} NOT NULL,
+    created_at BIGINT NOT NULL,
+    due_at BIGINT,
+    attempts BIGINT NOT NULL,
+    UNIQUE (run_id, webhook, news)
+);
+CREATE INDEX outbox_unsent ON outbox (webhook, id) WHERE due_at IS NOT NULL;
 
 -- The views are a public interface (docs/sql.md): columns may be added at the end, and none changed.
 

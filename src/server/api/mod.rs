@@ -4,8 +4,10 @@ mod attachments;
 mod events;
 mod hosts;
 pub mod imports;
+mod reports;
 mod results;
 mod runs;
+mod streams;
 mod tasks;
 
 use std::sync::Arc;
@@ -19,11 +21,12 @@ use utoipa::{OpenApi, ToSchema};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{App, Problem, Shared, metrics};
+use crate::model::status::Format;
 
 type Answer<T> = Result<Json<T>, Problem>;
 
 #[derive(OpenApi)]
-#[openapi(info(title = "playlog", description = "Run history for Ansible."), components(schemas(Problem)))]
+#[openapi(info(title = "playlog", description = "Run history for Ansible."), components(schemas(Problem, Format)))]
 struct Document;
 
 pub(super) fn routes() -> Router<Arc<App>> {
@@ -31,6 +34,13 @@ pub(super) fn routes() -> Router<Arc<App>> {
         .routes(routes!(runs::list_runs))
         .routes(routes!(runs::get_run, runs::rename_run, runs::delete_run))
         .routes(routes!(runs::export_run))
+        .routes(routes!(reports::list_failures))
+        .routes(routes!(reports::compare_runs))
+        .routes(routes!(reports::list_drift))
+        .routes(routes!(reports::list_flaky))
+        .routes(routes!(reports::list_slow))
+        .routes(routes!(streams::follow_run))
+        .routes(routes!(streams::follow_next_run))
         .routes(routes!(events::send_events))
         .routes(routes!(imports::import))
         .routes(routes!(tasks::list_plays_of_run))
@@ -42,6 +52,8 @@ pub(super) fn routes() -> Router<Arc<App>> {
         .routes(routes!(hosts::list_hosts_of_run))
         .routes(routes!(hosts::list_hosts))
         .routes(routes!(hosts::get_host))
+        .routes(routes!(hosts::list_runs_of_host))
+        .routes(routes!(hosts::list_changes_of_host))
         .routes(routes!(attachments::list_notices))
         .routes(routes!(attachments::list_records))
         .routes(routes!(attachments::list_files))

@@ -2,8 +2,8 @@
 
 use axum::Json;
 use axum::body::Body;
-use axum::http::{StatusCode, request::Parts};
-use axum::response::Response;
+use axum::http::{StatusCode, header, request::Parts};
+use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Deserializer};
 use utoipa::ToSchema;
 
@@ -14,8 +14,10 @@ use crate::model::limits::MIB;
 use crate::model::objects::{Run, RunDetail};
 use crate::model::page::Page;
 use crate::model::run_facts::check_naming;
+use crate::model::status::{Format, Word};
+use crate::report::export;
 use crate::server::body::{Spooled, whole};
-use crate::server::extract::{Listing, NoParameters, RunPath, each_parameter};
+use crate::server::extract::{Listing, NoParameters, RunPath, only_parameter};
 use crate::server::{Problem, Shared};
 use crate::store::Renaming;
 
@@ -64,21 +66,25 @@ pub async fn delete_run(app: Shared, RunPath(run): RunPath, _: NoParameters) -> 
     app.with_store(move |store| store.delete(run)).await.map(|()| StatusCode::NO_CONTENT)
 }
 
-/// The run as events, which import into an equal run.
+/// The run as events, which import into an equal run, or its results for another program.
 #[utoipa::path(
     get, path = "/runs/{run}/export",
-    params(RunPath, ("format" = Option<String>, Query, description = "`events`, which is the default")),
-    responses((status = OK, body = String, content_type = "application/x-ndjson")),
+    params(RunPath, ("format" = Option<Format>, Query, description = "By default `events`")),
+    responses((status = OK, content((String = "application/x-ndjson"), (String = "application/xml"), (String = "text/csv")))),
 )]
 pub async fn export_run(app: Shared, RunPath(run): RunPath, parts: Parts) -> Result<Response, Problem> {
-    each_parameter(&parts, &["format"], |_, format| match format {
-        "events" => Ok(()),
-        _ => Err(format!("{format:?} is not one of: events")),
-    })?;
+    let format = only_parameter(&parts, "format", Format::from_word)?.unwrap_or(Format::Events);
     app.with_store(move |store| {
-        let mut reply = Spooled::new()?;
-        store.reader()?.replay(run, &mut reply.0)?;
-        Ok(reply.into_response(NDJSON)?)
+        let (mut reply, reader) = (Spooled::new()?, &mut store.reader()?);
+        let (run, out) = (reader.run(run)?.run, &mut reply.0);
+        let (written, content_type, extension) = match format {
+            Format::Events => (reader.replay(run.reference(), out), NDJSON, "jsonl"),
+            Format::Junit => (export::junit(reader, &run, out), "application/xml", "xml"),
+            Format::Csv => (export::csv(reader, &run, out), "text/csv; charset=utf-8", "csv"),
+        };
+        written?;
+        let file = format!("attachment; filename=\"playlog-run-{}.{extension}\"", run.id);
+        Ok(([(header::CONTENT_DISPOSITION, file)], reply.into_response(content_type)?).into_response())
     })
     .await
 }

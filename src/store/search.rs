@@ -1,0 +1,115 @@
+//! The search index. It has a row of terms for each distinct text of a task, and only narrows a search: what it gives
+//! is checked against the result itself, which also yields the snippet. So it needs no word positions.
+
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeSet, HashMap};
+
+use super::blocks::OpenBlocks;
+use super::results::StoredResult;
+use super::runs::{RunScope, Window};
+use super::walk::Candidate;
+use super::{Reader, Result};
+use crate::db::{Driver, Value, values};
+use crate::model::filter::Filter;
+use crate::model::output::output;
+use crate::model::search::{Field, Search};
+
+/// A text has the number of the first result that holds it, and only results this near share it.
+pub(super) const SHARING_SPAN: u32 = 1024;
+/// The text number of the error that aborted a run.
+pub(super) const RUN_ERROR: u32 = 0;
+/// Runs whose keys are no further apart are looked up together.
+const NEARBY_RUNS: i64 = 32;
+const ROWS_PER_DELETE: u64 = 10_000;
+const RESULTS_PER_STEP: usize = 200;
+
+/// A run's texts lie together in the index.
+fn row_id(run_key: i64, text: u32) -> i64 {
+    run_key << 32 | i64::from(text)
+}
+
+pub(super) fn add(db: &mut dyn Driver, run_key: i64, texts: Vec<(u32, String)>) -> Result<()> {
+    let worded = texts.iter().filter(|(_, terms)| !terms.is_empty());
+    let rows: Vec<_> = worded.flat_map(|(number, terms)| values![row_id(run_key, *number), terms.trim_end()]).collect();
+    Ok(db.insert_all("search_index", "rowid, terms", &rows)?)
+}
+
+/// Deletes some of a run's rows, and says whether that was all.
+pub(super) fn remove_some(db: &mut dyn Driver, run_key: i64) -> Result<bool> {
+    let sql = format!(
+        "DELETE FROM search_index WHERE rowid IN \
+         (SELECT rowid FROM search_index WHERE rowid BETWEEN ?1 AND ?2 LIMIT {ROWS_PER_DELETE})"
+    );
+    Ok(db.execute(&sql, &values![row_id(run_key, 0), row_id(run_key, u32::MAX)])? < ROWS_PER_DELETE)
+}
+
+impl Reader<'_> {
+    /// The runs that may match one of the searches, with the texts that may. With no search, all.
+    pub(super) fn candidates(&mut self, runs: Vec<RunScope>, searches: &[Search]) -> Result<Vec<Candidate>> {
+        if searches.is_empty() {
+            return Ok(runs.into_iter().map(|run| Candidate { run, texts: None }).collect());
+        }
+        let mut keys: Vec<_> = runs.iter().map(|run| run.key).collect();
+        keys.sort_unstable();
+        let (dialect, mut texts) = (&self.db.dialect().search, HashMap::<_, BTreeSet<_>>::new());
+        let sql = format!("SELECT rowid FROM search_index WHERE {} AND rowid BETWEEN ?2 AND ?3", dialect.has_terms);
+        for terms in searches.iter().map(Search::index_terms).filter(|terms| !terms.is_empty()) {
+            let query = Value::from(dialect.query(&terms));
+            for near in keys.chunk_by(|one, next| next - one <= NEARBY_RUNS) {
+                let range = values![query.clone(), row_id(near[0], 0), row_id(near[near.len() - 1], u32::MAX)];
+                for id in self.db.column::<i64>(&sql, &range)? {
+                    texts.entry(id >> 32).or_default().insert(id as u32);
+                }
+            }
+        }
+        Ok(runs.into_iter().filter_map(|run| Some(Candidate { run, texts: Some(texts.remove(&run.key)?) })).collect())
+    }
+
+    /// The results that pass the filter, with their snippets if it has a search.
+    pub(super) fn found_in(&mut self, run: &Candidate, filter: &Filter, window: Window) -> Result<Vec<StoredResult>> {
+        if run.texts.is_none() {
+            return self.results_in(run, filter, window);
+        }
+        let (mut found, mut snippets, mut blocks) = (Vec::new(), HashMap::new(), OpenBlocks::default());
+        let mut step = window;
+        loop {
+            let results = self.results_in(run, filter, step)?;
+            let is_last_step = results.len() < step.limit;
+            for mut result in results {
+                step.beyond = Some(result.summary.number);
+                if let Entry::Vacant(place) = snippets.entry(result.text) {
+                    place.insert(self.snippet(run.run, &result, &filter.searches, &mut blocks)?);
+                }
+                if let Some((field, snippet)) = &snippets[&result.text] {
+                    (result.summary.snippet, result.summary.snippet_field) =
+                        (Some(snippet.clone()), Some((*field).into()));
+                    found.push(result);
+                }
+                if found.len() == window.limit {
+                    return Ok(found);
+                }
+            }
+            if is_last_step {
+                return Ok(found);
+            }
+            step.limit = RESULTS_PER_STEP;
+        }
+    }
+
+    fn snippet(
+        &mut self,
+        run: RunScope,
+        result: &StoredResult,
+        searches: &[Search],
+        blocks: &mut OpenBlocks,
+    ) -> Result<Option<Field>> {
+        let named = [("message", &result.summary.message), ("task", &result.summary.task)];
+        let mut fields: Vec<_> = named.into_iter().filter_map(|(name, text)| Some((name, text.clone()?))).collect();
+        let snippet = |fields: &[Field]| searches.iter().find_map(|search| search.snippet(fields));
+        if let Some(from_row) = snippet(&fields) {
+            return Ok(Some(from_row));
+        }
+        fields.splice(..0, output(&blocks.detail(self, run, result.detail)?));
+        Ok(snippet(&fields))
+    }
+}

@@ -1,0 +1,75 @@
+//! The walk over runs, newest first, that the lists across runs share. Counters and the search index pass most over.
+
+use std::collections::BTreeSet;
+
+use super::conditions::Conditions;
+use super::runs::{RunScope, Window};
+use super::{Reader, Result};
+use crate::model::filter::Filter;
+use crate::model::page::{Page, Paging};
+
+/// A page is often filled by the first few runs. Each later step takes four times as many, up to the second number.
+const RUNS_PER_STEP: (usize, usize) = (4, 512);
+
+/// A run that is worth a look.
+pub(super) struct Candidate {
+    pub run: RunScope,
+    /// In a search, the numbers of the texts that may match.
+    pub texts: Option<BTreeSet<u32>>,
+}
+
+impl From<RunScope> for Candidate {
+    fn from(run: RunScope) -> Self {
+        Self { run, texts: None }
+    }
+}
+
+impl Reader<'_> {
+    /// Visits the runs that sort before `before` and were going on in the filter's period, while `visit` says to go on.
+    pub(super) fn walk(
+        &mut self,
+        filter: &Filter,
+        mut before: Option<(i64, i64)>,
+        mut visit: impl FnMut(&mut Self, &Candidate) -> Result<bool>,
+    ) -> Result<()> {
+        let mut step = RUNS_PER_STEP.0;
+        loop {
+            let mut conditions = Conditions::default();
+            conditions.compare("r.last_at >=", filter.since);
+            conditions.compare("r.started_at <", filter.until);
+            let rows = self.newest_runs(RunScope::COLUMNS, conditions, filter, before, step)?;
+            let runs = rows.into_iter().map(RunScope::take).collect::<Result<Vec<_>>>()?;
+            before = runs.get(step - 1).map(|run| (run.started_at.millis(), run.id));
+            for candidate in self.candidates(runs, &filter.searches)? {
+                if !visit(self, &candidate)? {
+                    return Ok(());
+                }
+            }
+            if before.is_none() {
+                return Ok(());
+            }
+            step = RUNS_PER_STEP.1.min(step * 4);
+        }
+    }
+
+    /// A page of tasks or results across runs, newest first.
+    pub(super) fn across_runs<T>(
+        &mut self,
+        filter: &Filter,
+        paging: &Paging,
+        number: fn(&T) -> u32,
+        mut fetch: impl FnMut(&mut Self, &Candidate, Window) -> Result<Vec<T>>,
+    ) -> Result<Page<T>> {
+        let cursor: Option<(i64, i64, u32)> = paging.after()?;
+        let mut found = Vec::new();
+        // The cursor's own run may have more.
+        self.walk(filter, cursor.map(|(started_at, id, _)| (started_at, id.saturating_add(1))), |this, candidate| {
+            let run = candidate.run;
+            let beyond = cursor.filter(|&(_, id, _)| id == run.id).map(|(.., number)| number);
+            let window = Window { beyond, is_backwards: true, limit: paging.rows_to_fetch() - found.len() };
+            found.extend(fetch(this, candidate, window)?.into_iter().map(|part| (run, part)));
+            Ok(found.len() < paging.rows_to_fetch())
+        })?;
+        Ok(paging.page(found, |(run, part)| (run.started_at.millis(), run.id, number(part))).map(|(_, part)| part))
+    }
+}
