@@ -11,7 +11,7 @@ use crate::model::status::{Format, Word};
 
 #[derive(Args)]
 #[command(
-    after_help = "Examples:\n  playlog export last --format junit > report.xml\n  playlog export 42 --format csv > run.csv"
+    after_help = "Examples:\n  playlog export last --format junit > report.xml\n  playlog export 42 --format html > run.html"
 )]
 pub struct Export {
     /// An id, a uuid or "last"

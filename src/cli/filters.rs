@@ -33,7 +33,7 @@ fn flag(parameter: &'static Parameter) -> Arg {
         Kind::Pattern(_) => flag.value_name("PATTERN"),
         Kind::Time(..) => flag.value_name("TIME"),
         Kind::Search => flag.short('q').value_name("TEXT"),
-        Kind::Count(..) => flag.value_name("COUNT"),
+        Kind::Count(..) | Kind::Number(_) => flag.value_name("NUMBER"),
         Kind::Choice(words, _) => flag.value_name("WORD").help(format!("{}: {}", parameter.help, words.join(", "))),
     }
 }

@@ -68,7 +68,7 @@ impl RunList {
                 verdict(run.status),
                 cell(output::start_of(&run)),
                 maybe(run.duration_ms.map(duration)),
-                maybe(run.title()),
+                maybe(run.facts.title()),
                 cell(run.host_count),
                 cell(counts(run.counts)),
                 verdict(run.recap_check),

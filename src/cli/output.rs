@@ -151,7 +151,8 @@ pub fn indented(text: &str, most_lines: usize) -> String {
 
 /// A task's name, and where it stands if that is known.
 pub fn task_at(run: &Run, name: &TaskName) -> String {
-    let place = name.path.as_deref().zip(name.line).map(|(path, line)| format!(" ({}:{line})", run.short_path(path)));
+    let place =
+        name.path.as_deref().zip(name.line).map(|(path, line)| format!(" ({}:{line})", run.facts.short_path(path)));
     one_line(&format!("{}{}", name.label(), place.unwrap_or_default()))
 }
 

@@ -68,7 +68,7 @@ impl Prune {
                     continue;
                 }
                 count += 1;
-                let title = one_line(run.title().unwrap_or("-"));
+                let title = one_line(run.facts.title().unwrap_or("-"));
                 match self.json {
                     true => output::print_json(&serde_json::to_string(run)?)?,
                     false => output::print(format_args!(

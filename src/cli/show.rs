@@ -49,7 +49,7 @@ impl Show {
 }
 
 pub fn title(run: &Run) -> String {
-    format!("Run {}{}", run.id, run.title().map(|title| format!(" ({})", one_line(title))).unwrap_or_default())
+    format!("Run {}{}", run.id, run.facts.title().map(|title| format!(" ({})", one_line(title))).unwrap_or_default())
 }
 
 /// How the run ended, and why.

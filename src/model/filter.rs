@@ -25,6 +25,7 @@ pub struct Filter {
     pub host: Vec<String>,
     pub status: Vec<Status>,
     pub task: Vec<String>,
+    pub task_numbers: Vec<u32>,
     pub role: Vec<String>,
     pub action: Vec<String>,
     pub since: Option<Time>,
@@ -53,6 +54,8 @@ pub enum Kind {
     Choice(&'static [&'static str], fn(&mut Filter, &str) -> Result<(), String>),
     Time(Edge, fn(&mut Filter) -> &mut Option<Time>),
     Search,
+    /// Of a part of a run.
+    Number(fn(&mut Filter) -> &mut Vec<u32>),
     /// From 1 up to the number given.
     Count(usize, fn(&mut Filter) -> &mut Option<usize>),
 }
@@ -65,6 +68,7 @@ impl Parameter {
             _ if value.len() > longest => return Err(format!("longer than {longest} bytes")),
             Kind::Pattern(field) => add(field(filter), value.to_owned())?,
             Kind::Search => add(&mut filter.searches, Search::new(value))?,
+            Kind::Number(field) => add(field(filter), count_up_to(u32::MAX as usize, value)? as u32)?,
             Kind::Count(most, field) => *field(filter) = Some(count_up_to(most, value)?),
             Kind::Choice(_, choose) => value.split(',').try_for_each(|word| choose(filter, word))?,
             Kind::Time(edge, field) => {
@@ -154,6 +158,11 @@ const DEPTH: &[Parameter] = &[Parameter {
     kind: Kind::Count(200, |filter| &mut filter.runs),
 }];
 
+const TASK_NUMBER: &[Parameter] = &[Parameter {
+    name: "task_number",
+    help: "A task's number in its run",
+    kind: Kind::Number(|filter| &mut filter.task_numbers),
+}];
 const TASK: &[Parameter] = &[
     pattern("task", "Task name, with or without its role prefix, such as *nginx*", |filter| &mut filter.task),
     pattern("role", "Role name", |filter| &mut filter.role),
@@ -226,8 +235,9 @@ lists! {
     Insights: [DEPTH, HOST, TASK, PERIOD, RUN];
     FailuresOfRun: [FAILURE_STATUS, HOST, TASK];
     Hosts: [HOST_STATUS, HOST, NOT_SEEN, PERIOD, RUN_STATUS, RUN];
-    ResultsOfRun: [SEARCH, RESULT_STATUS, HOST, TASK, PERIOD];
+    ResultsOfRun: [SEARCH, RESULT_STATUS, HOST, TASK, TASK_NUMBER, PERIOD];
     TasksOfRun: [TASK_STATUS, TASK, PERIOD];
+    Grid: [TASK_STATUS, HOST, TASK];
     HostsOfRun: [HOST_STATUS, HOST];
     NextRun: [RUN];
     Unfiltered: [];

@@ -63,6 +63,9 @@ pub struct Run {
     pub play_count: i64,
     pub task_count: i64,
     pub host_count: i64,
+    pub notice_count: i64,
+    pub record_count: i64,
+    pub file_count: i64,
     pub recap_check: RecapCheck,
     /// The first 20 counters that disagree with the recap.
     pub recap_differences: Vec<Difference>,
@@ -73,19 +76,6 @@ pub struct Run {
 impl Run {
     pub fn reference(&self) -> RunRef {
         RunRef::Id(self.id)
-    }
-
-    /// What a person would call it.
-    pub fn title(&self) -> Option<&str> {
-        let (facts, file_name) = (&self.facts, |path| str::rsplit(path, '/').next());
-        facts.name.as_deref().or(facts.playbook.as_deref().or(facts.origin.as_deref()).and_then(file_name))
-    }
-
-    /// Checkouts lie in different folders, so a file goes by its path from the repository or the playbook.
-    pub fn short_path<'a>(&self, path: &'a str) -> &'a str {
-        let beside_playbook = self.facts.playbook.as_deref().and_then(|playbook| Some(playbook.rsplit_once('/')?.0));
-        let mut roots = [self.facts.repository.as_deref(), beside_playbook].into_iter().flatten();
-        roots.find_map(|root| path.strip_prefix(root)?.strip_prefix('/')).unwrap_or(path)
     }
 }
 

@@ -90,6 +90,19 @@ impl RunFacts {
         }
     }
 
+    /// What a person would call it.
+    pub fn title(&self) -> Option<&str> {
+        let file_name = |path| str::rsplit(path, '/').next();
+        self.name.as_deref().or(self.playbook.as_deref().or(self.origin.as_deref()).and_then(file_name))
+    }
+
+    /// Checkouts lie in different folders, so a file goes by its path from the repository or the playbook.
+    pub fn short_path<'a>(&self, path: &'a str) -> &'a str {
+        let beside_playbook = self.playbook.as_deref().and_then(|playbook| Some(playbook.rsplit_once('/')?.0));
+        let mut roots = [self.repository.as_deref(), beside_playbook].into_iter().flatten();
+        roots.find_map(|root| path.strip_prefix(root)?.strip_prefix('/')).unwrap_or(path)
+    }
+
     /// The runs worth comparing with this one.
     pub fn series(&self) -> Option<String> {
         let mut series = match (&self.name, &self.playbook, &self.inventory) {

@@ -159,6 +159,7 @@ vocabulary! {
         Events = "events",
         Junit = "junit",
         Csv = "csv",
+        Html = "html",
     }
 }
 

@@ -49,7 +49,8 @@ fn count_off<K: Eq + Hash>(counts: &mut HashMap<K, u32>, key: K) -> u32 {
 impl Aligned {
     /// The results of the names that `is_wanted` picks. They are counted off by host, so batches make no difference.
     pub fn results(&self, reader: &mut Reader, is_wanted: impl Fn(usize) -> bool) -> Result<Vec<(Place, Mark)>> {
-        let marks = reader.marks(&self.outline, |task| is_wanted(self.names[task.number as usize - 1]))?;
+        let tasks = (1..).zip(&self.names).filter(|&(_, &name)| is_wanted(name)).map(|(number, _)| number);
+        let marks = reader.marks(self.run.reference(), &tasks.collect::<Vec<_>>())?;
         let mut seen = HashMap::new();
         let place = |mark: Mark| {
             let (name, host) = (self.names[mark.task], self.hosts[mark.host]);

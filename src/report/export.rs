@@ -19,7 +19,7 @@ const OUTPUT_BYTES: usize = 32 * 1024;
 /// A test case for each result. An unreachable host is an error, as is a run that did not get to its end.
 pub fn junit(reader: &mut Reader, run: &Run, mut out: impl Write) -> Result<()> {
     let (counts, is_cut_short) = (run.counts, i64::from(!run.status.has_finished()));
-    let name = xml(run.title().unwrap_or("ansible"));
+    let name = xml(run.facts.title().unwrap_or("ansible"));
     let totals = format!(
         r#"name="{name}" tests="{}" failures="{}" errors="{}" skipped="{}"{}"#,
         counts.total() + is_cut_short,
@@ -39,7 +39,7 @@ pub fn junit(reader: &mut Reader, run: &Run, mut out: impl Write) -> Result<()> 
         let count = namesakes.entry(xxh3_64(format!("{play}\n{name}").as_bytes())).or_insert(0u32);
         *count += 1;
         let repeat = if *count > 1 { format!(" ({count})") } else { String::new() };
-        let file = result.path.as_ref().map(|path| format!(r#" file="{}""#, xml(run.short_path(path))));
+        let file = result.path.as_ref().map(|path| format!(r#" file="{}""#, xml(run.facts.short_path(path))));
         let line = result.line.map(|line| format!(r#" line="{line}""#));
         let (file, line, time) = (file.unwrap_or_default(), line.unwrap_or_default(), time(result.duration_ms));
         let verdict = verdict(&result, &if result.status.is_failure() { open()? } else { Detail::default() });

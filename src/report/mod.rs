@@ -6,6 +6,7 @@ mod cause;
 pub mod comparison;
 pub mod export;
 pub mod failures;
+pub mod grid;
 pub mod insights;
 pub mod progress;
 mod recurrence;

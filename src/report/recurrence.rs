@@ -88,7 +88,8 @@ fn untried<'a>(
             group.failure.name.task == task.kind.name && group.failure.name.play == task.play
         };
         let outline = reader.outline(earlier.reference())?;
-        let marks = reader.marks(&outline, |task| groups.iter().any(|group| is_of(group, task)))?;
+        let tasks = outline.tasks.iter().filter(|task| groups.iter().any(|group| is_of(group, task)));
+        let marks = reader.marks(earlier.reference(), &tasks.map(|task| task.number).collect::<Vec<_>>())?;
         groups.retain(|group| {
             !marks.iter().filter(|mark| !mark.is_unreachable).any(|mark| {
                 is_of(group, &outline.tasks[mark.task]) && group.hosts.contains(&outline.hosts[mark.host].name)

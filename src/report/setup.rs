@@ -59,7 +59,11 @@ fn settings_of(RunDetail { run, arguments }: &RunDetail) -> BTreeMap<String, Val
     let facts = &run.facts;
     let short_paths = |paths: &Option<String>| {
         json!(
-            paths.as_ref().map(|paths| paths.split(',').map(|path| run.short_path(path)).collect::<Vec<_>>().join(","))
+            paths.as_ref().map(|paths| paths
+                .split(',')
+                .map(|path| run.facts.short_path(path))
+                .collect::<Vec<_>>()
+                .join(","))
         )
     };
     let own = [
@@ -112,7 +116,7 @@ pub(super) fn files(reader: &mut Reader, before: &Run, after: &Run) -> Result<Ve
 
 fn files_of(reader: &mut Reader, run: &Run) -> Result<BTreeMap<String, SourceFile>> {
     let files = reader.files(run.reference(), &Paging::ALL)?.items;
-    Ok(files.into_iter().map(|file| (run.short_path(&file.path).to_owned(), file)).collect())
+    Ok(files.into_iter().map(|file| (run.facts.short_path(&file.path).to_owned(), file)).collect())
 }
 
 fn unified_diff(path: &str, old: &str, new: &str) -> String {

@@ -20,7 +20,7 @@ use tokio_util::sync::CancellationToken;
 use tower::ServiceExt;
 
 use super::guard::{self, Guard, Tokenless};
-use super::{router, upkeep, webhooks};
+use super::{pages, router, upkeep, webhooks};
 use crate::model::retention::Retention;
 use crate::redact::Redactor;
 use crate::store::Store;
@@ -65,7 +65,9 @@ impl Daemon {
         let guard = Arc::new(Guard::new(self.store.clone(), self.tokenless, self.allowed_hosts));
         let stop = CancellationToken::new();
         let service = Service {
-            routes: router(&self.store, self.redactor, stop.clone()).layer(from_fn_with_state(guard, guard::check)),
+            routes: router(&self.store, self.redactor, stop.clone())
+                .layer(from_fn_with_state(guard, guard::check))
+                .layer(from_fn_with_state(self.base_path.as_str().into(), pages::browser::attend)),
             base_path: self.base_path.into(),
             tls: self.tls.map(|config| Arc::new(config).into()),
             stop,

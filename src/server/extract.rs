@@ -15,13 +15,17 @@ use crate::model::filter::{Filter, Kind, List, count_up_to};
 use crate::model::objects::RunRef;
 use crate::model::page::{DEFAULT_LIMIT, MAX_LIMIT, Paging};
 
+pub fn query_of(parts: &Parts) -> &str {
+    parts.uri.query().unwrap_or_default()
+}
+
 /// Gives each parameter to `take`, which may refuse its value. `known` are the names that the route has.
 pub fn each_parameter(
-    parts: &Parts,
+    query: &str,
     known: &[&str],
     mut take: impl FnMut(&str, &str) -> Result<(), String>,
 ) -> Result<(), Problem> {
-    for (name, value) in form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes()) {
+    for (name, value) in form_urlencoded::parse(query.as_bytes()) {
         if !known.contains(&&*name) {
             let choices = if known.is_empty() { "none".into() } else { known.join(", ") };
             return Err(Problem::bad_request(format!("unknown parameter {name:?}; this route takes {choices}")));
@@ -38,7 +42,7 @@ pub fn only_parameter<T>(
     parse: fn(&str) -> Result<T, String>,
 ) -> Result<Option<T>, Problem> {
     let mut parsed = None;
-    each_parameter(parts, &[name], |_, value| parse(value).map(|value| parsed = Some(value)))?;
+    each_parameter(query_of(parts), &[name], |_, value| parse(value).map(|value| parsed = Some(value)))?;
     Ok(parsed)
 }
 
@@ -57,7 +61,7 @@ impl<S: Sync> FromRequestParts<S> for NoParameters {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
-        each_parameter(parts, &[], |_, _| Ok(())).map(|()| Self)
+        each_parameter(query_of(parts), &[], |_, _| Ok(())).map(|()| Self)
     }
 }
 
@@ -74,7 +78,7 @@ impl<L: List, S: Sync> FromRequestParts<S> for Listing<L> {
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
         let (mut filter, mut paging) = (Filter::default(), Paging::default());
         let known: Vec<_> = L::parameters().map(|parameter| parameter.name).chain(["limit", "cursor"]).collect();
-        each_parameter(parts, &known, |name, value| {
+        each_parameter(query_of(parts), &known, |name, value| {
             match L::parameters().find(|parameter| parameter.name == name) {
                 Some(parameter) => parameter.apply(&mut filter, value)?,
                 None if name == "cursor" => paging.cursor = Some(value.to_owned()),
@@ -99,6 +103,7 @@ impl<L: List> IntoParams for FilterOf<L> {
                     ArrayBuilder::new().items(text.enum_values(Some(words.iter().copied()))).into()
                 }
                 Kind::Time(..) => text.into(),
+                Kind::Number(_) => ArrayBuilder::new().items(of_type(Type::Integer).minimum(Some(1))).into(),
                 Kind::Count(most, _) => of_type(Type::Integer).minimum(Some(1)).maximum(Some(most)).into(),
             };
             documented(parameter.name, parameter.help, schema)

@@ -12,11 +12,13 @@ use axum::response::Response;
 use tokio::sync::Mutex;
 
 use super::body::{chunks, discard};
+use super::pages::sign_in;
 use super::problem::{FOREIGN_HOST, Problem};
 use crate::model::access::{Token, token_digest};
 use crate::model::status::Scope;
 use crate::store::{self, Store};
 
+const OPEN_PATHS: [&str; 5] = ["/healthz", "/sign-in", "/sign-out", "/assets/style.css", "/assets/script.js"];
 /// How long the tokens are trusted without asking the database: usually, and when an unknown one is shown.
 const FRESH: Duration = Duration::from_millis(500);
 const FRESH_FOR_UNKNOWN: Duration = Duration::from_millis(20);
@@ -79,7 +81,10 @@ impl Guard {
         let shown = text("authorization")
             .and_then(|value| value.split_once(' '))
             .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-        let digest = shown.map(|(_, token)| token_digest(token.trim()));
+        // A cookie serves for what the pages do, and no more.
+        let cookie = || sign_in::cookie(headers).filter(|_| method.is_safe() || path == "/upload");
+        let shown = shown.map(|(_, token)| token).or_else(cookie);
+        let digest = shown.map(|token| token_digest(token.trim()));
         let is_shown = |token: &&Token| digest.is_some_and(|digest| token.digest == digest);
         let mut tokens = self.tokens(FRESH, path == "/metrics").await?;
         if digest.is_some() && !tokens.iter().any(|token| is_shown(&token)) {
@@ -90,7 +95,7 @@ impl Guard {
             return self.admit_without_tokens(text("host").unwrap_or("localhost"));
         }
         let needed = match *method {
-            _ if path == "/healthz" => return Ok(()),
+            _ if OPEN_PATHS.contains(&path) => return Ok(()),
             _ if method.is_safe() => Scope::Read,
             // Bringing a deleted run back undoes what an admin did.
             Method::POST if !query.clone().any(|(name, value)| name == "force" && value != "false") => Scope::Write,

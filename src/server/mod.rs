@@ -6,6 +6,7 @@ mod daemon;
 mod extract;
 mod guard;
 mod metrics;
+mod pages;
 mod problem;
 mod upkeep;
 mod webhooks;
@@ -14,8 +15,6 @@ use std::sync::Arc;
 
 use axum::extract::State;
 use axum::http::{Method, StatusCode, Uri};
-use axum::response::Redirect;
-use axum::routing::get;
 use axum::{Json, Router};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
@@ -25,7 +24,6 @@ pub use daemon::Daemon;
 pub use guard::Tokenless;
 pub use problem::Problem;
 
-use self::extract::RunPath;
 use crate::ingest::Queue;
 use crate::redact::Redactor;
 use crate::store::{self, CONNECTIONS, Reader, Store};
@@ -94,9 +92,7 @@ pub fn router(store: &Arc<Store>, redactor: Arc<Redactor>, stop: CancellationTok
         stop,
     });
     api::routes()
-        // Relative, so that they hold behind a proxy's sub-path.
-        .route("/", get(async || Redirect::temporary("api/v1/runs")))
-        .route("/runs/{run}", get(async |RunPath(run)| Redirect::temporary(&format!("../api/v1/runs/{run}"))))
+        .merge(pages::routes())
         .fallback(async |uri: Uri| {
             Problem::new(
                 StatusCode::NOT_FOUND,

@@ -129,7 +129,12 @@ impl Conditions {
         }
     }
 
-    pub fn kind(&mut self, filter: &Filter) {
+    pub fn task(&mut self, filter: &Filter) {
+        self.one_of("t.number", &filter.task_numbers);
+        self.kind(filter);
+    }
+
+    fn kind(&mut self, filter: &Filter) {
         self.ending("k.name", " : ", &filter.task);
         self.ending("k.role", ".", &filter.role);
         // A playbook may say "copy" for ansible.builtin.copy, and so may a user.

@@ -147,7 +147,7 @@ impl Reader<'_> {
             "x.number >= (SELECT min(t.first_result) {tasks}) AND x.number <= (SELECT max(t.last_result) {tasks}) \
              AND x.task_no IN (SELECT t.number {tasks})"
         );
-        conditions.within(&tasks, |inner| inner.kind(filter));
+        conditions.within(&tasks, |inner| inner.task(filter));
         conditions.period_in_run("x.started_at, x.ended_at", run.started_at, filter);
         // The page is chosen first, so that only its rows are joined.
         let sql = format!(

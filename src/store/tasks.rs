@@ -5,7 +5,7 @@ use super::conditions::Conditions;
 use super::runs::{RunScope, Window};
 use super::shared::{KIND_COLUMNS, take_kind};
 use super::{Reader, Result};
-use crate::db::{self, Row};
+use crate::db::{self, Row, values};
 use crate::model::filter::Filter;
 use crate::model::objects::{Play, RunRef, Task};
 use crate::model::page::{Page, Paging};
@@ -53,13 +53,23 @@ impl Reader<'_> {
         Ok(paging.page(self.tasks_in(run, filter, Window::forwards(paging)?)?, |task| task.number))
     }
 
+    /// The tasks that took longest, in run order.
+    pub fn slowest_tasks(&mut self, run: RunRef, limit: usize) -> Result<Vec<Task>> {
+        let sql = "SELECT number FROM tasks WHERE run_key = ?1 AND ended_at > started_at \
+                   ORDER BY ended_at - started_at DESC, number LIMIT ?2";
+        let run = self.find(run)?.scope();
+        let task_numbers: Vec<_> = self.db.column(sql, &values![run.key, limit as i64])?;
+        let window = Window { beyond: None, is_backwards: false, limit: task_numbers.len() };
+        self.tasks_in(run, &Filter { task_numbers, ..Filter::default() }, window)
+    }
+
     pub fn tasks(&mut self, filter: &Filter, paging: &Paging) -> Result<Page<Task>> {
         self.across_runs(filter, paging, |task| task.number, |this, run, window| this.tasks_in(run.run, filter, window))
     }
 
     pub(super) fn tasks_in(&mut self, run: RunScope, filter: &Filter, window: Window) -> Result<Vec<Task>> {
         let mut conditions = Conditions::default();
-        conditions.kind(filter);
+        conditions.task(filter);
         conditions.counting("t", &filter.status);
         conditions.period_in_run("t.started_at", run.started_at, filter);
         let sql = format!(

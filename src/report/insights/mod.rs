@@ -63,14 +63,22 @@ pub struct Series {
 }
 
 pub fn insights<I: Insight>(reader: &mut Reader, filter: &Filter, paging: &Paging) -> Result<Page<I>> {
+    let series = recent(reader, filter)?;
+    among(reader, &series, paging)
+}
+
+pub fn recent(reader: &mut Reader, filter: &Filter) -> Result<Vec<Series>> {
     let mut filter = Filter { run_status: ENDED.into(), ..filter.clone() };
     if !filter.asks_about_dry_runs() {
         filter.check_mode = vec![false];
     }
+    reader.recent_series(&filter, SERIES)?.into_iter().map(|name| Series::read(reader, name, &filter)).collect()
+}
+
+pub fn among<I: Insight>(reader: &mut Reader, all: &[Series], paging: &Paging) -> Result<Page<I>> {
     let mut found = Vec::new();
-    for name in reader.recent_series(&filter, SERIES)? {
-        let series = Series::read(reader, name, &filter)?;
-        found.extend(I::find(reader, &series)?);
+    for series in all {
+        found.extend(I::find(reader, series)?);
     }
     found.sort_by_key(|insight| -insight.weight());
     Ok(paging.part_of(found)?)

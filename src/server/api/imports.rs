@@ -18,7 +18,7 @@ use crate::model::limits::FILTER_VALUE_BYTES;
 use crate::model::run_facts::check_naming;
 use crate::model::time::{Edge, Time, zone_named};
 use crate::server::body::{Spooled, chunks};
-use crate::server::extract::{documented, each_parameter, of_type};
+use crate::server::extract::{documented, each_parameter, of_type, query_of};
 use crate::server::{App, Problem, Shared, in_turn};
 use crate::store::Admission;
 
@@ -73,7 +73,7 @@ pub enum ImportLine {
     responses((status = OK, body = ImportReply)),
 )]
 pub async fn import(app: Shared, parts: Parts, body: Body) -> Result<Response, Problem> {
-    let backfill = read_options(&parts)?;
+    let backfill = read_options(query_of(&parts))?;
     let in_lines = parts.headers.get(header::ACCEPT).is_some_and(|accepted| accepted == NDJSON);
     let (shared, mut input) = (app.0.clone(), SyncIoBridge::new(StreamReader::new(chunks(body))));
     in_turn(&app.import_turns, move || {
@@ -119,7 +119,7 @@ fn write_line(out: &mut impl Write, line: &ImportLine) -> io::Result<()> {
     writeln!(out)
 }
 
-fn to_problem(error: BackfillError) -> Problem {
+pub fn to_problem(error: BackfillError) -> Problem {
     match error {
         BackfillError::Read(ref cause) => Problem::unreadable(cause, &error),
         BackfillError::Invalid(reason) => Problem::bad_request(reason),
@@ -127,7 +127,7 @@ fn to_problem(error: BackfillError) -> Problem {
     }
 }
 
-fn require_runs(summary: ImportSummary, count: u64) -> Result<ImportSummary, Problem> {
+pub fn require_runs(summary: ImportSummary, count: u64) -> Result<ImportSummary, Problem> {
     let (code, detail) = match &summary.unsupported[..] {
         _ if count + summary.deleted > 0 => return Ok(summary),
         [] => {
@@ -144,15 +144,15 @@ fn require_runs(summary: ImportSummary, count: u64) -> Result<ImportSummary, Pro
     Err(Problem::new(StatusCode::UNPROCESSABLE_ENTITY, detail).coded(code))
 }
 
-fn read_options(parts: &Parts) -> Result<Backfill, Problem> {
+pub fn read_options(query: &str) -> Result<Backfill, Problem> {
     let mut setting = Setting { origin: None, modified_at: None, started_at: None, zone: TimeZone::system() };
     let (mut admission, mut is_dry_run) = (Admission::default(), false);
     let known = PARAMETERS.map(|(name, _)| name);
     // The zone comes first, since the times are read in it.
-    each_parameter(parts, &known, |name, value| {
+    each_parameter(query, &known, |name, value| {
         if name == "timezone" { zone_named(value).map(|zone| setting.zone = zone) } else { Ok(()) }
     })?;
-    each_parameter(parts, &known, |name, value| {
+    each_parameter(query, &known, |name, value| {
         let flag = || value.parse().map_err(|_| format!("{value:?} is not true or false"));
         match name {
             _ if value.is_empty() || value.len() > FILTER_VALUE_BYTES => {

@@ -18,7 +18,7 @@ use crate::model::status::{Format, Word};
 use crate::report::export;
 use crate::server::body::{Spooled, whole};
 use crate::server::extract::{Listing, NoParameters, RunPath, only_parameter};
-use crate::server::{Problem, Shared};
+use crate::server::{Problem, Shared, pages};
 use crate::store::Renaming;
 
 /// Runs, newest first.
@@ -70,7 +70,7 @@ pub async fn delete_run(app: Shared, RunPath(run): RunPath, _: NoParameters) -> 
 #[utoipa::path(
     get, path = "/runs/{run}/export",
     params(RunPath, ("format" = Option<Format>, Query, description = "By default `events`")),
-    responses((status = OK, content((String = "application/x-ndjson"), (String = "application/xml"), (String = "text/csv")))),
+    responses((status = OK, content((String = "application/x-ndjson"), (String = "application/xml"), (String = "text/csv"), (String = "text/html")))),
 )]
 pub async fn export_run(app: Shared, RunPath(run): RunPath, parts: Parts) -> Result<Response, Problem> {
     let format = only_parameter(&parts, "format", Format::from_word)?.unwrap_or(Format::Events);
@@ -81,6 +81,7 @@ pub async fn export_run(app: Shared, RunPath(run): RunPath, parts: Parts) -> Res
             Format::Events => (reader.replay(run.reference(), out), NDJSON, "jsonl"),
             Format::Junit => (export::junit(reader, &run, out), "application/xml", "xml"),
             Format::Csv => (export::csv(reader, &run, out), "text/csv; charset=utf-8", "csv"),
+            Format::Html => (pages::export::html(reader, run.reference(), out), "text/html; charset=utf-8", "html"),
         };
         written?;
         let file = format!("attachment; filename=\"playlog-run-{}.{extension}\"", run.id);

@@ -14,7 +14,7 @@ use crate::model::filter::{Filter, List, NextRun, Unfiltered};
 use crate::model::objects::RunRef;
 use crate::model::time::Time;
 use crate::report::progress::{Position, Update, look};
-use crate::server::extract::{FilterOf, RunPath, each_parameter};
+use crate::server::extract::{FilterOf, RunPath, each_parameter, query_of};
 use crate::server::{App, Problem, STREAMS_AT_ONCE, Shared};
 
 const PAUSE: Duration = Duration::from_millis(200);
@@ -59,9 +59,11 @@ pub async fn follow_next_run(app: Shared, parts: Parts) -> Result<Response, Prob
 fn read_request<L: List>(parts: &Parts) -> Result<(Filter, Option<Position>), Problem> {
     let (mut filter, mut position) = (Filter::default(), None);
     let known: Vec<_> = L::parameters().map(|parameter| parameter.name).chain([RESUME]).collect();
-    each_parameter(parts, &known, |name, value| match L::parameters().find(|parameter| parameter.name == name) {
-        Some(parameter) => parameter.apply(&mut filter, value),
-        None => value.parse().map(|parsed| position = Some(parsed)),
+    each_parameter(query_of(parts), &known, |name, value| {
+        match L::parameters().find(|parameter| parameter.name == name) {
+            Some(parameter) => parameter.apply(&mut filter, value),
+            None => value.parse().map(|parsed| position = Some(parsed)),
+        }
     })?;
     // A browser that connects again repeats the address, and adds the header.
     let header = parts.headers.get("last-event-id").filter(|id| !id.is_empty());

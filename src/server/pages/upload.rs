@@ -1,0 +1,64 @@
+//! Imports a log that a browser sends. It is read as it arrives, as by `POST /imports`.
+
+use std::io::{self, Read};
+
+use axum::body::Body;
+use axum::extract::{FromRequest, Multipart, Request};
+use axum::response::{IntoResponse, Redirect};
+use futures_util::TryStreamExt;
+use serde_json::json;
+use tokio_util::io::{StreamReader, SyncIoBridge};
+
+use super::{Shown, Visit};
+use crate::model::limits::FILTER_VALUE_BYTES;
+use crate::server::api::imports::{read_options, require_runs, to_problem};
+use crate::server::body::chunks;
+use crate::server::{Problem, Shared, in_turn};
+
+/// The form's other fields, which come before the file.
+const OPTIONS: [&str; 3] = ["name", "timezone", "modified_at"];
+const LISTED_RUNS: usize = 100;
+
+pub async fn form(visit: Visit) -> Shown {
+    visit.plain("upload.html", json!({}))
+}
+
+pub async fn take(app: Shared, visit: Visit, request: Request) -> Shown {
+    let request = request.map(|body| Body::from_stream(chunks(body)));
+    let form = Multipart::from_request(request, &()).await.map_err(Problem::bad_request)?;
+    let (shared, runtime) = (app.0.clone(), tokio::runtime::Handle::current());
+    let import = move || {
+        let (mut form, mut options) = (form, Vec::new());
+        while let Some(field) = runtime.block_on(form.next_field()).map_err(Problem::bad_request)? {
+            let (name, file) = (field.name().unwrap_or_default().to_owned(), field.file_name().map(str::to_owned));
+            let bytes = field.map_err(io::Error::other);
+            let mut input = SyncIoBridge::new(StreamReader::new(bytes));
+            if let Some(file) = file {
+                options.push(("origin".to_owned(), format!("upload:/{file}")));
+                let backfill =
+                    read_options(&form_urlencoded::Serializer::new(String::new()).extend_pairs(options).finish())?;
+                let (mut runs, mut count) = (Vec::new(), 0);
+                let ending = backfill.run(&shared.store, &shared.redactor, &mut input, |run| {
+                    count += 1;
+                    runs.extend((runs.len() < LISTED_RUNS).then_some(run));
+                    Ok(())
+                });
+                // A browser reads no reply until it has sent everything.
+                let _ = io::copy(&mut input.take(1 << 30), &mut io::sink());
+                return Ok((ending.map_err(to_problem).and_then(|summary| require_runs(summary, count)), runs, count));
+            }
+            let value = io::read_to_string(input.take(FILTER_VALUE_BYTES as u64 + 1)).map_err(Problem::bad_request)?;
+            if !OPTIONS.contains(&&*name) || options.len() == OPTIONS.len() {
+                break;
+            }
+            options.extend((!value.trim().is_empty()).then_some((name, value)));
+        }
+        Err(Problem::bad_request(format!("the form takes {}, and then a file", OPTIONS.join(", "))))
+    };
+    let (ending, runs, count) = in_turn(&app.import_turns, import).await??;
+    if let (Ok(_), [only]) = (&ending, &runs[..]) {
+        return Ok(Redirect::to(&format!("./runs/{}", only.run.uuid)).into_response());
+    }
+    let (summary, problem) = (ending.as_ref().ok(), ending.as_ref().err());
+    visit.plain("upload.html", json!({"runs": runs, "count": count, "summary": summary, "problem": problem}))
+}
