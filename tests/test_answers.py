@@ -179,3 +179,24 @@ def test_the_manuals_examples_work(machine, recorded_nights):
         command, _, target = example.replace("curl ", "curl --fail --noproxy '*' ").partition(" > ")
         done = subprocess.run(command, shell=True, cwd=machine.home, env=env, capture_output=True, text=True)
         assert done.returncode == 0 and done.stdout and '"items":[]' not in done.stdout, (example, target, done.stderr)
+
+
+def test_check_mode_changes_nothing_whether_the_run_or_the_task_has_it(api):
+    for day, is_dry in ((1, False), (2, True)):
+        tasks = {"Usual": {"a": "changed"}, "Contrary": {"a": "changed"}, "Last": {"a": "ok" if is_dry else "failed"}}
+        events = playbook_events(tasks, f"2024-05-0{day}T09:00:00Z", check_mode=is_dry)
+        api.add([event | {"check_mode": not is_dry} if event.get("name") == "Contrary" else event for event in events])
+    assert [(row["run_id"], row["task"]) for row in api.list("/hosts/a/changes")] == [(2, "Contrary"), (1, "Usual")]
+    assert [(host["run_id"], host["status"]) for host in api.list("/hosts")] == [(1, "failed")]
+
+
+def test_a_narrowed_run_is_no_baseline_and_does_not_end_a_row_of_failures(machine, api):
+    runs = [({"a": "ok", "b": "ok"}, None), ({"a": "failed", "b": "ok"}, None), ({"b": "ok"}, "b")]
+    runs += [({"a": "failed", "b": "ok"}, None), ({"a": "failed", "b": "failed"}, None)]
+    for day, (hosts, limit) in enumerate(runs, 1):
+        api.add(playbook_events({"Start": hosts}, f"2024-05-0{day}T09:00:00Z", name="nightly", host_limit=limit))
+    assert api.get("/runs/5/diff")["against"]["id"] == 1
+    assert api.list("/runs/5/failures")[0]["failing_since"]["id"] == 2
+    ending = {"type": "run_end", "ending": "aborted", "error": "no such handler"}
+    api.add([*playbook_events({}, "2024-05-09T09:00:00Z", finish=False, name="nightly"), ending])
+    assert "no such handler" in machine.run("diff", "last", "--url", api.url).stdout

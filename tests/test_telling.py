@@ -126,6 +126,17 @@ def test_one_daemon_tells_of_each_recorded_run_that_goes_wrong_or_recovers(machi
     assert chat.taken.empty()
 
 
+def test_only_a_run_that_tried_what_failed_is_a_recovery(machine, db, chat):
+    daemon = machine.serve("--db", db, "--webhook", chat.url)
+    daemon.add(ending("failed", 1))
+    daemon.add(ending("ok", 2, tags=["other"]))
+    daemon.add(playbook_events({"Start": {"db-2": "ok"}}, "2024-05-03T09:00:00Z", name="nightly", host_limit="db-2"))
+    daemon.add(ending("ok", 4, host_limit="db-1"))
+    daemon.add(ending("ok", 5))
+    daemon.add(ending("failed", 6))
+    assert [chat.next()["run"]["id"] for _ in range(3)] == [1, 4, 6]
+
+
 def test_news_is_retried_across_a_restart_and_narrowed_by_a_label(machine, db, chat):
     machine.write(".config/playlog/config.toml", f'[[webhooks]]\nurl = "{chat.url}/T0KEN"\nlabel = "prod"\n')
     chat.status, daemon = 503, machine.serve("--db", db)

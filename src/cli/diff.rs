@@ -69,7 +69,8 @@ impl Diff {
             Some(diff) => output::coloured_diff(diff).replace('\n', "\n  "),
             None => one_line(&format!("{}: {}", file.path, file.change)),
         });
-        let parts: [(_, Vec<_>); 11] = [
+        let parts: [(_, Vec<_>); 12] = [
+            ("Error", run.error.iter().map(|error| output::harmless(error).replace('\n', "\n  ")).collect()),
             ("Newly failed", shifts(&comparison.newly_failed)),
             ("Still failing", shifts(&comparison.still_failing)),
             ("Recovered", shifts(&comparison.recovered)),

@@ -105,7 +105,7 @@ pub fn explain_nothing(client: &Client, what: &str, query: &Query) -> Result<()>
         (has("since") || has("until"), format!("Its latest run started {}.", age(latest.started_at))),
         (
             has("q"),
-            "Every word must be in one result, whole: end one with * to find its beginning. A host goes in --host."
+            "Every word must be in one result, whole: end one with * to find its beginning. Facts, module arguments and diffs are not searched, and a host goes in --host."
                 .into(),
         ),
         (

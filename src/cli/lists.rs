@@ -13,6 +13,7 @@ use crate::model::filter::{Hosts, HostsOfRun, List, Results, ResultsOfRun, Runs}
 use crate::model::message::headline;
 use crate::model::objects::{ResultSummary, Run, RunHost, RunRef};
 use crate::model::phrases::{counts, duration};
+use crate::model::run_facts::DRY_SERIES;
 
 #[derive(Args)]
 #[command(
@@ -68,7 +69,11 @@ impl RunList {
                 verdict(run.status),
                 cell(output::start_of(&run)),
                 maybe(run.duration_ms.map(duration)),
-                maybe(run.facts.title()),
+                cell(format!(
+                    "{}{}",
+                    run.facts.title().unwrap_or("-"),
+                    if run.facts.check_mode == Some(true) { DRY_SERIES } else { "" }
+                )),
                 cell(run.host_count),
                 cell(counts(run.counts)),
                 verdict(run.recap_check),

@@ -7,9 +7,10 @@ use super::client::{Client, Query};
 use super::output::{self, Rows, bold, cell, indented, maybe, one_line, painted, print, verdict};
 use super::target::Target;
 use crate::model::event::Json;
+use crate::model::message;
 use crate::model::objects::{Detail, ResultSummary, Run, RunHost, RunRef};
 use crate::model::page::Page;
-use crate::model::phrases::{age, counts, duration, plural};
+use crate::model::phrases::{age, counts, duration, plural, some_of};
 use crate::model::status::{RecapCheck, Status, TimeSource};
 use crate::report::failures::{Failure, Failures};
 
@@ -87,7 +88,7 @@ fn show_failure(run: &Run, failure: &Failure) -> Result<()> {
     print(format_args!("\n{status} on {hosts}: {}", bold(output::task_at(run, &failure.name))))?;
     failure.message.iter().try_for_each(|message| print(indented(&useful_part(message), usize::MAX)))?;
     print_fields([
-        ("item", failure.item.clone()),
+        ("item", failure.item.clone().map(|item| some_of(&[item], failure.failed_item_count, 1))),
         ("exit code", failure.exit_code.map(|code| code.to_string())),
         ("hosts", Some(failure.on.some(NAMED_HOSTS))),
         ("since", since),
@@ -215,7 +216,12 @@ fn show_result(result: &ResultSummary, detail: &Detail) -> Result<()> {
     let items: Vec<_> = detail
         .items
         .iter()
-        .map(|item| format!("{:<8} {}", item.status, one_line(item.label.as_deref().unwrap_or("-"))))
+        .map(|item| {
+            let why = message::of_item(item)
+                .filter(|_| item.status.is_trouble())
+                .map(|why| format!(": {}", message::headline(&why)));
+            one_line(&format!("{:<8} {}{}", item.status, item.label.as_deref().unwrap_or("-"), why.unwrap_or_default()))
+        })
         .collect();
     let payload = detail.payload.as_ref().map(|json| {
         serde_json::from_str::<serde_json::Value>(json.get()).map_or(json.to_string(), |value| format!("{value:#}"))

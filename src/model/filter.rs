@@ -24,6 +24,8 @@ pub struct Filter {
     pub recap_check: Vec<RecapCheck>,
     pub host: Vec<String>,
     pub status: Vec<Status>,
+    /// Leaves out what a task in check mode would have changed.
+    pub only_real_changes: bool,
     pub task: Vec<String>,
     pub task_numbers: Vec<u32>,
     pub role: Vec<String>,

@@ -6,7 +6,7 @@ use regex::Regex;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::event::{Json, TaskResult};
+use super::event::{Item, Json, TaskResult};
 use super::limits::{MESSAGE_BYTES, shorten};
 use super::status::Status;
 
@@ -34,11 +34,15 @@ pub fn message(result: &TaskResult) -> Option<String> {
     let failed_item = result.items.iter().find(|item| item.status.is_trouble());
     let text = match failed_item {
         _ if result.message.is_some() => result.message.clone(),
-        Some(item) => from_payload(item.payload.as_ref()?, item.status),
+        Some(item) => of_item(item),
         None if !result.items.is_empty() && !result.status.is_trouble() => None,
         None => from_payload(result.payload.as_ref()?, result.status),
     };
     text.map(|text| if result.status.is_trouble() { both_ends(text) } else { shorten(&text, MESSAGE_BYTES) })
+}
+
+pub fn of_item(item: &Item) -> Option<String> {
+    from_payload(item.payload.as_ref()?, item.status)
 }
 
 fn from_payload(payload: &Json, status: Status) -> Option<String> {
@@ -52,7 +56,13 @@ fn from_payload(payload: &Json, status: Status) -> Option<String> {
     // Over a terminal, ssh's farewell is all that stderr holds, and the error is in stdout.
     let mut errors = errors.filter(|error| error.contains('\n') || !error.ends_with(" closed."));
     let others = [telling.assertion, telling.stdout, telling.module_stdout].into_iter().filter_map(text);
-    let printed = errors.next().or_else(|| others.take(msg.as_deref().is_none_or(says_little).into()).next());
+    let printed = match (errors.next(), others.take(msg.as_deref().is_none_or(says_little).into()).next()) {
+        // Many programs warn on stderr and say what went wrong on stdout.
+        (Some(error), Some(other)) if !error.lines().any(complains) && other.lines().any(complains) => {
+            Some(format!("{error}\n{other}"))
+        }
+        (error, other) => error.or(other),
+    };
     match (msg, printed) {
         (Some(msg), Some(printed)) if !msg.contains(&printed) => Some(format!("{msg}\n{printed}")),
         (msg, printed) => msg.or(printed),
@@ -74,6 +84,15 @@ fn says_little(line: &str) -> bool {
     line.contains("non-zero return code") || starts.iter().any(|start| line.starts_with(start))
 }
 
+fn complains(line: &str) -> bool {
+    static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i-u)error|fatal|^E: |fail|denied|refused|not found|no such|cannot|could not|unable|timed out")
+            .expect("the pattern is fixed")
+    });
+    COMPLAINT.is_match(line)
+        && !line.trim_start_matches(['[', ' ']).get(..4).is_some_and(|start| start.eq_ignore_ascii_case("warn"))
+}
+
 fn both_ends(text: String) -> String {
     if text.len() <= MESSAGE_BYTES {
         return text;
@@ -88,17 +107,13 @@ fn both_ends(text: String) -> String {
 
 /// The line of a failure's message that says most.
 pub fn headline(message: &str) -> String {
-    static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i-u)error|fatal|^E: |fail|denied|refused|not found|no such|cannot|could not|unable|timed out")
-            .expect("the pattern is fixed")
-    });
     let mut lines = message.lines().map(str::trim).filter(|line| !line.is_empty() && *line != "…");
     let first = lines.next().unwrap_or_default();
     let mut later = lines.filter(|line| !says_little(line));
     let line = match first {
         _ if message.contains("Traceback (most recent call last)") => later.next_back(),
         _ if first.starts_with("Assertion failed") => return shorten(&message.replacen('\n', ": ", 1), HEADLINE_BYTES),
-        _ if says_little(first) => later.clone().find(|line| COMPLAINT.is_match(line)).or(later.next_back()),
+        _ if says_little(first) => later.clone().find(|line| complains(line)).or(later.next_back()),
         _ => None,
     };
     shorten(line.unwrap_or(first), HEADLINE_BYTES)
@@ -121,6 +136,10 @@ mod tests {
         for (payload, expected) in [
             (json!({"msg": exited, "stderr": "warning: slow\nerror: no disk\nbye", "stdout": "x"}), "error: no disk"),
             (json!({"msg": exited, "stderr": "", "stdout": "checking\n3 tests are red"}), "3 tests are red"),
+            (
+                json!({"msg": exited, "stderr": "Warning: cannot set locale", "stdout": "ERROR: no disk"}),
+                "ERROR: no disk",
+            ),
             (json!({"msg": exited}), exited),
             (json!({"msg": "No package matches", "stdout": "Reading lists"}), "No package matches"),
             (json!({"msg": "Assertion failed", "assertion": "port > 0"}), "Assertion failed: port > 0"),

@@ -103,6 +103,16 @@ impl RunFacts {
         roots.find_map(|root| path.strip_prefix(root)?.strip_prefix('/')).unwrap_or(path)
     }
 
+    /// Whether this run's tags left out no task that the other's let in.
+    pub fn has_tasks_of(&self, other: &Self) -> bool {
+        let is_whole = self.tags.iter().chain(&self.skip_tags).flatten().all(|tag| tag == "all");
+        is_whole || (&self.tags, &self.skip_tags) == (&other.tags, &other.skip_tags)
+    }
+
+    pub fn has_hosts_of(&self, other: &Self) -> bool {
+        self.host_limit.is_none() || self.host_limit == other.host_limit
+    }
+
     /// The runs worth comparing with this one.
     pub fn series(&self) -> Option<String> {
         let mut series = match (&self.name, &self.playbook, &self.inventory) {

@@ -122,18 +122,21 @@ impl Phrase {
 
 /// The message in a line copied from Ansible's output. What Ansible prints around a message is not in the history.
 fn without_ansible_frame(typed: &str) -> Option<String> {
-    static FRAMES: LazyLock<[Regex; 4]> = LazyLock::new(|| {
+    static FRAMES: LazyLock<[Regex; 5]> = LazyLock::new(|| {
         [
             r#""(?:msg|stderr|module_stderr|reason)": "((?:[^"\\]|\\.)+)"#,
+            r#""stdout": "((?:[^"\\]|\\.)+)"#,
             r"(?:TASK|RUNNING HANDLER) \[(.*)\] \*",
             r"(?:\[ERROR\]:|ERROR!) (?:Task failed: )?(?:(?:Module|Action) failed: )?(.*)",
             r"(?s)(?:FAILED|UNREACHABLE)! =>.*?\bmsg: (?:[|>]-?\s+)?([^\n]*)",
         ]
         .map(|pattern| Regex::new(pattern).expect("the patterns are fixed"))
     });
-    let [in_json, others @ ..] = &*FRAMES;
+    let (in_json, others) = FRAMES.split_at(2);
     let decoded = |found: regex::Captures| serde_json::from_str::<String>(&format!("\"{}\"", &found[1])).ok();
-    let message = in_json.captures_iter(typed).filter_map(decoded).reduce(|all, next| format!("{all} {next}"));
+    let message = in_json
+        .iter()
+        .find_map(|key| key.captures_iter(typed).filter_map(decoded).reduce(|all, next| format!("{all} {next}")));
     message.or_else(|| others.iter().find_map(|frame| Some(frame.captures(typed)?[1].to_owned())))
 }
 
@@ -180,6 +183,7 @@ mod tests {
             r#""msg": "cannot open \"a"#,
             "[ERROR]: Task failed: Module failed: cannot open \"a b\"",
             "fatal: [db1]: FAILED! => changed=false\n  msg: |-\n    cannot open\n  rc: 2",
+            r#"fatal: [db1]: FAILED! => {"cmd": "x", "msg": "", "stderr": "", "stdout": "retry later"}"#,
             "TASK [retry later] *********",
         ] {
             assert!(finds(typed, text), "{typed}");

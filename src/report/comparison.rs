@@ -14,6 +14,8 @@ use crate::model::status::{RecapCheck, RunStatus, Status};
 use crate::store::{Error, Mark, Reader, Result};
 
 const ROWS_PER_LIST: usize = 500;
+/// How far to look for a baseline that tags or a limit did not narrow.
+const SUCCESSES_BACK: usize = 20;
 /// A task is much slower if it takes this many times as long, and this much longer.
 const SLOWER: (i64, i64) = (2, 1000);
 
@@ -106,8 +108,10 @@ fn cap<T>(list: &mut Vec<T>) -> usize {
 }
 
 fn last_success(reader: &mut Reader, run: &Run) -> Result<RunRef> {
-    let found = reader.runs_before(run, &[RunStatus::Succeeded], 1)?.pop();
-    found.map(|found| found.reference()).ok_or_else(|| {
+    let successes = reader.runs_before(run, &[RunStatus::Succeeded], SUCCESSES_BACK)?;
+    let is_as_wide = |other: &&Run| other.facts.has_tasks_of(&run.facts) && other.facts.has_hosts_of(&run.facts);
+    let found = successes.iter().find(is_as_wide).or(successes.first());
+    found.map(Run::reference).ok_or_else(|| {
         let reason = match &run.series {
             Some(series) => format!("no run of {series:?} succeeded before run {}", run.id),
             None => format!("run {} has no name or playbook, and so no series", run.id),

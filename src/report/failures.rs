@@ -39,6 +39,8 @@ pub struct Failure {
     pub on: OnHosts,
     /// The label of the first loop item that failed.
     pub item: Option<String>,
+    /// How many items failed on the first host.
+    pub failed_item_count: usize,
     /// As the first host had it.
     pub message: Option<String>,
     /// The line of the message that says most.
@@ -126,6 +128,7 @@ impl Failure {
             name: result.into(),
             on: OnHosts::default(),
             item,
+            failed_item_count: detail.items.iter().filter(|item| item.status.is_trouble()).count(),
             message: result.message.clone(),
             headline: result.message.as_deref().map(headline),
             exit_code: exit.map(|exit| exit.rc),

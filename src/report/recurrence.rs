@@ -47,8 +47,14 @@ pub(super) fn trace(reader: &mut Reader, run: &Run, failures: &mut [Group]) -> R
         for group in open {
             // Across a gap, the same failure on other hosts is another story.
             let has_gap = group.failure.recurrence.failed_run_count < runs_back;
-            let mut alike = theirs.iter().filter(|other| !other.signatures.is_disjoint(&group.signatures));
-            if alike.any(|other| !has_gap || !other.hosts.is_disjoint(&group.hosts)) {
+            let alike = theirs.iter().filter(|other| !other.signatures.is_disjoint(&group.signatures));
+            let shared: HashSet<_> =
+                alike.clone().flat_map(|other| other.hosts.intersection(&group.hosts)).cloned().collect();
+            if !shared.is_empty() || !has_gap && alike.count() > 0 {
+                // A failure that has spread is followed back on the hosts that had it first.
+                if !shared.is_empty() {
+                    group.hosts = shared;
+                }
                 let first =
                     EarlierRun { id: earlier.id, uuid: earlier.uuid.to_string(), started_at: earlier.started_at };
                 let failed_run_count = group.failure.recurrence.failed_run_count + 1;
@@ -79,8 +85,7 @@ fn untried<'a>(
         return Ok(groups);
     }
     let hosts = reader.hosts_of_run(earlier.reference(), &Filter::default(), &Paging::ALL)?.items;
-    let has_same_tasks = earlier.facts.tags == run.facts.tags && earlier.facts.skip_tags == run.facts.skip_tags;
-    if earlier.status.has_finished() && has_same_tasks {
+    if earlier.status.has_finished() && earlier.facts.has_tasks_of(&run.facts) {
         groups.retain(|group| !hosts.iter().any(|host| !host.status.is_failure() && group.hosts.contains(&host.name)));
     }
     if groups.iter().any(|group| hosts.iter().any(|host| group.hosts.contains(&host.name))) {

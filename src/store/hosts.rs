@@ -73,7 +73,7 @@ impl Reader<'_> {
             for mut row in rows {
                 after = row.take()?;
                 if row.take()? {
-                    let state = self.states(&after, Conditions::default(), filter, 1)?.pop();
+                    let state = self.latest_state(&after, filter)?;
                     hosts.extend(state.filter(|host| {
                         (filter.status.is_empty() || filter.status.contains(&host.status))
                             && filter.not_seen_since.is_none_or(|time| host.started_at < time)
@@ -100,6 +100,16 @@ impl Reader<'_> {
         Ok(paging.page(states, |host| (host.started_at.millis(), host.run_id)))
     }
 
+    /// A dry run leaves a host as it was, so it counts only for a host that has no other.
+    fn latest_state(&mut self, name: &str, filter: &Filter) -> Result<Option<RunHost>> {
+        let mut real = Conditions::default();
+        real.compare("coalesce(r.check_mode, 0) =", (!filter.asks_about_dry_runs()).then_some(false));
+        match self.states(name, real, filter, 1)?.pop() {
+            None => Ok(self.states(name, Conditions::default(), filter, 1)?.pop()),
+            found => Ok(found),
+        }
+    }
+
     fn states(
         &mut self,
         name: &str,
@@ -116,7 +126,7 @@ impl Reader<'_> {
     }
 
     pub(super) fn require_host(&mut self, name: &str) -> Result<RunHost> {
-        let latest = self.states(name, Conditions::default(), &Filter::default(), 1)?.pop();
+        let latest = self.latest_state(name, &Filter::default())?;
         latest.ok_or_else(|| Error::NotFound(format!("no run has a host named {name:?}")))
     }
 

@@ -11,6 +11,7 @@ use crate::model::webhook::Webhook;
 
 /// A run's end may follow its recap in the next batch, with its duration.
 const WAIT_FOR_END_MS: i64 = 2000;
+const RUNS_BACK: usize = 20;
 
 pub struct Letter {
     id: i64,
@@ -41,18 +42,35 @@ pub(super) fn note_ending(db: &mut dyn Driver, webhooks: &[Webhook], run: &Run, 
     Ok(())
 }
 
-/// Whether this success is its series' latest word, and the one before was bad.
+/// Whether this success is its series' latest word, and the first to mend its last bad run.
 fn is_recovery(db: &mut dyn Driver, webhook: &Webhook, run: &Run) -> Result<bool> {
     let sql = "SELECT count(*) FROM outbox WHERE run_id = ?1 AND webhook = ?2 AND news = 'incomplete'";
     let was_given_up = db.value(sql, &values![run.id, webhook.id()])?;
     let Some(series) = &run.series else { return Ok(was_given_up) };
     let filter =
         Filter { run_status: ENDED.into(), labels: webhook.label.iter().cloned().collect(), ..Filter::default() };
-    Ok(match &of_series(db, series, &filter, 2, |_| {})?[..] {
-        [latest, ..] if latest.id != run.id => false,
-        [_, previous] => was_given_up || previous.status != RunStatus::Succeeded,
-        _ => was_given_up,
-    })
+    let runs = of_series(db, series, &filter, RUNS_BACK, |_| {})?;
+    let is_latest = runs.first().is_none_or(|latest| latest.id == run.id);
+    let Some(bad) =
+        runs.iter().position(|run| run.status != RunStatus::Succeeded).filter(|_| is_latest && !was_given_up)
+    else {
+        return Ok(is_latest && was_given_up);
+    };
+    for earlier in &runs[1..bad] {
+        if mends(db, earlier, &runs[bad])? {
+            return Ok(false);
+        }
+    }
+    mends(db, run, &runs[bad])
+}
+
+/// A success with other tags, or on other hosts than those that failed, says nothing of a failure.
+fn mends(db: &mut dyn Driver, success: &Run, bad: &Run) -> Result<bool> {
+    let hosts = |id| format!("SELECT h.name FROM run_hosts h JOIN runs r ON r.run_key = h.run_key WHERE r.id = {id}");
+    let sql = format!("SELECT count(*) FROM ({} AND h.status >= 3 EXCEPT {}) untried", hosts("?1"), hosts("?2"));
+    let has_hosts = success.facts.has_hosts_of(&bad.facts)
+        || bad.status == RunStatus::Failed && db.value::<i64>(&sql, &values![bad.id, success.id])? == 0;
+    Ok(has_hosts && success.facts.has_tasks_of(&bad.facts))
 }
 
 impl Reader<'_> {

@@ -68,15 +68,10 @@ impl Reader<'_> {
         number: fn(&T) -> u32,
         convert: impl Fn(ResultSummary, Opener) -> Result<T>,
     ) -> Result<Page<T>> {
-        let mut in_dry_runs = filter.clone();
-        // A dry run changed nothing, whatever its results say.
-        in_dry_runs.status.retain(|&status| status != Status::Changed || filter.asks_about_dry_runs());
+        let is_real = filter.status.contains(&Status::Changed) && !filter.asks_about_dry_runs();
+        let filter = &Filter { only_real_changes: is_real, ..filter.clone() };
         self.across_runs(filter, paging, number, |this, run, window| {
-            let results = match run.run.is_dry {
-                true if in_dry_runs.status.is_empty() && !filter.status.is_empty() => Vec::new(),
-                true => this.found_in(run, &in_dry_runs, window)?,
-                false => this.found_in(run, filter, window)?,
-            };
+            let results = this.found_in(run, filter, window)?;
             let mut blocks = OpenBlocks::default();
             let converted =
                 |result: StoredResult| convert(result.summary, &mut || blocks.detail(this, run.run, result.detail));
@@ -139,6 +134,13 @@ impl Reader<'_> {
         if !filter.status.is_empty() && filter.status.iter().all(|status| status.is_trouble()) {
             // The partial index serves only a query that repeats its condition.
             conditions.add("x.status >= 3");
+        }
+        if filter.only_real_changes {
+            let is_dry = conditions.bind(run.is_dry);
+            conditions.add(format!(
+                "(x.status <> 1 OR (SELECT coalesce(t.check_mode, {is_dry}) FROM tasks t \
+                 WHERE t.run_key = {key} AND t.number = x.task_no) = 0)"
+            ));
         }
         let hosts = format!("x.host_no IN (SELECT h.number FROM run_hosts h WHERE h.run_key = {key} AND {{}})");
         conditions.within(&hosts, |inner| inner.names("h.name", &filter.host));

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::{Point, Series};
 use crate::model::objects::Task;
+use crate::model::run_facts::RunFacts;
 use crate::model::status::{RecapCheck, Status};
 use crate::report::alignment::{Aligned, Step};
 use crate::store::{Reader, Result};
@@ -67,7 +68,7 @@ impl Series {
 
 /// A host that got through the whole playbook with no result for a task did without it, unless the log hides lines.
 fn unshown_turns(Aligned { run, outline, .. }: &Aligned) -> HashMap<&str, Turn> {
-    let has_all_tasks = run.facts.tags.iter().chain(&run.facts.skip_tags).flatten().all(|tag| tag == "all");
+    let has_all_tasks = run.facts.has_tasks_of(&RunFacts::default());
     let status = if run.recap_check == RecapCheck::Partial { Status::Ok } else { Status::Skipped };
     let through =
         outline.hosts.iter().filter(|host| has_all_tasks && run.status.has_finished() && !host.status.is_failure());

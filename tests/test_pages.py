@@ -1,0 +1,313 @@
+"""The pages, in Chromium. Every test fails if the browser's console shows an error."""
+
+import re
+import shutil
+import uuid
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from support import SAMPLES, eventually, missing
+from support.api import playbook_events
+
+QUIET = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
+RUN_VIEWS = ["", "/tasks", "/results", "/hosts", "/grid", "/console", "/details", "/diff"]
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        path = shutil.which("chromium") or missing("there is no chromium on PATH")
+        yield playwright.chromium.launch(executable_path=path, args=QUIET.split())
+
+
+@pytest.fixture
+def page(request, browser):
+    with browser.new_context(**getattr(request, "param", {})) as context:
+        page = context.new_page()
+        page.errors = []
+        page.on("console", lambda message: message.type == "error" and page.errors.append(message.text))
+        page.on("pageerror", lambda error: page.errors.append(error))
+        yield page
+        assert page.errors == []
+
+
+def follow(page, name):
+    page.get_by_role("link", name=name).first.click()
+
+
+def html(daemon, path):
+    reply = daemon.request("GET", path, root="")
+    assert reply.status == 200, (path, reply.body)
+    return reply.body.decode()
+
+
+@pytest.mark.parametrize(
+    "page", [{}, {"java_script_enabled": False, "viewport": {"width": 390, "height": 800}}], indirect=True
+)
+def test_from_the_list_to_a_failure_to_its_source_line_under_a_sub_path(machine, recorded_nights, page):
+    page.goto(machine.serve("--base-path", "/ci/playlog").url)
+    expect(page.locator(".runs > li").first).to_contain_text("cannot bind port 8080")
+    follow(page, "nightly")
+    expect(page.locator(".failure")).to_contain_text(
+        re.compile("Check listeners.*since run 10.*cannot bind.*web-01", re.S)
+    )
+    expect(page.locator(".failure")).to_be_in_viewport(ratio=1)
+    follow(page, "Check listeners")
+    expect(page.locator(".items summary").first).to_contain_text(re.compile("failed.*8080"))
+    expect(page.locator("#history .badge.failed")).to_have_count(3)
+    follow(page, "nightly.yml:23")
+    expect(page.locator(":target")).to_have_text("- name: Check listeners")
+    expect(page.locator(":target")).to_be_in_viewport()
+    assert "/ci/playlog/runs/12/files/" in page.url
+
+
+def test_search_filter_and_compare(recorded_nights, page):
+    page.goto(f"{recorded_nights.url}/search")
+    page.get_by_label("Search").fill('"timed out"')
+    page.keyboard.press("Enter")
+    expect(page.locator("mark")).to_have_text(["timed out"] * 2)
+    assert page.url.endswith("/search?q=%22timed+out%22")
+    assert (
+        len(page.request.get(page.get_by_role("link", name="JSON").evaluate("link => link.href")).json()["items"]) == 2
+    )
+
+    page.goto(f"{recorded_nights.url}/runs/last")
+    page.get_by_label("Host").fill("192.*")
+    page.get_by_label("Status").select_option("failed")
+    page.get_by_role("button", name="Filter").click()
+    expect(page.locator(".results a")).to_have_text(["192.0.2.10"])
+    follow(page, "Compare")
+    expect(page.locator(".diff .added")).to_have_text("+    port: 8080")
+    page.get_by_label("Against run").fill("11")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("heading", level=2)).to_have_text(["Still failing"])
+
+
+@pytest.mark.parametrize("page", [{"viewport": {"width": 360, "height": 700}, "color_scheme": "dark"}], indirect=True)
+def test_every_link_leads_somewhere_and_no_page_is_wider_than_a_phone(machine, recorded_nights, page):
+    machine.run("import", SAMPLES / "2.22-default-site.log", SAMPLES / "2.19-default-typo.log")
+    views = [f"/runs/{run}{view}" for run in (12, 13, 14) for view in RUN_VIEWS]
+    others = "/ /hosts /hosts/web-01 /hosts/web-01/facts /tasks?task=Warm+cache /search?q=port /insights /upload"
+    links = set()
+    for path in [*views, *others.split(), "/runs/12/results/4", "/runs/12/files/1"]:
+        assert page.goto(recorded_nights.url + path).ok, path
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
+        links |= set(
+            page.evaluate(
+                "[...document.querySelectorAll('a[href]')].map(a => new URL(a.getAttribute('href'), location).href)"
+            )
+        )
+    assert len(links) > 200
+    for link in links:
+        assert link.startswith(recorded_nights.url) and html(
+            recorded_nights, link.removeprefix(recorded_nights.url).split("#")[0]
+        )
+
+
+def test_an_empty_history_tells_how_to_begin_and_takes_a_log(daemon, page):
+    page.goto(daemon.url)
+    expect(page.locator("#welcome")).to_contain_text(
+        re.compile(f"playlog setup --url {daemon.url}.*callbacks_enabled", re.S)
+    )
+    page.locator("[type=file]").set_input_files({"name": "notes.txt", "mimeType": "text/plain", "buffer": b"milk\n"})
+    page.get_by_role("button", name="Import").click()
+    expect(page.get_by_role("alert")).to_contain_text("no Ansible output")
+    page.locator("[type=file]").set_input_files(SAMPLES / "2.22-default-site.log")
+    page.get_by_role("button", name="Import").click()
+    expect(page.locator("#run")).to_contain_text(
+        re.compile("2.22-default-site.log.*the file's time.*recap matches", re.S)
+    )
+    expect(page.locator("#failures")).to_contain_text("disk full on 2001:db8::10")
+
+
+def test_signing_in_leads_back_and_its_cookie_can_only_read(machine, daemon, page):
+    run = daemon.add(playbook_events({"Ping": {"web": "ok"}}, name="nightly"))
+    writer, admin = (
+        machine.run("token", "create", scope, "--scope", scope).stdout.strip() for scope in ("write", "admin")
+    )
+    eventually(lambda: daemon.request("GET", "/runs").status == 401)
+    page.goto(f"{daemon.url}/runs/{run['uuid']}")
+    for token, refusal in (("plg_guess", "unknown"), (writer, "may only write")):
+        page.get_by_label("Token").fill(token)
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("alert")).to_contain_text(refusal)
+    assert all("403" in error for error in page.errors)
+    page.errors.clear()
+    page.get_by_label("Token").fill(admin)
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("heading", level=1)).to_contain_text("nightly")
+    [cookie] = page.context.cookies()
+    assert (cookie["httpOnly"], cookie["sameSite"]) == (True, "Lax")
+    assert [page.request.fetch(f"{daemon.url}/api/v1/runs/1", method=verb).status for verb in ("GET", "DELETE")] == [
+        200,
+        401,
+    ]
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.get_by_label("Token")).to_be_visible()
+    assert page.context.cookies() == []
+    for target in ("//example.invalid", "https://example.invalid", "%0d%0aSet-Cookie:x"):
+        assert (
+            daemon.request("POST", "/sign-in", f"token={admin}&next={target}", root="")
+            .headers["Location"]
+            .startswith("./")
+        )
+
+
+def test_a_live_run_updates_without_losing_what_was_typed(machine, daemon, ansible, page):
+    page.goto(daemon.url)
+    ansible.start(daemon.url, "waiting.yml")
+    follow(page, "waiting.yml")
+    expect(page.locator("#tasks")).to_contain_text("Wait")
+    expect(page.locator("#run .badge")).to_have_text("running")
+    page.get_by_label("Host").fill("web")
+    machine.write("go", "")
+    expect(page.locator("#run .badge")).to_have_text("succeeded")
+    expect(page.locator("#tasks")).to_contain_text("After")
+    expect(page.get_by_label("Host")).to_be_focused()
+    expect(page.get_by_label("Host")).to_have_value("web")
+
+
+def test_markup_in_every_field_stays_text(machine, api, page):
+    def sly(field):
+        return f"""{field}"'><i data-sly>{{{{7*7}}}}</title></pre><script>alert(1)</script>"""
+
+    facts = "name playbook inventory host_limit controller user ansible_version python_version callback_version git_remote git_commit git_branch"
+    facts = {name: sly(name) for name in facts.split()} | {
+        "labels": [sly("label")],
+        "tags": [sly("tag")],
+        "ci_url": "javascript:alert(1)//://",
+    }
+    payload = {name: sly(name) for name in ("msg", "stdout", "stderr", sly("key"))}
+    payload["ansible_facts"] = {"ansible_distribution": sly("fact"), sly("fact name"): [1]}
+    item = {"label": sly("item"), "status": "failed", "payload": payload, "delegated_to": sly("delegate")}
+    result = {
+        "payload": payload,
+        "items": [item],
+        "retries": [{"payload": payload}],
+        "diff": "+" + sly("diff"),
+        "facts": True,
+    }
+    for day, status in enumerate(["changed"] * 3 + ["failed"], 1):
+        at = f"2024-05-0{day}T09:00:00Z"
+        hosts = {
+            sly("host"): result | {"status": status, "delegated_to": sly("delegate"), "at": at.replace("00Z", "09Z")}
+        }
+        start, play, task, *rest = playbook_events(
+            {sly("task"): hosts}, at, arguments={sly("option"): sly(day)}, **facts
+        )
+        task |= {
+            "path": sly("path"),
+            "line": 1,
+            "role": sly("role"),
+            "action": sly("action"),
+            "tags": [sly("task tag")],
+        }
+        attached = [
+            {"type": "notice", "level": sly("level"), "text": sly("notice")},
+            {"type": "record", "key": sly("record"), "value": sly("value")},
+        ]
+        api.add(
+            [
+                start,
+                play | {"name": sly("play")},
+                task,
+                *attached,
+                {"type": "file", "path": sly("path"), "content": sly(f"source{day}")},
+                *rest,
+            ]
+        )
+    api.add([*playbook_events({}, finish=False), {"type": "run_end", "ending": "aborted", "error": sly("error")}])
+    export = machine.write("report.html", machine.run("export", 4, "--format", "html", "--url", api.url).stdout)
+
+    page.goto(f"{api.url}/hosts")
+    follow(page, 'host"')
+    paths = [
+        f"/runs/4{view}" for view in [*RUN_VIEWS, "/results/1", "/files/1"]
+    ] + "/ /hosts /tasks /insights /runs/5".split()
+    paths += [f"/search?q={sly('stdout')}", f"/?user={sly('user')}&status=failed", f"/sign-in?next={sly('next')}"]
+    shown = ""
+    for address in [page.url, f"{page.url}/facts", export.as_uri(), *(api.url + path for path in paths)]:
+        assert page.goto(address).ok, address
+        assert page.locator("[data-sly], body script, [href^=javascript]").count() == 0, address
+        shown += page.locator("body").text_content()
+    fields = "label tag host task play role action path option notice record value source4 error item delegate diff fact key msg stdout stderr"
+    assert [
+        field for field in [*fields.split(), "name", "playbook", "user", "controller"] if sly(field) not in shown
+    ] == []
+
+
+def test_a_result_shows_its_run_its_task_and_its_whole_payload(daemon, ansible, page):
+    run = ansible.record(daemon, "site.yml", status=4, env={"PLAYLOG_LABELS": "prod"})
+    result = daemon.result(run, task="Tell the balancer", host="web-01")
+    page.goto(f"{daemon.url}/runs/1/results/{result['number']}")
+    shown = dict(zip(page.locator("dt").all_text_contents(), page.locator("dd").all_text_contents(), strict=True))
+    assert {"Started", "Ended", "Duration", "Server", "Status", *run["arguments"], *result["payload"]} <= set(shown)
+    expected = {
+        "Controller": run["controller"],
+        "User": run["user"],
+        "Ansible": run["ansible_version"],
+        "Python": run["python_version"],
+    }
+    expected |= {
+        "Callback": run["callback_version"],
+        "Labels": "prod",
+        "Play": result["play"],
+        "Action": result["action"],
+    }
+    expected |= {"Path": f"{result['path']}:{result['line']}", "Host": "web-01", "Delegated to": result["delegated_to"]}
+    assert {name: shown[name] for name in expected} == expected
+    assert re.fullmatch(r"4 hosts, \d+ plays, \d+ tasks, \d+ results, \d+ files, \d+ records?", shown["Size"])
+
+
+def test_pages_stay_small_and_the_export_keeps_every_failure_and_change(machine, daemon):
+    def outcome(task, host):
+        return (
+            {"status": "failed", "message": f"code {host} " + "<" * 900}
+            if task == 199
+            else "changed"
+            if (task * host) % 31 == 1
+            else "ok"
+        )
+
+    hosts = range(500)
+    run = daemon.add(
+        playbook_events(
+            {f"Step {task} " + "&" * 300: {f"node{host}": outcome(task, host) for host in hosts} for task in range(200)}
+        )
+    )
+    bulky = {
+        "status": "failed",
+        "payload": {"stdout": "<\n" * 500_000},
+        "items": [{"status": "ok", "payload": {"x": "'" * 9000}}] * 300,
+    }
+    daemon.send(uuid.uuid4(), playbook_events({"Bulky": {"node1": bulky}}))
+    for path in [
+        *(f"/runs/1{view}" for view in RUN_VIEWS),
+        "/",
+        "/search?q=code",
+        "/hosts",
+        "/tasks",
+        "/runs/2/results/1",
+    ]:
+        assert len(html(daemon, path).encode()) < 300_000, path
+    report = machine.run("export", 1, "--format", "html").stdout
+    assert len(re.findall(r' id="r\d+"', report)) == run["counts"]["failed"] + run["counts"]["changed"] > 3000
+    assert f"{run['counts']['ok']} ok and 0 skipped results" in report
+
+
+def test_a_log_becomes_a_report_that_needs_nothing_else(machine, page):
+    machine.run("import", SAMPLES / "2.22-default-site.log")
+    report = machine.write("report.html", machine.run("export", "last", "--format", "html").stdout)
+    page.goto(report.as_uri())
+    assert page.locator("[src], [href]:not([href^='#'], [href^='data:'])").count() == 0
+    page.locator("#failures").get_by_role("link", name="Final check").click()
+    expect(page.locator(":target")).to_contain_text("disk full on 2001:db8::10")
+
+
+def test_a_refusal_is_a_page_for_a_browser_and_a_problem_for_a_program(daemon):
+    as_page = daemon.request("GET", "/runs/7", headers={"Accept": "text/html"}, root="")
+    assert (as_page.status, b"<pre>there is no run 7" in as_page.body) == (404, True)
+    assert "default-src 'none'" in as_page.headers["Content-Security-Policy"]
+    assert daemon.request("GET", "/runs/7", root="").json["detail"] == "there is no run 7"
