@@ -133,10 +133,8 @@ def test_it_works_behind_a_proxy_under_a_sub_path(machine, ansible, proxy_strips
     with Server(forward) as proxy:
         assert "WARNING" not in ansible.run(f"{proxy.url}/history/", "nested.yml", env={"PLAYLOG_FINAL_WAIT": "60"})
         assert len(machine.json("runs", "--url", f"{proxy.url}/history")) == 1
-    assert (
-        inner.request("GET", "/runs/1", root="" if proxy_strips else "/history").headers["Location"]
-        == "../api/v1/runs/1"
-    )
+    page = inner.request("GET", "/runs/1", root="" if proxy_strips else "/history")
+    assert b'href="./../api/v1/runs/' in page.body
 
 
 def test_oversized_and_deeply_nested_input_is_refused_within_a_cap_on_memory_and_time(daemon):

@@ -49,7 +49,7 @@ def html(daemon, path):
 def test_from_the_list_to_a_failure_to_its_source_line_under_a_sub_path(machine, recorded_nights, page):
     page.goto(machine.serve("--base-path", "/ci/playlog").url)
     expect(page.locator(".runs > li").first).to_contain_text("cannot bind port 8080")
-    follow(page, "nightly")
+    page.locator(".runs").get_by_role("link", name="nightly").first.click()
     expect(page.locator(".failure")).to_contain_text(
         re.compile("Check listeners.*since run 10.*cannot bind.*web-01", re.S)
     )
@@ -158,7 +158,7 @@ def test_signing_in_leads_back_and_its_cookie_can_only_read(machine, daemon, pag
 def test_a_live_run_updates_without_losing_what_was_typed(machine, daemon, ansible, page):
     page.goto(daemon.url)
     ansible.start(daemon.url, "waiting.yml")
-    follow(page, "waiting.yml")
+    page.locator(".runs").get_by_role("link", name="waiting.yml").click()
     expect(page.locator("#tasks")).to_contain_text("Wait")
     expect(page.locator("#run .badge")).to_have_text("running")
     page.get_by_label("Host").fill("web")
