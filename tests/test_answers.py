@@ -132,7 +132,7 @@ def test_changes_leave_out_dry_runs_unless_asked(machine, api):
 def test_a_run_that_never_reached_the_task_does_not_make_its_failure_new(api):
     full = {"Ping": {"a": "ok"}, "Start": {"a": failure("disk full")}}
     nightly(api, full, {"Ping": {"a": "unreachable"}}, full, {"Ping": {"a": "ok"}, "Start": {"a": failure("no user")}})
-    assert [api.list(f"/runs/{run}/failures")[0]["is_new"] for run in (1, 3, 4)] == [True, False, True]
+    assert [api.list(f"/runs/{run}/failures")[0]["is_new"] for run in (1, 3, 4)] == [None, False, True]
 
 
 def test_tasks_are_matched_by_occurrence_and_settings_are_compared(api):

@@ -161,6 +161,8 @@ def test_a_live_run_updates_without_losing_what_was_typed(machine, daemon, ansib
     page.locator(".runs").get_by_role("link", name="waiting.yml").click()
     expect(page.locator("#tasks")).to_contain_text("Wait")
     expect(page.locator("#run .badge")).to_have_text("running")
+    expect(page.locator("#failures")).to_contain_text("Now at Wait")
+    expect(page.locator("#tasks .sign").last).to_have_attribute("title", "running")
     page.get_by_label("Host").fill("web")
     machine.write("go", "")
     expect(page.locator("#run .badge")).to_have_text("succeeded")
@@ -259,6 +261,20 @@ def test_a_result_shows_its_run_its_task_and_its_whole_payload(daemon, ansible, 
     expected |= {"Path": f"{result['path']}:{result['line']}", "Host": "web-01", "Delegated to": result["delegated_to"]}
     assert {name: shown[name] for name in expected} == expected
     assert re.fullmatch(r"4 hosts, \d+ plays, \d+ tasks, \d+ results, \d+ files, \d+ records?", shown["Size"])
+
+
+def test_the_end_of_long_output_is_on_the_first_screen_and_a_first_run_claims_no_history(daemon, page):
+    payload = {"msg": "non-zero return code", "stdout": "step\n" * 3000 + "FATAL: no disk"}
+    daemon.add(playbook_events({"Build": {"web": {"status": "failed", "payload": payload}}}, name="nightly"))
+    page.goto(f"{daemon.url}/runs/1")
+    message = page.locator(".message")
+    expect(message).to_contain_text("FATAL: no disk")
+    assert message.evaluate("box => box.scrollHeight <= box.clientHeight")
+    expect(page.locator("#failures")).not_to_contain_text(re.compile("new in this run|last worked"))
+    follow(page, "Build")
+    output = page.locator(".output").last
+    expect(output).to_be_in_viewport(ratio=1)
+    assert abs(output.evaluate("box => box.getBoundingClientRect().bottom - box.lastChild.getBoundingClientRect().bottom")) < 20
 
 
 def test_pages_stay_small_and_the_export_keeps_every_failure_and_change(machine, daemon):

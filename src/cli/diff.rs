@@ -105,7 +105,8 @@ impl Diff {
 
 fn shift_row(run: &Run, shift: &Shift) -> String {
     let (before, after) = (shift.before.map_or("absent".into(), painted), painted(shift.after));
-    let why = shift.message.as_deref().map(|message| format!("\n      {}", one_line(&headline(message))));
+    let whose = if shift.on.host_count > 1 { format!("{}: ", shift.on.hosts[0]) } else { String::new() };
+    let why = shift.message.as_deref().map(|message| format!("\n      {}", one_line(&(whose + &headline(message)))));
     let (task, hosts) = (output::task_at(run, &shift.name), one_line(&shift.on.some(5)));
     format!("{task}: {before} → {after} on {hosts}{}", why.unwrap_or_default())
 }

@@ -86,7 +86,7 @@ fn show_failure(run: &Run, failure: &Failure) -> Result<()> {
     };
     let (status, hosts) = (painted(failure.status), plural(failure.on.host_count, "host"));
     print(format_args!("\n{status} on {hosts}: {}", bold(output::task_at(run, &failure.name))))?;
-    failure.message.iter().try_for_each(|message| print(indented(&useful_part(message), usize::MAX)))?;
+    failure.message.iter().try_for_each(|message| print(indented(&message::useful_part(message), usize::MAX)))?;
     print_fields([
         ("item", failure.item.clone().map(|item| some_of(&[item], failure.failed_item_count, 1))),
         ("exit code", failure.exit_code.map(|code| code.to_string())),
@@ -94,15 +94,6 @@ fn show_failure(run: &Run, failure: &Failure) -> Result<()> {
         ("since", since),
         ("in full", failure.on.results.first().map(|number| format!("playlog show {} {number}", run.id))),
     ])
-}
-
-/// A program says last why it gave up.
-fn useful_part(message: &str) -> String {
-    let lines: Vec<_> = message.lines().collect();
-    if lines.len() <= MESSAGE_LINES {
-        return message.to_owned();
-    }
-    [&lines[..3], &["…"], &lines[lines.len() + 4 - MESSAGE_LINES..]].concat().join("\n")
 }
 
 fn show_run(client: &Client, run: &Run) -> Result<()> {

@@ -13,6 +13,8 @@ use super::status::Status;
 /// Of a long failure, this much of the beginning is kept. The rest is its end, where a program says why it gave up.
 const HEAD_BYTES: usize = 300;
 const HEADLINE_BYTES: usize = 300;
+const HEAD_LINES: usize = 3;
+const TAIL_LINES: usize = 7;
 const GAP: &str = "\n…\n";
 
 #[derive(Deserialize)]
@@ -105,6 +107,18 @@ fn both_ends(text: String) -> String {
     format!("{head}{GAP}{tail}")
 }
 
+/// A failure's message in a dozen lines: its beginning, its headline, and its end, where a program says why it gave up.
+pub fn useful_part(message: &str) -> String {
+    let lines: Vec<_> = message.lines().collect();
+    if lines.len() <= HEAD_LINES + 1 + TAIL_LINES {
+        return message.to_owned();
+    }
+    let (head, tail, headline) = (&lines[..HEAD_LINES], &lines[lines.len() - TAIL_LINES..], headline(message));
+    let is_shown = head.iter().chain(tail).any(|line| line.contains(headline.trim_end_matches('…')));
+    let middle = if is_shown { vec!["…"] } else { vec!["…", &headline, "…"] };
+    [head, &middle, tail].concat().join("\n")
+}
+
 /// The line of a failure's message that says most.
 pub fn headline(message: &str) -> String {
     let mut lines = message.lines().map(str::trim).filter(|line| !line.is_empty() && *line != "…");
@@ -128,6 +142,14 @@ mod tests {
     fn failure(payload: &Value) -> String {
         let payload = serde_json::value::to_raw_value(payload).ok();
         message(&TaskResult { payload, ..TaskResult::new(1, "web1".into(), Status::Failed) }).unwrap()
+    }
+
+    #[test]
+    fn a_long_message_keeps_its_headline_and_its_end() {
+        let steps = "step\n".repeat(20);
+        let shown = useful_part(&format!("non-zero return code\n{steps}error: no disk\n{steps}giving up"));
+        assert!(shown.contains("…\nerror: no disk\n…") && shown.ends_with("giving up"), "{shown}");
+        assert_eq!(shown.lines().count(), 13);
     }
 
     #[test]

@@ -73,15 +73,19 @@ pub fn grid(reader: &mut Reader, run: &Run, tasks: Vec<Task>, hosts: &[String], 
         groups.extend((group == groups.len()).then(|| (OnHosts::default(), cells)));
         groups[group].0.add(name, 0);
     }
+    let failing = Filter { status: vec![Status::Failed, Status::Unreachable], ..Filter::default() };
+    let failed = reader.hosts_of_run(run.reference(), &failing, &Paging::ALL)?.items;
+    let failed: HashSet<_> = failed.into_iter().map(|host| host.name).collect();
     groups.sort_by_cached_key(|(on, cells)| {
         let has = |is_wanted: fn(Status) -> bool| cells.iter().flatten().any(|&(status, _)| is_wanted(status));
-        (!has(Status::is_failure), std::cmp::Reverse(on.host_count), on.hosts[0].clone())
+        let fails_elsewhere = on.hosts.iter().any(|host| failed.contains(host));
+        (!has(Status::is_failure), !fails_elsewhere, std::cmp::Reverse(on.host_count), on.hosts[0].clone())
     });
     let other_host_count = groups.drain(most_columns.min(groups.len())..).map(|(on, _)| on.host_count).sum();
     let column = |(on, cells): (OnHosts, _)| Column {
         host: on.hosts[0].clone(),
         host_count: on.host_count,
-        hosts: on.some(8),
+        hosts: on.some(40),
         cells,
     };
     Ok(Grid { tasks, columns: groups.into_iter().map(column).collect(), other_host_count })

@@ -16,7 +16,7 @@ const RUNS_BACK: usize = 100;
 
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Recurrence {
-    /// Whether it did not fail this way the time before. Null for a run that has no series.
+    /// Whether it did not fail this way the time before. Null if its series has no earlier run.
     pub is_new: Option<bool>,
     /// The first run of the unbroken row that failed this way, at most 100 runs back. Null if that is this run.
     pub failing_since: Option<EarlierRun>,
@@ -33,14 +33,14 @@ pub struct EarlierRun {
 
 /// A run that never got to the task on those hosts neither prolongs a row of failures nor breaks it.
 pub(super) fn trace(reader: &mut Reader, run: &Run, failures: &mut [Group]) -> Result<()> {
+    let earlier_runs = reader.runs_before(run, &ENDED, if failures.is_empty() { 0 } else { RUNS_BACK })?;
     for group in &mut *failures {
-        let is_new = run.series.is_some().then_some(true);
+        let is_new = (!earlier_runs.is_empty()).then_some(true);
         group.failure.recurrence = Recurrence { is_new, failing_since: None, failed_run_count: 1 };
     }
     let statuses: HashSet<_> = failures.iter().map(|group| group.failure.status).collect();
     let filter = Filter { status: statuses.into_iter().collect(), ..Filter::default() };
     let mut open: Vec<_> = failures.iter_mut().collect();
-    let earlier_runs = reader.runs_before(run, &ENDED, if open.is_empty() { 0 } else { RUNS_BACK })?;
     for (earlier, runs_back) in earlier_runs.iter().zip(1..) {
         let theirs = groups(reader, earlier, &filter)?;
         let (mut going_on, mut unseen) = (Vec::new(), Vec::new());

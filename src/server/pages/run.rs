@@ -39,6 +39,9 @@ pub async fn overview(app: Shared, visit: Visit, RunPath(run): RunPath, list: Li
         content["failures"] = json!(failures(reader, run, &list.filter, &room.page(&list.paging, 10))?);
         content["hosts"] = json!(worst_hosts(reader, run, room.of(16))?);
         content["tasks"] = json!(reader.tasks_of_run(run.reference(), &Filter::default(), &room.first(100))?);
+        let last = Paging::past((run.task_count as u32).saturating_sub(1), 1);
+        content["last_task"] = json!(reader.tasks_of_run(run.reference(), &Filter::default(), &last)?.items.pop());
+        content["has_baseline"] = json!(!reader.runs_before(run, &[RunStatus::Succeeded], 1)?.is_empty());
         Ok(content)
     })
     .await

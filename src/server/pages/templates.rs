@@ -7,7 +7,7 @@ use minijinja::{Environment, Error, ErrorKind, Output, State, Value, context};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 
-use crate::model::message::headline;
+use crate::model::message::{headline, useful_part};
 use crate::model::phrases;
 use crate::model::run_facts::RunFacts;
 use crate::model::search::Search;
@@ -62,7 +62,8 @@ fn add_words(templates: &mut Environment) {
     templates.add_filter("segment", |text: &str| utf8_percent_encode(text, IN_SEGMENT).to_string());
     templates.add_filter("fit", fit);
     templates.add_filter("headline", |message: Option<&str>| message.map(headline));
-    templates.add_filter("duration", |millis: Option<i64>| millis.map(phrases::duration));
+    templates.add_filter("useful_part", |message: Option<&str>| message.map(useful_part));
+ templates.add_filter("duration", |millis: Option<i64>| millis.map(phrases::duration));
     templates.add_filter("plural", |count: i64, noun: &str| phrases::plural(count, noun));
     templates.add_filter("counts", |counts: Value| read(&counts).map(phrases::counts));
     templates.add_filter("age", |time: Value| read(&time).map(phrases::age));
