@@ -1,5 +1,6 @@
 //! `playlog doctor`: follows a run's way from Ansible to the daemon, and says where it would stop.
 
+use std::cmp::Ordering;
 use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -11,7 +12,7 @@ use uuid::Uuid;
 use super::callback_options::{CallbackOptions, DEFAULT_URL};
 use super::client::{Client, Query};
 use super::output::{harmless, print};
-use super::setup::CALLBACK;
+use super::setup::{CALLBACK, NAMES};
 use super::spool::{self, Journal};
 use crate::model::phrases::plural;
 use crate::server::Problem;
@@ -27,8 +28,10 @@ impl Doctor {
     pub fn run(self) -> Result<ExitCode> {
         let options = CallbackOptions::load()?;
         let url = self.url.or_else(|| options.text("url")).unwrap_or(DEFAULT_URL.into());
+        let enabled = callback_is_enabled();
+        let found = callback_is_found(enabled.as_ref().map_or(NAMES[0], |(name, _)| name));
         let findings =
-            [callback_is_found(), callback_is_enabled(), daemon_takes_events(&url, &options), spool_is_clear(&options)];
+            [found, enabled.map(|(_, finding)| finding), daemon_takes_events(&url, &options), spool_is_clear(&options)];
         for finding in &findings {
             print(harmless(
                 &finding.as_ref().map_or_else(|error| format!("PROBLEM  {error:#}"), |fine| format!("ok       {fine}")),
@@ -54,20 +57,35 @@ fn ask_ansible(program: &str, arguments: &[&str]) -> Result<String> {
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
-fn callback_is_found() -> Result<String> {
-    let described: Value = serde_json::from_str(&ask_ansible("ansible-doc", &["-t", "callback", "--json", "playlog"])?)
-        .unwrap_or_default();
-    let path = described["playlog"]["doc"]["filename"].as_str().context(
-        "Ansible does not find the callback: run `playlog setup`, and if you set callback_plugins, add the folder that it names",
-    )?;
-    ensure!(
-        std::fs::read_to_string(path)? == CALLBACK,
-        "the callback in {path} is not this playlog's; run `playlog setup` to replace it"
-    );
-    Ok(format!("Ansible finds the callback in {path}"))
+fn callback_is_found(name: &str) -> Result<String> {
+    let remedy = match name == NAMES[0] {
+        true => "run `playlog setup`, and if you set callback_plugins, add the folder that it names",
+        false => "install this playlog's collection with `ansible-galaxy collection install --force`",
+    };
+    let described: Value =
+        serde_json::from_str(&ask_ansible("ansible-doc", &["-t", "callback", "--json", name])?).unwrap_or_default();
+    let path = described[name]["doc"]["filename"].as_str();
+    let path = path.with_context(|| format!("Ansible does not find the callback: {remedy}"))?;
+    let source = std::fs::read_to_string(path)?;
+    let (found, own) = (version_of(&source), version_of(CALLBACK));
+    match numbers(found).cmp(&numbers(own)) {
+        _ if source == CALLBACK => Ok(format!("Ansible finds the callback in {path}")),
+        Ordering::Less => bail!("the callback in {path} is version {found}, older than this playlog's {own}: {remedy}"),
+        Ordering::Equal => bail!("the callback in {path} is not this playlog's: {remedy}"),
+        Ordering::Greater => Ok(format!("Ansible finds the callback in {path}, of the later version {found}")),
+    }
 }
 
-fn callback_is_enabled() -> Result<String> {
+fn version_of(source: &str) -> &str {
+    source.lines().find_map(|line| line.strip_prefix("VERSION = ")).unwrap_or("0").trim_matches('"')
+}
+
+fn numbers(version: &str) -> Vec<u32> {
+    version.split('.').map_while(|part| part.parse().ok()).collect()
+}
+
+/// The name that it is enabled by, and where.
+fn callback_is_enabled() -> Result<(&'static str, String)> {
     let settings = ask_ansible("ansible-config", &["dump"])?;
     let line = settings
         .lines()
@@ -81,8 +99,11 @@ fn callback_is_enabled() -> Result<String> {
     } else {
         format!("in {source}")
     };
-    ensure!(names.contains("'playlog'"), "the callback is not enabled: add playlog to {key} {place}");
-    Ok(format!("the callback is enabled {place}"))
+    match NAMES.into_iter().filter(|name| names.contains(&format!("'{name}'"))).collect::<Vec<_>>()[..] {
+        [] => bail!("the callback is not enabled: add playlog to {key} {place}"),
+        [name] => Ok((name, format!("the callback is enabled {place}"))),
+        _ => bail!("the callback is enabled by both its names, and would record each run twice: remove one {place}"),
+    }
 }
 
 /// A heartbeat for a run that does not exist takes the same way as events do, and stores nothing.

@@ -1,5 +1,6 @@
 //! The command line, a file per command. Data goes to stdout; progress and messages go to stderr.
 
+mod ansible_cfg;
 mod backup;
 mod callback_options;
 mod client;
@@ -17,6 +18,7 @@ mod inputs;
 mod insights;
 mod listing;
 mod lists;
+mod manuals;
 mod output;
 mod prune;
 mod redact;
@@ -29,7 +31,8 @@ mod tail;
 mod target;
 mod token;
 
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
@@ -94,18 +97,15 @@ enum Command {
     /// Print a shell's completions
     #[command(after_help = "Example:\n  playlog completions bash > ~/.local/share/bash-completion/completions/playlog")]
     Completions { shell: Shell },
+    /// Write the manual pages into a folder
+    #[command(hide = true)]
+    ManPages { folder: PathBuf },
 }
 
 /// A mistake in how the command was called.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 struct Usage(String);
-
-fn print_completions(shell: Shell) -> anyhow::Result<()> {
-    let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Cli::command(), "playlog", &mut script);
-    Ok(std::io::stdout().write_all(&script)?)
-}
 
 /// Runs the `playlog` command with this process's arguments.
 pub fn run() -> ExitCode {
@@ -123,7 +123,8 @@ pub fn run() -> ExitCode {
         Command::Diff(command) => command.run().map(done),
         Command::Insights(command) => command.run().map(done),
         Command::Tail(command) => command.run().map(done),
-        Command::Completions { shell } => print_completions(shell).map(done),
+        Command::Completions { shell } => manuals::print_completions(Cli::command(), shell).map(done),
+        Command::ManPages { folder } => manuals::write_pages(Cli::command(), &folder).map(done),
         Command::Export(command) => command.run().map(done),
         Command::Token(command) => command.run().map(done),
         Command::Doctor(command) => command.run(),

@@ -17,7 +17,6 @@ use crate::report::failures::{Failure, Failures};
 const FAILURES: usize = 10;
 const NAMED_HOSTS: usize = 10;
 const HOSTS: usize = 50;
-const MESSAGE_LINES: usize = 12;
 
 #[derive(Args)]
 #[command(

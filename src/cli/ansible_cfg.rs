@@ -1,0 +1,130 @@
+//! Finds and edits `ansible.cfg`. An edit changes one value, and leaves every other byte of the file as it was.
+
+use std::fs;
+use std::io::{self, Write};
+use std::ops::Range;
+use std::os::unix::fs::{MetadataExt, fchown};
+use std::path::{Path, PathBuf};
+
+use super::target::variable;
+
+/// The file that Ansible would read here. It reads no other.
+pub fn in_effect() -> Option<PathBuf> {
+    let in_folder = |path: PathBuf| if path.is_dir() { path.join("ansible.cfg") } else { path };
+    // Ansible does not trust a folder that anyone may write in.
+    let is_trusted = fs::metadata(".").is_ok_and(|folder| folder.mode() & 0o002 == 0);
+    let places = [
+        variable("ANSIBLE_CONFIG").map(PathBuf::from).map(in_folder),
+        is_trusted.then(|| "ansible.cfg".into()),
+        dirs::home_dir().map(|home| home.join(".ansible.cfg")),
+        Some("/etc/ansible/ansible.cfg".into()),
+    ];
+    places.into_iter().flatten().find(|path| path.is_file())
+}
+
+/// INI text as Python's `configparser` reads it.
+pub struct AnsibleCfg {
+    text: String,
+}
+
+/// A line that is neither blank nor a comment, with the deeper lines that go on with it.
+struct Entry<'a> {
+    section: &'a str,
+    /// `None` for a section's heading.
+    key: Option<&'a str>,
+    indent: &'a str,
+    value: Range<usize>,
+    next_line: usize,
+}
+
+impl AnsibleCfg {
+    /// A missing file is an empty one.
+    pub fn read(path: &Path) -> io::Result<Self> {
+        let this = Self { text: if path.exists() { fs::read_to_string(path)? } else { String::new() } };
+        match this.entries().iter().find(|entry| entry.section.is_empty() || entry.key == Some("")) {
+            None => Ok(this),
+            Some(entry) => Err(io::Error::other(format!(
+                "line {} is not a [section] or a setting in one, so Ansible cannot read the file either",
+                this.text[..entry.value.start].matches('\n').count() + 1
+            ))),
+        }
+    }
+
+    /// By renaming, so that a full disk cannot leave half a file. A link, the owner and the mode are kept.
+    pub fn write(&self, path: &Path) -> io::Result<()> {
+        if !path.exists() {
+            return fs::write(path, &self.text);
+        }
+        let path = fs::canonicalize(path)?;
+        let old = fs::OpenOptions::new().append(true).open(&path)?.metadata()?;
+        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
+        fchown(&file, Some(old.uid()), Some(old.gid()))?;
+        file.as_file().set_permissions(old.permissions())?;
+        file.write_all(self.text.as_bytes())?;
+        file.as_file().sync_all()?;
+        Ok(file.persist(path).map(drop)?)
+    }
+
+    fn entries(&self) -> Vec<Entry<'_>> {
+        let (mut entries, mut next_line) = (Vec::<Entry>::new(), 0);
+        for line in self.text.split_inclusive('\n') {
+            let (start, words) = (next_line, line.trim_start_matches('\u{feff}').trim_start());
+            next_line += line.len();
+            if words.is_empty() || words.starts_with(['#', ';']) {
+                continue;
+            }
+            let indent = line[..line.len() - words.len()].trim_start_matches('\u{feff}');
+            let comment = [" ;", "\t;"].into_iter().filter_map(|mark| line.find(mark)).min();
+            let content = line[..comment.unwrap_or(line.len())].trim_end();
+            let end = start + content.len();
+            match entries.last_mut() {
+                Some(last) if last.key.is_some() && indent.len() > last.indent.len() => {
+                    (last.value.end, last.next_line) = (end, next_line)
+                }
+                last => {
+                    let heading =
+                        content[line.len() - words.len()..].strip_prefix('[').and_then(|rest| rest.rsplit_once(']'));
+                    let section = heading.map(|(name, _)| name).or(last.map(|last| last.section)).unwrap_or_default();
+                    let (key, value) = content.split_once(['=', ':']).unwrap_or_default();
+                    let (key, value) = (heading.is_none().then(|| key.trim()), end - value.trim_start().len()..end);
+                    entries.push(Entry { section, key, indent, value, next_line });
+                }
+            }
+        }
+        entries
+    }
+
+    fn place(&self, section: &str, key: &str) -> Option<Range<usize>> {
+        let is_it =
+            |entry: &Entry| entry.section == section && entry.key.is_some_and(|own| own.eq_ignore_ascii_case(key));
+        self.entries().into_iter().find(is_it).map(|entry| entry.value)
+    }
+
+    /// As written, line breaks and all.
+    pub fn get(&self, section: &str, key: &str) -> Option<&str> {
+        let place = self.place(section, key).or_else(|| self.place("DEFAULT", key))?;
+        Some(&self.text[place])
+    }
+
+    pub fn set(&mut self, section: &str, key: &str, value: &str) {
+        if let Some(place) = self.place(section, key) {
+            let gap = if place.is_empty() { " " } else { "" };
+            return self.text.replace_range(place, &format!("{gap}{value}"));
+        }
+        let newline = if self.text.contains("\r\n") { "\r\n" } else { "\n" };
+        if !self.text.is_empty() && !self.text.ends_with('\n') {
+            self.text += newline;
+        }
+        let entries = self.entries();
+        let (at, lead) = match entries.iter().position(|entry| entry.section == section) {
+            // Indented less than the next line, it would take that for more of its own value.
+            Some(heading) => {
+                (entries[heading].next_line, entries.get(heading + 1).map_or("", |next| next.indent).to_owned())
+            }
+            None => {
+                (self.text.len(), format!("{}[{section}]{newline}", if self.text.is_empty() { "" } else { newline }))
+            }
+        };
+        self.text.insert_str(at, &format!("{lead}{key} = {value}{newline}"));
+    }
+}
