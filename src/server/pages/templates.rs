@@ -63,7 +63,7 @@ fn add_words(templates: &mut Environment) {
     templates.add_filter("fit", fit);
     templates.add_filter("headline", |message: Option<&str>| message.map(headline));
     templates.add_filter("useful_part", |message: Option<&str>| message.map(useful_part));
- templates.add_filter("duration", |millis: Option<i64>| millis.map(phrases::duration));
+    templates.add_filter("duration", |millis: Option<i64>| millis.map(phrases::duration));
     templates.add_filter("plural", |count: i64, noun: &str| phrases::plural(count, noun));
     templates.add_filter("counts", |counts: Value| read(&counts).map(phrases::counts));
     templates.add_filter("age", |time: Value| read(&time).map(phrases::age));

@@ -56,7 +56,9 @@ pub async fn take(app: Shared, visit: Visit, request: Request) -> Shown {
         Err(Problem::bad_request(format!("the form takes {}, and then a file", OPTIONS.join(", "))))
     };
     let (ending, runs, count) = in_turn(&app.import_turns, import).await??;
-    if let (Ok(_), [only]) = (&ending, &runs[..]) && only.same_text_as.is_none() {
+    if let (Ok(_), [only]) = (&ending, &runs[..])
+        && only.same_text_as.is_none()
+    {
         return Ok(Redirect::to(&format!("./runs/{}", only.run.uuid)).into_response());
     }
     let (summary, problem) = (ending.as_ref().ok(), ending.as_ref().err());

@@ -1,0 +1,1 @@
+playlog_config: ""

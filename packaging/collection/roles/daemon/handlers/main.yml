@@ -1,0 +1,4 @@
+- name: Restart playlog
+  ansible.builtin.service:
+    name: playlog
+    state: restarted

@@ -1,0 +1,26 @@
+# Prometheus rules for a scrape job named playlog. With several daemons, max() keeps one alert to a series.
+groups:
+  - name: playlog
+    rules:
+      - alert: PlaylogIsDown
+        expr: up{job="playlog"} == 0 or playlog_database_up == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} or its database does not answer. Runs wait in their spools meanwhile."
+      - alert: PlaylogRefusesRequests
+        expr: rate(playlog_http_responses_total{class="5xx"}[5m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} answers with errors. Its disk may be full."
+      - alert: AnsibleRunFailed
+        expr: max by (series, status) (playlog_last_run_status{status!="succeeded"}) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "The last run of {{ $labels.series }} is {{ $labels.status }}."
+      - alert: NightlyRunIsOverdue
+        expr: time() - max by (series) (playlog_last_run_timestamp_seconds{series=~"nightly.*"}) > 26 * 3600
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.series }} has not run for more than a day."
