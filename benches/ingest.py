@@ -19,7 +19,7 @@ from .history import History, Run, batches
 from .servers import Ara, Client, Playlog, Server
 
 SENDERS, RESULTS, BATCH_EVENTS, ARA_SECONDS = 8, 400_000, 500, 8
-CROWD, CROWD_BATCHES, CROWD_EVENTS, CROWD_PAUSE = 500, 60, 4, 0.25
+CROWD, CROWD_BATCHES, CROWD_EVENTS, CROWD_PAUSE = 500, 30, 8, 0.5
 Work = TypeVar("Work")
 
 
@@ -59,7 +59,7 @@ def rows(bench: Bench, history: History) -> Iterator[Row]:
     yield Row("The same on PostgreSQL", "15,000/s", f"{on_postgres['rate']:,.0f} results/s")
     crowd = bench.alternate({"ours": lambda: crowded(bench, history)})["ours"]
     mention(f"crowd: {crowd}")
-    yield Row("500 runs at once, 4 batches a second each: p99 of acknowledgements", "100 ms", f"{crowd['ack']:.0f} ms")
+    yield Row("500 runs at once, 2 batches a second each: p99 of acknowledgements", "100 ms", f"{crowd['ack']:.0f} ms")
     yield Row("p99 of lists meanwhile", "50 ms", f"{crowd['list']:.0f} ms")
     yield Row("Daemon's memory, idle", "30 MB", f"{ours['idle']:.0f} MB", f"ARA: {theirs['idle']:.0f} MB")
     peak = max(ours["peak"], crowd["peak"])

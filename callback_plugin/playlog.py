@@ -117,7 +117,8 @@ MIB = 1 << 20
 EVENT_BYTES = 8 * MIB
 FILE_BYTES = BATCH_BYTES = MIB
 NESTING = 64
-SEND_SECONDS, HEARTBEAT_SECONDS, REPLY_SECONDS, DEFAULT_WAIT = 0.25, 15, 30, 3
+SEND_SECONDS, HEARTBEAT_SECONDS, REPLY_SECONDS, DEFAULT_WAIT = 0.5, 15, 30, 3
+ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False)
 SECRET_LENGTH, MASK, SEARCHED_FILES = 8, "********", 1000
 INCLUDES = ("include", "include_tasks", "include_role")
 REFUSED_FOR_GOOD = (400, 410, 413)
@@ -145,7 +146,7 @@ class Secrets:
     """The strings that came from a vault, learnt from what Ansible has loaded."""
 
     def __init__(self, loader: Any) -> None:
-        self.loader = loader
+        self.loader, self.loaded_count = loader, 0
         self.seen: set[object] = set()
         self.decrypted: dict[bytes, str] = {}
         # Wherever a secret stands, one of its first five pieces of four letters starts at a multiple of five.
@@ -210,9 +211,10 @@ class Secrets:
                     self.learn_file(file, holds_variables="dir" in keys)
 
     def learn_loaded_files(self) -> None:
-        for path in self.loader._FILE_CACHE.keys() - self.seen:
-            self.seen.add(path)
-            self.learn_file(path)
+        if len(self.loader._FILE_CACHE) != self.loaded_count:
+            self.loaded_count = len(self.loader._FILE_CACHE)
+            for path in list(self.loader._FILE_CACHE):
+                self.learn_file(path)
 
     def mask(self, text: str) -> str:
         if self.by_piece and len(text) >= SECRET_LENGTH:
@@ -229,7 +231,7 @@ class Secrets:
             return value if not isinstance(value, float) or math.isfinite(value) else None
         if depth > NESTING:
             return "(nested too deeply)"
-        if isinstance(value, Mapping):
+        if isinstance(value, (dict, Mapping)):
             return {str(self.plain(key)): self.plain(inner, depth + 1) for key, inner in value.items()}
         if isinstance(value, (list, tuple, set, frozenset)):
             return [self.plain(inner, depth + 1) for inner in value]
@@ -249,7 +251,7 @@ def shortened(value: Any, length: int) -> Any:
 def encoded(event: Json) -> bytes:
     """One line within the limit. What is bulky is cut further and further, and marked as cut."""
     for length in (MIB, 65536, 4096, 256, 32, 0, None):
-        line = json.dumps(event, ensure_ascii=False, separators=(",", ":")).encode(errors="replace") + b"\n"
+        line = ENCODER.encode(event).encode(errors="replace") + b"\n"
         if len(line) <= EVENT_BYTES or length is None:
             break
         event["cut"] = True
@@ -348,7 +350,7 @@ class Sender(threading.Thread):
                 if is_last_round and is_absent and self.option("final_wait") <= DEFAULT_WAIT:
                     return
             if is_last_round:
-                time.sleep(SEND_SECONDS)
+                time.sleep(SEND_SECONDS / 2)
             self.is_ending.wait(pause)
 
     def left_behind(self) -> Iterator[Journal]:
@@ -577,12 +579,13 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
     def v2_playbook_on_start(self, playbook: Any) -> None:
         self.abort()
         arguments, self.secrets = context.CLIARGS, getattr(self, "secrets", None) or Secrets(playbook._loader)
-        url = str(self.get_option("url")).strip().rstrip("/")
+        self.options = {name: self.get_option(name) for name in re.findall(r"key: (\w+)", DOCUMENTATION)}
+        url = str(self.options["url"]).strip().rstrip("/")
         url = re.sub(r"//[^/]*@", "//", url if "://" in url else f"http://{url}")
         if self.sender is None:
             state = Path(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"))
-            options = {name: self.get_option(name) for name in re.findall(r"key: (\w+)", DOCUMENTATION)}
-            self.sender = Sender(url, Path(options["spool_dir"] or state / "playlog/spool").absolute(), options.get)
+            spool = Path(self.options["spool_dir"] or state / "playlog/spool").absolute()
+            self.sender = Sender(url, spool, self.options.get)
         self.run = Run(self.sender)
         path = None if playbook._file_name == "__adhoc_playbook__" else os.path.abspath(playbook._file_name)
         sources = arguments.get("inventory") or ()
@@ -597,8 +600,8 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
             at=now(),
             url=url,
             owner=process(os.getpid()),
-            name=self.get_option("name") or None,
-            labels=split_labels(self.get_option("labels")),
+            name=self.options["name"] or None,
+            labels=split_labels(self.options["labels"]),
             playbook=path,
             inventory=",".join(s.strip(",") if "," in s else os.path.abspath(s) for s in sources) or None,
             host_limit=arguments.get("subset"),
@@ -628,7 +631,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
 
     def record_file(self, path: str | None, hidden_line: int = 0) -> None:
         """`hidden_line` is where a task is that is known to be under no_log."""
-        if self.run and path and path not in self.run.files and self.get_option("record_files"):
+        if self.run and path and path not in self.run.files and self.options["record_files"]:
             self.run.files.add(path)
             source = ""
             with contextlib.suppress(OSError):
@@ -737,14 +740,11 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         """What is known so far of this host's go at the task."""
         if task._uuid not in self.latest:
             self.v2_playbook_on_task_start(task)
-        new: Json = {
-            "task": self.latest[task._uuid],
-            "started_at": None,
-            "items": [],
-            "retries": [],
-            "is_hidden": bool(task.no_log),
-        }
-        return self.running.setdefault((host, task._uuid), new)
+        key = (host, task._uuid)
+        if key not in self.running:
+            known = {"task": self.latest[task._uuid], "is_hidden": bool(task.no_log)}
+            self.running[key] = {**known, "started_at": None, "items": [], "retries": []}
+        return self.running[key]
 
     def detail(self, task: Any, data: Json) -> Json:
         self.secrets.learn_named_files(task)
@@ -753,14 +753,14 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
             return {"payload": {"censored": "hidden by no_log"}}
         for text in data.get("warnings") or ():
             self.record_notice("warning", str(self.secrets.plain(text)))
-        if not self.get_option("record_payloads"):
+        if not self.options["record_payloads"]:
             return {}
         payload = self.secrets.plain(
             {key: value for key, value in data.items() if not str(key).startswith("_ansible_")}
         )
         if isinstance(payload.get("ansible_facts"), dict):
             payload["ansible_facts"].pop("ansible_env", None)
-            if not self.get_option("record_facts") and module_of(task).endswith(("setup", "_facts")):
+            if not self.options["record_facts"] and module_of(task).endswith(("setup", "_facts")):
                 del payload["ansible_facts"]
         if payload.get("exception") == "(traceback unavailable)":
             del payload["exception"]
@@ -771,7 +771,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         return detail
 
     def label(self, data: Json) -> str | None:
-        label = self.secrets.plain(self._get_item_label(data)) if self.get_option("record_payloads") else None
+        label = self.secrets.plain(self._get_item_label(data)) if self.options["record_payloads"] else None
         return label if label is None or isinstance(label, str) else json.dumps(label, ensure_ascii=False)
 
     def record_item(self, result: Any, status: str) -> None:
@@ -859,7 +859,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
     @hook
     def v2_playbook_on_include(self, included: Any) -> None:
         task, variables = included._task, getattr(included, "_vars", None) or {}
-        is_shown = self.get_option("record_payloads") and not task.no_log
+        is_shown = self.options["record_payloads"] and not task.no_log
         label = self.label(variables) if is_shown and "ansible_loop_var" in variables else None
         for host in included._hosts:
             turn = self.turn(host.get_name(), task)
