@@ -1,3 +1,5 @@
+//! The `playlog` command.
+
 fn main() -> std::process::ExitCode {
     playlog::run()
 }

@@ -2,6 +2,7 @@
 
 import datetime
 import random
+import re
 import subprocess
 import uuid
 
@@ -137,9 +138,9 @@ def test_doctor_finds_each_reason_why_a_run_is_not_recorded(each_ansible, machin
     assert problems(status=0) == []
 
     config.write_text(f"{enabling}[callback_playlog]\nurl = {daemon.url}\n")
-    plugin.write_text(plugin.read_text() + "# older\n")
+    plugin.write_text(re.sub(r"^VERSION = .*", 'VERSION = "0.0.9"', plugin.read_text(), flags=re.M))
     outdated, refused = problems()
-    assert "not this playlog's" in outdated and "playlog token create" in refused
+    assert "version 0.0.9, older than" in outdated and "playlog token create" in refused
 
     config.write_text("[callback_playlog]\nurl = http://127.0.0.1:1\n")
     plugin.unlink()

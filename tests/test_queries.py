@@ -75,7 +75,8 @@ def test_hosts_show_their_latest_state(history):
     def states(**query):
         return [(host["name"], host["run_id"], host["status"]) for host in history.list("/hosts", **query)]
 
-    assert states() == [("db-1", 2, "ok"), ("web-1", 2, "unreachable"), ("web_2", 1, "failed")]
+    assert states() == [("db-1", 3, "ok"), ("web-1", 1, "changed"), ("web_2", 1, "failed")]
+    assert states(check_mode="true") == [("db-1", 2, "ok"), ("web-1", 2, "unreachable")]
     assert states(status="failed") == [("web_2", 1, "failed")]
     assert states(check_mode="false", host="web-*") == [("web-1", 1, "changed")]
     assert history.get("/hosts/web_2")["recap"]["failed"] == 1

@@ -41,6 +41,11 @@ impl AnsibleCfg {
     /// A missing file is an empty one.
     pub fn read(path: &Path) -> io::Result<Self> {
         let this = Self { text: if path.exists() { fs::read_to_string(path)? } else { String::new() } };
+        if this.text.starts_with('\u{feff}') {
+            return Err(io::Error::other(
+                "Ansible cannot read a file that begins with a byte order mark; save it without",
+            ));
+        }
         match this.entries().iter().find(|entry| entry.section.is_empty() || entry.key == Some("")) {
             None => Ok(this),
             Some(entry) => Err(io::Error::other(format!(
@@ -68,12 +73,12 @@ impl AnsibleCfg {
     fn entries(&self) -> Vec<Entry<'_>> {
         let (mut entries, mut next_line) = (Vec::<Entry>::new(), 0);
         for line in self.text.split_inclusive('\n') {
-            let (start, words) = (next_line, line.trim_start_matches('\u{feff}').trim_start());
+            let (start, words) = (next_line, line.trim_start());
             next_line += line.len();
             if words.is_empty() || words.starts_with(['#', ';']) {
                 continue;
             }
-            let indent = line[..line.len() - words.len()].trim_start_matches('\u{feff}');
+            let indent = &line[..line.len() - words.len()];
             let comment = [" ;", "\t;"].into_iter().filter_map(|mark| line.find(mark)).min();
             let content = line[..comment.unwrap_or(line.len())].trim_end();
             let end = start + content.len();

@@ -1,4 +1,5 @@
-//! SQLite and PostgreSQL behind one thin trait. Callers write portable SQL with `?N` parameters.
+//! SQLite and PostgreSQL behind one thin trait. Callers write portable SQL with `?N` parameters, in
+//! which LIKE ignores the case of ASCII letters.
 
 mod location;
 mod postgres;
@@ -13,6 +14,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 pub use location::Location;
+pub use schema::Dialect;
 pub use sqlite::open_foreign;
 pub(crate) use value::values;
 pub use value::{FromValue, Row, Value};
@@ -80,7 +82,7 @@ pub trait Driver: Send {
     /// Outside a transaction. Says whether there is more of it to do.
     fn do_chore(&mut self, chore: Chore) -> Result<bool>;
     fn is_alive(&mut self) -> bool;
-    fn dialect(&self) -> &'static schema::Dialect;
+    fn dialect(&self) -> &'static Dialect;
 }
 
 impl dyn Driver + '_ {

@@ -52,9 +52,11 @@ const DIALECT: Dialect = Dialect {
     obstacle: "SELECT 'playlog needs PostgreSQL 14 or later' WHERE current_setting('server_version_num')::int < 140000 \
                UNION ALL SELECT 'its encoding is not UTF8; create it with: createdb -E UTF8 -T template0' \
                WHERE current_setting('server_encoding') NOT IN ('UTF8', 'SQL_ASCII')",
+    numbers: "SELECT unnest(string_to_array({}, ',')::bigint[])",
+    index_hint: |_| String::new(),
     search: SearchDialect {
         has_terms: "array_to_tsvector(string_to_array(terms, ' ')) @@ ?1::text::tsquery",
-        numbers: "SELECT unnest(string_to_array({}, ',')::bigint[])",
+
         quote: '\'',
         prefix_mark: ":*",
         and: " & ",
@@ -139,7 +141,7 @@ impl Postgres {
         if self.statements.len() == CACHED_STATEMENTS {
             self.statements.clear();
         }
-        let statement = self.client.prepare(&sql.replace('?', "$"))?;
+        let statement = self.client.prepare(&sql.replace('?', "$").replace(" LIKE ", " ILIKE "))?;
         self.statements.insert(sql.to_owned(), statement.clone());
         Ok(statement)
     }

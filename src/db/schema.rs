@@ -11,14 +11,16 @@ pub struct Dialect {
     pub has_version_table: &'static str,
     /// A query for the reason, if there is one, not to create our tables here.
     pub obstacle: &'static str,
+    /// A query for the numbers in `{}`, which is text that separates them by commas.
+    pub numbers: &'static str,
+    /// What makes a query use this partial index. SQLite has no statistics to choose it by.
+    pub index_hint: fn(&str) -> String,
     pub search: SearchDialect,
 }
 
 pub struct SearchDialect {
     /// Whether a row of `search_index` meets the query in `?1`.
     pub has_terms: &'static str,
-    /// A query for the numbers in `{}`, which is text that separates them by commas.
-    pub numbers: &'static str,
     pub quote: char,
     pub prefix_mark: &'static str,
     pub and: &'static str,

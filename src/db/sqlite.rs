@@ -5,6 +5,7 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use rusqlite::config::DbConfig;
 use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{Connection, ErrorCode, OpenFlags, ToSql, params_from_iter};
 
@@ -33,13 +34,9 @@ const DIALECT: Dialect = Dialect {
     has_version_table: "SELECT count(*) FROM sqlite_schema WHERE name = 'playlog_schema'",
     obstacle: "SELECT 'it holds another program''s tables; to read an ARA database, use playlog import' \
                FROM sqlite_schema LIMIT 1",
-    search: SearchDialect {
-        has_terms: "search_index MATCH ?1",
-        numbers: "SELECT value FROM json_each('[' || {} || ']')",
-        quote: '"',
-        prefix_mark: "*",
-        and: " AND ",
-    },
+    numbers: "SELECT value FROM json_each('[' || {} || ']')",
+    index_hint: |index| format!("INDEXED BY {index}"),
+    search: SearchDialect { has_terms: "search_index MATCH ?1", quote: '"', prefix_mark: "*", and: " AND " },
 };
 
 pub struct Sqlite {
@@ -57,17 +54,27 @@ pub fn open_foreign(path: &Path) -> Result<Box<dyn Driver>> {
 impl Sqlite {
     pub fn open(path: &Path) -> Result<Self> {
         create_private(path).map_err(|error| Error::Failed(format!("cannot create the file: {error}")))?;
-        let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+        let connection =
+            Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+        // Otherwise a statement with a LIMIT or LIKE is compiled again for each new value.
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         connection.busy_timeout(BUSY_WAIT)?;
         connection.set_prepared_statement_cache_capacity(128);
         Ok(Self { connection, is_configured: false })
     }
 
+    fn plan(&self, sql: &str, parameters: &[Value]) -> rusqlite::Result<String> {
+        let mut statement = self.connection.prepare(&format!("EXPLAIN QUERY PLAN {sql}"))?;
+        let steps = statement.query_map(params_from_iter(parameters), |row| row.get::<_, String>("detail"))?;
+        Ok(steps.collect::<rusqlite::Result<Vec<_>>>()?.join("; "))
+    }
+
     /// These settings write to the file, so they wait until it is known to be ours.
     fn configure(&mut self) -> Result<()> {
-        // FULL, because an acknowledgement must survive a power cut.
+        // FULL, because an acknowledgement must survive a power cut. Commits keep rewriting the same index pages, so
+        // rarer checkpoints write less.
         let settings = "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; \
-                        PRAGMA journal_size_limit = 16777216";
+                        PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 20000000";
         let started = Instant::now();
         // Switching to WAL ignores the busy timeout when two processes try at once.
         while let Err(error) = self.connection.execute_batch(settings) {
@@ -99,10 +106,11 @@ impl Driver for Sqlite {
     }
 
     fn query(&mut self, sql: &str, parameters: &[Value]) -> Result<Vec<Row>> {
+        tracing::trace!(plan = self.plan(sql, parameters).unwrap_or_default(), sql);
         let mut statement = self.connection.prepare_cached(sql)?;
         let width = statement.column_count();
         let rows = statement.query_map(params_from_iter(parameters), |row| {
-            (0..width).map(|column| row.get_ref(column).map(Value::from)).collect::<rusqlite::Result<_>>().map(Row::new)
+            Ok(Row::new((0..width).map(|column| row.get_ref_unwrap(column).into()).collect()))
         })?;
         Ok(rows.collect::<rusqlite::Result<_>>()?)
     }

@@ -1,19 +1,20 @@
-//! A run being read. Its events wait in a temporary file, because who the run is becomes clear only at its end.
+//! A run being read. Its events wait in a spool, because who the run is becomes clear only at its end.
 
-use std::collections::{BTreeSet, HashMap};
-use std::io::{self, BufReader, BufWriter, Seek};
+use std::collections::BTreeSet;
+use std::io;
 
+use foldhash::{HashMap, HashMapExt};
 use serde::{Deserialize, Serialize};
-use tempfile::SpooledTempFile;
 use utoipa::ToSchema;
 
+use super::spool::{Parts, Spool};
 use super::{Setting, payload};
 use crate::model::event::{
     Amend, Event, FORMAT, Notice, PlayStart, RecapRows, RunEnd, RunStart, TaskResult, TaskStart,
 };
-use crate::model::event_lines::{EventReader, EventWriter, Numbered, ReadError};
+use crate::model::event_lines::{Numbered, ReadError};
 use crate::model::fingerprint::{Fingerprint, lookup_key, place_key};
-use crate::model::limits::{NAME_BYTES, PART_BYTES, shorten};
+use crate::model::limits::{NAME_BYTES, shorten};
 use crate::model::recap::{Account, Counted, Tally};
 use crate::model::status::{Ending, Source, Status, TimeSource};
 use crate::model::time::Time;
@@ -21,16 +22,8 @@ use crate::model::time::Time;
 /// Raise it when the same text would be read better: stored runs are then rebuilt by the next import.
 /// The lines that go into a run's fingerprint must stay the same, or that import would double them instead.
 const PARSER_VERSION: u32 = 1;
-/// Many runs can be open at once, so each keeps only this much in memory.
-const SPOOL_MEMORY_BYTES: usize = 256 * 1024;
 const LISTED_UNREAD_LINES: usize = 200;
 const NOTICE_BYTES: usize = 64 * 1024;
-
-pub type Spool = EventWriter<BufWriter<SpooledTempFile>>;
-
-pub fn new_spool() -> Spool {
-    EventWriter::after_start(BufWriter::new(SpooledTempFile::new(SPOOL_MEMORY_BYTES)))
-}
 
 /// Lines inside a run that the parser did not understand.
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
@@ -60,25 +53,22 @@ pub struct FoundRun {
     pub start: Option<RunStart>,
     pub unread: Unread,
     pub last_seq: u32,
-    events: EventReader<BufReader<SpooledTempFile>>,
+    events: Parts,
     withdrawn: BTreeSet<u32>,
     results_read: u32,
 }
 
 impl FoundRun {
     pub(super) fn new(start: RunStart, spool: Spool, unread: Unread) -> io::Result<Self> {
-        let last_seq = spool.last_seq();
-        let mut file = spool.into_inner().into_inner()?;
-        file.rewind()?;
-        let (events, withdrawn) = (EventReader::new(BufReader::new(file)), BTreeSet::new());
-        Ok(Self { start: Some(start), unread, last_seq, events, withdrawn, results_read: 0 })
+        let (last_seq, events) = (spool.last_seq(), spool.into_parts()?);
+        Ok(Self { start: Some(start), unread, last_seq, events, withdrawn: BTreeSet::new(), results_read: 0 })
     }
 
     /// The next part of the run's events. Empty after the last.
     pub fn next_part(&mut self) -> Result<Vec<Numbered>, ReadError> {
         let start =
             self.start.take().map(|start| Numbered { seq: 1, line: 1, event: Event::RunStart(Box::new(start)) });
-        let mut part = self.events.read(PART_BYTES)?;
+        let mut part = self.events.next()?;
         for numbered in &mut part {
             numbered.line = numbered.seq.into();
             if matches!(numbered.event, Event::Result(_)) {
@@ -152,7 +142,7 @@ impl Draft {
             start: RunStart { format: Some(FORMAT), source: Some(source), ..RunStart::default() },
             fingerprint: Fingerprint { parser_version: PARSER_VERSION, ..Fingerprint::default() },
             unread: Unread::default(),
-            spool: new_spool(),
+            spool: Spool::default(),
             failure: None,
             plays: 0,
             tasks: 0,
@@ -164,7 +154,7 @@ impl Draft {
 
     pub fn event(&mut self, event: Event) {
         if self.failure.is_none() {
-            self.failure = self.spool.write(&event).err();
+            self.failure = self.spool.add(event).err();
         }
     }
 

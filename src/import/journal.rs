@@ -2,7 +2,8 @@
 
 use std::io::BufRead;
 
-use super::draft::{FoundRun, Spool, Unread, new_spool};
+use super::draft::{FoundRun, Unread};
+use super::spool::Spool;
 use super::{Error, Sink};
 use crate::model::event::{Event, RunStart};
 use crate::model::event_lines::{EventReader, Numbered};
@@ -29,13 +30,13 @@ pub fn read<E>(input: impl BufRead, sink: Sink<E>) -> Result<(), Error<E>> {
         for Numbered { seq, line, event } in events {
             match (event, &mut open) {
                 (Event::RunStart(start), _) if seq == 1 && start.uuid.is_some() => {
-                    finish(open.replace((*start, new_spool(), Unread::default())))?
+                    finish(open.replace((*start, Spool::default(), Unread::default())))?
                 }
                 (event, Some((_, spool, unread))) if seq > 1 => {
                     if matches!(event, Event::Unknown) {
                         unread.add(line, "an event of a type that this playlog does not know".into());
                     }
-                    spool.write(&event)?;
+                    spool.add(event)?;
                 }
                 _ => {
                     return Err(Error::Invalid(format!(

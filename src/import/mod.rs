@@ -7,6 +7,7 @@ mod journal;
 mod json_callback;
 mod payload;
 mod runner;
+mod spool;
 mod text;
 
 use std::io::{self, BufRead, BufReader, Cursor, Read};

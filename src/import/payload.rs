@@ -149,10 +149,13 @@ pub fn to_json(value: &Value) -> Json {
 
 /// Drops the bulk of a result, the least telling parts first, until it fits an event.
 pub fn fit(result: &mut TaskResult) {
+    if result.items.is_empty() && result.retries.is_empty() && result.diff.is_none() {
+        return;
+    }
     let size = |json: &Option<Json>| json.as_ref().map_or(0, |json| json.get().len());
     // Text can grow sixfold when it is escaped.
     let text_size = |text: &Option<String>| {
-        text.as_ref().map_or(0, |text| text.bytes().map(|byte| if byte < 32 { 6 } else { 2 }).sum())
+        text.as_ref().map_or(0, |text| 2 * text.len() + 4 * text.bytes().filter(|&byte| byte < 32).count())
     };
     let mut room = DETAIL_BYTES.saturating_sub(size(&result.payload)) + DETAIL_BYTES / 2;
     let mut has_room_for = |bytes: usize| room.checked_sub(bytes + 100).map(|left| room = left).is_some();

@@ -1,6 +1,8 @@
 //! Takes the runs found in one file into the store.
 
+use std::collections::VecDeque;
 use std::io::{self, Read};
+use std::sync::mpsc;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -10,7 +12,10 @@ use crate::model::event_lines::Numbered;
 use crate::model::objects::{Run, RunRef};
 use crate::model::status::Outcome;
 use crate::redact::Redactor;
-use crate::store::{self, Admission, Admitted, Claim, Location, Store};
+use crate::store::{self, Admission, Admitted, Batch, Claim, Location, Store};
+
+const RUNS_AHEAD: usize = 4;
+const PARTS_AHEAD: usize = 3;
 
 pub type BackfillError = import::Error<store::Error>;
 
@@ -44,7 +49,7 @@ impl Backfill {
         mut self,
         store: &Store,
         redactor: &Redactor,
-        input: impl Read,
+        input: impl Read + Send,
         mut report: impl FnMut(ImportedRun) -> io::Result<()>,
     ) -> Result<ImportSummary, BackfillError> {
         let rehearsal = self.is_dry_run.then(Rehearsal::new).transpose()?;
@@ -52,9 +57,8 @@ impl Backfill {
             store.sweep().map_err(BackfillError::Sink)?;
         }
         let mut deleted = 0;
-        let mut take = |mut found: FoundRun| {
-            let claim = found.start.as_ref().map(|start| Claim::of(start, found.last_seq)).unwrap_or_default();
-            let masked_part = || Ok(found.next_part().map(|mut part| (redactor.events(&mut part), part).1)?);
+        let take = |Readied { mut found, claim, mut first_parts }| {
+            let masked_part = || first_parts.pop_front().map_or_else(|| Ok(masked(redactor, found.next_part()?)), Ok);
             let admitted = match &rehearsal {
                 Some(rehearsal) => rehearsal.admit(store, &mut self.admission, &claim, masked_part)?,
                 None => store.admit(&mut self.admission, &claim, masked_part)?,
@@ -68,9 +72,42 @@ impl Backfill {
             }
             Ok(())
         };
-        let unsupported = import::read(input, &self.setting, &mut take)?;
+        let unsupported = read_ahead(input, &self.setting, redactor, take)?;
         Ok(ImportSummary { deleted, unsupported: unsupported.into_iter().map(str::to_owned).collect() })
     }
+}
+
+pub(super) fn masked(redactor: &Redactor, mut events: Vec<Numbered>) -> Batch {
+    redactor.events(&mut events);
+    Batch::of(events)
+}
+
+/// A run that is ready for the writer, unless it is a long one.
+struct Readied {
+    found: FoundRun,
+    claim: Claim,
+    first_parts: VecDeque<Batch>,
+}
+
+/// Reads and readies runs on a thread of its own, which is about half of the work.
+fn read_ahead(
+    input: impl Read + Send,
+    setting: &Setting,
+    redactor: &Redactor,
+    take: impl FnMut(Readied) -> store::Result<()>,
+) -> Result<Vec<&'static str>, BackfillError> {
+    let (sender, runs) = mpsc::sync_channel(RUNS_AHEAD);
+    let mut pass_on = move |mut found: FoundRun| {
+        let claim = found.start.as_ref().map(|start| Claim::of(start, found.last_seq)).unwrap_or_default();
+        let first_parts = (0..PARTS_AHEAD).map(|_| found.next_part().map(|part| masked(redactor, part)));
+        let first_parts = first_parts.collect::<Result<_, _>>()?;
+        sender.send(Readied { found, claim, first_parts }).map_err(|_| store::Error::Io("storing has stopped".into()))
+    };
+    std::thread::scope(|scope| {
+        let reading = scope.spawn(move || import::read(input, setting, &mut pass_on));
+        runs.into_iter().try_for_each(take).map_err(BackfillError::Sink)?;
+        reading.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
 }
 
 /// A dry run builds each run in a scratch database, so that what it reports comes from the one write path.
@@ -90,7 +127,7 @@ impl Rehearsal {
         store: &Store,
         admission: &mut Admission,
         claim: &Claim,
-        events: impl FnMut() -> store::Result<Vec<Numbered>>,
+        events: impl FnMut() -> store::Result<Batch>,
     ) -> store::Result<Admitted> {
         let Some((outcome, id)) = store.foresee(admission, claim)? else { return Ok(Admitted::Deleted) };
         let stored = id.map(|id| store.reader()?.run(RunRef::Id(id))).transpose()?.map(|detail| detail.run);

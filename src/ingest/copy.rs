@@ -8,7 +8,7 @@ use crate::model::event_lines::{EventReader, Numbered};
 use crate::model::limits::PART_BYTES;
 use crate::model::objects::RunRef;
 use crate::model::status::Outcome;
-use crate::store::{Admission, Admitted, Claim, Error, Identity, Reader, Result, Store};
+use crate::store::{Admission, Admitted, Batch, Claim, Error, Identity, Reader, Result, Store};
 
 #[derive(Default)]
 pub struct Copied {
@@ -50,8 +50,8 @@ fn copy_run(from: &Store, to: &Store, run: RunRef) -> Result<Admitted> {
     let claim = source.claim(run)?;
     let mut events = None;
     to.admit(&mut Admission::default(), &claim, || match &mut events {
-        Some(events) => next_part(events),
-        None => next_part(events.insert(replayed(&mut source, run)?)),
+        Some(events) => next_part(events).map(Batch::of),
+        None => next_part(events.insert(replayed(&mut source, run)?)).map(Batch::of),
     })
 }
 

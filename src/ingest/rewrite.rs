@@ -5,6 +5,7 @@ use crate::model::status::Outcome;
 use crate::redact::Redactor;
 use crate::store::{Admission, Admitted, Error, Result, Store};
 
+use super::backfill::masked;
 use super::copy::{next_part, replayed};
 
 /// A run that is being recorded changes under the rebuilding, which then starts again.
@@ -50,7 +51,7 @@ fn rewrite_run(store: &Store, redactor: &Redactor, run: RunRef) -> Result<Option
     }
     let (claim, mut events) = (source.claim(run)?, replayed(&mut source, run)?);
     drop(source);
-    let masked_part = || next_part(&mut events).map(|mut part| (redactor.events(&mut part), part).1);
+    let masked_part = || next_part(&mut events).map(|part| masked(redactor, part));
     Ok(match store.admit(&mut Admission::rebuilding(), &claim, masked_part)? {
         Admitted::Run { outcome, .. } => Some(outcome),
         Admitted::Deleted => None,

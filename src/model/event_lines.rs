@@ -180,16 +180,11 @@ pub struct EventWriter<W> {
 
 impl<W: Write> EventWriter<W> {
     pub fn new(output: W) -> Self {
-        Self { output, seq: 0 }
+        Self::after(0, output)
     }
 
-    /// Leaves the first number for a `run_start` that is known only at the end.
-    pub fn after_start(output: W) -> Self {
-        Self { output, seq: 1 }
-    }
-
-    pub fn last_seq(&self) -> u32 {
-        self.seq
+    pub fn after(seq: u32, output: W) -> Self {
+        Self { output, seq }
     }
 
     pub fn write(&mut self, event: &Event) -> io::Result<()> {

@@ -211,6 +211,10 @@ pub struct Detail {
 }
 
 impl Detail {
+    pub fn has_diff(&self) -> bool {
+        self.diff.is_some() || self.items.iter().any(|item| item.diff.is_some())
+    }
+
     pub fn whole_diff(&self) -> Option<String> {
         let of_items = || self.items.iter().filter_map(|item| item.diff.clone()).reduce(|all, next| all + &next);
         self.diff.clone().or_else(of_items)

@@ -1,9 +1,9 @@
 //! Splits text into words. The index and the search both use this, so the two databases find the same things.
 
-use std::collections::HashSet;
 use std::ops::Range;
 
-use xxhash_rust::xxh3::{Xxh3DefaultBuilder, xxh3_64};
+use foldhash::HashSet;
+use xxhash_rust::xxh3::xxh3_64;
 
 /// The index keeps this much of a word.
 const TERM_BYTES: usize = 48;
@@ -43,13 +43,18 @@ pub fn term(word: &str) -> &str {
 
 /// The distinct terms of some texts, each followed by a space.
 pub fn terms<'a>(texts: impl IntoIterator<Item = &'a str>) -> String {
-    let (mut terms, mut seen) = (String::new(), HashSet::with_hasher(Xxh3DefaultBuilder));
+    let (mut terms, mut seen) = (String::new(), HashSet::default());
     for word in texts.into_iter().flat_map(|text| words(text).map(|place| &text[place])) {
         let start = terms.len();
         if start > TERMS_BYTES {
             break;
         }
-        terms.extend(folded(word).take(TERM_BYTES));
+        if word.is_ascii() {
+            terms += term(word);
+            terms[start..].make_ascii_lowercase();
+        } else {
+            terms.extend(folded(word).take(TERM_BYTES));
+        }
         terms.truncate(start + term(&terms[start..]).len());
         if seen.insert(xxh3_64(&terms.as_bytes()[start..])) {
             terms.push(' ');

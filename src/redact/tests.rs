@@ -1,3 +1,5 @@
+//! What is masked, and what must be left alone.
+
 use proptest::prelude::*;
 use serde_json::{Value, json};
 

@@ -1,7 +1,9 @@
 //! Lines runs up: a task is matched by its play, its name with the role's prefix, and which of that name it is.
 
-use std::collections::HashMap;
 use std::hash::Hash;
+use std::rc::Rc;
+
+use foldhash::{HashMap, HashMapExt};
 
 use crate::model::objects::Run;
 use crate::store::{Mark, Outline, Reader, Result};
@@ -9,7 +11,7 @@ use crate::store::{Mark, Outline, Reader, Result};
 /// Numbers names, so that they are equal across the runs that it has read.
 #[derive(Default)]
 pub struct Aligner {
-    tasks: HashMap<(Option<String>, Option<String>), usize>,
+    tasks: HashMap<(Option<Rc<str>>, Option<String>), usize>,
     hosts: HashMap<String, usize>,
 }
 

@@ -1,8 +1,8 @@
 //! What differs between a run and a baseline, by default the last run of its series that succeeded.
 
-use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
+use foldhash::{HashMap, HashMapExt, HashSet};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -11,7 +11,7 @@ use super::setup::{self, FileChange, Setting};
 use super::{OnHosts, TaskName};
 use crate::model::objects::{Run, RunRef};
 use crate::model::status::{RecapCheck, RunStatus, Status};
-use crate::store::{Error, Mark, Reader, Result};
+use crate::store::{Error, Mark, Reader, Result, TaskOutline};
 
 const ROWS_PER_LIST: usize = 500;
 /// How far to look for a baseline that tags or a limit did not narrow.
@@ -243,7 +243,7 @@ fn slowdowns(before: &Aligned, after: &Aligned) -> Vec<Slowdown> {
         times.sort_by_key(|(_, task)| task.duration_ms);
         times.into_iter().collect::<HashMap<_, _>>()
     });
-    let slowdown = |(step, task): (_, &crate::model::objects::Task)| {
+    let slowdown = |(step, task): (_, &TaskOutline)| {
         let (before_ms, after_ms) = (earlier.get(&step)?.duration_ms?, task.duration_ms?);
         let is_much_slower = after_ms >= (before_ms * SLOWER.0).max(before_ms + SLOWER.1);
         is_much_slower.then(|| (task.number, Slowdown { name: task.into(), before_ms, after_ms }))

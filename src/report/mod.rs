@@ -17,8 +17,9 @@ use utoipa::ToSchema;
 
 pub use announcement::announce;
 
-use crate::model::objects::{ResultSummary, Task};
+use crate::model::objects::ResultSummary;
 use crate::model::phrases::some_of;
+use crate::store::TaskOutline;
 
 const NAMED_HOSTS: usize = 1000;
 
@@ -40,9 +41,9 @@ impl TaskName {
     }
 }
 
-impl From<&Task> for TaskName {
-    fn from(task: &Task) -> Self {
-        let (play, kind) = (task.play.clone(), task.kind.clone());
+impl From<&TaskOutline> for TaskName {
+    fn from(task: &TaskOutline) -> Self {
+        let (play, kind) = (task.play.as_deref().map(str::to_owned), (*task.kind).clone());
         Self { play, task: kind.name, role: kind.role, action: kind.action, path: kind.path, line: kind.line }
     }
 }

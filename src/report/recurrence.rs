@@ -7,10 +7,10 @@ use utoipa::ToSchema;
 
 use super::failures::{Group, groups};
 use crate::model::filter::Filter;
-use crate::model::objects::{Run, Task};
+use crate::model::objects::Run;
 use crate::model::page::Paging;
 use crate::model::time::Time;
-use crate::store::{ENDED, Reader, Result};
+use crate::store::{ENDED, Reader, Result, TaskOutline};
 
 const RUNS_BACK: usize = 100;
 
@@ -89,8 +89,8 @@ fn untried<'a>(
         groups.retain(|group| !hosts.iter().any(|host| !host.status.is_failure() && group.hosts.contains(&host.name)));
     }
     if groups.iter().any(|group| hosts.iter().any(|host| group.hosts.contains(&host.name))) {
-        let is_of = |group: &Group, task: &Task| {
-            group.failure.name.task == task.kind.name && group.failure.name.play == task.play
+        let is_of = |group: &Group, task: &TaskOutline| {
+            group.failure.name.task == task.kind.name && group.failure.name.play.as_deref() == task.play.as_deref()
         };
         let outline = reader.outline(earlier.reference())?;
         let tasks = outline.tasks.iter().filter(|task| groups.iter().any(|group| is_of(group, task)));

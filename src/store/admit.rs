@@ -10,8 +10,6 @@ use super::identity::{self, Claim, Identity, Taken};
 use super::run_row::RunRow;
 use super::{Batch, Error, Result, Store, remove, run_lock};
 use crate::db::{self, Driver, values};
-use crate::model::event::Event;
-use crate::model::event_lines::Numbered;
 use crate::model::objects::Run;
 use crate::model::status::{Outcome, RunStatus, TimeSource};
 
@@ -88,7 +86,7 @@ impl Store {
         &self,
         admission: &mut Admission,
         claim: &Claim,
-        mut events: impl FnMut() -> Result<Vec<Numbered>>,
+        mut events: impl FnMut() -> Result<Batch>,
     ) -> Result<Admitted> {
         let previous = match admission.plan(&mut *self.reader()?.db, claim)? {
             Plan::Keep(run) => return Ok(admission.admitted(run, Outcome::Unchanged, None)),
@@ -116,15 +114,9 @@ impl Store {
     }
 
     /// Writes all parts but the last, which is returned: a small run then needs only one transaction.
-    fn stage(
-        &self,
-        run: &mut RunRow,
-        first: Vec<Numbered>,
-        mut events: impl FnMut() -> Result<Vec<Numbered>>,
-    ) -> Result<Batch> {
-        let mut batch = Batch::of(first);
+    fn stage(&self, run: &mut RunRow, mut batch: Batch, mut events: impl FnMut() -> Result<Batch>) -> Result<Batch> {
         loop {
-            let next = Batch::of(events()?);
+            let next = events()?;
             if next.is_empty() {
                 return Ok(batch);
             }
@@ -161,8 +153,8 @@ impl Store {
 }
 
 /// An undated log that has grown has a later file time, but its run started no later than before.
-fn keep_earlier_date(events: &mut [Numbered], previous: Option<&RunRow>) {
-    if let (Some(Numbered { event: Event::RunStart(start), .. }), Some(previous)) = (events.first_mut(), previous)
+fn keep_earlier_date(first: &mut Batch, previous: Option<&RunRow>) {
+    if let (Some(start), Some(previous)) = (first.run_start(), previous)
         && matches!(start.time_source, Some(TimeSource::File | TimeSource::Import))
     {
         (start.at, start.time_source) = (Some(previous.started_at), Some(previous.time_source));

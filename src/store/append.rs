@@ -1,8 +1,11 @@
 //! The one write path. A batch is first applied in memory, which finds any fault before a row is written.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::{HashMap, HashMapExt};
 
 use super::batch::{Batch, Change, ResultRow, Step};
+use super::blocks::{self, MOST_LOOSE};
 use super::columns::AsJson;
 use super::rollups::{HostRow, TaskRow};
 use super::run_row::RunRow;
@@ -18,7 +21,10 @@ use crate::model::time::Time;
 use crate::model::words::terms;
 
 const RESULT_COLUMNS: &str = "number, task_no, host_no, status, changed, unreachable, facts, item_count, retry_count, \
-    started_at, ended_at, message_no, text_back, block_no, slot, delegated_to";
+    started_at, ended_at, message_no, text_back, detail_no, has_diff, delegated_to";
+
+/// Each new row begins with this, in place of the key that a new run gets only when it is saved.
+const KEY: Value = Value::Null;
 
 /// Where a result is counted, and as what.
 #[derive(Clone, Copy)]
@@ -28,7 +34,7 @@ struct Entry {
     counted: Counted,
 }
 
-/// A run with a batch applied, not yet written. New rows lack their run key, which a new run gets only when saved.
+/// A run with a batch applied, not yet written.
 pub struct Appended<'a> {
     pub run: RunRow,
     batch: &'a Batch,
@@ -161,7 +167,7 @@ impl<'a> Appended<'a> {
             }
             Change::Result(result) => self.add_result(result)?,
             Change::File(path, file) => {
-                self.files.extend(values![next(&mut self.run.parts.files), &**path, &file.digest[..]]);
+                self.files.extend(values![KEY, next(&mut self.run.parts.files), &**path, &file.digest[..]]);
                 self.shared.files.insert(&file.digest, file);
             }
             Change::Other(event) => self.apply_event(event, step.seq)?,
@@ -179,17 +185,24 @@ impl<'a> Appended<'a> {
             }
             Event::PlayStart(play) => {
                 let (number, at) = (next(&mut self.run.parts.plays), self.saw(play.at));
-                self.plays.extend(values![number, play.name.as_deref(), play.host_pattern.as_deref(), play.batch, at]);
+                self.plays.extend(values![
+                    KEY,
+                    number,
+                    play.name.as_deref(),
+                    play.host_pattern.as_deref(),
+                    play.batch,
+                    at
+                ]);
             }
             Event::TaskEnd(end) => self.task(end.task)?.ended_at = self.saw(Some(end.at)),
             Event::Amend(amend) => self.amend(amend)?,
             Event::Notice(notice) => {
                 let number = next(&mut self.run.parts.notices);
-                self.notices.extend(values![number, &*notice.level, notice.at, &*notice.text]);
+                self.notices.extend(values![KEY, number, &*notice.level, notice.at, &*notice.text]);
             }
             Event::Record(record) => {
                 let (number, value) = (next(&mut self.run.parts.records), record.value.as_ref().map(|json| json.get()));
-                self.records.extend(values![number, &*record.key, record.host.as_deref(), value]);
+                self.records.extend(values![KEY, number, &*record.key, record.host.as_deref(), value]);
             }
             Event::Recap(rows) => self.take_recap(rows),
             Event::RunEnd(end) => {
@@ -304,6 +317,8 @@ impl<'a> Appended<'a> {
     pub fn write(mut self, db: &mut dyn Driver) -> Result<RunRow> {
         let (results, messages, blocks) = self.result_rows();
         let Self { mut run, .. } = self;
+        let merges = run.ending.is_some() || run.loose_blocks >= MOST_LOOSE;
+        let loose_blocks = if merges { std::mem::take(&mut run.loose_blocks) } else { 0 };
         run.save(db)?;
         if let Some(arguments) = self.arguments {
             db.execute("UPDATE runs SET arguments = ?1 WHERE run_key = ?2", &values![AsJson(arguments), run.key])?;
@@ -322,17 +337,23 @@ impl<'a> Appended<'a> {
         ] {
             db.insert_all(table, &format!("run_key, {columns}"), &keyed(run.key, columns, rows))?;
         }
+        if loose_blocks > 1 {
+            blocks::merge_last(db, run.key, loose_blocks)?;
+        }
         for (number, entry) in self.amended {
             let sql = "UPDATE results SET status = ?1 WHERE run_key = ?2 AND number = ?3";
             db.execute(sql, &values![entry.counted.status, run.key, number])?;
         }
         let version = run.facts.ansible_version.as_deref();
-        let hosts = self
-            .hosts
-            .values()
-            .flat_map(|host| host.values().chain(values![run.started_at, host.account.status(version)]));
+        let hosts = self.hosts.values().flat_map(|host| {
+            [KEY].into_iter().chain(host.values()).chain(values![run.started_at, host.account.status(version)])
+        });
         for (table, columns, rows) in [
-            ("tasks", TaskRow::columns(), self.tasks.values().flat_map(TaskRow::values).collect()),
+            (
+                "tasks",
+                TaskRow::columns(),
+                self.tasks.values().flat_map(|task| [KEY].into_iter().chain(task.values())).collect(),
+            ),
             ("run_hosts", format!("{}, started_at, status", HostRow::columns("")), hosts.collect()),
         ] {
             db.upsert_all(table, &format!("run_key, {columns}"), &keyed(run.key, &columns, rows))?;
@@ -344,7 +365,8 @@ impl<'a> Appended<'a> {
 
     /// Rows of results, messages and blocks. A partly repeated batch leaves out what only its old events use.
     fn result_rows(&mut self) -> (Vec<Value>, Vec<Value>, Vec<Value>) {
-        let (mut results, mut messages, mut blocks) = (Vec::new(), Vec::new(), Vec::new());
+        let mut results = Vec::with_capacity(self.new_results.len() * (1 + RESULT_COLUMNS.split(',').count()));
+        let (mut messages, mut blocks) = (Vec::new(), Vec::new());
         let mut message_numbers = vec![None; self.batch.messages.len()];
         let mut block_numbers = vec![None; self.batch.blocks.len()];
         let mut text_numbers = HashMap::new();
@@ -356,17 +378,21 @@ impl<'a> Appended<'a> {
             }
             let message = result.message.map(|index| {
                 *message_numbers[index].get_or_insert_with(|| {
-                    messages.extend(values![next(&mut self.run.parts.messages), &*self.batch.messages[index]]);
+                    messages.extend(values![KEY, next(&mut self.run.parts.messages), &*self.batch.messages[index]]);
                     self.run.parts.messages
                 })
             });
-            let block = result.detail.map(|(index, _)| {
-                *block_numbers[index].get_or_insert_with(|| {
-                    blocks.extend(values![next(&mut self.run.parts.blocks), &self.batch.blocks[index][..]]);
-                    self.run.parts.blocks
+            let detail = result.detail.map(|(index, line)| {
+                line + *block_numbers[index].get_or_insert_with(|| {
+                    let (block, first) = (&self.batch.blocks[index], self.run.parts.details + 1);
+                    blocks.extend(values![KEY, first, &block.data[..]]);
+                    self.run.parts.details += block.line_count;
+                    self.run.loose_blocks += 1;
+                    first
                 })
             });
             results.extend(values![
+                KEY,
                 number,
                 entry.task,
                 entry.host,
@@ -380,8 +406,8 @@ impl<'a> Appended<'a> {
                 result.ended_at,
                 message,
                 number - *text,
-                block,
-                result.detail.map(|(_, slot)| slot),
+                detail,
+                result.has_diff,
                 result.delegated_to.as_deref(),
             ]);
         }
@@ -394,15 +420,7 @@ fn next(count: &mut u32) -> u32 {
     *count
 }
 
-/// Puts the run's key before each row.
-fn keyed(key: i64, columns: &str, rows: Vec<Value>) -> Vec<Value> {
-    let width = columns.split(',').count();
-    let mut keyed = Vec::with_capacity(rows.len() + rows.len() / width);
-    for (index, value) in rows.into_iter().enumerate() {
-        if index % width == 0 {
-            keyed.push(key.into());
-        }
-        keyed.push(value);
-    }
-    keyed
+fn keyed(key: i64, columns: &str, mut rows: Vec<Value>) -> Vec<Value> {
+    rows.iter_mut().step_by(1 + columns.split(',').count()).for_each(|place| *place = key.into());
+    rows
 }

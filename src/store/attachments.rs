@@ -1,6 +1,6 @@
 //! A run's notices, records and source files.
 
-use super::batch::decompress;
+use super::blocks::decompress;
 use super::columns::{damaged, take_json};
 use super::conditions::Conditions;
 use super::runs::{RunScope, Window};

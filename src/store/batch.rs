@@ -1,13 +1,11 @@
 //! Readies events for the writer: everything that needs no database is done here, outside the transaction.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::columns::damaged;
+use super::blocks::{Packed, Packer, Place};
 use super::shared::{SharedFile, kind_id};
-use crate::db;
-use crate::model::event::{Event, TaskResult, TaskStart};
+use crate::model::event::{Event, RunStart, TaskResult, TaskStart};
 use crate::model::event_lines::Numbered;
 use crate::model::message::message;
 use crate::model::objects::Detail;
@@ -16,18 +14,10 @@ use crate::model::recap::Counted;
 use crate::model::time::Time;
 use crate::model::words::terms;
 
-/// Larger blocks compress better, but showing one result unpacks its whole block.
-const BLOCK_BYTES: usize = 256 * 1024;
-const ZSTD_LEVEL: i32 = 3;
-
-/// An index into a batch's blocks, and a slot there.
-type Place = (usize, u32);
-
 /// Consecutive events of one run.
-#[derive(Default)]
 pub struct Batch {
     pub(super) steps: Vec<Step>,
-    pub(super) blocks: Vec<Vec<u8>>,
+    pub(super) blocks: Vec<Packed>,
     pub(super) messages: Vec<String>,
     /// The distinct lists of search terms that its results have.
     pub(super) texts: Vec<String>,
@@ -60,6 +50,7 @@ pub(super) struct ResultRow {
     /// An index into the batch's messages.
     pub message: Option<usize>,
     pub detail: Option<Place>,
+    pub has_diff: bool,
     /// An index into the batch's texts.
     pub text: usize,
 }
@@ -67,20 +58,25 @@ pub(super) struct ResultRow {
 impl Batch {
     /// Takes events from `next` until it gives none.
     pub fn gather<E>(mut next: impl FnMut() -> Result<Vec<Numbered>, E>) -> Result<Self, E> {
-        let mut packer = Packer::default();
+        let mut builder = Builder::default();
         loop {
             let events = next()?;
             if events.is_empty() {
-                return Ok(packer.finish());
+                return Ok(builder.finish());
             }
-            events.into_iter().for_each(|event| packer.add(event));
+            events.into_iter().for_each(|event| builder.add(event));
         }
     }
 
     pub fn of(events: Vec<Numbered>) -> Self {
-        let mut packer = Packer::default();
-        events.into_iter().for_each(|event| packer.add(event));
-        packer.finish()
+        let mut builder = Builder::default();
+        events.into_iter().for_each(|event| builder.add(event));
+        builder.finish()
+    }
+
+    pub(super) fn run_start(&mut self) -> Option<&mut RunStart> {
+        let Change::Other(event) = &mut self.steps.first_mut()?.change else { return None };
+        if let Event::RunStart(start) = &mut **event { Some(start) } else { None }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -90,18 +86,17 @@ impl Batch {
 
 /// Stores each distinct message, detail and text of a batch once.
 #[derive(Default)]
-struct Packer {
-    batch: Batch,
+struct Builder {
+    steps: Vec<Step>,
     messages: HashMap<String, usize>,
     details: HashMap<u128, Place>,
     texts: HashMap<String, usize>,
     /// By message and detail, so that a repeat is not read again.
     known_texts: HashMap<(Option<usize>, Option<Place>), usize>,
-    open_block: Vec<u8>,
-    open_slots: u32,
+    packer: Packer,
 }
 
-impl Packer {
+impl Builder {
     fn add(&mut self, Numbered { seq, line, event }: Numbered) {
         let change = match event {
             Event::Result(result) => Change::Result(self.result_row(result)),
@@ -112,7 +107,7 @@ impl Packer {
             Event::File(file) => Change::File(file.path, SharedFile::new(&file.content)),
             other => Change::Other(Box::new(other)),
         };
-        self.batch.steps.push(Step { seq, line, change });
+        self.steps.push(Step { seq, line, change });
     }
 
     fn result_row(&mut self, result: TaskResult) -> ResultRow {
@@ -141,6 +136,7 @@ impl Packer {
             delegated_to: result.delegated_to,
             message,
             detail: place,
+            has_diff: detail.has_diff(),
             text,
         }
     }
@@ -151,32 +147,13 @@ impl Packer {
             return None;
         }
         let line = serde_json::to_vec(detail).expect("a detail is plain data");
-        let digest = xxh3_128(&line);
-        if let Some(&known) = self.details.get(&digest) {
-            return Some(known);
-        }
-        if self.open_block.len() + line.len() > BLOCK_BYTES {
-            self.close_block();
-        }
-        let place = (self.batch.blocks.len(), self.open_slots);
-        self.open_block.extend(line);
-        self.open_block.push(b'\n');
-        self.open_slots += 1;
-        self.details.insert(digest, place);
-        Some(place)
+
+        Some(*self.details.entry(xxh3_128(&line)).or_insert_with(|| self.packer.add(&line)))
     }
 
-    fn close_block(&mut self) {
-        if self.open_slots > 0 {
-            self.batch.blocks.push(compress(&self.open_block));
-            self.open_block.clear();
-            self.open_slots = 0;
-        }
-    }
-
-    fn finish(mut self) -> Batch {
-        self.close_block();
-        Batch { messages: in_order(self.messages), texts: in_order(self.texts), ..self.batch }
+    fn finish(self) -> Batch {
+        let (messages, texts) = (in_order(self.messages), in_order(self.texts));
+        Batch { steps: self.steps, blocks: self.packer.finish(), messages, texts }
     }
 }
 
@@ -191,12 +168,4 @@ fn in_order(known: HashMap<String, usize>) -> Vec<String> {
     let mut texts = vec![String::new(); known.len()];
     known.into_iter().for_each(|(text, index)| texts[index] = text);
     texts
-}
-
-pub(super) fn compress(bytes: &[u8]) -> Vec<u8> {
-    zstd::bulk::compress(bytes, ZSTD_LEVEL).expect("compressing into memory cannot fail")
-}
-
-pub(super) fn decompress(data: &[u8]) -> db::Result<Vec<u8>> {
-    zstd::decode_all(data).map_err(damaged)
 }

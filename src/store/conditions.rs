@@ -3,7 +3,8 @@
 //! The aliases are the same in every query: r runs, p plays, t tasks, k task_kinds, h run_hosts, x results.
 
 use super::columns::COUNTS;
-use crate::db::Value;
+use super::walk::Candidate;
+use crate::db::{Dialect, Value};
 use crate::model::filter::Filter;
 use crate::model::status::Status;
 use crate::model::time::Time;
@@ -63,16 +64,22 @@ impl Conditions {
         self.any(choices, |this, &choice| format!("{column} = {}", this.bind(choice)));
     }
 
+    /// One parameter holds all the numbers, so there may be any amount of them.
+    pub fn among(&mut self, column: &str, numbers: impl IntoIterator<Item: ToString>, dialect: &Dialect) {
+        let list = self.bind(numbers.into_iter().map(|number| number.to_string()).collect::<Vec<_>>().join(","));
+        self.add(format!("{column} IN ({})", dialect.numbers.replace("{}", &list)));
+    }
+
     /// `before` and `after` are LIKE text around the pattern.
     fn like(&mut self, column: &str, before: &str, pattern: &str, after: &str) -> String {
-        let literal = pattern.to_ascii_lowercase().replace('\\', r"\\").replace('%', r"\%").replace('_', r"\_");
+        let literal = pattern.replace('\\', r"\\").replace('%', r"\%").replace('_', r"\_");
         let mark = self.bind(format!("{before}{}{after}", literal.replace('*', "%").replace('?', "_")));
-        format!(r"lower({column}) LIKE {mark} ESCAPE '\'")
+        format!(r"{column} LIKE {mark} ESCAPE '\'")
     }
 
     /// Exact, and so able to use an index, unless the pattern has a wildcard.
     fn name(&mut self, column: &str, pattern: &str) -> String {
-        if pattern.contains(['*', '?']) {
+        if is_pattern(pattern) {
             self.like(column, "", pattern, "")
         } else {
             format!("{column} = {}", self.bind(pattern))
@@ -129,12 +136,15 @@ impl Conditions {
         }
     }
 
-    pub fn task(&mut self, filter: &Filter) {
+    pub fn task(&mut self, run: &Candidate, filter: &Filter, dialect: &Dialect) {
         self.one_of("t.number", &filter.task_numbers);
-        self.kind(filter);
+        match &run.tasks {
+            Some(numbers) => self.among("t.number", numbers, dialect),
+            None => self.kind(filter),
+        }
     }
 
-    fn kind(&mut self, filter: &Filter) {
+    pub fn kind(&mut self, filter: &Filter) {
         self.ending("k.name", " : ", &filter.task);
         self.ending("k.role", ".", &filter.role);
         // A playbook may say "copy" for ansible.builtin.copy, and so may a user.
@@ -145,21 +155,8 @@ impl Conditions {
                 .map_or(as_given.clone(), |short| format!("{as_given} OR {}", this.like("k.action", "", &short, "")))
         });
     }
+}
 
-    /// Runs that have a host and a task as the filter asks, with a result of the status asked.
-    pub fn run_with_parts(&mut self, filter: &Filter) {
-        self.counting("r", &filter.status);
-        if !filter.host.is_empty() {
-            self.within(
-                "EXISTS (SELECT 1 FROM run_hosts h WHERE h.run_key = r.run_key AND h.started_at = r.started_at AND {})",
-                |this| {
-                    this.names("h.name", &filter.host);
-                    this.counting("h", &filter.status);
-                },
-            );
-        }
-        let with_kind =
-            "r.run_key IN (SELECT t.run_key FROM tasks t WHERE t.kind_id IN (SELECT k.id FROM task_kinds k WHERE {}))";
-        self.within(with_kind, |this| this.kind(filter));
-    }
+pub fn is_pattern(name: &str) -> bool {
+    name.contains(['*', '?'])
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
+use super::blocks::OpenBlocks;
 use super::conditions::Conditions;
 use super::rollups::HostRow;
 use super::runs::{RunScope, Window};
@@ -150,12 +151,13 @@ impl Reader<'_> {
             ansible_facts: BTreeMap<String, Json>,
         }
         let sql = format!(
-            "SELECT block_no, slot FROM results WHERE run_key = ?1 AND host_no = ?2 AND facts = 1 AND block_no IS NOT NULL \
-             ORDER BY number DESC LIMIT {FACT_RESULTS}"
+            "SELECT detail_no FROM results {index} WHERE run_key = ?1 AND host_no = ?2 AND facts = 1 \
+             ORDER BY number DESC LIMIT {FACT_RESULTS}",
+            index = (self.db.dialect().index_hint)("results_with_facts")
         );
-        let mut facts = BTreeMap::new();
-        for mut row in self.db.query(&sql, &values![run_key, host])?.into_iter().rev() {
-            let payload = self.block(run_key, row.take()?)?.detail(row.take()?)?.payload;
+        let (mut facts, mut blocks) = (BTreeMap::new(), OpenBlocks::of(run_key));
+        for detail in self.db.column(&sql, &values![run_key, host])?.into_iter().rev() {
+            let payload = blocks.detail(self, detail)?.payload;
             let gathered = payload.and_then(|payload| serde_json::from_str::<Gathered>(payload.get()).ok());
             facts.extend(gathered.into_iter().flat_map(|gathered| gathered.ansible_facts));
         }

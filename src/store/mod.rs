@@ -29,6 +29,9 @@ mod tasks;
 mod tokens;
 mod walk;
 
+use std::rc::Rc;
+
+use foldhash::HashMap;
 use uuid::Uuid;
 
 pub use admit::{Admission, Admitted};
@@ -36,12 +39,13 @@ pub use batch::Batch;
 pub use identity::{Claim, Identity};
 pub use live::Delivery;
 pub use outbox::Letter;
-pub use outline::{Mark, Outline};
+pub use outline::{Mark, Outline, TaskOutline};
 pub use runs::Renaming;
 pub use series::ENDED;
 
 use crate::db::{self, Access, Chore, Database, Driver, Lock, Transaction};
 pub use crate::db::{CONNECTIONS, Location};
+use crate::model::event::TaskKind;
 use crate::model::event_lines::ReadError;
 use crate::model::objects::RunRef;
 use crate::model::page::BadCursor;
@@ -113,6 +117,7 @@ pub struct Store {
 /// One unchanging view of the history.
 pub struct Reader<'a> {
     db: Transaction<'a>,
+    known_kinds: HashMap<i64, Rc<TaskKind>>,
 }
 
 impl Store {
@@ -140,7 +145,7 @@ impl Store {
 
     /// Creates or migrates the database if that is still to do.
     pub fn reader(&self) -> Result<Reader<'_>> {
-        Ok(Reader { db: self.database.begin(Access::Read)? })
+        Ok(Reader { db: self.database.begin(Access::Read)?, known_kinds: HashMap::default() })
     }
 
     /// Copies the database as it is at one moment, into an empty file.

@@ -94,7 +94,8 @@ fn purge_step(db: &mut dyn Driver, key: i64) -> Result<Step> {
     }
     for (table, step) in LARGE_TABLES {
         let sql = format!(
-            "DELETE FROM {table} WHERE run_key = ?1 AND number < (SELECT min(number) FROM {table} WHERE run_key = ?1) + {step}"
+            "DELETE FROM {table} WHERE run_key = ?1 AND number <= (SELECT max(number) FROM \
+             (SELECT number FROM {table} WHERE run_key = ?1 ORDER BY number LIMIT {step}) oldest)"
         );
         if db.execute(&sql, &values![key])? == step as u64 {
             return Ok(Step::More);

@@ -50,7 +50,7 @@ impl Reader<'_> {
             }
         }
         for window in windows(row.parts.tasks) {
-            for task in self.tasks_in(run, &everything, window)? {
+            for task in self.tasks_in(&run.into(), &everything, window)? {
                 let (play, at, check_mode) = (task.play_number, task.started_at, task.check_mode);
                 out.write(&Event::TaskStart(TaskStart { play, at, check_mode, kind: task.kind }))?;
                 if let Some(at) = task.ended_at {
@@ -58,10 +58,10 @@ impl Reader<'_> {
                 }
             }
         }
-        let mut blocks = OpenBlocks::default();
+        let mut blocks = OpenBlocks::of(run.key);
         for window in windows(row.counts.total() as u32) {
             for result in self.results_in(&run.into(), &everything, window)? {
-                let detail = blocks.detail(self, run, result.detail)?;
+                let detail = blocks.detail(self, result.detail)?;
                 out.write(&Event::Result(result_event(result, detail)))?;
             }
         }

@@ -26,8 +26,8 @@ pub(super) struct StoredResult {
     pub has_facts: bool,
     /// The number of its text in the search index.
     pub text: u32,
-    /// A block and a slot in it.
-    pub detail: Option<(u32, u32)>,
+    pub detail: Option<u32>,
+    pub has_diff: bool,
 }
 
 /// Opens the detail of the result that is being visited.
@@ -35,16 +35,14 @@ pub type Opener<'a> = &'a mut dyn FnMut() -> Result<Detail>;
 
 impl Reader<'_> {
     pub fn results_of_run(&mut self, run: RunRef, filter: &Filter, paging: &Paging) -> Result<Page<ResultSummary>> {
-        let (run, window) = (self.find(run)?.scope(), Window::forwards(paging)?);
-        let results = match self.candidates(vec![run], &filter.searches)?.pop() {
-            Some(run) => self.found_in(&run, filter, window)?,
-            None => Vec::new(),
-        };
+        let (mut runs, window) = (vec![self.find(run)?.scope().into()], Window::forwards(paging)?);
+        self.narrow_by_search(&mut runs, &filter.searches)?;
+        let results = runs.first().map(|run| self.found_in(run, filter, window)).transpose()?.unwrap_or_default();
         Ok(paging.page(results, |result| result.summary.number).map(|result| result.summary))
     }
 
     pub fn results(&mut self, filter: &Filter, paging: &Paging) -> Result<Page<ResultSummary>> {
-        self.results_across_runs(filter, paging, |summary| summary.number, |summary, _| Ok(summary))
+        self.results_across_runs(filter, paging, |summary| summary.number, |result, _| Ok(result.summary))
     }
 
     /// A host's changes, newest first.
@@ -55,8 +53,9 @@ impl Reader<'_> {
             &filter,
             paging,
             |change: &Change| change.summary.number,
-            |summary, open| {
-                Ok(Change { summary, diff: open()?.whole_diff().map(|diff| shorten(&diff, LISTED_DIFF_BYTES)) })
+            |result, open| {
+                let diff = result.has_diff.then(open).transpose()?.and_then(|detail| detail.whole_diff());
+                Ok(Change { summary: result.summary, diff: diff.map(|diff| shorten(&diff, LISTED_DIFF_BYTES)) })
             },
         )
     }
@@ -66,15 +65,14 @@ impl Reader<'_> {
         filter: &Filter,
         paging: &Paging,
         number: fn(&T) -> u32,
-        convert: impl Fn(ResultSummary, Opener) -> Result<T>,
+        convert: impl Fn(StoredResult, Opener) -> Result<T>,
     ) -> Result<Page<T>> {
         let is_real = filter.status.contains(&Status::Changed) && !filter.asks_about_dry_runs();
         let filter = &Filter { only_real_changes: is_real, ..filter.clone() };
         self.across_runs(filter, paging, number, |this, run, window| {
             let results = this.found_in(run, filter, window)?;
-            let mut blocks = OpenBlocks::default();
-            let converted =
-                |result: StoredResult| convert(result.summary, &mut || blocks.detail(this, run.run, result.detail));
+            let mut blocks = OpenBlocks::of(run.run.key);
+            let converted = |result @ StoredResult { detail, .. }| convert(result, &mut || blocks.detail(this, detail));
             results.into_iter().map(converted).collect()
         })
     }
@@ -86,13 +84,14 @@ impl Reader<'_> {
         filter: &Filter,
         mut visit: impl FnMut(ResultSummary, Opener) -> Result<()>,
     ) -> Result<()> {
-        let (run, mut blocks) = (self.find(run)?.scope(), OpenBlocks::default());
+        let run = self.find(run)?.scope();
+        let mut blocks = OpenBlocks::of(run.key);
         let mut window = Window { beyond: None, is_backwards: false, limit: RESULTS_PER_STEP };
         loop {
             let results = self.results_in(&run.into(), filter, window)?;
             window.beyond = results.get(RESULTS_PER_STEP - 1).map(|last| last.summary.number);
             for result in results {
-                visit(result.summary, &mut || blocks.detail(self, run, result.detail))?;
+                visit(result.summary, &mut || blocks.detail(self, result.detail))?;
             }
             if window.beyond.is_none() {
                 return Ok(());
@@ -106,7 +105,7 @@ impl Reader<'_> {
         let found = self.results_in(&run.into(), &Filter::default(), window)?.pop();
         let found = found.filter(|found| found.summary.number == number);
         let found = found.ok_or_else(|| Error::NotFound(format!("run {} has no result {number}", run.id)))?;
-        let mut detail = OpenBlocks::default().detail(self, run, found.detail)?;
+        let mut detail = OpenBlocks::of(run.key).detail(self, found.detail)?;
         detail.diff = detail.whole_diff();
         Ok(ResultDetail { summary: found.summary, detail })
     }
@@ -114,26 +113,26 @@ impl Reader<'_> {
     /// In a search, these are the results that may match.
     pub(super) fn results_in(
         &mut self,
-        Candidate { run, texts }: &Candidate,
+        candidate: &Candidate,
         filter: &Filter,
         window: Window,
     ) -> Result<Vec<StoredResult>> {
-        let run = *run;
+        let (run, dialect) = (candidate.run, self.db.dialect());
         let mut conditions = Conditions::default();
         let key = conditions.bind(run.key);
-        if let Some(texts) = texts {
+        if let Some(texts) = &candidate.texts {
             conditions.compare("x.number >=", texts.first().copied());
             conditions.compare("x.number <", texts.last().map(|last| last.saturating_add(SHARING_SPAN)));
-            let numbers = conditions.bind(texts.iter().map(u32::to_string).collect::<Vec<_>>().join(","));
-            conditions.add(format!(
-                "x.number - x.text_back IN ({})",
-                self.db.dialect().search.numbers.replace("{}", &numbers)
-            ));
+            conditions.among("x.number - x.text_back", texts, dialect);
         }
         conditions.one_of("x.status", &filter.status);
-        if !filter.status.is_empty() && filter.status.iter().all(|status| status.is_trouble()) {
+        let mut index = String::new();
+        if !filter.status.is_empty()
+            && filter.status.iter().all(|status| !matches!(status, Status::Ok | Status::Skipped))
+        {
+            index = (dialect.index_hint)("results_of_note");
             // The partial index serves only a query that repeats its condition.
-            conditions.add("x.status >= 3");
+            conditions.add("x.status <> 0 AND x.status <> 2");
         }
         if filter.only_real_changes {
             let is_dry = conditions.bind(run.is_dry);
@@ -149,14 +148,14 @@ impl Reader<'_> {
             "x.number >= (SELECT min(t.first_result) {tasks}) AND x.number <= (SELECT max(t.last_result) {tasks}) \
              AND x.task_no IN (SELECT t.number {tasks})"
         );
-        conditions.within(&tasks, |inner| inner.task(filter));
+        conditions.within(&tasks, |inner| inner.task(candidate, filter, dialect));
         conditions.period_in_run("x.started_at, x.ended_at", run.started_at, filter);
         // The page is chosen first, so that only its rows are joined.
         let sql = format!(
             "SELECT x.number, p.name, p.number, t.number, {KIND_COLUMNS}, h.name, x.delegated_to, x.status, x.changed, \
                  m.text, x.item_count, x.retry_count, x.started_at, x.ended_at, x.unreachable, x.facts, \
-                 x.number - x.text_back, x.block_no, x.slot \
-             FROM (SELECT * FROM results x {clauses}) x \
+                 x.number - x.text_back, x.detail_no, x.has_diff \
+             FROM (SELECT * FROM results x {index} {clauses}) x \
              LEFT JOIN tasks t ON t.run_key = {key} AND t.number = x.task_no \
              LEFT JOIN task_kinds k ON k.id = t.kind_id \
              LEFT JOIN plays p ON p.run_key = {key} AND p.number = t.play_no \
@@ -203,6 +202,6 @@ fn take_result(mut row: Row, run: RunScope) -> db::Result<StoredResult> {
     };
     summary.duration_ms = duration_ms(summary.started_at, summary.ended_at);
     let (is_unreachable, has_facts, text) = (row.take()?, row.take()?, row.take()?);
-    let detail = row.take::<Option<u32>>()?.zip(row.take()?);
-    Ok(StoredResult { summary, is_unreachable, has_facts, text, detail })
+
+    Ok(StoredResult { summary, is_unreachable, has_facts, text, detail: row.take()?, has_diff: row.take()? })
 }

@@ -17,7 +17,8 @@ const UNSAVED: i64 = 0;
 pub const COLUMNS: &str = "r.run_key, r.id, r.uuid, r.status, r.source, r.time_source, r.started_at, r.ended_at, \
     r.last_at, r.heard_at, r.acked_seq, r.stand_in, r.ending, r.error, r.recap_check, r.recap_differences, r.facts, \
     r.n_ok, r.n_changed, r.n_skipped, r.n_failed, r.n_unreachable, r.n_ignored, r.n_rescued, r.play_count, \
-    r.task_count, r.host_count, r.notice_count, r.record_count, r.file_count, r.block_count, r.message_count";
+    r.task_count, r.host_count, r.notice_count, r.record_count, r.file_count, r.detail_count, r.message_count, \
+    r.loose_blocks";
 
 #[derive(Clone)]
 pub struct RunRow {
@@ -40,9 +41,10 @@ pub struct RunRow {
     pub facts: RunFacts,
     pub counts: Counts,
     pub parts: Parts,
+    pub loose_blocks: u32,
 }
 
-/// How many rows the run has in each table, which is also the last number given there.
+/// How many the run has of each, which is also the last number given.
 #[derive(Clone, Default)]
 pub struct Parts {
     pub plays: u32,
@@ -51,7 +53,7 @@ pub struct Parts {
     pub notices: u32,
     pub records: u32,
     pub files: u32,
-    pub blocks: u32,
+    pub details: u32,
     pub messages: u32,
 }
 
@@ -78,6 +80,7 @@ impl RunRow {
             facts: RunFacts::default(),
             counts: Counts::default(),
             parts: Parts::default(),
+            loose_blocks: 0,
         }
     }
 
@@ -113,9 +116,10 @@ impl RunRow {
                 notices: row.take()?,
                 records: row.take()?,
                 files: row.take()?,
-                blocks: row.take()?,
+                details: row.take()?,
                 messages: row.take()?,
             },
+            loose_blocks: row.take()?,
         })
     }
 
@@ -157,7 +161,8 @@ impl RunRow {
             ("notice_count", parts.notices.into()),
             ("record_count", parts.records.into()),
             ("file_count", parts.files.into()),
-            ("block_count", parts.blocks.into()),
+            ("detail_count", parts.details.into()),
+            ("loose_blocks", self.loose_blocks.into()),
             ("message_count", parts.messages.into()),
             ("name", facts.name.as_deref().into()),
             ("series", facts.series().into()),

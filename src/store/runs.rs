@@ -1,7 +1,7 @@
 //! Finding, listing and renaming runs.
 
 use super::columns::take_json;
-use super::conditions::Conditions;
+use super::conditions::{Conditions, is_pattern};
 use super::run_row::{COLUMNS, RunRow, into_runs};
 use super::{Error, Reader, Result, Store, run_lock};
 use crate::db::{self, values};
@@ -157,10 +157,29 @@ impl Reader<'_> {
         limit: usize,
     ) -> Result<Vec<db::Row>> {
         conditions.run(filter);
-        conditions.run_with_parts(filter);
+        conditions.counting("r", &filter.status);
+        let of_host = |conditions: &mut Conditions| {
+            conditions.names("h.name", &filter.host);
+            conditions.counting("h", &filter.status);
+        };
+        let (tables, start) = match &filter.host[..] {
+            // One host's runs lie in order in its index.
+            [name] if !is_pattern(name) => {
+                of_host(&mut conditions);
+                conditions.compare("h.started_at <=", before.map(|(started_at, _)| started_at));
+                ("run_hosts h JOIN runs r ON r.run_key = h.run_key", "h.started_at")
+            }
+            [] => ("runs r", "r.started_at"),
+            _ => {
+                let hosts = "SELECT 1 FROM run_hosts h WHERE h.run_key = r.run_key AND h.started_at = r.started_at";
+                conditions.within(&format!("EXISTS ({hosts} AND {{}})"), of_host);
+                ("runs r", "r.started_at")
+            }
+        };
         before.into_iter().for_each(|key| conditions.before("r.started_at, r.id", key));
-        let limit = conditions.bind(limit as i64);
-        let sql = format!("SELECT {columns} FROM runs r WHERE {} {NEWEST_FIRST} LIMIT {limit}", conditions.clause());
+        let (limit, clause) = (conditions.bind(limit as i64), conditions.clause());
+        let sql =
+            format!("SELECT {columns} FROM {tables} WHERE {clause} ORDER BY {start} DESC, r.id DESC LIMIT {limit}");
         Ok(self.db.query(&sql, &conditions.parameters)?)
     }
 }

@@ -5,11 +5,12 @@ use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap};
 
 use super::blocks::OpenBlocks;
+use super::conditions::Conditions;
 use super::results::StoredResult;
-use super::runs::{RunScope, Window};
-use super::walk::Candidate;
+use super::runs::Window;
+use super::walk::{Candidate, nearby};
 use super::{Reader, Result};
-use crate::db::{Driver, Value, values};
+use crate::db::{Driver, values};
 use crate::model::filter::Filter;
 use crate::model::output::output;
 use crate::model::search::{Field, Search};
@@ -18,8 +19,6 @@ use crate::model::search::{Field, Search};
 pub(super) const SHARING_SPAN: u32 = 1024;
 /// The text number of the error that aborted a run.
 pub(super) const RUN_ERROR: u32 = 0;
-/// Runs whose keys are no further apart are looked up together.
-const NEARBY_RUNS: i64 = 32;
 const ROWS_PER_DELETE: u64 = 10_000;
 const RESULTS_PER_STEP: usize = 200;
 
@@ -44,25 +43,29 @@ pub(super) fn remove_some(db: &mut dyn Driver, run_key: i64) -> Result<bool> {
 }
 
 impl Reader<'_> {
-    /// The runs that may match one of the searches, with the texts that may. With no search, all.
-    pub(super) fn candidates(&mut self, runs: Vec<RunScope>, searches: &[Search]) -> Result<Vec<Candidate>> {
+    /// Keeps the runs that may match one of the searches, and notes the texts that may.
+    pub(super) fn narrow_by_search(&mut self, runs: &mut Vec<Candidate>, searches: &[Search]) -> Result<()> {
         if searches.is_empty() {
-            return Ok(runs.into_iter().map(|run| Candidate { run, texts: None }).collect());
+            return Ok(());
         }
-        let mut keys: Vec<_> = runs.iter().map(|run| run.key).collect();
-        keys.sort_unstable();
-        let (dialect, mut texts) = (&self.db.dialect().search, HashMap::<_, BTreeSet<_>>::new());
-        let sql = format!("SELECT rowid FROM search_index WHERE {} AND rowid BETWEEN ?2 AND ?3", dialect.has_terms);
+        let (dialect, mut texts) = (self.db.dialect(), HashMap::<_, BTreeSet<_>>::new());
         for terms in searches.iter().map(Search::index_terms).filter(|terms| !terms.is_empty()) {
-            let query = Value::from(dialect.query(&terms));
-            for near in keys.chunk_by(|one, next| next - one <= NEARBY_RUNS) {
-                let range = values![query.clone(), row_id(near[0], 0), row_id(near[near.len() - 1], u32::MAX)];
-                for id in self.db.column::<i64>(&sql, &range)? {
+            for keys in nearby(runs) {
+                let mut conditions = Conditions::default();
+                conditions.bind(dialect.search.query(&terms));
+                conditions.add(dialect.search.has_terms);
+                conditions.compare("rowid >=", Some(row_id(keys[0], 0)));
+                conditions.compare("rowid <=", Some(row_id(keys[keys.len() - 1], u32::MAX)));
+                conditions.among("(rowid >> 32)", keys, dialect);
+                let sql = format!("SELECT rowid FROM search_index WHERE {}", conditions.clause());
+                for id in self.db.column::<i64>(&sql, &conditions.parameters)? {
                     texts.entry(id >> 32).or_default().insert(id as u32);
                 }
             }
         }
-        Ok(runs.into_iter().filter_map(|run| Some(Candidate { run, texts: Some(texts.remove(&run.key)?) })).collect())
+        runs.iter_mut().for_each(|candidate| candidate.texts = texts.remove(&candidate.run.key));
+        runs.retain(|candidate| candidate.texts.is_some());
+        Ok(())
     }
 
     /// The results that pass the filter, with their snippets if it has a search.
@@ -70,7 +73,7 @@ impl Reader<'_> {
         if run.texts.is_none() {
             return self.results_in(run, filter, window);
         }
-        let (mut found, mut snippets, mut blocks) = (Vec::new(), HashMap::new(), OpenBlocks::default());
+        let (mut found, mut snippets, mut blocks) = (Vec::new(), HashMap::new(), OpenBlocks::of(run.run.key));
         let mut step = window;
         loop {
             let results = self.results_in(run, filter, step)?;
@@ -78,7 +81,7 @@ impl Reader<'_> {
             for mut result in results {
                 step.beyond = Some(result.summary.number);
                 if let Entry::Vacant(place) = snippets.entry(result.text) {
-                    place.insert(self.snippet(run.run, &result, &filter.searches, &mut blocks)?);
+                    place.insert(self.snippet(&result, &filter.searches, &mut blocks)?);
                 }
                 if let Some((field, snippet)) = &snippets[&result.text] {
                     (result.summary.snippet, result.summary.snippet_field) =
@@ -98,7 +101,6 @@ impl Reader<'_> {
 
     fn snippet(
         &mut self,
-        run: RunScope,
         result: &StoredResult,
         searches: &[Search],
         blocks: &mut OpenBlocks,
@@ -109,7 +111,7 @@ impl Reader<'_> {
         if let Some(from_row) = snippet(&fields) {
             return Ok(Some(from_row));
         }
-        fields.splice(..0, output(&blocks.detail(self, run, result.detail)?));
+        fields.splice(..0, output(&blocks.detail(self, result.detail)?));
         Ok(snippet(&fields))
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::Result;
-use super::batch::compress;
+use super::blocks::compress;
 use super::columns::{AsJson, take_json};
 use crate::db::{self, Driver, Lock, Row, Value, values};
 use crate::model::event::TaskKind;

@@ -1,4 +1,4 @@
-//! The walk over runs, newest first, that the lists across runs share. Counters and the search index pass most over.
+//! The walk over runs, newest first, that the lists across runs share. Counters and indexes pass most over.
 
 use std::collections::BTreeSet;
 
@@ -10,18 +10,29 @@ use crate::model::page::{Page, Paging};
 
 /// A page is often filled by the first few runs. Each later step takes four times as many, up to the second number.
 const RUNS_PER_STEP: (usize, usize) = (4, 512);
+/// Runs whose keys are no further apart are looked up together.
+const NEARBY_RUNS: i64 = 32;
 
 /// A run that is worth a look.
 pub(super) struct Candidate {
     pub run: RunScope,
     /// In a search, the numbers of the texts that may match.
     pub texts: Option<BTreeSet<u32>>,
+    /// The numbers of the tasks that the filter asks for, where those have been looked up.
+    pub tasks: Option<Vec<u32>>,
 }
 
 impl From<RunScope> for Candidate {
     fn from(run: RunScope) -> Self {
-        Self { run, texts: None }
+        Self { run, texts: None, tasks: None }
     }
+}
+
+/// The runs' keys in order, in groups that are worth reading as one range.
+pub(super) fn nearby(runs: &[Candidate]) -> Vec<Vec<i64>> {
+    let mut keys: Vec<_> = runs.iter().map(|candidate| candidate.run.key).collect();
+    keys.sort_unstable();
+    keys.chunk_by(|one, next| next - one <= NEARBY_RUNS).map(Vec::from).collect()
 }
 
 impl Reader<'_> {
@@ -32,15 +43,23 @@ impl Reader<'_> {
         mut before: Option<(i64, i64)>,
         mut visit: impl FnMut(&mut Self, &Candidate) -> Result<bool>,
     ) -> Result<()> {
-        let mut step = RUNS_PER_STEP.0;
+        let (mut step, kinds) = (RUNS_PER_STEP.0, self.kinds(filter)?);
+        if kinds.as_ref().is_some_and(Vec::is_empty) {
+            return Ok(());
+        }
         loop {
             let mut conditions = Conditions::default();
             conditions.compare("r.last_at >=", filter.since);
             conditions.compare("r.started_at <", filter.until);
             let rows = self.newest_runs(RunScope::COLUMNS, conditions, filter, before, step)?;
-            let runs = rows.into_iter().map(RunScope::take).collect::<Result<Vec<_>>>()?;
-            before = runs.get(step - 1).map(|run| (run.started_at.millis(), run.id));
-            for candidate in self.candidates(runs, &filter.searches)? {
+            let mut runs =
+                rows.into_iter().map(|row| RunScope::take(row).map(Candidate::from)).collect::<Result<Vec<_>>>()?;
+            before = runs.get(step - 1).map(|last| (last.run.started_at.millis(), last.run.id));
+            if let Some(kinds) = &kinds {
+                self.narrow_by_kinds(&mut runs, kinds, &filter.status)?;
+            }
+            self.narrow_by_search(&mut runs, &filter.searches)?;
+            for candidate in runs {
                 if !visit(self, &candidate)? {
                     return Ok(());
                 }

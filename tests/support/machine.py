@@ -16,13 +16,13 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 class Machine:
     def __init__(self, home):
-        self.home = home
+        self.home, self.binary = home, BINARY
         self.processes = []
         self.env = {"HOME": str(home), "PATH": os.environ["PATH"], "LANG": "C.UTF-8", "TZ": "UTC"}
         self.spool = home / ".local/state/playlog/spool"
 
     def run(self, *arguments, status=0, stdin=b"", env=None):
-        command = [BINARY, *map(str, arguments)]
+        command = [self.binary, *map(str, arguments)]
         done = subprocess.run(command, cwd=self.home, env=self.env | (env or {}), input=stdin, capture_output=True)
         done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
         assert done.returncode == status, done.stderr
@@ -46,7 +46,7 @@ class Machine:
     def serve(self, *arguments, listen="127.0.0.1:0", **options):
         log = self.home / f"daemon-{len(self.processes)}.log"
         with log.open("w") as output:
-            command = [BINARY, "serve", *(["--listen", listen] if listen else []), *map(str, arguments)]
+            command = [self.binary, "serve", *(["--listen", listen] if listen else []), *map(str, arguments)]
             return Daemon(self.start(command, stderr=output, **options), log)
 
     def close(self):
@@ -89,7 +89,7 @@ class Ansible:
         self.env |= {"ANSIBLE_ASYNC_DIR": f"{machine.home}/async", "ANSIBLE_REMOTE_TMP": f"{machine.home}/remote"}
 
     def start(self, url, *arguments, program="ansible-playbook", env=None):
-        env = self.env | {"PLAYLOG_URL": url} | (env or {})
+        env = self.env | ({"PLAYLOG_URL": url} if url else {}) | (env or {})
         options = {"cwd": self.folder, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
         return self.machine.start([self.bin / program, *map(str, arguments)], env, **options)
 

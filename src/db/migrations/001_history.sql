@@ -49,7 +49,9 @@ CREATE TABLE runs (
     n_unreachable BIGINT NOT NULL, n_ignored BIGINT NOT NULL, n_rescued BIGINT NOT NULL,
     play_count BIGINT NOT NULL, task_count BIGINT NOT NULL, host_count BIGINT NOT NULL,
     notice_count BIGINT NOT NULL, record_count BIGINT NOT NULL, file_count BIGINT NOT NULL,
-    block_count BIGINT NOT NULL, message_count BIGINT NOT NULL,
+    detail_count BIGINT NOT NULL,
+    -- Its last so many blocks have not been looked at for merging.
+    loose_blocks BIGINT NOT NULL, message_count BIGINT NOT NULL,
     -- Copies of facts, for filters and views.
     name {text}, series {text}, playbook {text}, inventory {text}, user_name {text}, controller {text},
     check_mode BIGINT, git_commit {text},
@@ -142,12 +144,13 @@ CREATE TABLE results (
     message_no BIGINT,
     -- Its row of search_index is this far before its own number.
     text_back BIGINT NOT NULL,
-    block_no BIGINT,
-    slot BIGINT,
+    detail_no BIGINT,
+    has_diff BIGINT NOT NULL,
     delegated_to {text},
     PRIMARY KEY (run_key, number)
 ) {clustered};
-CREATE INDEX results_in_trouble ON results (run_key, number, status) WHERE status >= 3;
+-- Changes and failures are a small part of the results, and most of what is asked for.
+CREATE INDEX results_of_note ON results (run_key, number, status, host_no) WHERE status <> 0 AND status <> 2;
 CREATE INDEX results_with_facts ON results (run_key, host_no, number) WHERE facts = 1;
 
 CREATE TABLE messages (
@@ -157,7 +160,8 @@ CREATE TABLE messages (
     PRIMARY KEY (run_key, number)
 ) {clustered};
 
--- zstd over JSON lines. A result's slot is the line that holds its payload, items, retries and diff.
+-- zstd over JSON lines, each the payload, items, retries and diff of a result. A run's details are numbered through
+-- its blocks, and a block has the number of its first, so blocks can be merged without touching a result.
 CREATE TABLE blocks (
     run_key BIGINT NOT NULL,
     number BIGINT NOT NULL,

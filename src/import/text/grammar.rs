@@ -89,7 +89,11 @@ pub fn shape(line: &str, is_whole: bool) -> Shape<'_> {
 }
 
 fn host_and_delegate(text: &str) -> Option<(String, Option<String>)> {
-    let (host, delegate) = text.split_once(" -> ").map_or((text, None), |(host, delegate)| (host, Some(delegate)));
+    let (host, delegate) = text
+        .contains(' ')
+        .then(|| text.split_once(" -> "))
+        .flatten()
+        .map_or((text, None), |(host, delegate)| (host, Some(delegate)));
     // From 2.12 a delegate's address follows its name in brackets.
     let delegate = delegate.map(|name| name.split_once('(').map_or(name, |(name, _)| name).to_owned());
     (1..=NAME_BYTES).contains(&host.len()).then(|| (host.to_owned(), delegate))
@@ -155,7 +159,9 @@ fn starred_banner(line: &str, is_whole: bool) -> Option<Shape<'_>> {
     if !line.starts_with(['T', 'P', 'R', 'N', 'G', 'D', 'C']) {
         return None;
     }
-    for stars in pattern!(r" \*{3,}").find_iter(line).take(8) {
+    let text = line.trim_end();
+    let title = text.trim_end_matches('*');
+    for stars in pattern!(r" \*{3,}").find_iter(title).take(8) {
         let (title, glued) = (&line[..stars.start()], &line[stars.end()..]);
         if !glued.starts_with([' ', ']'])
             && (report(glued).is_some() || recap_row(glued).is_some() || profile(glued).is_some())
@@ -163,8 +169,6 @@ fn starred_banner(line: &str, is_whole: bool) -> Option<Shape<'_>> {
             return Some(Shape::Banner(banner(title, true)?, glued));
         }
     }
-    let text = line.trim_end();
-    let title = text.trim_end_matches('*');
     let stars = text.len() - title.len();
     // A name may hold brackets and stars, so a line that was cut needs the full run of stars to count.
     if !is_whole && stars < 3 {

@@ -71,7 +71,7 @@ fn plain(bytes: &[u8]) -> Cow<'_, str> {
     // Jenkins hides base64 notes in concealed text.
     static CONCEALED: LazyLock<Regex> = LazyLock::new(|| Regex::new("\x1b\\[8mha:[^\x1b]*\x1b\\[0m").unwrap());
     // Files that were joined carry a byte order mark in the middle.
-    let text = String::from_utf8_lossy(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes));
+    let (text, _) = encoding_rs::UTF_8.decode_with_bom_removal(bytes);
     if memchr::memchr2(0x1b, 0x08, bytes).is_none() {
         return text;
     }

@@ -1,7 +1,8 @@
 //! Turns lines about hosts into results. A loop has no closing line, so a result stays open until its host moves on.
 
-use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 
+use foldhash::{HashMap, HashSet, HashSetExt};
 use serde::Deserialize;
 
 use super::entry::Report;

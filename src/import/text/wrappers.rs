@@ -111,6 +111,10 @@ impl Prefix<'_> {
 }
 
 pub fn peel(text: &str) -> Option<Prefix<'_>> {
+    // The commonest lines of all, which some of the patterns would read to their ends.
+    if ["ok: [", "skipping: [", "changed: [", "TASK ["].iter().any(|start| text.starts_with(start)) || text.is_empty() {
+        return None;
+    }
     // No prefix is this long, and looking further would cost time on every long line.
     let head = &text[..text.floor_char_boundary(400)];
     if !ANY.is_match(head) {

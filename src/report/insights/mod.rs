@@ -5,8 +5,7 @@ mod flaky;
 mod slow;
 mod tracks;
 
-use std::collections::HashSet;
-
+use foldhash::{HashSet, HashSetExt};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -17,9 +16,8 @@ pub use slow::Slow;
 use super::TaskName;
 use super::alignment::{Aligned, Aligner};
 use crate::model::filter::Filter;
-use crate::model::objects::Task;
 use crate::model::page::{Page, Paging};
-use crate::store::{ENDED, Reader, Result};
+use crate::store::{ENDED, Reader, Result, TaskOutline};
 
 /// The most recently run series are looked at.
 const SERIES: usize = 50;
@@ -110,7 +108,7 @@ impl Series {
         self.names.as_ref().is_none_or(|names| names.contains(&name))
     }
 
-    fn finding(&self, task: &Task, evidence: String, runs: Vec<i64>, history: Vec<Point>) -> Finding {
+    fn finding(&self, task: &TaskOutline, evidence: String, runs: Vec<i64>, history: Vec<Point>) -> Finding {
         Finding { series: self.name.clone(), name: task.into(), evidence, runs, history }
     }
 }

@@ -6,9 +6,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Finding, Insight, Point, Series};
-use crate::model::objects::Task;
 use crate::model::phrases::{duration, plural};
-use crate::store::{Reader, Result};
+use crate::store::{Reader, Result, TaskOutline};
 
 /// A task is listed if it mostly takes this long, or has this share of its series' time.
 const NOTABLE_MS: i64 = 1000;
@@ -30,7 +29,7 @@ pub struct Slow {
 
 impl Insight for Slow {
     fn find(_: &mut Reader, series: &Series) -> Result<Vec<Self>> {
-        let (mut steps, mut series_ms) = (BTreeMap::<_, (&Task, Vec<Point>)>::new(), 0);
+        let (mut steps, mut series_ms) = (BTreeMap::<_, (&TaskOutline, Vec<Point>)>::new(), 0);
         for run in &series.runs {
             if series
                 .hosts
@@ -79,7 +78,7 @@ fn median(points: &[Point]) -> i64 {
     (values[(values.len() - 1) / 2] + values[values.len() / 2]) / 2
 }
 
-fn measure(series: &Series, task: &Task, history: Vec<Point>, series_ms: i64) -> Slow {
+fn measure(series: &Series, task: &TaskOutline, history: Vec<Point>, series_ms: i64) -> Slow {
     let (total_ms, median_ms) = (history.iter().map(|point| point.value).sum::<i64>(), median(&history));
     let p95_ms = sorted(&history)[(history.len() * 95).div_ceil(100) - 1];
     let ratio = |part: i64, whole: i64| (part as f64 / whole.max(1) as f64 * 100.0).round() / 100.0;

@@ -1,13 +1,14 @@
 //! How a task fared on each host, run by run.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeMap;
+
+use foldhash::{HashMap, HashMapExt, HashSet};
 
 use super::{Point, Series};
-use crate::model::objects::Task;
 use crate::model::run_facts::RunFacts;
 use crate::model::status::{RecapCheck, Status};
 use crate::report::alignment::{Aligned, Step};
-use crate::store::{Reader, Result};
+use crate::store::{Reader, Result, TaskOutline};
 
 #[derive(Clone, Copy)]
 pub struct Turn {
@@ -20,13 +21,13 @@ pub type Track = Vec<Option<Turn>>;
 
 pub struct TaskTracks<'a> {
     /// As the latest run had it.
-    pub task: &'a Task,
+    pub task: &'a TaskOutline,
     pub hosts: BTreeMap<&'a str, Track>,
 }
 
 impl Series {
     /// The tasks that `is_suspect` picks in at least so many runs. Only their results are read.
-    pub(super) fn suspects(&self, least: usize, is_suspect: impl Fn(&Task) -> bool) -> HashSet<usize> {
+    pub(super) fn suspects(&self, least: usize, is_suspect: impl Fn(&TaskOutline) -> bool) -> HashSet<usize> {
         let mut runs = HashMap::<_, HashSet<_>>::new();
         for (task, &name) in self.runs.iter().flat_map(|run| run.outline.tasks.iter().zip(&run.names)) {
             if is_suspect(task) && self.is_asked_for(name) {

@@ -85,7 +85,12 @@ pub async fn import(app: Shared, parts: Parts, body: Body) -> Result<Response, P
     .await?
 }
 
-fn answer(backfill: Backfill, app: &App, input: impl Read, in_lines: bool) -> io::Result<Result<Response, Problem>> {
+fn answer(
+    backfill: Backfill,
+    app: &App,
+    input: impl Read + Send,
+    in_lines: bool,
+) -> io::Result<Result<Response, Problem>> {
     let (mut reply, mut count) = (Spooled::new()?, 0);
     let out = &mut reply.0;
     if !in_lines {

@@ -1,0 +1,65 @@
+"""The query plans and the packing that the figures in docs/performance.md rest on."""
+
+import re
+import uuid
+
+from support.api import playbook_events
+
+BY_NUMBER = r"SEARCH x USING PRIMARY KEY \(run_key=\? AND number>\? AND number<\?\)"
+PLANS = {
+    "/runs": ["SCAN r USING INDEX runs_by_start"],
+    "/runs?series=nightly": ["SEARCH r USING INDEX runs_by_series"],
+    "/runs?host=web1": [r"SEARCH h USING COVERING INDEX run_hosts_by_name \(name=\?\)"],
+    "/runs/2/results": [r"SEARCH x USING PRIMARY KEY \(run_key=\?\)"],
+    "/runs/2/results/3": [r"SEARCH blocks USING INDEX \S+ \(run_key=\? AND number<\?\)"],
+    "/runs/2/failures": ["SEARCH x USING INDEX results_of_note"],
+    "/runs/2/diff?against=1": [r"SEARCH results USING PRIMARY KEY \(run_key=\? AND number>\? AND number<\?\)"],
+    "/results?status=failed": ["SCAN r USING INDEX runs_by_start", "SEARCH x USING INDEX results_of_note"],
+    "/results?task=Copy": [r"SEARCH t USING COVERING INDEX tasks_by_kind \(kind_id=\? AND run_key>", BY_NUMBER],
+    "/results?q=disk": [r"SCAN search_index VIRTUAL TABLE INDEX \d+:M\d+(<>|><)", BY_NUMBER],
+    "/tasks?task=Copy&status=failed": [r"tasks_by_kind \(kind_id=\? AND run_key>"],
+    "/hosts": [r"SEARCH h USING COVERING INDEX run_hosts_by_name \(name>\?\)"],
+    "/hosts/web1": ["results_with_facts"],
+    "/hosts/web1/changes": [r"run_hosts_by_name \(name=\?\)", "SEARCH x USING INDEX results_of_note"],
+    "/insights/drift": ["runs_by_series"],
+}
+# The page of results that a subquery has chosen is also named x.
+WHOLE_TABLE = r"SCAN (results|tasks|t|run_hosts|h|blocks|messages|m)\b|SCAN x(?!;| *$)|CO-ROUTINE x; SCAN x|AUTOMATIC"
+
+
+def test_each_question_reads_a_range_of_the_index_made_for_it(machine):
+    daemon = machine.serve(env={"PLAYLOG_LOG": "info,playlog::db=trace"})
+    failure = {"status": "failed", "payload": {"msg": "no disk"}}
+    for _ in range(2):
+        tasks = {"Gather": {"web1": {"status": "ok", "facts": True}}, "Copy": {"web1": "changed", "web2": failure}}
+        daemon.add(playbook_events(tasks, name="nightly"))
+    for path, wanted in PLANS.items():
+        before = len(daemon.log.read_text())
+        daemon.get(path)
+        plans = "\n".join(re.findall(r'plan="(.*?)"', daemon.log.read_text()[before:]))
+        assert [step for step in wanted if not re.search(step, plans)] == [], f"{path}\n{plans}"
+        assert not re.search(WHOLE_TABLE, plans, re.M), f"{path}\n{plans}"
+
+
+def test_a_run_sent_in_small_batches_ends_in_few_blocks_and_reads_the_same(api, sql):
+    def result(number):
+        bulk = "".join(uuid.uuid5(uuid.NAMESPACE_DNS, str(part)).hex for part in range(400 if number == 280 else 0))
+        return {"status": "changed", "payload": {"msg": f"turn {number}", "bulk": bulk}}
+
+    events, run = playbook_events({"Count": {f"web{number}": result(number) for number in range(300)}}), uuid.uuid4()
+    for seq, event in enumerate(events, 1):
+        assert api.send(run, [event], seq).json == {"acked": seq}
+    # The first 256, then those before the large one, that one, and the rest.
+    assert sql("SELECT number FROM blocks ORDER BY number") == [("1",), ("257",), ("281",), ("282",)]
+    assert api.everything({"uuid": run})["results"] == api.everything(api.add(events))["results"]
+
+
+def test_a_run_too_large_for_memory_is_imported_whole(machine, daemon):
+    lines = [
+        f'changed: [web{number}] => {{"msg": "host {number}", "bulk": "{"x" * 100_000}"}}' for number in range(300)
+    ]
+    recap = [f"web{number} : ok=1 changed=1 unreachable=0 failed=0" for number in range(300)]
+    log = "\n".join(["PLAY [all] ***", "TASK [Fill] ***", *lines, "PLAY RECAP ***", *recap, ""])
+    (run,) = machine.json("import", machine.write("large.log", log))
+    assert run["recap_check"] == "matches"
+    assert [result["message"] for result in daemon.list("/runs/1/results")] == [f"host {n}" for n in range(300)]
