@@ -274,7 +274,10 @@ def test_the_end_of_long_output_is_on_the_first_screen_and_a_first_run_claims_no
     follow(page, "Build")
     output = page.locator(".output").last
     expect(output).to_be_in_viewport(ratio=1)
-    assert abs(output.evaluate("box => box.getBoundingClientRect().bottom - box.lastChild.getBoundingClientRect().bottom")) < 20
+    assert (
+        abs(output.evaluate("box => box.getBoundingClientRect().bottom - box.lastChild.getBoundingClientRect().bottom"))
+        < 20
+    )
 
 
 def test_pages_stay_small_and_the_export_keeps_every_failure_and_change(machine, daemon):

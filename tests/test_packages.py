@@ -1,0 +1,68 @@
+"""Each package, installed away from the checkout, does its part. tests/run builds them."""
+
+import re
+import subprocess
+import sys
+import tomllib
+
+import pytest
+
+from support import ROOT, SAMPLES, TARGET, missing
+from support.api import playbook_events
+
+VERSION = tomllib.loads((ROOT / "Cargo.toml").read_text())["package"]["version"]
+
+
+def package(pattern):
+    found = list((TARGET / "test-dist").glob(pattern))
+    return found[0] if found else missing(f"tests/run has built no {pattern}")
+
+
+def call(machine, *command, env=None):
+    env = machine.env | (env or {})
+    done = subprocess.run(command, cwd=machine.home, env=env, input="", capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def test_the_wheel_alone_records_and_imports(ansible, machine):
+    call(machine, sys.executable, "-m", "venv", "venv")
+    call(machine, "venv/bin/pip", "install", "--no-index", package(f"playlog-{VERSION}-py3-none-*.whl"))
+    machine.binary = machine.home / "venv/bin/playlog"
+    (machine.home / ".ansible/plugins/callback/playlog.py").unlink()
+    machine.run("setup")
+    run = ansible.record(machine.serve(), "quick.yml", status=2)
+    assert (run["recap_check"], run["callback_version"]) == ("matches", VERSION)
+    assert machine.json("import", SAMPLES / "2.22-default-site.log")[0]["recap_check"] == "matches"
+
+
+def test_the_collection_records_by_its_full_name(each_ansible, machine, daemon):
+    (machine.home / ".ansible/plugins/callback/playlog.py").unlink()
+    config = each_ansible.folder / "ansible.cfg"
+    config.write_text(config.read_text().replace("= playlog", "= playlog.playlog.playlog"))
+    archive = package(f"playlog-playlog-{VERSION}.tar.gz")
+    call(machine, "ansible-galaxy", "collection", "install", archive, env=each_ansible.env)
+    assert each_ansible.record(daemon, "quick.yml", status=2)["recap_check"] == "matches"
+    machine.run("doctor", "--url", daemon.url, env=each_ansible.env | {"ANSIBLE_CONFIG": config})
+
+
+def test_the_debian_package_starts_on_its_own_configuration(machine):
+    call(machine, "dpkg-deb", "--extract", package(f"playlog_{VERSION}_*.deb"), "root")
+    root = machine.home / "root"
+    assert (root / "usr/share/man/man1/playlog-import.1.gz").exists()
+    assert "import" in (root / "usr/share/bash-completion/completions/playlog").read_text()
+    unit = (root / "lib/systemd/system/playlog.service").read_text()
+    program, config = re.search(r"ExecStart=/(\S+) serve --config /(\S+)", unit).groups()
+    machine.binary = root / program
+    assert machine.serve("--config", root / config, "--db", "history.db").list("/runs") == []
+    # The settings that are commented out are known ones too.
+    (root / config).write_text(re.sub(r"^#(?=\S)", "", (root / config).read_text(), flags=re.M))
+    machine.run("prune", "--dry-run", "--config", root / config, "--db", "history.db")
+
+
+@pytest.mark.parametrize("example", ["alerts.yml", "dashboard.json"])
+def test_the_monitoring_examples_use_metrics_that_exist(daemon, example):
+    daemon.add(playbook_events({"Ping": {"web1": "failed"}}, name="nightly"))
+    text = (ROOT / "packaging/monitoring" / example).read_text()
+    used = set(re.findall(r"playlog_\w+", text))
+    assert used and used <= set(re.findall(r"^\w+", daemon.request("GET", "/metrics", root="").body.decode(), re.M))
