@@ -27,10 +27,14 @@ def rows(bench: Bench, history: History) -> Iterator[Row]:
     speed = bench.alternate({"ours": lambda: parse(usual)})["ours"]["speed"]
     yield Row("Parsing text alone, one core", "100 MB/s", f"{speed:.0f} MB/s")
 
-    simple = repeated(generated, USUAL_BYTES, bench.folder())
-    ours, theirs = bench.alternate({"ours": lambda: parse(simple), "peer": lambda: parse_by_peer(generated)}).values()
+    # The peer reads neither times nor payloads.
+    plain = [re.sub(r"^(\w+day \d| +\S+:|}).*\n| => .*|: FAILED!.*", "", log, flags=re.M) for log in generated]
+    simple = repeated(plain, USUAL_BYTES, bench.folder())
+    ours, theirs = bench.alternate({"ours": lambda: parse(simple), "peer": lambda: parse_by_peer(plain)}).values()
     beside = f"ansible-output-parser: {theirs['speed']:.0f} MB/s, {ours['speed'] / theirs['speed']:.1f} times slower"
-    yield Row("The same on generated logs", "10 times the peer", f"{ours['speed']:.0f} MB/s", beside)
+    yield Row(
+        "The same on the plain logs that the peer can read", "10 times the peer", f"{ours['speed']:.0f} MB/s", beside
+    )
 
     count = backfill(usual, bench.folder())["results"]
     bare = {"bare": lambda: {"seconds": part("insert", str(bench.folder() / "bare.db"), f"{count:.0f}")}}

@@ -98,7 +98,8 @@ class Run:
                 lines.append(line)
         lines.append("\nPLAY RECAP ".ljust(81, "*"))
         for host, row in self.recap().items():
-            lines.append(f"{host:26} : " + " ".join(f"{name}={count:<4}" for name, count in row.items()))
+            counts = {**row, "rescued": 0, "ignored": 0}
+            lines.append(f"{host:26} : " + " ".join(f"{name}={count:<4}" for name, count in counts.items()))
         return "\n".join(lines) + "\n\n"
 
 

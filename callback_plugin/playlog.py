@@ -117,7 +117,7 @@ MIB = 1 << 20
 EVENT_BYTES = 8 * MIB
 FILE_BYTES = BATCH_BYTES = MIB
 NESTING = 64
-SEND_SECONDS, HEARTBEAT_SECONDS, REPLY_SECONDS, DEFAULT_WAIT = 0.5, 15, 30, 3
+SEND_SECONDS, HEARTBEAT_SECONDS, REPLY_SECONDS, DEFAULT_WAIT = 1, 15, 30, 3
 ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False)
 SECRET_LENGTH, MASK, SEARCHED_FILES = 8, "********", 1000
 INCLUDES = ("include", "include_tasks", "include_role")
@@ -134,8 +134,15 @@ CI_URLS = (
 )
 
 
+@functools.lru_cache(maxsize=1)
+def minute_text(minute: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:", time.gmtime(minute * 60))
+
+
 def now() -> str:
-    return datetime.datetime.now(datetime.timezone.utc).isoformat(timespec="milliseconds")
+    """Ansible forks for each result, after which every page of memory costs a fault. `datetime` touches many."""
+    minute, ms = divmod(time.time_ns() // 1_000_000, 60_000)
+    return f"{minute_text(minute)}{ms // 1000:02}.{ms % 1000:03}Z"
 
 
 def is_vaulted(value: object) -> bool:
@@ -204,11 +211,12 @@ class Secrets:
                         self.learn_file(path, holds_variables=False)
 
     def learn_named_files(self, task: Any) -> None:
-        keys = ("file", "dir", "_raw_params") if module_of(task) == "include_vars" else ("src",)
-        for name in (task.args[key] for key in keys if isinstance(task.args.get(key), str)):
-            for path in (Path(folder, part, name) for folder in task.get_search_path() for part in ("", "vars")):
-                for file in path.rglob("*") if "dir" in keys and os.path.isdir(path) else [path]:
-                    self.learn_file(file, holds_variables="dir" in keys)
+        has_variables = module_of(task) == "include_vars"
+        for name in map(task.args.get, ("file", "dir", "_raw_params") if has_variables else ("src",)):
+            for folder in task.get_search_path() if isinstance(name, str) else ():
+                for path in (Path(folder, name), Path(folder, "vars", name)):
+                    for file in path.rglob("*") if has_variables and os.path.isdir(path) else [path]:
+                        self.learn_file(file, has_variables)
 
     def learn_loaded_files(self) -> None:
         if len(self.loader._FILE_CACHE) != self.loaded_count:
@@ -350,7 +358,7 @@ class Sender(threading.Thread):
                 if is_last_round and is_absent and self.option("final_wait") <= DEFAULT_WAIT:
                     return
             if is_last_round:
-                time.sleep(SEND_SECONDS / 2)
+                time.sleep(SEND_SECONDS / 4)
             self.is_ending.wait(pause)
 
     def left_behind(self) -> Iterator[Journal]:
@@ -432,7 +440,7 @@ class Run:
         self.files: set[str] = set()
         self.failures: dict[str, list[tuple[str, bool, int]]] = {}
 
-    def write(self, kind: str, **fields: Any) -> int:
+    def write(self, kind: str, fields: Json) -> int:
         """Gives the event's number among those of its kind."""
         known = {key: value for key, value in fields.items() if value is not None}
         line = encoded({"seq": sum(self.counts.values()) + 1, "type": kind, **known})
@@ -452,7 +460,7 @@ class Run:
 class Task:
     def __init__(self, run: Run, fields: Json) -> None:
         self.fields = fields
-        self.number = run.write("task_start", at=now(), **fields)
+        self.number = run.write("task_start", {"at": now(), **fields})
         self.hosts: set[str] = set()
 
 
@@ -568,7 +576,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
                 self._display.display(f"[WARNING]: playlog: {text}", color=constants.COLOR_WARN, stderr=True)
 
     def write(self, kind: str, **fields: Any) -> int:
-        return self.run.write(kind, **fields) if self.run else 0
+        return self.run.write(kind, fields) if self.run else 0
 
     def close(self) -> None:
         run, self.run = self.run, None

@@ -21,7 +21,7 @@ use crate::model::time::Time;
 use crate::model::words::terms;
 
 const RESULT_COLUMNS: &str = "number, task_no, host_no, status, changed, unreachable, facts, item_count, retry_count, \
-    started_at, ended_at, message_no, text_back, detail_no, has_diff, delegated_to";
+    start_ms, end_ms, message_no, text_back, detail_no, has_diff, delegated_to";
 
 /// Each new row begins with this, in place of the key that a new run gets only when it is saved.
 const KEY: Value = Value::Null;
@@ -369,7 +369,8 @@ impl<'a> Appended<'a> {
         let (mut messages, mut blocks) = (Vec::new(), Vec::new());
         let mut message_numbers = vec![None; self.batch.messages.len()];
         let mut block_numbers = vec![None; self.batch.blocks.len()];
-        let mut text_numbers = HashMap::new();
+        let (mut text_numbers, start) = (HashMap::new(), self.run.started_at);
+        let since_start = |time: Time| time.millis() - start.millis();
         for (number, (entry, result)) in (self.stored_results + 1..).zip(&self.new_results) {
             let text = text_numbers.entry((entry.task, result.text)).or_insert(number);
             if *text == number || number - *text >= SHARING_SPAN {
@@ -402,8 +403,8 @@ impl<'a> Appended<'a> {
                 result.facts,
                 result.item_count,
                 result.retry_count,
-                result.started_at,
-                result.ended_at,
+                result.started_at.map(since_start),
+                result.ended_at.map(since_start),
                 message,
                 number - *text,
                 detail,

@@ -107,11 +107,11 @@ impl Conditions {
         self.compare(&format!("{time} <"), filter.until);
     }
 
-    /// A part with no time of its own counts as of its run's start.
-    pub fn period_in_run(&mut self, columns: &str, run_start: Time, filter: &Filter) {
+    /// `time` may name the run's `{start}`, which stands in for a part that has no time of its own.
+    pub fn period_in_run(&mut self, time: &str, run_start: Time, filter: &Filter) {
         if filter.since.or(filter.until).is_some() {
             let run_start = self.bind(run_start);
-            self.period(&format!("coalesce({columns}, {run_start})"), filter);
+            self.period(&time.replace("{start}", &run_start), filter);
         }
     }
 

@@ -149,11 +149,11 @@ impl Reader<'_> {
              AND x.task_no IN (SELECT t.number {tasks})"
         );
         conditions.within(&tasks, |inner| inner.task(candidate, filter, dialect));
-        conditions.period_in_run("x.started_at, x.ended_at", run.started_at, filter);
+        conditions.period_in_run("{start} + coalesce(x.start_ms, x.end_ms, 0)", run.started_at, filter);
         // The page is chosen first, so that only its rows are joined.
         let sql = format!(
             "SELECT x.number, p.name, p.number, t.number, {KIND_COLUMNS}, h.name, x.delegated_to, x.status, x.changed, \
-                 m.text, x.item_count, x.retry_count, x.started_at, x.ended_at, x.unreachable, x.facts, \
+                 m.text, x.item_count, x.retry_count, x.start_ms, x.end_ms, x.unreachable, x.facts, \
                  x.number - x.text_back, x.detail_no, x.has_diff \
              FROM (SELECT * FROM results x {index} {clauses}) x \
              LEFT JOIN tasks t ON t.run_key = {key} AND t.number = x.task_no \
@@ -173,6 +173,7 @@ impl Reader<'_> {
 fn take_result(mut row: Row, run: RunScope) -> db::Result<StoredResult> {
     let (number, play, play_number, task_number) = (row.take()?, row.take()?, row.take()?, row.take()?);
     let TaskKind { name, action, role, tags, path, line, handler } = take_kind(&mut row)?;
+    let take_time = |row: &mut Row| row.take::<Option<i64>>().map(|ms| ms.map(|ms| run.started_at.plus(ms)));
     let mut summary = ResultSummary {
         run_id: run.id,
         run_started_at: run.started_at,
@@ -194,8 +195,8 @@ fn take_result(mut row: Row, run: RunScope) -> db::Result<StoredResult> {
         message: row.take()?,
         item_count: row.take()?,
         retry_count: row.take()?,
-        started_at: row.take()?,
-        ended_at: row.take()?,
+        started_at: take_time(&mut row)?,
+        ended_at: take_time(&mut row)?,
         duration_ms: None,
         snippet: None,
         snippet_field: None,

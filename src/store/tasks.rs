@@ -108,7 +108,7 @@ impl Reader<'_> {
         let (run, mut conditions) = (candidate.run, Conditions::default());
         conditions.task(candidate, filter, self.db.dialect());
         conditions.counting("t", &filter.status);
-        conditions.period_in_run("t.started_at", run.started_at, filter);
+        conditions.period_in_run("coalesce(t.started_at, {start})", run.started_at, filter);
         let sql = format!(
             "SELECT t.number, p.name, p.number, {KIND_COLUMNS}, t.check_mode, t.started_at, t.ended_at, {counts}, t.n_retried \
              FROM tasks t LEFT JOIN task_kinds k ON k.id = t.kind_id \

@@ -139,8 +139,9 @@ CREATE TABLE results (
     facts BIGINT NOT NULL,
     item_count BIGINT NOT NULL,
     retry_count BIGINT NOT NULL,
-    started_at BIGINT,
-    ended_at BIGINT,
+    -- From the run's start, which takes half the bytes of a time.
+    start_ms BIGINT,
+    end_ms BIGINT,
     message_no BIGINT,
     -- Its row of search_index is this far before its own number.
     text_back BIGINT NOT NULL,
@@ -251,8 +252,8 @@ SELECT r.id AS run_id, x.number, p.name AS play, k.name AS task, k.role, k.actio
         WHEN 4 THEN 'unreachable' WHEN 5 THEN 'ignored' ELSE 'rescued' END AS status,
     x.changed, m.text AS message, x.item_count, x.retry_count,
     {time:r.started_at:time} AS run_started_at,
-    {time:x.started_at:time} AS started_at,
-    x.ended_at - x.started_at AS duration_ms
+    {time:(r.started_at + x.start_ms):time} AS started_at,
+    x.end_ms - x.start_ms AS duration_ms
 FROM results x
 JOIN runs r ON r.run_key = x.run_key
 JOIN tasks t ON t.run_key = x.run_key AND t.number = x.task_no
