@@ -115,7 +115,7 @@ Json = Dict[str, Any]
 
 MIB = 1 << 20
 EVENT_BYTES = 8 * MIB
-FILE_BYTES = BATCH_BYTES = MIB
+FILE_BYTES, BATCH_BYTES = MIB, MIB // 2
 NESTING = 64
 SEND_SECONDS, HEARTBEAT_SECONDS, REPLY_SECONDS, DEFAULT_WAIT = 1, 15, 30, 3
 ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False)
@@ -153,7 +153,8 @@ class Secrets:
     """The strings that came from a vault, learnt from what Ansible has loaded."""
 
     def __init__(self, loader: Any) -> None:
-        self.loader, self.loaded_count = loader, 0
+        # An Ansible without `_vault` fails here, so that nothing is recorded unmasked.
+        self.loader, self.vault, self.loaded_count = loader, loader._vault, 0
         self.seen: set[object] = set()
         self.decrypted: dict[bytes, str] = {}
         # Wherever a secret stands, one of its first five pieces of four letters starts at a multiple of five.
@@ -165,7 +166,7 @@ class Secrets:
         if source not in self.decrypted:
             self.decrypted[source] = ""
             with contextlib.suppress(Exception):
-                self.decrypted[source] = self.loader._vault.decrypt(source).decode(errors="replace")
+                self.decrypted[source] = self.vault.decrypt(source).decode(errors="replace")
                 self.learn(self.decrypted[source], True)
         return self.decrypted[source]
 
@@ -388,7 +389,8 @@ class Sender(threading.Thread):
                     journal.path.unlink(missing_ok=True)
                 return not is_open
             status, reply = self.post(journal.run, b"".join(lines))
-            if status in REFUSED_FOR_GOOD and reply.get("code") != "foreign_host":
+            # A proxy's refusal has no such field, and ends when the proxy is mended.
+            if reply.get("status") in REFUSED_FOR_GOOD and reply.get("code") != "foreign_host":
                 journal.path = journal.path.rename(journal.path.with_suffix(".refused"))
                 if journal in self.own:
                     self.refusal = (

@@ -2,6 +2,7 @@
 
 import contextlib
 import http.client
+import http.server
 import json
 import os
 import random
@@ -109,6 +110,20 @@ def test_a_journal_refused_for_good_is_set_aside_and_blocks_no_other(ansible, ma
     # The last one's owner is on another machine, and may yet write more.
     assert sorted(path.name for path in machine.spool.iterdir()) == [f"{broken}.refused", f"{unfinished}.jsonl"]
     assert [daemon.get(f"/runs/{run}")["status"] for run in (sound, unfinished)] == ["succeeded", "running"]
+
+
+def test_a_proxys_refusal_leaves_the_journal_waiting(ansible, machine):
+    class Refusing(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"] or 0))
+            self.send_error(400, "The plain HTTP request was sent to an HTTPS port")
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Refusing) as proxy:
+        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+        assert "it answered 400" in ansible.run(f"http://127.0.0.1:{proxy.server_port}", "quick.yml", status=2)
+        machine.run("flush", status=1)
+        proxy.shutdown()
+    assert [path.suffix for path in machine.spool.iterdir()] == [".jsonl"]
 
 
 @pytest.mark.parametrize("fault", ["unwritable", "over its cap", "disk full"])

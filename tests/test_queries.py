@@ -168,3 +168,13 @@ def test_the_openapi_document_describes_what_the_routes_give(history):
             checked += 1
     assert checked >= 15
     assert {"since", "label", "cursor"} <= {p["name"] for p in document["paths"]["/api/v1/runs"]["get"]["parameters"]}
+
+
+def test_a_search_tells_apart_texts_that_have_the_same_words(api):
+    addresses = {"web1": "10.0.0.1", "web2": "10.0.1.1", "web3": "10.0.1.0"}
+    for field in ("msg", "stdout"):
+        printed = {host: {"status": "ok", "payload": {field: address}} for host, address in addresses.items()}
+        run = api.add(playbook_events({"Print": printed}))
+        for host, address in addresses.items():
+            found = api.list(f"/runs/{run['id']}/results", q=address)
+            assert [(result["host"], result["snippet"]) for result in found] == [(host, address)]

@@ -78,3 +78,9 @@ def test_ansible_records_with_what_was_written_and_reads_the_rest_as_before(ansi
     assert changed == ["CALLBACKS_ENABLED", "DEFAULT_CALLBACK_PLUGIN_PATH"]
     (uuid,) = recorded_uuids(ansible.run(None, "quick.yml", status=2))
     assert daemon.get(f"/runs/{uuid}")["recap_check"] == "matches"
+
+
+def test_a_new_file_goes_where_ansible_will_read_it(machine):
+    machine.home.chmod(0o777)
+    machine.run("setup", "--write")
+    assert [path.name for path in machine.home.glob("*.cfg")] == [".ansible.cfg"]

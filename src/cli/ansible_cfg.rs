@@ -6,10 +6,21 @@ use std::ops::Range;
 use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 
-use super::target::variable;
+use super::environment::variable;
+
+pub const SYSTEM_FILE: &str = "/etc/ansible/ansible.cfg";
 
 /// The file that Ansible would read here. It reads no other.
 pub fn in_effect() -> Option<PathBuf> {
+    places().find(|path| path.is_file())
+}
+
+/// That file, or else the first that Ansible would look for.
+pub fn to_edit() -> PathBuf {
+    in_effect().or_else(|| places().next()).unwrap_or_default()
+}
+
+fn places() -> impl Iterator<Item = PathBuf> {
     let in_folder = |path: PathBuf| if path.is_dir() { path.join("ansible.cfg") } else { path };
     // Ansible does not trust a folder that anyone may write in.
     let is_trusted = fs::metadata(".").is_ok_and(|folder| folder.mode() & 0o002 == 0);
@@ -17,9 +28,9 @@ pub fn in_effect() -> Option<PathBuf> {
         variable("ANSIBLE_CONFIG").map(PathBuf::from).map(in_folder),
         is_trusted.then(|| "ansible.cfg".into()),
         dirs::home_dir().map(|home| home.join(".ansible.cfg")),
-        Some("/etc/ansible/ansible.cfg".into()),
+        Some(SYSTEM_FILE.into()),
     ];
-    places.into_iter().flatten().find(|path| path.is_file())
+    places.into_iter().flatten()
 }
 
 /// INI text as Python's `configparser` reads it.

@@ -1,4 +1,4 @@
-//! `playlog backup`.
+//! `playlog backup`: a consistent copy of an SQLite database that is in use.
 
 use std::path::PathBuf;
 

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use super::ansible_cfg::{self, AnsibleCfg};
 use super::client::Credentials;
-use super::target::variable;
+use super::environment::{resolved, variable};
 
 pub const DEFAULT_URL: &str = "http://127.0.0.1:8642";
 
@@ -38,10 +38,7 @@ impl CallbackOptions {
             .as_ref()
             .and_then(|(file, _)| file.parent())
             .filter(|_| self.in_file(name).as_ref() == Some(&text));
-        Some(match text.strip_prefix("~/").zip(dirs::home_dir()) {
-            Some((rest, home)) => home.join(rest),
-            None => folder.map_or(PathBuf::from(&text), |folder| folder.join(&text)),
-        })
+        Some(resolved(&text, folder.unwrap_or("".as_ref())))
     }
 
     pub fn spool(&self) -> Result<PathBuf> {

@@ -8,6 +8,7 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use super::Usage;
+use super::environment::resolved;
 use crate::model::retention::Retention;
 use crate::model::webhook::Webhook;
 use crate::redact::Redactor;
@@ -62,9 +63,7 @@ impl Config {
             Usage(format!("{}:{line}: {}", path.display(), error.message()))
         })?;
         let folder = path.parent().unwrap_or(&path);
-        let beside = |path: &Path| {
-            path.strip_prefix("~").ok().zip(dirs::home_dir()).map_or(folder.join(path), |(rest, home)| home.join(rest))
-        };
+        let beside = |path: &Path| resolved(path, folder);
         config.db = config.db.map(|db| {
             if db.is_empty() || db.contains([':', '=']) { db } else { beside(db.as_ref()).display().to_string() }
         });

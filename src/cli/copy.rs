@@ -1,4 +1,4 @@
-//! `playlog copy`.
+//! `playlog copy`: adds one database's runs to another, and can be repeated.
 
 use anyhow::{Context, Result};
 use clap::Args;

@@ -1,4 +1,4 @@
-//! `playlog delete`.
+//! `playlog delete`: removes a run, and leaves its tombstone.
 
 use anyhow::Result;
 use axum::http::Method;

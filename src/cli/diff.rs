@@ -1,4 +1,4 @@
-//! `playlog diff`.
+//! `playlog diff`: what changed between two runs, failures first.
 
 use anyhow::Result;
 use clap::Args;

@@ -9,10 +9,10 @@ use clap::Args;
 use serde_json::Value;
 use uuid::Uuid;
 
+use super::callback::{CALLBACK, NAMES};
 use super::callback_options::{CallbackOptions, DEFAULT_URL};
 use super::client::{Client, Query};
 use super::output::{harmless, print};
-use super::setup::{CALLBACK, NAMES};
 use super::spool::{self, Journal};
 use crate::model::phrases::plural;
 use crate::server::Problem;

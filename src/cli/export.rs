@@ -1,4 +1,4 @@
-//! `playlog export`.
+//! `playlog export`: one run on standard output, in a form for elsewhere.
 
 use anyhow::Result;
 use axum::http::Method;

@@ -1,4 +1,4 @@
-//! `playlog flush`.
+//! `playlog flush`: sends the waiting journals, each only to the daemon that it was written for.
 
 use std::collections::HashSet;
 use std::path::PathBuf;

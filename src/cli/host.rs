@@ -1,4 +1,4 @@
-//! `playlog host`.
+//! `playlog host`: one host's failures, runs and changes, or its facts.
 
 use std::collections::BTreeMap;
 

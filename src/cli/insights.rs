@@ -1,4 +1,4 @@
-//! `playlog insights`.
+//! `playlog insights`: what to fix in the playbooks, by topic.
 
 use anyhow::Result;
 use clap::Args;

@@ -2,6 +2,7 @@
 
 mod ansible_cfg;
 mod backup;
+mod callback;
 mod callback_options;
 mod client;
 mod config;
@@ -9,6 +10,7 @@ mod copy;
 mod delete;
 mod diff;
 mod doctor;
+mod environment;
 mod export;
 mod filters;
 mod flush;

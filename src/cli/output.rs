@@ -8,7 +8,7 @@ use comfy_table::{Attribute, Cell, Color, ColumnConstraint, ContentArrangement, 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use jiff::tz::TimeZone;
 
-use super::target::variable;
+use super::environment::variable;
 use crate::model::objects::Run;
 use crate::model::phrases::age;
 use crate::model::status::{TimeSource, Word};

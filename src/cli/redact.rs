@@ -1,4 +1,4 @@
-//! `playlog redact`.
+//! `playlog redact`: masks stored runs by today's rules, and leaves no trace of the old text.
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;

@@ -1,4 +1,4 @@
-//! `playlog search`.
+//! `playlog search`: the results that hold a text, each with the place.
 
 use anyhow::Result;
 use clap::Args;

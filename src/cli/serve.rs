@@ -1,7 +1,7 @@
-//! `playlog serve`.
+//! `playlog serve`: settles the flags and the configuration, and starts the daemon.
 
 use std::io::IsTerminal;
-use std::net::{IpAddr, SocketAddr, TcpListener};
+use std::net::{SocketAddr, TcpListener};
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -13,14 +13,13 @@ use clap::Args;
 use tracing_subscriber::EnvFilter;
 
 use super::Usage;
-use super::callback_options::{CallbackOptions, DEFAULT_URL};
-use super::client::{Client, base_url};
+use super::callback_options::DEFAULT_URL;
+use super::client::base_url;
 use super::output::say;
 use super::prune::RetentionFlags;
-use super::spool::{self, Journal, Sent};
+use super::spool;
 use super::target::DatabaseFlag;
 use crate::model::webhook::Webhook;
-use crate::redact::Redactor;
 use crate::server::{Daemon, Tokenless};
 use crate::store::Store;
 
@@ -112,7 +111,7 @@ impl Serve {
             say(next_steps(&url));
             let (store, redactor) = (store.clone(), redactor.clone());
             std::thread::spawn(move || {
-                take_waiting_journals(store, redactor, address)
+                spool::take_waiting(store, redactor, address)
                     .inspect_err(|error| tracing::warn!("waiting journals were not taken: {error:#}"))
             });
         };
@@ -174,35 +173,4 @@ fn next_steps(url: &str) -> String {
         "\nplaylog is ready at {url}\n  Record runs:   {program} setup{flag}\n  \
          Import a log:  {program} import --url {url} ansible.log\n  Ask:           curl {url}/api/v1/runs\n"
     )
-}
-
-/// This user's runs that were recorded for this daemon while it was not running.
-fn take_waiting_journals(store: Arc<Store>, redactor: Arc<Redactor>, address: SocketAddr) -> Result<()> {
-    let paths = spool::files(&CallbackOptions::load()?.spool()?, "jsonl")?;
-    let journals: Vec<_> =
-        paths.into_iter().flat_map(Journal::open).filter(|journal| is_meant_for(&journal.url, address)).collect();
-    if journals.is_empty() {
-        return Ok(());
-    }
-    let client = Client::local(store, redactor)?;
-    for journal in journals {
-        let path = journal.path.display();
-        match journal.send(&client) {
-            Ok(Sent::Whole | Sent::SoFar) => tracing::info!(%path, "took a waiting journal"),
-            Ok(Sent::SetAside(problem, _)) => tracing::warn!(%path, %problem, "set a waiting journal aside"),
-            Err(error) => tracing::warn!(%path, "a journal goes on waiting: {error:#}"),
-        }
-    }
-    Ok(())
-}
-
-fn is_meant_for(url: &str, address: SocketAddr) -> bool {
-    let Ok(url) = url.parse::<Uri>() else { return false };
-    let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
-    let is_here = match host.parse::<IpAddr>() {
-        Ok(named) => named == address.ip() || (named.is_loopback() && address.ip().is_unspecified()),
-        Err(_) if host == "localhost" => address.ip().is_loopback() || address.ip().is_unspecified(),
-        Err(_) => gethostname::gethostname() == host && address.ip().is_unspecified(),
-    };
-    is_here && url.port_u16().unwrap_or(if url.scheme_str() == Some("https") { 443 } else { 80 }) == address.port()
 }

@@ -1,4 +1,4 @@
-//! `playlog setup`.
+//! `playlog setup`: installs the callback, and edits `ansible.cfg` only when asked to.
 
 use std::fs;
 use std::io::Write;
@@ -10,13 +10,11 @@ use clap::Args;
 
 use super::Usage;
 use super::ansible_cfg::{self, AnsibleCfg};
+use super::callback::{CALLBACK, NAMES};
+use super::environment::{resolved, variable};
 use super::output::{print, say};
-use super::target::variable;
 
-pub const CALLBACK: &str = include_str!("../../callback_plugin/playlog.py");
-/// As `setup` installs it, and as the collection has it.
-pub const NAMES: [&str; 2] = ["playlog", "playlog.playlog.playlog"];
-const USUAL_FOLDERS: &str = "~/.ansible/plugins/callback:/usr/share/ansible/plugins/callback";
+const SYSTEM_FOLDER: &str = "/usr/share/ansible/plugins/callback";
 
 #[derive(Args)]
 pub struct Setup {
@@ -35,7 +33,10 @@ impl Setup {
     pub fn run(self) -> Result<()> {
         let home_folder = dirs::home_dir().map(|home| home.join(".ansible"));
         let ansible_home = variable("ANSIBLE_HOME").map(PathBuf::from).or(home_folder);
-        let folder = self.dir.clone().or(ansible_home.map(|home| home.join("plugins/callback")));
+        let file = self.write.clone().map(|file| file.unwrap_or_else(ansible_cfg::to_edit));
+        // Everyone who reads that file must find the callback.
+        let for_all = file.as_ref().is_some_and(|file| file == ansible_cfg::SYSTEM_FILE).then(|| SYSTEM_FOLDER.into());
+        let folder = self.dir.clone().or(for_all).or(ansible_home.map(|home| home.join("plugins/callback")));
         let folder = std::path::absolute(folder.ok_or_else(|| Usage("there is no home folder; give --dir".into()))?)?;
         let (path, folder_name) = (folder.join("playlog.py"), folder.display().to_string());
         if [&folder_name]
@@ -48,12 +49,11 @@ impl Setup {
             )
             .into());
         }
-        install(&folder, &path).with_context(|| format!("cannot write {}", path.display()))?;
+        install(&folder, &path).with_context(|| format!("cannot write {}; use sudo, or --dir", path.display()))?;
         say(format_args!("Installed the callback as {}.", path.display()));
-        match &self.write {
+        match file {
             None => self.print_lines(&folder_name)?,
             Some(file) => {
-                let file = file.clone().or_else(ansible_cfg::in_effect).unwrap_or("ansible.cfg".into());
                 self.enable(&file, &folder_name).with_context(|| format!("{} is left as it was", file.display()))?;
                 say(format_args!("It is enabled in {}. `playlog doctor` checks the rest.", file.display()));
             }
@@ -79,12 +79,18 @@ impl Setup {
         let [enabled, whitelist, folders] = ["callbacks_enabled", "callback_whitelist", "callback_plugins"]
             .map(|key| cfg.get("defaults", key).map(str::to_owned));
         let with_playlog = |names: &str| {
-            if NAMES.iter().any(|name| has(names, ",", name)) { names.into() } else { joined(names, ", ", NAMES[0]) }
+            if entries(names, ',').any(|name| NAMES.contains(&name)) {
+                names.into()
+            } else {
+                joined(names, ", ", NAMES[0])
+            }
         };
         // Setting it replaces Ansible's own list, so that list is carried over.
-        let folders = folders.or(self.dir.is_some().then(|| USUAL_FOLDERS.into()));
-        let expanded = |folders: &str| folders.replace('~', &dirs::home_dir().unwrap_or_default().to_string_lossy());
-        if let Some(folders) = folders.filter(|folders| !has(&expanded(folders), ":", folder)) {
+        let folders = folders.or(self.dir.is_some().then(|| format!("~/.ansible/plugins/callback:{SYSTEM_FOLDER}")));
+        let beside = std::path::absolute(file)?.with_file_name("");
+        if let Some(folders) =
+            folders.filter(|list| entries(list, ':').all(|entry| resolved(entry, &beside) != Path::new(folder)))
+        {
             cfg.set("defaults", "callback_plugins", &joined(&folders, ":", folder));
         }
         if let Some(names) = &whitelist {
@@ -97,12 +103,9 @@ impl Setup {
     }
 }
 
-fn has(list: &str, separator: &str, wanted: &str) -> bool {
-    let is_it = |entry: &str| entry.trim().trim_matches(['"', '\'']).trim_end_matches('/') == wanted;
-    list.lines()
-        .filter(|line| !line.trim_start().starts_with(['#', ';']))
-        .flat_map(|line| line.split(separator))
-        .any(is_it)
+fn entries(list: &str, separator: char) -> impl Iterator<Item = &str> {
+    let lines = list.lines().filter(|line| !line.trim_start().starts_with(['#', ';']));
+    lines.flat_map(move |line| line.split(separator)).map(|entry| entry.trim().trim_matches(['"', '\'']))
 }
 
 fn joined(list: &str, separator: &str, last: &str) -> String {

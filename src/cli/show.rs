@@ -1,4 +1,4 @@
-//! `playlog show`.
+//! `playlog show`: a run with its failures first, or one result in full.
 
 use anyhow::Result;
 use clap::Args;

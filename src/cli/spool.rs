@@ -2,16 +2,24 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::net::{IpAddr, SocketAddr};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use axum::http::Method;
+use axum::http::{Method, Uri};
 use serde::Deserialize;
 use uuid::Uuid;
 
+use super::callback_options::CallbackOptions;
 use super::client::{Client, Query};
 use crate::model::limits::{EVENT_BYTES, MIB};
+use crate::redact::Redactor;
 use crate::server::Problem;
+use crate::store::Store;
+
+/// Under what proxies pass by default.
+const BATCH_BYTES: usize = MIB / 2;
 
 #[derive(Deserialize)]
 pub struct Journal {
@@ -78,12 +86,12 @@ impl Journal {
         let (mut seq, mut acked, mut has_end) = (0, 0, false);
         loop {
             let (mut batch, mut line) = (Vec::new(), Vec::new());
-            while batch.len() < MIB && lines.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
+            while batch.len() < BATCH_BYTES && lines.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
                 seq += 1;
                 has_end = memchr::memmem::find(&line[..line.len().min(50)], b"\"run_end\"").is_some();
                 batch.extend(line.drain(..).filter(|_| seq > acked));
             }
-            let is_last = batch.len() < MIB;
+            let is_last = batch.len() < BATCH_BYTES;
             if !batch.is_empty() {
                 acked = match self.post(client, batch).map_err(anyhow::Error::downcast::<Problem>) {
                     Ok(acked) => acked,
@@ -116,4 +124,35 @@ impl Journal {
         let reply: serde_json::Value = serde_json::from_reader(reply.take(MIB as u64))?;
         reply["acked"].as_u64().with_context(|| format!("{} did not answer as playlog does", client.name))
     }
+}
+
+/// This user's runs that were recorded for this daemon while it was not running.
+pub fn take_waiting(store: Arc<Store>, redactor: Arc<Redactor>, address: SocketAddr) -> Result<()> {
+    let paths = files(&CallbackOptions::load()?.spool()?, "jsonl")?;
+    let journals: Vec<_> =
+        paths.into_iter().flat_map(Journal::open).filter(|journal| is_meant_for(&journal.url, address)).collect();
+    if journals.is_empty() {
+        return Ok(());
+    }
+    let client = Client::local(store, redactor)?;
+    for journal in journals {
+        let path = journal.path.display();
+        match journal.send(&client) {
+            Ok(Sent::Whole | Sent::SoFar) => tracing::info!(%path, "took a waiting journal"),
+            Ok(Sent::SetAside(problem, _)) => tracing::warn!(%path, %problem, "set a waiting journal aside"),
+            Err(error) => tracing::warn!(%path, "a journal goes on waiting: {error:#}"),
+        }
+    }
+    Ok(())
+}
+
+fn is_meant_for(url: &str, address: SocketAddr) -> bool {
+    let Ok(url) = url.parse::<Uri>() else { return false };
+    let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
+    let is_here = match host.parse::<IpAddr>() {
+        Ok(named) => named == address.ip() || (named.is_loopback() && address.ip().is_unspecified()),
+        Err(_) if host == "localhost" => address.ip().is_loopback() || address.ip().is_unspecified(),
+        Err(_) => gethostname::gethostname() == host && address.ip().is_unspecified(),
+    };
+    is_here && url.port_u16().unwrap_or(if url.scheme_str() == Some("https") { 443 } else { 80 }) == address.port()
 }

@@ -1,4 +1,4 @@
-//! `playlog tail`.
+//! `playlog tail`: follows a run as it goes on.
 
 use std::io::{BufRead, BufReader};
 use std::time::Duration;

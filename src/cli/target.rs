@@ -9,6 +9,7 @@ use clap::Args;
 use super::Usage;
 use super::client::{Client, Credentials};
 use super::config::Config;
+use super::environment::variable;
 use crate::store::{Location, Store};
 
 #[derive(Args)]
@@ -29,10 +30,6 @@ pub struct Target {
     /// A daemon to ask instead, with PLAYLOG_TOKEN if it needs one [env: PLAYLOG_URL]
     #[arg(long, conflicts_with = "db")]
     url: Option<String>,
-}
-
-pub fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 /// Parsed here, since clap would repeat a bad value with its password.

@@ -1,4 +1,4 @@
-//! `playlog token`.
+//! `playlog token`: makes, lists and revokes tokens. One is shown only when it is made.
 
 use anyhow::{Result, ensure};
 use clap::{Args, Subcommand};

@@ -65,7 +65,7 @@ impl Spool {
     pub fn into_parts(self) -> io::Result<Parts> {
         let reopen = |writer: EventWriter<BufWriter<SpooledTempFile>>| {
             let mut file = writer.into_inner().into_inner()?;
-            file.rewind().map(|()| EventReader::new(BufReader::new(file)))
+            file.rewind().map(|()| EventReader::new(BufReader::new(file)).of_stored())
         };
         Ok(Parts { held: self.held, overflow: self.overflow.map(reopen).transpose()? })
     }

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io::{self, Read};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc;
 
 use serde::{Deserialize, Serialize};
@@ -56,13 +57,18 @@ impl Backfill {
         if rehearsal.is_none() {
             store.sweep().map_err(BackfillError::Sink)?;
         }
-        let mut deleted = 0;
+        // In a log that was imported before, one known run follows another, and readying them would be wasted.
+        let (mut deleted, is_new) = (0, AtomicBool::new(true));
         let take = |Readied { mut found, claim, mut first_parts }| {
             let masked_part = || first_parts.pop_front().map_or_else(|| Ok(masked(redactor, found.next_part()?)), Ok);
             let admitted = match &rehearsal {
                 Some(rehearsal) => rehearsal.admit(store, &mut self.admission, &claim, masked_part)?,
                 None => store.admit(&mut self.admission, &claim, masked_part)?,
             };
+            is_new.store(
+                !matches!(admitted, Admitted::Deleted | Admitted::Run { outcome: Outcome::Unchanged, .. }),
+                Relaxed,
+            );
             match admitted {
                 Admitted::Run { run, outcome, twin } => {
                     found.unread.lines.iter_mut().for_each(|line| line.text = redactor.text(&line.text).into_owned());
@@ -72,7 +78,7 @@ impl Backfill {
             }
             Ok(())
         };
-        let unsupported = read_ahead(input, &self.setting, redactor, take)?;
+        let unsupported = read_ahead(input, &self.setting, redactor, &is_new, take)?;
         Ok(ImportSummary { deleted, unsupported: unsupported.into_iter().map(str::to_owned).collect() })
     }
 }
@@ -94,12 +100,14 @@ fn read_ahead(
     input: impl Read + Send,
     setting: &Setting,
     redactor: &Redactor,
+    is_wanted: &AtomicBool,
     take: impl FnMut(Readied) -> store::Result<()>,
 ) -> Result<Vec<&'static str>, BackfillError> {
     let (sender, runs) = mpsc::sync_channel(RUNS_AHEAD);
     let mut pass_on = move |mut found: FoundRun| {
         let claim = found.start.as_ref().map(|start| Claim::of(start, found.last_seq)).unwrap_or_default();
-        let first_parts = (0..PARTS_AHEAD).map(|_| found.next_part().map(|part| masked(redactor, part)));
+        let ahead = if is_wanted.load(Relaxed) { PARTS_AHEAD } else { 0 };
+        let first_parts = (0..ahead).map(|_| found.next_part().map(|part| masked(redactor, part)));
         let first_parts = first_parts.collect::<Result<_, _>>()?;
         sender.send(Readied { found, claim, first_parts }).map_err(|_| store::Error::Io("storing has stopped".into()))
     };

@@ -56,7 +56,7 @@ impl<R: BufRead> EventReader<R> {
         Self { is_file: true, ..self }
     }
 
-    /// What the store replays may have grown past the limit, by masking and by fields spelled out.
+    /// What playlog wrote itself may have grown past the limit, by masking and by fields spelled out.
     pub fn of_stored(self) -> Self {
         Self { longest_line: u64::MAX, ..self }
     }

@@ -5,6 +5,7 @@ mod body;
 mod daemon;
 mod extract;
 mod guard;
+mod importing;
 mod metrics;
 mod pages;
 mod problem;
@@ -19,9 +20,10 @@ use axum::{Json, Router};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-pub use api::imports::{ImportLine, NDJSON, NO_ANSIBLE_OUTPUT};
+pub use api::imports::{ImportLine, NDJSON};
 pub use daemon::Daemon;
 pub use guard::Tokenless;
+pub use importing::NO_ANSIBLE_OUTPUT;
 pub use problem::Problem;
 
 use crate::ingest::Queue;

@@ -7,13 +7,11 @@ use crate::model::retention::Retention;
 use crate::store::{Result, Store};
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
-const RETENTION_PAUSE: Duration = Duration::from_secs(60);
+const CLEARING_PAUSE: Duration = Duration::from_secs(60);
 
 pub fn start(store: Weak<Store>, incomplete_after: Duration, retention: Retention) {
-    if retention.is_on() {
-        let store = store.clone();
-        std::thread::spawn(move || keep_retention(&store, &retention));
-    }
+    let to_clear = store.clone();
+    std::thread::spawn(move || keep_clearing(&to_clear, &retention));
     let pause = LONGEST_PAUSE.min(incomplete_after / 4);
     let mut watch = Watch {
         patience: incomplete_after.as_millis() as i64,
@@ -42,25 +40,26 @@ fn round(store: &Store, watch: &mut Watch) -> Result<()> {
         None | Some(0) => {}
         Some(runs) => tracing::info!(runs, "marked as incomplete after their controllers fell silent"),
     }
-    store.sweep().map(drop)
+    Ok(())
 }
 
 /// On a thread of its own, since a first pruning of years must not look like an outage to the watch.
-fn keep_retention(store: &Weak<Store>, rules: &Retention) {
+fn keep_clearing(store: &Weak<Store>, rules: &Retention) {
     while let Some(outcome) = store.upgrade().map(|store| expire_some(&store, rules)) {
         match outcome {
-            Ok(0) => std::thread::sleep(RETENTION_PAUSE),
+            Ok(0) => std::thread::sleep(CLEARING_PAUSE),
             Ok(runs) => tracing::info!(runs, "deleted by retention"),
             Err(error) => {
-                tracing::warn!(%error, "retention failed; it is tried again in a minute");
-                std::thread::sleep(RETENTION_PAUSE);
+                tracing::warn!(%error, "clearing out old rows failed; it is tried again in a minute");
+                std::thread::sleep(CLEARING_PAUSE);
             }
         }
     }
 }
 
 fn expire_some(store: &Store, rules: &Retention) -> Result<usize> {
-    let runs = store.reader()?.expired(rules, 0)?;
+    store.sweep()?;
+    let runs = if rules.is_on() { store.reader()?.expired(rules, 0)? } else { Vec::new() };
     runs.iter().map(|run| store.expire(run, rules).map(usize::from)).sum()
 }
 

@@ -30,8 +30,12 @@ pub(super) fn compress(bytes: &[u8]) -> Vec<u8> {
 }
 
 pub(super) fn decompress(data: &[u8]) -> db::Result<Vec<u8>> {
-    let size = zstd::zstd_safe::get_frame_content_size(data).ok().flatten().ok_or_else(|| damaged("a block"))?;
-    Decompressor::new().and_then(|mut decompressor| decompressor.decompress(data, size as usize)).map_err(damaged)
+    let size = unpacked_size(data).ok_or_else(|| damaged("a block"))?;
+    Decompressor::new().and_then(|mut decompressor| decompressor.decompress(data, size)).map_err(damaged)
+}
+
+fn unpacked_size(data: &[u8]) -> Option<usize> {
+    zstd::zstd_safe::get_frame_content_size(data).ok()??.try_into().ok()
 }
 
 pub(super) struct Packed {
@@ -82,7 +86,9 @@ pub(super) fn merge_last(db: &mut dyn Driver, run_key: i64, count: u32) -> Resul
     let rows = db.query(&sql, &values![run_key, count])?.into_iter().rev();
     let last: Vec<(u32, Option<Vec<u8>>)> =
         rows.map(|mut row| Ok((row.take()?, row.take()?))).collect::<Result<_>>()?;
-    for small in last.split(|(_, data)| data.is_none()) {
+    for small in
+        last.split(|(_, data)| data.as_deref().and_then(unpacked_size).is_none_or(|size| size > BLOCK_BYTES / 4))
+    {
         let [(first, _), .., (last, _)] = *small else { continue };
         let mut packer = Packer::default();
         for data in small.iter().filter_map(|(_, data)| data.as_ref()) {

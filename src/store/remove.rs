@@ -11,9 +11,16 @@ use crate::model::objects::RunRef;
 const ABANDONED_AFTER_MS: i64 = 10 * 60 * 1000;
 
 /// The tables that can be large, with the rows deleted in one transaction.
-const LARGE_TABLES: [(&str, i64); 5] =
-    [("results", 50_000), ("messages", 50_000), ("blocks", 500), ("notices", 50_000), ("records", 50_000)];
-const SMALL_TABLES: [&str; 6] = ["tasks", "run_files", "plays", "run_hosts", "run_labels", "runs"];
+const LARGE_TABLES: [(&str, i64); 7] = [
+    ("results", 50_000),
+    ("messages", 50_000),
+    ("blocks", 500),
+    ("notices", 50_000),
+    ("records", 50_000),
+    ("run_hosts", 50_000),
+    ("plays", 50_000),
+];
+const SMALL_TABLES: [&str; 4] = ["tasks", "run_files", "run_labels", "runs"];
 
 pub(super) fn hide(db: &mut dyn Driver, run_key: i64) -> Result<()> {
     db.execute("UPDATE runs SET id = NULL, heard_at = 0, status = 'incomplete' WHERE run_key = ?1", &values![run_key])?;

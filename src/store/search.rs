@@ -80,10 +80,12 @@ impl Reader<'_> {
             let is_last_step = results.len() < step.limit;
             for mut result in results {
                 step.beyond = Some(result.summary.number);
-                if let Entry::Vacant(place) = snippets.entry(result.text) {
-                    place.insert(self.snippet(&result, &filter.searches, &mut blocks)?);
-                }
-                if let Some((field, snippet)) = &snippets[&result.text] {
+                // Texts that share a row of the index have the same words, but maybe in another order.
+                let verdict = match snippets.entry((result.summary.task_number, result.message_no, result.detail)) {
+                    Entry::Occupied(known) => known.into_mut(),
+                    Entry::Vacant(place) => place.insert(self.snippet(&result, &filter.searches, &mut blocks)?),
+                };
+                if let Some((field, snippet)) = verdict {
                     (result.summary.snippet, result.summary.snippet_field) =
                         (Some(snippet.clone()), Some((*field).into()));
                     found.push(result);

@@ -1,18 +1,15 @@
 //! Plays and tasks.
 
-use std::collections::HashMap;
-
 use super::columns::{count_columns, take_counts};
 use super::conditions::Conditions;
 use super::runs::{RunScope, Window};
 use super::shared::{KIND_COLUMNS, take_kind};
-use super::walk::{Candidate, nearby};
+use super::walk::Candidate;
 use super::{Reader, Result};
 use crate::db::{self, Row, values};
 use crate::model::filter::Filter;
 use crate::model::objects::{Play, RunRef, Task};
 use crate::model::page::{Page, Paging};
-use crate::model::status::Status;
 use crate::model::time::{Time, duration_ms};
 
 impl Reader<'_> {
@@ -69,39 +66,6 @@ impl Reader<'_> {
 
     pub fn tasks(&mut self, filter: &Filter, paging: &Paging) -> Result<Page<Task>> {
         self.across_runs(filter, paging, |task| task.number, |this, run, window| this.tasks_in(run, filter, window))
-    }
-
-    /// The kinds of task that the filter asks for, if it asks for some.
-    pub(super) fn kinds(&mut self, filter: &Filter) -> Result<Option<Vec<i64>>> {
-        let mut conditions = Conditions::default();
-        conditions.kind(filter);
-        let sql = format!("SELECT k.id FROM task_kinds k WHERE {}", conditions.clause());
-        let asks = !conditions.parameters.is_empty();
-        Ok(asks.then(|| self.db.column(&sql, &conditions.parameters)).transpose()?)
-    }
-
-    /// Keeps the runs that have a task of these kinds with one of these statuses, and notes those tasks.
-    pub(super) fn narrow_by_kinds(
-        &mut self,
-        runs: &mut Vec<Candidate>,
-        kinds: &[i64],
-        statuses: &[Status],
-    ) -> Result<()> {
-        let mut tasks = HashMap::<i64, Vec<_>>::new();
-        for keys in nearby(runs) {
-            let mut conditions = Conditions::default();
-            conditions.among("t.kind_id", kinds, self.db.dialect());
-            conditions.compare("t.run_key >=", keys.first().copied());
-            conditions.compare("t.run_key <=", keys.last().copied());
-            conditions.counting("t", statuses);
-            let sql = format!("SELECT t.run_key, t.number FROM tasks t WHERE {}", conditions.clause());
-            for mut row in self.db.query(&sql, &conditions.parameters)? {
-                tasks.entry(row.take()?).or_default().push(row.take()?);
-            }
-        }
-        runs.iter_mut().for_each(|candidate| candidate.tasks = tasks.remove(&candidate.run.key));
-        runs.retain(|candidate| candidate.tasks.is_some());
-        Ok(())
     }
 
     pub(super) fn tasks_in(&mut self, candidate: &Candidate, filter: &Filter, window: Window) -> Result<Vec<Task>> {

@@ -1,17 +1,20 @@
 //! The walk over runs, newest first, that the lists across runs share. Counters and indexes pass most over.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use super::conditions::Conditions;
 use super::runs::{RunScope, Window};
 use super::{Reader, Result};
 use crate::model::filter::Filter;
 use crate::model::page::{Page, Paging};
+use crate::model::status::Status;
 
 /// A page is often filled by the first few runs. Each later step takes four times as many, up to the second number.
 const RUNS_PER_STEP: (usize, usize) = (4, 512);
 /// Runs whose keys are no further apart are looked up together.
 const NEARBY_RUNS: i64 = 32;
+/// A filter that matches this many kinds of task soon fills a page, and is quicker tried run by run.
+const MOST_KINDS: usize = 2000;
 
 /// A run that is worth a look.
 pub(super) struct Candidate {
@@ -69,6 +72,35 @@ impl Reader<'_> {
             }
             step = RUNS_PER_STEP.1.min(step * 4);
         }
+    }
+
+    /// The kinds of task that the filter asks for, if it asks for some and they are few.
+    fn kinds(&mut self, filter: &Filter) -> Result<Option<Vec<i64>>> {
+        let mut conditions = Conditions::default();
+        conditions.kind(filter);
+        let sql = format!("SELECT k.id FROM task_kinds k WHERE {} LIMIT {MOST_KINDS}", conditions.clause());
+        let asks = !conditions.parameters.is_empty();
+        let kinds = asks.then(|| self.db.column(&sql, &conditions.parameters)).transpose()?;
+        Ok(kinds.filter(|kinds| kinds.len() < MOST_KINDS))
+    }
+
+    /// Keeps the runs that have a task of these kinds with one of these statuses, and notes those tasks.
+    fn narrow_by_kinds(&mut self, runs: &mut Vec<Candidate>, kinds: &[i64], statuses: &[Status]) -> Result<()> {
+        let mut tasks = HashMap::<i64, Vec<_>>::new();
+        for keys in nearby(runs) {
+            let mut conditions = Conditions::default();
+            conditions.among("t.kind_id", kinds, self.db.dialect());
+            conditions.compare("t.run_key >=", keys.first().copied());
+            conditions.compare("t.run_key <=", keys.last().copied());
+            conditions.counting("t", statuses);
+            let sql = format!("SELECT t.run_key, t.number FROM tasks t WHERE {}", conditions.clause());
+            for mut row in self.db.query(&sql, &conditions.parameters)? {
+                tasks.entry(row.take()?).or_default().push(row.take()?);
+            }
+        }
+        runs.iter_mut().for_each(|candidate| candidate.tasks = tasks.remove(&candidate.run.key));
+        runs.retain(|candidate| candidate.tasks.is_some());
+        Ok(())
     }
 
     /// A page of tasks or results across runs, newest first.

@@ -11,8 +11,8 @@ use tokio_util::io::{StreamReader, SyncIoBridge};
 
 use super::{Shown, Visit};
 use crate::model::limits::FILTER_VALUE_BYTES;
-use crate::server::api::imports::{read_options, require_runs, to_problem};
 use crate::server::body::chunks;
+use crate::server::importing::{self, read_options};
 use crate::server::{Problem, Shared, in_turn};
 
 /// The form's other fields, which come before the file.
@@ -32,20 +32,17 @@ pub async fn take(app: Shared, visit: Visit, request: Request) -> Shown {
         while let Some(field) = runtime.block_on(form.next_field()).map_err(Problem::bad_request)? {
             let (name, file) = (field.name().unwrap_or_default().to_owned(), field.file_name().map(str::to_owned));
             let bytes = field.map_err(io::Error::other);
-            let mut input = SyncIoBridge::new(StreamReader::new(bytes));
+            let input = SyncIoBridge::new(StreamReader::new(bytes));
             if let Some(file) = file {
                 options.push(("origin".to_owned(), format!("upload:/{file}")));
                 let backfill =
                     read_options(&form_urlencoded::Serializer::new(String::new()).extend_pairs(options).finish())?;
-                let (mut runs, mut count) = (Vec::new(), 0);
-                let ending = backfill.run(&shared.store, &shared.redactor, &mut input, |run| {
-                    count += 1;
+                let mut runs = Vec::new();
+                let (count, ending) = importing::run(backfill, &shared, input, |_, run| {
                     runs.extend((runs.len() < LISTED_RUNS).then_some(run));
                     Ok(())
                 });
-                // A browser reads no reply until it has sent everything.
-                let _ = io::copy(&mut input.take(1 << 30), &mut io::sink());
-                return Ok((ending.map_err(to_problem).and_then(|summary| require_runs(summary, count)), runs, count));
+                return Ok((ending, runs, count));
             }
             let value = io::read_to_string(input.take(FILTER_VALUE_BYTES as u64 + 1)).map_err(Problem::bad_request)?;
             if !OPTIONS.contains(&&*name) || options.len() == OPTIONS.len() {
