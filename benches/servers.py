@@ -28,7 +28,7 @@ class Client:
             raise RuntimeError(f"{path} gave {reply.status}: {content[:300]!r}")
         return content
 
-    def json(self, path: str, **fields: Any) -> Any:
+    def json(self, path: str, /, **fields: Any) -> Any:
         return json.loads(self.ask(path, json.dumps(fields).encode() if fields else None))
 
 
