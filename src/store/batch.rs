@@ -1,7 +1,9 @@
 //! Readies events for the writer: everything that needs no database is done here, outside the transaction.
 
+use std::hash::Hash;
+
 use foldhash::HashMap;
-use xxhash_rust::xxh3::xxh3_128;
+use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
 use super::blocks::{Packed, Packer, Place};
 use super::shared::{SharedFile, kind_id};
@@ -19,7 +21,7 @@ pub struct Batch {
     pub(super) steps: Vec<Step>,
     pub(super) blocks: Vec<Packed>,
     pub(super) messages: Vec<String>,
-    /// The distinct lists of search terms that its results have.
+    /// The search terms of each distinct text that its results have.
     pub(super) texts: Vec<String>,
 }
 
@@ -90,7 +92,9 @@ struct Builder {
     steps: Vec<Step>,
     messages: HashMap<String, usize>,
     details: HashMap<u128, Place>,
-    texts: HashMap<String, usize>,
+    texts: Vec<String>,
+    /// By the texts themselves: a search checks one result for all that share its terms, so their order matters too.
+    text_indices: HashMap<u128, usize>,
     /// By message and detail, so that a repeat is not read again.
     known_texts: HashMap<(Option<usize>, Option<Place>), usize>,
     packer: Packer,
@@ -112,16 +116,18 @@ impl Builder {
 
     fn result_row(&mut self, result: TaskResult) -> ResultRow {
         let (said, counted) = (message(&result), result.counted());
-        let message = said.as_ref().map(|text| index_of(&mut self.messages, text));
+        let message = said.as_ref().map(|text| self.message_index(text));
         let TaskResult { payload, items, retries, diff, cut, .. } = result;
         let detail = Detail { payload, items, retries, diff, cut };
         let place = self.place(&detail);
         let text = *self.known_texts.entry((message, place)).or_insert_with(|| {
             let output = output(&detail);
-            index_of(
-                &mut self.texts,
-                &terms(said.iter().chain(output.iter().map(|(_, text)| text)).map(String::as_str)),
-            )
+            let mut digest = Xxh3::new();
+            (&said, &output).hash(&mut digest);
+            *self.text_indices.entry(digest.digest128()).or_insert_with(|| {
+                self.texts.push(terms(said.iter().chain(output.iter().map(|(_, text)| text)).map(String::as_str)));
+                self.texts.len() - 1
+            })
         });
         ResultRow {
             task: result.task,
@@ -141,6 +147,13 @@ impl Builder {
         }
     }
 
+    fn message_index(&mut self, text: &str) -> usize {
+        self.messages.get(text).copied().unwrap_or_else(|| {
+            self.messages.insert(text.to_owned(), self.messages.len());
+            self.messages.len() - 1
+        })
+    }
+
     fn place(&mut self, detail: &Detail) -> Option<Place> {
         let Detail { payload, items, retries, diff, cut } = detail;
         if payload.is_none() && items.is_empty() && retries.is_empty() && diff.is_none() && !cut {
@@ -152,20 +165,8 @@ impl Builder {
     }
 
     fn finish(self) -> Batch {
-        let (messages, texts) = (in_order(self.messages), in_order(self.texts));
-        Batch { steps: self.steps, blocks: self.packer.finish(), messages, texts }
+        let mut messages = vec![String::new(); self.messages.len()];
+        self.messages.into_iter().for_each(|(text, index)| messages[index] = text);
+        Batch { steps: self.steps, blocks: self.packer.finish(), messages, texts: self.texts }
     }
-}
-
-fn index_of(known: &mut HashMap<String, usize>, text: &str) -> usize {
-    known.get(text).copied().unwrap_or_else(|| {
-        known.insert(text.to_owned(), known.len());
-        known.len() - 1
-    })
-}
-
-fn in_order(known: HashMap<String, usize>) -> Vec<String> {
-    let mut texts = vec![String::new(); known.len()];
-    known.into_iter().for_each(|(text, index)| texts[index] = text);
-    texts
 }

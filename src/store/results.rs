@@ -24,7 +24,8 @@ pub(super) struct StoredResult {
     pub summary: ResultSummary,
     pub is_unreachable: bool,
     pub has_facts: bool,
-    pub message_no: Option<u32>,
+    /// The number of its text in the search index.
+    pub text: u32,
     pub detail: Option<u32>,
     pub has_diff: bool,
 }
@@ -153,7 +154,7 @@ impl Reader<'_> {
         let sql = format!(
             "SELECT x.number, p.name, p.number, t.number, {KIND_COLUMNS}, h.name, x.delegated_to, x.status, x.changed, \
                  m.text, x.item_count, x.retry_count, x.start_ms, x.end_ms, x.unreachable, x.facts, \
-                 x.message_no, x.detail_no, x.has_diff \
+                 x.number - x.text_back, x.detail_no, x.has_diff \
              FROM (SELECT * FROM results x {index} {clauses}) x \
              LEFT JOIN tasks t ON t.run_key = {key} AND t.number = x.task_no \
              LEFT JOIN task_kinds k ON k.id = t.kind_id \
@@ -201,7 +202,7 @@ fn take_result(mut row: Row, run: RunScope) -> db::Result<StoredResult> {
         snippet_field: None,
     };
     summary.duration_ms = duration_ms(summary.started_at, summary.ended_at);
-    let (is_unreachable, has_facts, message_no) = (row.take()?, row.take()?, row.take()?);
+    let (is_unreachable, has_facts, text) = (row.take()?, row.take()?, row.take()?);
 
-    Ok(StoredResult { summary, is_unreachable, has_facts, message_no, detail: row.take()?, has_diff: row.take()? })
+    Ok(StoredResult { summary, is_unreachable, has_facts, text, detail: row.take()?, has_diff: row.take()? })
 }

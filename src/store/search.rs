@@ -80,8 +80,8 @@ impl Reader<'_> {
             let is_last_step = results.len() < step.limit;
             for mut result in results {
                 step.beyond = Some(result.summary.number);
-                // Texts that share a row of the index have the same words, but maybe in another order.
-                let verdict = match snippets.entry((result.summary.task_number, result.message_no, result.detail)) {
+
+                let verdict = match snippets.entry(result.text) {
                     Entry::Occupied(known) => known.into_mut(),
                     Entry::Vacant(place) => place.insert(self.snippet(&result, &filter.searches, &mut blocks)?),
                 };
