@@ -16,7 +16,7 @@ PARTS = {"overhead": overhead.rows, "ingest": ingest.rows, "backfill": backfill.
 
 def main() -> None:
     parser = argparse.ArgumentParser(
-        prog="benches/run", description="All parts take about 25 minutes and 5 GB of disk."
+        prog="benches/run", description="All parts take about 40 minutes and 5 GB of disk."
     )
     parser.add_argument("--only", action="append", choices=PARTS, help="run this part; may be repeated")
     parser.add_argument("--logs", type=Path, metavar="FOLDER", help="backfill these logs instead of generated ones")
