@@ -3,6 +3,7 @@
 import re
 import uuid
 
+from support import SAMPLES
 from support.api import playbook_events
 
 BY_NUMBER = r"SEARCH x USING PRIMARY KEY \(run_key=\? AND number>\? AND number<\?\)"
@@ -63,3 +64,13 @@ def test_a_run_too_large_for_memory_is_imported_whole(machine, daemon):
     (run,) = machine.json("import", machine.write("large.log", log))
     assert run["recap_check"] == "matches"
     assert [result["message"] for result in daemon.list("/runs/1/results")] == [f"host {n}" for n in range(300)]
+
+
+def test_once_playlog_has_ended_the_sqlite_file_alone_holds_everything(machine):
+    machine.run("import", "--db", "history.db", SAMPLES / "2.22-default-site.log")
+    assert [path.name for path in machine.home.glob("history.db*")] == ["history.db"]
+    daemon = machine.serve("--db", "history.db", "--webhook", "http://127.0.0.1:1")
+    daemon.add(playbook_events({"Ping": {"web1": "ok"}}))
+    daemon.process.terminate()
+    assert daemon.process.wait() == 0
+    assert [path.name for path in machine.home.glob("history.db*")] == ["history.db"]

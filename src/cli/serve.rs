@@ -128,7 +128,18 @@ impl Serve {
             incomplete_after: Duration::from_secs(silence.into()),
             retention: self.retention.or(config.retention),
         };
-        Ok(daemon.serve(listener, ready)?)
+        daemon.serve(listener, ready)?;
+        close(store);
+        Ok(())
+    }
+}
+
+/// Background work gets a moment to let go, since the exit would not close the database.
+fn close(mut store: Arc<Store>) {
+    for _ in 0..100 {
+        let Err(shared) = Arc::try_unwrap(store) else { return };
+        store = shared;
+        std::thread::sleep(Duration::from_millis(20));
     }
 }
 

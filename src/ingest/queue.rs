@@ -2,6 +2,7 @@
 //! hundreds of rows, so the busier the daemon, the less each batch costs, and no timer delays a lone one.
 
 use std::sync::{Arc, mpsc};
+use std::thread::JoinHandle;
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
@@ -17,6 +18,7 @@ const GROUP_BYTES: usize = 4 * MIB;
 pub struct Queue {
     /// A run always goes to the same writer.
     writers: Vec<mpsc::Sender<Job>>,
+    threads: Vec<JoinHandle<()>>,
     space: Arc<Semaphore>,
 }
 
@@ -38,17 +40,13 @@ impl Room {
 }
 
 impl Queue {
-    /// The writers end when the queue is dropped.
     pub fn start(store: &Arc<Store>) -> Self {
         let start_writer = |_| {
             let (store, (sender, jobs)) = (store.clone(), mpsc::channel());
-            std::thread::spawn(move || write_groups(&store, &jobs));
-            sender
+            (sender, std::thread::spawn(move || write_groups(&store, &jobs)))
         };
-        Self {
-            writers: (0..store.parallel_writers()).map(start_writer).collect(),
-            space: Arc::new(Semaphore::new(QUEUED_BYTES)),
-        }
+        let (writers, threads) = (0..store.parallel_writers()).map(start_writer).unzip();
+        Self { writers, threads, space: Arc::new(Semaphore::new(QUEUED_BYTES)) }
     }
 
     pub fn waiting_bytes(&self) -> usize {
@@ -66,6 +64,14 @@ impl Queue {
         // If the writer is gone, so is `answer`, which the wait below reports.
         let _ = writer.send(Job { delivery, room, answer });
         answered.await.unwrap_or_else(|_| Err(store::Error::Io("the writer failed; see the daemon's log".into())))
+    }
+}
+
+/// Waits for the writers to let go of the store. Only when it is closed does SQLite fold its WAL into the file.
+impl Drop for Queue {
+    fn drop(&mut self) {
+        self.writers.clear();
+        self.threads.drain(..).for_each(|thread| drop(thread.join()));
     }
 }
 
