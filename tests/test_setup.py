@@ -18,7 +18,8 @@ EDITS = {
     "quoted": ('[defaults]\ncallbacks_enabled = "timer"\n', '[defaults]\ncallbacks_enabled = "timer", playlog\n'),
     "indented": ("[defaults]\n  forks = 9\n", f"[defaults]\n  {ENABLED}  forks = 9\n"),
     "windows": ("[defaults]\r\nforks = 9\r\n", "[defaults]\r\ncallbacks_enabled = playlog\r\nforks = 9\r\n"),
-    "old name": ("[defaults]\ncallback_whitelist = timer\n", "[defaults]\ncallbacks_enabled = timer, playlog\ncallback_whitelist = timer, playlog\n"),
+    "old name": ("[defaults]\ncallback_whitelist = timer\n", f"[defaults]\n{ENABLED}callback_whitelist = timer\n"),
+    "own folders": ("[defaults]\ncallback_plugins = ./own\n", f"[defaults]\n{ENABLED}callback_plugins = ./own:~/.ansible/plugins/callback\n"),
     "collection": ("[defaults]\ncallbacks_enabled = playlog.playlog.playlog\n",) * 2,
 }  # fmt: skip
 
@@ -42,13 +43,17 @@ def test_without_the_flag_the_file_is_not_touched(machine):
     [
         (b"forks = 9\n", "line 1 is not a [section]"),
         (b"[defaults]\nforks\n", "line 2 is not a [section]"),
+        (b"[defaults]\nforks = 9\nForks = 3\n", "line 3 repeats Forks"),
+        (b"[defaults]\n# caf\xe9\n", "not UTF-8"),
+        (b"# ours\r[defaults]\r", "line ends"),
         ("\ufeff[defaults]\n".encode(), "byte order mark"),
         ("[defaults]\n".encode("utf-16"), "UTF-8"),
     ],
 )
-def test_a_file_that_ansible_cannot_read_is_left_alone_and_the_cause_named(machine, content, cause):
+def test_a_file_that_cannot_be_edited_safely_is_left_alone_and_the_cause_named(machine, content, cause):
     config = machine.write("ansible.cfg", content)
-    assert cause in machine.run("setup", "--write", status=1).stderr
+    refused = machine.run("setup", "--write", status=1)
+    assert cause in refused.stderr and ENABLED in refused.stdout
     assert config.read_bytes() == content
 
 
@@ -78,6 +83,12 @@ def test_ansible_records_with_what_was_written_and_reads_the_rest_as_before(ansi
     assert changed == ["CALLBACKS_ENABLED", "DEFAULT_CALLBACK_PLUGIN_PATH"]
     (uuid,) = recorded_uuids(ansible.run(None, "quick.yml", status=2))
     assert daemon.get(f"/runs/{uuid}")["recap_check"] == "matches"
+
+
+def test_the_setting_gets_the_name_that_this_ansible_reads(each_ansible, machine, daemon):
+    config = machine.write("deploy/ansible.cfg", "[defaults]\ninventory = inventory.yml\n")
+    machine.run("setup", "--write", config, env=each_ansible.env)
+    assert each_ansible.record(daemon, "quick.yml", status=2)["recap_check"] == "matches"
 
 
 def test_a_new_file_goes_where_ansible_will_read_it(machine):

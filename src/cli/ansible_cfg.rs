@@ -1,5 +1,6 @@
 //! Finds and edits `ansible.cfg`. An edit changes one value, and leaves every other byte of the file as it was.
 
+use std::collections::HashSet;
 use std::fs;
 use std::io::{self, Write};
 use std::ops::Range;
@@ -51,23 +52,32 @@ struct Entry<'a> {
 impl AnsibleCfg {
     /// A missing file is an empty one.
     pub fn read(path: &Path) -> io::Result<Self> {
-        let this = Self { text: if path.exists() { fs::read_to_string(path)? } else { String::new() } };
-        if this.text.starts_with('\u{feff}') {
-            return Err(io::Error::other(
-                "Ansible cannot read a file that begins with a byte order mark; save it without",
-            ));
+        let bytes = if path.exists() { fs::read(path)? } else { Vec::new() };
+        let this = Self { text: String::from_utf8_lossy(&bytes).into_owned() };
+        let unreadable =
+            |fault: &str| Err(io::Error::other(format!("{fault}, so Ansible cannot read the file either")));
+        if this.text.starts_with(['\u{feff}', '\u{fffd}']) {
+            return unreadable("it is not plain UTF-8 without a byte order mark");
         }
-        match this.entries().iter().find(|entry| entry.section.is_empty() || entry.key == Some("")) {
-            None => Ok(this),
-            Some(entry) => Err(io::Error::other(format!(
-                "line {} is not a [section] or a setting in one, so Ansible cannot read the file either",
-                this.text[..entry.value.start].matches('\n').count() + 1
-            ))),
+        let mut seen = HashSet::new();
+        for Entry { section, key, value, .. } in this.entries() {
+            let line = || this.text[..value.start].matches('\n').count() + 1;
+            if section.is_empty() || key == Some("") {
+                return unreadable(&format!("line {} is not a [section] or a setting in one", line()));
+            } else if !seen.insert((section, key.map(str::to_lowercase))) {
+                return unreadable(&format!("line {} repeats {}", line(), key.unwrap_or(section)));
+            }
         }
+        Ok(this)
     }
 
     /// By renaming, so that a full disk cannot leave half a file. A link, the owner and the mode are kept.
     pub fn write(&self, path: &Path) -> io::Result<()> {
+        if self.text.contains('\u{fffd}') || self.text.replace("\r\n", "").contains('\r') {
+            return Err(io::Error::other(
+                "it is not UTF-8 with Unix or Windows line ends, and an edit might damage it",
+            ));
+        }
         if !path.exists() {
             return fs::write(path, &self.text);
         }

@@ -24,10 +24,11 @@ impl Backup {
             "{} exists; name a new file, so that no good backup is lost to a bad one",
             path.display()
         );
+        let folder = path.parent().unwrap_or(&path);
+        ensure!(folder.is_dir(), "there is no folder {}; make it first", folder.display());
         // The name appears only when the copy is whole and on disk.
         let copy = || {
-            let partial =
-                tempfile::Builder::new().prefix(".playlog-backup").tempfile_in(path.parent().unwrap_or(&path))?;
+            let partial = tempfile::Builder::new().prefix(".playlog-backup").tempfile_in(folder)?;
             store.back_up(partial.path())?;
             partial.as_file().sync_all()?;
             anyhow::Ok(partial.persist_noclobber(&path)?)

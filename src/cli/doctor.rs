@@ -1,7 +1,7 @@
 //! `playlog doctor`: follows a run's way from Ansible to the daemon, and says where it would stop.
 
 use std::cmp::Ordering;
-use std::process::{Command, ExitCode, Stdio};
+use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 use axum::http::Method;
@@ -9,6 +9,7 @@ use clap::Args;
 use serde_json::Value;
 use uuid::Uuid;
 
+use super::ansible;
 use super::callback::{CALLBACK, NAMES};
 use super::callback_options::{CallbackOptions, DEFAULT_URL};
 use super::client::{Client, Query};
@@ -41,29 +42,15 @@ impl Doctor {
     }
 }
 
-/// Ansible itself is asked, since only it knows all the places that it looks in.
-fn ask_ansible(program: &str, arguments: &[&str]) -> Result<String> {
-    let output = Command::new(program)
-        .args(arguments)
-        .env("ANSIBLE_NOCOLOR", "1")
-        .env("PAGER", "cat")
-        .stdin(Stdio::null())
-        .output();
-    let output = output
-        .with_context(|| format!("cannot run {program}; run doctor where you run Ansible, with the same PATH"))?;
-    if !output.status.success() && !output.stderr.windows(9).any(|words| words == b"not found") {
-        bail!("{program} failed: {}", String::from_utf8_lossy(&output.stderr).trim());
-    }
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
-}
-
 fn callback_is_found(name: &str) -> Result<String> {
     let remedy = match name == NAMES[0] {
-        true => "run `playlog setup`, and if you set callback_plugins, add the folder that it names",
+        true => {
+            "run `playlog setup`, and if callback_plugins or ANSIBLE_CALLBACK_PLUGINS is set, add the folder that it names"
+        }
         false => "install this playlog's collection with `ansible-galaxy collection install --force`",
     };
     let described: Value =
-        serde_json::from_str(&ask_ansible("ansible-doc", &["-t", "callback", "--json", name])?).unwrap_or_default();
+        serde_json::from_str(&ansible::ask("ansible-doc", &["-t", "callback", "--json", name])?).unwrap_or_default();
     let path = described[name]["doc"]["filename"].as_str();
     let path = path.with_context(|| format!("Ansible does not find the callback: {remedy}"))?;
     let source = std::fs::read_to_string(path)?;
@@ -86,7 +73,7 @@ fn numbers(version: &str) -> Vec<u32> {
 
 /// The name that it is enabled by, and where.
 fn callback_is_enabled() -> Result<(&'static str, String)> {
-    let settings = ask_ansible("ansible-config", &["dump"])?;
+    let settings = ansible::ask("ansible-config", &["dump"])?;
     let line = settings
         .lines()
         .find(|line| line.starts_with("CALLBACKS_ENABLED(") || line.starts_with("DEFAULT_CALLBACK_WHITELIST("));
@@ -136,7 +123,12 @@ fn spool_is_clear(options: &CallbackOptions) -> Result<String> {
         Journal::open(path.clone()).is_ok_and(|journal| journal.is_owner_alive() == Some(true))
     };
     let waiting = spool::files(&folder, "jsonl")?.into_iter().filter(|path| !is_in_progress(path)).count();
-    ensure!(waiting == 0, "{} waiting in {}: run `playlog flush`", plural(waiting, "journal"), folder.display());
+    ensure!(
+        waiting == 0,
+        "{} waiting in {}: run `playlog flush`; or, if the url was wrong, `playlog import` the folder and empty it",
+        plural(waiting, "journal"),
+        folder.display()
+    );
     let refused = spool::files(&folder, "refused")?.len();
     ensure!(
         refused == 0,

@@ -1,5 +1,6 @@
 //! The command line, a file per command. Data goes to stdout; progress and messages go to stderr.
 
+mod ansible;
 mod ansible_cfg;
 mod backup;
 mod callback;

@@ -5,15 +5,17 @@ use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use clap::Args;
 
-use super::Usage;
 use super::ansible_cfg::{self, AnsibleCfg};
 use super::callback::{CALLBACK, NAMES};
 use super::environment::{resolved, variable};
 use super::output::{print, say};
+use super::{Usage, ansible};
 
+const OLD_KEY: &str = "callback_whitelist";
+const NEW_KEY: &str = "callbacks_enabled";
 const SYSTEM_FOLDER: &str = "/usr/share/ansible/plugins/callback";
 
 #[derive(Args)]
@@ -38,69 +40,94 @@ impl Setup {
         let for_all = file.as_ref().is_some_and(|file| file == ansible_cfg::SYSTEM_FILE).then(|| SYSTEM_FOLDER.into());
         let folder = self.dir.clone().or(for_all).or(ansible_home.map(|home| home.join("plugins/callback")));
         let folder = std::path::absolute(folder.ok_or_else(|| Usage("there is no home folder; give --dir".into()))?)?;
-        let (path, folder_name) = (folder.join("playlog.py"), folder.display().to_string());
-        if [&folder_name]
-            .into_iter()
-            .chain(&self.url)
-            .any(|value| value.contains(char::is_control) || value.contains(" ;"))
-        {
-            return Err(Usage(
-                "a value in ansible.cfg cannot hold a line break or \" ;\"; change --dir or --url".into(),
-            )
-            .into());
+        let is_unfit = |value: &str| value.contains(char::is_control) || value.contains(" ;");
+        if is_unfit(&portable(&folder)) || self.url.as_deref().is_some_and(is_unfit) {
+            bail!(Usage("a value in ansible.cfg cannot hold a line break or \" ;\"; change --dir or --url".into()));
         }
+        let path = folder.join("playlog.py");
         install(&folder, &path).with_context(|| format!("cannot write {}; use sudo, or --dir", path.display()))?;
         say(format_args!("Installed the callback as {}.", path.display()));
-        match file {
-            None => self.print_lines(&folder_name)?,
+        let version = ansible::minor_version();
+        match file.map(std::path::absolute).transpose()? {
+            None => {
+                say(
+                    "Enable it in ansible.cfg, or let --write do that. If you set callback_plugins, add the folder to it.\n",
+                );
+                self.print_lines(&folder, version)?;
+            }
             Some(file) => {
-                self.enable(&file, &folder_name).with_context(|| format!("{} is left as it was", file.display()))?;
-                say(format_args!("It is enabled in {}. `playlog doctor` checks the rest.", file.display()));
+                if let Err(error) = self.enable(&file, &folder, version) {
+                    self.print_lines(&folder, version)?;
+                    bail!("{} is left as it was, so add the lines above yourself: {error}", file.display());
+                }
+                let is_local = file.ends_with("ansible.cfg") && file != Path::new(ansible_cfg::SYSTEM_FILE);
+                let reach = if is_local { ", for Ansible run in that folder" } else { "" };
+                say(format_args!("It is enabled in {}{reach}. `playlog doctor` checks the rest.", file.display()));
             }
         }
-        say(
-            "\nOn Ansible 2.9 and 2.10 callbacks_enabled is named callback_whitelist. To record ad-hoc commands too, add\n\
-             bin_ansible_callbacks = true.",
-        );
+        self.say_what_is_left(&folder, version);
         Ok(())
     }
 
-    fn print_lines(&self, folder: &str) -> Result<()> {
-        say("Enable it in ansible.cfg, or let --write do that. If you set callback_plugins, add the folder to it.\n");
-        print("[defaults]\ncallbacks_enabled = playlog")?;
+    fn print_lines(&self, folder: &Path, version: Option<u32>) -> Result<()> {
+        print(format_args!("[defaults]\n{} = playlog", enabling_key(version, false)))?;
         if self.dir.is_some() {
-            print(format_args!("callback_plugins = {folder}"))?;
+            print(format_args!("callback_plugins = {}", portable(folder)))?;
         }
         Ok(self.url.iter().try_for_each(|url| print(format_args!("\n[callback_playlog]\nurl = {url}")))?)
     }
 
-    fn enable(&self, file: &Path, folder: &str) -> std::io::Result<()> {
+    fn enable(&self, file: &Path, folder: &Path, version: Option<u32>) -> std::io::Result<()> {
         let mut cfg = AnsibleCfg::read(file)?;
-        let [enabled, whitelist, folders] = ["callbacks_enabled", "callback_whitelist", "callback_plugins"]
-            .map(|key| cfg.get("defaults", key).map(str::to_owned));
-        let with_playlog = |names: &str| {
-            if entries(names, ',').any(|name| NAMES.contains(&name)) {
-                names.into()
-            } else {
-                joined(names, ", ", NAMES[0])
-            }
-        };
+        let get = |key| cfg.get("defaults", key).map(str::to_owned);
+        let key = enabling_key(version, get(OLD_KEY).is_some() && get(NEW_KEY).is_none());
+        let names = get(key).unwrap_or_default();
         // Setting it replaces Ansible's own list, so that list is carried over.
-        let folders = folders.or(self.dir.is_some().then(|| format!("~/.ansible/plugins/callback:{SYSTEM_FOLDER}")));
-        let beside = std::path::absolute(file)?.with_file_name("");
-        if let Some(folders) =
-            folders.filter(|list| entries(list, ':').all(|entry| resolved(entry, &beside) != Path::new(folder)))
+        let usual = self.dir.is_some().then(|| format!("~/.ansible/plugins/callback:{SYSTEM_FOLDER}"));
+        let is_other = |entry| resolved(entry, &file.with_file_name("")) != folder;
+        if let Some(folders) = &get("callback_plugins").or(usual)
+            && entries(folders, ':').all(is_other)
         {
-            cfg.set("defaults", "callback_plugins", &joined(&folders, ":", folder));
+            cfg.set("defaults", "callback_plugins", &joined(folders, ":", &portable(folder)));
         }
-        if let Some(names) = &whitelist {
-            cfg.set("defaults", "callback_whitelist", &with_playlog(names));
+        if !entries(&names, ',').any(|name| NAMES.contains(&name)) {
+            cfg.set("defaults", key, &joined(&names, ", ", NAMES[0]));
         }
-        // Where Ansible knows both names the new one wins, so it starts from the old one's callbacks.
-        cfg.set("defaults", "callbacks_enabled", &with_playlog(&enabled.or(whitelist).unwrap_or_default()));
         self.url.iter().for_each(|url| cfg.set("callback_playlog", "url", url));
         cfg.write(file)
     }
+
+    fn say_what_is_left(&self, folder: &Path, version: Option<u32>) {
+        say("\nTo record ad-hoc commands too, add bin_ansible_callbacks = true.");
+        if version.is_none() {
+            say(format_args!("On Ansible 2.9 and 2.10 {NEW_KEY} is named {OLD_KEY}."));
+        }
+        for (name, wanted) in
+            [("ANSIBLE_CALLBACK_PLUGINS", &*portable(folder)), ("ANSIBLE_CALLBACKS_ENABLED", NAMES[0])]
+        {
+            if variable(name).is_some() {
+                say(format_args!("{name} is set and overrides ansible.cfg, so it must list {wanted}."));
+            }
+        }
+        if let Some(url) = &self.url {
+            say(format_args!("For playlog's commands to use that daemon too, set PLAYLOG_URL to {url}"));
+        }
+    }
+}
+
+/// 2.11 to 2.14 read the old name only where the new one is absent.
+fn enabling_key(version: Option<u32>, has_only_old: bool) -> &'static str {
+    match version {
+        Some(..=10) => OLD_KEY,
+        Some(..=14) if has_only_old => OLD_KEY,
+        _ => NEW_KEY,
+    }
+}
+
+/// Colleagues share an `ansible.cfg`, and each has another home folder.
+fn portable(folder: &Path) -> String {
+    let in_home = dirs::home_dir().and_then(|home| Some(Path::new("~").join(folder.strip_prefix(home).ok()?)));
+    in_home.as_deref().unwrap_or(folder).display().to_string()
 }
 
 fn entries(list: &str, separator: char) -> impl Iterator<Item = &str> {
