@@ -240,7 +240,7 @@ class Secrets:
             return value if not isinstance(value, float) or math.isfinite(value) else None
         if depth > NESTING:
             return "(nested too deeply)"
-        if isinstance(value, (dict, Mapping)):
+        if isinstance(value, (dict, Mapping)):  # The first test is far cheaper.
             return {str(self.plain(key)): self.plain(inner, depth + 1) for key, inner in value.items()}
         if isinstance(value, (list, tuple, set, frozenset)):
             return [self.plain(inner, depth + 1) for inner in value]

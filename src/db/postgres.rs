@@ -56,7 +56,6 @@ const DIALECT: Dialect = Dialect {
     index_hint: |_| String::new(),
     search: SearchDialect {
         has_terms: "array_to_tsvector(string_to_array(terms, ' ')) @@ ?1::text::tsquery",
-
         quote: '\'',
         prefix_mark: ":*",
         and: " & ",

@@ -1,7 +1,7 @@
 //! Keeps a run's events until it has been read to its end: in memory while there is room, and then in a temporary file.
 
 use std::collections::VecDeque;
-use std::io::{self, BufReader, BufWriter, Seek};
+use std::io::{self, BufReader, BufWriter};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use tempfile::SpooledTempFile;
@@ -63,11 +63,8 @@ impl Spool {
     }
 
     pub fn into_parts(self) -> io::Result<Parts> {
-        let reopen = |writer: EventWriter<BufWriter<SpooledTempFile>>| {
-            let mut file = writer.into_inner().into_inner()?;
-            file.rewind().map(|()| EventReader::new(BufReader::new(file)).of_stored())
-        };
-        Ok(Parts { held: self.held, overflow: self.overflow.map(reopen).transpose()? })
+        let overflow = self.overflow.map(|writer| EventReader::rewound(writer.into_inner())).transpose()?;
+        Ok(Parts { held: self.held, overflow })
     }
 }
 

@@ -1,6 +1,6 @@
 //! Copies a history run by run. Each run arrives as an import does, so copying again doubles nothing.
 
-use std::io::{BufReader, BufWriter, Seek};
+use std::io::{BufReader, BufWriter};
 
 use tempfile::SpooledTempFile;
 
@@ -60,9 +60,7 @@ type Replayed = EventReader<BufReader<SpooledTempFile>>;
 pub(super) fn replayed(source: &mut Reader, run: RunRef) -> Result<Replayed> {
     let mut spool = BufWriter::new(SpooledTempFile::new(2 * PART_BYTES));
     source.replay(run, &mut spool)?;
-    let mut spool = spool.into_inner().map_err(std::io::Error::from)?;
-    spool.rewind()?;
-    Ok(EventReader::new(BufReader::new(spool)).of_stored())
+    Ok(EventReader::rewound(spool)?)
 }
 
 pub(super) fn next_part(events: &mut Replayed) -> Result<Vec<Numbered>> {

@@ -1,7 +1,7 @@
 //! Events as JSON lines: the one written form of journals, request bodies and exports.
 
 use std::borrow::Cow;
-use std::io::{self, BufRead, Read, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
@@ -38,6 +38,15 @@ pub struct EventReader<R> {
     is_file: bool,
 }
 
+impl<F: Read + Write + Seek> EventReader<BufReader<F>> {
+    /// Reads back what playlog has just written, which may have grown past the limit by masking and by fields spelled out.
+    pub fn rewound(written: BufWriter<F>) -> io::Result<Self> {
+        let mut file = written.into_inner()?;
+        file.rewind()?;
+        Ok(Self { longest_line: u64::MAX, ..Self::new(BufReader::new(file)) })
+    }
+}
+
 impl<R: BufRead> EventReader<R> {
     pub fn new(input: R) -> Self {
         Self {
@@ -54,11 +63,6 @@ impl<R: BufRead> EventReader<R> {
     /// A file may hold one run after another, and end in the half line that a killed writer left.
     pub fn of_file(self) -> Self {
         Self { is_file: true, ..self }
-    }
-
-    /// What playlog wrote itself may have grown past the limit, by masking and by fields spelled out.
-    pub fn of_stored(self) -> Self {
-        Self { longest_line: u64::MAX, ..self }
     }
 
     /// The text taken so far, in bytes.

@@ -22,7 +22,7 @@ pub fn lookup_key(parts: &[&str]) -> LookupKey {
 /// Pasting changes white space, so a line is the same whatever is around and between its words.
 pub fn line_digest(line: &str) -> u64 {
     let line = line.trim();
-    if line.is_ascii() && !line.contains("  ") && memchr::memchr(b'\t', line.as_bytes()).is_none() {
+    if line.is_ascii() && !line.contains("  ") && !line.contains('\t') {
         return xxhash_rust::xxh3::xxh3_64(line.as_bytes());
     }
     xxhash_rust::xxh3::xxh3_64(line.split_whitespace().collect::<Vec<_>>().join(" ").as_bytes())

@@ -45,7 +45,7 @@ fn round(store: &Store, watch: &mut Watch) -> Result<()> {
 
 /// On a thread of its own, since a first pruning of years must not look like an outage to the watch.
 fn keep_clearing(store: &Weak<Store>, rules: &Retention) {
-    while let Some(outcome) = store.upgrade().map(|store| expire_some(&store, rules)) {
+    while let Some(outcome) = store.upgrade().map(|store| clear_some(&store, rules)) {
         match outcome {
             Ok(0) => std::thread::sleep(CLEARING_PAUSE),
             Ok(runs) => tracing::info!(runs, "deleted by retention"),
@@ -57,7 +57,7 @@ fn keep_clearing(store: &Weak<Store>, rules: &Retention) {
     }
 }
 
-fn expire_some(store: &Store, rules: &Retention) -> Result<usize> {
+fn clear_some(store: &Store, rules: &Retention) -> Result<usize> {
     store.sweep()?;
     let runs = if rules.is_on() { store.reader()?.expired(rules, 0)? } else { Vec::new() };
     runs.iter().map(|run| store.expire(run, rules).map(usize::from)).sum()

@@ -160,7 +160,6 @@ impl Builder {
             return None;
         }
         let line = serde_json::to_vec(detail).expect("a detail is plain data");
-
         Some(*self.details.entry(xxh3_128(&line)).or_insert_with(|| self.packer.add(&line)))
     }
 

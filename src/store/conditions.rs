@@ -3,7 +3,6 @@
 //! The aliases are the same in every query: r runs, p plays, t tasks, k task_kinds, h run_hosts, x results.
 
 use super::columns::COUNTS;
-use super::walk::Candidate;
 use crate::db::{Dialect, Value};
 use crate::model::filter::Filter;
 use crate::model::status::Status;
@@ -136,9 +135,10 @@ impl Conditions {
         }
     }
 
-    pub fn task(&mut self, run: &Candidate, filter: &Filter, dialect: &Dialect) {
+    /// `looked_up` has the numbers of the tasks whose kind passes the filter, if those are known.
+    pub fn task(&mut self, looked_up: Option<&[u32]>, filter: &Filter, dialect: &Dialect) {
         self.one_of("t.number", &filter.task_numbers);
-        match &run.tasks {
+        match looked_up {
             Some(numbers) => self.among("t.number", numbers, dialect),
             None => self.kind(filter),
         }

@@ -148,7 +148,7 @@ impl Reader<'_> {
             "x.number >= (SELECT min(t.first_result) {tasks}) AND x.number <= (SELECT max(t.last_result) {tasks}) \
              AND x.task_no IN (SELECT t.number {tasks})"
         );
-        conditions.within(&tasks, |inner| inner.task(candidate, filter, dialect));
+        conditions.within(&tasks, |inner| inner.task(candidate.tasks.as_deref(), filter, dialect));
         conditions.period_in_run("{start} + coalesce(x.start_ms, x.end_ms, 0)", run.started_at, filter);
         // The page is chosen first, so that only its rows are joined.
         let sql = format!(
@@ -203,6 +203,5 @@ fn take_result(mut row: Row, run: RunScope) -> db::Result<StoredResult> {
     };
     summary.duration_ms = duration_ms(summary.started_at, summary.ended_at);
     let (is_unreachable, has_facts, text) = (row.take()?, row.take()?, row.take()?);
-
     Ok(StoredResult { summary, is_unreachable, has_facts, text, detail: row.take()?, has_diff: row.take()? })
 }

@@ -80,7 +80,6 @@ impl Reader<'_> {
             let is_last_step = results.len() < step.limit;
             for mut result in results {
                 step.beyond = Some(result.summary.number);
-
                 let verdict = match snippets.entry(result.text) {
                     Entry::Occupied(known) => known.into_mut(),
                     Entry::Vacant(place) => place.insert(self.snippet(&result, &filter.searches, &mut blocks)?),

@@ -70,7 +70,7 @@ impl Reader<'_> {
 
     pub(super) fn tasks_in(&mut self, candidate: &Candidate, filter: &Filter, window: Window) -> Result<Vec<Task>> {
         let (run, mut conditions) = (candidate.run, Conditions::default());
-        conditions.task(candidate, filter, self.db.dialect());
+        conditions.task(candidate.tasks.as_deref(), filter, self.db.dialect());
         conditions.counting("t", &filter.status);
         conditions.period_in_run("coalesce(t.started_at, {start})", run.started_at, filter);
         let sql = format!(

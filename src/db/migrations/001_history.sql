@@ -51,7 +51,8 @@ CREATE TABLE runs (
     notice_count BIGINT NOT NULL, record_count BIGINT NOT NULL, file_count BIGINT NOT NULL,
     detail_count BIGINT NOT NULL,
     -- Its last so many blocks have not been looked at for merging.
-    loose_blocks BIGINT NOT NULL, message_count BIGINT NOT NULL,
+    loose_blocks BIGINT NOT NULL,
+    message_count BIGINT NOT NULL,
     -- Copies of facts, for filters and views.
     name {text}, series {text}, playbook {text}, inventory {text}, user_name {text}, controller {text},
     check_mode BIGINT, git_commit {text},

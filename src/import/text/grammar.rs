@@ -89,6 +89,7 @@ pub fn shape(line: &str, is_whole: bool) -> Shape<'_> {
 }
 
 fn host_and_delegate(text: &str) -> Option<(String, Option<String>)> {
+    // Few lines have a delegate, and setting up the search costs more than looking for a space.
     let (host, delegate) = text
         .contains(' ')
         .then(|| text.split_once(" -> "))
