@@ -28,7 +28,12 @@ fn main() -> Result<()> {
 }
 
 fn parse(file: &str) -> Result<()> {
-    let setting = import::Setting { origin: None, modified_at: None, started_at: None, zone: jiff::tz::TimeZone::UTC };
+    let setting = import::Setting {
+        origin: None,
+        modified_at: None,
+        started_at: None,
+        zone: jiff::tz::TimeZone::UTC,
+    };
     let mut runs = 0;
     import::read(std::fs::File::open(file)?, &setting, &mut |_| {
         runs += 1;

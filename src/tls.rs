@@ -10,7 +10,10 @@ use rustls::{RootCertStore, ServerConfig};
 
 pub type Certificates = Vec<CertificateDer<'static>>;
 
-#[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds in seconds where aws-lc takes minutes")]
+#[expect(
+    deprecated,
+    reason = "ring lacks post-quantum key exchange, but builds in seconds where aws-lc takes minutes"
+)]
 pub fn provider() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }

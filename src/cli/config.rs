@@ -8,10 +8,10 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use super::Usage;
-use super::environment::resolved;
+use crate::controller::environment::resolved;
 use crate::model::retention::Retention;
-use crate::model::webhook::Webhook;
 use crate::redact::Redactor;
+use crate::webhook::Webhook;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -50,7 +50,10 @@ impl Config {
             .into_iter()
             .flatten()
             .map(|folder| folder.join("playlog/config.toml"));
-        let Some(path) = named.map(Path::to_owned).or_else(|| usual.into_iter().find(|path| path.exists())) else {
+        let Some(path) = named
+            .map(Path::to_owned)
+            .or_else(|| usual.into_iter().find(|path| path.exists()))
+        else {
             return Ok(Self::default());
         };
         let text = std::fs::read(&path)
@@ -58,17 +61,25 @@ impl Config {
         let text = text.map_err(|error| Usage(format!("cannot read {}: {error}", path.display())))?;
         // toml's own report would quote the line, which may hold a password.
         let mut config: Self = toml::from_str(&text).map_err(|error| {
-            let line =
-                error.span().map_or(1, |span| text.bytes().take(span.start).filter(|&byte| byte == b'\n').count() + 1);
+            let line = error.span().map_or(1, |span| {
+                text.bytes().take(span.start).filter(|&byte| byte == b'\n').count() + 1
+            });
             Usage(format!("{}:{line}: {}", path.display(), error.message()))
         })?;
         let folder = path.parent().unwrap_or(&path);
         let beside = |path: &Path| resolved(path, folder);
         config.db = config.db.map(|db| {
-            if db.is_empty() || db.contains([':', '=']) { db } else { beside(db.as_ref()).display().to_string() }
+            if db.is_empty() || db.contains([':', '=']) {
+                db
+            } else {
+                beside(db.as_ref()).display().to_string()
+            }
         });
         let Tls { cert, key, client_ca } = &mut config.tls;
-        [cert, key, client_ca].into_iter().flatten().for_each(|path| *path = beside(path));
+        [cert, key, client_ca]
+            .into_iter()
+            .flatten()
+            .for_each(|path| *path = beside(path));
         Ok(config)
     }
 

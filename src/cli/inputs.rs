@@ -29,7 +29,12 @@ pub fn list(paths: &[PathBuf]) -> Vec<Input> {
     for path in paths {
         if !path.is_dir() {
             let size = fs::metadata(path).map_or(0, |metadata| metadata.len());
-            inputs.push(Input { path: path.clone(), is_found: false, size, failure: None });
+            inputs.push(Input {
+                path: path.clone(),
+                is_found: false,
+                size,
+                failure: None,
+            });
             continue;
         }
         let mut walk = WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter();
@@ -41,14 +46,24 @@ pub fn list(paths: &[PathBuf]) -> Vec<Input> {
                         walk.skip_current_dir();
                     }
                     let size = entry.metadata().map_or(0, |metadata| metadata.len());
-                    inputs.push(Input { path: entry.into_path(), is_found: true, size, failure: None });
+                    inputs.push(Input {
+                        path: entry.into_path(),
+                        is_found: true,
+                        size,
+                        failure: None,
+                    });
                 }
                 Ok(_) => {}
                 // What a link leads back to is being read anyway.
                 Err(error) if error.loop_ancestor().is_some() => {}
                 Err(error) => {
                     let path = error.path().unwrap_or(path).to_owned();
-                    inputs.push(Input { path, is_found: true, size: 0, failure: error.into_io_error() });
+                    inputs.push(Input {
+                        path,
+                        is_found: true,
+                        size: 0,
+                        failure: error.into_io_error(),
+                    });
                 }
             }
         }
@@ -58,7 +73,11 @@ pub fn list(paths: &[PathBuf]) -> Vec<Input> {
 
 impl Input {
     pub fn name(&self) -> String {
-        if self.is_standard_input() { "standard input".into() } else { self.path.display().to_string() }
+        if self.is_standard_input() {
+            "standard input".into()
+        } else {
+            self.path.display().to_string()
+        }
     }
 
     fn is_standard_input(&self) -> bool {
@@ -80,17 +99,31 @@ impl Input {
         } else {
             return piped(File::open(&self.path)?);
         };
-        let origin =
-            format!("{}:{}", gethostname::gethostname().to_string_lossy(), fs::canonicalize(&self.path)?.display());
-        let modified_at =
-            metadata.modified().ok().and_then(|time| jiff::Timestamp::try_from(time).ok()).map(Time::from);
-        Ok(Opened { content, origin: Some(origin), modified_at })
+        let origin = format!(
+            "{}:{}",
+            gethostname::gethostname().to_string_lossy(),
+            fs::canonicalize(&self.path)?.display()
+        );
+        let modified_at = metadata
+            .modified()
+            .ok()
+            .and_then(|time| jiff::Timestamp::try_from(time).ok())
+            .map(Time::from);
+        Ok(Opened {
+            content,
+            origin: Some(origin),
+            modified_at,
+        })
     }
 }
 
 /// Read to its end first: a pipe from a running playbook may pause for longer than the daemon would wait.
 fn piped(mut pipe: impl Read) -> io::Result<Opened> {
-    Ok(Opened { content: spooled(|file| io::copy(&mut pipe, file).map(drop))?, origin: None, modified_at: None })
+    Ok(Opened {
+        content: spooled(|file| io::copy(&mut pipe, file).map(drop))?,
+        origin: None,
+        modified_at: None,
+    })
 }
 
 fn spooled(fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<File> {
@@ -104,5 +137,9 @@ fn open_file(path: &Path) -> io::Result<File> {
     let (mut file, mut head) = (File::open(path)?, Vec::new());
     file.by_ref().take(16).read_to_end(&mut head)?;
     file.rewind()?;
-    if is_sqlite(&head) { snapshot(path)?.reopen() } else { Ok(file) }
+    if is_sqlite(&head) {
+        snapshot(path)?.reopen()
+    } else {
+        Ok(file)
+    }
 }

@@ -5,12 +5,12 @@ use clap::Args;
 use comfy_table::Cell;
 use serde::de::DeserializeOwned;
 
-use super::client::{Client, Query};
 use super::output::{self, Rows};
+use crate::client::{Client, Query};
 use crate::model::event::Json;
 use crate::model::objects::Run;
-use crate::model::page::{MAX_LIMIT, Page};
-use crate::model::phrases::age;
+use crate::phrasing::age;
+use crate::query::page::{MAX_LIMIT, Page};
 
 #[derive(Args)]
 pub struct Listing<const USUAL: u64 = 100> {
@@ -54,7 +54,10 @@ impl<const USUAL: u64> Listing<USUAL> {
             }
             (count, cursor) = (count + page.items.len() as u64, page.next);
             if count >= wanted || cursor.is_none() || page.items.is_empty() {
-                return Ok(Listed { count, has_more: cursor.is_some() });
+                return Ok(Listed {
+                    count,
+                    has_more: cursor.is_some(),
+                });
             }
         }
     }
@@ -82,14 +85,21 @@ impl<const USUAL: u64> Listing<USUAL> {
 impl Listed {
     pub fn mention_more(&self) {
         if self.has_more {
-            output::say(format_args!("The list goes on past {}; use --limit or --all.", self.count));
+            output::say(format_args!(
+                "The list goes on past {}; use --limit or --all.",
+                self.count
+            ));
         }
     }
 }
 
 /// Says where nothing was found, and what may be the reason.
 pub fn explain_nothing(client: &Client, what: &str, query: &Query) -> Result<()> {
-    let Some(latest) = client.get::<Page<Run>>("/runs", &vec![("limit", "1".into())])?.items.pop() else {
+    let Some(latest) = client
+        .get::<Page<Run>>("/runs", &vec![("limit", "1".into())])?
+        .items
+        .pop()
+    else {
         output::say(format_args!("No runs in {}.", client.name));
         output::say(
             "Record some with `playlog setup`, add some with `playlog import`, or look elsewhere with --db or --url.",
@@ -98,7 +108,12 @@ pub fn explain_nothing(client: &Client, what: &str, query: &Query) -> Result<()>
     };
     let matching = if query.is_empty() { "" } else { "matching " };
     output::say(format_args!("No {matching}{what} in {}.", client.name));
-    let given = |wanted: &'static str| query.iter().filter(move |(name, _)| *name == wanted).map(|(_, value)| value);
+    let given = |wanted: &'static str| {
+        query
+            .iter()
+            .filter(move |(name, _)| *name == wanted)
+            .map(|(_, value)| value)
+    };
     let has = |name| given(name).next().is_some();
     let is_exact = |name| given(name).any(|value| !value.contains(['*', '?']));
     let hints = [
@@ -118,6 +133,9 @@ pub fn explain_nothing(client: &Client, what: &str, query: &Query) -> Result<()>
             "Across runs, changes in dry runs are left out unless you add --check-mode true.".into(),
         ),
     ];
-    hints.into_iter().filter(|(applies, _)| *applies).for_each(|(_, hint)| output::say(hint));
+    hints
+        .into_iter()
+        .filter(|(applies, _)| *applies)
+        .for_each(|(_, hint)| output::say(hint));
     Ok(())
 }

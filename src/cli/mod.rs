@@ -1,38 +1,12 @@
 //! The command line, a file per command. Data goes to stdout; progress and messages go to stderr.
 
-mod ansible;
-mod ansible_cfg;
-mod backup;
-mod callback;
-mod callback_options;
-mod client;
+mod commands;
 mod config;
-mod copy;
-mod delete;
-mod diff;
-mod doctor;
-mod environment;
-mod export;
 mod filters;
-mod flush;
-mod host;
-mod import;
 mod inputs;
-mod insights;
 mod listing;
-mod lists;
-mod manuals;
 mod output;
-mod prune;
-mod redact;
-mod search;
-mod serve;
-mod setup;
-mod show;
-mod spool;
-mod tail;
 mod target;
-mod token;
 
 use std::io::ErrorKind;
 use std::path::PathBuf;
@@ -40,6 +14,12 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
+
+use crate::client::BadSetting;
+use commands::{
+    backup, copy, delete, diff, doctor, export, flush, host, import, insights, lists, manuals, prune, redact, search,
+    serve, setup, show, tail, token,
+};
 
 /// Run history for Ansible
 #[derive(Parser)]
@@ -140,10 +120,17 @@ pub fn run() -> ExitCode {
     };
     outcome.unwrap_or_else(|error| {
         // The reader of a pipe, such as `head`, has all that it wants.
-        if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
+        if error
+            .downcast_ref::<std::io::Error>()
+            .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
+        {
             return ExitCode::SUCCESS;
         }
         output::say(format_args!("playlog: {error:#}"));
-        ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
+        ExitCode::from(if error.is::<Usage>() || error.is::<BadSetting>() {
+            2
+        } else {
+            1
+        })
     })
 }

@@ -8,11 +8,11 @@ use comfy_table::{Attribute, Cell, Color, ColumnConstraint, ContentArrangement, 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use jiff::tz::TimeZone;
 
-use super::environment::variable;
+use crate::controller::environment::variable;
 use crate::model::objects::Run;
-use crate::model::phrases::age;
-use crate::model::status::{TimeSource, Word};
+use crate::model::status::{TimeSource, Vocabulary};
 use crate::model::time::Time;
+use crate::phrasing::age;
 use crate::report::TaskName;
 
 /// Shows control characters, other than line breaks, as escapes.
@@ -48,7 +48,13 @@ pub fn print_json(json: &str) -> io::Result<()> {
     }
     print(
         json.chars()
-            .map(|letter| if is_control(letter) { format!("\\u{:04x}", letter as u32) } else { letter.into() })
+            .map(|letter| {
+                if is_control(letter) {
+                    format!("\\u{:04x}", letter as u32)
+                } else {
+                    letter.into()
+                }
+            })
             .collect::<String>(),
     )
 }
@@ -104,14 +110,18 @@ fn is_styled() -> bool {
 }
 
 fn styled(text: impl Display, style: Style) -> String {
-    if is_styled() { format!("{style}{text}{style:#}") } else { text.to_string() }
+    if is_styled() {
+        format!("{style}{text}{style:#}")
+    } else {
+        text.to_string()
+    }
 }
 
 pub fn bold(text: impl Display) -> String {
     styled(text, Style::new().bold())
 }
 
-fn colour_of(word: impl Word) -> Option<AnsiColor> {
+fn colour_of(word: impl Vocabulary) -> Option<AnsiColor> {
     match word.word() {
         "ok" | "succeeded" => Some(AnsiColor::Green),
         "changed" | "incomplete" | "partial" => Some(AnsiColor::Yellow),
@@ -122,12 +132,14 @@ fn colour_of(word: impl Word) -> Option<AnsiColor> {
     }
 }
 
-pub fn painted(word: impl Word) -> String {
+pub fn painted(word: impl Vocabulary) -> String {
     styled(word.word(), Style::new().fg_color(colour_of(word).map(Into::into)))
 }
 
-pub fn verdict(word: impl Word) -> Cell {
-    let colour = colour_of(word).filter(|_| is_styled()).map(|colour| Color::AnsiValue(Ansi256Color::from(colour).0));
+pub fn verdict(word: impl Vocabulary) -> Cell {
+    let colour = colour_of(word)
+        .filter(|_| is_styled())
+        .map(|colour| Color::AnsiValue(Ansi256Color::from(colour).0));
     colour.into_iter().fold(Cell::new(word.word()), Cell::fg)
 }
 
@@ -142,22 +154,35 @@ pub fn coloured_diff(diff: &str) -> String {
 }
 
 pub fn first_lines(text: &str, most: usize) -> String {
-    text.lines().take(most).chain(text.lines().nth(most).map(|_| "…")).collect::<Vec<_>>().join("\n")
+    text.lines()
+        .take(most)
+        .chain(text.lines().nth(most).map(|_| "…"))
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 pub fn indented(text: &str, most_lines: usize) -> String {
-    format!("    {}", first_lines(&harmless(text), most_lines).replace('\n', "\n    "))
+    format!(
+        "    {}",
+        first_lines(&harmless(text), most_lines).replace('\n', "\n    ")
+    )
 }
 
 /// A task's name, and where it stands if that is known.
 pub fn task_at(run: &Run, name: &TaskName) -> String {
-    let place =
-        name.path.as_deref().zip(name.line).map(|(path, line)| format!(" ({}:{line})", run.facts.short_path(path)));
+    let place = name
+        .path
+        .as_deref()
+        .zip(name.line)
+        .map(|(path, line)| format!(" ({}:{line})", run.metadata.short_path(path)));
     one_line(&format!("{}{}", name.label(), place.unwrap_or_default()))
 }
 
 pub fn local_time(time: Time) -> String {
-    time.timestamp().to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
+    time.timestamp()
+        .to_zoned_datetime(TimeZone::system())
+        .strftime("%Y-%m-%d %H:%M")
+        .to_string()
 }
 
 /// The local time, with its date if it is over a day old, and its age.
@@ -165,16 +190,26 @@ pub fn when(time: Time) -> String {
     let local = local_time(time);
     let (date, clock) = local.split_once(' ').unwrap_or_default();
     let is_recent = (-60_000..24 * 3_600_000).contains(&(Time::now().millis() - time.millis()));
-    if is_recent { format!("{clock}, {}", age(time)) } else { format!("{date} {clock}, {}", age(time)) }
+    if is_recent {
+        format!("{clock}, {}", age(time))
+    } else {
+        format!("{date} {clock}, {}", age(time))
+    }
 }
 
 /// A tilde marks a time that the run itself did not give.
 pub fn start_of(run: &Run) -> String {
-    format!("{}{}", if run.time_source == TimeSource::Run { "" } else { "~" }, when(run.started_at))
+    format!(
+        "{}{}",
+        if run.time_source == TimeSource::Run { "" } else { "~" },
+        when(run.started_at)
+    )
 }
 
 /// It shows only on a terminal, and goes when dropped.
 pub fn run_progress(runs: i64) -> ProgressBar {
     let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} runs, {eta} left").expect("the template is fixed");
-    ProgressBar::new(runs as u64).with_style(style).with_finish(ProgressFinish::AndClear)
+    ProgressBar::new(runs as u64)
+        .with_style(style)
+        .with_finish(ProgressFinish::AndClear)
 }

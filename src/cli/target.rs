@@ -7,9 +7,9 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 
 use super::Usage;
-use super::client::{Client, Credentials};
 use super::config::Config;
-use super::environment::variable;
+use crate::client::{Client, Credentials};
+use crate::controller::environment::variable;
 use crate::store::{Location, Store};
 
 #[derive(Args)]
@@ -39,9 +39,14 @@ pub fn locate(flag: &str, text: &str) -> Result<Location> {
 
 /// Connects, and creates or migrates the tables.
 pub fn open(location: Location, may_create: bool) -> Result<Store> {
-    ensure!(may_create || !location.is_missing_file(), "there is no database at {location}");
+    ensure!(
+        may_create || !location.is_missing_file(),
+        "there is no database at {location}"
+    );
     let store = Store::new(location);
-    store.reader().with_context(|| format!("cannot open {}", store.location()))?;
+    store
+        .reader()
+        .with_context(|| format!("cannot open {}", store.location()))?;
     Ok(store)
 }
 
@@ -75,12 +80,21 @@ impl Target {
     }
 
     pub fn connect(&self, may_create: bool) -> Result<Client> {
-        if let Some(url) = self.url.clone().or_else(|| variable("PLAYLOG_URL").filter(|_| self.database.db.is_none())) {
+        if let Some(url) = self
+            .url
+            .clone()
+            .or_else(|| variable("PLAYLOG_URL").filter(|_| self.database.db.is_none()))
+        {
             let [ca_file, client_cert, client_key] = ["PLAYLOG_CA_FILE", "PLAYLOG_CLIENT_CERT", "PLAYLOG_CLIENT_KEY"]
                 .map(|name| variable(name).map(PathBuf::from));
             return Client::remote(
                 &url,
-                Credentials { token: variable("PLAYLOG_TOKEN"), ca_file, client_cert, client_key },
+                Credentials {
+                    token: variable("PLAYLOG_TOKEN"),
+                    ca_file,
+                    client_cert,
+                    client_key,
+                },
             );
         }
         let (location, redactor) = (self.database.location()?, self.database.config()?.redactor()?);

@@ -16,7 +16,9 @@ impl Location {
         match text.trim().split_once("://") {
             Some(("postgres" | "postgresql", rest)) => Ok(Self::Postgres(Arc::new(postgres::Server::parse(rest)?))),
             Some(("http" | "https", _)) => Err("that is a daemon's address, which goes in --url".into()),
-            Some(_) => Err(format!("that kind of URL is not a database that playlog knows; {FORMS}")),
+            Some(_) => Err(format!(
+                "that kind of URL is not a database that playlog knows; {FORMS}"
+            )),
             None if text.is_empty() => Err(format!("it is empty; {FORMS}")),
             None if ["host=", "dbname=", "password=", "postgres:", "postgresql:"]
                 .iter()
@@ -25,7 +27,9 @@ impl Location {
                 Err(format!("that looks like connection settings; {FORMS}"))
             }
             // An absolute path keeps SQLite from reading ":memory:" or "file:…" as anything but a file's name.
-            None => std::path::absolute(text).map(Self::Sqlite).map_err(|error| error.to_string()),
+            None => std::path::absolute(text)
+                .map(Self::Sqlite)
+                .map_err(|error| error.to_string()),
         }
     }
 

@@ -92,11 +92,15 @@ impl dyn Driver + '_ {
 
     /// The first column of the first row, read as null if there is no row.
     pub fn value<T: FromValue>(&mut self, sql: &str, parameters: &[Value]) -> Result<T> {
-        self.row(sql, parameters)?.map_or_else(|| T::from_value(Value::Null), |mut row| row.take())
+        self.row(sql, parameters)?
+            .map_or_else(|| T::from_value(Value::Null), |mut row| row.take())
     }
 
     pub fn column<T: FromValue>(&mut self, sql: &str, parameters: &[Value]) -> Result<Vec<T>> {
-        self.query(sql, parameters)?.into_iter().map(|mut row| row.take()).collect()
+        self.query(sql, parameters)?
+            .into_iter()
+            .map(|mut row| row.take())
+            .collect()
     }
 
     /// Runs `sql`, which ends in `IN`, over `list` in chunks.
@@ -114,8 +118,16 @@ impl dyn Driver + '_ {
     /// Inserts rows, or overwrites those whose first two columns are taken.
     pub fn upsert_all(&mut self, table: &str, columns: &str, values: &[Value]) -> Result<()> {
         let names: Vec<_> = columns.split(',').map(str::trim).collect();
-        let changes: Vec<_> = names[2..].iter().map(|name| format!("{name} = excluded.{name}")).collect();
-        let ending = format!("ON CONFLICT ({}, {}) DO UPDATE SET {}", names[0], names[1], changes.join(", "));
+        let changes: Vec<_> = names[2..]
+            .iter()
+            .map(|name| format!("{name} = excluded.{name}"))
+            .collect();
+        let ending = format!(
+            "ON CONFLICT ({}, {}) DO UPDATE SET {}",
+            names[0],
+            names[1],
+            changes.join(", ")
+        );
         self.insert_in_statements(table, columns, &ending, values)
     }
 
@@ -125,9 +137,16 @@ impl dyn Driver + '_ {
         while !values.is_empty() {
             let row_count = 1 << (values.len().min(STATEMENT_VALUES) / width).ilog2();
             if statement.0 != row_count {
-                let rows: Vec<_> = (0..row_count).map(|row| marks(row * width..(row + 1) * width)).collect();
-                statement =
-                    (row_count, format!("INSERT INTO {table} ({columns}) VALUES ({}) {ending}", rows.join("), (")));
+                let rows: Vec<_> = (0..row_count)
+                    .map(|row| marks(row * width..(row + 1) * width))
+                    .collect();
+                statement = (
+                    row_count,
+                    format!(
+                        "INSERT INTO {table} ({columns}) VALUES ({}) {ending}",
+                        rows.join("), (")
+                    ),
+                );
             }
             let (chunk, rest) = values.split_at(row_count * width);
             self.execute(&statement.1, chunk)?;
@@ -139,7 +158,10 @@ impl dyn Driver + '_ {
 
 /// `?1, ?2, …` for the parameters at these indices.
 pub fn marks(indices: std::ops::Range<usize>) -> String {
-    indices.map(|index| format!("?{}", index + 1)).collect::<Vec<_>>().join(", ")
+    indices
+        .map(|index| format!("?{}", index + 1))
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 pub struct Database {
@@ -160,7 +182,12 @@ impl Database {
             .error_handler(Box::new(r2d2::NopErrorHandler))
             .build_unchecked(location.clone());
         let write_turn = matches!(location, Location::Sqlite(_)).then(Mutex::default);
-        Self { location, pool, is_migrated: AtomicBool::new(false), write_turn }
+        Self {
+            location,
+            pool,
+            is_migrated: AtomicBool::new(false),
+            write_turn,
+        }
     }
 
     pub fn location(&self) -> &Location {
@@ -182,11 +209,15 @@ impl Database {
     }
 
     fn take_write_turn(&self) -> Option<MutexGuard<'_, ()>> {
-        self.write_turn.as_ref().map(|turn| turn.lock().unwrap_or_else(PoisonError::into_inner))
+        self.write_turn
+            .as_ref()
+            .map(|turn| turn.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
     fn connection(&self) -> Result<r2d2::PooledConnection<Location>> {
-        self.pool.get().map_err(|error| Error::Unavailable(pool_failure(&error)))
+        self.pool
+            .get()
+            .map_err(|error| Error::Unavailable(pool_failure(&error)))
     }
 
     /// Other writers get their turn between its steps.
@@ -202,9 +233,17 @@ impl Database {
 
     pub fn begin(&self, access: Access) -> Result<Transaction<'_>> {
         self.migrate()?;
-        let turn = if access == Access::Write { self.take_write_turn() } else { None };
+        let turn = if access == Access::Write {
+            self.take_write_turn()
+        } else {
+            None
+        };
         let connection = self.connection()?;
-        let mut transaction = Transaction { connection, is_open: true, _turn: turn };
+        let mut transaction = Transaction {
+            connection,
+            is_open: true,
+            _turn: turn,
+        };
         transaction.begin(access)?;
         // A newer playlog may have migrated the database since this one started.
         schema::check(&mut *transaction)?;
@@ -214,7 +253,9 @@ impl Database {
 
 fn pool_failure(error: &r2d2::Error) -> String {
     let text = error.to_string();
-    text.rsplit_once("not available: ").map_or(&*text, |(_, cause)| cause).to_owned()
+    text.rsplit_once("not available: ")
+        .map_or(&*text, |(_, cause)| cause)
+        .to_owned()
 }
 
 /// Rolls back unless committed.
@@ -264,7 +305,11 @@ impl r2d2::ManageConnection for Location {
     }
 
     fn is_valid(&self, connection: &mut Self::Connection) -> Result<()> {
-        if connection.is_alive() { Ok(()) } else { Err(Error::Unavailable("the connection was lost".into())) }
+        if connection.is_alive() {
+            Ok(())
+        } else {
+            Err(Error::Unavailable("the connection was lost".into()))
+        }
     }
 
     fn has_broken(&self, _: &mut Self::Connection) -> bool {

@@ -71,7 +71,10 @@ impl Server {
     /// `address` is a URL without its scheme.
     pub fn parse(address: &str) -> std::result::Result<Self, String> {
         // Read any other way, part of the password would pass for a host or a database, and be shown.
-        if address.rsplit_once('@').is_some_and(|(credentials, _)| credentials.contains(['@', '/', '?'])) {
+        if address
+            .rsplit_once('@')
+            .is_some_and(|(credentials, _)| credentials.contains(['@', '/', '?']))
+        {
             return Err("in a user name or password, write @ as %40, / as %2F and ? as %3F".into());
         }
         let (base, query) = address.split_once('?').unwrap_or((address, ""));
@@ -98,32 +101,49 @@ impl Server {
         }
         let connect_wait = config.get_connect_timeout().copied().unwrap_or(CONNECT_WAIT);
         config.connect_timeout(connect_wait).tcp_user_timeout(SILENCE_WAIT);
-        config.keepalives_idle(SILENCE_WAIT / 4).keepalives_interval(SILENCE_WAIT / 4);
+        config
+            .keepalives_idle(SILENCE_WAIT / 4)
+            .keepalives_interval(SILENCE_WAIT / 4);
         let (mode, tls) = tls.connector()?;
         // As in libpq, sslmode does not apply to a Unix socket.
         let is_local =
             !config.get_hosts().is_empty() && config.get_hosts().iter().all(|host| matches!(host, Host::Unix(_)));
-        config.ssl_mode(if is_local { postgres::config::SslMode::Disable } else { mode });
+        config.ssl_mode(if is_local {
+            postgres::config::SslMode::Disable
+        } else {
+            mode
+        });
         Ok(Self { config, tls })
     }
 
     pub fn connect(&self) -> Result<Postgres> {
         let mut client = self.config.connect(self.tls.clone())?;
         client.batch_execute(SESSION)?;
-        Ok(Postgres { client, statements: HashMap::new() })
+        Ok(Postgres {
+            client,
+            statements: HashMap::new(),
+        })
     }
 }
 
 impl fmt::Display for Server {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let user = self.config.get_user().map(|user| format!("{user}@")).unwrap_or_default();
+        let user = self
+            .config
+            .get_user()
+            .map(|user| format!("{user}@"))
+            .unwrap_or_default();
         let host = match self.config.get_hosts().first() {
             Some(Host::Tcp(name)) => name.clone(),
             Some(Host::Unix(folder)) => folder.display().to_string().replace('/', "%2F"),
             None => String::new(),
         };
         let port = self.config.get_ports().first().unwrap_or(&5432);
-        write!(out, "postgres://{user}{host}:{port}/{}", self.config.get_dbname().unwrap_or_default())
+        write!(
+            out,
+            "postgres://{user}{host}:{port}/{}",
+            self.config.get_dbname().unwrap_or_default()
+        )
     }
 }
 
@@ -140,7 +160,9 @@ impl Postgres {
         if self.statements.len() == CACHED_STATEMENTS {
             self.statements.clear();
         }
-        let statement = self.client.prepare(&sql.replace('?', "$").replace(" LIKE ", " ILIKE "))?;
+        let statement = self
+            .client
+            .prepare(&sql.replace('?', "$").replace(" LIKE ", " ILIKE "))?;
         self.statements.insert(sql.to_owned(), statement.clone());
         Ok(statement)
     }
@@ -156,7 +178,12 @@ impl Driver for Postgres {
         let statement = self.prepare(sql)?;
         let rows = self.client.query(&statement, &borrowed(parameters))?;
         rows.iter()
-            .map(|row| (0..row.len()).map(|column| read(row, column)).collect::<Result<_>>().map(Row::new))
+            .map(|row| {
+                (0..row.len())
+                    .map(|column| read(row, column))
+                    .collect::<Result<_>>()
+                    .map(Row::new)
+            })
             .collect()
     }
 
@@ -217,7 +244,9 @@ impl Driver for Postgres {
     fn do_chore(&mut self, chore: Chore) -> Result<bool> {
         match chore {
             Chore::ReleaseSpace | Chore::Scrub => Ok(false),
-            Chore::BackUp(_) => Err(Error::Failed("for PostgreSQL use pg_dump, or `playlog copy` into a file".into())),
+            Chore::BackUp(_) => Err(Error::Failed(
+                "for PostgreSQL use pg_dump, or `playlog copy` into a file".into(),
+            )),
         }
     }
 
@@ -237,7 +266,9 @@ fn borrowed(parameters: &[Value]) -> Vec<&(dyn ToSql + Sync)> {
 fn read(row: &postgres::Row, column: usize) -> Result<Value> {
     let value = match *row.columns()[column].type_() {
         Type::INT8 => row.try_get::<_, Option<i64>>(column)?.map(Value::Int),
-        Type::INT4 => row.try_get::<_, Option<i32>>(column)?.map(|number| Value::Int(number.into())),
+        Type::INT4 => row
+            .try_get::<_, Option<i32>>(column)?
+            .map(|number| Value::Int(number.into())),
         Type::BOOL => row.try_get::<_, Option<bool>>(column)?.map(Value::from),
         Type::BYTEA => row.try_get::<_, Option<Vec<u8>>>(column)?.map(Value::Blob),
         _ => row.try_get::<_, Option<String>>(column)?.map(Value::Text),
@@ -271,10 +302,12 @@ impl From<postgres::Error> for Error {
         if let Some(refusal) = error.as_db_error() {
             // Connection trouble, a standby or an idle timeout, a deadlock, no resources, a lock timeout, a shutdown.
             let passes = ["08", "25006", "25P03", "40", "53", "55P03", "57"];
-            let is_passing = passes.iter().any(|class| refusal.code().code().starts_with(class));
-            return (if is_passing { Self::Unavailable } else { Self::Failed })(refusal.message().to_owned());
+            let is_transient = passes.iter().any(|class| refusal.code().code().starts_with(class));
+            return (if is_transient { Self::Unavailable } else { Self::Failed })(refusal.message().to_owned());
         }
-        let text = error.source().map_or_else(|| error.to_string(), |cause| format!("{error}: {cause}"));
+        let text = error
+            .source()
+            .map_or_else(|| error.to_string(), |cause| format!("{error}: {cause}"));
         let io_error = error.source().and_then(|cause| cause.downcast_ref::<std::io::Error>());
         // rustls reports a refused certificate as invalid data.
         let is_away = io_error.is_some_and(|cause| cause.kind() != std::io::ErrorKind::InvalidData);

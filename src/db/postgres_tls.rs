@@ -24,8 +24,15 @@ impl TlsSettings {
     pub fn from_environment() -> Self {
         let [mode, root, certificate, key] =
             ["PGSSLMODE", "PGSSLROOTCERT", "PGSSLCERT", "PGSSLKEY"].map(|name| std::env::var(name).ok());
-        let usual_root = dirs::home_dir().map(|home| home.join(".postgresql/root.crt")).filter(|path| path.exists());
-        Self { mode, root: root.or(usual_root.map(|path| path.display().to_string())), certificate, key }
+        let usual_root = dirs::home_dir()
+            .map(|home| home.join(".postgresql/root.crt"))
+            .filter(|path| path.exists());
+        Self {
+            mode,
+            root: root.or(usual_root.map(|path| path.display().to_string())),
+            certificate,
+            key,
+        }
     }
 
     /// Takes a URL parameter if it is one of ours.
@@ -44,7 +51,10 @@ impl TlsSettings {
     pub fn connector(&self) -> Result<(SslMode, MakeRustlsConnect), String> {
         let root_file = self.root.as_deref().filter(|&root| root != "system");
         let trusts_system = self.root.is_some() && root_file.is_none();
-        let mode_name = self.mode.as_deref().unwrap_or(if trusts_system { "verify-full" } else { "prefer" });
+        let mode_name = self
+            .mode
+            .as_deref()
+            .unwrap_or(if trusts_system { "verify-full" } else { "prefer" });
         let (mode, trusted) = match (mode_name, root_file) {
             ("disable", _) => (SslMode::Disable, None),
             ("allow" | "prefer", _) => (SslMode::Prefer, None),
@@ -53,13 +63,19 @@ impl TlsSettings {
             ("verify-full", None) => (SslMode::Require, Some(rustls_native_certs::load_native_certs().certs)),
             // Anyone can get a certificate for some name from a public authority.
             ("require" | "verify-ca", None) => {
-                return Err(format!("sslmode={mode_name} needs sslrootcert=FILE here; or use sslmode=verify-full"));
+                return Err(format!(
+                    "sslmode={mode_name} needs sslrootcert=FILE here; or use sslmode=verify-full"
+                ));
             }
             _ => return Err("sslmode must be disable, allow, prefer, require, verify-ca or verify-full".into()),
         };
         let provider = provider();
         let algorithms = provider.signature_verification_algorithms;
-        let verifier = Verifier { trusted, checks_name: mode_name == "verify-full", algorithms };
+        let verifier = Verifier {
+            trusted,
+            checks_name: mode_name == "verify-full",
+            algorithms,
+        };
         let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
         let builder = builder.map_err(|error| error.to_string())?.dangerous();
         let builder = builder.with_custom_certificate_verifier(Arc::new(verifier));
@@ -93,7 +109,9 @@ impl ServerCertVerifier for Verifier {
         _ocsp_response: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
-        let Some(trusted) = &self.trusted else { return Ok(ServerCertVerified::assertion()) };
+        let Some(trusted) = &self.trusted else {
+            return Ok(ServerCertVerified::assertion());
+        };
         let parsed = ParsedCertificate::try_from(server)?;
         // PostgreSQL's manual has a server's self-signed certificate serve as its own root, which webpki refuses.
         if !trusted.contains(server) {

@@ -29,7 +29,12 @@ pub struct SearchDialect {
 impl SearchDialect {
     /// Terms hold no ASCII punctuation, so quoting them is enough. The flag marks a prefix.
     pub fn query(&self, terms: &[(&str, bool)]) -> String {
-        let Self { quote, prefix_mark, and, .. } = self;
+        let Self {
+            quote,
+            prefix_mark,
+            and,
+            ..
+        } = self;
         let quoted = |&(term, is_prefix)| format!("{quote}{term}{quote}{}", if is_prefix { prefix_mark } else { "" });
         terms.iter().map(quoted).collect::<Vec<_>>().join(and)
     }
@@ -48,7 +53,9 @@ pub fn migrate(db: &mut dyn Driver) -> Result<()> {
     let applied = version(db)? as usize;
     for migration in &MIGRATIONS[applied..] {
         let words = db.dialect().words.iter();
-        db.script(&words.fold(migration.to_string(), |sql, (word, spelling)| sql.replace(word, spelling)))?;
+        db.script(&words.fold(migration.to_string(), |sql, (word, spelling)| {
+            sql.replace(word, spelling)
+        }))?;
     }
     db.execute("UPDATE playlog_schema SET version = ?1", &values![VERSION])?;
     db.script("COMMIT")

@@ -36,7 +36,12 @@ const DIALECT: Dialect = Dialect {
                FROM sqlite_schema LIMIT 1",
     numbers: "SELECT value FROM json_each('[' || {} || ']')",
     index_hint: |index| format!("INDEXED BY {index}"),
-    search: SearchDialect { has_terms: "search_index MATCH ?1", quote: '"', prefix_mark: "*", and: " AND " },
+    search: SearchDialect {
+        has_terms: "search_index MATCH ?1",
+        quote: '"',
+        prefix_mark: "*",
+        and: " AND ",
+    },
 };
 
 pub struct Sqlite {
@@ -48,19 +53,27 @@ pub struct Sqlite {
 pub fn open_foreign(path: &Path) -> Result<Box<dyn Driver>> {
     let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
     connection.busy_timeout(BUSY_WAIT)?;
-    Ok(Box::new(Sqlite { connection, is_configured: true }))
+    Ok(Box::new(Sqlite {
+        connection,
+        is_configured: true,
+    }))
 }
 
 impl Sqlite {
     pub fn open(path: &Path) -> Result<Self> {
         create_private(path).map_err(|error| Error::Failed(format!("cannot create the file: {error}")))?;
-        let connection =
-            Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+        let connection = Connection::open_with_flags(
+            path,
+            OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX,
+        )?;
         // Otherwise a statement with a LIMIT or LIKE is compiled again for each new value.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         connection.busy_timeout(BUSY_WAIT)?;
         connection.set_prepared_statement_cache_capacity(128);
-        Ok(Self { connection, is_configured: false })
+        Ok(Self {
+            connection,
+            is_configured: false,
+        })
     }
 
     fn plan(&self, sql: &str, parameters: &[Value]) -> rusqlite::Result<String> {
@@ -96,13 +109,24 @@ fn create_private(path: &Path) -> std::io::Result<()> {
     if path.exists() {
         return Ok(());
     }
-    DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(path))?;
-    OpenOptions::new().append(true).create(true).mode(0o600).open(path).map(drop)
+    DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(path.parent().unwrap_or(path))?;
+    OpenOptions::new()
+        .append(true)
+        .create(true)
+        .mode(0o600)
+        .open(path)
+        .map(drop)
 }
 
 impl Driver for Sqlite {
     fn execute(&mut self, sql: &str, parameters: &[Value]) -> Result<u64> {
-        Ok(self.connection.prepare_cached(sql)?.execute(params_from_iter(parameters))? as u64)
+        Ok(self
+            .connection
+            .prepare_cached(sql)?
+            .execute(params_from_iter(parameters))? as u64)
     }
 
     fn query(&mut self, sql: &str, parameters: &[Value]) -> Result<Vec<Row>> {
@@ -110,7 +134,9 @@ impl Driver for Sqlite {
         let mut statement = self.connection.prepare_cached(sql)?;
         let width = statement.column_count();
         let rows = statement.query_map(params_from_iter(parameters), |row| {
-            Ok(Row::new((0..width).map(|column| row.get_ref_unwrap(column).into()).collect()))
+            Ok(Row::new(
+                (0..width).map(|column| row.get_ref_unwrap(column).into()).collect(),
+            ))
         })?;
         Ok(rows.collect::<rusqlite::Result<_>>()?)
     }
@@ -150,7 +176,10 @@ impl Driver for Sqlite {
         match chore {
             // Each row that the pragma yields is one page given back. The file shrinks at a checkpoint.
             Chore::ReleaseSpace
-                if db.query(&format!("PRAGMA incremental_vacuum({PAGES_PER_STEP})"), &[])?.len() == PAGES_PER_STEP =>
+                if db
+                    .query(&format!("PRAGMA incremental_vacuum({PAGES_PER_STEP})"), &[])?
+                    .len()
+                    == PAGES_PER_STEP =>
             {
                 return Ok(true);
             }
@@ -159,7 +188,9 @@ impl Driver for Sqlite {
                 // Until its segments are merged, the search index only marks a deleted row's terms.
                 db.script("INSERT INTO search_index (search_index) VALUES ('optimize'); VACUUM")?;
                 if db.value("PRAGMA wal_checkpoint(TRUNCATE)", &[])? {
-                    return Err(Error::Unavailable("another program is in the middle of reading it".into()));
+                    return Err(Error::Unavailable(
+                        "another program is in the middle of reading it".into(),
+                    ));
                 }
             }
             Chore::BackUp(path) => drop(db.execute("VACUUM INTO ?1", &[Value::Text(path.display().to_string())])?),

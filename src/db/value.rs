@@ -43,7 +43,10 @@ impl From<String> for Value {
         if !text.contains('\0') && !text.contains(ESCAPE) {
             return Self::Text(text);
         }
-        Self::Text(text.replace(ESCAPE, &format!("{ESCAPE}1")).replace('\0', &format!("{ESCAPE}0")))
+        Self::Text(
+            text.replace(ESCAPE, &format!("{ESCAPE}1"))
+                .replace('\0', &format!("{ESCAPE}0")),
+        )
     }
 }
 
@@ -75,7 +78,11 @@ fn mismatch(expected: &str) -> Error {
 
 impl FromValue for i64 {
     fn from_value(value: Value) -> Result<Self> {
-        if let Value::Int(number) = value { Ok(number) } else { Err(mismatch("a number")) }
+        if let Value::Int(number) = value {
+            Ok(number)
+        } else {
+            Err(mismatch("a number"))
+        }
     }
 }
 
@@ -94,9 +101,9 @@ impl FromValue for bool {
 impl FromValue for String {
     fn from_value(value: Value) -> Result<Self> {
         match value {
-            Value::Text(text) if text.contains(ESCAPE) => {
-                Ok(text.replace(&format!("{ESCAPE}0"), "\0").replace(&format!("{ESCAPE}1"), &ESCAPE.to_string()))
-            }
+            Value::Text(text) if text.contains(ESCAPE) => Ok(text
+                .replace(&format!("{ESCAPE}0"), "\0")
+                .replace(&format!("{ESCAPE}1"), &ESCAPE.to_string())),
             Value::Text(text) => Ok(text),
             _ => Err(mismatch("text")),
         }
@@ -105,13 +112,21 @@ impl FromValue for String {
 
 impl FromValue for Vec<u8> {
     fn from_value(value: Value) -> Result<Self> {
-        if let Value::Blob(bytes) = value { Ok(bytes) } else { Err(mismatch("bytes")) }
+        if let Value::Blob(bytes) = value {
+            Ok(bytes)
+        } else {
+            Err(mismatch("bytes"))
+        }
     }
 }
 
 impl<T: FromValue> FromValue for Option<T> {
     fn from_value(value: Value) -> Result<Self> {
-        if value == Value::Null { Ok(None) } else { T::from_value(value).map(Some) }
+        if value == Value::Null {
+            Ok(None)
+        } else {
+            T::from_value(value).map(Some)
+        }
     }
 }
 

@@ -16,7 +16,7 @@ use crate::db::{self, Chore, Driver, Row, open_foreign, values};
 use crate::model::event::{Event, File, Notice, PlayStart, RecapRows, Record, TaskKind, TaskResult};
 use crate::model::limits::{DETAIL_BYTES, MIB};
 use crate::model::recap::Recap;
-use crate::model::run_facts::RunFacts;
+use crate::model::run_metadata::RunMetadata;
 use crate::model::status::{Ending, Source, Status};
 use crate::model::time::Time;
 
@@ -34,7 +34,9 @@ pub fn is_sqlite(head: &[u8]) -> bool {
 pub fn snapshot(path: &Path) -> io::Result<NamedTempFile> {
     let copy = NamedTempFile::new()?;
 
-    open_foreign(path).and_then(|mut db| db.do_chore(Chore::BackUp(copy.path()))).map_err(io::Error::other)?;
+    open_foreign(path)
+        .and_then(|mut db| db.do_chore(Chore::BackUp(copy.path())))
+        .map_err(io::Error::other)?;
     Ok(copy)
 }
 
@@ -47,7 +49,11 @@ pub fn read<E>(mut input: impl Read, setting: &Setting, sink: Sink<E>) -> Result
     if !ara.has_table("django_migrations").map_err(unreadable)? || !ara.has_table("playbooks").map_err(unreadable)? {
         return Ok(());
     }
-    for id in ara.0.column("SELECT id FROM playbooks ORDER BY id", &[]).map_err(unreadable)? {
+    for id in ara
+        .0
+        .column("SELECT id FROM playbooks ORDER BY id", &[])
+        .map_err(unreadable)?
+    {
         sink(ara.run(id, setting).map_err(unreadable)??).map_err(Error::Sink)?;
     }
     Ok(())
@@ -64,26 +70,39 @@ enum Start {
 
 impl Ara {
     fn has_table(&mut self, name: &str) -> db::Result<bool> {
-        self.0.value("SELECT count(*) FROM sqlite_schema WHERE type = 'table' AND name = ?1", &values![name])
+        self.0.value(
+            "SELECT count(*) FROM sqlite_schema WHERE type = 'table' AND name = ?1",
+            &values![name],
+        )
     }
 
     /// The named columns, with NULL for those that the table lacks.
     fn columns(&mut self, table: &str, wanted: &str) -> db::Result<String> {
-        let present: Vec<String> = self.0.column("SELECT name FROM pragma_table_info(?1)", &values![table])?;
-        let column =
-            |name: &str| if present.iter().any(|has| has == name) { format!("{table}.{name}") } else { "NULL".into() };
+        let present: Vec<String> = self
+            .0
+            .column("SELECT name FROM pragma_table_info(?1)", &values![table])?;
+        let column = |name: &str| {
+            if present.iter().any(|has| has == name) {
+                format!("{table}.{name}")
+            } else {
+                "NULL".into()
+            }
+        };
         Ok(wanted.split_whitespace().map(column).collect::<Vec<_>>().join(", "))
     }
 
     fn run(&mut self, id: i64, setting: &Setting) -> db::Result<io::Result<FoundRun>> {
         let columns = "started ended status arguments name path ansible_version python_version controller user";
-        let sql = format!("SELECT {} FROM playbooks WHERE id = ?1", self.columns("playbooks", columns)?);
+        let sql = format!(
+            "SELECT {} FROM playbooks WHERE id = ?1",
+            self.columns("playbooks", columns)?
+        );
         let mut row = self.0.query(&sql, &values![id])?.swap_remove(0);
         let (started, ended_at, status): (String, _, String) = (row.take()?, take_time(&mut row)?, row.take()?);
         let mut arguments = take_json(&mut row)?;
         let list = |key: &str| serde_json::from_value::<Vec<String>>(arguments[key].clone()).ok();
         let (name, path): (_, String) = (row.take()?, row.take()?);
-        let mut facts = RunFacts {
+        let mut metadata = RunMetadata {
             name,
             playbook: Some(path.clone())
                 .filter(|path| !path.ends_with("__adhoc_playbook__") && !path.starts_with("Ad-Hoc")),
@@ -96,16 +115,19 @@ impl Ara {
             tags: list("tags"),
             skip_tags: list("skip_tags"),
             check_mode: arguments["check"].as_bool(),
-            ..RunFacts::default()
+            ..RunMetadata::default()
         };
         let labels = "SELECT l.name FROM labels l JOIN playbooks_labels p ON p.label_id = l.id WHERE p.playbook_id = ?1 ORDER BY p.id";
-        facts.add_labels(self.0.column(labels, &values![id])?);
+        metadata.add_labels(self.0.column(labels, &values![id])?);
         for key in WITHHELD_ARGUMENTS {
-            arguments.get_mut(key).into_iter().for_each(|value| *value = "(withheld)".into());
+            arguments
+                .get_mut(key)
+                .into_iter()
+                .for_each(|value| *value = "(withheld)".into());
         }
         let mut run = HookRun::new(Source::Ara);
         let start = &mut run.draft.start;
-        (start.at, start.facts, start.arguments) = (utc(&started), facts, Some(arguments));
+        (start.at, start.metadata, start.arguments) = (utc(&started), metadata, Some(arguments));
         self.results(id, &mut run)?;
         self.attachments(id, &mut run)?;
         if matches!(&*status, "completed" | "failed") {
@@ -161,7 +183,7 @@ impl Ara {
                     .is_some_and(|action| action.ends_with("setup") || action.ends_with("gather_facts"))
                 {
                     let facts = object(take_json(&mut row)?);
-                    if !facts.is_empty() && !outline.status.is_trouble() && outline.status != Status::Skipped {
+                    if !facts.is_empty() && !outline.status.went_wrong() && outline.status != Status::Skipped {
                         payload.entry("ansible_facts").or_insert(facts.into());
                     }
                 }
@@ -173,13 +195,24 @@ impl Ara {
 
     fn starts(&mut self, id: i64, run: &mut HookRun) -> db::Result<(Timeline, HashMap<i64, TaskKind>)> {
         let (mut starts, mut kinds) = (Vec::new(), HashMap::new());
-        for mut row in
-            self.0.query("SELECT name, started FROM plays WHERE playbook_id = ?1 ORDER BY id", &values![id])?
-        {
+        for mut row in self.0.query(
+            "SELECT name, started FROM plays WHERE playbook_id = ?1 ORDER BY id",
+            &values![id],
+        )? {
             let (name, at) = (row.take()?, take_time(&mut row)?);
-            starts.push((at, Start::Play(PlayStart { name, at, ..PlayStart::default() })));
+            starts.push((
+                at,
+                Start::Play(PlayStart {
+                    name,
+                    at,
+                    ..PlayStart::default()
+                }),
+            ));
         }
-        let columns = self.columns("tasks", "id started name action lineno handler tags warnings deprecations")?;
+        let columns = self.columns(
+            "tasks",
+            "id started name action lineno handler tags warnings deprecations",
+        )?;
         let sql = format!(
             "SELECT f.path, {columns} FROM tasks LEFT JOIN files f ON f.id = file_id WHERE tasks.playbook_id = ?1 ORDER BY tasks.id"
         );
@@ -188,16 +221,33 @@ impl Ara {
             let named = task_kind(row.take()?, None);
             let (action, line, handler) = (row.take()?, row.take()?, row.take()?);
             let tags = serde_json::from_value(take_json(&mut row)?).ok();
-            kinds.insert(task, TaskKind { action, path, line, handler, tags, ..named });
+            kinds.insert(
+                task,
+                TaskKind {
+                    action,
+                    path,
+                    line,
+                    handler,
+                    tags,
+                    ..named
+                },
+            );
             starts.push((at, Start::Task(task)));
             for level in ["warning", "deprecation"] {
-                let listed =
-                    row.take::<Option<String>>()?.and_then(|json| serde_json::from_str::<Vec<Value>>(&json).ok());
+                let listed = row
+                    .take::<Option<String>>()?
+                    .and_then(|json| serde_json::from_str::<Vec<Value>>(&json).ok());
                 let texts = listed
                     .into_iter()
                     .flatten()
                     .filter_map(|notice| text(&notice, "").or_else(|| text(&notice, "/msg")));
-                texts.for_each(|text| run.draft.notice(Notice { level: level.into(), text, at }));
+                texts.for_each(|text| {
+                    run.draft.notice(Notice {
+                        level: level.into(),
+                        text,
+                        at,
+                    })
+                });
             }
         }
         starts.sort_by_key(|(at, _)| *at);
@@ -205,9 +255,10 @@ impl Ara {
     }
 
     fn attachments(&mut self, id: i64, run: &mut HookRun) -> db::Result<()> {
-        for mut row in
-            self.0.query("SELECT key, value FROM records WHERE playbook_id = ?1 ORDER BY id", &values![id])?
-        {
+        for mut row in self.0.query(
+            "SELECT key, value FROM records WHERE playbook_id = ?1 ORDER BY id",
+            &values![id],
+        )? {
             let (key, value) = (row.take()?, Payload::from_value(&take_json(&mut row)?).json);
             run.draft.event(Event::Record(Record { key, host: None, value }));
         }
@@ -235,10 +286,20 @@ impl Ara {
             let (name, ok, changed, unreachable) = (row.take()?, row.take()?, row.take()?, row.take()?);
             hosts.insert(
                 name,
-                Recap { ok, changed, unreachable, failed: row.take()?, skipped: row.take()?, ..Recap::default() },
+                Recap {
+                    ok,
+                    changed,
+                    unreachable,
+                    failed: row.take()?,
+                    skipped: row.take()?,
+                    ..Recap::default()
+                },
             );
         }
-        Ok((!hosts.is_empty()).then(|| RecapRows { hosts, ..RecapRows::default() }))
+        Ok((!hosts.is_empty()).then(|| RecapRows {
+            hosts,
+            ..RecapRows::default()
+        }))
     }
 }
 
@@ -283,5 +344,7 @@ fn take_json(row: &mut Row) -> db::Result<Value> {
     }
     JsonScanner::default().scan(&text, &mut compact);
     let parsed = serde_json::from_slice(&compact);
-    Ok(parsed.or_else(|_| serde_json::from_str(Payload::from_json(compact).text())).unwrap_or_default())
+    Ok(parsed
+        .or_else(|_| serde_json::from_str(Payload::from_json(compact).text()))
+        .unwrap_or_default())
 }

@@ -9,13 +9,13 @@ use utoipa::ToSchema;
 
 use super::spool::{Parts, Spool};
 use super::{Setting, payload};
+use crate::event_io::{NumberedEvent, ReadError};
 use crate::model::event::{
     Amend, Event, FORMAT, Notice, PlayStart, RecapRows, RunEnd, RunStart, TaskResult, TaskStart,
 };
-use crate::model::event_lines::{Numbered, ReadError};
 use crate::model::fingerprint::{Fingerprint, lookup_key, place_key};
 use crate::model::limits::{NAME_BYTES, shorten};
-use crate::model::recap::{Account, Counted, Tally};
+use crate::model::recap::{CountedResult, HostTotals, Tally};
 use crate::model::status::{Ending, Source, Status, TimeSource};
 use crate::model::time::Time;
 
@@ -61,13 +61,23 @@ pub struct FoundRun {
 impl FoundRun {
     pub(super) fn new(start: RunStart, spool: Spool, unread: Unread) -> io::Result<Self> {
         let (last_seq, events) = (spool.last_seq(), spool.into_parts()?);
-        Ok(Self { start: Some(start), unread, last_seq, events, withdrawn: BTreeSet::new(), results_read: 0 })
+        Ok(Self {
+            start: Some(start),
+            unread,
+            last_seq,
+            events,
+            withdrawn: BTreeSet::new(),
+            results_read: 0,
+        })
     }
 
     /// The next part of the run's events. Empty after the last.
-    pub fn next_part(&mut self) -> Result<Vec<Numbered>, ReadError> {
-        let start =
-            self.start.take().map(|start| Numbered { seq: 1, line: 1, event: Event::RunStart(Box::new(start)) });
+    pub fn next_part(&mut self) -> Result<Vec<NumberedEvent>, ReadError> {
+        let start = self.start.take().map(|start| NumberedEvent {
+            seq: 1,
+            line: 1,
+            event: Event::RunStart(Box::new(start)),
+        });
         let mut part = self.events.next()?;
         for numbered in &mut part {
             numbered.line = numbered.seq.into();
@@ -115,7 +125,7 @@ struct Host {
 struct Doubtful {
     number: u32,
     task: u32,
-    counted: Counted,
+    counted: CountedResult,
     doubt: Doubt,
     play: u32,
     /// The host had another result in the same play.
@@ -139,8 +149,15 @@ pub struct Draft {
 impl Draft {
     pub fn new(source: Source) -> Self {
         Self {
-            start: RunStart { format: Some(FORMAT), source: Some(source), ..RunStart::default() },
-            fingerprint: Fingerprint { parser_version: PARSER_VERSION, ..Fingerprint::default() },
+            start: RunStart {
+                format: Some(FORMAT),
+                source: Some(source),
+                ..RunStart::default()
+            },
+            fingerprint: Fingerprint {
+                parser_version: PARSER_VERSION,
+                ..Fingerprint::default()
+            },
             unread: Unread::default(),
             spool: Spool::default(),
             failure: None,
@@ -171,7 +188,10 @@ impl Draft {
     }
 
     pub fn notice(&mut self, notice: Notice) {
-        self.event(Event::Notice(Notice { text: shorten(&notice.text, NOTICE_BYTES), ..notice }));
+        self.event(Event::Notice(Notice {
+            text: shorten(&notice.text, NOTICE_BYTES),
+            ..notice
+        }));
     }
 
     pub fn has_results(&self) -> bool {
@@ -180,7 +200,9 @@ impl Draft {
 
     pub fn result(&mut self, mut result: TaskResult, doubt: Option<Doubt>) {
         if !is_host_name(&result.host) {
-            return self.unread.add(0, format!("a result for the host {:?}", shorten(&result.host, 100)));
+            return self
+                .unread
+                .add(0, format!("a result for the host {:?}", shorten(&result.host, 100)));
         }
         payload::fit(&mut result);
         self.results += 1;
@@ -192,7 +214,7 @@ impl Draft {
         };
         if let Some(include) = host.doubtful.pop_if(|last| last.doubt == Doubt::TaskInclude)
             && include.task == result.task
-            && counted.status.is_trouble()
+            && counted.status.went_wrong()
         {
             host.tally.add(include.counted, -1);
             self.withdrawn.insert(include.number);
@@ -217,56 +239,103 @@ impl Draft {
 
     /// How far the results, once corrected by these rows, are from adding up to them.
     pub fn distance(&self, rows: &RecapRows, blindness: Blindness) -> usize {
-        let accounts = rows.hosts.keys().map(|name| (name, self.reconciled(name, rows, blindness).0));
+        let accounts = rows
+            .hosts
+            .keys()
+            .map(|name| (name, self.reconciled(name, rows, blindness).0));
         accounts
-            .map(|(name, account)| account.differences(name, self.start.facts.ansible_version.as_deref()).len())
+            .map(|(name, account)| {
+                account
+                    .differences(name, self.start.metadata.ansible_version.as_deref())
+                    .len()
+            })
             .sum()
     }
 
     /// Records the recap, and corrects the results whose true status it reveals.
     pub fn recap(&mut self, mut rows: RecapRows, blindness: Blindness) {
         rows.hosts.retain(|name, _| is_host_name(name));
-        let changes: Vec<_> = rows.hosts.keys().flat_map(|name| self.reconciled(name, &rows, blindness).1).collect();
+        let changes: Vec<_> = rows
+            .hosts
+            .keys()
+            .flat_map(|name| self.reconciled(name, &rows, blindness).1)
+            .collect();
         self.amend(changes);
         self.event(Event::Recap(rows));
     }
 
     /// For a source that says that the run succeeded, and has no recap to say how.
     pub fn forgive_failures(&mut self) {
-        let failures =
-            self.hosts.values().flat_map(|host| &host.doubtful).filter(|result| result.doubt == Doubt::Failure);
-        let forgiven = |result: &Doubtful| if result.counted.unreachable { Status::Ignored } else { Status::Rescued };
+        let failures = self
+            .hosts
+            .values()
+            .flat_map(|host| &host.doubtful)
+            .filter(|result| result.doubt == Doubt::Failure);
+        let forgiven = |result: &Doubtful| {
+            if result.counted.unreachable {
+                Status::Ignored
+            } else {
+                Status::Rescued
+            }
+        };
         self.amend(failures.map(|result| (result.number, Some(forgiven(result)))).collect());
     }
 
     /// A change to `None` withdraws the result.
     fn amend(&mut self, mut changes: Vec<(u32, Option<Status>)>) {
         changes.sort_by_key(|&(number, _)| number);
-        self.withdrawn.extend(changes.iter().filter(|(_, status)| status.is_none()).map(|(number, _)| number));
+        self.withdrawn.extend(
+            changes
+                .iter()
+                .filter(|(_, status)| status.is_none())
+                .map(|(number, _)| number),
+        );
         let withdrawn: Vec<_> = self.withdrawn.iter().copied().collect();
         for (number, status) in changes {
             let result = number - withdrawn.partition_point(|&earlier| earlier < number) as u32;
-            status.into_iter().for_each(|status| self.event(Event::Amend(Amend { result, status })));
+            status
+                .into_iter()
+                .for_each(|status| self.event(Event::Amend(Amend { result, status })));
         }
     }
 
     /// A failure ends a host's play unless it was tolerated, so the tolerated ones are the earliest that it went on from.
-    fn reconciled(&self, name: &str, rows: &RecapRows, blindness: Blindness) -> (Account, Vec<(u32, Option<Status>)>) {
-        let mut account = Account {
+    fn reconciled(
+        &self,
+        name: &str,
+        rows: &RecapRows,
+        blindness: Blindness,
+    ) -> (HostTotals, Vec<(u32, Option<Status>)>) {
+        let mut account = HostTotals {
             recap: rows.hosts.get(name).copied(),
             carried: rows.carried.get(name).copied(),
-            ..Account::default()
+            ..HostTotals::default()
         };
         let mut changes = Vec::new();
-        let Some(host) = self.hosts.get(name) else { return (account, changes) };
+        let Some(host) = self.hosts.get(name) else {
+            return (account, changes);
+        };
         account.tally = host.tally;
         let mut ordered: Vec<_> = host.doubtful.iter().collect();
-        ordered
-            .sort_by_key(|result| (result.doubt != Doubt::Failure, !result.counted.unreachable, !result.is_followed));
+        ordered.sort_by_key(|result| {
+            (
+                result.doubt != Doubt::Failure,
+                !result.counted.unreachable,
+                !result.is_followed,
+            )
+        });
         for result in ordered {
             if let Some(status) = revealed(&account, result, blindness) {
                 account.tally.add(result.counted, -1);
-                status.into_iter().for_each(|status| account.tally.add(Counted { status, ..result.counted }, 1));
+                status.into_iter().for_each(|status| {
+                    account.tally.add(
+                        CountedResult {
+                            status,
+                            ..result.counted
+                        },
+                        1,
+                    )
+                });
                 changes.push((result.number, status));
             }
         }
@@ -274,23 +343,36 @@ impl Draft {
     }
 
     pub fn end(&mut self, ending: Ending, at: Option<Time>, error: Option<String>) {
-        self.event(Event::RunEnd(RunEnd { ending, at, error: error.map(|text| shorten(&text, 4000)) }));
+        self.event(Event::RunEnd(RunEnd {
+            ending,
+            at,
+            error: error.map(|text| shorten(&text, 4000)),
+        }));
     }
 
     /// `opening` is what the run begins with, and `stamp` its first timestamp as written, with the process id if known.
     pub fn finish(mut self, setting: &Setting, line: u64, opening: &str, stamp: Option<&str>) -> io::Result<FoundRun> {
         if let Some(failure) = self.failure {
-            return Err(io::Error::new(failure.kind(), format!("cannot write a temporary file: {failure}")));
+            return Err(io::Error::new(
+                failure.kind(),
+                format!("cannot write a temporary file: {failure}"),
+            ));
         }
         let place = setting.origin.as_ref().map(|origin| format!("{origin}:{line}"));
         self.fingerprint.place_key = place_key(place.as_deref(), opening);
         self.fingerprint.time_key = stamp.map(|stamp| lookup_key(&[stamp, opening]));
-        let (at, time_source) = self.start.at.map_or_else(|| setting.fallback_start(), |at| (at, TimeSource::Run));
+        let (at, time_source) = self
+            .start
+            .at
+            .map_or_else(|| setting.fallback_start(), |at| (at, TimeSource::Run));
         (self.start.at, self.start.time_source) = (Some(at), Some(time_source));
-        self.start.facts.origin.clone_from(&setting.origin);
+        self.start.metadata.origin.clone_from(&setting.origin);
         (self.start.fingerprint, self.start.stand_in) = (Some(self.fingerprint), self.start.uuid.is_some());
         let found = FoundRun::new(self.start, self.spool, self.unread)?;
-        Ok(FoundRun { withdrawn: self.withdrawn, ..found })
+        Ok(FoundRun {
+            withdrawn: self.withdrawn,
+            ..found
+        })
     }
 }
 
@@ -299,7 +381,7 @@ fn is_host_name(name: &str) -> bool {
 }
 
 /// What the recap shows a doubtful result to be: another status, or (`Some(None)`) not a result at all.
-fn revealed(account: &Account, result: &Doubtful, blindness: Blindness) -> Option<Option<Status>> {
+fn revealed(account: &HostTotals, result: &Doubtful, blindness: Blindness) -> Option<Option<Status>> {
     let mut counts = account.tally.counts;
     counts.ok += counts.changed + counts.ignored;
     let mut shortfall = |counter| account.added(counter).map(|added| added - *counts.of(counter));

@@ -27,7 +27,11 @@ struct OpenTask {
 
 impl HookRun {
     pub fn new(source: Source) -> Self {
-        Self { draft: Draft::new(source), play: None, tasks: HashMap::new() }
+        Self {
+            draft: Draft::new(source),
+            play: None,
+            tasks: HashMap::new(),
+        }
     }
 
     pub fn has_plays(&self) -> bool {
@@ -50,8 +54,20 @@ impl HookRun {
     fn start_task(&mut self, id: &str, kind: TaskKind, at: Option<Time>) {
         self.mark(&format!("task {}", kind.name.as_deref().unwrap_or_default()));
         let play = *self.play.get_or_insert_with(|| self.draft.play(PlayStart::default()));
-        let number = self.draft.task(TaskStart { play, at, check_mode: None, kind: kind.clone() });
-        self.tasks.insert(id.to_owned(), OpenTask { number, kind, hosts: HashSet::new() });
+        let number = self.draft.task(TaskStart {
+            play,
+            at,
+            check_mode: None,
+            kind: kind.clone(),
+        });
+        self.tasks.insert(
+            id.to_owned(),
+            OpenTask {
+                number,
+                kind,
+                hosts: HashSet::new(),
+            },
+        );
     }
 
     pub fn end_task(&mut self, id: &str, at: Time) {
@@ -67,7 +83,12 @@ impl HookRun {
     /// `outline` has the host, status and times. The task must have been started.
     pub fn result(&mut self, id: &str, mut outline: TaskResult, mut payload: Map<String, Value>) {
         let Some(task) = self.tasks.get(id) else { return };
-        let action = task.kind.action.as_deref().or(payload.get("action").and_then(Value::as_str)).unwrap_or_default();
+        let action = task
+            .kind
+            .action
+            .as_deref()
+            .or(payload.get("action").and_then(Value::as_str))
+            .unwrap_or_default();
         let action = action.rsplit('.').next().unwrap_or_default().to_owned();
         let doubt = match &*action {
             "include_tasks" | "include" => Some(Doubt::TaskInclude),
@@ -81,12 +102,18 @@ impl HookRun {
         let Some(task) = self.tasks.get_mut(id) else { return };
         task.hosts.insert(outline.host.clone());
         outline.task = task.number;
-        let turns = payload.get_mut("results").and_then(Value::as_array_mut).filter(|turns| turns.iter().any(is_turn));
+        let turns = payload
+            .get_mut("results")
+            .and_then(Value::as_array_mut)
+            .filter(|turns| turns.iter().any(is_turn));
         let turns = turns.map(std::mem::take).unwrap_or_default();
         if !turns.is_empty() {
             payload.shift_remove("results");
         }
-        outline.items = turns.into_iter().map(|turn| item(turn, outline.status, &mut outline.cut)).collect();
+        outline.items = turns
+            .into_iter()
+            .map(|turn| item(turn, outline.status, &mut outline.cut))
+            .collect();
         outline.facts = matches!(&*action, "setup" | "gather_facts") && payload.contains_key("ansible_facts");
         outline.changed = payload.get("changed").and_then(Value::as_bool).or(outline.changed);
         outline.delegated_to = outline.delegated_to.or_else(|| delegate(&payload));
@@ -104,16 +131,31 @@ impl HookRun {
         for item in outline.items.into_iter().filter(|item| item.status != Status::Skipped) {
             let each = TaskResult::new(outline.task, outline.host.clone(), Status::Ok);
             let (started_at, at) = (outline.started_at, outline.at);
-            self.draft.result(TaskResult { changed: Some(false), started_at, at, items: vec![item], ..each }, doubt);
+            self.draft.result(
+                TaskResult {
+                    changed: Some(false),
+                    started_at,
+                    at,
+                    items: vec![item],
+                    ..each
+                },
+                doubt,
+            );
         }
     }
 }
 
 /// Some modules return a list named `results` of their own.
 fn is_turn(value: &Value) -> bool {
-    ["ansible_loop_var", "_ansible_item_result", "_ansible_item_label", "item", "censored"]
-        .iter()
-        .any(|key| value.get(key).is_some())
+    [
+        "ansible_loop_var",
+        "_ansible_item_result",
+        "_ansible_item_label",
+        "item",
+        "censored",
+    ]
+    .iter()
+    .any(|key| value.get(key).is_some())
 }
 
 pub fn status_of(payload: &Map<String, Value>) -> Status {
@@ -131,12 +173,15 @@ pub fn status_of(payload: &Map<String, Value>) -> Status {
 
 fn item(turn: Value, loop_status: Status, is_cut: &mut bool) -> Item {
     let payload = object(turn);
-    let variable = payload.get("ansible_loop_var").and_then(Value::as_str).unwrap_or("item");
+    let variable = payload
+        .get("ansible_loop_var")
+        .and_then(Value::as_str)
+        .unwrap_or("item");
     let label = payload.get("_ansible_item_label").or(payload.get(variable));
     // From 2.21 a loop's items have lost their flags by the time that a callback sees them.
     let status = match status_of(&payload) {
         Status::Ok if loop_status == Status::Skipped || payload.contains_key("skip_reason") => Status::Skipped,
-        Status::Ok | Status::Changed if loop_status.is_trouble() && payload.contains_key("exception") => Status::Failed,
+        Status::Ok | Status::Changed if loop_status.went_wrong() && payload.contains_key("exception") => Status::Failed,
         flagged => flagged,
     };
     Item {
@@ -166,13 +211,21 @@ fn cleaned(mut payload: Map<String, Value>, is_cut: &mut bool) -> Option<Json> {
 
 /// `path` is Ansible's `file:line`.
 pub fn task_kind(name: Option<String>, path: Option<&str>) -> TaskKind {
-    let role = name.as_deref().and_then(|name| name.split_once(" : ").or(name.split_once(" | ")));
+    let role = name
+        .as_deref()
+        .and_then(|name| name.split_once(" : ").or(name.split_once(" | ")));
     let role = role.map(|(role, _)| role.to_owned()).filter(|role| !role.contains(' '));
     let place = path
         .and_then(|path| path.rsplit_once(':'))
         .and_then(|(file, line)| Some((file.to_owned(), line.parse().ok()?)));
     let (path, line) = place.unzip();
-    TaskKind { name, role, path, line, ..TaskKind::default() }
+    TaskKind {
+        name,
+        role,
+        path,
+        line,
+        ..TaskKind::default()
+    }
 }
 
 /// `counter` gives a counter by the name that Ansible's statistics use for it.
@@ -190,7 +243,11 @@ pub fn recap_row(counter: impl Fn(&str) -> Option<u64>) -> Recap {
 }
 
 pub fn object(value: Value) -> Map<String, Value> {
-    if let Value::Object(fields) = value { fields } else { Map::new() }
+    if let Value::Object(fields) = value {
+        fields
+    } else {
+        Map::new()
+    }
 }
 
 pub fn take(value: &mut Value, pointer: &str) -> Value {
@@ -198,7 +255,11 @@ pub fn take(value: &mut Value, pointer: &str) -> Value {
 }
 
 pub fn text(value: &Value, pointer: &str) -> Option<String> {
-    value.pointer(pointer)?.as_str().filter(|text| !text.is_empty()).map(str::to_owned)
+    value
+        .pointer(pointer)?
+        .as_str()
+        .filter(|text| !text.is_empty())
+        .map(str::to_owned)
 }
 
 /// These sources write UTC, with or without saying so.

@@ -5,12 +5,16 @@ use std::io::BufRead;
 use super::draft::{FoundRun, Unread};
 use super::spool::Spool;
 use super::{Error, Sink};
+use crate::event_io::{EventReader, NumberedEvent};
 use crate::model::event::{Event, RunStart};
-use crate::model::event_lines::{EventReader, Numbered};
 use crate::model::limits::MIB;
 
 pub fn is_journal(head: &[u8]) -> bool {
-    let first_line = head.trim_ascii_start().split(|&byte| byte == b'\n').next().unwrap_or_default();
+    let first_line = head
+        .trim_ascii_start()
+        .split(|&byte| byte == b'\n')
+        .next()
+        .unwrap_or_default();
     let has = |key: &[u8]| memchr::memmem::find(first_line, key).is_some();
     first_line.starts_with(b"{") && has(b"\"seq\"") && has(b"\"run_start\"")
 }
@@ -27,7 +31,7 @@ pub fn read<E>(input: impl BufRead, sink: Sink<E>) -> Result<(), Error<E>> {
         if events.is_empty() {
             return finish(open);
         }
-        for Numbered { seq, line, event } in events {
+        for NumberedEvent { seq, line, event } in events {
             match (event, &mut open) {
                 (Event::RunStart(start), _) if seq == 1 && start.uuid.is_some() => {
                     finish(open.replace((*start, Spool::default(), Unread::default())))?

@@ -24,7 +24,12 @@ pub struct JsonRun {
 
 impl JsonRun {
     pub fn new() -> Self {
-        Self { run: HookRun::new(Source::Log), opening: None, last_at: None, has_recap: false }
+        Self {
+            run: HookRun::new(Source::Log),
+            opening: None,
+            last_at: None,
+            has_recap: false,
+        }
     }
 
     pub fn draft(&mut self) -> &mut Draft {
@@ -39,7 +44,10 @@ impl JsonRun {
     pub fn read_document(&mut self, document: impl Read, line: u64) {
         let mut reader = serde_json::Deserializer::from_reader(io::BufReader::new(document));
         if let Err(error) = Walk(self, Level::Document).deserialize(&mut reader) {
-            self.run.draft.unread.add(line, format!("the JSON that starts here: {error}"));
+            self.run
+                .draft
+                .unread
+                .add(line, format!("the JSON that starts here: {error}"));
         }
     }
 
@@ -65,12 +73,18 @@ impl JsonRun {
             self.run.draft.start.at = at;
         }
         self.last_at = self.last_at.max(at);
-        self.run.play(PlayStart { name, at, ..PlayStart::default() });
+        self.run.play(PlayStart {
+            name,
+            at,
+            ..PlayStart::default()
+        });
     }
 
     /// In a document a task's end is that of its last host, so only a line of its own dates a result.
     fn task(&mut self, mut entry: Value, handler: bool, dates_result: bool) {
-        let Some(id) = text(&entry, "/task/id").or_else(|| text(&entry, "/task/name")) else { return };
+        let Some(id) = text(&entry, "/task/id").or_else(|| text(&entry, "/task/name")) else {
+            return;
+        };
         let (started_at, ended_at) = (time(&entry, "/task/duration/start"), time(&entry, "/task/duration/end"));
         let hosts = object(take(&mut entry, "/hosts"));
         let mut kind = task_kind(text(&entry, "/task/name"), text(&entry, "/task/path").as_deref());
@@ -82,7 +96,11 @@ impl JsonRun {
             let payload = object(payload);
             self.run.result(
                 &id,
-                TaskResult { started_at, at, ..TaskResult::new(0, host, status_of(&payload)) },
+                TaskResult {
+                    started_at,
+                    at,
+                    ..TaskResult::new(0, host, status_of(&payload))
+                },
                 payload,
             );
         }
@@ -100,12 +118,24 @@ impl JsonRun {
         };
         match key {
             "global_custom_stats" => record(None, value),
-            "custom_stats" => object(value).into_iter().for_each(|(host, records)| record(Some(&host), records)),
+            "custom_stats" => object(value)
+                .into_iter()
+                .for_each(|(host, records)| record(Some(&host), records)),
             "stats" => {
-                let rows =
-                    object(value).into_iter().map(|(host, row)| (host, recap_row(|name| row.get(name)?.as_u64())));
-                let blindness = Blindness { to_ignoring: true, to_ok: false };
-                self.run.draft.recap(RecapRows { hosts: rows.collect(), ..RecapRows::default() }, blindness);
+                let rows = object(value)
+                    .into_iter()
+                    .map(|(host, row)| (host, recap_row(|name| row.get(name)?.as_u64())));
+                let blindness = Blindness {
+                    to_ignoring: true,
+                    to_ok: false,
+                };
+                self.run.draft.recap(
+                    RecapRows {
+                        hosts: rows.collect(),
+                        ..RecapRows::default()
+                    },
+                    blindness,
+                );
                 self.run.draft.fingerprint.tail = 1;
                 self.has_recap = true;
             }

@@ -20,8 +20,8 @@ pub use ara::{is_sqlite, snapshot};
 pub use draft::{FoundRun, Unread};
 pub use runner::{artifact_lines, is_artifact_folder};
 
-use crate::model::capped::Capped;
-use crate::model::event_lines::ReadError;
+use crate::event_io::ReadError;
+use crate::event_io::capped::Capped;
 use crate::model::limits::IMPORT_BYTES;
 use crate::model::status::TimeSource;
 use crate::model::time::Time;
@@ -75,13 +75,21 @@ type Sink<'a, E> = &'a mut dyn FnMut(FoundRun) -> Result<(), E>;
 /// Detects the format, and gives the names of any forms of Ansible output that were seen but cannot be read.
 pub fn read<E>(input: impl Read, setting: &Setting, sink: Sink<E>) -> Result<Vec<&'static str>, Error<E>> {
     let (head, input) = peek(input)?;
-    let input: Box<dyn Read> =
-        if head.starts_with(b"\x1f\x8b") { Box::new(MultiGzDecoder::new(input)) } else { Box::new(input) };
+    let input: Box<dyn Read> = if head.starts_with(b"\x1f\x8b") {
+        Box::new(MultiGzDecoder::new(input))
+    } else {
+        Box::new(input)
+    };
     let (head, input) = peek(Capped::new(input, IMPORT_BYTES))?;
     if is_sqlite(&head) {
         return ara::read(input, setting, sink).map(|()| Vec::new());
     }
-    let (head, input) = peek(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input))?;
+    let (head, input) = peek(
+        DecodeReaderBytesBuilder::new()
+            .utf8_passthru(true)
+            .strip_bom(true)
+            .build(input),
+    )?;
     let input: Box<dyn BufRead> = Box::new(BufReader::with_capacity(BUFFER_BYTES, input));
     if journal::is_journal(&head) {
         return journal::read(input, sink).map(|()| Vec::new());

@@ -7,7 +7,7 @@ use serde_json::{Value, value::RawValue};
 
 use crate::model::event::{Json, TaskResult};
 use crate::model::limits::{DETAIL_BYTES, NESTING, nests_deeper, shorten};
-use crate::model::message::message;
+use crate::phrasing::message::message;
 
 /// What is kept of a text that is too large or cannot be parsed as a whole.
 const EXCERPT_BYTES: usize = 64 * 1024;
@@ -79,10 +79,16 @@ impl Payload {
         let text =
             String::from_utf8(compact).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
         if text.len() > DETAIL_BYTES || nests_deeper(text.as_bytes(), DEPTH) {
-            return Self { is_cut: true, ..Self::salvaged(&text) };
+            return Self {
+                is_cut: true,
+                ..Self::salvaged(&text)
+            };
         }
         match serde_json::from_str::<Json>(&text) {
-            Ok(json) => Self { json: Some(json), is_cut: false },
+            Ok(json) => Self {
+                json: Some(json),
+                is_cut: false,
+            },
             Err(_) => Self::salvaged(&text),
         }
     }
@@ -109,9 +115,15 @@ impl Payload {
     pub fn from_value(value: &Value) -> Self {
         let json = to_json(value);
         if json.get().len() > DETAIL_BYTES || nests_deeper(json.get().as_bytes(), DEPTH) {
-            return Self { is_cut: true, ..Self::salvaged(json.get()) };
+            return Self {
+                is_cut: true,
+                ..Self::salvaged(json.get())
+            };
         }
-        Self { json: Some(json), is_cut: false }
+        Self {
+            json: Some(json),
+            is_cut: false,
+        }
     }
 
     /// Keeps broken text as `unparsed`, with the few fields that say what happened.
@@ -122,20 +134,31 @@ impl Payload {
         let mut fields = serde_json::Map::new();
         for found in FIELD.captures_iter(text) {
             let value = serde_json::from_str(&found[2]).unwrap_or_else(|_| Value::from(&found[2]));
-            let value = value.as_str().map_or(value.clone(), |text| shorten(text, EXCERPT_BYTES).into());
+            let value = value
+                .as_str()
+                .map_or(value.clone(), |text| shorten(text, EXCERPT_BYTES).into());
             fields.entry(&found[1]).or_insert(value);
         }
         fields.insert("unparsed".into(), shorten(text, EXCERPT_BYTES).into());
-        Self { json: Some(to_json(&fields.into())), is_cut: text.len() > EXCERPT_BYTES }
+        Self {
+            json: Some(to_json(&fields.into())),
+            is_cut: text.len() > EXCERPT_BYTES,
+        }
     }
 
     /// Adds fields that the source printed apart from the JSON.
     pub fn with(self, fields: impl IntoIterator<Item = (String, Value)>) -> Self {
-        let parsed = self.json.as_ref().and_then(|json| serde_json::from_str(json.get()).ok());
+        let parsed = self
+            .json
+            .as_ref()
+            .and_then(|json| serde_json::from_str(json.get()).ok());
         let mut object: serde_json::Map<_, _> = parsed.unwrap_or_default();
         object.extend(fields);
         let merged = Self::from_value(&object.into());
-        Self { is_cut: self.is_cut || merged.is_cut, ..merged }
+        Self {
+            is_cut: self.is_cut || merged.is_cut,
+            ..merged
+        }
     }
 
     pub fn text(&self) -> &str {
@@ -155,7 +178,9 @@ pub fn fit(result: &mut TaskResult) {
     let size = |json: &Option<Json>| json.as_ref().map_or(0, |json| json.get().len());
     // Text can grow sixfold when it is escaped.
     let text_size = |text: &Option<String>| {
-        text.as_ref().map_or(0, |text| 2 * text.len() + 4 * text.bytes().filter(|&byte| byte < 32).count())
+        text.as_ref().map_or(0, |text| {
+            2 * text.len() + 4 * text.bytes().filter(|&byte| byte < 32).count()
+        })
     };
     let mut room = DETAIL_BYTES.saturating_sub(size(&result.payload)) + DETAIL_BYTES / 2;
     let mut has_room_for = |bytes: usize| room.checked_sub(bytes + 100).map(|left| room = left).is_some();
@@ -166,7 +191,12 @@ pub fn fit(result: &mut TaskResult) {
     }
     let mut is_kept = vec![false; item_count];
     for trouble in [true, false] {
-        for (index, item) in result.items.iter().enumerate().filter(|(_, item)| item.status.is_trouble() == trouble) {
+        for (index, item) in result
+            .items
+            .iter()
+            .enumerate()
+            .filter(|(_, item)| item.status.went_wrong() == trouble)
+        {
             is_kept[index] = has_room_for(size(&item.payload) + text_size(&item.label) + text_size(&item.diff));
         }
     }
@@ -192,14 +222,22 @@ mod tests {
 
     #[test]
     fn braces_and_constants_inside_strings_are_text() {
-        let value = scanned(&[r#"{"a": "} \" NaN\\","#, r#"  "b": [NaN, -Infinity, true]"#, "} trailing", "{"]);
+        let value = scanned(&[
+            r#"{"a": "} \" NaN\\","#,
+            r#"  "b": [NaN, -Infinity, true]"#,
+            "} trailing",
+            "{",
+        ]);
         assert_eq!(value, serde_json::json!({"a": "} \" NaN\\", "b": [null, null, true]}));
     }
 
     #[test]
     fn broken_json_keeps_its_message() {
         let value = scanned(&[r#"{"changed": true, "msg": "no \"space\"", "rc": ***, "stdout": "cut he"#]);
-        assert_eq!((&value["changed"], &value["msg"]), (&true.into(), &"no \"space\"".into()));
+        assert_eq!(
+            (&value["changed"], &value["msg"]),
+            (&true.into(), &"no \"space\"".into())
+        );
         assert!(value["unparsed"].as_str().unwrap().ends_with("cut he"));
     }
 }

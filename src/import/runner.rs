@@ -22,9 +22,15 @@ pub fn is_artifact_folder(path: &Path) -> bool {
 
 /// Writes the folder's command, its events in order, and its status. The environment saved there is left out.
 pub fn artifact_lines(folder: &Path, mut out: impl Write) -> io::Result<()> {
-    let launch: Value =
-        fs::read(folder.join("command")).ok().and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default();
-    let words = launch["command"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    let launch: Value = fs::read(folder.join("command"))
+        .ok()
+        .and_then(|json| serde_json::from_slice(&json).ok())
+        .unwrap_or_default();
+    let words = launch["command"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_str);
     if let Ok(command) = shlex::try_join(words) {
         writeln!(out, "$ {}", command.replace('\n', " "))?;
     }
@@ -32,18 +38,29 @@ pub fn artifact_lines(folder: &Path, mut out: impl Write) -> io::Result<()> {
     for entry in fs::read_dir(folder.join("job_events"))? {
         let name = entry?.file_name().to_string_lossy().into_owned();
         // A running job also has half-written events here, under names that do not start with their counter.
-        let counter = name.split_once('-').and_then(|(counter, _)| counter.parse::<u64>().ok());
+        let counter = name
+            .split_once('-')
+            .and_then(|(counter, _)| counter.parse::<u64>().ok());
         if let Some(counter) = counter.filter(|_| name.ends_with(".json") && !name.contains("partial")) {
             files.insert(counter, name);
         }
     }
     for name in files.values() {
         let event = fs::read(folder.join("job_events").join(name))?;
-        out.write_all(&event.into_iter().filter(|byte| !matches!(byte, b'\n' | b'\r')).collect::<Vec<_>>())?;
+        out.write_all(
+            &event
+                .into_iter()
+                .filter(|byte| !matches!(byte, b'\n' | b'\r'))
+                .collect::<Vec<_>>(),
+        )?;
         writeln!(out)?;
     }
     if let Ok(status) = fs::read_to_string(folder.join("status")) {
-        writeln!(out, "{}", serde_json::json!({"status": status.trim(), "runner_ident": null}))?;
+        writeln!(
+            out,
+            "{}",
+            serde_json::json!({"status": status.trim(), "runner_ident": null})
+        )?;
     }
     out.flush()
 }
@@ -62,7 +79,15 @@ pub struct RunnerRun {
 impl RunnerRun {
     pub fn new() -> Self {
         let run = HookRun::new(Source::Runner);
-        Self { run, job: None, stamp: None, last_at: None, retries: HashMap::new(), last_error: None, ending: None }
+        Self {
+            run,
+            job: None,
+            stamp: None,
+            last_at: None,
+            retries: HashMap::new(),
+            last_error: None,
+            ending: None,
+        }
     }
 
     pub fn draft(&mut self) -> &mut Draft {
@@ -79,7 +104,8 @@ impl RunnerRun {
     pub fn read_event(&mut self, mut event: Value) {
         let Some(name) = text(&event, "/event") else {
             if matches!(event["status"].as_str(), Some("failed" | "canceled" | "timeout")) {
-                self.last_error.get_or_insert_with(|| format!("ansible-runner reports the job as {}", event["status"]));
+                self.last_error
+                    .get_or_insert_with(|| format!("ansible-runner reports the job as {}", event["status"]));
                 self.ending.get_or_insert(Ending::Aborted);
             }
             return;
@@ -94,7 +120,7 @@ impl RunnerRun {
         let mut data = take(&mut event, "/event_data");
         let status = match &*name {
             "playbook_on_start" => {
-                return self.run.draft.start.facts.playbook =
+                return self.run.draft.start.metadata.playbook =
                     text(&data, "/playbook").filter(|name| name != "__adhoc_playbook__");
             }
             "playbook_on_play_start" => {
@@ -122,7 +148,9 @@ impl RunnerRun {
         kind.action = text(&data, "/resolved_action").or_else(|| text(&data, "/task_action"));
         (kind.role, kind.handler) = (role, name == "playbook_on_handler_task_start");
         self.run.task(&id, kind, at);
-        let (Some(host), payload) = (text(&data, "/host"), take(&mut data, "/res")) else { return };
+        let (Some(host), payload) = (text(&data, "/host"), take(&mut data, "/res")) else {
+            return;
+        };
         let key = (id, host);
         let Some(status) = status else {
             let attempt = payload["attempts"].as_u64().and_then(|attempt| attempt.try_into().ok());
@@ -143,23 +171,46 @@ impl RunnerRun {
 
     fn read_output(&mut self, event: &str, stdout: &str, at: Option<Time>) {
         let stdout = anstream::adapter::strip_str(stdout).to_string().replace('\r', "");
-        self.run.draft.start.uuid = self.run.draft.start.uuid.or_else(|| stdout.lines().find_map(announced_uuid));
+        self.run.draft.start.uuid = self
+            .run
+            .draft
+            .start
+            .uuid
+            .or_else(|| stdout.lines().find_map(announced_uuid));
         if let Some((level, text)) = notice_head(stdout.trim()).filter(|_| !event.starts_with("runner_")) {
             if level == "error" {
                 self.last_error = Some(text.to_owned());
             }
-            self.run.draft.notice(Notice { level: level.into(), text: text.to_owned(), at });
+            self.run.draft.notice(Notice {
+                level: level.into(),
+                text: text.to_owned(),
+                at,
+            });
         }
     }
 
     fn read_stats(&mut self, mut data: Value) {
         for (key, value) in object(take(&mut data, "/artifact_data")) {
-            self.run.draft.event(Event::Record(Record { key, host: None, value: Payload::from_value(&value).json }));
+            self.run.draft.event(Event::Record(Record {
+                key,
+                host: None,
+                value: Payload::from_value(&value).json,
+            }));
         }
         let row = |host: &str| recap_row(|name| Some(data.get(name)?.get(host).and_then(Value::as_u64).unwrap_or(0)));
-        let hosts =
-            data["processed"].as_object().into_iter().flatten().map(|(host, _)| (host.clone(), row(host))).collect();
-        self.run.draft.recap(RecapRows { hosts, ..RecapRows::default() }, Blindness::default());
+        let hosts = data["processed"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(host, _)| (host.clone(), row(host)))
+            .collect();
+        self.run.draft.recap(
+            RecapRows {
+                hosts,
+                ..RecapRows::default()
+            },
+            Blindness::default(),
+        );
         self.ending = Some(Ending::Finished);
     }
 
@@ -168,7 +219,11 @@ impl RunnerRun {
         let stamp = self.stamp?;
         if let Some(ending) = self.ending {
             self.run.draft.fingerprint.tail = 1;
-            self.run.draft.end(ending, self.last_at, self.last_error.filter(|_| ending == Ending::Aborted));
+            self.run.draft.end(
+                ending,
+                self.last_at,
+                self.last_error.filter(|_| ending == Ending::Aborted),
+            );
         }
         Some(self.run.draft.finish(setting, line, "ansible-runner", Some(&stamp)))
     }

@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use tempfile::SpooledTempFile;
 
+use crate::event_io::{EventReader, EventWriter, NumberedEvent, ReadError};
 use crate::model::event::{Event, Json};
-use crate::model::event_lines::{EventReader, EventWriter, Numbered, ReadError};
 use crate::model::limits::{MIB, PART_BYTES};
 
 /// For all the runs that this process is reading. The file costs more time than parsing does.
@@ -30,7 +30,7 @@ pub struct Parts {
 
 #[derive(Default)]
 struct Part {
-    events: Vec<Numbered>,
+    events: Vec<NumberedEvent>,
     bytes: usize,
 }
 
@@ -53,24 +53,37 @@ impl Spool {
             let open = || EventWriter::after(before, BufWriter::new(SpooledTempFile::new(UNWRITTEN_BYTES)));
             return self.overflow.get_or_insert_with(open).write(&event);
         }
-        let (seq, bytes) = (before + 1, size_of::<Numbered>() + text_bytes(&event));
-        let mut part = self.held.pop_back_if(|last| last.bytes < PART_BYTES).unwrap_or_default();
+        let (seq, bytes) = (before + 1, size_of::<NumberedEvent>() + text_bytes(&event));
+        let mut part = self
+            .held
+            .pop_back_if(|last| last.bytes < PART_BYTES)
+            .unwrap_or_default();
         HELD_BYTES.fetch_add(bytes, Relaxed);
         part.bytes += bytes;
-        part.events.push(Numbered { seq, line: seq.into(), event });
+        part.events.push(NumberedEvent {
+            seq,
+            line: seq.into(),
+            event,
+        });
         self.held.push_back(part);
         Ok(())
     }
 
     pub fn into_parts(self) -> io::Result<Parts> {
-        let overflow = self.overflow.map(|writer| EventReader::rewound(writer.into_inner())).transpose()?;
-        Ok(Parts { held: self.held, overflow })
+        let overflow = self
+            .overflow
+            .map(|writer| EventReader::rewound(writer.into_inner()))
+            .transpose()?;
+        Ok(Parts {
+            held: self.held,
+            overflow,
+        })
     }
 }
 
 impl Parts {
     /// Empty after the last.
-    pub fn next(&mut self) -> Result<Vec<Numbered>, ReadError> {
+    pub fn next(&mut self) -> Result<Vec<NumberedEvent>, ReadError> {
         match (self.held.pop_front(), &mut self.overflow) {
             (Some(mut part), _) => Ok(std::mem::take(&mut part.events)),
             (None, Some(file)) => file.read(PART_BYTES),
@@ -89,7 +102,10 @@ fn text_bytes(event: &Event) -> usize {
                 .items
                 .iter()
                 .map(|item| size_of_val(item) + json(&item.payload) + texts(&[&item.label, &item.diff]));
-            let retries = result.retries.iter().map(|retry| size_of_val(retry) + json(&retry.payload));
+            let retries = result
+                .retries
+                .iter()
+                .map(|retry| size_of_val(retry) + json(&retry.payload));
             result.host.len()
                 + json(&result.payload)
                 + texts(&[&result.message, &result.diff])

@@ -8,17 +8,19 @@ use std::sync::mpsc;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::{Error, Result};
+use crate::event_io::NumberedEvent;
 use crate::import::{self, FoundRun, Setting, Unread};
-use crate::model::event_lines::Numbered;
+use crate::model::id::RunId;
 use crate::model::objects::{Run, RunRef};
 use crate::model::status::Outcome;
 use crate::redact::Redactor;
-use crate::store::{self, Admission, Admitted, Batch, Claim, Location, Store};
+use crate::store::{Batch, Claim, ImportContext, ImportResult, Location, Store};
 
 const RUNS_AHEAD: usize = 4;
 const PARTS_AHEAD: usize = 3;
 
-pub type BackfillError = import::Error<store::Error>;
+pub type BackfillError = import::Error<Error>;
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct ImportedRun {
@@ -27,7 +29,8 @@ pub struct ImportedRun {
     pub run: Run,
     pub outcome: Outcome,
     /// Another run with the same undated text. Only the user knows whether they are one.
-    pub same_text_as: Option<i64>,
+    #[schema(value_type = Option<i64>)]
+    pub same_text_as: Option<RunId>,
     pub unread: Unread,
 }
 
@@ -41,7 +44,7 @@ pub struct ImportSummary {
 
 pub struct Backfill {
     pub setting: Setting,
-    pub admission: Admission,
+    pub admission: ImportContext,
     pub is_dry_run: bool,
 }
 
@@ -52,38 +55,67 @@ impl Backfill {
         redactor: &Redactor,
         input: impl Read + Send,
         mut report: impl FnMut(ImportedRun) -> io::Result<()>,
-    ) -> Result<ImportSummary, BackfillError> {
+    ) -> std::result::Result<ImportSummary, BackfillError> {
         let rehearsal = self.is_dry_run.then(Rehearsal::new).transpose()?;
         if rehearsal.is_none() {
-            store.sweep().map_err(BackfillError::Sink)?;
+            store
+                .purge_abandoned_runs()
+                .map_err(|error| BackfillError::Sink(error.into()))?;
         }
         // In a log that was imported before, one known run follows another, and readying them would be wasted.
         let (mut deleted, is_new) = (0, AtomicBool::new(true));
-        let take = |Readied { mut found, claim, mut first_parts }| {
-            let masked_part = || first_parts.pop_front().map_or_else(|| Ok(masked(redactor, found.next_part()?)), Ok);
+        let take = |Readied {
+                        mut found,
+                        claim,
+                        mut first_parts,
+                    }| {
+            let masked_part = || {
+                first_parts
+                    .pop_front()
+                    .map_or_else(|| Ok(masked(redactor, found.next_part()?)), Ok)
+            };
             let admitted = match &rehearsal {
-                Some(rehearsal) => rehearsal.admit(store, &mut self.admission, &claim, masked_part)?,
-                None => store.admit(&mut self.admission, &claim, masked_part)?,
+                Some(rehearsal) => rehearsal.import_run(store, &mut self.admission, &claim, masked_part)?,
+                None => store.import_run(&mut self.admission, &claim, masked_part)?,
             };
             is_new.store(
-                !matches!(admitted, Admitted::Deleted | Admitted::Run { outcome: Outcome::Unchanged, .. }),
+                !matches!(
+                    admitted,
+                    ImportResult::Deleted
+                        | ImportResult::Run {
+                            outcome: Outcome::Unchanged,
+                            ..
+                        }
+                ),
                 Relaxed,
             );
             match admitted {
-                Admitted::Run { run, outcome, twin } => {
-                    found.unread.lines.iter_mut().for_each(|line| line.text = redactor.text(&line.text).into_owned());
-                    report(ImportedRun { run: *run, outcome, same_text_as: twin, unread: found.unread })?;
+                ImportResult::Run { run, outcome, twin } => {
+                    found
+                        .unread
+                        .lines
+                        .iter_mut()
+                        .for_each(|line| line.text = redactor.text(&line.text).into_owned());
+                    report(ImportedRun {
+                        run: *run,
+                        outcome,
+                        same_text_as: twin,
+                        unread: found.unread,
+                    })?;
                 }
-                Admitted::Deleted => deleted += 1,
+                ImportResult::Deleted => deleted += 1,
             }
             Ok(())
         };
         let unsupported = read_ahead(input, &self.setting, redactor, &is_new, take)?;
-        Ok(ImportSummary { deleted, unsupported: unsupported.into_iter().map(str::to_owned).collect() })
+        Ok(ImportSummary {
+            deleted,
+            unsupported: unsupported.into_iter().map(str::to_owned).collect(),
+        })
     }
 }
 
-pub(super) fn masked(redactor: &Redactor, mut events: Vec<Numbered>) -> Batch {
+pub(super) fn masked(redactor: &Redactor, mut events: Vec<NumberedEvent>) -> Batch {
     redactor.events(&mut events);
     Batch::of(events)
 }
@@ -101,15 +133,25 @@ fn read_ahead(
     setting: &Setting,
     redactor: &Redactor,
     is_wanted: &AtomicBool,
-    take: impl FnMut(Readied) -> store::Result<()>,
-) -> Result<Vec<&'static str>, BackfillError> {
+    take: impl FnMut(Readied) -> Result<()>,
+) -> std::result::Result<Vec<&'static str>, BackfillError> {
     let (sender, runs) = mpsc::sync_channel(RUNS_AHEAD);
     let mut pass_on = move |mut found: FoundRun| {
-        let claim = found.start.as_ref().map(|start| Claim::of(start, found.last_seq)).unwrap_or_default();
+        let claim = found
+            .start
+            .as_ref()
+            .map(|start| Claim::of(start, found.last_seq))
+            .unwrap_or_default();
         let ahead = if is_wanted.load(Relaxed) { PARTS_AHEAD } else { 0 };
         let first_parts = (0..ahead).map(|_| found.next_part().map(|part| masked(redactor, part)));
-        let first_parts = first_parts.collect::<Result<_, _>>()?;
-        sender.send(Readied { found, claim, first_parts }).map_err(|_| store::Error::Io("storing has stopped".into()))
+        let first_parts = first_parts.collect::<std::result::Result<_, _>>()?;
+        sender
+            .send(Readied {
+                found,
+                claim,
+                first_parts,
+            })
+            .map_err(|_| Error::StoringStopped)
     };
     std::thread::scope(|scope| {
         let reading = scope.spawn(move || import::read(input, setting, &mut pass_on));
@@ -127,30 +169,46 @@ struct Rehearsal {
 impl Rehearsal {
     fn new() -> io::Result<Self> {
         let folder = tempfile::tempdir()?;
-        Ok(Self { scratch: Store::new(Location::Sqlite(folder.path().join("scratch.db"))), _folder: folder })
+        Ok(Self {
+            scratch: Store::new(Location::Sqlite(folder.path().join("scratch.db"))),
+            _folder: folder,
+        })
     }
 
-    fn admit(
+    fn import_run(
         &self,
         store: &Store,
-        admission: &mut Admission,
+        admission: &mut ImportContext,
         claim: &Claim,
-        events: impl FnMut() -> store::Result<Batch>,
-    ) -> store::Result<Admitted> {
-        let Some((outcome, id)) = store.foresee(admission, claim)? else { return Ok(Admitted::Deleted) };
-        let stored = id.map(|id| store.reader()?.run(RunRef::Id(id))).transpose()?.map(|detail| detail.run);
+        events: impl FnMut() -> Result<Batch>,
+    ) -> Result<ImportResult> {
+        let Some((outcome, id)) = store.preview_import(admission, claim)? else {
+            return Ok(ImportResult::Deleted);
+        };
+        let stored = id
+            .map(|id| store.reader()?.run(RunRef::Id(id)))
+            .transpose()?
+            .map(|detail| detail.run);
         if outcome == Outcome::Unchanged {
-            return Ok(stored.map_or(Admitted::Deleted, |run| Admitted::Run {
+            return Ok(stored.map_or(ImportResult::Deleted, |run| ImportResult::Run {
                 run: Box::new(run),
                 outcome,
                 twin: None,
             }));
         }
-        let mut naming = Admission::new(admission.name.clone(), admission.labels.clone(), false);
-        let built = self.scratch.admit(&mut naming, &Claim::default(), events)?;
-        let Admitted::Run { mut run, .. } = built else { return Ok(built) };
+        let mut naming = ImportContext::new(admission.name.clone(), admission.labels.clone(), false);
+        let built = self.scratch.import_run(&mut naming, &Claim::default(), events)?;
+        let ImportResult::Run { mut run, .. } = built else {
+            return Ok(built);
+        };
         self.scratch.delete(RunRef::Id(run.id))?;
-        (run.id, run.uuid) = stored.map_or((0, claim.uuid.unwrap_or_default()), |stored| (stored.id, stored.uuid));
-        Ok(Admitted::Run { run, outcome, twin: None })
+        (run.id, run.uuid) = stored.map_or((RunId::NONE, claim.uuid.unwrap_or_default()), |stored| {
+            (stored.id, stored.uuid)
+        });
+        Ok(ImportResult::Run {
+            run,
+            outcome,
+            twin: None,
+        })
     }
 }

@@ -7,7 +7,7 @@ use std::thread::JoinHandle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
 use crate::model::limits::MIB;
-use crate::store::{self, Delivery, Store};
+use crate::store::{self, LiveBatch, Store};
 
 /// The text of all batches that have been accepted and not yet committed.
 const QUEUED_BYTES: usize = 96 * MIB;
@@ -23,19 +23,24 @@ pub struct Queue {
 }
 
 /// A batch's share of the queue, given back when it is dropped.
-pub struct Room(OwnedSemaphorePermit);
+pub struct QueuePermit(OwnedSemaphorePermit);
 
 struct Job {
-    delivery: Delivery,
-    room: Room,
+    delivery: LiveBatch,
+    permit: QueuePermit,
     answer: oneshot::Sender<store::Result<u32>>,
 }
 
-impl Room {
+impl QueuePermit {
     /// False if the queue is too full.
     pub fn grow_to(&mut self, bytes: usize) -> bool {
         let more = u32::try_from(bytes.saturating_sub(self.0.num_permits())).unwrap_or(u32::MAX);
-        self.0.semaphore().clone().try_acquire_many_owned(more).map(|permit| self.0.merge(permit)).is_ok()
+        self.0
+            .semaphore()
+            .clone()
+            .try_acquire_many_owned(more)
+            .map(|permit| self.0.merge(permit))
+            .is_ok()
     }
 }
 
@@ -46,24 +51,37 @@ impl Queue {
             (sender, std::thread::spawn(move || write_groups(&store, &jobs)))
         };
         let (writers, threads) = (0..store.parallel_writers()).map(start_writer).unzip();
-        Self { writers, threads, space: Arc::new(Semaphore::new(QUEUED_BYTES)) }
+        Self {
+            writers,
+            threads,
+            space: Arc::new(Semaphore::new(QUEUED_BYTES)),
+        }
     }
 
     pub fn waiting_bytes(&self) -> usize {
         QUEUED_BYTES - self.space.available_permits()
     }
 
-    pub fn room(&self) -> Room {
-        Room(self.space.clone().try_acquire_many_owned(0).expect("the semaphore is never closed"))
+    pub fn permit(&self) -> QueuePermit {
+        QueuePermit(
+            self.space
+                .clone()
+                .try_acquire_many_owned(0)
+                .expect("the semaphore is never closed"),
+        )
     }
 
     /// Waits for the commit, and gives the run's highest durable `seq`.
-    pub async fn deliver(&self, delivery: Delivery, room: Room) -> store::Result<u32> {
+    pub async fn deliver(&self, delivery: LiveBatch, permit: QueuePermit) -> super::Result<u32> {
         let (answer, answered) = oneshot::channel();
         let writer = &self.writers[(delivery.uuid.as_u128() % self.writers.len() as u128) as usize];
         // If the writer is gone, so is `answer`, which the wait below reports.
-        let _ = writer.send(Job { delivery, room, answer });
-        answered.await.unwrap_or_else(|_| Err(store::Error::Io("the writer failed; see the daemon's log".into())))
+        let _ = writer.send(Job {
+            delivery,
+            permit,
+            answer,
+        });
+        Ok(answered.await.map_err(|_| super::Error::WriterFailed)??)
     }
 }
 
@@ -77,13 +95,13 @@ impl Drop for Queue {
 
 fn write_groups(store: &Store, jobs: &mpsc::Receiver<Job>) {
     while let Ok(first) = jobs.recv() {
-        let mut bytes = first.room.0.num_permits();
+        let mut bytes = first.permit.0.num_permits();
         let mut group = vec![first];
         while group.len() < GROUP_BATCHES
             && bytes < GROUP_BYTES
             && let Ok(job) = jobs.try_recv()
         {
-            bytes += job.room.0.num_permits();
+            bytes += job.permit.0.num_permits();
             group.push(job);
         }
         let deliveries: Vec<_> = group.iter().map(|job| &job.delivery).collect();
@@ -96,10 +114,10 @@ fn write_groups(store: &Store, jobs: &mpsc::Receiver<Job>) {
     }
 }
 
-fn commit(store: &Store, deliveries: &[&Delivery]) -> Vec<store::Result<u32>> {
+fn commit(store: &Store, deliveries: &[&LiveBatch]) -> Vec<store::Result<u32>> {
     match store.receive(deliveries) {
         Ok(answers) => answers,
-        Err(error) if error.is_passing() || deliveries.len() == 1 => vec![Err(error); deliveries.len()],
+        Err(error) if error.is_transient() || deliveries.len() == 1 => vec![Err(error); deliveries.len()],
         // The database refused one batch, which must not harm the others.
         Err(_) => deliveries.chunks(1).flat_map(|alone| commit(store, alone)).collect(),
     }

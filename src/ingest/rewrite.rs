@@ -1,9 +1,11 @@
 //! Applies today's masking to stored runs. A run that has something to mask is rebuilt and swapped in, as by an import.
 
+use super::{Error, Result};
+use crate::model::id::RunId;
 use crate::model::objects::RunRef;
 use crate::model::status::Outcome;
 use crate::redact::Redactor;
-use crate::store::{Admission, Admitted, Error, Result, Store};
+use crate::store::{self, ImportContext, ImportResult, Store};
 
 use super::backfill::masked;
 use super::copy::{next_part, replayed};
@@ -15,7 +17,7 @@ const ATTEMPTS: usize = 5;
 pub struct Rewritten {
     pub masked: u64,
     /// Runs that would not hold still.
-    pub busy: Vec<i64>,
+    pub busy: Vec<RunId>,
 }
 
 /// `advance` is called after each run or tombstone.
@@ -26,7 +28,7 @@ pub fn rewrite(store: &Store, redactor: &Redactor, mut advance: impl FnMut()) ->
         match attempts.find(|attempt| !matches!(attempt, Ok(Some(Outcome::Unchanged)))) {
             None => rewritten.busy.push(identity.id),
             Some(Ok(outcome)) => rewritten.masked += u64::from(outcome.is_some()),
-            Some(Err(Error::NotFound(_))) => {}
+            Some(Err(Error::Store(store::Error::Deleted(_)))) => {}
             Some(Err(error)) => return Err(error),
         }
         advance();
@@ -52,8 +54,10 @@ fn rewrite_run(store: &Store, redactor: &Redactor, run: RunRef) -> Result<Option
     let (claim, mut events) = (source.claim(run)?, replayed(&mut source, run)?);
     drop(source);
     let masked_part = || next_part(&mut events).map(|part| masked(redactor, part));
-    Ok(match store.admit(&mut Admission::rebuilding(), &claim, masked_part)? {
-        Admitted::Run { outcome, .. } => Some(outcome),
-        Admitted::Deleted => None,
-    })
+    Ok(
+        match store.import_run(&mut ImportContext::rebuilding(), &claim, masked_part)? {
+            ImportResult::Run { outcome, .. } => Some(outcome),
+            ImportResult::Deleted => None,
+        },
+    )
 }

@@ -10,8 +10,8 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 use super::fingerprint::Fingerprint;
-use super::recap::{Counted, Recap};
-use super::run_facts::RunFacts;
+use super::recap::{CountedResult, Recap};
+use super::run_metadata::RunMetadata;
 use super::status::{Ending, Source, Status, TimeSource};
 use super::time::Time;
 
@@ -25,7 +25,7 @@ pub type Json = Box<RawValue>;
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Event {
     RunStart(Box<RunStart>),
-    RunUpdate(Box<RunFacts>),
+    RunUpdate(Box<RunMetadata>),
     PlayStart(PlayStart),
     TaskStart(TaskStart),
     TaskEnd(TaskEnd),
@@ -59,7 +59,7 @@ pub struct RunStart {
     #[serde(default, skip_serializing_if = "is_false")]
     pub stand_in: bool,
     #[serde(flatten)]
-    pub facts: RunFacts,
+    pub metadata: RunMetadata,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -165,8 +165,8 @@ impl TaskResult {
         }
     }
 
-    pub fn counted(&self) -> Counted {
-        Counted {
+    pub fn counted(&self) -> CountedResult {
+        CountedResult {
             status: self.status,
             changed: self.changed == Some(true),
             unreachable: self.unreachable || self.status == Status::Unreachable,

@@ -36,8 +36,11 @@ pub fn shorten(text: &str, limit: usize) -> String {
 
 /// As [`shorten`], with eight more characters that keep apart two texts which begin alike.
 pub fn shorten_distinctly(text: &str, limit: usize) -> String {
-    let digest =
-        if text.len() > limit { blake3::hash(text.as_bytes()).to_hex()[..8].to_owned() } else { String::new() };
+    let digest = if text.len() > limit {
+        blake3::hash(text.as_bytes()).to_hex()[..8].to_owned()
+    } else {
+        String::new()
+    };
     shorten(text, limit) + &digest
 }
 

@@ -7,15 +7,16 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 use super::event::{Item, Json, Notice, Record, Retry, TaskKind};
+use super::id::RunId;
 use super::recap::{Counts, Difference, Recap};
-use super::run_facts::RunFacts;
+use super::run_metadata::RunMetadata;
 use super::status::{RecapCheck, RunStatus, Source, Status, TimeSource};
 use super::time::Time;
 
 /// How a user names a run.
 #[derive(Clone, Copy, Debug)]
 pub enum RunRef {
-    Id(i64),
+    Id(RunId),
     Uuid(Uuid),
     Last,
 }
@@ -27,8 +28,10 @@ impl FromStr for RunRef {
         match (text, text.parse(), text.parse()) {
             ("last", ..) => Ok(Self::Last),
             (_, _, Ok(uuid)) => Ok(Self::Uuid(uuid)),
-            (_, Ok(id), _) => Ok(Self::Id(id)),
-            _ => Err(format!("{text:?} does not name a run; use its id, its uuid or \"last\"")),
+            (_, Ok(id), _) => Ok(Self::Id(RunId(id))),
+            _ => Err(format!(
+                "{text:?} does not name a run; use its id, its uuid or \"last\""
+            )),
         }
     }
 }
@@ -47,13 +50,14 @@ impl fmt::Display for RunRef {
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Run {
     /// Never reused, but particular to one database.
-    pub id: i64,
+    #[schema(value_type = i64)]
+    pub id: RunId,
     #[schema(value_type = String, format = "uuid")]
     pub uuid: Uuid,
     pub status: RunStatus,
     pub series: Option<String>,
     #[serde(flatten)]
-    pub facts: RunFacts,
+    pub metadata: RunMetadata,
     pub source: Source,
     pub started_at: Time,
     pub time_source: TimeSource,
@@ -90,7 +94,8 @@ pub struct RunDetail {
 /// A play. Under `serial` each batch is one.
 #[derive(Debug, Serialize, ToSchema)]
 pub struct Play {
-    pub run_id: i64,
+    #[schema(value_type = i64)]
+    pub run_id: RunId,
     pub number: u32,
     pub name: Option<String>,
     pub host_pattern: Option<String>,
@@ -104,7 +109,8 @@ pub struct Play {
 /// A task or handler, as it ran once.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Task {
-    pub run_id: i64,
+    #[schema(value_type = i64)]
+    pub run_id: RunId,
     pub number: u32,
     pub play: Option<String>,
     pub play_number: u32,
@@ -123,7 +129,8 @@ pub struct Task {
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct RunHost {
     pub name: String,
-    pub run_id: i64,
+    #[schema(value_type = i64)]
+    pub run_id: RunId,
     /// When that run started.
     pub started_at: Time,
     pub series: Option<String>,
@@ -143,13 +150,15 @@ pub struct HostDetail {
     pub host: RunHost,
     #[schema(value_type = Option<Object>)]
     pub facts: Option<std::collections::BTreeMap<String, Json>>,
-    pub facts_run_id: Option<i64>,
+    #[schema(value_type = Option<i64>)]
+    pub facts_run_id: Option<RunId>,
 }
 
 /// The final outcome of one task on one host.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct ResultSummary {
-    pub run_id: i64,
+    #[schema(value_type = i64)]
+    pub run_id: RunId,
     pub run_started_at: Time,
     pub number: u32,
     pub play: Option<String>,
@@ -216,12 +225,17 @@ impl Detail {
     }
 
     pub fn whole_diff(&self) -> Option<String> {
-        let of_items = || self.items.iter().filter_map(|item| item.diff.clone()).reduce(|all, next| all + &next);
+        let of_items = || {
+            self.items
+                .iter()
+                .filter_map(|item| item.diff.clone())
+                .reduce(|all, next| all + &next)
+        };
         self.diff.clone().or_else(of_items)
     }
 
     pub fn failed_item(&self) -> Option<&Item> {
-        self.items.iter().find(|item| item.status.is_trouble())
+        self.items.iter().find(|item| item.status.went_wrong())
     }
 }
 

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::status::{RecapCheck, Status, Word};
+use super::status::{RecapCheck, Status, Vocabulary};
 
 /// Results by status.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -67,7 +67,7 @@ impl Recap {
 
 /// What the recap needs to know about one result.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Counted {
+pub struct CountedResult {
     pub status: Status,
     pub changed: bool,
     pub unreachable: bool,
@@ -83,7 +83,7 @@ pub struct Tally {
 
 impl Tally {
     /// `step` is 1 for a new result and -1 to take one back.
-    pub fn add(&mut self, result: Counted, step: i64) {
+    pub fn add(&mut self, result: CountedResult, step: i64) {
         *self.counts.of(result.status) += step;
         match result.status {
             Status::Ignored if result.unreachable => self.ignored_unreachable += step,
@@ -116,7 +116,10 @@ enum Rules {
 impl Rules {
     /// The rule changed between 2.9 and 2.14. For a version in between, or none, either may hold.
     fn possible(version: Option<&str>) -> &'static [Self] {
-        let mut numbers = version.unwrap_or_default().split('.').map(|part| part.parse::<u32>().ok());
+        let mut numbers = version
+            .unwrap_or_default()
+            .split('.')
+            .map(|part| part.parse::<u32>().ok());
         match numbers.next().flatten().zip(numbers.next().flatten()) {
             Some(release) if release <= (2, 9) => &[Self::IgnoredUnreachableIsSkipped],
             Some(release) if release >= (2, 14) => &[Self::IgnoredUnreachableIsOk],
@@ -138,19 +141,21 @@ pub struct Difference {
 
 /// A host's results beside its recap row.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Account {
+pub struct HostTotals {
     pub tally: Tally,
     pub recap: Option<Recap>,
     /// The row left by earlier playbooks of the same command, which `recap` includes.
     pub carried: Option<Recap>,
 }
 
-impl Account {
+impl HostTotals {
     /// What this run added to a counter. A host with no row added nothing.
     pub fn added(&self, counter: Status) -> Option<i64> {
         let Some(mut recap) = self.recap else { return Some(0) };
         let carried = self.carried.unwrap_or_default().counter(counter).unwrap_or(0);
-        recap.counter(counter).map(|total| i64::from(total) - i64::from(carried))
+        recap
+            .counter(counter)
+            .map(|total| i64::from(total) - i64::from(carried))
     }
 
     fn mismatches(&self, rules: Rules) -> impl Iterator<Item = (Status, i64, i64)> {
@@ -164,13 +169,20 @@ impl Account {
 
     fn rules(&self, version: Option<&str>) -> Rules {
         let possible = Rules::possible(version).iter().copied();
-        possible.min_by_key(|&rules| self.mismatches(rules).count()).expect("some rule is always possible")
+        possible
+            .min_by_key(|&rules| self.mismatches(rules).count())
+            .expect("some rule is always possible")
     }
 
     pub fn differences(&self, host: &str, version: Option<&str>) -> Vec<Difference> {
         let mismatches = self.mismatches(self.rules(version));
         mismatches
-            .map(|(counter, recap, counted)| Difference { host: host.to_owned(), counter, recap, counted })
+            .map(|(counter, recap, counted)| Difference {
+                host: host.to_owned(),
+                counter,
+                recap,
+                counted,
+            })
             .collect()
     }
 
@@ -187,14 +199,20 @@ impl Account {
         }
         counters.ok += counters.rescued + self.tally.counts.ignored;
         let worst_first = [Status::Unreachable, Status::Failed, Status::Changed, Status::Ok];
-        worst_first.into_iter().find(|&status| *counters.of(status) > 0).unwrap_or(Status::Skipped)
+        worst_first
+            .into_iter()
+            .find(|&status| *counters.of(status) > 0)
+            .unwrap_or(Status::Skipped)
     }
 }
 
 pub fn verdict(differences: &[Difference]) -> RecapCheck {
     if differences.is_empty() {
         RecapCheck::Matches
-    } else if differences.iter().all(|difference| difference.counted < difference.recap) {
+    } else if differences
+        .iter()
+        .all(|difference| difference.counted < difference.recap)
+    {
         RecapCheck::Partial
     } else {
         RecapCheck::Differs
@@ -205,31 +223,46 @@ pub fn verdict(differences: &[Difference]) -> RecapCheck {
 mod tests {
     use super::*;
 
-    fn account(results: &[(Status, bool, bool)], recap: serde_json::Value) -> Account {
+    fn account(results: &[(Status, bool, bool)], recap: serde_json::Value) -> HostTotals {
         let mut tally = Tally::default();
         for &(status, changed, unreachable) in results {
-            tally.add(Counted { status, changed, unreachable }, 1);
+            tally.add(
+                CountedResult {
+                    status,
+                    changed,
+                    unreachable,
+                },
+                1,
+            );
         }
-        Account { tally, recap: serde_json::from_value(recap).unwrap(), carried: None }
+        HostTotals {
+            tally,
+            recap: serde_json::from_value(recap).unwrap(),
+            carried: None,
+        }
     }
 
-    fn check(account: &Account, version: Option<&str>) -> RecapCheck {
+    fn check(account: &HostTotals, version: Option<&str>) -> RecapCheck {
         verdict(&account.differences("web", version))
     }
 
     #[test]
     fn an_ignored_failure_counts_as_ok_and_a_rescued_one_does_not() {
         let results = [(Status::Ignored, true, false), (Status::Rescued, true, false)];
-        let host =
-            account(&results, serde_json::json!({"ok": 1, "changed": 1, "failed": 0, "ignored": 1, "rescued": 1}));
+        let host = account(
+            &results,
+            serde_json::json!({"ok": 1, "changed": 1, "failed": 0, "ignored": 1, "rescued": 1}),
+        );
         assert_eq!(check(&host, None), RecapCheck::Matches);
         assert_eq!(host.status(None), Status::Changed);
     }
 
     #[test]
     fn an_ignored_unreachable_host_is_counted_as_its_version_does() {
-        let old =
-            account(&[(Status::Ignored, false, true)], serde_json::json!({"ok": 0, "unreachable": 1, "skipped": 1}));
+        let old = account(
+            &[(Status::Ignored, false, true)],
+            serde_json::json!({"ok": 0, "unreachable": 1, "skipped": 1}),
+        );
         assert_eq!(check(&old, Some("2.9.27")), RecapCheck::Matches);
         assert_eq!(check(&old, None), RecapCheck::Matches);
         assert_eq!(check(&old, Some("2.19.0")), RecapCheck::Differs);
@@ -249,7 +282,11 @@ mod tests {
     #[test]
     fn a_later_playbook_is_judged_by_what_it_adds() {
         let mut host = account(&[(Status::Ok, false, false)], serde_json::json!({"ok": 5, "failed": 1}));
-        host.carried = Some(Recap { ok: Some(4), failed: Some(1), ..Recap::default() });
+        host.carried = Some(Recap {
+            ok: Some(4),
+            failed: Some(1),
+            ..Recap::default()
+        });
         assert_eq!(check(&host, None), RecapCheck::Matches);
         assert_eq!(host.status(None), Status::Ok);
     }

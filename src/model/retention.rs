@@ -44,7 +44,11 @@ pub struct Age(Span);
 
 impl Age {
     pub fn before(self, now: Time) -> Time {
-        now.timestamp().to_zoned_datetime(TimeZone::UTC).saturating_sub(self.0).timestamp().into()
+        now.timestamp()
+            .to_zoned_datetime(TimeZone::UTC)
+            .saturating_sub(self.0)
+            .timestamp()
+            .into()
     }
 }
 
@@ -53,11 +57,16 @@ impl FromStr for Age {
 
     fn from_str(text: &str) -> Result<Self, String> {
         // Read as minutes, "6m" would delete nearly everything of someone who meant months.
-        if text.trim().strip_suffix(['m', 'M']).is_some_and(|count| count.trim().parse::<u32>().is_ok()) {
+        if text
+            .trim()
+            .strip_suffix(['m', 'M'])
+            .is_some_and(|count| count.trim().parse::<u32>().is_ok())
+        {
             return Err(format!("{text:?} could be minutes or months; write min or mo"));
         }
         let span = text.trim().parse::<Span>().ok().filter(|span| span.is_positive());
-        span.map(Self).ok_or_else(|| format!("{text:?} is not an age, such as 90d, 12w, 6mo or 2y"))
+        span.map(Self)
+            .ok_or_else(|| format!("{text:?} is not an age, such as 90d, 12w, 6mo or 2y"))
     }
 }
 

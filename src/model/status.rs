@@ -8,7 +8,7 @@ macro_rules! vocabulary {
             $($(#[$meaning])* #[serde(rename = $word)] $variant,)+
         }
 
-        impl Word for $name {
+        impl Vocabulary for $name {
             const ALL: &[Self] = &[$(Self::$variant),+];
             const WORDS: &[&str] = &[$($word),+];
 
@@ -25,15 +25,19 @@ macro_rules! vocabulary {
     };
 }
 
-pub trait Word: Copy + 'static {
+pub trait Vocabulary: Copy + 'static {
     const ALL: &[Self];
     const WORDS: &[&str];
 
     fn word(self) -> &'static str;
 
     fn from_word(word: &str) -> Result<Self, String> {
-        let found = Self::ALL.iter().find(|known| known.word().eq_ignore_ascii_case(word.trim()));
-        found.copied().ok_or_else(|| format!("{word:?} is not one of {}", Self::WORDS.join(", ")))
+        let found = Self::ALL
+            .iter()
+            .find(|known| known.word().eq_ignore_ascii_case(word.trim()));
+        found
+            .copied()
+            .ok_or_else(|| format!("{word:?} is not one of {}", Self::WORDS.join(", ")))
     }
 }
 
@@ -55,7 +59,7 @@ vocabulary! {
 
 impl Status {
     /// Whether something went wrong, tolerated or not.
-    pub fn is_trouble(self) -> bool {
+    pub fn went_wrong(self) -> bool {
         self as u8 >= Self::Failed as u8
     }
 
@@ -144,7 +148,7 @@ vocabulary! {
 
 vocabulary! {
     /// What a webhook is told of a run.
-    News {
+    WebhookEvent {
         Failed = "failed",
         Aborted = "aborted",
         Incomplete = "incomplete",

@@ -52,7 +52,11 @@ impl Time {
     fn typed_at(text: &str, edge: Edge, now: &ZonedDateTime) -> Option<Self> {
         // An unescaped plus sign in a URL arrives as a space.
         let with_plus = text.rsplit_once(' ').map(|(time, offset)| format!("{time}+{offset}"));
-        if let Some(exact) = [Some(text), with_plus.as_deref()].into_iter().flatten().find_map(|t| t.parse().ok()) {
+        if let Some(exact) = [Some(text), with_plus.as_deref()]
+            .into_iter()
+            .flatten()
+            .find_map(|t| t.parse().ok())
+        {
             return Some(Timestamp::into(exact));
         }
         if let Ok(age) = text.parse::<Span>() {
@@ -80,10 +84,17 @@ impl Time {
 /// Reads `Europe/Paris`, `UTC`, `+02:00` or a POSIX rule.
 pub fn zone_named(name: &str) -> Result<TimeZone, String> {
     // An unescaped plus sign in a URL arrives as a space.
-    let name = name.strip_prefix(' ').map_or(name.to_owned(), |offset| format!("+{offset}"));
+    let name = name
+        .strip_prefix(' ')
+        .map_or(name.to_owned(), |offset| format!("+{offset}"));
     // POSIX reads "UTC+2" as two hours behind, which few who type it mean.
-    let is_ambiguous = ["UTC+", "UTC-", "GMT+", "GMT-"].iter().any(|start| name.to_uppercase().starts_with(start));
-    let zone = DateTimeParser::new().parse_time_zone(&name).ok().filter(|_| !is_ambiguous);
+    let is_ambiguous = ["UTC+", "UTC-", "GMT+", "GMT-"]
+        .iter()
+        .any(|start| name.to_uppercase().starts_with(start));
+    let zone = DateTimeParser::new()
+        .parse_time_zone(&name)
+        .ok()
+        .filter(|_| !is_ambiguous);
     zone.ok_or_else(|| {
         format!("{name:?} is not a time zone; use a name such as Europe/Paris, or an offset such as +02:00")
     })
@@ -137,7 +148,11 @@ mod tests {
             ("2024-05-01T09:30:00.25Z", Edge::End, "2024-05-01T09:30:00.250Z"),
             ("2024-05-01T09:30:00 05:00", Edge::Start, "2024-05-01T04:30:00Z"),
         ] {
-            assert_eq!(Time::typed_at(text, edge, &now).unwrap().to_string(), expected, "{text}");
+            assert_eq!(
+                Time::typed_at(text, edge, &now).unwrap().to_string(),
+                expected,
+                "{text}"
+            );
         }
     }
 

@@ -25,7 +25,10 @@ pub fn masked(redactor: &Redactor, key: &str, json: &str) -> Option<String> {
     if !is_secret && redactor.patterns.is_empty() && !may_hold_secret(json) {
         return None;
     }
-    let mut levels = vec![Level { is_secret, ..Level::default() }];
+    let mut levels = vec![Level {
+        is_secret,
+        ..Level::default()
+    }];
     let (mut out, mut copied, mut at) = (String::new(), 0, 0);
     while let Some(&byte) = json.as_bytes().get(at) {
         let (mut token, level) = (token_at(json, at), levels.last_mut()?);
@@ -39,13 +42,19 @@ pub fn masked(redactor: &Redactor, key: &str, json: &str) -> Option<String> {
             }
             b'{' | b'[' => {
                 level.is_next_secret = false;
-                levels.push(Level { is_object: byte == b'{', is_secret, ..Level::default() });
+                levels.push(Level {
+                    is_object: byte == b'{',
+                    is_secret,
+                    ..Level::default()
+                });
                 None
             }
             b'}' | b']' => levels.pop().and(None),
             b'"' => {
                 let is_key = level.is_object && json[at + token.len()..].trim_start().starts_with(':');
-                level.read(redactor, &decoded(token), is_key).map(|text| serde_json::Value::from(text).to_string())
+                level
+                    .read(redactor, &decoded(token), is_key)
+                    .map(|text| serde_json::Value::from(text).to_string())
             }
             // A short number under such a key is a count or a switch.
             b'0'..=b'9' | b'-' if level.is_next_secret && token.len() >= 4 => Some(format!("\"{MASK}\"")),
@@ -94,12 +103,21 @@ fn masked_strings(redactor: &Redactor, strings: &[String]) -> Vec<String> {
     let mut lines = text.split('\n');
     let mut masked: Vec<_> = strings
         .iter()
-        .map(|string| lines.by_ref().take(string.split('\n').count()).collect::<Vec<_>>().join("\n"))
+        .map(|string| {
+            lines
+                .by_ref()
+                .take(string.split('\n').count())
+                .collect::<Vec<_>>()
+                .join("\n")
+        })
         .collect();
     let mut command = String::new();
     for word in masked.iter_mut().take(COMMAND_WORDS) {
         // One word must stay one word.
-        let joined = format!("{command}{}", shorten(word, WORD_BYTES).replace(char::is_whitespace, "\u{fffd}"));
+        let joined = format!(
+            "{command}{}",
+            shorten(word, WORD_BYTES).replace(char::is_whitespace, "\u{fffd}")
+        );
         let is_option_value =
             word.starts_with("-p") || command.rsplit(' ').nth(1).is_some_and(|flag| flag.starts_with('-'));
         command = match is_option_value.then(|| redactor.text(&joined)) {
@@ -127,7 +145,10 @@ fn token_at(json: &str, start: usize) -> &str {
             }
             end
         }
-        b'0'..=b'9' | b'-' => bytes.iter().take_while(|byte| b"0123456789+-.eE".contains(byte)).count(),
+        b'0'..=b'9' | b'-' => bytes
+            .iter()
+            .take_while(|byte| b"0123456789+-.eE".contains(byte))
+            .count(),
         _ => 1,
     };
     &json[start..start + length]

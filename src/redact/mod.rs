@@ -10,9 +10,9 @@ use std::borrow::Cow;
 use regex::Regex;
 use serde_json::value::RawValue;
 
+use crate::event_io::NumberedEvent;
 use crate::model::event::{Event, Json, TaskResult};
-use crate::model::event_lines::Numbered;
-use crate::model::run_facts::RunFacts;
+use crate::model::run_metadata::RunMetadata;
 
 const MASK: &str = "********";
 
@@ -28,18 +28,25 @@ impl Redactor {
             Ok(regex) if regex.is_match("") => Err(format!("the pattern {pattern:?} matches empty text")),
             compiled => compiled.map_err(|error| error.to_string()),
         };
-        Ok(Self { patterns: patterns.iter().map(compile).collect::<Result<_, _>>()? })
+        Ok(Self {
+            patterns: patterns.iter().map(compile).collect::<Result<_, _>>()?,
+        })
     }
 
     /// Says whether anything was masked.
-    pub fn events(&self, events: &mut [Numbered]) -> bool {
-        let mut pass = Pass { redactor: self, has_masked: false };
+    pub fn events(&self, events: &mut [NumberedEvent]) -> bool {
+        let mut pass = Pass {
+            redactor: self,
+            has_masked: false,
+        };
         events.iter_mut().for_each(|numbered| pass.event(&mut numbered.event));
         pass.has_masked
     }
 
     pub fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        self.patterns.iter().fold(text::masked(text), |text, pattern| text::mask_matches(text, pattern))
+        self.patterns
+            .iter()
+            .fold(text::masked(text), |text, pattern| text::mask_matches(text, pattern))
     }
 }
 
@@ -52,13 +59,15 @@ impl Pass<'_> {
     fn event(&mut self, event: &mut Event) {
         match event {
             Event::RunStart(start) => {
-                self.facts(&mut start.facts);
-                let mut arguments =
-                    start.arguments.as_ref().and_then(|value| serde_json::value::to_raw_value(value).ok());
+                self.metadata(&mut start.metadata);
+                let mut arguments = start
+                    .arguments
+                    .as_ref()
+                    .and_then(|value| serde_json::value::to_raw_value(value).ok());
                 self.json(&mut arguments);
                 start.arguments = arguments.and_then(|json| serde_json::from_str(json.get()).ok());
             }
-            Event::RunUpdate(facts) => self.facts(facts),
+            Event::RunUpdate(metadata) => self.metadata(metadata),
             Event::Result(result) => self.result(result),
             Event::Notice(notice) => self.texts([&mut notice.text]),
             Event::File(file) => self.texts([&mut file.content]),
@@ -73,9 +82,16 @@ impl Pass<'_> {
         }
     }
 
-    fn facts(&mut self, facts: &mut RunFacts) {
+    fn metadata(&mut self, metadata: &mut RunMetadata) {
         self.texts(
-            [&mut facts.ci_url, &mut facts.git_remote, &mut facts.inventory, &mut facts.origin].into_iter().flatten(),
+            [
+                &mut metadata.ci_url,
+                &mut metadata.git_remote,
+                &mut metadata.inventory,
+                &mut metadata.origin,
+            ]
+            .into_iter()
+            .flatten(),
         );
     }
 
@@ -93,7 +109,10 @@ impl Pass<'_> {
             }
             self.texts([&mut item.label, &mut item.diff].into_iter().flatten());
         }
-        result.retries.iter_mut().for_each(|retry| self.json(&mut retry.payload));
+        result
+            .retries
+            .iter_mut()
+            .for_each(|retry| self.json(&mut retry.payload));
     }
 
     fn texts<'t>(&mut self, texts: impl IntoIterator<Item = &'t mut String>) {
@@ -109,7 +128,10 @@ impl Pass<'_> {
     }
 
     fn json_under(&mut self, key: &str, value: &mut Option<Json>) {
-        if let Some(masked) = value.as_ref().and_then(|json| json::masked(self.redactor, key, json.get())) {
+        if let Some(masked) = value
+            .as_ref()
+            .and_then(|json| json::masked(self.redactor, key, json.get()))
+        {
             (*value, self.has_masked) = (RawValue::from_string(masked).ok(), true);
         }
     }

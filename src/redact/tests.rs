@@ -47,7 +47,10 @@ fn secrets_are_masked_and_what_is_around_them_is_kept() {
     for sample in SECRETS.iter().copied().chain(shapes.iter().map(String::as_str)) {
         let (text, expected) = (sample.replace(['«', '»'], ""), marked.replace_all(sample, MASK));
         assert_eq!(Redactor::default().text(&text), expected);
-        assert_eq!(masked_json(&Redactor::default(), &json!({"stdout": text})), json!({"stdout": expected}));
+        assert_eq!(
+            masked_json(&Redactor::default(), &json!({"stdout": text})),
+            json!({"stdout": expected})
+        );
     }
 }
 
@@ -90,13 +93,19 @@ fn values_are_masked_by_their_keys_and_neighbours() {
             "ask_pass": false, "password": null, "password_file": "/etc/key", "msg": "a token",
         })
     };
-    assert_eq!(masked_json(&Redactor::default(), &payload("hunter", 123456.into())), payload(MASK, MASK.into()));
+    assert_eq!(
+        masked_json(&Redactor::default(), &payload("hunter", 123456.into())),
+        payload(MASK, MASK.into())
+    );
 }
 
 #[test]
 fn a_users_pattern_masks_its_group_or_else_its_match() {
     let redactor = Redactor::new(&["ACME-[0-9]+".into(), r"pin is (\d+)".into()]).unwrap();
-    assert_eq!(masked_json(&redactor, &json!(["ACME-12, pin is 34"])), json!(["********, pin is ********"]));
+    assert_eq!(
+        masked_json(&redactor, &json!(["ACME-12, pin is 34"])),
+        json!(["********, pin is ********"])
+    );
     assert!(Redactor::new(&["x*".into()]).is_err());
 }
 

@@ -46,10 +46,16 @@ fn compiled(pattern: &str) -> Regex {
 }
 
 static EACH_SHAPE: LazyLock<Vec<Regex>> = LazyLock::new(|| SHAPES.iter().map(|shape| compiled(shape)).collect());
-static KEY: LazyLock<Regex> =
-    LazyLock::new(|| compiled(&format!(r"(?i)(?:{TELLING}|^pass|^auth)(?:\.(?:stdout|stdout_lines|content))?$")));
-static ASSIGNMENT: LazyLock<Regex> =
-    LazyLock::new(|| compiled(&format!(r#"(?i){TELLING}(?<quote>\\?["']\]?)?(?<sign>[ \t]*(?:=>|:=|[=:])[ \t]*| +)"#)));
+static KEY: LazyLock<Regex> = LazyLock::new(|| {
+    compiled(&format!(
+        r"(?i)(?:{TELLING}|^pass|^auth)(?:\.(?:stdout|stdout_lines|content))?$"
+    ))
+});
+static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
+    compiled(&format!(
+        r#"(?i){TELLING}(?<quote>\\?["']\]?)?(?<sign>[ \t]*(?:=>|:=|[=:])[ \t]*| +)"#
+    ))
+});
 /// Matches wherever any rule could, also in text that is escaped as JSON. Most payloads are passed on this one search.
 static HINT: LazyLock<Regex> = LazyLock::new(|| {
     let tokens = SHAPES[SHAPES.len() - 1].replace(r"\b", "");
@@ -93,8 +99,12 @@ pub fn is_harmless(value: &str) -> bool {
     ];
     let is_variable =
         |name: &str| name.starts_with(['{', '(']) || name.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_');
-    let is_path = ["/", "~/"].iter().any(|root| value.strip_prefix(root).is_some_and(|rest| rest.contains('/')))
-        && value.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"~/._-".contains(&byte));
+    let is_path = ["/", "~/"]
+        .iter()
+        .any(|root| value.strip_prefix(root).is_some_and(|rest| rest.contains('/')))
+        && value
+            .bytes()
+            .all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"~/._-".contains(&byte));
     is_path
         || words.iter().any(|word| value.eq_ignore_ascii_case(word))
         || ["{{", "{%", "!vault", "VALUE_SPECIFIED_IN_NO_LOG", "(withheld)"]
@@ -123,7 +133,9 @@ pub fn masked(text: &str) -> Cow<'_, str> {
 }
 
 pub fn mask_matches<'a>(text: Cow<'a, str>, pattern: &Regex) -> Cow<'a, str> {
-    let secrets = pattern.captures_iter(&text).map(|found| found.get(1).unwrap_or(found.get_match()));
+    let secrets = pattern
+        .captures_iter(&text)
+        .map(|found| found.get(1).unwrap_or(found.get_match()));
     let secrets = secrets
         .filter_map(|found| {
             let unquoted = found.as_str().trim_start_matches(['"', '\'']);
@@ -141,7 +153,10 @@ fn mask_ranges(text: Cow<'_, str>, secrets: Vec<Range<usize>>) -> Cow<'_, str> {
     }
     let (mut out, mut copied) = (String::with_capacity(text.len()), 0);
     for secret in secrets {
-        out.extend([&text[copied..secret.start], &vec![MASK; text[secret.clone()].split('\n').count()].join("\n")]);
+        out.extend([
+            &text[copied..secret.start],
+            &vec![MASK; text[secret.clone()].split('\n').count()].join("\n"),
+        ]);
         copied = secret.end;
     }
     out += &text[copied..];
@@ -155,14 +170,24 @@ fn assigned_secret(text: &str, found: &Captures) -> Option<Range<usize>> {
     let before = &text[text.ceil_char_boundary(name_end.saturating_sub(LOOK_AROUND))..name_end];
     let lead = before.trim_end_matches(|letter: char| letter.is_ascii_alphanumeric() || "_.-".contains(letter));
     let name = &before[lead.len()..];
-    let lead = lead.rsplit('\n').next().unwrap_or_default().trim_end_matches(['"', '\'', '\\']);
-    let opens_line = lead.trim_start_matches([' ', '\t', '+', '-', '#']).trim_start_matches("export ").is_empty();
+    let lead = lead
+        .rsplit('\n')
+        .next()
+        .unwrap_or_default()
+        .trim_end_matches(['"', '\'', '\\']);
+    let opens_line = lead
+        .trim_start_matches([' ', '\t', '+', '-', '#'])
+        .trim_start_matches("export ")
+        .is_empty();
     let is_flag = sign.trim().is_empty();
     if !is_telling(name) || (is_flag && !name.starts_with("--")) {
         return None;
     }
     let rest = &text[start..];
-    let (value, is_quoted) = match ["\\\"", "\"", "'", "u'", "b'"].into_iter().find(|quote| rest.starts_with(quote)) {
+    let (value, is_quoted) = match ["\\\"", "\"", "'", "u'", "b'"]
+        .into_iter()
+        .find(|quote| rest.starts_with(quote))
+    {
         Some(quote) => (
             start + quote.len()
                 ..start + quote.len() + quoted_length(&rest[quote.len()..], quote.trim_start_matches(['u', 'b'])),
@@ -203,10 +228,26 @@ fn assigned_secret(text: &str, found: &Captures) -> Option<Range<usize>> {
         || (opens_line && name != "passwd");
     let is_scheme = ["bearer", "basic", "digest", "token"].contains(&&*first_word.to_ascii_lowercase())
         && name.to_ascii_lowercase().ends_with("authorization");
-    let linking_words =
-        ["option", "flag", "argument", "parameter", "to", "is", "and", "or", "for", "with", "was", "must"];
+    let linking_words = [
+        "option",
+        "flag",
+        "argument",
+        "parameter",
+        "to",
+        "is",
+        "and",
+        "or",
+        "for",
+        "with",
+        "was",
+        "must",
+    ];
     let is_prose = !is_quoted
-        && if is_flag { linking_words.contains(&secret) } else { sign.contains(':') && first_word.ends_with(':') };
+        && if is_flag {
+            linking_words.contains(&secret)
+        } else {
+            sign.contains(':') && first_word.ends_with(':')
+        };
     (is_setting
         && !is_prose
         && !is_scheme
@@ -227,14 +268,22 @@ fn quoted_length(text: &str, quote: &str) -> usize {
         _ => text[at..].starts_with(quote) && !text[..at].ends_with('\\'),
     };
     let end = ends.find(|&at| closes(at)).unwrap_or(text.len());
-    if quote == "\\\"" { text[..end].strip_suffix('\\').map_or(end, str::len) } else { end }
+    if quote == "\\\"" {
+        text[..end].strip_suffix('\\').map_or(end, str::len)
+    } else {
+        end
+    }
 }
 
 /// The lines under a YAML key, which are indented further than it.
 fn block_scalar(text: &str, line_end: usize, indent: usize) -> Option<Range<usize>> {
     let depth = |line: &str| line.len() - line.trim_start_matches([' ', '+', '-']).len();
     let start = line_end + text[line_end..].find('\n')? + 1;
-    let length: usize = text[start..].split_inclusive('\n').take_while(|line| depth(line) > indent).map(str::len).sum();
+    let length: usize = text[start..]
+        .split_inclusive('\n')
+        .take_while(|line| depth(line) > indent)
+        .map(str::len)
+        .sum();
     let block = text[start..start + length].trim_end();
     (!is_harmless(block.trim_start())).then(|| start + depth(block)..start + block.len())
 }

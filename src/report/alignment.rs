@@ -6,7 +6,7 @@ use std::rc::Rc;
 use foldhash::{HashMap, HashMapExt};
 
 use crate::model::objects::Run;
-use crate::store::{Mark, Outline, Reader, Result};
+use crate::store::{Outline, Reader, Result, ResultOutline};
 
 /// Numbers names, so that they are equal across the runs that it has read.
 #[derive(Default)]
@@ -31,10 +31,20 @@ pub type Place = (Step, usize);
 impl Aligner {
     pub fn read(&mut self, reader: &mut Reader, run: Run) -> Result<Aligned> {
         let outline = reader.outline(run.reference())?;
-        let names =
-            outline.tasks.iter().map(|task| number(&mut self.tasks, (task.play.clone(), task.kind.name.clone())));
-        let hosts = outline.hosts.iter().map(|host| number(&mut self.hosts, host.name.clone()));
-        Ok(Aligned { names: names.collect(), hosts: hosts.collect(), run, outline })
+        let names = outline
+            .tasks
+            .iter()
+            .map(|task| number(&mut self.tasks, (task.play.clone(), task.kind.name.clone())));
+        let hosts = outline
+            .hosts
+            .iter()
+            .map(|host| number(&mut self.hosts, host.name.clone()));
+        Ok(Aligned {
+            names: names.collect(),
+            hosts: hosts.collect(),
+            run,
+            outline,
+        })
     }
 }
 
@@ -50,11 +60,18 @@ fn count_off<K: Eq + Hash>(counts: &mut HashMap<K, u32>, key: K) -> u32 {
 
 impl Aligned {
     /// The results of the names that `is_wanted` picks. They are counted off by host, so batches make no difference.
-    pub fn results(&self, reader: &mut Reader, is_wanted: impl Fn(usize) -> bool) -> Result<Vec<(Place, Mark)>> {
-        let tasks = (1..).zip(&self.names).filter(|&(_, &name)| is_wanted(name)).map(|(number, _)| number);
-        let marks = reader.marks(self.run.reference(), &tasks.collect::<Vec<_>>())?;
+    pub fn results(
+        &self,
+        reader: &mut Reader,
+        is_wanted: impl Fn(usize) -> bool,
+    ) -> Result<Vec<(Place, ResultOutline)>> {
+        let tasks = (1..)
+            .zip(&self.names)
+            .filter(|&(_, &name)| is_wanted(name))
+            .map(|(number, _)| number);
+        let marks = reader.result_outlines(self.run.reference(), &tasks.collect::<Vec<_>>())?;
         let mut seen = HashMap::new();
-        let place = |mark: Mark| {
+        let place = |mark: ResultOutline| {
             let (name, host) = (self.names[mark.task], self.hosts[mark.host]);
             (((name, count_off(&mut seen, (name, host))), host), mark)
         };
@@ -65,6 +82,8 @@ impl Aligned {
     pub fn steps(&self) -> Vec<Step> {
         let mut seen = HashMap::new();
         let tasks = self.outline.tasks.iter().zip(&self.names);
-        tasks.map(|(task, &name)| (name, count_off(&mut seen, (name, task.play_number)))).collect()
+        tasks
+            .map(|(task, &name)| (name, count_off(&mut seen, (name, task.play_number))))
+            .collect()
     }
 }

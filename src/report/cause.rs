@@ -33,9 +33,17 @@ const BLANK: &str = "\u{1}";
 pub fn causes(message: &str, own_names: &[&str]) -> [String; 2] {
     let short_names = own_names.iter().filter_map(|name| Some(name.split_once('.')?.0));
     let short_names = short_names.filter(|name| name.contains(char::is_alphabetic));
-    let anonymous = own_names.iter().copied().chain(short_names).fold(message.to_owned(), without_name);
+    let anonymous = own_names
+        .iter()
+        .copied()
+        .chain(short_names)
+        .fold(message.to_owned(), without_name);
     [message, &anonymous].map(|text| {
-        let text = PASSING.replace_all(text, BLANK).split_whitespace().collect::<Vec<_>>().join(" ");
+        let text = PASSING
+            .replace_all(text, BLANK)
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ");
         match text.split_once(" … ") {
             Some((head, tail)) => {
                 let tail = &tail[tail.ceil_char_boundary(tail.len().saturating_sub(END_BYTES))..];
@@ -64,7 +72,9 @@ mod tests {
 
     fn are_alike(on_first: &str, on_second: &str) -> bool {
         let second = causes(on_second, &["web2.example.org"]);
-        causes(on_first, &["web1.example.org"]).iter().any(|cause| second.contains(cause))
+        causes(on_first, &["web1.example.org"])
+            .iter()
+            .any(|cause| second.contains(cause))
     }
 
     #[test]
@@ -73,16 +83,31 @@ mod tests {
             ("web1.example.org is full", "web2.example.org is full"),
             ("no /etc/ssl/node-web1.pem", "no /etc/ssl/node-web2.pem"),
             ("cannot reach web1", "cannot reach web1"),
-            ("ssh: connect to host 192.0.2.1 port 22: refused", "ssh: connect to host w2.internal port 22: refused"),
+            (
+                "ssh: connect to host 192.0.2.1 port 22: refused",
+                "ssh: connect to host w2.internal port 22: refused",
+            ),
             ("no route to 2001:db8::1", "no route to 2001:db8:0:1::2f"),
-            ("at 2024-05-01T09:30:00.123Z after 1.2s", "at 2024-05-02 10:00:07+02:00 after 300 ms"),
-            ("May  1 09:30:00 web1 nginx[4211]: bad", "Jun 12 10:00:01 web2 nginx[977]: bad"),
+            (
+                "at 2024-05-01T09:30:00.123Z after 1.2s",
+                "at 2024-05-02 10:00:07+02:00 after 300 ms",
+            ),
+            (
+                "May  1 09:30:00 web1 nginx[4211]: bad",
+                "Jun 12 10:00:01 web2 nginx[977]: bad",
+            ),
             (
                 "/home/a/.ansible/tmp/ansible-tmp-1714.5-12-99/source: bad",
                 "/root/.ansible/tmp/ansible-tmp-1715.1-3-4/source: bad",
             ),
-            ("in /tmp/tmpab_cdefg/x and /tmp/build-a81f3k", "in /tmp/tmpzyxwvuts/x and /tmp/build-77qzp0"),
-            ("in /tmp/ansible_apt_payload_abcdefgh/x.zip", "in /tmp/ansible_apt_payload_0z9y8x7w/x.zip"),
+            (
+                "in /tmp/tmpab_cdefg/x and /tmp/build-a81f3k",
+                "in /tmp/tmpzyxwvuts/x and /tmp/build-77qzp0",
+            ),
+            (
+                "in /tmp/ansible_apt_payload_abcdefgh/x.zip",
+                "in /tmp/ansible_apt_payload_0z9y8x7w/x.zip",
+            ),
         ] {
             assert!(are_alike(first, second), "{first}");
         }
@@ -96,7 +121,10 @@ mod tests {
             ("web10 is full", "web20 is full"),
             ("no /tmp/app.tar", "no /tmp/keys.tar"),
             ("needs 1.2.3", "needs 1.2.4"),
-            ("connect to host a port 22: Connection refused", "connect to host b port 22: No route to host"),
+            (
+                "connect to host a port 22: Connection refused",
+                "connect to host b port 22: No route to host",
+            ),
         ] {
             assert!(!are_alike(first, second), "{first}");
         }

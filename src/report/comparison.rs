@@ -9,9 +9,10 @@ use utoipa::ToSchema;
 use super::alignment::{Aligned, Aligner, Place};
 use super::setup::{self, FileChange, Setting};
 use super::{OnHosts, TaskName};
+use crate::model::id::RunId;
 use crate::model::objects::{Run, RunRef};
 use crate::model::status::{RecapCheck, RunStatus, Status};
-use crate::store::{Error, Mark, Reader, Result, TaskOutline};
+use crate::store::{self, Reader, Result, ResultOutline, TaskOutline};
 
 const ROWS_PER_LIST: usize = 500;
 /// How far to look for a baseline that tags or a limit did not narrow.
@@ -66,22 +67,41 @@ pub struct Slowdown {
     pub after_ms: i64,
 }
 
-pub fn compare(reader: &mut Reader, run: RunRef, against: Option<RunRef>) -> Result<Comparison> {
+pub fn compare(
+    reader: &mut Reader,
+    run: RunRef,
+    against: Option<RunRef>,
+) -> std::result::Result<Comparison, CompareError> {
     let run = reader.run(run)?;
     let against = against.map_or_else(|| last_success(reader, &run.run), Ok)?;
     let against = reader.run(against)?;
-    let (settings, mut files) = (setup::settings(&against, &run), setup::files(reader, &against.run, &run.run)?);
+    let (settings, mut files) = (
+        setup::settings(&against, &run),
+        setup::files(reader, &against.run, &run.run)?,
+    );
     let aligner = &mut Aligner::default();
-    let (before, after) = (Side::read(reader, aligner, against.run)?, Side::read(reader, aligner, run.run)?);
+    let (before, after) = (
+        Side::read(reader, aligner, against.run)?,
+        Side::read(reader, aligner, run.run)?,
+    );
     let (mut gone, mut added) = (before.missing_from(&after), after.missing_from(&before));
     let ([mut newly_failed, mut still_failing, mut recovered, mut changed], same) = shifts(&before, &after);
     let mut slower = slowdowns(&before.aligned, &after.aligned);
-    let omitted = [&mut newly_failed, &mut still_failing, &mut recovered, &mut changed].map(cap).iter().sum::<usize>()
-        + [&mut gone, &mut added].map(|side| cap(&mut side.tasks) + cap(&mut side.hosts)).iter().sum::<usize>()
+    let omitted = [&mut newly_failed, &mut still_failing, &mut recovered, &mut changed]
+        .map(cap)
+        .iter()
+        .sum::<usize>()
+        + [&mut gone, &mut added]
+            .map(|side| cap(&mut side.tasks) + cap(&mut side.hosts))
+            .iter()
+            .sum::<usize>()
         + cap(&mut slower)
         + cap(&mut files);
     for shift in newly_failed.iter_mut().chain(&mut still_failing) {
-        shift.message = reader.result(after.aligned.run.reference(), shift.on.results[0])?.summary.message;
+        shift.message = reader
+            .result(after.aligned.run.reference(), shift.on.results[0])?
+            .summary
+            .message;
     }
     Ok(Comparison {
         run: after.aligned.run,
@@ -107,23 +127,23 @@ fn cap<T>(list: &mut Vec<T>) -> usize {
     list.drain(ROWS_PER_LIST.min(list.len())..).count()
 }
 
-fn last_success(reader: &mut Reader, run: &Run) -> Result<RunRef> {
+fn last_success(reader: &mut Reader, run: &Run) -> std::result::Result<RunRef, CompareError> {
     let successes = reader.runs_before(run, &[RunStatus::Succeeded], SUCCESSES_BACK)?;
-    let is_as_wide = |other: &&Run| other.facts.has_tasks_of(&run.facts) && other.facts.has_hosts_of(&run.facts);
+    let is_as_wide =
+        |other: &&Run| other.metadata.covers_tasks_of(&run.metadata) && other.metadata.covers_hosts_of(&run.metadata);
     let found = successes.iter().find(is_as_wide).or(successes.first());
     found.map(Run::reference).ok_or_else(|| {
-        let reason = match &run.series {
-            Some(series) => format!("no run of {series:?} succeeded before run {}", run.id),
-            None => format!("run {} has no name or playbook, and so no series", run.id),
-        };
-        Error::NothingToCompare(format!("{reason}; name a second run to compare it against"))
+        CompareError::NoBaseline(match run.series.clone() {
+            Some(series) => NoBaseline::NoEarlierSuccess { run: run.id, series },
+            None => NoBaseline::NoSeries(run.id),
+        })
     })
 }
 
 struct Side {
     aligned: Aligned,
-    results: Vec<(Place, Mark)>,
-    by_place: HashMap<Place, Mark>,
+    results: Vec<(Place, ResultOutline)>,
+    by_place: HashMap<Place, ResultOutline>,
 }
 
 /// What one run has and the other lacks.
@@ -138,12 +158,19 @@ impl Side {
     fn read(reader: &mut Reader, aligner: &mut Aligner, run: Run) -> Result<Self> {
         let aligned = aligner.read(reader, run)?;
         let results = aligned.results(reader, |_| true)?;
-        Ok(Self { by_place: results.iter().copied().collect(), aligned, results })
+        Ok(Self {
+            by_place: results.iter().copied().collect(),
+            aligned,
+            results,
+        })
     }
 
     /// Whether all hosts stopped at once, as after Ctrl-C, `any_errors_fatal` or a failed batch.
     fn has_halted(&self) -> bool {
-        let last_task = self.results.last().map(|(_, mark)| self.aligned.outline.tasks[mark.task].counts);
+        let last_task = self
+            .results
+            .last()
+            .map(|(_, mark)| self.aligned.outline.tasks[mark.task].counts);
         !self.aligned.run.status.has_finished()
             || last_task.is_some_and(|counts| counts.failed + counts.unreachable > 0)
     }
@@ -160,15 +187,18 @@ impl Side {
         for (place, mark) in &self.results {
             let way = ways.entry(place.1).or_default();
             if let Some(twin) = other.by_place.get(place) {
-                way.missed.extend(std::mem::take(&mut way.is_in_rescue).then_some(way.last_shared..twin.number));
+                way.missed
+                    .extend(std::mem::take(&mut way.is_in_rescue).then_some(way.last_shared..twin.number));
                 way.last_shared = twin.number;
             }
             way.is_in_rescue |= mark.status == Status::Rescued;
-            way.missed.extend(mark.status.is_failure().then_some(way.last_shared..u32::MAX));
+            way.missed
+                .extend(mark.status.is_failure().then_some(way.last_shared..u32::MAX));
         }
         let has_halted = self.has_halted();
         let finish = |(host, mut way): (usize, Way)| {
-            way.missed.extend((has_halted || way.is_in_rescue).then_some(way.last_shared..u32::MAX));
+            way.missed
+                .extend((has_halted || way.is_in_rescue).then_some(way.last_shared..u32::MAX));
             (host, way.missed)
         };
         ways.into_iter().map(finish).collect()
@@ -178,8 +208,10 @@ impl Side {
         let (outline, missed, has_halted) = (&self.aligned.outline, other.stretches_missed(self), other.has_halted());
         let [their_names, their_hosts]: [HashSet<_>; 2] =
             [&other.aligned.names, &other.aligned.hosts].map(|numbers| numbers.iter().copied().collect());
-        let (shared, own): (Vec<_>, Vec<_>) =
-            self.results.iter().partition(|(place, _)| other.by_place.contains_key(place));
+        let (shared, own): (Vec<_>, Vec<_>) = self
+            .results
+            .iter()
+            .partition(|(place, _)| other.by_place.contains_key(place));
         let last_shared = shared.last().map_or(0, |(_, mark)| mark.number);
         let mut known_steps: HashSet<_> = shared.iter().map(|((step, _), _)| *step).collect();
         let hides_results = other.aligned.run.recap_check == RecapCheck::Partial;
@@ -189,7 +221,9 @@ impl Side {
             let is_host_gone = !their_hosts.contains(&host)
                 && *is_gone.entry(host).or_insert_with(|| {
                     let is_gone = !has_halted || mark.number < last_shared;
-                    missing.hosts.extend(is_gone.then(|| outline.hosts[mark.host].name.clone()));
+                    missing
+                        .hosts
+                        .extend(is_gone.then(|| outline.hosts[mark.host].name.clone()));
                     is_gone
                 });
             let was_out_of_reach = match missed.get(&host) {
@@ -227,7 +261,13 @@ fn shifts(before: &Side, after: &Side) -> ([Vec<Shift>; 4], usize) {
         let outline = &after.aligned.outline;
         let row = *rows.entry((place.0, earlier, mark.status)).or_insert_with(|| {
             let name = (&outline.tasks[mark.task]).into();
-            list.push(Shift { name, before: earlier, after: mark.status, on: OnHosts::default(), message: None });
+            list.push(Shift {
+                name,
+                before: earlier,
+                after: mark.status,
+                on: OnHosts::default(),
+                message: None,
+            });
             list.len() - 1
         });
         list[row].on.add(&outline.hosts[mark.host].name, mark.number);
@@ -246,9 +286,35 @@ fn slowdowns(before: &Aligned, after: &Aligned) -> Vec<Slowdown> {
     let slowdown = |(step, task): (_, &TaskOutline)| {
         let (before_ms, after_ms) = (earlier.get(&step)?.duration_ms?, task.duration_ms?);
         let is_much_slower = after_ms >= (before_ms * SLOWER.0).max(before_ms + SLOWER.1);
-        is_much_slower.then(|| (task.number, Slowdown { name: task.into(), before_ms, after_ms }))
+        is_much_slower.then(|| {
+            (
+                task.number,
+                Slowdown {
+                    name: task.into(),
+                    before_ms,
+                    after_ms,
+                },
+            )
+        })
     };
     let mut slower: Vec<_> = later.into_iter().filter_map(slowdown).collect();
     slower.sort_by_key(|(number, task)| (task.before_ms - task.after_ms, *number));
     slower.into_iter().map(|(_, task)| task).collect()
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum CompareError {
+    #[error(transparent)]
+    Store(#[from] store::Error),
+    #[error("{0}; name a second run to compare it against")]
+    NoBaseline(NoBaseline),
+}
+
+/// Why no run was found to compare with.
+#[derive(Debug, thiserror::Error)]
+pub enum NoBaseline {
+    #[error("no run of {series:?} succeeded before run {run}")]
+    NoEarlierSuccess { run: RunId, series: String },
+    #[error("run {0} has no name or playbook, and so no series")]
+    NoSeries(RunId),
 }

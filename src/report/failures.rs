@@ -8,12 +8,12 @@ use utoipa::ToSchema;
 use super::cause::causes;
 use super::recurrence::{self, Recurrence};
 use super::{OnHosts, TaskName};
-use crate::model::filter::Filter;
 use crate::model::limits::{MESSAGE_BYTES, shorten};
-use crate::model::message::headline;
 use crate::model::objects::{Detail, ResultSummary, Run};
-use crate::model::page::{Page, Paging};
 use crate::model::status::Status;
+use crate::phrasing::message::headline;
+use crate::query::filter::Filter;
+use crate::query::page::{Page, Paging};
 use crate::store::{Reader, Result};
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -75,24 +75,43 @@ pub fn failures(reader: &mut Reader, run: &Run, filter: &Filter, paging: &Paging
     let mut page = paging.part_of(groups)?;
     recurrence::trace(reader, run, &mut page.items)?;
     let (ignored, rescued) = (run.counts.ignored, run.counts.rescued);
-    Ok(Failures { page: page.map(|group| group.failure), group_count, ignored, rescued, error: run.error.clone() })
+    Ok(Failures {
+        page: page.map(|group| group.failure),
+        group_count,
+        ignored,
+        rescued,
+        error: run.error.clone(),
+    })
 }
 
 /// In the order of their first results.
 pub(super) fn groups(reader: &mut Reader, run: &Run, filter: &Filter) -> Result<Vec<Group>> {
     let (mut groups, mut known) = (Vec::<Group>::new(), HashMap::new());
-    if run.counts.by_status().all(|(status, count)| count == 0 || !filter.status.contains(&status)) {
+    if run
+        .counts
+        .by_status()
+        .all(|(status, count)| count == 0 || !filter.status.contains(&status))
+    {
         return Ok(groups);
     }
     reader.each_result(run.reference(), filter, |result, open| {
         let looped = (result.item_count > 0).then(&mut *open).transpose()?;
-        let item = looped.as_ref().and_then(|detail| detail.failed_item()?.label.as_deref());
+        let item = looped
+            .as_ref()
+            .and_then(|detail| detail.failed_item()?.label.as_deref());
         let item = item.map(|label| shorten(label, MESSAGE_BYTES));
         let keys = signatures(&result, item.as_deref()).map(|signature| (signature, result.path.clone(), result.line));
-        let index = keys.iter().find_map(|key| known.get(key).copied()).unwrap_or(groups.len());
+        let index = keys
+            .iter()
+            .find_map(|key| known.get(key).copied())
+            .unwrap_or(groups.len());
         if index == groups.len() {
             let failure = Failure::new(&result, item, &looped.map_or_else(open, Ok)?);
-            groups.push(Group { failure, signatures: HashSet::new(), hosts: HashSet::new() });
+            groups.push(Group {
+                failure,
+                signatures: HashSet::new(),
+                hosts: HashSet::new(),
+            });
         }
         let group = &mut groups[index];
         for key in keys {
@@ -110,9 +129,18 @@ pub(super) fn groups(reader: &mut Reader, run: &Run, filter: &Filter) -> Result<
 fn signatures(result: &ResultSummary, item: Option<&str>) -> [Signature; 2] {
     let delegates = result.delegated_to.iter().flat_map(|delegates| delegates.split(", "));
     let own_names: Vec<_> = [&*result.host].into_iter().chain(delegates).collect();
-    let text = format!("{}\n{}", result.message.as_deref().unwrap_or_default(), item.unwrap_or_default());
+    let text = format!(
+        "{}\n{}",
+        result.message.as_deref().unwrap_or_default(),
+        item.unwrap_or_default()
+    );
     let (play, task, status) = (&result.play, &result.task, result.status);
-    causes(&text, &own_names).map(|cause| Signature { play: play.clone(), task: task.clone(), status, cause })
+    causes(&text, &own_names).map(|cause| Signature {
+        play: play.clone(),
+        task: task.clone(),
+        status,
+        cause,
+    })
 }
 
 impl Failure {
@@ -122,13 +150,15 @@ impl Failure {
             rc: i64,
         }
         let payload = detail.failed_item().map_or(&detail.payload, |item| &item.payload);
-        let exit = payload.as_ref().and_then(|payload| serde_json::from_str::<Exit>(payload.get()).ok());
+        let exit = payload
+            .as_ref()
+            .and_then(|payload| serde_json::from_str::<Exit>(payload.get()).ok());
         Self {
             status: result.status,
             name: result.into(),
             on: OnHosts::default(),
             item,
-            failed_item_count: detail.items.iter().filter(|item| item.status.is_trouble()).count(),
+            failed_item_count: detail.items.iter().filter(|item| item.status.went_wrong()).count(),
             message: result.message.clone(),
             headline: result.message.as_deref().map(headline),
             exit_code: exit.map(|exit| exit.rc),

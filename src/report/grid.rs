@@ -5,10 +5,10 @@ use std::collections::{HashMap, HashSet};
 use serde::Serialize;
 
 use super::OnHosts;
-use crate::model::filter::Filter;
 use crate::model::objects::{Run, Task};
-use crate::model::page::Paging;
 use crate::model::status::Status;
+use crate::query::filter::Filter;
+use crate::query::page::Paging;
 use crate::store::{Reader, Result};
 
 /// The results that one grid may read, which leaves a run with very many hosts fewer rows.
@@ -41,10 +41,21 @@ pub fn rows_within(run: &Run, most: usize) -> usize {
 pub fn telling_tasks(reader: &mut Reader, run: &Run, rows: usize) -> Result<Vec<Task>> {
     use Status::{Changed, Failed, Ignored, Ok, Rescued, Unreachable};
     let (mut tasks, mut taken) = (Vec::new(), HashSet::new());
-    for status in [vec![Failed, Unreachable], vec![Ignored, Rescued], vec![Changed], vec![Ok]] {
+    for status in [
+        vec![Failed, Unreachable],
+        vec![Ignored, Rescued],
+        vec![Changed],
+        vec![Ok],
+    ] {
         if tasks.len() < rows {
-            let found =
-                reader.tasks_of_run(run.reference(), &Filter { status, ..Filter::default() }, &Paging::first(rows))?;
+            let found = reader.tasks_of_run(
+                run.reference(),
+                &Filter {
+                    status,
+                    ..Filter::default()
+                },
+                &Paging::first(rows),
+            )?;
             tasks.extend(found.items.into_iter().filter(|task| taken.insert(task.number)));
         }
     }
@@ -57,9 +68,15 @@ pub fn telling_tasks(reader: &mut Reader, run: &Run, rows: usize) -> Result<Vec<
 pub fn grid(reader: &mut Reader, run: &Run, tasks: Vec<Task>, hosts: &[String], most_columns: usize) -> Result<Grid> {
     let numbers: Vec<_> = tasks.iter().map(|task| task.number).collect();
     let names = reader.host_names(run.reference(), hosts)?;
-    let mut cells: HashMap<_, _> = names.iter().map(|&(index, _)| (index, vec![None; tasks.len()])).collect();
-    for mark in reader.marks(run.reference(), &numbers)? {
-        if let (Some(cells), Ok(row)) = (cells.get_mut(&mark.host), numbers.binary_search(&(mark.task as u32 + 1))) {
+    let mut cells: HashMap<_, _> = names
+        .iter()
+        .map(|&(index, _)| (index, vec![None; tasks.len()]))
+        .collect();
+    for mark in reader.result_outlines(run.reference(), &numbers)? {
+        if let (Some(cells), Ok(row)) = (
+            cells.get_mut(&mark.host),
+            numbers.binary_search(&(mark.task as u32 + 1)),
+        ) {
             cells[row] = Some((mark.status, mark.number));
         }
     }
@@ -73,20 +90,35 @@ pub fn grid(reader: &mut Reader, run: &Run, tasks: Vec<Task>, hosts: &[String], 
         groups.extend((group == groups.len()).then(|| (OnHosts::default(), cells)));
         groups[group].0.add(name, 0);
     }
-    let failing = Filter { status: vec![Status::Failed, Status::Unreachable], ..Filter::default() };
+    let failing = Filter {
+        status: vec![Status::Failed, Status::Unreachable],
+        ..Filter::default()
+    };
     let failed = reader.hosts_of_run(run.reference(), &failing, &Paging::ALL)?.items;
     let failed: HashSet<_> = failed.into_iter().map(|host| host.name).collect();
     groups.sort_by_cached_key(|(on, cells)| {
         let has = |is_wanted: fn(Status) -> bool| cells.iter().flatten().any(|&(status, _)| is_wanted(status));
         let fails_elsewhere = on.hosts.iter().any(|host| failed.contains(host));
-        (!has(Status::is_failure), !fails_elsewhere, std::cmp::Reverse(on.host_count), on.hosts[0].clone())
+        (
+            !has(Status::is_failure),
+            !fails_elsewhere,
+            std::cmp::Reverse(on.host_count),
+            on.hosts[0].clone(),
+        )
     });
-    let other_host_count = groups.drain(most_columns.min(groups.len())..).map(|(on, _)| on.host_count).sum();
+    let other_host_count = groups
+        .drain(most_columns.min(groups.len())..)
+        .map(|(on, _)| on.host_count)
+        .sum();
     let column = |(on, cells): (OnHosts, _)| Column {
         host: on.hosts[0].clone(),
         host_count: on.host_count,
         hosts: on.some(40),
         cells,
     };
-    Ok(Grid { tasks, columns: groups.into_iter().map(column).collect(), other_host_count })
+    Ok(Grid {
+        tasks,
+        columns: groups.into_iter().map(column).collect(),
+        other_host_count,
+    })
 }

@@ -1,7 +1,6 @@
 //! Answers that are computed from the store's queries. Like `model::objects`, their structs are the API's JSON.
 
 mod alignment;
-mod announcement;
 mod cause;
 pub mod comparison;
 pub mod export;
@@ -15,10 +14,8 @@ pub mod setup;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-pub use announcement::announce;
-
 use crate::model::objects::ResultSummary;
-use crate::model::phrases::some_of;
+use crate::phrasing::some_of;
 use crate::store::TaskOutline;
 
 const NAMED_HOSTS: usize = 1000;
@@ -44,14 +41,36 @@ impl TaskName {
 impl From<&TaskOutline> for TaskName {
     fn from(task: &TaskOutline) -> Self {
         let (play, kind) = (task.play.as_deref().map(str::to_owned), (*task.kind).clone());
-        Self { play, task: kind.name, role: kind.role, action: kind.action, path: kind.path, line: kind.line }
+        Self {
+            play,
+            task: kind.name,
+            role: kind.role,
+            action: kind.action,
+            path: kind.path,
+            line: kind.line,
+        }
     }
 }
 
 impl From<&ResultSummary> for TaskName {
     fn from(result: &ResultSummary) -> Self {
-        let ResultSummary { play, task, role, action, path, line, .. } = result.clone();
-        Self { play, task, role, action, path, line }
+        let ResultSummary {
+            play,
+            task,
+            role,
+            action,
+            path,
+            line,
+            ..
+        } = result.clone();
+        Self {
+            play,
+            task,
+            role,
+            action,
+            path,
+            line,
+        }
     }
 }
 

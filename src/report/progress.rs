@@ -5,11 +5,12 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::filter::Filter;
+use crate::model::id::RunId;
 use crate::model::objects::{ResultSummary, Run, RunNotice, RunRef, Task};
-use crate::model::page::Paging;
 use crate::model::status::RunStatus;
 use crate::model::time::Time;
+use crate::query::filter::Filter;
+use crate::query::page::Paging;
 use crate::store::{Reader, Result};
 
 const PARTS_PER_LOOK: usize = 500;
@@ -18,9 +19,9 @@ const PARTS_PER_LOOK: usize = 500;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Position {
     /// For the first recorded run past an id, since a time.
-    Waiting(i64, Time),
+    Waiting(RunId, Time),
     /// In a run, past so many tasks, results and notices.
-    In(i64, [u32; 3]),
+    In(RunId, [u32; 3]),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -48,10 +49,14 @@ impl FromStr for Position {
 
     fn from_str(text: &str) -> std::result::Result<Self, String> {
         let parse = || match text.split('.').collect::<Vec<_>>()[..] {
-            [id, since] => Some(Self::Waiting(id.parse().ok()?, Time::from_millis(since.parse().ok()?))),
-            [run, tasks, results, notices] => {
-                Some(Self::In(run.parse().ok()?, [tasks.parse().ok()?, results.parse().ok()?, notices.parse().ok()?]))
-            }
+            [id, since] => Some(Self::Waiting(
+                RunId(id.parse().ok()?),
+                Time::from_millis(since.parse().ok()?),
+            )),
+            [run, tasks, results, notices] => Some(Self::In(
+                RunId(run.parse().ok()?),
+                [tasks.parse().ok()?, results.parse().ok()?, notices.parse().ok()?],
+            )),
             _ => None,
         };
         parse().ok_or_else(|| format!("{text:?} is not the id of an event of this stream"))
@@ -63,7 +68,10 @@ pub fn look(reader: &mut Reader, position: Position, filter: &Filter) -> Result<
     let (id, mut seen) = match position {
         Position::In(id, seen) => (id, seen),
         Position::Waiting(after, since) => {
-            let next = reader.next_recorded(after, since, filter)?.map(|id| reader.run(RunRef::Id(id))).transpose()?;
+            let next = reader
+                .next_recorded(after, since, filter)?
+                .map(|id| reader.run(RunRef::Id(id)))
+                .transpose()?;
             return Ok(next
                 .map(|next| (Position::In(next.run.id, [0; 3]), Update::Run(next.run)))
                 .into_iter()

@@ -10,8 +10,8 @@ use utoipa::ToSchema;
 
 use crate::model::limits::shorten;
 use crate::model::objects::{Run, RunDetail, SourceFile};
-use crate::model::page::Paging;
 use crate::model::status::RunStatus;
+use crate::query::page::Paging;
 use crate::store::{Reader, Result};
 
 /// These have a fact of their own.
@@ -56,35 +56,38 @@ pub(super) fn settings(before: &RunDetail, after: &RunDetail) -> Vec<Setting> {
 }
 
 fn settings_of(RunDetail { run, arguments }: &RunDetail) -> BTreeMap<String, Value> {
-    let facts = &run.facts;
+    let metadata = &run.metadata;
     let short_paths = |paths: &Option<String>| {
-        json!(
-            paths.as_ref().map(|paths| paths
+        json!(paths.as_ref().map(|paths| {
+            paths
                 .split(',')
-                .map(|path| run.facts.short_path(path))
+                .map(|path| run.metadata.short_path(path))
                 .collect::<Vec<_>>()
-                .join(","))
-        )
+                .join(",")
+        }))
     };
     let own = [
-        ("playbook", short_paths(&facts.playbook)),
-        ("inventory", short_paths(&facts.inventory)),
-        ("host_limit", json!(facts.host_limit)),
-        ("tags", json!(facts.tags)),
-        ("skip_tags", json!(facts.skip_tags)),
-        ("check_mode", json!(facts.check_mode)),
-        ("user", json!(facts.user)),
-        ("controller", json!(facts.controller)),
-        ("ansible_version", json!(facts.ansible_version)),
-        ("python_version", json!(facts.python_version)),
-        ("git_commit", json!(facts.git_commit)),
-        ("git_branch", json!(facts.git_branch)),
-        ("git_dirty", json!(facts.git_dirty)),
+        ("playbook", short_paths(&metadata.playbook)),
+        ("inventory", short_paths(&metadata.inventory)),
+        ("host_limit", json!(metadata.host_limit)),
+        ("tags", json!(metadata.tags)),
+        ("skip_tags", json!(metadata.skip_tags)),
+        ("check_mode", json!(metadata.check_mode)),
+        ("user", json!(metadata.user)),
+        ("controller", json!(metadata.controller)),
+        ("ansible_version", json!(metadata.ansible_version)),
+        ("python_version", json!(metadata.python_version)),
+        ("git_commit", json!(metadata.git_commit)),
+        ("git_branch", json!(metadata.git_branch)),
+        ("git_dirty", json!(metadata.git_dirty)),
     ];
     let options = arguments.iter().filter_map(Value::as_object).flatten();
     let options = options.filter(|(name, _)| !REPEATED_ARGUMENTS.contains(&name.as_str()));
     let options = options.map(|(name, value)| (format!("arguments.{name}"), value.clone()));
-    own.into_iter().map(|(name, value)| (name.to_owned(), value)).chain(options).collect()
+    own.into_iter()
+        .map(|(name, value)| (name.to_owned(), value))
+        .chain(options)
+        .collect()
 }
 
 pub(super) fn files(reader: &mut Reader, before: &Run, after: &Run) -> Result<Vec<FileChange>> {
@@ -97,11 +100,17 @@ pub(super) fn files(reader: &mut Reader, before: &Run, after: &Run) -> Result<Ve
         let (change, diff) = match (earlier.get(path), later.get(path)) {
             (Some(old), Some(new)) if old.digest != new.digest && diffed < DIFFED_FILES => {
                 diffed += 1;
-                let (old, new) =
-                    (reader.file(before.reference(), old.number)?, reader.file(after.reference(), new.number)?);
+                let (old, new) = (
+                    reader.file(before.reference(), old.number)?,
+                    reader.file(after.reference(), new.number)?,
+                );
                 (
                     "changed",
-                    Some(unified_diff(path, &old.content.unwrap_or_default(), &new.content.unwrap_or_default())),
+                    Some(unified_diff(
+                        path,
+                        &old.content.unwrap_or_default(),
+                        &new.content.unwrap_or_default(),
+                    )),
                 )
             }
             (Some(old), Some(new)) if old.digest != new.digest => ("changed", None),
@@ -109,17 +118,30 @@ pub(super) fn files(reader: &mut Reader, before: &Run, after: &Run) -> Result<Ve
             (Some(_), None) if has_all => ("gone", None),
             _ => continue,
         };
-        changes.push(FileChange { path: path.clone(), change: change.into(), diff });
+        changes.push(FileChange {
+            path: path.clone(),
+            change: change.into(),
+            diff,
+        });
     }
     Ok(changes)
 }
 
 fn files_of(reader: &mut Reader, run: &Run) -> Result<BTreeMap<String, SourceFile>> {
     let files = reader.files(run.reference(), &Paging::ALL)?.items;
-    Ok(files.into_iter().map(|file| (run.facts.short_path(&file.path).to_owned(), file)).collect())
+    Ok(files
+        .into_iter()
+        .map(|file| (run.metadata.short_path(&file.path).to_owned(), file))
+        .collect())
 }
 
 fn unified_diff(path: &str, old: &str, new: &str) -> String {
     let diff = TextDiff::configure().timeout(DIFF_PATIENCE).diff_lines(old, new);
-    shorten(&diff.unified_diff().header(&format!("a/{path}"), &format!("b/{path}")).to_string(), DIFF_BYTES)
+    shorten(
+        &diff
+            .unified_diff()
+            .header(&format!("a/{path}"), &format!("b/{path}"))
+            .to_string(),
+        DIFF_BYTES,
+    )
 }

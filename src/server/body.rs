@@ -31,8 +31,14 @@ pub fn chunks(body: Body) -> Chunks {
             Ok(chunk) => chunk?.map_err(io::Error::other),
             Err(_) => Err(io::Error::new(io::ErrorKind::TimedOut, "it was sent too slowly")),
         };
-        let earned = chunk.as_ref().ok().map(|bytes| Duration::from_secs(bytes.len() as u64) / PACE_BYTES);
-        Some((chunk, earned.map(|earned| (data, PAUSE.min(patience.saturating_sub(asked_at.elapsed()) + earned)))))
+        let earned = chunk
+            .as_ref()
+            .ok()
+            .map(|bytes| Duration::from_secs(bytes.len() as u64) / PACE_BYTES);
+        Some((
+            chunk,
+            earned.map(|earned| (data, PAUSE.min(patience.saturating_sub(asked_at.elapsed()) + earned))),
+        ))
     };
     Box::pin(stream::unfold(Some((body.into_data_stream(), PAUSE)), next).fuse())
 }
@@ -44,15 +50,23 @@ pub async fn whole(
     mut may_grow_to: impl FnMut(usize) -> Result<(), Problem>,
 ) -> Result<Vec<u8>, Problem> {
     let (declared, mut bytes, mut chunks) = (body.size_hint().lower(), Vec::new(), chunks(body));
-    let too_large =
-        || Problem::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the body may have at most {} MiB", limit / MIB));
+    let too_large = || {
+        Problem::new(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            format!("the body may have at most {} MiB", limit / MIB),
+        )
+    };
     let mut refusal = (declared > limit as u64).then(too_large);
     while refusal.is_none()
         && let Some(chunk) = chunks.next().await
     {
         let chunk = chunk.map_err(|error| Problem::unreadable(&error, format!("cannot read the body: {error}")))?;
         bytes.extend(chunk);
-        refusal = if bytes.len() > limit { Some(too_large()) } else { may_grow_to(bytes.len()).err() };
+        refusal = if bytes.len() > limit {
+            Some(too_large())
+        } else {
+            may_grow_to(bytes.len()).err()
+        };
     }
     let Some(refusal) = refusal else { return Ok(bytes) };
     drop(bytes);
@@ -86,7 +100,13 @@ impl Spooled {
         let length = file.stream_position()?;
         file.rewind()?;
         let body = Body::from_stream(ReaderStream::with_capacity(tokio::fs::File::from_std(file), 64 * 1024));
-        Ok(([(header::CONTENT_TYPE, content_type.to_owned()), (header::CONTENT_LENGTH, length.to_string())], body)
+        Ok((
+            [
+                (header::CONTENT_TYPE, content_type.to_owned()),
+                (header::CONTENT_LENGTH, length.to_string()),
+            ],
+            body,
+        )
             .into_response())
     }
 }

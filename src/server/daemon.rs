@@ -20,10 +20,11 @@ use tokio_util::sync::CancellationToken;
 use tower::ServiceExt;
 
 use super::guard::{self, Guard, Tokenless};
-use super::{pages, router, upkeep, webhooks};
+use super::{pages, router, upkeep};
 use crate::model::retention::Retention;
 use crate::redact::Redactor;
 use crate::store::Store;
+use crate::webhook::{self, Webhook};
 
 /// An unfinished request loses nothing: its sender was never acknowledged, and sends again.
 const FAREWELL: Duration = Duration::from_secs(20);
@@ -43,6 +44,7 @@ pub struct Daemon {
     pub base_path: String,
     /// Where people reach the pages, for the links that webhooks get.
     pub public_url: String,
+    pub webhooks: Vec<Webhook>,
     pub tokenless: Tokenless,
     pub allowed_hosts: Vec<String>,
     pub incomplete_after: Duration,
@@ -67,7 +69,10 @@ impl Daemon {
         let service = Service {
             routes: router(&self.store, self.redactor, stop.clone())
                 .layer(from_fn_with_state(guard, guard::check))
-                .layer(from_fn_with_state(self.base_path.as_str().into(), pages::browser::attend)),
+                .layer(from_fn_with_state(
+                    self.base_path.as_str().into(),
+                    pages::browser::attend,
+                )),
             base_path: self.base_path.into(),
             tls: self.tls.map(|config| Arc::new(config).into()),
             stop,
@@ -77,7 +82,7 @@ impl Daemon {
             let (_handled, listener) = (signal(FILE_TOO_LARGE)?, TcpListener::from_std(listener)?);
             let places = Arc::new(Semaphore::new(CONNECTIONS as usize));
             upkeep::start(Arc::downgrade(&self.store), self.incomplete_after, self.retention);
-            webhooks::start(&self.store, &self.public_url);
+            webhook::start(&self.store, self.webhooks, &self.public_url);
             ready();
             tokio::select! {
                 () = service.accept(listener, &places) => {}
@@ -115,8 +120,14 @@ impl Service {
     async fn connect(self, stream: TcpStream) {
         // Without it a reply is merely slower.
         let _ = stream.set_nodelay(true);
-        let Some(tls) = &self.tls else { return self.converse(stream).await };
-        match timeout(HEADER_WAIT, tls.accept(stream)).await.map_err(io::Error::from).flatten() {
+        let Some(tls) = &self.tls else {
+            return self.converse(stream).await;
+        };
+        match timeout(HEADER_WAIT, tls.accept(stream))
+            .await
+            .map_err(io::Error::from)
+            .flatten()
+        {
             Ok(stream) => self.converse(stream).await,
             Err(error) => tracing::debug!(%error, "a TLS handshake failed"),
         }
@@ -124,9 +135,14 @@ impl Service {
 
     async fn converse(self, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) {
         let base_path = self.base_path;
-        let routes = self.routes.map_request(move |request| without_base_path(request, &base_path));
+        let routes = self
+            .routes
+            .map_request(move |request| without_base_path(request, &base_path));
         let mut builder = http1::Builder::new();
-        builder.timer(TokioTimer::new()).header_read_timeout(HEADER_WAIT).max_buf_size(HEADER_BYTES);
+        builder
+            .timer(TokioTimer::new())
+            .header_read_timeout(HEADER_WAIT)
+            .max_buf_size(HEADER_BYTES);
         let mut connection =
             std::pin::pin!(builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes)));
         if self.stop.run_until_cancelled(connection.as_mut()).await.is_none() {
@@ -138,8 +154,14 @@ impl Service {
 }
 
 fn without_base_path<B>(mut request: Request<B>, base_path: &str) -> Request<B> {
-    let target = request.uri().path_and_query().and_then(|target| target.as_str().strip_prefix(base_path));
-    if let Some(uri) = target.filter(|rest| rest.starts_with('/')).and_then(|rest| rest.parse().ok()) {
+    let target = request
+        .uri()
+        .path_and_query()
+        .and_then(|target| target.as_str().strip_prefix(base_path));
+    if let Some(uri) = target
+        .filter(|rest| rest.starts_with('/'))
+        .and_then(|rest| rest.parse().ok())
+    {
         *request.uri_mut() = uri;
     }
     request

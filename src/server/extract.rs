@@ -11,9 +11,9 @@ use utoipa::openapi::schema::{ArrayBuilder, ObjectBuilder, Type};
 use utoipa::openapi::{RefOr, Required, Schema};
 
 use super::Problem;
-use crate::model::filter::{Filter, Kind, List, count_up_to};
 use crate::model::objects::RunRef;
-use crate::model::page::{DEFAULT_LIMIT, MAX_LIMIT, Paging};
+use crate::query::filter::{Filter, Kind, List, count_up_to};
+use crate::query::page::{DEFAULT_LIMIT, MAX_LIMIT, Paging};
 
 pub fn query_of(parts: &Parts) -> &str {
     parts.uri.query().unwrap_or_default()
@@ -27,8 +27,14 @@ pub fn each_parameter(
 ) -> Result<(), Problem> {
     for (name, value) in form_urlencoded::parse(query.as_bytes()) {
         if !known.contains(&&*name) {
-            let choices = if known.is_empty() { "none".into() } else { known.join(", ") };
-            return Err(Problem::bad_request(format!("unknown parameter {name:?}; this route takes {choices}")));
+            let choices = if known.is_empty() {
+                "none".into()
+            } else {
+                known.join(", ")
+            };
+            return Err(Problem::bad_request(format!(
+                "unknown parameter {name:?}; this route takes {choices}"
+            )));
         }
         take(&name, &value).map_err(|reason| Problem::bad_request(format!("{name}: {reason}")))?;
     }
@@ -42,12 +48,17 @@ pub fn only_parameter<T>(
     parse: fn(&str) -> Result<T, String>,
 ) -> Result<Option<T>, Problem> {
     let mut parsed = None;
-    each_parameter(query_of(parts), &[name], |_, value| parse(value).map(|value| parsed = Some(value)))?;
+    each_parameter(query_of(parts), &[name], |_, value| {
+        parse(value).map(|value| parsed = Some(value))
+    })?;
     Ok(parsed)
 }
 
 pub fn documented(name: &str, description: &str, schema: impl Into<RefOr<Schema>>) -> Documented {
-    let builder = ParameterBuilder::new().name(name).parameter_in(ParameterIn::Query).required(Required::False);
+    let builder = ParameterBuilder::new()
+        .name(name)
+        .parameter_in(ParameterIn::Query)
+        .required(Required::False);
     builder.description(Some(description)).schema(Some(schema)).build()
 }
 
@@ -77,7 +88,10 @@ impl<L: List, S: Sync> FromRequestParts<S> for Listing<L> {
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
         let (mut filter, mut paging) = (Filter::default(), Paging::default());
-        let known: Vec<_> = L::parameters().map(|parameter| parameter.name).chain(["limit", "cursor"]).collect();
+        let known: Vec<_> = L::parameters()
+            .map(|parameter| parameter.name)
+            .chain(["limit", "cursor"])
+            .collect();
         each_parameter(query_of(parts), &known, |name, value| {
             match L::parameters().find(|parameter| parameter.name == name) {
                 Some(parameter) => parameter.apply(&mut filter, value)?,
@@ -86,7 +100,11 @@ impl<L: List, S: Sync> FromRequestParts<S> for Listing<L> {
             }
             Ok(())
         })?;
-        Ok(Self { filter, paging, list: PhantomData })
+        Ok(Self {
+            filter,
+            paging,
+            list: PhantomData,
+        })
     }
 }
 
@@ -99,11 +117,13 @@ impl<L: List> IntoParams for FilterOf<L> {
             let text = of_type(Type::String).min_length(Some(1));
             let schema: RefOr<Schema> = match parameter.kind {
                 Kind::Pattern(_) | Kind::Search => ArrayBuilder::new().items(text).into(),
-                Kind::Choice(words, _) => {
-                    ArrayBuilder::new().items(text.enum_values(Some(words.iter().copied()))).into()
-                }
+                Kind::Choice(words, _) => ArrayBuilder::new()
+                    .items(text.enum_values(Some(words.iter().copied())))
+                    .into(),
                 Kind::Time(..) => text.into(),
-                Kind::Number(_) => ArrayBuilder::new().items(of_type(Type::Integer).minimum(Some(1))).into(),
+                Kind::Number(_) => ArrayBuilder::new()
+                    .items(of_type(Type::Integer).minimum(Some(1)))
+                    .into(),
                 Kind::Count(most, _) => of_type(Type::Integer).minimum(Some(1)).maximum(Some(most)).into(),
             };
             documented(parameter.name, parameter.help, schema)
@@ -114,10 +134,16 @@ impl<L: List> IntoParams for FilterOf<L> {
 
 impl<L: List> IntoParams for Listing<L> {
     fn into_params(place: impl Fn() -> Option<ParameterIn>) -> Vec<Documented> {
-        let limit =
-            of_type(Type::Integer).minimum(Some(1)).maximum(Some(MAX_LIMIT)).default(Some(DEFAULT_LIMIT.into()));
+        let limit = of_type(Type::Integer)
+            .minimum(Some(1))
+            .maximum(Some(MAX_LIMIT))
+            .default(Some(DEFAULT_LIMIT.into()));
         let cursor = documented("cursor", "The `next` of the previous page", of_type(Type::String));
-        [FilterOf::<L>::into_params(place), vec![documented("limit", "Items on a page", limit), cursor]].concat()
+        [
+            FilterOf::<L>::into_params(place),
+            vec![documented("limit", "Items on a page", limit), cursor],
+        ]
+        .concat()
     }
 }
 
@@ -129,7 +155,8 @@ impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Segment
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
         let path = Path::from_request_parts(parts, state).await;
-        path.map(|Path(segments)| Self(segments)).map_err(|rejection| Problem::bad_request(rejection.body_text()))
+        path.map(|Path(segments)| Self(segments))
+            .map_err(|rejection| Problem::bad_request(rejection.body_text()))
     }
 }
 
@@ -152,14 +179,23 @@ impl<S: Send + Sync> FromRequestParts<S> for RunPath {
 impl IntoParams for RunPath {
     fn into_params(_: impl Fn() -> Option<ParameterIn>) -> Vec<Documented> {
         let pattern = "^([0-9]{1,18}|last|[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12})$";
-        let run = documented("run", "A run's id, its uuid, or `last`", of_type(Type::String).pattern(Some(pattern)));
-        vec![ParameterBuilder::from(run).parameter_in(ParameterIn::Path).required(Required::True).build()]
+        let run = documented(
+            "run",
+            "A run's id, its uuid, or `last`",
+            of_type(Type::String).pattern(Some(pattern)),
+        );
+        vec![
+            ParameterBuilder::from(run)
+                .parameter_in(ParameterIn::Path)
+                .required(Required::True)
+                .build(),
+        ]
     }
 }
 
 /// The `{number}` of one of a run's parts.
 #[derive(serde::Deserialize, IntoParams)]
 #[into_params(parameter_in = Path)]
-pub struct Numbered {
+pub struct NumberedEvent {
     pub number: u32,
 }

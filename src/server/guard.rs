@@ -18,7 +18,13 @@ use crate::model::access::{Token, token_digest};
 use crate::model::status::Scope;
 use crate::store::{self, Store};
 
-const OPEN_PATHS: [&str; 5] = ["/healthz", "/sign-in", "/sign-out", "/assets/style.css", "/assets/script.js"];
+const OPEN_PATHS: [&str; 5] = [
+    "/healthz",
+    "/sign-in",
+    "/sign-out",
+    "/assets/style.css",
+    "/assets/script.js",
+];
 /// How long the tokens are trusted without asking the database: usually, and when an unknown one is shown.
 const FRESH: Duration = Duration::from_millis(500);
 const FRESH_FOR_UNKNOWN: Duration = Duration::from_millis(20);
@@ -52,7 +58,12 @@ impl Guard {
         allowed_hosts.extend(
             (tokenless == Tokenless::Anyone).then(|| gethostname::gethostname().to_string_lossy().into_owned()),
         );
-        Self { store, tokenless, allowed_hosts, known: Mutex::default() }
+        Self {
+            store,
+            tokenless,
+            allowed_hosts,
+            known: Mutex::default(),
+        }
     }
 
     /// The last tokens known serve only what needs no database.
@@ -60,8 +71,9 @@ impl Guard {
         let mut known = self.known.lock().await;
         if known.read_at.is_none_or(|read_at| read_at.elapsed() >= fresh) {
             let store = self.store.clone();
-            let read =
-                tokio::task::spawn_blocking(move || store.reader()?.tokens()).await.map_err(Problem::internal)?;
+            let read = tokio::task::spawn_blocking(move || store.reader()?.tokens())
+                .await
+                .map_err(Problem::internal)?;
             known.failure = read.map(|tokens| known.tokens = Some(Arc::new(tokens))).err();
             known.read_at = Some(Instant::now());
         }
@@ -72,11 +84,22 @@ impl Guard {
         }
     }
 
-    async fn admit(&self, Parts { method, uri, headers, .. }: &Parts) -> Result<(), Problem> {
-        let (path, query) = (uri.path(), form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()));
+    async fn import_run(
+        &self,
+        Parts {
+            method, uri, headers, ..
+        }: &Parts,
+    ) -> Result<(), Problem> {
+        let (path, query) = (
+            uri.path(),
+            form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()),
+        );
         let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
         if !method.is_safe() && is_cross_site(text("sec-fetch-site"), text("origin"), text("host")) {
-            return Err(Problem::new(StatusCode::FORBIDDEN, "a page of another site may not change the history"));
+            return Err(Problem::new(
+                StatusCode::FORBIDDEN,
+                "a page of another site may not change the history",
+            ));
         }
         let shown = text("authorization")
             .and_then(|value| value.split_once(' '))
@@ -103,12 +126,14 @@ impl Guard {
         };
         match tokens.iter().find(is_shown).filter(|token| token.revoked_at.is_none()) {
             Some(token) if token.allows(needed) => Ok(()),
-            Some(token) => {
-                Err(Problem::new(StatusCode::FORBIDDEN, format!("the token {:?} lacks the {needed} scope", token.name)))
-            }
-            None if shown.is_some() => {
-                Err(Problem::new(StatusCode::UNAUTHORIZED, "the token is unknown or was revoked"))
-            }
+            Some(token) => Err(Problem::new(
+                StatusCode::FORBIDDEN,
+                format!("the token {:?} lacks the {needed} scope", token.name),
+            )),
+            None if shown.is_some() => Err(Problem::new(
+                StatusCode::UNAUTHORIZED,
+                "the token is unknown or was revoked",
+            )),
             None => Err(Problem::new(
                 StatusCode::UNAUTHORIZED,
                 "this daemon needs a token: set PLAYLOG_TOKEN, or send Authorization: Bearer TOKEN",
@@ -129,7 +154,12 @@ impl Guard {
                 StatusCode::UNAUTHORIZED,
                 "this daemon listens beyond loopback and has no token yet; see `playlog token create`",
             ))
-        } else if is_own || self.allowed_hosts.iter().any(|allowed| allowed.eq_ignore_ascii_case(name)) {
+        } else if is_own
+            || self
+                .allowed_hosts
+                .iter()
+                .any(|allowed| allowed.eq_ignore_ascii_case(name))
+        {
             Ok(())
         } else {
             Err(Problem::bad_request(format!(
@@ -151,11 +181,14 @@ fn is_cross_site(fetch_site: Option<&str>, origin: Option<&str>, host: Option<&s
 
 pub async fn check(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Result<Response, Problem> {
     let (parts, body) = request.into_parts();
-    if let Err(problem) = guard.admit(&parts).await {
+    if let Err(problem) = guard.import_run(&parts).await {
         discard(chunks(body)).await;
         return Err(problem);
     }
     let mut response = next.run(Request::from_parts(parts, body)).await;
-    response.headers_mut().insert(header::X_CONTENT_TYPE_OPTIONS, header::HeaderValue::from_static("nosniff"));
+    response.headers_mut().insert(
+        header::X_CONTENT_TYPE_OPTIONS,
+        header::HeaderValue::from_static("nosniff"),
+    );
     Ok(response)
 }

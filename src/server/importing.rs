@@ -10,19 +10,28 @@ use super::{App, Problem};
 use crate::import::Setting;
 use crate::ingest::{Backfill, BackfillError, ImportSummary, ImportedRun};
 use crate::model::limits::FILTER_VALUE_BYTES;
-use crate::model::run_facts::check_naming;
+use crate::model::run_metadata::check_naming;
 use crate::model::time::{Edge, Time, zone_named};
-use crate::store::Admission;
+use crate::store::ImportContext;
 
 pub const NO_ANSIBLE_OUTPUT: &str = "no_ansible_output";
 /// Of a body that could not be imported. Most clients read no reply until they have sent everything.
 const DISCARDED_BYTES: u64 = 1 << 30;
 
 pub const PARAMETERS: [(&str, &str); 8] = [
-    ("origin", "The machine and absolute path that the log comes from. It tells apart undated runs with the same text"),
-    ("modified_at", "The file's time, which dates runs that have no times of their own"),
+    (
+        "origin",
+        "The machine and absolute path that the log comes from. It tells apart undated runs with the same text",
+    ),
+    (
+        "modified_at",
+        "The file's time, which dates runs that have no times of their own",
+    ),
     ("started_at", "Dates such runs instead"),
-    ("timezone", "The zone of the log's local times, such as Europe/Paris or +02:00. By default the daemon's"),
+    (
+        "timezone",
+        "The zone of the log's local times, such as Europe/Paris or +02:00. By default the daemon's",
+    ),
     ("name", "A name for each run"),
     ("label", "A label for each run"),
     ("dry_run", "Store nothing"),
@@ -42,7 +51,12 @@ pub fn run(
         report(count, run)
     });
     let _ = io::copy(&mut input.take(DISCARDED_BYTES), &mut io::sink());
-    (count, ending.map_err(to_problem).and_then(|summary| require_runs(summary, count)))
+    (
+        count,
+        ending
+            .map_err(to_problem)
+            .and_then(|summary| require_runs(summary, count)),
+    )
 }
 
 fn to_problem(error: BackfillError) -> Problem {
@@ -56,9 +70,10 @@ fn to_problem(error: BackfillError) -> Problem {
 fn require_runs(summary: ImportSummary, count: u64) -> Result<ImportSummary, Problem> {
     let (code, detail) = match &summary.unsupported[..] {
         _ if count + summary.deleted > 0 => return Ok(summary),
-        [] => {
-            (NO_ANSIBLE_OUTPUT, "no Ansible output was found in it: no play, task, recap or ad-hoc result".to_owned())
-        }
+        [] => (
+            NO_ANSIBLE_OUTPUT,
+            "no Ansible output was found in it: no play, task, recap or ad-hoc result".to_owned(),
+        ),
         forms => {
             let forms = forms.join(" and ");
             (
@@ -71,12 +86,21 @@ fn require_runs(summary: ImportSummary, count: u64) -> Result<ImportSummary, Pro
 }
 
 pub fn read_options(query: &str) -> Result<Backfill, Problem> {
-    let mut setting = Setting { origin: None, modified_at: None, started_at: None, zone: TimeZone::system() };
-    let (mut admission, mut is_dry_run) = (Admission::default(), false);
+    let mut setting = Setting {
+        origin: None,
+        modified_at: None,
+        started_at: None,
+        zone: TimeZone::system(),
+    };
+    let (mut admission, mut is_dry_run) = (ImportContext::default(), false);
     let known = PARAMETERS.map(|(name, _)| name);
     // The zone comes first, since the times are read in it.
     each_parameter(query, &known, |name, value| {
-        if name == "timezone" { zone_named(value).map(|zone| setting.zone = zone) } else { Ok(()) }
+        if name == "timezone" {
+            zone_named(value).map(|zone| setting.zone = zone)
+        } else {
+            Ok(())
+        }
     })?;
     each_parameter(query, &known, |name, value| {
         let flag = || value.parse().map_err(|_| format!("{value:?} is not true or false"));
@@ -95,5 +119,9 @@ pub fn read_options(query: &str) -> Result<Backfill, Problem> {
         }
         check_naming(admission.name.as_deref(), &admission.labels)
     })?;
-    Ok(Backfill { setting, admission, is_dry_run })
+    Ok(Backfill {
+        setting,
+        admission,
+        is_dry_run,
+    })
 }

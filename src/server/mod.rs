@@ -10,7 +10,6 @@ mod metrics;
 mod pages;
 mod problem;
 mod upkeep;
-mod webhooks;
 
 use std::sync::Arc;
 
@@ -73,7 +72,9 @@ async fn in_turn<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, Problem> {
     let turn = turns.clone().acquire_owned().await.map_err(Problem::internal)?;
-    tokio::task::spawn_blocking(move || (work(), turn).0).await.map_err(Problem::internal)
+    tokio::task::spawn_blocking(move || (work(), turn).0)
+        .await
+        .map_err(Problem::internal)
 }
 
 /// Keep a clone of `store` outside the async runtime: closing a PostgreSQL connection blocks.
@@ -102,7 +103,10 @@ pub fn router(store: &Arc<Store>, redactor: Arc<Redactor>, stop: CancellationTok
             )
         })
         .method_not_allowed_fallback(async |method: Method, uri: Uri| {
-            Problem::new(StatusCode::METHOD_NOT_ALLOWED, format!("{} does not take {method}", uri.path()))
+            Problem::new(
+                StatusCode::METHOD_NOT_ALLOWED,
+                format!("{} does not take {method}", uri.path()),
+            )
         })
         .layer(axum::middleware::from_fn_with_state(app.clone(), metrics::count))
         .with_state(app)

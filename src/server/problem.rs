@@ -8,6 +8,9 @@ use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::event_io::ReadError;
+use crate::ingest;
+use crate::report::comparison::CompareError;
 use crate::store::Error;
 
 pub const FOREIGN_HOST: &str = "foreign_host";
@@ -44,7 +47,10 @@ impl Problem {
     }
 
     pub fn coded(self, code: &str) -> Self {
-        Self { code: Some(code.to_owned()), ..self }
+        Self {
+            code: Some(code.to_owned()),
+            ..self
+        }
     }
 
     /// Whether sending the same events again would always be refused.
@@ -77,30 +83,75 @@ impl Problem {
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
         let status = match error {
-            _ if error.is_passing() => StatusCode::SERVICE_UNAVAILABLE,
-            Error::Gap { acked } => return Self { acked: Some(acked), ..Self::new(StatusCode::CONFLICT, error) },
-            Error::NoSuchRun(_) | Error::NotFound(_) => StatusCode::NOT_FOUND,
-            Error::NothingToCompare(_) => StatusCode::BAD_REQUEST,
-            Error::Deleted(_) => StatusCode::GONE,
+            _ if error.is_transient() => StatusCode::SERVICE_UNAVAILABLE,
+            Error::Gap { acked } => {
+                return Self {
+                    acked: Some(acked),
+                    ..Self::new(StatusCode::CONFLICT, error)
+                };
+            }
+            Error::NoSuchRun(_)
+            | Error::Deleted(_)
+            | Error::NoSuchResult { .. }
+            | Error::NoSuchFile { .. }
+            | Error::NoSuchHost(_)
+            | Error::NoSuchToken(_) => StatusCode::NOT_FOUND,
+            Error::BatchForDeletedRun(_) => StatusCode::GONE,
             Error::BadEvent { .. } | Error::BadCursor => StatusCode::BAD_REQUEST,
-            // Not a refusal for good: the journal can wait for the daemon to be upgraded.
-            Error::NewerFormat(_) => StatusCode::UNPROCESSABLE_ENTITY,
-            Error::TooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
             Error::Database(_) | Error::Io(_) => return Self::internal(error),
         };
         Self::new(status, error)
     }
 }
 
+impl From<ReadError> for Problem {
+    fn from(error: ReadError) -> Self {
+        let status = match error {
+            ReadError::Malformed { .. } => StatusCode::BAD_REQUEST,
+            ReadError::TooLong { .. } => StatusCode::PAYLOAD_TOO_LARGE,
+            // This refusal is not final, because the journal can wait for the daemon to be upgraded.
+            ReadError::NewerFormat(_) => StatusCode::UNPROCESSABLE_ENTITY,
+            ReadError::Io(_) => return Self::internal(error),
+        };
+        Self::new(status, error)
+    }
+}
+
+impl From<ingest::Error> for Problem {
+    fn from(error: ingest::Error) -> Self {
+        match error {
+            ingest::Error::Store(error) => error.into(),
+            ingest::Error::Events(error) => error.into(),
+            other => Self::internal(other),
+        }
+    }
+}
+
+impl From<CompareError> for Problem {
+    fn from(error: CompareError) -> Self {
+        match error {
+            CompareError::Store(error) => error.into(),
+            CompareError::NoBaseline(_) => Self::bad_request(error),
+        }
+    }
+}
+
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-        let mut response = (status, [(header::CONTENT_TYPE, "application/problem+json")], Json(&self)).into_response();
+        let mut response = (
+            status,
+            [(header::CONTENT_TYPE, "application/problem+json")],
+            Json(&self),
+        )
+            .into_response();
         if status == StatusCode::SERVICE_UNAVAILABLE {
             response.headers_mut().insert(header::RETRY_AFTER, RETRY_AFTER_SECONDS);
         }
         if status == StatusCode::UNAUTHORIZED {
-            response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+            response
+                .headers_mut()
+                .insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
         }
         // For a browser, it becomes a page.
         response.extensions_mut().insert(self);

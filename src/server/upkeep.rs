@@ -3,6 +3,7 @@
 use std::sync::Weak;
 use std::time::Duration;
 
+use crate::model::id::RunId;
 use crate::model::retention::Retention;
 use crate::store::{Result, Store};
 
@@ -35,8 +36,14 @@ pub fn start(store: Weak<Store>, incomplete_after: Duration, retention: Retentio
 }
 
 fn round(store: &Store, watch: &mut Watch) -> Result<()> {
-    let cutoff = store.now().inspect_err(|_| watch.seen = None).map(|now| watch.cutoff(now))?;
-    match cutoff.map(|cutoff| store.give_up_on_silent_runs(cutoff)).transpose()? {
+    let cutoff = store
+        .now()
+        .inspect_err(|_| watch.seen = None)
+        .map(|now| watch.cutoff(now))?;
+    match cutoff
+        .map(|cutoff| store.mark_silent_runs_incomplete(cutoff))
+        .transpose()?
+    {
         None | Some(0) => {}
         Some(runs) => tracing::info!(runs, "marked as incomplete after their controllers fell silent"),
     }
@@ -58,8 +65,12 @@ fn keep_clearing(store: &Weak<Store>, rules: &Retention) {
 }
 
 fn clear_some(store: &Store, rules: &Retention) -> Result<usize> {
-    store.sweep()?;
-    let runs = if rules.is_on() { store.reader()?.expired(rules, 0)? } else { Vec::new() };
+    store.purge_abandoned_runs()?;
+    let runs = if rules.is_on() {
+        store.reader()?.expired(rules, RunId::NONE)?
+    } else {
+        Vec::new()
+    };
     runs.iter().map(|run| store.expire(run, rules).map(usize::from)).sum()
 }
 
@@ -74,7 +85,10 @@ struct Watch {
 impl Watch {
     /// Runs last heard from before the time given have been silent for too long.
     fn cutoff(&mut self, now: i64) -> Option<i64> {
-        let since = self.seen.filter(|&(_, latest)| now - latest <= self.longest_gap).map_or(now, |(since, _)| since);
+        let since = self
+            .seen
+            .filter(|&(_, latest)| now - latest <= self.longest_gap)
+            .map_or(now, |(since, _)| since);
         self.seen = Some((since, now));
         (now - since >= self.patience).then_some(now - self.patience)
     }
@@ -86,7 +100,11 @@ mod tests {
 
     #[test]
     fn silence_is_counted_afresh_after_an_outage() {
-        let mut watch = Watch { patience: 20, longest_gap: 15, seen: None };
+        let mut watch = Watch {
+            patience: 20,
+            longest_gap: 15,
+            seen: None,
+        };
         let cutoffs = [0, 10, 20, 30, 100, 110, 120].map(|now| watch.cutoff(now));
         assert_eq!(cutoffs, [None, None, Some(0), Some(10), None, None, Some(100)]);
     }

@@ -10,12 +10,13 @@ use super::identity::{self, Claim, Identity, Taken};
 use super::run_row::RunRow;
 use super::{Batch, Error, Result, Store, remove, run_lock};
 use crate::db::{self, Driver, values};
+use crate::model::id::RunId;
 use crate::model::objects::Run;
 use crate::model::status::{Outcome, RunStatus, TimeSource};
 
 /// What lasts across the runs of one input.
 #[derive(Default)]
-pub struct Admission {
+pub struct ImportContext {
     pub name: Option<String>,
     pub labels: Vec<String>,
     /// Brings back runs that were deleted.
@@ -25,12 +26,12 @@ pub struct Admission {
     taken: Taken,
 }
 
-pub enum Admitted {
+pub enum ImportResult {
     /// `twin` is another run with the same undated text.
     Run {
         run: Box<Run>,
         outcome: Outcome,
-        twin: Option<i64>,
+        twin: Option<RunId>,
     },
     Deleted,
 }
@@ -41,22 +42,36 @@ enum Plan {
     Replace(Identity, Option<RunRow>),
     Keep(RunRow),
     /// The id of a tombstone.
-    PassOver(i64),
+    PassOver(RunId),
 }
 
-impl Admission {
+impl ImportContext {
     pub fn new(name: Option<String>, labels: Vec<String>, force: bool) -> Self {
-        Self { name, labels, force, ..Self::default() }
+        Self {
+            name,
+            labels,
+            force,
+            ..Self::default()
+        }
     }
 
     pub fn rebuilding() -> Self {
-        Self { is_rebuilding: true, ..Self::default() }
+        Self {
+            is_rebuilding: true,
+            ..Self::default()
+        }
     }
 
     fn plan(&self, db: &mut dyn Driver, claim: &Claim) -> Result<Plan> {
-        let Some(identity) = claim.find(db, &self.taken)? else { return Ok(Plan::Create) };
+        let Some(identity) = claim.find(db, &self.taken)? else {
+            return Ok(Plan::Create);
+        };
         let Some(stored) = RunRow::by_id(db, identity.id)? else {
-            return Ok(if self.force { Plan::Replace(identity, None) } else { Plan::PassOver(identity.id) });
+            return Ok(if self.force {
+                Plan::Replace(identity, None)
+            } else {
+                Plan::PassOver(identity.id)
+            });
         };
         let is_better = match (&claim.fingerprint, &identity.fingerprint) {
             _ if self.is_rebuilding => claim.covers == stored.acked_seq,
@@ -66,28 +81,36 @@ impl Admission {
             (None, None) => stored.ending.is_none() && claim.covers > stored.acked_seq,
             _ => false,
         };
-        Ok(if is_better { Plan::Replace(identity, Some(stored)) } else { Plan::Keep(stored) })
+        Ok(if is_better {
+            Plan::Replace(identity, Some(stored))
+        } else {
+            Plan::Keep(stored)
+        })
     }
 
-    fn passed_over(&mut self, id: i64) -> Admitted {
+    fn passed_over(&mut self, id: RunId) -> ImportResult {
         self.taken.add(id, false);
-        Admitted::Deleted
+        ImportResult::Deleted
     }
 
-    fn admitted(&mut self, run: RunRow, outcome: Outcome, twin: Option<i64>) -> Admitted {
+    fn admitted(&mut self, run: RunRow, outcome: Outcome, twin: Option<RunId>) -> ImportResult {
         self.taken.add(run.public_id(), outcome == Outcome::Created);
-        Admitted::Run { run: Box::new(run.into_run()), outcome, twin }
+        ImportResult::Run {
+            run: Box::new(run.into_run()),
+            outcome,
+            twin,
+        }
     }
 }
 
 impl Store {
     /// `events` gives the run's events a part at a time, then an empty part. It is not called for a known run.
-    pub fn admit(
+    pub fn import_run<E: From<Error>>(
         &self,
-        admission: &mut Admission,
+        admission: &mut ImportContext,
         claim: &Claim,
-        mut events: impl FnMut() -> Result<Batch>,
-    ) -> Result<Admitted> {
+        mut events: impl FnMut() -> std::result::Result<Batch, E>,
+    ) -> std::result::Result<ImportResult, E> {
         let previous = match admission.plan(&mut *self.reader()?.db, claim)? {
             Plan::Keep(run) => return Ok(admission.admitted(run, Outcome::Unchanged, None)),
             Plan::PassOver(id) => return Ok(admission.passed_over(id)),
@@ -103,6 +126,7 @@ impl Store {
             self.write(&claim.lookup_locks(), |db| {
                 publish(db, admission, claim, run.clone(), &last_batch, &mut obsolete)
             })
+            .map_err(E::from)
         });
         if admitted.is_err() {
             obsolete = Some(run.key).filter(|_| run.is_saved());
@@ -114,7 +138,12 @@ impl Store {
     }
 
     /// Writes all parts but the last, which is returned: a small run then needs only one transaction.
-    fn stage(&self, run: &mut RunRow, mut batch: Batch, mut events: impl FnMut() -> Result<Batch>) -> Result<Batch> {
+    fn stage<E: From<Error>>(
+        &self,
+        run: &mut RunRow,
+        mut batch: Batch,
+        mut events: impl FnMut() -> std::result::Result<Batch, E>,
+    ) -> std::result::Result<Batch, E> {
         loop {
             let next = events()?;
             if next.is_empty() {
@@ -126,7 +155,11 @@ impl Store {
     }
 
     /// What [`Store::admit`] would do, and the id of the stored run concerned. `None` if it would pass the run over.
-    pub fn foresee(&self, admission: &mut Admission, claim: &Claim) -> Result<Option<(Outcome, Option<i64>)>> {
+    pub fn preview_import(
+        &self,
+        admission: &mut ImportContext,
+        claim: &Claim,
+    ) -> Result<Option<(Outcome, Option<RunId>)>> {
         let (outcome, id) = match admission.plan(&mut *self.reader()?.db, claim)? {
             Plan::PassOver(id) => {
                 admission.passed_over(id);
@@ -141,7 +174,7 @@ impl Store {
     }
 
     /// Remembers that a run was deleted elsewhere, unless this database knows the run. Says whether it was new.
-    pub fn admit_tombstone(&self, uuid: Uuid, claim: &Claim) -> Result<bool> {
+    pub fn import_tombstone(&self, uuid: Uuid, claim: &Claim) -> Result<bool> {
         self.write(&[claim.lookup_locks(), vec![run_lock(uuid)]].concat(), |db| {
             let is_new = claim.find(db, &Taken::default())?.is_none();
             if is_new {
@@ -169,7 +202,10 @@ fn extend<'a>(db: &mut dyn Driver, mut run: RunRow, batch: &'a Batch) -> Result<
     }
     run.heard_at = db.now()?;
     Appended::new(db, run, batch).map_err(|error| match error {
-        Error::Gap { .. } => Error::BadEvent { line: 1, reason: "the events do not start at seq 1".into() },
+        Error::Gap { .. } => Error::BadEvent {
+            line: 1,
+            reason: "the events do not start at seq 1".into(),
+        },
         other => other,
     })
 }
@@ -177,12 +213,12 @@ fn extend<'a>(db: &mut dyn Driver, mut run: RunRow, batch: &'a Batch) -> Result<
 /// `obsolete` gets the key of a hidden run that is no longer needed.
 fn publish(
     db: &mut dyn Driver,
-    admission: &mut Admission,
+    admission: &mut ImportContext,
     claim: &Claim,
     staged: RunRow,
     last_batch: &Batch,
     obsolete: &mut Option<i64>,
-) -> Result<Admitted> {
+) -> Result<ImportResult> {
     let known_uuid = claim.find(db, &admission.taken)?.map(|identity| identity.uuid);
     let uuid = known_uuid.or(claim.uuid).unwrap_or(staged.uuid);
     db.lock(&[run_lock(staged.uuid), run_lock(uuid)])?;
@@ -206,16 +242,20 @@ fn publish(
         }
     });
     (run.uuid, run.stand_in, run.acked_seq) = (uuid, claim.is_stand_in, claim.covers);
-    run.facts.name = admission.name.clone().or(run.facts.name.take());
-    run.facts.add_labels(admission.labels.clone());
+    run.metadata.name = admission.name.clone().or(run.metadata.name.take());
+    run.metadata.add_labels(admission.labels.clone());
     *obsolete = previous.as_ref().map(|previous| previous.key);
-    let outcome = if previous.is_some() { Outcome::Updated } else { Outcome::Created };
+    let outcome = if previous.is_some() {
+        Outcome::Updated
+    } else {
+        Outcome::Created
+    };
     if let Some(previous) = previous {
         remove::hide(db, previous.key)?;
         if admission.is_rebuilding {
             run.status = previous.status;
         }
-        run.facts.inherit_naming(previous.facts);
+        run.metadata.inherit_naming(previous.metadata);
     }
     let run = appended.write(db)?;
     run.save_labels(db)?;

@@ -15,10 +15,10 @@ use super::{Error, Result};
 use crate::db::{Driver, Value, values};
 use crate::model::event::{Amend, Event, RecapRows, RunStart};
 use crate::model::limits::DIFFERENCES_PER_RUN;
-use crate::model::recap::{Account, Counted, verdict};
+use crate::model::recap::{CountedResult, HostTotals, verdict};
 use crate::model::status::{Ending, RunStatus, Source, Status, TimeSource};
 use crate::model::time::Time;
-use crate::model::words::terms;
+use crate::query::words::terms;
 
 const RESULT_COLUMNS: &str = "number, task_no, host_no, status, changed, unreachable, facts, item_count, retry_count, \
     start_ms, end_ms, message_no, text_back, detail_no, has_diff, delegated_to";
@@ -31,7 +31,7 @@ const KEY: Value = Value::Null;
 struct Entry {
     task: u32,
     host: u32,
-    counted: Counted,
+    counted: CountedResult,
 }
 
 /// A run with a batch applied, not yet written.
@@ -88,7 +88,10 @@ impl<'a> Appended<'a> {
         }
         for step in steps {
             if this.run.ending.is_none() {
-                this.apply(step).map_err(|reason| Error::BadEvent { line: step.line, reason })?;
+                this.apply(step).map_err(|reason| Error::BadEvent {
+                    line: step.line,
+                    reason,
+                })?;
             }
             this.run.acked_seq = step.seq;
         }
@@ -112,17 +115,26 @@ impl<'a> Appended<'a> {
             }
         }
         let key = values![self.run.key];
-        let amended: Vec<_> = amended.range(..=self.stored_results).map(|&number| number.into()).collect();
+        let amended: Vec<_> = amended
+            .range(..=self.stored_results)
+            .map(|&number| number.into())
+            .collect();
         let sql = "SELECT number, task_no, host_no, status, changed, unreachable FROM results WHERE run_key = ?1 AND number IN";
         for mut row in db.query_in(sql, &key, &amended)? {
             let (number, task, host, status) = (row.take()?, row.take()?, row.take()?, row.take()?);
-            let counted =
-                Counted { status, changed: row.take::<Option<bool>>()? == Some(true), unreachable: row.take()? };
+            let counted = CountedResult {
+                status,
+                changed: row.take::<Option<bool>>()? == Some(true),
+                unreachable: row.take()?,
+            };
             self.amended.insert(number, Entry { task, host, counted });
             tasks.insert(task);
             needs_all_hosts = true;
         }
-        let tasks: Vec<_> = tasks.range(..=self.run.parts.tasks).map(|&number| number.into()).collect();
+        let tasks: Vec<_> = tasks
+            .range(..=self.run.parts.tasks)
+            .map(|&number| number.into())
+            .collect();
         let sql = format!(
             "SELECT {}, (SELECT k.name FROM task_kinds k WHERE k.id = kind_id) FROM tasks \
              WHERE run_key = ?1 AND number IN",
@@ -130,7 +142,8 @@ impl<'a> Appended<'a> {
         );
         for mut row in db.query_in(&sql, &key, &tasks)? {
             let task = TaskRow::take(&mut row)?;
-            self.task_terms.insert(task.number, terms(row.take::<Option<String>>()?.as_deref()));
+            self.task_terms
+                .insert(task.number, terms(row.take::<Option<String>>()?.as_deref()));
             self.tasks.insert(task.number, task);
         }
         let sql = format!("SELECT {} FROM run_hosts WHERE run_key = ?1", HostRow::columns(""));
@@ -160,14 +173,22 @@ impl<'a> Appended<'a> {
                 }
                 let number = next(&mut self.run.parts.tasks);
                 let (play, check_mode, started_at) = (task.play, task.check_mode, self.saw(task.at));
-                let row = TaskRow { number, play, kind_id: *kind_id, check_mode, started_at, ..TaskRow::default() };
+                let row = TaskRow {
+                    number,
+                    play,
+                    kind_id: *kind_id,
+                    check_mode,
+                    started_at,
+                    ..TaskRow::default()
+                };
                 self.tasks.insert(number, row);
                 self.task_terms.insert(number, terms(task.kind.name.as_deref()));
                 self.shared.kinds.insert(*kind_id, &task.kind);
             }
             Change::Result(result) => self.add_result(result)?,
             Change::File(path, file) => {
-                self.files.extend(values![KEY, next(&mut self.run.parts.files), &**path, &file.digest[..]]);
+                self.files
+                    .extend(values![KEY, next(&mut self.run.parts.files), &**path, &file.digest[..]]);
                 self.shared.files.insert(&file.digest, file);
             }
             Change::Other(event) => self.apply_event(event, step.seq)?,
@@ -179,9 +200,9 @@ impl<'a> Appended<'a> {
         match event {
             Event::RunStart(start) if seq == 1 => self.start(start),
             Event::RunStart(_) => return Err("run_start may only be a run's first event".into()),
-            Event::RunUpdate(facts) => {
-                self.are_labels_changed |= !facts.labels.is_empty();
-                self.run.facts.learn((**facts).clone());
+            Event::RunUpdate(metadata) => {
+                self.are_labels_changed |= !metadata.labels.is_empty();
+                self.run.metadata.merge((**metadata).clone());
             }
             Event::PlayStart(play) => {
                 let (number, at) = (next(&mut self.run.parts.plays), self.saw(play.at));
@@ -198,11 +219,16 @@ impl<'a> Appended<'a> {
             Event::Amend(amend) => self.amend(amend)?,
             Event::Notice(notice) => {
                 let number = next(&mut self.run.parts.notices);
-                self.notices.extend(values![KEY, number, &*notice.level, notice.at, &*notice.text]);
+                self.notices
+                    .extend(values![KEY, number, &*notice.level, notice.at, &*notice.text]);
             }
             Event::Record(record) => {
-                let (number, value) = (next(&mut self.run.parts.records), record.value.as_ref().map(|json| json.get()));
-                self.records.extend(values![KEY, number, &*record.key, record.host.as_deref(), value]);
+                let (number, value) = (
+                    next(&mut self.run.parts.records),
+                    record.value.as_ref().map(|json| json.get()),
+                );
+                self.records
+                    .extend(values![KEY, number, &*record.key, record.host.as_deref(), value]);
             }
             Event::Recap(rows) => self.take_recap(rows),
             Event::RunEnd(end) => {
@@ -223,9 +249,9 @@ impl<'a> Appended<'a> {
             (self.run.started_at, self.run.last_at) = (at, at);
             self.run.time_source = start.time_source.unwrap_or(TimeSource::Run);
         }
-        self.run.facts.learn(start.facts.clone());
+        self.run.metadata.merge(start.metadata.clone());
         self.arguments = start.arguments.as_ref();
-        self.are_labels_changed = !start.facts.labels.is_empty();
+        self.are_labels_changed = !start.metadata.labels.is_empty();
     }
 
     fn saw(&mut self, time: Option<Time>) -> Option<Time> {
@@ -234,7 +260,9 @@ impl<'a> Appended<'a> {
     }
 
     fn task(&mut self, number: u32) -> std::result::Result<&mut TaskRow, String> {
-        self.tasks.get_mut(&number).ok_or_else(|| format!("there is no task {number} yet"))
+        self.tasks
+            .get_mut(&number)
+            .ok_or_else(|| format!("there is no task {number} yet"))
     }
 
     fn host(&mut self, name: &str) -> &mut HostRow {
@@ -243,7 +271,12 @@ impl<'a> Appended<'a> {
             self.host_numbers.insert(name.to_owned(), number);
             number
         });
-        let new = || HostRow { number, name: name.to_owned(), has_facts: false, account: Account::default() };
+        let new = || HostRow {
+            number,
+            name: name.to_owned(),
+            has_facts: false,
+            account: HostTotals::default(),
+        };
         self.hosts.entry(number).or_insert_with(new)
     }
 
@@ -257,7 +290,11 @@ impl<'a> Appended<'a> {
         task.ended_at = task.ended_at.max(result.ended_at);
         let host = self.host(&result.host);
         host.has_facts |= result.facts;
-        let entry = Entry { task: result.task, host: host.number, counted: result.counted };
+        let entry = Entry {
+            task: result.task,
+            host: host.number,
+            counted: result.counted,
+        };
         self.count(entry, 1);
         self.new_results.push((entry, result));
         Ok(())
@@ -265,8 +302,12 @@ impl<'a> Appended<'a> {
 
     fn count(&mut self, Entry { task, host, counted }: Entry, step: i64) {
         *self.run.counts.of(counted.status) += step;
-        self.tasks.entry(task).and_modify(|task| *task.counts.of(counted.status) += step);
-        self.hosts.entry(host).and_modify(|host| host.account.tally.add(counted, step));
+        self.tasks
+            .entry(task)
+            .and_modify(|task| *task.counts.of(counted.status) += step);
+        self.hosts
+            .entry(host)
+            .and_modify(|host| host.account.tally.add(counted, step));
     }
 
     fn amend(&mut self, amend: &Amend) -> std::result::Result<(), String> {
@@ -295,14 +336,16 @@ impl<'a> Appended<'a> {
     /// Settles the run's status and recap check. With a recap, every host is loaded.
     fn judge(&mut self) {
         let (run, hosts) = (&mut self.run, self.hosts.values());
-        let version = run.facts.ansible_version.as_deref();
+        let version = run.metadata.ansible_version.as_deref();
         let has_failed = if run.has_recap() {
-            let mut differences: Vec<_> =
-                hosts.clone().flat_map(|host| host.account.differences(&host.name, version)).collect();
+            let mut differences: Vec<_> = hosts
+                .clone()
+                .flat_map(|host| host.account.differences(&host.name, version))
+                .collect();
             run.recap_check = verdict(&differences);
             differences.truncate(DIFFERENCES_PER_RUN);
             run.recap_differences = differences;
-            hosts.map(|host| host.account.status(version)).any(Status::is_trouble)
+            hosts.map(|host| host.account.status(version)).any(Status::went_wrong)
         } else {
             run.counts.failed + run.counts.unreachable > 0
         };
@@ -318,10 +361,17 @@ impl<'a> Appended<'a> {
         let (results, messages, blocks) = self.result_rows();
         let Self { mut run, .. } = self;
         let merges = run.ending.is_some() || run.loose_blocks >= MOST_LOOSE;
-        let loose_blocks = if merges { std::mem::take(&mut run.loose_blocks) } else { 0 };
+        let loose_blocks = if merges {
+            std::mem::take(&mut run.loose_blocks)
+        } else {
+            0
+        };
         run.save(db)?;
         if let Some(arguments) = self.arguments {
-            db.execute("UPDATE runs SET arguments = ?1 WHERE run_key = ?2", &values![AsJson(arguments), run.key])?;
+            db.execute(
+                "UPDATE runs SET arguments = ?1 WHERE run_key = ?2",
+                &values![AsJson(arguments), run.key],
+            )?;
         }
         if self.are_labels_changed {
             run.save_labels(db)?;
@@ -344,17 +394,27 @@ impl<'a> Appended<'a> {
             let sql = "UPDATE results SET status = ?1 WHERE run_key = ?2 AND number = ?3";
             db.execute(sql, &values![entry.counted.status, run.key, number])?;
         }
-        let version = run.facts.ansible_version.as_deref();
+        let version = run.metadata.ansible_version.as_deref();
         let hosts = self.hosts.values().flat_map(|host| {
-            [KEY].into_iter().chain(host.values()).chain(values![run.started_at, host.account.status(version)])
+            [KEY]
+                .into_iter()
+                .chain(host.values())
+                .chain(values![run.started_at, host.account.status(version)])
         });
         for (table, columns, rows) in [
             (
                 "tasks",
                 TaskRow::columns(),
-                self.tasks.values().flat_map(|task| [KEY].into_iter().chain(task.values())).collect(),
+                self.tasks
+                    .values()
+                    .flat_map(|task| [KEY].into_iter().chain(task.values()))
+                    .collect(),
             ),
-            ("run_hosts", format!("{}, started_at, status", HostRow::columns("")), hosts.collect()),
+            (
+                "run_hosts",
+                format!("{}, started_at, status", HostRow::columns("")),
+                hosts.collect(),
+            ),
         ] {
             db.upsert_all(table, &format!("run_key, {columns}"), &keyed(run.key, &columns, rows))?;
         }
@@ -375,11 +435,18 @@ impl<'a> Appended<'a> {
             let text = text_numbers.entry((entry.task, result.text)).or_insert(number);
             if *text == number || number - *text >= SHARING_SPAN {
                 *text = number;
-                self.texts.push((number, self.task_terms[&entry.task].clone() + &self.batch.texts[result.text]));
+                self.texts.push((
+                    number,
+                    self.task_terms[&entry.task].clone() + &self.batch.texts[result.text],
+                ));
             }
             let message = result.message.map(|index| {
                 *message_numbers[index].get_or_insert_with(|| {
-                    messages.extend(values![KEY, next(&mut self.run.parts.messages), &*self.batch.messages[index]]);
+                    messages.extend(values![
+                        KEY,
+                        next(&mut self.run.parts.messages),
+                        &*self.batch.messages[index]
+                    ]);
                     self.run.parts.messages
                 })
             });
@@ -422,6 +489,8 @@ fn next(count: &mut u32) -> u32 {
 }
 
 fn keyed(key: i64, columns: &str, mut rows: Vec<Value>) -> Vec<Value> {
-    rows.iter_mut().step_by(1 + columns.split(',').count()).for_each(|place| *place = key.into());
+    rows.iter_mut()
+        .step_by(1 + columns.split(',').count())
+        .for_each(|place| *place = key.into());
     rows
 }

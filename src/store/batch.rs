@@ -7,14 +7,14 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
 use super::blocks::{Packed, Packer, Place};
 use super::shared::{SharedFile, kind_id};
+use crate::event_io::NumberedEvent;
 use crate::model::event::{Event, RunStart, TaskResult, TaskStart};
-use crate::model::event_lines::Numbered;
-use crate::model::message::message;
 use crate::model::objects::Detail;
-use crate::model::output::output;
-use crate::model::recap::Counted;
+use crate::model::recap::CountedResult;
 use crate::model::time::Time;
-use crate::model::words::terms;
+use crate::phrasing::message::message;
+use crate::query::fields::output;
+use crate::query::words::terms;
 
 /// Consecutive events of one run.
 pub struct Batch {
@@ -41,7 +41,7 @@ pub(super) enum Change {
 pub(super) struct ResultRow {
     pub task: u32,
     pub host: String,
-    pub counted: Counted,
+    pub counted: CountedResult,
     pub changed: Option<bool>,
     pub facts: bool,
     pub item_count: u32,
@@ -59,7 +59,7 @@ pub(super) struct ResultRow {
 
 impl Batch {
     /// Takes events from `next` until it gives none.
-    pub fn gather<E>(mut next: impl FnMut() -> Result<Vec<Numbered>, E>) -> Result<Self, E> {
+    pub fn gather<E>(mut next: impl FnMut() -> Result<Vec<NumberedEvent>, E>) -> Result<Self, E> {
         let mut builder = Builder::default();
         loop {
             let events = next()?;
@@ -70,15 +70,21 @@ impl Batch {
         }
     }
 
-    pub fn of(events: Vec<Numbered>) -> Self {
+    pub fn of(events: Vec<NumberedEvent>) -> Self {
         let mut builder = Builder::default();
         events.into_iter().for_each(|event| builder.add(event));
         builder.finish()
     }
 
     pub(super) fn run_start(&mut self) -> Option<&mut RunStart> {
-        let Change::Other(event) = &mut self.steps.first_mut()?.change else { return None };
-        if let Event::RunStart(start) = &mut **event { Some(start) } else { None }
+        let Change::Other(event) = &mut self.steps.first_mut()?.change else {
+            return None;
+        };
+        if let Event::RunStart(start) = &mut **event {
+            Some(start)
+        } else {
+            None
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -101,7 +107,7 @@ struct Builder {
 }
 
 impl Builder {
-    fn add(&mut self, Numbered { seq, line, event }: Numbered) {
+    fn add(&mut self, NumberedEvent { seq, line, event }: NumberedEvent) {
         let change = match event {
             Event::Result(result) => Change::Result(self.result_row(result)),
             Event::TaskStart(task) => {
@@ -117,15 +123,32 @@ impl Builder {
     fn result_row(&mut self, result: TaskResult) -> ResultRow {
         let (said, counted) = (message(&result), result.counted());
         let message = said.as_ref().map(|text| self.message_index(text));
-        let TaskResult { payload, items, retries, diff, cut, .. } = result;
-        let detail = Detail { payload, items, retries, diff, cut };
+        let TaskResult {
+            payload,
+            items,
+            retries,
+            diff,
+            cut,
+            ..
+        } = result;
+        let detail = Detail {
+            payload,
+            items,
+            retries,
+            diff,
+            cut,
+        };
         let place = self.place(&detail);
         let text = *self.known_texts.entry((message, place)).or_insert_with(|| {
             let output = output(&detail);
             let mut digest = Xxh3::new();
             (&said, &output).hash(&mut digest);
             *self.text_indices.entry(digest.digest128()).or_insert_with(|| {
-                self.texts.push(terms(said.iter().chain(output.iter().map(|(_, text)| text)).map(String::as_str)));
+                self.texts.push(terms(
+                    said.iter()
+                        .chain(output.iter().map(|(_, text)| text))
+                        .map(String::as_str),
+                ));
                 self.texts.len() - 1
             })
         });
@@ -155,17 +178,35 @@ impl Builder {
     }
 
     fn place(&mut self, detail: &Detail) -> Option<Place> {
-        let Detail { payload, items, retries, diff, cut } = detail;
+        let Detail {
+            payload,
+            items,
+            retries,
+            diff,
+            cut,
+        } = detail;
         if payload.is_none() && items.is_empty() && retries.is_empty() && diff.is_none() && !cut {
             return None;
         }
         let line = serde_json::to_vec(detail).expect("a detail is plain data");
-        Some(*self.details.entry(xxh3_128(&line)).or_insert_with(|| self.packer.add(&line)))
+        Some(
+            *self
+                .details
+                .entry(xxh3_128(&line))
+                .or_insert_with(|| self.packer.add(&line)),
+        )
     }
 
     fn finish(self) -> Batch {
         let mut messages = vec![String::new(); self.messages.len()];
-        self.messages.into_iter().for_each(|(text, index)| messages[index] = text);
-        Batch { steps: self.steps, blocks: self.packer.finish(), messages, texts: self.texts }
+        self.messages
+            .into_iter()
+            .for_each(|(text, index)| messages[index] = text);
+        Batch {
+            steps: self.steps,
+            blocks: self.packer.finish(),
+            messages,
+            texts: self.texts,
+        }
     }
 }

@@ -26,12 +26,16 @@ thread_local! {
 }
 
 pub(super) fn compress(bytes: &[u8]) -> Vec<u8> {
-    COMPRESSOR.with_borrow_mut(|compressor| compressor.compress(bytes)).expect("compressing into memory cannot fail")
+    COMPRESSOR
+        .with_borrow_mut(|compressor| compressor.compress(bytes))
+        .expect("compressing into memory cannot fail")
 }
 
 pub(super) fn decompress(data: &[u8]) -> db::Result<Vec<u8>> {
     let size = unpacked_size(data).ok_or_else(|| damaged("a block"))?;
-    Decompressor::new().and_then(|mut decompressor| decompressor.decompress(data, size)).map_err(damaged)
+    Decompressor::new()
+        .and_then(|mut decompressor| decompressor.decompress(data, size))
+        .map_err(damaged)
 }
 
 fn unpacked_size(data: &[u8]) -> Option<usize> {
@@ -66,7 +70,10 @@ impl Packer {
 
     fn close_block(&mut self) {
         if self.line_count > 0 {
-            self.blocks.push(Packed { data: compress(&self.text), line_count: std::mem::take(&mut self.line_count) });
+            self.blocks.push(Packed {
+                data: compress(&self.text),
+                line_count: std::mem::take(&mut self.line_count),
+            });
             self.text.clear();
         }
     }
@@ -84,11 +91,14 @@ pub(super) fn merge_last(db: &mut dyn Driver, run_key: i64, count: u32) -> Resul
          WHERE run_key = ?1 ORDER BY number DESC LIMIT ?2"
     );
     let rows = db.query(&sql, &values![run_key, count])?.into_iter().rev();
-    let last: Vec<(u32, Option<Vec<u8>>)> =
-        rows.map(|mut row| Ok((row.take()?, row.take()?))).collect::<Result<_>>()?;
-    for small in
-        last.split(|(_, data)| data.as_deref().and_then(unpacked_size).is_none_or(|size| size > BLOCK_BYTES / 4))
-    {
+    let last: Vec<(u32, Option<Vec<u8>>)> = rows
+        .map(|mut row| Ok((row.take()?, row.take()?)))
+        .collect::<Result<_>>()?;
+    for small in last.split(|(_, data)| {
+        data.as_deref()
+            .and_then(unpacked_size)
+            .is_none_or(|size| size > BLOCK_BYTES / 4)
+    }) {
         let [(first, _), .., (last, _)] = *small else { continue };
         let mut packer = Packer::default();
         for data in small.iter().filter_map(|(_, data)| data.as_ref()) {
@@ -115,7 +125,10 @@ struct Block {
 impl Block {
     fn unpack(data: &[u8]) -> db::Result<Self> {
         let text = decompress(data)?;
-        Ok(Self { line_ends: memchr::memchr_iter(b'\n', &text).collect(), text })
+        Ok(Self {
+            line_ends: memchr::memchr_iter(b'\n', &text).collect(),
+            text,
+        })
     }
 
     fn line(&self, index: usize) -> Option<&[u8]> {
@@ -137,11 +150,17 @@ pub(super) struct OpenBlocks {
 
 impl OpenBlocks {
     pub fn of(run_key: i64) -> Self {
-        Self { run_key, blocks: BTreeMap::new(), bytes: 0 }
+        Self {
+            run_key,
+            blocks: BTreeMap::new(),
+            bytes: 0,
+        }
     }
 
     pub fn detail(&mut self, reader: &mut Reader, number: Option<u32>) -> Result<Detail> {
-        let Some(number) = number else { return Ok(Detail::default()) };
+        let Some(number) = number else {
+            return Ok(Detail::default());
+        };
         if self.line(number).is_none() {
             self.open(reader, number)?;
         }

@@ -4,12 +4,21 @@ use serde::{Serialize, de::DeserializeOwned};
 use uuid::Uuid;
 
 use crate::db::{Error, FromValue, Result, Row, Value};
+use crate::model::id::RunId;
 use crate::model::recap::Counts;
-use crate::model::status::{Ending, News, RecapCheck, RunStatus, Source, Status, TimeSource, Word};
+use crate::model::status::{Ending, RecapCheck, RunStatus, Source, Status, TimeSource, Vocabulary, WebhookEvent};
 use crate::model::time::Time;
 
 /// In the order of [`Status`].
-pub const COUNTS: [&str; 7] = ["n_ok", "n_changed", "n_skipped", "n_failed", "n_unreachable", "n_ignored", "n_rescued"];
+pub const COUNTS: [&str; 7] = [
+    "n_ok",
+    "n_changed",
+    "n_skipped",
+    "n_failed",
+    "n_unreachable",
+    "n_ignored",
+    "n_rescued",
+];
 
 /// The counter columns, each between `before` and `after`.
 pub fn count_columns(before: &str, after: &str) -> String {
@@ -37,7 +46,9 @@ pub struct AsJson<T>(pub T);
 
 impl<T: Serialize> From<AsJson<T>> for Value {
     fn from(AsJson(value): AsJson<T>) -> Self {
-        serde_json::to_string(&value).expect("model types have string keys").into()
+        serde_json::to_string(&value)
+            .expect("model types have string keys")
+            .into()
     }
 }
 
@@ -79,7 +90,10 @@ impl From<Status> for Value {
 impl FromValue for Status {
     fn from_value(value: Value) -> Result<Self> {
         let position = u32::from_value(value)?;
-        Self::ALL.get(position as usize).copied().ok_or_else(|| damaged(format!("status {position}")))
+        Self::ALL
+            .get(position as usize)
+            .copied()
+            .ok_or_else(|| damaged(format!("status {position}")))
     }
 }
 
@@ -99,4 +113,16 @@ macro_rules! kept_as_word {
     )+};
 }
 
-kept_as_word!(RunStatus, RecapCheck, Source, TimeSource, Ending, News);
+kept_as_word!(RunStatus, RecapCheck, Source, TimeSource, Ending, WebhookEvent);
+
+impl From<RunId> for Value {
+    fn from(id: RunId) -> Self {
+        id.0.into()
+    }
+}
+
+impl FromValue for RunId {
+    fn from_value(value: Value) -> Result<Self> {
+        i64::from_value(value).map(Self)
+    }
+}

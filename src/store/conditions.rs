@@ -4,9 +4,9 @@
 
 use super::columns::COUNTS;
 use crate::db::{Dialect, Value};
-use crate::model::filter::Filter;
 use crate::model::status::Status;
 use crate::model::time::Time;
+use crate::query::filter::Filter;
 
 #[derive(Default)]
 pub struct Conditions {
@@ -40,7 +40,11 @@ impl Conditions {
 
     /// The conditions so far, which are then forgotten. Their parameters stay.
     pub fn clause(&mut self) -> String {
-        if self.parts.is_empty() { "TRUE".into() } else { std::mem::take(&mut self.parts).join(" AND ") }
+        if self.parts.is_empty() {
+            "TRUE".into()
+        } else {
+            std::mem::take(&mut self.parts).join(" AND ")
+        }
     }
 
     /// Adds `query` with `{}` replaced by whatever `inner` adds, if it adds anything.
@@ -65,14 +69,23 @@ impl Conditions {
 
     /// One parameter holds all the numbers, so there may be any amount of them.
     pub fn among(&mut self, column: &str, numbers: impl IntoIterator<Item: ToString>, dialect: &Dialect) {
-        let list = self.bind(numbers.into_iter().map(|number| number.to_string()).collect::<Vec<_>>().join(","));
+        let list = self.bind(
+            numbers
+                .into_iter()
+                .map(|number| number.to_string())
+                .collect::<Vec<_>>()
+                .join(","),
+        );
         self.add(format!("{column} IN ({})", dialect.numbers.replace("{}", &list)));
     }
 
     /// `before` and `after` are LIKE text around the pattern.
     fn like(&mut self, column: &str, before: &str, pattern: &str, after: &str) -> String {
         let literal = pattern.replace('\\', r"\\").replace('%', r"\%").replace('_', r"\_");
-        let mark = self.bind(format!("{before}{}{after}", literal.replace('*', "%").replace('?', "_")));
+        let mark = self.bind(format!(
+            "{before}{}{after}",
+            literal.replace('*', "%").replace('?', "_")
+        ));
         format!(r"{column} LIKE {mark} ESCAPE '\'")
     }
 
@@ -88,7 +101,12 @@ impl Conditions {
     /// The whole text, or its end after `separator`.
     fn ending(&mut self, column: &str, separator: &str, patterns: &[String]) {
         self.any(patterns, |this, pattern| {
-            this.like(&format!("'{separator}' || {column}"), &format!("%{separator}"), pattern, "")
+            this.like(
+                &format!("'{separator}' || {column}"),
+                &format!("%{separator}"),
+                pattern,
+                "",
+            )
         });
     }
 
@@ -98,7 +116,9 @@ impl Conditions {
 
     /// Rows of `table` that count a result with one of these statuses.
     pub fn counting(&mut self, table: &str, statuses: &[Status]) {
-        self.any(statuses, |_, &status| format!("{table}.{} > 0", COUNTS[status as usize]));
+        self.any(statuses, |_, &status| {
+            format!("{table}.{} > 0", COUNTS[status as usize])
+        });
     }
 
     pub fn period(&mut self, time: &str, filter: &Filter) {
@@ -131,7 +151,9 @@ impl Conditions {
         });
         for pattern in &filter.labels {
             let label = self.name("l.label", pattern);
-            self.add(format!("EXISTS (SELECT 1 FROM run_labels l WHERE l.run_key = r.run_key AND {label})"));
+            self.add(format!(
+                "EXISTS (SELECT 1 FROM run_labels l WHERE l.run_key = r.run_key AND {label})"
+            ));
         }
     }
 
@@ -151,8 +173,9 @@ impl Conditions {
         let builtin = |action: &String| action.strip_prefix("ansible.builtin.").map(str::to_owned);
         self.any(&filter.action, |this, action| {
             let as_given = this.like("'.' || k.action", "%.", action, "");
-            builtin(action)
-                .map_or(as_given.clone(), |short| format!("{as_given} OR {}", this.like("k.action", "", &short, "")))
+            builtin(action).map_or(as_given.clone(), |short| {
+                format!("{as_given} OR {}", this.like("k.action", "", &short, ""))
+            })
         });
     }
 }

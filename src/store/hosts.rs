@@ -11,9 +11,9 @@ use super::runs::{RunScope, Window};
 use super::{Error, Reader, Result};
 use crate::db::{self, Row, values};
 use crate::model::event::Json;
-use crate::model::filter::Filter;
 use crate::model::objects::{HostDetail, RunHost, RunRef};
-use crate::model::page::{Page, Paging};
+use crate::query::filter::Filter;
+use crate::query::page::{Page, Paging};
 
 /// Each step hops through the index from one name to the next, so its cost does not grow with history.
 const NEXT_NAMES: &str = "WITH RECURSIVE names (name, position) AS ( \
@@ -34,10 +34,24 @@ fn select() -> String {
 }
 
 fn take_host(mut row: Row) -> db::Result<(u32, RunHost)> {
-    let HostRow { number, name, account, .. } = HostRow::take(&mut row)?;
+    let HostRow {
+        number, name, account, ..
+    } = HostRow::take(&mut row)?;
     let (status, run_id, started_at, series) = (row.take()?, row.take()?, row.take()?, row.take()?);
     let (counts, recap, recap_carried) = (account.tally.counts, account.recap, account.carried);
-    Ok((number, RunHost { name, run_id, started_at, series, status, counts, recap, recap_carried }))
+    Ok((
+        number,
+        RunHost {
+            name,
+            run_id,
+            started_at,
+            series,
+            status,
+            counts,
+            recap,
+            recap_carried,
+        },
+    ))
 }
 
 impl Reader<'_> {
@@ -52,7 +66,12 @@ impl Reader<'_> {
         conditions.names("h.name", &filter.host);
         conditions.one_of("h.status", &filter.status);
         let sql = format!("{} {}", select(), window.clauses("h", run, &mut conditions));
-        Ok(self.db.query(&sql, &conditions.parameters)?.into_iter().map(take_host).collect::<db::Result<_>>()?)
+        Ok(self
+            .db
+            .query(&sql, &conditions.parameters)?
+            .into_iter()
+            .map(take_host)
+            .collect::<db::Result<_>>()?)
     }
 
     /// By name. Each host appears as the latest run that passes the filter saw it.
@@ -104,7 +123,10 @@ impl Reader<'_> {
     /// A dry run leaves a host as it was, so it counts only for a host that has no other.
     fn latest_state(&mut self, name: &str, filter: &Filter) -> Result<Option<RunHost>> {
         let mut real = Conditions::default();
-        real.compare("coalesce(r.check_mode, 0) =", (!filter.asks_about_dry_runs()).then_some(false));
+        real.compare(
+            "coalesce(r.check_mode, 0) =",
+            (!filter.asks_about_dry_runs()).then_some(false),
+        );
         match self.states(name, real, filter, 1)?.pop() {
             None => Ok(self.states(name, Conditions::default(), filter, 1)?.pop()),
             found => Ok(found),
@@ -122,13 +144,21 @@ impl Reader<'_> {
         conditions.run(filter);
         conditions.period("h.started_at", filter);
         let limit = conditions.bind(limit as i64);
-        let sql = format!("{} WHERE {} {NEWEST_FIRST} LIMIT {limit}", select(), conditions.clause());
-        self.db.query(&sql, &conditions.parameters)?.into_iter().map(|row| Ok(take_host(row)?.1)).collect()
+        let sql = format!(
+            "{} WHERE {} {NEWEST_FIRST} LIMIT {limit}",
+            select(),
+            conditions.clause()
+        );
+        self.db
+            .query(&sql, &conditions.parameters)?
+            .into_iter()
+            .map(|row| Ok(take_host(row)?.1))
+            .collect()
     }
 
     pub(super) fn require_host(&mut self, name: &str) -> Result<RunHost> {
         let latest = self.latest_state(name, &Filter::default())?;
-        latest.ok_or_else(|| Error::NotFound(format!("no run has a host named {name:?}")))
+        latest.ok_or_else(|| Error::NoSuchHost(name.to_owned()))
     }
 
     pub fn host(&mut self, name: &str) -> Result<HostDetail> {
@@ -138,10 +168,18 @@ impl Reader<'_> {
              WHERE h.name = ?1 AND h.has_facts = 1 AND r.id IS NOT NULL {NEWEST_FIRST} LIMIT 1"
         );
         let Some(mut row) = self.db.row(&sql, &values![name])? else {
-            return Ok(HostDetail { host, facts: None, facts_run_id: None });
+            return Ok(HostDetail {
+                host,
+                facts: None,
+                facts_run_id: None,
+            });
         };
         let facts_run_id = row.take()?;
-        Ok(HostDetail { host, facts: Some(self.facts(row.take()?, row.take()?)?), facts_run_id })
+        Ok(HostDetail {
+            host,
+            facts: Some(self.facts(row.take()?, row.take()?)?),
+            facts_run_id,
+        })
     }
 
     /// A later `setup` with a filter adds to what an earlier one found.

@@ -5,29 +5,31 @@ use uuid::Uuid;
 use super::append::Appended;
 use super::identity::{self, Identity};
 use super::run_row::RunRow;
-use super::{Batch, Error, Result, Store, outbox, remove, run_lock};
+use super::{Batch, Error, Outbox, Result, RunEndListener, Store, remove, run_lock};
 use crate::db::{Driver, values};
-use crate::model::objects::RunRef;
+use crate::model::id::RunId;
 use crate::model::status::RunStatus;
-use crate::model::webhook::Webhook;
 
 /// An empty batch is a heartbeat.
-pub struct Delivery {
+pub struct LiveBatch {
     pub uuid: Uuid,
     pub batch: Batch,
 }
 
 impl Store {
     /// Commits the deliveries together. Each gets the highest durable `seq` of its run, or the reason it was refused.
-    pub fn receive(&self, deliveries: &[&Delivery]) -> Result<Vec<Result<u32>>> {
+    pub fn receive(&self, deliveries: &[&LiveBatch]) -> Result<Vec<Result<u32>>> {
         let locks: Vec<_> = deliveries.iter().map(|delivery| run_lock(delivery.uuid)).collect();
         self.write(&locks, |db| {
             let now = db.now()?;
-            let answers = deliveries.iter().map(|delivery| match receive(db, delivery, &self.webhooks, now) {
-                Err(error @ Error::Database(_)) => Err(error),
-                // Any other refusal comes before the first write, so the transaction is sound.
-                answer => Ok(answer),
-            });
+            let answers =
+                deliveries
+                    .iter()
+                    .map(|delivery| match receive(db, delivery, self.listener.as_deref(), now) {
+                        Err(error @ Error::Database(_)) => Err(error),
+                        // Any other refusal comes before the first write, so the transaction is sound.
+                        answer => Ok(answer),
+                    });
             answers.collect()
         })
     }
@@ -38,10 +40,12 @@ impl Store {
     }
 
     /// Marks as incomplete the running runs last heard from before `cutoff`, unless another daemon is at it.
-    pub fn give_up_on_silent_runs(&self, cutoff: i64) -> Result<u64> {
+    pub fn mark_silent_runs_incomplete(&self, cutoff: i64) -> Result<u64> {
         const SILENT: &str = "status = 'running' AND heard_at < ?1";
-        let count =
-            self.reader()?.db.value::<i64>(&format!("SELECT count(*) FROM runs WHERE {SILENT}"), &values![cutoff])?;
+        let count = self
+            .reader()?
+            .db
+            .value::<i64>(&format!("SELECT count(*) FROM runs WHERE {SILENT}"), &values![cutoff])?;
         if count == 0 {
             return Ok(0);
         }
@@ -50,10 +54,12 @@ impl Store {
                 return Ok(0);
             }
             let sql = format!("UPDATE runs SET status = 'incomplete' WHERE {SILENT} RETURNING id");
-            let (ids, now) = (db.column::<i64>(&sql, &values![cutoff])?, db.now()?);
+            let (ids, now) = (db.column::<RunId>(&sql, &values![cutoff])?, db.now()?);
             for &id in &ids {
                 if let Some(run) = RunRow::by_id(db, id)? {
-                    outbox::note_ending(db, &self.webhooks, &run.into_run(), now)?;
+                    if let Some(listener) = &self.listener {
+                        listener.run_ended(&mut Outbox { db, now }, &run.into_run())?;
+                    }
                 }
             }
             Ok(ids.len() as u64)
@@ -61,10 +67,15 @@ impl Store {
     }
 }
 
-fn receive(db: &mut dyn Driver, Delivery { uuid, batch }: &Delivery, webhooks: &[Webhook], now: i64) -> Result<u32> {
+fn receive(
+    db: &mut dyn Driver,
+    LiveBatch { uuid, batch }: &LiveBatch,
+    listener: Option<&dyn RunEndListener>,
+    now: i64,
+) -> Result<u32> {
     let identity = Identity::by_uuid(db, *uuid)?;
     let stored = match &identity {
-        Some(identity) if identity.is_deleted => return Err(Error::Deleted(RunRef::Uuid(*uuid))),
+        Some(identity) if identity.is_deleted => return Err(Error::BatchForDeletedRun(*uuid)),
         Some(identity) => RunRow::by_id(db, identity.id)?,
         None => None,
     };
@@ -84,7 +95,10 @@ fn receive(db: &mut dyn Driver, Delivery { uuid, batch }: &Delivery, webhooks: &
     }
     if last_seq <= run.acked_seq {
         if run.status == RunStatus::Running {
-            db.execute("UPDATE runs SET status = 'running', heard_at = ?1 WHERE run_key = ?2", &values![now, run.key])?;
+            db.execute(
+                "UPDATE runs SET status = 'running', heard_at = ?1 WHERE run_key = ?2",
+                &values![now, run.key],
+            )?;
         }
         return Ok(run.acked_seq);
     }
@@ -96,7 +110,7 @@ fn receive(db: &mut dyn Driver, Delivery { uuid, batch }: &Delivery, webhooks: &
         remove::hide(db, stand_in.key)?;
         identity::renew(db, stand_in.public_id(), None)?;
         appended.run.id = stand_in.id;
-        appended.run.facts.inherit_naming(stand_in.facts);
+        appended.run.metadata.inherit_naming(stand_in.metadata);
     } else if identity.is_none() {
         appended.run.id = Some(identity::create(db, *uuid, None, false)?);
     }
@@ -106,7 +120,9 @@ fn receive(db: &mut dyn Driver, Delivery { uuid, batch }: &Delivery, webhooks: &
     }
     let acked = run.acked_seq;
     if was_running && run.status != RunStatus::Running {
-        outbox::note_ending(db, webhooks, &run.into_run(), now)?;
+        if let Some(listener) = listener {
+            listener.run_ended(&mut Outbox { db, now }, &run.into_run())?;
+        }
     }
     Ok(acked)
 }

@@ -30,26 +30,26 @@ mod tokens;
 mod walk;
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use uuid::Uuid;
 
-pub use admit::{Admission, Admitted};
+pub use admit::{ImportContext, ImportResult};
 pub use batch::Batch;
 pub use identity::{Claim, Identity};
-pub use live::Delivery;
-pub use outbox::Letter;
-pub use outline::{Mark, Outline, TaskOutline};
-pub use runs::Renaming;
+pub use live::LiveBatch;
+pub use outbox::{Outbox, RunEndListener, WebhookDelivery};
+pub use outline::{Outline, ResultOutline, TaskOutline};
+pub use runs::{NameEdit, RunEdit};
 pub use series::ENDED;
 
 use crate::db::{self, Access, Chore, Database, Driver, Lock, Transaction};
 pub use crate::db::{CONNECTIONS, Location};
 use crate::model::event::TaskKind;
-use crate::model::event_lines::ReadError;
+use crate::model::id::RunId;
 use crate::model::objects::RunRef;
-use crate::model::page::BadCursor;
-use crate::model::webhook::Webhook;
+use crate::query::page::BadCursor;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
@@ -57,31 +57,34 @@ pub enum Error {
     Database(#[from] db::Error),
     #[error("{}", match .0 { RunRef::Last => "there are no runs yet".into(), run => format!("there is no run {run}") })]
     NoSuchRun(RunRef),
-    #[error("{0}")]
-    NotFound(String),
     #[error("run {0} was deleted")]
     Deleted(RunRef),
+    #[error("run {0} was deleted")]
+    BatchForDeletedRun(Uuid),
+    #[error("run {run} has no result {number}")]
+    NoSuchResult { run: RunId, number: u32 },
+    #[error("run {run} has no file {number}")]
+    NoSuchFile { run: RunId, number: u32 },
+    #[error("no run has a host named {0:?}")]
+    NoSuchHost(String),
+    #[error("no token in use is named {0:?}")]
+    NoSuchToken(String),
     #[error("the batch starts past the next event; send again from seq {}", u64::from(*acked) + 1)]
     Gap { acked: u32 },
     #[error("line {line}: {reason}")]
     BadEvent { line: u64, reason: String },
-    #[error("{0}")]
-    NothingToCompare(String),
-    #[error("{0}")]
-    TooLarge(String),
-    #[error("{0}")]
-    NewerFormat(String),
     #[error("{}", BadCursor)]
     BadCursor,
-    #[error("{0}")]
-    Io(String),
+    /// A replayed run could not be written out.
+    #[error(transparent)]
+    Io(Arc<std::io::Error>),
 }
 
 pub type Result<T> = std::result::Result<T, Error>;
 
 impl Error {
     /// Whether the same request may succeed later.
-    pub fn is_passing(&self) -> bool {
+    pub fn is_transient(&self) -> bool {
         matches!(self, Self::Database(db::Error::Unavailable(_)))
     }
 }
@@ -94,24 +97,13 @@ impl From<BadCursor> for Error {
 
 impl From<std::io::Error> for Error {
     fn from(error: std::io::Error) -> Self {
-        Self::Io(error.to_string())
-    }
-}
-
-impl From<ReadError> for Error {
-    fn from(error: ReadError) -> Self {
-        match error {
-            ReadError::Malformed { line, reason } => Self::BadEvent { line, reason },
-            ReadError::TooLong { .. } => Self::TooLarge(error.to_string()),
-            ReadError::NewerFormat(_) => Self::NewerFormat(error.to_string()),
-            ReadError::Io(error) => error.into(),
-        }
+        Self::Io(Arc::new(error))
     }
 }
 
 pub struct Store {
     database: Database,
-    webhooks: Vec<Webhook>,
+    listener: Option<Box<dyn RunEndListener>>,
 }
 
 /// One unchanging view of the history.
@@ -123,16 +115,17 @@ pub struct Reader<'a> {
 impl Store {
     /// Connects only when first used.
     pub fn new(location: Location) -> Self {
-        Self { database: Database::new(location), webhooks: Vec::new() }
+        Self {
+            database: Database::new(location),
+            listener: None,
+        }
     }
 
-    /// From now on, recorded runs that end leave news for these.
-    pub fn with_webhooks(self, webhooks: Vec<Webhook>) -> Self {
-        Self { webhooks, ..self }
-    }
-
-    pub fn webhooks(&self) -> &[Webhook] {
-        &self.webhooks
+    pub fn with_run_end_listener(self, listener: impl RunEndListener + 'static) -> Self {
+        Self {
+            listener: Some(Box::new(listener)),
+            ..self
+        }
     }
 
     pub fn location(&self) -> &Location {
@@ -145,7 +138,10 @@ impl Store {
 
     /// Creates or migrates the database if that is still to do.
     pub fn reader(&self) -> Result<Reader<'_>> {
-        Ok(Reader { db: self.database.begin(Access::Read)?, known_kinds: HashMap::default() })
+        Ok(Reader {
+            db: self.database.begin(Access::Read)?,
+            known_kinds: HashMap::default(),
+        })
     }
 
     /// Copies the database as it is at one moment, into an empty file.

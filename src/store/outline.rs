@@ -9,11 +9,12 @@ use super::shared::{KIND_COLUMNS, take_kind};
 use super::{Reader, Result};
 use crate::db::{self, Row, Value, values};
 use crate::model::event::TaskKind;
-use crate::model::filter::Filter;
+use crate::model::id::RunId;
 use crate::model::objects::{RunHost, RunRef};
 use crate::model::recap::Counts;
 use crate::model::status::Status;
 use crate::model::time::duration_ms;
+use crate::query::filter::Filter;
 
 /// A run's tasks and hosts, each at the index one below its number.
 pub struct Outline {
@@ -23,7 +24,7 @@ pub struct Outline {
 
 /// A task whose texts are shared with its twins in other runs.
 pub struct TaskOutline {
-    pub run_id: i64,
+    pub run_id: RunId,
     pub number: u32,
     pub play: Option<Rc<str>>,
     pub play_number: u32,
@@ -35,7 +36,7 @@ pub struct TaskOutline {
 
 /// A result without its texts.
 #[derive(Clone, Copy)]
-pub struct Mark {
+pub struct ResultOutline {
     pub number: u32,
     /// Indices into the outline.
     pub task: usize,
@@ -48,11 +49,20 @@ pub struct Mark {
 impl Reader<'_> {
     pub fn outline(&mut self, run: RunRef) -> Result<Outline> {
         let (run, all) = (self.find(run)?.scope(), Filter::default());
-        let window = Window { beyond: None, is_backwards: false, limit: u32::MAX as usize };
-        let hosts = self.hosts_in(run, &all, window)?.into_iter().map(|(_, host)| host).collect();
+        let window = Window {
+            beyond: None,
+            is_backwards: false,
+            limit: u32::MAX as usize,
+        };
+        let hosts = self
+            .hosts_in(run, &all, window)?
+            .into_iter()
+            .map(|(_, host)| host)
+            .collect();
         let key = values![run.key];
-        let plays =
-            self.db.column::<Option<String>>("SELECT name FROM plays WHERE run_key = ?1 ORDER BY number", &key)?;
+        let plays = self
+            .db
+            .column::<Option<String>>("SELECT name FROM plays WHERE run_key = ?1 ORDER BY number", &key)?;
         let plays: Vec<Option<Rc<str>>> = plays.into_iter().map(|name| name.map(Rc::from)).collect();
         let sql = format!(
             "SELECT number, play_no, kind_id, started_at, ended_at, n_retried, {} FROM tasks WHERE run_key = ?1 ORDER BY number",
@@ -72,7 +82,10 @@ impl Reader<'_> {
                 counts: take_counts(&mut row)?,
             })
         };
-        Ok(Outline { tasks: rows.into_iter().map(task).collect::<Result<_>>()?, hosts })
+        Ok(Outline {
+            tasks: rows.into_iter().map(task).collect::<Result<_>>()?,
+            hosts,
+        })
     }
 
     /// The first that is missing brings all of its run's.
@@ -85,7 +98,11 @@ impl Reader<'_> {
                 self.known_kinds.insert(row.take()?, take_kind(&mut row)?.into());
             }
         }
-        Ok(self.known_kinds.get(&id).ok_or_else(|| damaged("a task's kind"))?.clone())
+        Ok(self
+            .known_kinds
+            .get(&id)
+            .ok_or_else(|| damaged("a task's kind"))?
+            .clone())
     }
 
     /// The hosts that match one of the patterns, or all, each with its index in an outline.
@@ -93,15 +110,25 @@ impl Reader<'_> {
         let mut conditions = Conditions::default();
         conditions.compare("run_key =", Some(self.find(run)?.key));
         conditions.names("name", patterns);
-        let sql = format!("SELECT number, name FROM run_hosts WHERE {} ORDER BY number", conditions.clause());
+        let sql = format!(
+            "SELECT number, name FROM run_hosts WHERE {} ORDER BY number",
+            conditions.clause()
+        );
         let name = |mut row: Row| Ok((row.take::<u32>()? as usize - 1, row.take()?));
-        self.db.query(&sql, &conditions.parameters)?.into_iter().map(name).collect()
+        self.db
+            .query(&sql, &conditions.parameters)?
+            .into_iter()
+            .map(name)
+            .collect()
     }
 
     /// The results of the tasks with these numbers, which ascend, in order.
-    pub fn marks(&mut self, run: RunRef, tasks: &[u32]) -> Result<Vec<Mark>> {
+    pub fn result_outlines(&mut self, run: RunRef, tasks: &[u32]) -> Result<Vec<ResultOutline>> {
         let (key, mut marks) = (self.find(run)?.key, Vec::new());
-        for near in tasks.chunk_by(|one, next| next - one <= 2).flat_map(|near| near.chunks(256)) {
+        for near in tasks
+            .chunk_by(|one, next| next - one <= 2)
+            .flat_map(|near| near.chunks(256))
+        {
             let near: Vec<Value> = near.iter().map(|&number| number.into()).collect();
             let range = "FROM tasks t WHERE t.run_key = ?1 AND t.number BETWEEN ?2 AND ?3";
             let sql = format!(
@@ -119,8 +146,15 @@ impl Reader<'_> {
     }
 }
 
-fn take_mark(mut row: Row) -> db::Result<Mark> {
+fn take_mark(mut row: Row) -> db::Result<ResultOutline> {
     let (number, task, host): (_, u32, u32) = (row.take()?, row.take()?, row.take()?);
     let (task, host) = (task as usize - 1, host as usize - 1);
-    Ok(Mark { number, task, host, status: row.take()?, is_unreachable: row.take()?, retry_count: row.take()? })
+    Ok(ResultOutline {
+        number,
+        task,
+        host,
+        status: row.take()?,
+        is_unreachable: row.take()?,
+        retry_count: row.take()?,
+    })
 }

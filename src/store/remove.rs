@@ -23,7 +23,10 @@ const LARGE_TABLES: [(&str, i64); 7] = [
 const SMALL_TABLES: [&str; 4] = ["tasks", "run_files", "run_labels", "runs"];
 
 pub(super) fn hide(db: &mut dyn Driver, run_key: i64) -> Result<()> {
-    db.execute("UPDATE runs SET id = NULL, heard_at = 0, status = 'incomplete' WHERE run_key = ?1", &values![run_key])?;
+    db.execute(
+        "UPDATE runs SET id = NULL, heard_at = 0, status = 'incomplete' WHERE run_key = ?1",
+        &values![run_key],
+    )?;
     Ok(())
 }
 
@@ -45,12 +48,12 @@ impl Store {
     }
 
     /// Purges what killed imports and interrupted deletions left behind. Gives the number of runs.
-    pub fn sweep(&self) -> Result<usize> {
+    pub fn purge_abandoned_runs(&self) -> Result<usize> {
         self.sweep_before(self.now()? - ABANDONED_AFTER_MS)
     }
 
     /// Leaves no trace of what was deleted or replaced. An import in progress is swept too, and must be run again.
-    pub fn scrub(&self) -> Result<()> {
+    pub fn erase_deleted_data(&self) -> Result<()> {
         self.sweep_before(i64::MAX)?;
         Ok(self.database.do_chore(Chore::Scrub)?)
     }
@@ -60,7 +63,9 @@ impl Store {
         let cutoff = values![cutoff];
         let mut swept = 0;
         loop {
-            let Some(mut row) = self.reader()?.db.row(ABANDONED, &cutoff)? else { return Ok(swept) };
+            let Some(mut row) = self.reader()?.db.row(ABANDONED, &cutoff)? else {
+                return Ok(swept);
+            };
             let (key, uuid): (i64, Uuid) = (row.take()?, row.take()?);
             // The turn is held for one step at a time; whoever finds it taken leaves the rest to its holder.
             if !self.purge_while(key, uuid, |db| Ok(db.take_upkeep_turn()?))? {
@@ -72,8 +77,10 @@ impl Store {
 
     /// Removes a hidden run's rows. A run that is not hidden is left alone.
     pub(super) fn purge(&self, key: i64) -> Result<()> {
-        let uuid =
-            self.reader()?.db.value::<Option<Uuid>>("SELECT uuid FROM runs WHERE run_key = ?1", &values![key])?;
+        let uuid = self
+            .reader()?
+            .db
+            .value::<Option<Uuid>>("SELECT uuid FROM runs WHERE run_key = ?1", &values![key])?;
         uuid.map_or(Ok(()), |uuid| self.purge_while(key, uuid, |_| Ok(true)).map(drop))
     }
 
@@ -96,7 +103,11 @@ enum Step {
 }
 
 fn purge_step(db: &mut dyn Driver, key: i64) -> Result<Step> {
-    if db.execute("UPDATE runs SET heard_at = 0 WHERE run_key = ?1 AND id IS NULL", &values![key])? == 0 {
+    if db.execute(
+        "UPDATE runs SET heard_at = 0 WHERE run_key = ?1 AND id IS NULL",
+        &values![key],
+    )? == 0
+    {
         return Ok(Step::Done);
     }
     for (table, step) in LARGE_TABLES {

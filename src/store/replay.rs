@@ -8,12 +8,12 @@ use super::results::StoredResult;
 use super::run_row::RunRow;
 use super::runs::{RunScope, Window};
 use super::{Reader, Result};
+use crate::event_io::EventWriter;
 use crate::model::event::{
     Event, FORMAT, File, PlayStart, RecapRows, RunEnd, RunStart, TaskEnd, TaskResult, TaskStart,
 };
-use crate::model::event_lines::EventWriter;
-use crate::model::filter::Filter;
 use crate::model::objects::{Detail, RunRef};
+use crate::query::filter::Filter;
 
 const ROWS_PER_STEP: usize = 2000;
 
@@ -35,7 +35,7 @@ impl Reader<'_> {
             covers: Some(row.acked_seq),
             fingerprint: Identity::by_uuid(&mut *self.db, row.uuid)?.and_then(|identity| identity.fingerprint),
             stand_in: row.stand_in,
-            facts: row.facts.clone(),
+            metadata: row.metadata.clone(),
         })
     }
 
@@ -46,13 +46,23 @@ impl Reader<'_> {
         for window in windows(row.parts.plays) {
             for play in self.plays_in(run, window)? {
                 let (name, host_pattern) = (play.name, play.host_pattern);
-                out.write(&Event::PlayStart(PlayStart { name, at: play.started_at, host_pattern, batch: play.batch }))?;
+                out.write(&Event::PlayStart(PlayStart {
+                    name,
+                    at: play.started_at,
+                    host_pattern,
+                    batch: play.batch,
+                }))?;
             }
         }
         for window in windows(row.parts.tasks) {
             for task in self.tasks_in(&run.into(), &everything, window)? {
                 let (play, at, check_mode) = (task.play_number, task.started_at, task.check_mode);
-                out.write(&Event::TaskStart(TaskStart { play, at, check_mode, kind: task.kind }))?;
+                out.write(&Event::TaskStart(TaskStart {
+                    play,
+                    at,
+                    check_mode,
+                    kind: task.kind,
+                }))?;
                 if let Some(at) = task.ended_at {
                     out.write(&Event::TaskEnd(TaskEnd { task: task.number, at }))?;
                 }
@@ -66,20 +76,31 @@ impl Reader<'_> {
             }
         }
         for window in windows(row.parts.notices) {
-            self.notices_in(run, window)?.into_iter().try_for_each(|found| out.write(&Event::Notice(found.notice)))?;
+            self.notices_in(run, window)?
+                .into_iter()
+                .try_for_each(|found| out.write(&Event::Notice(found.notice)))?;
         }
         for window in windows(row.parts.records) {
-            self.records_in(run, window)?.into_iter().try_for_each(|found| out.write(&Event::Record(found.record)))?;
+            self.records_in(run, window)?
+                .into_iter()
+                .try_for_each(|found| out.write(&Event::Record(found.record)))?;
         }
         for number in 1..=row.parts.files {
             let file = self.file_in(run, number)?;
-            out.write(&Event::File(File { path: file.path, content: file.content.unwrap_or_default() }))?;
+            out.write(&Event::File(File {
+                path: file.path,
+                content: file.content.unwrap_or_default(),
+            }))?;
         }
         if row.has_recap() {
             out.write(&Event::Recap(self.recap_rows(run, row.parts.hosts)?))?;
         }
         if let Some(ending) = row.ending {
-            out.write(&Event::RunEnd(RunEnd { ending, at: row.ended_at, error: row.error }))?;
+            out.write(&Event::RunEnd(RunEnd {
+                ending,
+                at: row.ended_at,
+                error: row.error,
+            }))?;
         }
         Ok(())
     }
@@ -88,7 +109,8 @@ impl Reader<'_> {
         let mut rows = RecapRows::default();
         for window in windows(host_count) {
             for (_, host) in self.hosts_in(run, &Filter::default(), window)? {
-                rows.carried.extend(host.recap_carried.map(|carried| (host.name.clone(), carried)));
+                rows.carried
+                    .extend(host.recap_carried.map(|carried| (host.name.clone(), carried)));
                 rows.hosts.extend(host.recap.map(|recap| (host.name, recap)));
             }
         }
@@ -105,7 +127,15 @@ fn windows(count: u32) -> impl Iterator<Item = Window> {
     })
 }
 
-fn result_event(StoredResult { summary, is_unreachable, has_facts, .. }: StoredResult, detail: Detail) -> TaskResult {
+fn result_event(
+    StoredResult {
+        summary,
+        is_unreachable,
+        has_facts,
+        ..
+    }: StoredResult,
+    detail: Detail,
+) -> TaskResult {
     TaskResult {
         task: summary.task_number,
         host: summary.host,

@@ -9,12 +9,12 @@ use super::walk::Candidate;
 use super::{Error, Reader, Result};
 use crate::db::{self, Row};
 use crate::model::event::TaskKind;
-use crate::model::filter::Filter;
 use crate::model::limits::shorten;
 use crate::model::objects::{Change, Detail, ResultDetail, ResultSummary, RunRef};
-use crate::model::page::{Page, Paging};
 use crate::model::status::Status;
 use crate::model::time::duration_ms;
+use crate::query::filter::Filter;
+use crate::query::page::{Page, Paging};
 
 const RESULTS_PER_STEP: usize = 1000;
 const LISTED_DIFF_BYTES: usize = 16 * 1024;
@@ -31,14 +31,20 @@ pub(super) struct StoredResult {
 }
 
 /// Opens the detail of the result that is being visited.
-pub type Opener<'a> = &'a mut dyn FnMut() -> Result<Detail>;
+pub type DetailLoader<'a> = &'a mut dyn FnMut() -> Result<Detail>;
 
 impl Reader<'_> {
     pub fn results_of_run(&mut self, run: RunRef, filter: &Filter, paging: &Paging) -> Result<Page<ResultSummary>> {
         let (mut runs, window) = (vec![self.find(run)?.scope().into()], Window::forwards(paging)?);
         self.narrow_by_search(&mut runs, &filter.searches)?;
-        let results = runs.first().map(|run| self.found_in(run, filter, window)).transpose()?.unwrap_or_default();
-        Ok(paging.page(results, |result| result.summary.number).map(|result| result.summary))
+        let results = runs
+            .first()
+            .map(|run| self.found_in(run, filter, window))
+            .transpose()?
+            .unwrap_or_default();
+        Ok(paging
+            .page(results, |result| result.summary.number)
+            .map(|result| result.summary))
     }
 
     pub fn results(&mut self, filter: &Filter, paging: &Paging) -> Result<Page<ResultSummary>> {
@@ -48,14 +54,25 @@ impl Reader<'_> {
     /// A host's changes, newest first.
     pub fn changes(&mut self, host: &str, filter: &Filter, paging: &Paging) -> Result<Page<Change>> {
         self.require_host(host)?;
-        let filter = Filter { host: vec![host.to_owned()], status: vec![Status::Changed], ..filter.clone() };
+        let filter = Filter {
+            host: vec![host.to_owned()],
+            status: vec![Status::Changed],
+            ..filter.clone()
+        };
         self.results_across_runs(
             &filter,
             paging,
             |change: &Change| change.summary.number,
             |result, open| {
-                let diff = result.has_diff.then(open).transpose()?.and_then(|detail| detail.whole_diff());
-                Ok(Change { summary: result.summary, diff: diff.map(|diff| shorten(&diff, LISTED_DIFF_BYTES)) })
+                let diff = result
+                    .has_diff
+                    .then(open)
+                    .transpose()?
+                    .and_then(|detail| detail.whole_diff());
+                Ok(Change {
+                    summary: result.summary,
+                    diff: diff.map(|diff| shorten(&diff, LISTED_DIFF_BYTES)),
+                })
             },
         )
     }
@@ -65,10 +82,13 @@ impl Reader<'_> {
         filter: &Filter,
         paging: &Paging,
         number: fn(&T) -> u32,
-        convert: impl Fn(StoredResult, Opener) -> Result<T>,
+        convert: impl Fn(StoredResult, DetailLoader) -> Result<T>,
     ) -> Result<Page<T>> {
         let is_real = filter.status.contains(&Status::Changed) && !filter.asks_about_dry_runs();
-        let filter = &Filter { only_real_changes: is_real, ..filter.clone() };
+        let filter = &Filter {
+            only_real_changes: is_real,
+            ..filter.clone()
+        };
         self.across_runs(filter, paging, number, |this, run, window| {
             let results = this.found_in(run, filter, window)?;
             let mut blocks = OpenBlocks::of(run.run.key);
@@ -82,11 +102,15 @@ impl Reader<'_> {
         &mut self,
         run: RunRef,
         filter: &Filter,
-        mut visit: impl FnMut(ResultSummary, Opener) -> Result<()>,
+        mut visit: impl FnMut(ResultSummary, DetailLoader) -> Result<()>,
     ) -> Result<()> {
         let run = self.find(run)?.scope();
         let mut blocks = OpenBlocks::of(run.key);
-        let mut window = Window { beyond: None, is_backwards: false, limit: RESULTS_PER_STEP };
+        let mut window = Window {
+            beyond: None,
+            is_backwards: false,
+            limit: RESULTS_PER_STEP,
+        };
         loop {
             let results = self.results_in(&run.into(), filter, window)?;
             window.beyond = results.get(RESULTS_PER_STEP - 1).map(|last| last.summary.number);
@@ -101,13 +125,20 @@ impl Reader<'_> {
 
     pub fn result(&mut self, run: RunRef, number: u32) -> Result<ResultDetail> {
         let run = self.find(run)?.scope();
-        let window = Window { beyond: number.checked_sub(1), is_backwards: false, limit: 1 };
+        let window = Window {
+            beyond: number.checked_sub(1),
+            is_backwards: false,
+            limit: 1,
+        };
         let found = self.results_in(&run.into(), &Filter::default(), window)?.pop();
         let found = found.filter(|found| found.summary.number == number);
-        let found = found.ok_or_else(|| Error::NotFound(format!("run {} has no result {number}", run.id)))?;
+        let found = found.ok_or(Error::NoSuchResult { run: run.id, number })?;
         let mut detail = OpenBlocks::of(run.key).detail(self, found.detail)?;
         detail.diff = detail.whole_diff();
-        Ok(ResultDetail { summary: found.summary, detail })
+        Ok(ResultDetail {
+            summary: found.summary,
+            detail,
+        })
     }
 
     /// In a search, these are the results that may match.
@@ -128,7 +159,10 @@ impl Reader<'_> {
         conditions.one_of("x.status", &filter.status);
         let mut index = String::new();
         if !filter.status.is_empty()
-            && filter.status.iter().all(|status| !matches!(status, Status::Ok | Status::Skipped))
+            && filter
+                .status
+                .iter()
+                .all(|status| !matches!(status, Status::Ok | Status::Skipped))
         {
             index = (dialect.index_hint)("results_of_note");
             // The partial index serves only a query that repeats its condition.
@@ -166,13 +200,24 @@ impl Reader<'_> {
             order = if window.is_backwards { "DESC" } else { "ASC" },
         );
         let rows = self.db.query(&sql, &conditions.parameters)?;
-        Ok(rows.into_iter().map(|row| take_result(row, run)).collect::<db::Result<_>>()?)
+        Ok(rows
+            .into_iter()
+            .map(|row| take_result(row, run))
+            .collect::<db::Result<_>>()?)
     }
 }
 
 fn take_result(mut row: Row, run: RunScope) -> db::Result<StoredResult> {
     let (number, play, play_number, task_number) = (row.take()?, row.take()?, row.take()?, row.take()?);
-    let TaskKind { name, action, role, tags, path, line, handler } = take_kind(&mut row)?;
+    let TaskKind {
+        name,
+        action,
+        role,
+        tags,
+        path,
+        line,
+        handler,
+    } = take_kind(&mut row)?;
     let take_time = |row: &mut Row| row.take::<Option<i64>>().map(|ms| ms.map(|ms| run.started_at.plus(ms)));
     let mut summary = ResultSummary {
         run_id: run.id,
@@ -203,5 +248,12 @@ fn take_result(mut row: Row, run: RunScope) -> db::Result<StoredResult> {
     };
     summary.duration_ms = duration_ms(summary.started_at, summary.ended_at);
     let (is_unreachable, has_facts, text) = (row.take()?, row.take()?, row.take()?);
-    Ok(StoredResult { summary, is_unreachable, has_facts, text, detail: row.take()?, has_diff: row.take()? })
+    Ok(StoredResult {
+        summary,
+        is_unreachable,
+        has_facts,
+        text,
+        detail: row.take()?,
+        has_diff: row.take()?,
+    })
 }

@@ -3,6 +3,7 @@
 use super::conditions::Conditions;
 use super::run_row::{COLUMNS, RunRow, into_runs};
 use super::{Reader, Result, Store, remove, run_lock};
+use crate::model::id::RunId;
 use crate::model::objects::Run;
 use crate::model::retention::Retention;
 use crate::model::status::RunStatus;
@@ -12,10 +13,14 @@ const RUNS_PER_STEP: usize = 200;
 
 impl Reader<'_> {
     /// The next such runs after this id.
-    pub fn expired(&mut self, rules: &Retention, after: i64) -> Result<Vec<Run>> {
+    pub fn expired(&mut self, rules: &Retention, after: RunId) -> Result<Vec<Run>> {
         let (now, mut conditions) = (Time::from_millis(self.db.now()?), Conditions::default());
         let mut reasons = vec!["FALSE".to_owned()];
-        reasons.extend(rules.max_age.map(|age| format!("r.started_at < {}", conditions.bind(age.before(now)))));
+        reasons.extend(
+            rules
+                .max_age
+                .map(|age| format!("r.started_at < {}", conditions.bind(age.before(now)))),
+        );
         reasons.extend(rules.runs_per_series.map(|count| {
             format!(
                 "r.id IN (SELECT id FROM (SELECT id, row_number() OVER (PARTITION BY series ORDER BY started_at DESC, id DESC) AS place \
@@ -29,11 +34,14 @@ impl Reader<'_> {
             conditions.add(format!("(r.status = 'succeeded' OR r.started_at < {cutoff})"));
         }
         let label = conditions.bind(rules.keep_label());
-        conditions
-            .add(format!("NOT EXISTS (SELECT 1 FROM run_labels l WHERE l.run_key = r.run_key AND l.label = {label})"));
+        conditions.add(format!(
+            "NOT EXISTS (SELECT 1 FROM run_labels l WHERE l.run_key = r.run_key AND l.label = {label})"
+        ));
         conditions.compare("r.id >", Some(after));
-        let sql =
-            format!("SELECT {COLUMNS} FROM runs r WHERE {} ORDER BY r.id LIMIT {RUNS_PER_STEP}", conditions.clause());
+        let sql = format!(
+            "SELECT {COLUMNS} FROM runs r WHERE {} ORDER BY r.id LIMIT {RUNS_PER_STEP}",
+            conditions.clause()
+        );
         into_runs(self.db.query(&sql, &conditions.parameters)?)
     }
 }
@@ -43,7 +51,7 @@ impl Store {
     pub fn expire(&self, run: &Run, rules: &Retention) -> Result<bool> {
         let key = self.write(&[run_lock(run.uuid)], |db| {
             let is_kept = |row: &RunRow| {
-                row.status == RunStatus::Running || row.facts.labels.iter().any(|label| label == rules.keep_label())
+                row.status == RunStatus::Running || row.metadata.labels.iter().any(|label| label == rules.keep_label())
             };
             match RunRow::by_id(db, run.id)?.filter(|row| !is_kept(row)) {
                 Some(row) if db.take_upkeep_turn()? => remove::bury(db, &row).map(|()| Some(row.key)),

@@ -2,7 +2,7 @@
 
 use super::columns::{AsJson, count_columns, count_values, take_counts, take_json};
 use crate::db::{Result, Row, Value, values};
-use crate::model::recap::{Account, Counts, Tally};
+use crate::model::recap::{Counts, HostTotals, Tally};
 use crate::model::time::Time;
 
 #[derive(Default)]
@@ -55,7 +55,17 @@ impl TaskRow {
             retried,
             counts,
         } = *self;
-        let own = values![number, play, kind_id, check_mode, started_at, ended_at, first_result, last_result, retried];
+        let own = values![
+            number,
+            play,
+            kind_id,
+            check_mode,
+            started_at,
+            ended_at,
+            first_result,
+            last_result,
+            retried
+        ];
         own.into_iter().chain(count_values(counts))
     }
 }
@@ -64,26 +74,47 @@ pub struct HostRow {
     pub number: u32,
     pub name: String,
     pub has_facts: bool,
-    pub account: Account,
+    pub account: HostTotals,
 }
 
 impl HostRow {
     /// `prefix` is a table's alias and a dot, or nothing.
     pub fn columns(prefix: &str) -> String {
-        let own = ["number", "name", "has_facts", "ignored_changed", "ignored_unreachable", "recap", "carried"];
-        format!("{}, {}", own.map(|name| format!("{prefix}{name}")).join(", "), count_columns(prefix, ""))
+        let own = [
+            "number",
+            "name",
+            "has_facts",
+            "ignored_changed",
+            "ignored_unreachable",
+            "recap",
+            "carried",
+        ];
+        format!(
+            "{}, {}",
+            own.map(|name| format!("{prefix}{name}")).join(", "),
+            count_columns(prefix, "")
+        )
     }
 
     pub fn take(row: &mut Row) -> Result<Self> {
         let (number, name, has_facts) = (row.take()?, row.take()?, row.take()?);
         let (ignored_changed, ignored_unreachable) = (row.take()?, row.take()?);
         let (recap, carried) = (take_json(row)?, take_json(row)?);
-        let tally = Tally { counts: take_counts(row)?, ignored_changed, ignored_unreachable };
-        Ok(Self { number, name, has_facts, account: Account { tally, recap, carried } })
+        let tally = Tally {
+            counts: take_counts(row)?,
+            ignored_changed,
+            ignored_unreachable,
+        };
+        Ok(Self {
+            number,
+            name,
+            has_facts,
+            account: HostTotals { tally, recap, carried },
+        })
     }
 
     pub fn values(&self) -> impl Iterator<Item = Value> {
-        let Account { tally, recap, carried } = self.account;
+        let HostTotals { tally, recap, carried } = self.account;
         let own = values![
             self.number,
             &*self.name,

@@ -5,9 +5,10 @@ use uuid::Uuid;
 use super::Result;
 use super::columns::{AsJson, COUNTS, count_values, take_counts, take_json};
 use crate::db::{self, Driver, Row, Value, marks, values};
+use crate::model::id::RunId;
 use crate::model::objects::Run;
 use crate::model::recap::{Counts, Difference};
-use crate::model::run_facts::RunFacts;
+use crate::model::run_metadata::RunMetadata;
 use crate::model::status::{Ending, RecapCheck, RunStatus, Source, TimeSource};
 use crate::model::time::{Time, duration_ms};
 
@@ -23,7 +24,7 @@ pub const COLUMNS: &str = "r.run_key, r.id, r.uuid, r.status, r.source, r.time_s
 #[derive(Clone)]
 pub struct RunRow {
     pub key: i64,
-    pub id: Option<i64>,
+    pub id: Option<RunId>,
     pub uuid: Uuid,
     pub status: RunStatus,
     pub source: Source,
@@ -38,7 +39,7 @@ pub struct RunRow {
     pub error: Option<String>,
     pub recap_check: RecapCheck,
     pub recap_differences: Vec<Difference>,
-    pub facts: RunFacts,
+    pub metadata: RunMetadata,
     pub counts: Counts,
     pub parts: Parts,
     pub loose_blocks: u32,
@@ -77,14 +78,14 @@ impl RunRow {
             error: None,
             recap_check: RecapCheck::Absent,
             recap_differences: Vec::new(),
-            facts: RunFacts::default(),
+            metadata: RunMetadata::default(),
             counts: Counts::default(),
             parts: Parts::default(),
             loose_blocks: 0,
         }
     }
 
-    pub fn by_id(db: &mut dyn Driver, id: i64) -> Result<Option<Self>> {
+    pub fn by_id(db: &mut dyn Driver, id: RunId) -> Result<Option<Self>> {
         let row = db.row(&format!("SELECT {COLUMNS} FROM runs r WHERE r.id = ?1"), &values![id])?;
         Ok(row.map(Self::take).transpose()?)
     }
@@ -107,7 +108,7 @@ impl RunRow {
             error: row.take()?,
             recap_check: row.take()?,
             recap_differences: take_json(&mut row)?,
-            facts: take_json(&mut row)?,
+            metadata: take_json(&mut row)?,
             counts: take_counts(&mut row)?,
             parts: Parts {
                 plays: row.take()?,
@@ -132,12 +133,12 @@ impl RunRow {
     }
 
     /// The id of a run that is not hidden.
-    pub fn public_id(&self) -> i64 {
+    pub fn public_id(&self) -> RunId {
         self.id.expect("queries leave hidden runs out")
     }
 
     fn columns(&self) -> Vec<(&'static str, Value)> {
-        let Self { facts, parts, .. } = self;
+        let Self { metadata, parts, .. } = self;
         let mut columns = vec![
             ("id", self.id.into()),
             ("uuid", self.uuid.into()),
@@ -154,7 +155,7 @@ impl RunRow {
             ("error", self.error.as_deref().into()),
             ("recap_check", self.recap_check.into()),
             ("recap_differences", AsJson(&self.recap_differences).into()),
-            ("facts", AsJson(facts).into()),
+            ("facts", AsJson(metadata).into()),
             ("play_count", parts.plays.into()),
             ("task_count", parts.tasks.into()),
             ("host_count", parts.hosts.into()),
@@ -164,14 +165,14 @@ impl RunRow {
             ("detail_count", parts.details.into()),
             ("loose_blocks", self.loose_blocks.into()),
             ("message_count", parts.messages.into()),
-            ("name", facts.name.as_deref().into()),
-            ("series", facts.series().into()),
-            ("playbook", facts.playbook.as_deref().into()),
-            ("inventory", facts.inventory.as_deref().into()),
-            ("user_name", facts.user.as_deref().into()),
-            ("controller", facts.controller.as_deref().into()),
-            ("check_mode", facts.check_mode.into()),
-            ("git_commit", facts.git_commit.as_deref().into()),
+            ("name", metadata.name.as_deref().into()),
+            ("series", metadata.series().into()),
+            ("playbook", metadata.playbook.as_deref().into()),
+            ("inventory", metadata.inventory.as_deref().into()),
+            ("user_name", metadata.user.as_deref().into()),
+            ("controller", metadata.controller.as_deref().into()),
+            ("check_mode", metadata.check_mode.into()),
+            ("git_commit", metadata.git_commit.as_deref().into()),
         ];
         columns.extend(COUNTS.into_iter().zip(count_values(self.counts)));
         columns
@@ -182,9 +183,15 @@ impl RunRow {
         let (list, marks) = (names.join(", "), marks(0..values.len()));
         if self.is_saved() {
             values.push(self.key.into());
-            db.execute(&format!("UPDATE runs SET ({list}) = ({marks}) WHERE run_key = ?{}", values.len()), &values)?;
+            db.execute(
+                &format!("UPDATE runs SET ({list}) = ({marks}) WHERE run_key = ?{}", values.len()),
+                &values,
+            )?;
         } else {
-            self.key = db.value(&format!("INSERT INTO runs ({list}) VALUES ({marks}) RETURNING run_key"), &values)?;
+            self.key = db.value(
+                &format!("INSERT INTO runs ({list}) VALUES ({marks}) RETURNING run_key"),
+                &values,
+            )?;
         }
         Ok(())
     }
@@ -192,7 +199,12 @@ impl RunRow {
     /// Brings the table that the `label` filter reads in line with the facts.
     pub fn save_labels(&self, db: &mut dyn Driver) -> Result<()> {
         db.execute("DELETE FROM run_labels WHERE run_key = ?1", &values![self.key])?;
-        let rows: Vec<_> = self.facts.labels.iter().flat_map(|label| values![self.key, &**label]).collect();
+        let rows: Vec<_> = self
+            .metadata
+            .labels
+            .iter()
+            .flat_map(|label| values![self.key, &**label])
+            .collect();
         Ok(db.insert_all("run_labels", "run_key, label", &rows)?)
     }
 
@@ -201,8 +213,8 @@ impl RunRow {
             id: self.public_id(),
             uuid: self.uuid,
             status: self.status,
-            series: self.facts.series(),
-            facts: self.facts,
+            series: self.metadata.series(),
+            metadata: self.metadata,
             source: self.source,
             started_at: self.started_at,
             time_source: self.time_source,

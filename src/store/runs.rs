@@ -5,16 +5,25 @@ use super::conditions::{Conditions, is_pattern};
 use super::run_row::{COLUMNS, RunRow, into_runs};
 use super::{Error, Reader, Result, Store, run_lock};
 use crate::db::{self, values};
-use crate::model::filter::Filter;
+use crate::model::id::RunId;
 use crate::model::objects::{Run, RunDetail, RunRef};
-use crate::model::page::{Page, Paging};
 use crate::model::time::Time;
+use crate::query::filter::Filter;
+use crate::query::page::{Page, Paging};
 
 pub(super) const NEWEST_FIRST: &str = "ORDER BY r.started_at DESC, r.id DESC";
 
-/// `None` leaves a field as it is.
-pub struct Renaming {
-    pub name: Option<Option<String>>,
+#[derive(Default)]
+pub enum NameEdit {
+    #[default]
+    Keep,
+    Remove,
+    Set(String),
+}
+
+pub struct RunEdit {
+    pub name: NameEdit,
+    /// These replace the run's labels. `None` leaves them as they are.
     pub labels: Option<Vec<String>>,
 }
 
@@ -22,7 +31,7 @@ pub struct Renaming {
 #[derive(Clone, Copy)]
 pub(super) struct RunScope {
     pub key: i64,
-    pub id: i64,
+    pub id: RunId,
     pub started_at: Time,
     pub is_dry: bool,
 }
@@ -31,7 +40,12 @@ impl RunScope {
     pub const COLUMNS: &str = "r.run_key, r.id, r.started_at, coalesce(r.check_mode, 0)";
 
     pub fn take(mut row: db::Row) -> Result<Self> {
-        Ok(Self { key: row.take()?, id: row.take()?, started_at: row.take()?, is_dry: row.take()? })
+        Ok(Self {
+            key: row.take()?,
+            id: row.take()?,
+            started_at: row.take()?,
+            is_dry: row.take()?,
+        })
     }
 }
 
@@ -45,7 +59,11 @@ pub(super) struct Window {
 
 impl Window {
     pub fn forwards(paging: &Paging) -> Result<Self> {
-        Ok(Self { beyond: paging.after()?, is_backwards: false, limit: paging.rows_to_fetch() })
+        Ok(Self {
+            beyond: paging.after()?,
+            is_backwards: false,
+            limit: paging.rows_to_fetch(),
+        })
     }
 
     /// Restricts `conditions` to the window within a run, and gives the WHERE, ORDER BY and LIMIT clauses.
@@ -54,7 +72,10 @@ impl Window {
         conditions.compare(&format!("{table}.run_key ="), Some(run.key));
         conditions.compare(&format!("{table}.number {sign}"), self.beyond);
         let limit = conditions.bind(self.limit as i64);
-        format!("WHERE {} ORDER BY {table}.number {order} LIMIT {limit}", conditions.clause())
+        format!(
+            "WHERE {} ORDER BY {table}.number {order} LIMIT {limit}",
+            conditions.clause()
+        )
     }
 }
 
@@ -64,7 +85,7 @@ impl RunRow {
             key: self.key,
             id: self.public_id(),
             started_at: self.started_at,
-            is_dry: self.facts.check_mode == Some(true),
+            is_dry: self.metadata.check_mode == Some(true),
         }
     }
 }
@@ -73,29 +94,40 @@ impl Reader<'_> {
     pub(super) fn find(&mut self, run: RunRef) -> Result<RunRow> {
         let id = match run {
             RunRef::Id(id) => Some(id),
-            RunRef::Uuid(uuid) => self.db.value("SELECT id FROM identities WHERE uuid = ?1", &values![uuid])?,
-            RunRef::Last => {
-                self.db.value(&format!("SELECT r.id FROM runs r WHERE r.id IS NOT NULL {NEWEST_FIRST} LIMIT 1"), &[])?
-            }
+            RunRef::Uuid(uuid) => self
+                .db
+                .value("SELECT id FROM identities WHERE uuid = ?1", &values![uuid])?,
+            RunRef::Last => self.db.value(
+                &format!("SELECT r.id FROM runs r WHERE r.id IS NOT NULL {NEWEST_FIRST} LIMIT 1"),
+                &[],
+            )?,
         };
         let id = id.ok_or(Error::NoSuchRun(run))?;
         match RunRow::by_id(&mut *self.db, id)? {
             Some(row) => Ok(row),
-            None if self.db.value("SELECT count(*) FROM identities WHERE id = ?1", &values![id])? => {
-                Err(Error::NotFound(Error::Deleted(run).to_string()))
+            None if self
+                .db
+                .value("SELECT count(*) FROM identities WHERE id = ?1", &values![id])? =>
+            {
+                Err(Error::Deleted(run))
             }
             None => Err(Error::NoSuchRun(run)),
         }
     }
 
     pub(super) fn arguments(&mut self, run_key: i64) -> Result<Option<serde_json::Value>> {
-        let row = self.db.row("SELECT arguments FROM runs WHERE run_key = ?1", &values![run_key])?;
+        let row = self
+            .db
+            .row("SELECT arguments FROM runs WHERE run_key = ?1", &values![run_key])?;
         Ok(row.map(|mut row| take_json(&mut row)).transpose()?.flatten())
     }
 
     pub fn run(&mut self, run: RunRef) -> Result<RunDetail> {
         let row = self.find(run)?;
-        Ok(RunDetail { arguments: self.arguments(row.key)?, run: row.into_run() })
+        Ok(RunDetail {
+            arguments: self.arguments(row.key)?,
+            run: row.into_run(),
+        })
     }
 
     pub fn runs(&mut self, filter: &Filter, paging: &Paging) -> Result<Page<Run>> {
@@ -111,8 +143,19 @@ impl Reader<'_> {
 
     /// The runs whose error, or one of whose results, matches the filter's search.
     fn runs_found(&mut self, filter: &Filter, paging: &Paging) -> Result<Vec<Run>> {
-        let (mut runs, first) = (Vec::new(), Window { beyond: None, is_backwards: false, limit: 1 });
-        let at_any_time = Filter { since: None, until: None, ..filter.clone() };
+        let (mut runs, first) = (
+            Vec::new(),
+            Window {
+                beyond: None,
+                is_backwards: false,
+                limit: 1,
+            },
+        );
+        let at_any_time = Filter {
+            since: None,
+            until: None,
+            ..filter.clone()
+        };
         self.walk(filter, paging.after()?, |this, candidate| {
             let run = this.find(RunRef::Id(candidate.run.id))?.into_run();
             let error = [("error", run.error.clone().unwrap_or_default())];
@@ -128,24 +171,29 @@ impl Reader<'_> {
     }
 
     /// The id that the latest run to arrive was given.
-    pub fn highest_id(&mut self) -> Result<i64> {
+    pub fn highest_id(&mut self) -> Result<RunId> {
         Ok(self.db.value("SELECT coalesce(max(id), 0) FROM identities", &[])?)
     }
 
     /// The first recorded run after this id that is going on, or started from `since` on. A late journal is neither.
-    pub fn next_recorded(&mut self, after: i64, since: Time, filter: &Filter) -> Result<Option<i64>> {
+    pub fn next_recorded(&mut self, after: RunId, since: Time, filter: &Filter) -> Result<Option<RunId>> {
         let mut conditions = Conditions::default();
         conditions.run(filter);
         conditions.compare("r.id >", Some(after));
         let since = conditions.bind(since);
-        conditions.add(format!("r.source = 'callback' AND (r.status = 'running' OR r.started_at >= {since})"));
-        Ok(self
-            .db
-            .value(&format!("SELECT min(r.id) FROM runs r WHERE {}", conditions.clause()), &conditions.parameters)?)
+        conditions.add(format!(
+            "r.source = 'callback' AND (r.status = 'running' OR r.started_at >= {since})"
+        ));
+        Ok(self.db.value(
+            &format!("SELECT min(r.id) FROM runs r WHERE {}", conditions.clause()),
+            &conditions.parameters,
+        )?)
     }
 
     pub fn running_count(&mut self) -> Result<i64> {
-        Ok(self.db.value("SELECT count(*) FROM runs WHERE status = 'running'", &[])?)
+        Ok(self
+            .db
+            .value("SELECT count(*) FROM runs WHERE status = 'running'", &[])?)
     }
 
     pub(super) fn newest_runs(
@@ -176,7 +224,9 @@ impl Reader<'_> {
                 ("runs r", "r.started_at")
             }
         };
-        before.into_iter().for_each(|key| conditions.before("r.started_at, r.id", key));
+        before
+            .into_iter()
+            .for_each(|key| conditions.before("r.started_at, r.id", key));
         let (limit, clause) = (conditions.bind(limit as i64), conditions.clause());
         let sql =
             format!("SELECT {columns} FROM {tables} WHERE {clause} ORDER BY {start} DESC, r.id DESC LIMIT {limit}");
@@ -185,16 +235,18 @@ impl Reader<'_> {
 }
 
 impl Store {
-    pub fn rename(&self, run: RunRef, renaming: Renaming) -> Result<RunDetail> {
+    pub fn rename(&self, run: RunRef, renaming: RunEdit) -> Result<RunDetail> {
         let found = self.reader()?.find(run)?;
         self.write(&[run_lock(found.uuid)], |db| {
             let mut row = RunRow::by_id(db, found.public_id())?.ok_or(Error::NoSuchRun(run))?;
-            if let Some(name) = renaming.name {
-                row.facts.name = name.map(|name| name.trim().to_owned());
+            match renaming.name {
+                NameEdit::Keep => {}
+                NameEdit::Remove => row.metadata.name = None,
+                NameEdit::Set(name) => row.metadata.name = Some(name.trim().to_owned()),
             }
             if let Some(labels) = renaming.labels {
-                row.facts.labels.clear();
-                row.facts.add_labels(labels);
+                row.metadata.labels.clear();
+                row.metadata.add_labels(labels);
             }
             row.save(db)?;
             row.save_labels(db)

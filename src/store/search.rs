@@ -11,9 +11,9 @@ use super::runs::Window;
 use super::walk::{Candidate, nearby};
 use super::{Reader, Result};
 use crate::db::{Driver, values};
-use crate::model::filter::Filter;
-use crate::model::output::output;
-use crate::model::search::{Field, Search};
+use crate::query::fields::output;
+use crate::query::filter::Filter;
+use crate::query::search::{Field, Search};
 
 /// A text has the number of the first result that holds it, and only results this near share it.
 pub(super) const SHARING_SPAN: u32 = 1024;
@@ -29,7 +29,9 @@ fn row_id(run_key: i64, text: u32) -> i64 {
 
 pub(super) fn add(db: &mut dyn Driver, run_key: i64, texts: Vec<(u32, String)>) -> Result<()> {
     let worded = texts.iter().filter(|(_, terms)| !terms.is_empty());
-    let rows: Vec<_> = worded.flat_map(|(number, terms)| values![row_id(run_key, *number), terms.trim_end()]).collect();
+    let rows: Vec<_> = worded
+        .flat_map(|(number, terms)| values![row_id(run_key, *number), terms.trim_end()])
+        .collect();
     Ok(db.insert_all("search_index", "rowid, terms", &rows)?)
 }
 
@@ -49,7 +51,11 @@ impl Reader<'_> {
             return Ok(());
         }
         let (dialect, mut texts) = (self.db.dialect(), HashMap::<_, BTreeSet<_>>::new());
-        for terms in searches.iter().map(Search::index_terms).filter(|terms| !terms.is_empty()) {
+        for terms in searches
+            .iter()
+            .map(Search::index_terms)
+            .filter(|terms| !terms.is_empty())
+        {
             for keys in nearby(runs) {
                 let mut conditions = Conditions::default();
                 conditions.bind(dialect.search.query(&terms));
@@ -63,7 +69,8 @@ impl Reader<'_> {
                 }
             }
         }
-        runs.iter_mut().for_each(|candidate| candidate.texts = texts.remove(&candidate.run.key));
+        runs.iter_mut()
+            .for_each(|candidate| candidate.texts = texts.remove(&candidate.run.key));
         runs.retain(|candidate| candidate.texts.is_some());
         Ok(())
     }
@@ -107,7 +114,10 @@ impl Reader<'_> {
         blocks: &mut OpenBlocks,
     ) -> Result<Option<Field>> {
         let named = [("message", &result.summary.message), ("task", &result.summary.task)];
-        let mut fields: Vec<_> = named.into_iter().filter_map(|(name, text)| Some((name, text.clone()?))).collect();
+        let mut fields: Vec<_> = named
+            .into_iter()
+            .filter_map(|(name, text)| Some((name, text.clone()?)))
+            .collect();
         let snippet = |fields: &[Field]| searches.iter().find_map(|search| search.snippet(fields));
         if let Some(from_row) = snippet(&fields) {
             return Ok(Some(from_row));

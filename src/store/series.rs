@@ -5,11 +5,16 @@ use super::run_row::{COLUMNS, into_runs};
 use super::runs::NEWEST_FIRST;
 use super::{Reader, Result};
 use crate::db::Driver;
-use crate::model::filter::Filter;
 use crate::model::objects::Run;
 use crate::model::status::RunStatus;
+use crate::query::filter::Filter;
 
-pub const ENDED: [RunStatus; 4] = [RunStatus::Succeeded, RunStatus::Failed, RunStatus::Aborted, RunStatus::Incomplete];
+pub const ENDED: [RunStatus; 4] = [
+    RunStatus::Succeeded,
+    RunStatus::Failed,
+    RunStatus::Aborted,
+    RunStatus::Incomplete,
+];
 
 /// The newest runs of a series that pass the filter, and meet what `narrow` adds.
 pub(super) fn of_series(
@@ -24,17 +29,25 @@ pub(super) fn of_series(
     conditions.run(filter);
     conditions.period("r.started_at", filter);
     narrow(&mut conditions);
-    let sql = format!("SELECT {COLUMNS} FROM runs r WHERE {} {NEWEST_FIRST} LIMIT {limit}", conditions.clause());
+    let sql = format!(
+        "SELECT {COLUMNS} FROM runs r WHERE {} {NEWEST_FIRST} LIMIT {limit}",
+        conditions.clause()
+    );
     into_runs(db.query(&sql, &conditions.parameters)?)
 }
 
 impl Reader<'_> {
     /// The runs of its series with one of these statuses that started before this one, newest first.
     pub fn runs_before(&mut self, run: &Run, statuses: &[RunStatus], limit: usize) -> Result<Vec<Run>> {
-        let Some(series) = &run.series else { return Ok(Vec::new()) };
-        let filter = Filter { run_status: statuses.to_vec(), ..Filter::default() };
+        let Some(series) = &run.series else {
+            return Ok(Vec::new());
+        };
+        let filter = Filter {
+            run_status: statuses.to_vec(),
+            ..Filter::default()
+        };
         of_series(&mut *self.db, series, &filter, limit, |conditions| {
-            conditions.before("r.started_at, r.id", (run.started_at.millis(), run.id));
+            conditions.before("r.started_at, r.id", (run.started_at.millis(), run.id.0));
         })
     }
 
@@ -57,7 +70,13 @@ impl Reader<'_> {
 
     /// The last run that has ended, of each of the most recently run series.
     pub fn last_of_each_series(&mut self, limit: usize) -> Result<Vec<Run>> {
-        let (ended, mut runs) = (Filter { run_status: ENDED.into(), ..Filter::default() }, Vec::new());
+        let (ended, mut runs) = (
+            Filter {
+                run_status: ENDED.into(),
+                ..Filter::default()
+            },
+            Vec::new(),
+        );
         for series in self.recent_series(&Filter::default(), limit)? {
             runs.extend(self.runs_of_series(&series, &ended, 1)?);
         }

@@ -11,9 +11,22 @@ use crate::model::event::TaskKind;
 pub const KIND_COLUMNS: &str = "k.name, k.action, k.role, k.tags, k.path, k.line, k.handler";
 
 pub fn kind_id(kind: &TaskKind) -> i64 {
-    let TaskKind { name, action, role, tags, path, line, handler } = kind;
+    let TaskKind {
+        name,
+        action,
+        role,
+        tags,
+        path,
+        line,
+        handler,
+    } = kind;
     let text = serde_json::to_vec(&(name, action, role, tags, path, line, handler)).expect("a kind is plain data");
-    i64::from_le_bytes(*blake3::hash(&text).as_bytes().first_chunk().expect("a digest has 32 bytes"))
+    i64::from_le_bytes(
+        *blake3::hash(&text)
+            .as_bytes()
+            .first_chunk()
+            .expect("a digest has 32 bytes"),
+    )
 }
 
 pub fn take_kind(row: &mut Row) -> db::Result<TaskKind> {
@@ -37,7 +50,11 @@ pub struct SharedFile {
 impl SharedFile {
     pub fn new(content: &str) -> Self {
         let bytes = content.as_bytes();
-        Self { digest: blake3::hash(bytes).into(), size: bytes.len() as i64, data: compress(bytes) }
+        Self {
+            digest: blake3::hash(bytes).into(),
+            size: bytes.len() as i64,
+            data: compress(bytes),
+        }
     }
 }
 
@@ -61,11 +78,26 @@ impl Wanted<'_> {
         db.lock(&[Lock::AddShared])?;
         self.drop_stored(db)?;
         let kinds = self.kinds.into_iter().flat_map(|(id, kind)| {
-            let TaskKind { name, action, role, tags, path, line, handler } = kind.clone();
+            let TaskKind {
+                name,
+                action,
+                role,
+                tags,
+                path,
+                line,
+                handler,
+            } = kind.clone();
             values![id, name, action, role, tags.map(AsJson), path, line, handler]
         });
-        db.insert_all("task_kinds", "id, name, action, role, tags, path, line, handler", &kinds.collect::<Vec<_>>())?;
-        let files = self.files.into_iter().flat_map(|(digest, file)| values![digest, file.size, &file.data[..]]);
+        db.insert_all(
+            "task_kinds",
+            "id, name, action, role, tags, path, line, handler",
+            &kinds.collect::<Vec<_>>(),
+        )?;
+        let files = self
+            .files
+            .into_iter()
+            .flat_map(|(digest, file)| values![digest, file.size, &file.data[..]]);
         Ok(db.insert_all("files", "digest, size, data", &files.collect::<Vec<_>>())?)
     }
 
@@ -89,9 +121,10 @@ impl Wanted<'_> {
 /// Deletes the shared rows that only this run uses. Its own references must go in the same transaction.
 pub fn release(db: &mut dyn Driver, run_key: i64) -> Result<()> {
     db.lock(&[Lock::SweepShared])?;
-    for (table, id, user, reference) in
-        [("task_kinds", "id", "tasks", "kind_id"), ("files", "digest", "run_files", "digest")]
-    {
+    for (table, id, user, reference) in [
+        ("task_kinds", "id", "tasks", "kind_id"),
+        ("files", "digest", "run_files", "digest"),
+    ] {
         let sql = format!(
             "DELETE FROM {table} WHERE {id} IN (SELECT {reference} FROM {user} WHERE run_key = ?1) \
              AND NOT EXISTS (SELECT 1 FROM {user} u WHERE u.{reference} = {table}.{id} AND u.run_key <> ?1)"

@@ -7,10 +7,10 @@ use super::shared::{KIND_COLUMNS, take_kind};
 use super::walk::Candidate;
 use super::{Reader, Result};
 use crate::db::{self, Row, values};
-use crate::model::filter::Filter;
 use crate::model::objects::{Play, RunRef, Task};
-use crate::model::page::{Page, Paging};
 use crate::model::time::{Time, duration_ms};
+use crate::query::filter::Filter;
+use crate::query::page::{Page, Paging};
 
 impl Reader<'_> {
     pub fn plays(&mut self, run: RunRef, paging: &Paging) -> Result<Page<Play>> {
@@ -46,12 +46,21 @@ impl Reader<'_> {
                 counts: take_counts(&mut row)?,
             })
         };
-        Ok(self.db.query(&sql, &conditions.parameters)?.into_iter().map(play).collect::<db::Result<_>>()?)
+        Ok(self
+            .db
+            .query(&sql, &conditions.parameters)?
+            .into_iter()
+            .map(play)
+            .collect::<db::Result<_>>()?)
     }
 
     pub fn tasks_of_run(&mut self, run: RunRef, filter: &Filter, paging: &Paging) -> Result<Page<Task>> {
         let run = self.find(run)?.scope();
-        Ok(paging.page(self.tasks_in(&run.into(), filter, Window::forwards(paging)?)?, |task| task.number))
+        Ok(
+            paging.page(self.tasks_in(&run.into(), filter, Window::forwards(paging)?)?, |task| {
+                task.number
+            }),
+        )
     }
 
     /// The tasks that took longest, in run order.
@@ -60,12 +69,28 @@ impl Reader<'_> {
                    ORDER BY ended_at - started_at DESC, number LIMIT ?2";
         let run = self.find(run)?.scope();
         let task_numbers: Vec<_> = self.db.column(sql, &values![run.key, limit as i64])?;
-        let window = Window { beyond: None, is_backwards: false, limit: task_numbers.len() };
-        self.tasks_in(&run.into(), &Filter { task_numbers, ..Filter::default() }, window)
+        let window = Window {
+            beyond: None,
+            is_backwards: false,
+            limit: task_numbers.len(),
+        };
+        self.tasks_in(
+            &run.into(),
+            &Filter {
+                task_numbers,
+                ..Filter::default()
+            },
+            window,
+        )
     }
 
     pub fn tasks(&mut self, filter: &Filter, paging: &Paging) -> Result<Page<Task>> {
-        self.across_runs(filter, paging, |task| task.number, |this, run, window| this.tasks_in(run, filter, window))
+        self.across_runs(
+            filter,
+            paging,
+            |task| task.number,
+            |this, run, window| this.tasks_in(run, filter, window),
+        )
     }
 
     pub(super) fn tasks_in(&mut self, candidate: &Candidate, filter: &Filter, window: Window) -> Result<Vec<Task>> {
@@ -99,6 +124,11 @@ impl Reader<'_> {
                 retried_count: row.take()?,
             })
         };
-        Ok(self.db.query(&sql, &conditions.parameters)?.into_iter().map(task).collect::<db::Result<_>>()?)
+        Ok(self
+            .db
+            .query(&sql, &conditions.parameters)?
+            .into_iter()
+            .map(task)
+            .collect::<db::Result<_>>()?)
     }
 }

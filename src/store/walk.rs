@@ -5,9 +5,10 @@ use std::collections::{BTreeSet, HashMap};
 use super::conditions::Conditions;
 use super::runs::{RunScope, Window};
 use super::{Reader, Result};
-use crate::model::filter::Filter;
-use crate::model::page::{Page, Paging};
+use crate::model::id::RunId;
 use crate::model::status::Status;
+use crate::query::filter::Filter;
+use crate::query::page::{Page, Paging};
 
 /// A page is often filled by the first few runs. Each later step takes four times as many, up to the second number.
 const RUNS_PER_STEP: (usize, usize) = (4, 512);
@@ -27,7 +28,11 @@ pub(super) struct Candidate {
 
 impl From<RunScope> for Candidate {
     fn from(run: RunScope) -> Self {
-        Self { run, texts: None, tasks: None }
+        Self {
+            run,
+            texts: None,
+            tasks: None,
+        }
     }
 }
 
@@ -35,7 +40,9 @@ impl From<RunScope> for Candidate {
 pub(super) fn nearby(runs: &[Candidate]) -> Vec<Vec<i64>> {
     let mut keys: Vec<_> = runs.iter().map(|candidate| candidate.run.key).collect();
     keys.sort_unstable();
-    keys.chunk_by(|one, next| next - one <= NEARBY_RUNS).map(Vec::from).collect()
+    keys.chunk_by(|one, next| next - one <= NEARBY_RUNS)
+        .map(Vec::from)
+        .collect()
 }
 
 impl Reader<'_> {
@@ -55,9 +62,13 @@ impl Reader<'_> {
             conditions.compare("r.last_at >=", filter.since);
             conditions.compare("r.started_at <", filter.until);
             let rows = self.newest_runs(RunScope::COLUMNS, conditions, filter, before, step)?;
-            let mut runs =
-                rows.into_iter().map(|row| RunScope::take(row).map(Candidate::from)).collect::<Result<Vec<_>>>()?;
-            before = runs.get(step - 1).map(|last| (last.run.started_at.millis(), last.run.id));
+            let mut runs = rows
+                .into_iter()
+                .map(|row| RunScope::take(row).map(Candidate::from))
+                .collect::<Result<Vec<_>>>()?;
+            before = runs
+                .get(step - 1)
+                .map(|last| (last.run.started_at.millis(), last.run.id.0));
             if let Some(kinds) = &kinds {
                 self.narrow_by_kinds(&mut runs, kinds, &filter.status)?;
             }
@@ -78,7 +89,10 @@ impl Reader<'_> {
     fn kinds(&mut self, filter: &Filter) -> Result<Option<Vec<i64>>> {
         let mut conditions = Conditions::default();
         conditions.kind(filter);
-        let sql = format!("SELECT k.id FROM task_kinds k WHERE {} LIMIT {MOST_KINDS}", conditions.clause());
+        let sql = format!(
+            "SELECT k.id FROM task_kinds k WHERE {} LIMIT {MOST_KINDS}",
+            conditions.clause()
+        );
         let asks = !conditions.parameters.is_empty();
         let kinds = asks.then(|| self.db.column(&sql, &conditions.parameters)).transpose()?;
         Ok(kinds.filter(|kinds| kinds.len() < MOST_KINDS))
@@ -98,7 +112,8 @@ impl Reader<'_> {
                 tasks.entry(row.take()?).or_default().push(row.take()?);
             }
         }
-        runs.iter_mut().for_each(|candidate| candidate.tasks = tasks.remove(&candidate.run.key));
+        runs.iter_mut()
+            .for_each(|candidate| candidate.tasks = tasks.remove(&candidate.run.key));
         runs.retain(|candidate| candidate.tasks.is_some());
         Ok(())
     }
@@ -114,13 +129,25 @@ impl Reader<'_> {
         let cursor: Option<(i64, i64, u32)> = paging.after()?;
         let mut found = Vec::new();
         // The cursor's own run may have more.
-        self.walk(filter, cursor.map(|(started_at, id, _)| (started_at, id.saturating_add(1))), |this, candidate| {
-            let run = candidate.run;
-            let beyond = cursor.filter(|&(_, id, _)| id == run.id).map(|(.., number)| number);
-            let window = Window { beyond, is_backwards: true, limit: paging.rows_to_fetch() - found.len() };
-            found.extend(fetch(this, candidate, window)?.into_iter().map(|part| (run, part)));
-            Ok(found.len() < paging.rows_to_fetch())
-        })?;
-        Ok(paging.page(found, |(run, part)| (run.started_at.millis(), run.id, number(part))).map(|(_, part)| part))
+        self.walk(
+            filter,
+            cursor.map(|(started_at, id, _)| (started_at, id.saturating_add(1))),
+            |this, candidate| {
+                let run = candidate.run;
+                let beyond = cursor
+                    .filter(|&(_, id, _)| RunId(id) == run.id)
+                    .map(|(.., number)| number);
+                let window = Window {
+                    beyond,
+                    is_backwards: true,
+                    limit: paging.rows_to_fetch() - found.len(),
+                };
+                found.extend(fetch(this, candidate, window)?.into_iter().map(|part| (run, part)));
+                Ok(found.len() < paging.rows_to_fetch())
+            },
+        )?;
+        Ok(paging
+            .page(found, |(run, part)| (run.started_at.millis(), run.id, number(part)))
+            .map(|(_, part)| part))
     }
 }

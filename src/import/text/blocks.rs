@@ -41,7 +41,11 @@ impl Line<'_> {
 
     /// What the line is as a sign that a block has ended. The rest of a record is never one.
     pub fn sign(&self) -> Shape<'_> {
-        if self.join == Join::Continues && !self.is_blank() { Shape::Other } else { self.shape() }
+        if self.join == Join::Continues && !self.is_blank() {
+            Shape::Other
+        } else {
+            self.shape()
+        }
     }
 
     pub fn is_blank(&self) -> bool {
@@ -54,12 +58,19 @@ impl Line<'_> {
 
     /// The text without up to `indent` of its leading spaces.
     pub fn dedented(&self, indent: usize) -> &str {
-        let spaces = self.text.chars().take(indent).take_while(|letter| letter.is_whitespace());
+        let spaces = self
+            .text
+            .chars()
+            .take(indent)
+            .take_while(|letter| letter.is_whitespace());
         &self.text[spaces.map(char::len_utf8).sum()..]
     }
 
     fn owned(&self) -> Line<'static> {
-        Line { text: self.text.to_string().into(), ..*self }
+        Line {
+            text: self.text.to_string().into(),
+            ..*self
+        }
     }
 }
 
@@ -116,9 +127,15 @@ impl Blocks {
     }
 
     pub fn push(&mut self, line: &Line) {
-        let Some((block, place)) = &mut self.open else { return self.begin(line) };
+        let Some((block, place)) = &mut self.open else {
+            return self.begin(line);
+        };
         let is_empty_record = line.join == Join::Starts && line.is_blank();
-        match if is_empty_record { Verdict::Refuse } else { block.offer(line, &self.held) } {
+        match if is_empty_record {
+            Verdict::Refuse
+        } else {
+            block.offer(line, &self.held)
+        } {
             verdict @ (Verdict::Take | Verdict::Complete) => {
                 self.held.drain(..).for_each(|held| place.count(&held, false));
                 self.held_bytes = 0;
@@ -146,7 +163,11 @@ impl Blocks {
     }
 
     pub fn finish(&mut self) {
-        if self.open.as_ref().is_some_and(|(block, _)| block.gives_back(&self.held)) {
+        if self
+            .open
+            .as_ref()
+            .is_some_and(|(block, _)| block.gives_back(&self.held))
+        {
             self.close();
             self.replay();
         }
@@ -163,7 +184,10 @@ impl Blocks {
 
     fn close(&mut self) {
         if let Some((block, place)) = self.open.take() {
-            self.entries.push(Located { entry: block.finish(), ..place });
+            self.entries.push(Located {
+                entry: block.finish(),
+                ..place
+            });
         }
     }
 
@@ -173,9 +197,16 @@ impl Blocks {
             Shape::Blank if line.join == Join::Starts => Err(Entry::EmptyRecord),
             Shape::Blank => return,
             Shape::Banner(banner, glued) if !glued.is_empty() => {
-                let stars = Line { text: text[..text.len() - glued.len()].into(), is_whole: true, ..*line };
+                let stars = Line {
+                    text: text[..text.len() - glued.len()].into(),
+                    is_whole: true,
+                    ..*line
+                };
                 self.entries.push(Located::new(Entry::Banner(banner), &stars, false));
-                return self.begin(&Line { text: glued.into(), ..*line });
+                return self.begin(&Line {
+                    text: glued.into(),
+                    ..*line
+                });
             }
             Shape::Banner(banner, _) => Err(Entry::Banner(banner)),
             Shape::Entry(entry) => Err(entry),
@@ -213,7 +244,13 @@ pub fn unread(text: &str) -> Entry {
 
 impl Located {
     fn new(entry: Entry, line: &Line, is_closed: bool) -> Self {
-        let mut this = Self { entry, line: line.number, stamp: line.stamp, digests: Vec::new(), loose_bytes: 0 };
+        let mut this = Self {
+            entry,
+            line: line.number,
+            stamp: line.stamp,
+            digests: Vec::new(),
+            loose_bytes: 0,
+        };
         this.count(line, is_closed);
         this
     }

@@ -37,7 +37,10 @@ const MONTHS: [&[&str]; 12] = [
 impl Clock {
     pub fn new(zone: TimeZone, modified_at: Option<Time>) -> Self {
         const DAY_MS: i64 = 24 * 3600 * 1000;
-        Self { zone, latest: modified_at.unwrap_or_else(Time::now).plus(DAY_MS) }
+        Self {
+            zone,
+            latest: modified_at.unwrap_or_else(Time::now).plus(DAY_MS),
+        }
     }
 
     /// Reads ISO 8601 with or without a zone, seconds since 1970, or syslog's time without a year.
@@ -52,22 +55,38 @@ impl Clock {
             }
             Err(_) => return self.local(text.parse().ok()?, is_utc.then_some(Offset::UTC)),
         };
-        exact.map(Time::from).map(|at| Stamp { at, written: at.millis() })
+        exact.map(Time::from).map(|at| Stamp {
+            at,
+            written: at.millis(),
+        })
     }
 
     fn local(&self, time: civil::DateTime, offset: Option<Offset>) -> Option<Stamp> {
         let at = Time::local(time, &offset.map_or_else(|| self.zone.clone(), TimeZone::fixed))?;
-        Some(Stamp { at, written: Time::local(time, &TimeZone::UTC)?.millis() })
+        Some(Stamp {
+            at,
+            written: Time::local(time, &TimeZone::UTC)?.millis(),
+        })
     }
 
     fn without_year(&self, text: &str) -> Option<Stamp> {
         let in_year = |year: i16| {
-            self.local(civil::DateTime::strptime("%Y %b %e %H:%M:%S%.f", format!("{year} {text}")).ok()?, None)
+            self.local(
+                civil::DateTime::strptime("%Y %b %e %H:%M:%S%.f", format!("{year} {text}")).ok()?,
+                None,
+            )
         };
         let this_year = self.latest.timestamp().to_zoned_datetime(TimeZone::UTC).year();
         // Eight years back reaches a 29 February.
-        let at = (this_year - 8..=this_year).rev().filter_map(in_year).find(|stamp| stamp.at <= self.latest)?.at;
-        Some(Stamp { at, written: in_year(2000)?.written })
+        let at = (this_year - 8..=this_year)
+            .rev()
+            .filter_map(in_year)
+            .find(|stamp| stamp.at <= self.latest)?
+            .at;
+        Some(Stamp {
+            at,
+            written: in_year(2000)?.written,
+        })
     }
 
     /// Reads `Monday 03 June 2024  10:00:01 +0200`, or the ISO form that can be chosen instead.
@@ -79,10 +98,17 @@ impl Clock {
         let name = month.to_lowercase();
         let month = match name.strip_suffix(['月', '월']) {
             Some(number) => number.parse().ok()?,
-            None => MONTHS.iter().position(|names| names.iter().any(|start| name.starts_with(start)))? as i8 + 1,
+            None => {
+                MONTHS
+                    .iter()
+                    .position(|names| names.iter().any(|start| name.starts_with(start)))? as i8
+                    + 1
+            }
         };
         let date = civil::Date::new(year.parse().ok()?, month, day.parse().ok()?).ok()?;
-        let offset = offset.first().and_then(|offset| strtime::parse("%z", offset).ok()?.offset());
+        let offset = offset
+            .first()
+            .and_then(|offset| strtime::parse("%z", offset).ok()?.offset());
         self.local(date.to_datetime(time.parse().ok()?), offset)
     }
 }
@@ -93,18 +119,33 @@ mod tests {
 
     #[test]
     fn a_time_without_a_year_is_the_last_such_before_the_file_was_written() {
-        let clock = Clock::new(TimeZone::UTC, Some("2025-01-02T00:00:00Z".parse::<Timestamp>().unwrap().into()));
-        assert_eq!(clock.read("Dec 31 23:59:00", false).unwrap().at.to_string(), "2024-12-31T23:59:00Z");
-        assert_eq!(clock.read("Jan  1 00:01:00", false).unwrap().at.to_string(), "2025-01-01T00:01:00Z");
+        let clock = Clock::new(
+            TimeZone::UTC,
+            Some("2025-01-02T00:00:00Z".parse::<Timestamp>().unwrap().into()),
+        );
+        assert_eq!(
+            clock.read("Dec 31 23:59:00", false).unwrap().at.to_string(),
+            "2024-12-31T23:59:00Z"
+        );
+        assert_eq!(
+            clock.read("Jan  1 00:01:00", false).unwrap().at.to_string(),
+            "2025-01-01T00:01:00Z"
+        );
     }
 
     #[test]
     fn profile_dates_are_read_in_other_languages() {
         let clock = Clock::new(TimeZone::UTC, None);
-        for text in
-            ["Monday 01 July 2024  10:00:01 +0200", "lundi 01 juillet 2024 10:00:01 +0200", "2024-07-01T08:00:01"]
-        {
-            assert_eq!(clock.read_profile(text).unwrap().at.to_string(), "2024-07-01T08:00:01Z", "{text}");
+        for text in [
+            "Monday 01 July 2024  10:00:01 +0200",
+            "lundi 01 juillet 2024 10:00:01 +0200",
+            "2024-07-01T08:00:01",
+        ] {
+            assert_eq!(
+                clock.read_profile(text).unwrap().at.to_string(),
+                "2024-07-01T08:00:01Z",
+                "{text}"
+            );
         }
     }
 }

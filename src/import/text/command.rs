@@ -5,11 +5,11 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::model::run_facts::RunFacts;
+use crate::model::run_metadata::RunMetadata;
 
 #[derive(Default)]
 pub struct Command {
-    pub facts: RunFacts,
+    pub metadata: RunMetadata,
     pub playbooks: VecDeque<String>,
     /// An ad-hoc command's module.
     pub module: Option<String>,
@@ -26,30 +26,41 @@ pub fn parse(line: &str) -> Option<Command> {
     static ECHO: LazyLock<Regex> = LazyLock::new(|| {
         let lead = r"(?:^|[\]\w~/)] ?)[$#%] |^\++ |^##\[(?:group\]Run |command\])|^\[command\]|^Executing(?: Ansible)?: |^PS .*> |❯ ";
         let before = r"(?:(?:sudo|time|env|exec|\w+=\S*|(?:uv|poetry|pipenv) run) +)*";
-        Regex::new(&format!(r"(?:(?:{lead}) *{before}(?:\S*/)?|^/\S*/)ansible(?<tool>-[a-z]+)? +(?<arguments>\S.*)"))
-            .unwrap()
+        Regex::new(&format!(
+            r"(?:(?:{lead}) *{before}(?:\S*/)?|^/\S*/)ansible(?<tool>-[a-z]+)? +(?<arguments>\S.*)"
+        ))
+        .unwrap()
     });
     let found = ECHO.captures(line)?;
     let tool = found.name("tool").map_or("", |tool| tool.as_str());
     let words = shlex::split(&found["arguments"]).filter(|_| !line.contains('\u{fffd}'));
     let lists = |word: &str| word.starts_with("--list-") || ["--syntax-check", "--version", "--help"].contains(&word);
     let runs_tasks = matches!(tool, "" | "-playbook" | "-pull") && !found["arguments"].split(' ').any(lists);
-    let mut command = Command { runs_tasks, ..Command::default() };
+    let mut command = Command {
+        runs_tasks,
+        ..Command::default()
+    };
     if let Some(words) = words.filter(|_| runs_tasks && tool != "-pull") {
         command.read(words);
     }
     match (tool, &command.module) {
         // Prose under a Markdown heading looks like this too.
         ("", None) => None,
-        ("", _) => Some(Command { playbooks: VecDeque::new(), ..command }),
-        _ => Some(Command { module: None, ..command }),
+        ("", _) => Some(Command {
+            playbooks: VecDeque::new(),
+            ..command
+        }),
+        _ => Some(Command {
+            module: None,
+            ..command
+        }),
     }
 }
 
 impl Command {
     fn read(&mut self, words: Vec<String>) {
         let is_whole = !words.iter().any(|word| word.contains('$'));
-        self.facts.check_mode = is_whole.then_some(false);
+        self.metadata.check_mode = is_whole.then_some(false);
         let mut words = words
             .into_iter()
             .take_while(|word| !word.starts_with(['|', '>', '<', ';', '&']) && !word.starts_with("2>"));
@@ -62,22 +73,28 @@ impl Command {
                 }
                 Some(long) if long.starts_with('-') => {
                     if word == "--check" {
-                        self.facts.check_mode = Some(true);
+                        self.metadata.check_mode = Some(true);
                     }
                     if LONG_WITHOUT_VALUE.contains(&&*word)
-                        || ["--ask-", "--force", "--flush"].iter().any(|start| word.starts_with(start))
+                        || ["--ask-", "--force", "--flush"]
+                            .iter()
+                            .any(|start| word.starts_with(start))
                     {
                         continue;
                     }
-                    word.split_once('=').map_or((&*word, None), |(option, value)| (option, Some(value)))
+                    word.split_once('=')
+                        .map_or((&*word, None), |(option, value)| (option, Some(value)))
                 }
                 Some(letters) => {
                     let valued = letters.find(|letter| SHORT_WITH_VALUE.contains(letter));
                     if letters[..valued.unwrap_or(letters.len())].contains('C') {
-                        self.facts.check_mode = Some(true);
+                        self.metadata.check_mode = Some(true);
                     }
                     let Some(at) = valued else { continue };
-                    (&letters[at..=at], Some(&letters[at + 1..]).filter(|value| !value.is_empty()))
+                    (
+                        &letters[at..=at],
+                        Some(&letters[at + 1..]).filter(|value| !value.is_empty()),
+                    )
                 }
             };
             if let Some(value) = attached.map(str::to_owned).or_else(|| words.next()) {
@@ -87,19 +104,23 @@ impl Command {
     }
 
     fn set(&mut self, option: &str, value: String) {
-        let facts = &mut self.facts;
+        let metadata = &mut self.metadata;
         let list = || value.split(',').map(|tag| tag.trim().to_owned());
         match option {
             "a" | "--args" => drop(self.module.get_or_insert_with(|| "command".into())),
             // A shell variable's value is not in the log.
             _ if value.contains('$') => {}
             "i" | "--inventory" | "--inventory-file" => {
-                facts.inventory =
-                    Some(facts.inventory.take().map_or(value.clone(), |earlier| format!("{earlier},{value}")));
+                metadata.inventory = Some(
+                    metadata
+                        .inventory
+                        .take()
+                        .map_or(value.clone(), |earlier| format!("{earlier},{value}")),
+                );
             }
-            "l" | "--limit" => facts.host_limit = Some(value),
-            "t" | "--tags" => facts.tags.get_or_insert_default().extend(list()),
-            "--skip-tags" => facts.skip_tags.get_or_insert_default().extend(list()),
+            "l" | "--limit" => metadata.host_limit = Some(value),
+            "t" | "--tags" => metadata.tags.get_or_insert_default().extend(list()),
+            "--skip-tags" => metadata.skip_tags.get_or_insert_default().extend(list()),
             "m" | "--module-name" => self.module = Some(value),
             _ => {}
         }
@@ -113,10 +134,15 @@ mod tests {
     #[test]
     fn options_are_told_from_playbooks() {
         let line = "ops@ctl:~$ sudo ansible-playbook -bCi prod.yml -e @vars.yml --tags=a,b site.yml --diff db.yaml | tee x.yml";
-        let Command { facts, playbooks, .. } = parse(line).unwrap();
+        let Command {
+            metadata, playbooks, ..
+        } = parse(line).unwrap();
         assert_eq!(playbooks, ["site.yml", "db.yaml"]);
-        assert_eq!((facts.inventory.unwrap(), facts.check_mode), ("prod.yml".into(), Some(true)));
-        assert_eq!(facts.tags.unwrap(), ["a", "b"]);
+        assert_eq!(
+            (metadata.inventory.unwrap(), metadata.check_mode),
+            ("prod.yml".into(), Some(true))
+        );
+        assert_eq!(metadata.tags.unwrap(), ["a", "b"]);
     }
 
     #[test]

@@ -6,7 +6,7 @@ use super::command;
 use super::entry::{Banner, Cue, Entry, Heading, Report};
 use crate::model::limits::NAME_BYTES;
 use crate::model::recap::Recap;
-use crate::model::status::{Status, Word};
+use crate::model::status::{Status, Vocabulary};
 
 macro_rules! pattern {
     ($text:literal) => {{
@@ -61,7 +61,16 @@ impl Shape<'_> {
     }
 
     pub fn is_play(&self) -> bool {
-        matches!(self, Self::Banner(Banner { heading: Heading::Play, .. }, _))
+        matches!(
+            self,
+            Self::Banner(
+                Banner {
+                    heading: Heading::Play,
+                    ..
+                },
+                _
+            )
+        )
     }
 }
 
@@ -97,7 +106,9 @@ fn host_and_delegate(text: &str) -> Option<(String, Option<String>)> {
         .map_or((text, None), |(host, delegate)| (host, Some(delegate)));
     // From 2.12 a delegate's address follows its name in brackets.
     let delegate = delegate.map(|name| name.split_once('(').map_or(name, |(name, _)| name).to_owned());
-    (1..=NAME_BYTES).contains(&host.len()).then(|| (host.to_owned(), delegate))
+    (1..=NAME_BYTES)
+        .contains(&host.len())
+        .then(|| (host.to_owned(), delegate))
 }
 
 fn report(line: &str) -> Option<Shape<'_>> {
@@ -109,7 +120,11 @@ fn report(line: &str) -> Option<Shape<'_>> {
         .find(|&at| matches!(rest.as_bytes().get(at + 1), None | Some(b' ' | b':')))?;
     let (host, delegated_to) = host_and_delegate(&rest[..end])?;
     let rest = &rest[end + 1..];
-    let (status, rest) = match (word, rest.strip_prefix(": FAILED!"), rest.strip_prefix(": UNREACHABLE!")) {
+    let (status, rest) = match (
+        word,
+        rest.strip_prefix(": FAILED!"),
+        rest.strip_prefix(": UNREACHABLE!"),
+    ) {
         ("ok", ..) => (Status::Ok, rest),
         ("changed", ..) => (Status::Changed, rest),
         ("skipping", ..) => (Status::Skipped, rest),
@@ -120,12 +135,21 @@ fn report(line: &str) -> Option<Shape<'_>> {
         ("fatal", ..) if rest.starts_with(" => ") => (Status::Unreachable, rest),
         _ => return None,
     };
-    Some(Shape::Report(Report { delegated_to, ..Report::new(host, status) }, rest))
+    Some(Shape::Report(
+        Report {
+            delegated_to,
+            ..Report::new(host, status)
+        },
+        rest,
+    ))
 }
 
 fn ad_hoc(line: &str) -> Option<Shape<'_>> {
-    let bar =
-        line.bytes().take(NAME_BYTES).position(|byte| byte == b' ').filter(|&at| line[at..].starts_with(" | "))?;
+    let bar = line
+        .bytes()
+        .take(NAME_BYTES)
+        .position(|byte| byte == b' ')
+        .filter(|&at| line[at..].starts_with(" | "))?;
     let rest = &line[bar + 3..];
     let found = pattern!(
         r"^(SUCCESS|success|CHANGED|FAILED|UNREACHABLE|SKIPPED|skipped)(!:|!? =>| >>| \| rc=(-?[0-9]+) (?:>>|\|)| *$)"
@@ -140,7 +164,10 @@ fn ad_hoc(line: &str) -> Option<Shape<'_>> {
     if found[2].trim().is_empty() && status != Status::Skipped {
         return None;
     }
-    let mut report = Report { is_ad_hoc: true, ..Report::new(line[..bar].to_owned(), status) };
+    let mut report = Report {
+        is_ad_hoc: true,
+        ..Report::new(line[..bar].to_owned(), status)
+    };
     let rest = &rest[found.get_match().end()..];
     let Some(code) = found.get(3).and_then(|code| code.as_str().parse().ok()) else {
         return Some(Shape::Report(report, rest));
@@ -148,9 +175,18 @@ fn ad_hoc(line: &str) -> Option<Shape<'_>> {
     if found[2].ends_with('>') {
         return Some(Shape::RawReport(report, code));
     }
-    let output = rest.trim_start().strip_prefix("(stdout)").unwrap_or(rest).replace(r"\n", "\n").replace(r"\r", "\r");
+    let output = rest
+        .trim_start()
+        .strip_prefix("(stdout)")
+        .unwrap_or(rest)
+        .replace(r"\n", "\n")
+        .replace(r"\r", "\r");
     let (stdout, stderr) = output.split_once(" (stderr) ").unwrap_or((&output, ""));
-    let fields = [("rc", code.into()), ("stdout", stdout.trim_start().into()), ("stderr", stderr.into())];
+    let fields = [
+        ("rc", code.into()),
+        ("stdout", stdout.trim_start().into()),
+        ("stderr", stderr.into()),
+    ];
     report.payload = report.payload.with(fields.map(|(key, value)| (key.to_owned(), value)));
     report.is_told_twice = status == Status::Failed;
     Some(Shape::Entry(Entry::Report(report)))
@@ -175,8 +211,12 @@ fn starred_banner(line: &str, is_whole: bool) -> Option<Shape<'_>> {
     if !is_whole && stars < 3 {
         return None;
     }
-    let is_open =
-        || ["TASK [", "PLAY [", "RUNNING HANDLER ["].iter().any(|start| line.starts_with(start)) && stars == 0;
+    let is_open = || {
+        ["TASK [", "PLAY [", "RUNNING HANDLER ["]
+            .iter()
+            .any(|start| line.starts_with(start))
+            && stars == 0
+    };
     banner(title.trim_end(), stars > 0)
         .map(|banner| Shape::Banner(banner, ""))
         .or_else(|| is_open().then_some(Shape::BannerStart))
@@ -184,9 +224,16 @@ fn starred_banner(line: &str, is_whole: bool) -> Option<Shape<'_>> {
 
 /// `is_framed` says that stars or a cow's balloon vouch for the title.
 pub fn banner(title: &str, is_framed: bool) -> Option<Banner> {
-    let (title, check_mode) = title.strip_suffix(" [CHECK MODE]").map_or((title, false), |title| (title, true));
+    let (title, check_mode) = title
+        .strip_suffix(" [CHECK MODE]")
+        .map_or((title, false), |title| (title, true));
     let named = |heading, name: Option<&str>| {
-        Some(Banner { heading, name: name.map(|name| name.trim().to_owned()), check_mode, is_framed })
+        Some(Banner {
+            heading,
+            name: name.map(|name| name.trim().to_owned()),
+            check_mode,
+            is_framed,
+        })
     };
     match title {
         "PLAY RECAP" => return named(Heading::Recap, None),
@@ -204,8 +251,9 @@ pub fn banner(title: &str, is_framed: bool) -> Option<Banner> {
         ("CLEANUP TASK ", Heading::Task),
         ("PLAYBOOK: ", Heading::Playbook),
     ];
-    let (heading, rest) =
-        starts.into_iter().find_map(|(start, heading)| Some((heading, title.strip_prefix(start)?)))?;
+    let (heading, rest) = starts
+        .into_iter()
+        .find_map(|(start, heading)| Some((heading, title.strip_prefix(start)?)))?;
     match rest.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
         Some(name) => named(heading, Some(name)),
         // Cowsay drops the brackets from some titles.
@@ -223,12 +271,19 @@ pub fn notice_head(line: &str) -> Option<(&'static str, &str)> {
         ("[ERROR]:", "error"),
         ("ERROR! ", "error"),
     ];
-    heads.into_iter().find_map(|(head, level)| Some((level, line.strip_prefix(head)?.trim_start())))
+    heads
+        .into_iter()
+        .find_map(|(head, level)| Some((level, line.strip_prefix(head)?.trim_start())))
 }
 
 /// The run that the callback said it was recording.
 pub fn announced_uuid(line: &str) -> Option<Uuid> {
-    line.trim().strip_prefix("playlog: recording ")?.rsplit('/').next()?.parse().ok()
+    line.trim()
+        .strip_prefix("playlog: recording ")?
+        .rsplit('/')
+        .next()?
+        .parse()
+        .ok()
 }
 
 fn by_first_words(line: &str, is_whole: bool) -> Option<Shape<'_>> {
@@ -241,9 +296,17 @@ fn by_first_words(line: &str, is_whole: bool) -> Option<Shape<'_>> {
     } else if let Some(rest) = text.strip_prefix("included: ") {
         included(rest, is_whole)?
     } else if let Some(rest) = line.strip_prefix("FAILED - RETRYING: ") {
-        let host = rest.strip_prefix('[').and_then(|rest| host_and_delegate(rest.split_once("]: ")?.0));
-        let report = Report { is_retry: true, ..Report::new(host.unwrap_or_default().0, Status::Failed) };
-        return Some(Shape::Report(report, rest.split_once("Result was:").map_or("", |(_, payload)| payload)));
+        let host = rest
+            .strip_prefix('[')
+            .and_then(|rest| host_and_delegate(rest.split_once("]: ")?.0));
+        let report = Report {
+            is_retry: true,
+            ..Report::new(host.unwrap_or_default().0, Status::Failed)
+        };
+        return Some(Shape::Report(
+            report,
+            rest.split_once("Result was:").map_or("", |(_, payload)| payload),
+        ));
     } else if let Some(path) = text.strip_prefix("task path: ").filter(|_| is_whole) {
         Entry::TaskPath(path.to_owned())
     } else if text.starts_with("--- before") || text.starts_with("diff skipped: ") {
@@ -269,14 +332,20 @@ fn by_first_words(line: &str, is_whole: bool) -> Option<Shape<'_>> {
 }
 
 fn included(text: &str, is_whole: bool) -> Option<Entry> {
-    let (text, label) = text.split_once(" => (item=").map_or((text, None), |(text, label)| (text, Some(label)));
+    let (text, label) = text
+        .split_once(" => (item=")
+        .map_or((text, None), |(text, label)| (text, Some(label)));
     let (path, hosts) = text.rsplit_once(" for ")?;
     let mut hosts: Vec<_> = hosts.split(", ").map(str::to_owned).collect();
     if !is_whole && label.is_none() {
         hosts.pop();
     }
     let label = label.map(|label| label.strip_suffix(')').unwrap_or(label).to_owned());
-    Some(Entry::Included { path: path.to_owned(), hosts, label })
+    Some(Entry::Included {
+        path: path.to_owned(),
+        hosts,
+        label,
+    })
 }
 
 fn recap_row(line: &str) -> Option<Shape<'_>> {
@@ -284,7 +353,9 @@ fn recap_row(line: &str) -> Option<Shape<'_>> {
     let host = line[..counters_at].trim_end().strip_suffix(':')?.trim_end();
     let mut recap = Recap::default();
     for word in line[counters_at..].split_whitespace() {
-        let Some((name, count)) = word.split_once('=').filter(|(_, count)| !count.is_empty()) else { break };
+        let Some((name, count)) = word.split_once('=').filter(|(_, count)| !count.is_empty()) else {
+            break;
+        };
         // A CI that masks a short secret leaves stars for a number.
         *recap.counter(Status::from_word(name).ok()?) = count.parse().ok();
     }
@@ -304,7 +375,10 @@ fn profile(line: &str) -> Option<Shape<'_>> {
             .captures(line)?;
     let number = |group: usize| found[group].parse::<u32>().ok().map(i64::from);
     let elapsed_ms = ((number(2)? * 60 + number(3)?) * 60 + number(4)?) * 1000 + number(5)?;
-    Some(Shape::Entry(Entry::Profile { date: found[1].to_owned(), elapsed_ms }))
+    Some(Shape::Entry(Entry::Profile {
+        date: found[1].to_owned(),
+        elapsed_ms,
+    }))
 }
 
 fn rest(line: &str) -> Shape<'_> {
@@ -334,7 +408,10 @@ fn rest(line: &str) -> Shape<'_> {
             ("unixy", "the unixy callback's output"),
             ("dense", "the dense callback's output"),
         ];
-        let (_, form) = forms.into_iter().find(|(group, _)| found.name(group).is_some()).unwrap_or_default();
+        let (_, form) = forms
+            .into_iter()
+            .find(|(group, _)| found.name(group).is_some())
+            .unwrap_or_default();
         return Shape::Entry(Entry::Unsupported(form));
     }
     if pattern!(

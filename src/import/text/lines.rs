@@ -29,7 +29,13 @@ pub struct Lines<R> {
 
 impl<R: BufRead> Lines<R> {
     pub fn new(input: R) -> Self {
-        Self { input, bytes: Vec::new(), number: 1, ending: 0, has_line_feeds: false }
+        Self {
+            input,
+            bytes: Vec::new(),
+            number: 1,
+            ending: 0,
+            has_line_feeds: false,
+        }
     }
 
     /// A carriage return also ends a line, since what follows it would have overwritten the line.
@@ -61,7 +67,11 @@ impl<R: BufRead> Lines<R> {
             let is_rest_of_break =
                 self.bytes.is_empty() && previous == b'\r' && (ending == b'\n' || self.has_line_feeds);
             if !is_rest_of_break {
-                return Ok(Some(RawLine { number, text: plain(&self.bytes), is_whole: true }));
+                return Ok(Some(RawLine {
+                    number,
+                    text: plain(&self.bytes),
+                    is_whole: true,
+                }));
             }
         }
     }
@@ -95,7 +105,10 @@ mod tests {
         assert_eq!(read(b"first\n\nthird\n"), expected);
         assert_eq!(read(b"first\r\n\r\n\x1b[0;32mthird\x1b[0m\r\r\n"), expected);
         assert_eq!(
-            read(b"first\r\rthird").into_iter().map(|(_, text)| text).collect::<Vec<_>>(),
+            read(b"first\r\rthird")
+                .into_iter()
+                .map(|(_, text)| text)
+                .collect::<Vec<_>>(),
             ["first", "", "third"]
         );
     }

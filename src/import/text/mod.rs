@@ -44,7 +44,12 @@ const IDLE_MID_RUN_MS: i64 = 24 * 3600 * 1000;
 
 pub fn read<E>(input: impl BufRead, setting: &Setting, sink: Sink<E>) -> Result<Vec<&'static str>, Error<E>> {
     let clock = Clock::new(setting.zone.clone(), setting.modified_at);
-    let context = Context { setting, clock, found: Vec::new(), unsupported: Vec::new() };
+    let context = Context {
+        setting,
+        clock,
+        found: Vec::new(),
+        unsupported: Vec::new(),
+    };
     let mut sorter = Sorter {
         context,
         bare: Stream::default(),
@@ -87,7 +92,11 @@ struct Sorter<'a> {
 
 impl Sorter<'_> {
     fn stream(&mut self, name_length: usize) -> Option<&mut Stream> {
-        if name_length == 0 { Some(&mut self.bare) } else { self.wrapped.get_mut(&self.name[..name_length]) }
+        if name_length == 0 {
+            Some(&mut self.bare)
+        } else {
+            self.wrapped.get_mut(&self.name[..name_length])
+        }
     }
 
     fn sort(&mut self, raw: &RawLine) {
@@ -107,7 +116,11 @@ impl Sorter<'_> {
             let (wrapper, outer) = (&WRAPPERS[prefix.wrapper], self.name.len());
             writeln!(self.name, "{}:{}", prefix.wrapper, prefix.key).expect("writing to a string cannot fail");
             rest = prefix.rest;
-            escapes = if wrapper.escapes.is_empty() { escapes } else { wrapper.escapes };
+            escapes = if wrapper.escapes.is_empty() {
+                escapes
+            } else {
+                wrapper.escapes
+            };
             // An outer wrapper is likelier to name its zone, so the outermost time wins.
             stamp = stamp.or_else(|| prefix.stamp(&self.context.clock));
             if !self.wrapped.contains_key(&self.name) {
@@ -117,8 +130,11 @@ impl Sorter<'_> {
                     return;
                 }
                 let is_heard = || matches!(shape(rest, raw.is_whole), shape if shape.is_ansible() || matches!(shape, Shape::JsonStart));
-                let opens =
-                    if wrapper.has_records { outer == owner || !is_shielded } else { !is_shielded && is_heard() };
+                let opens = if wrapper.has_records {
+                    outer == owner || !is_shielded
+                } else {
+                    !is_shielded && is_heard()
+                };
                 if !opens {
                     continue;
                 }
@@ -126,20 +142,31 @@ impl Sorter<'_> {
                 self.open_stream(stamp, wrapper.has_records.then_some(prefix.key), prefix.user);
             }
             owner = self.name.len();
-            line.text = escapes.iter().fold(Cow::Borrowed(rest), |text, (from, to)| text.replace(from, to).into());
+            line.text = escapes
+                .iter()
+                .fold(Cow::Borrowed(rest), |text, (from, to)| text.replace(from, to).into());
             line.stamp = stamp;
             if wrapper.has_records {
                 (line.join, self.record) = (Join::Starts, Some((self.name.clone(), outer)));
                 break;
             }
         }
-        if let Some((name, _)) = self.record.as_ref().filter(|_| line.join != Join::Starts && self.is_in_record(owner))
+        if let Some((name, _)) = self
+            .record
+            .as_ref()
+            .filter(|_| line.join != Join::Starts && self.is_in_record(owner))
         {
             self.name.clone_from(name);
             (line.join, owner) = (Join::Continues, name.len());
         }
-        let stream = if owner == 0 { Some(&mut self.bare) } else { self.wrapped.get_mut(&self.name[..owner]) };
-        stream.into_iter().for_each(|stream| stream.push(&line, &mut self.context));
+        let stream = if owner == 0 {
+            Some(&mut self.bare)
+        } else {
+            self.wrapped.get_mut(&self.name[..owner])
+        };
+        stream
+            .into_iter()
+            .for_each(|stream| stream.push(&line, &mut self.context));
     }
 
     /// Opens the stream that is being named, and so proves the wrappers around it too.
@@ -161,19 +188,38 @@ impl Sorter<'_> {
     fn make_room(&mut self, now: Option<Time>) {
         let has_exited = |stream: &Stream| {
             let patience = if stream.is_mid_run() { IDLE_MID_RUN_MS } else { IDLE_MS };
-            stream.process.is_some() && stream.last_at.zip(now).is_some_and(|(last, now)| last.plus(patience) < now)
+            stream.process.is_some()
+                && stream
+                    .last_at
+                    .zip(now)
+                    .is_some_and(|(last, now)| last.plus(patience) < now)
         };
-        let mut ended: Vec<_> =
-            self.wrapped.extract_if(|_, stream| has_exited(stream)).map(|(_, stream)| stream).collect();
+        let mut ended: Vec<_> = self
+            .wrapped
+            .extract_if(|_, stream| has_exited(stream))
+            .map(|(_, stream)| stream)
+            .collect();
         while self.wrapped.len() >= OPEN_STREAMS {
-            let quietest = self.wrapped.iter().min_by_key(|(_, stream)| (stream.is_mid_run(), stream.last_line));
-            ended.extend(quietest.map(|(name, _)| name.clone()).and_then(|name| self.wrapped.remove(&name)));
+            let quietest = self
+                .wrapped
+                .iter()
+                .min_by_key(|(_, stream)| (stream.is_mid_run(), stream.last_line));
+            ended.extend(
+                quietest
+                    .map(|(name, _)| name.clone())
+                    .and_then(|name| self.wrapped.remove(&name)),
+            );
         }
         self.end(ended);
     }
 
     fn finish(&mut self) {
-        let streams = self.wrapped.drain().map(|(_, stream)| stream).chain([std::mem::take(&mut self.bare)]).collect();
+        let streams = self
+            .wrapped
+            .drain()
+            .map(|(_, stream)| stream)
+            .chain([std::mem::take(&mut self.bare)])
+            .collect();
         self.end(streams);
     }
 

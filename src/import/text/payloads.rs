@@ -77,9 +77,17 @@ impl ReportBlock {
     /// Moves on to the payload if `text` holds the label's end.
     fn end_label(&mut self, text: &str, held: &[Line]) {
         let arrow = pattern!(r"\) {1,2}=>(?: \{| changed=(?:true|false)\s*$|\s*$)").find(text);
-        let end = arrow.map(|arrow| arrow.start()).or_else(|| text.trim_end().strip_suffix(')').map(str::len));
-        let (Some(end), Some(label)) = (end, &mut self.report.label) else { return };
-        let lines: Vec<_> = held.iter().map(|line| line.dedented(self.indent)).chain([&text[..end]]).collect();
+        let end = arrow
+            .map(|arrow| arrow.start())
+            .or_else(|| text.trim_end().strip_suffix(')').map(str::len));
+        let (Some(end), Some(label)) = (end, &mut self.report.label) else {
+            return;
+        };
+        let lines: Vec<_> = held
+            .iter()
+            .map(|line| line.dedented(self.indent))
+            .chain([&text[..end]])
+            .collect();
         let separator = if label.is_empty() { "" } else { "\n" };
         *label = shorten(&format!("{label}{separator}{}", lines.join("\n")), LABEL_BYTES);
         self.stage = Stage::Done;
@@ -135,29 +143,42 @@ impl ReportBlock {
             return Verdict::Refuse;
         }
         self.end_label(line.dedented(self.indent), held);
-        if matches!(self.stage, Stage::Label) { Verdict::Hold } else { Verdict::Take }
+        if matches!(self.stage, Stage::Label) {
+            Verdict::Hold
+        } else {
+            Verdict::Take
+        }
     }
 
     /// The `debug` callback prints `STDOUT:` and the like, and 1.x prints `msg: …` under a failure.
     fn begin_section(&mut self, line: &Line) -> bool {
         let text = line.dedented(self.indent).trim_end();
         if ["STDOUT:", "STDERR:", "MSG:", "MODULE_STDOUT:", "MODULE_STDERR:"].contains(&text) {
-            self.sections.push((text.trim_end_matches(':').to_lowercase(), String::new()));
+            self.sections
+                .push((text.trim_end_matches(':').to_lowercase(), String::new()));
             self.has_headings = true;
-            self.stage = Stage::Section(Section { needs_text: true, ..Section::default() });
+            self.stage = Stage::Section(Section {
+                needs_text: true,
+                ..Section::default()
+            });
             return true;
         }
-        let field = text.split_once(':').filter(|(key, _)| ["msg", "stdout", "stderr"].contains(key));
+        let field = text
+            .split_once(':')
+            .filter(|(key, _)| ["msg", "stdout", "stderr"].contains(key));
         let Some((key, value)) = field.filter(|_| self.report.status == Status::Failed && !self.has_headings) else {
             return false;
         };
-        self.sections.push((key.to_owned(), format!("{}\n", value.trim_start())));
+        self.sections
+            .push((key.to_owned(), format!("{}\n", value.trim_start())));
         self.stage = Stage::Section(Section::default());
         true
     }
 
     fn offer_section(&mut self, line: &Line, held: &[Line]) -> Verdict {
-        let Stage::Section(section) = &mut self.stage else { return Verdict::Refuse };
+        let Stage::Section(section) = &mut self.stage else {
+            return Verdict::Refuse;
+        };
         let shape = line.sign();
         if let Some(reached) = &mut section.nested {
             match shape {
@@ -178,7 +199,11 @@ impl ReportBlock {
             Shape::Blank => section.blank_lines += 1,
             _ if line.join == Join::Starts => {
                 // 1.x logs each field of a failure as a record of its own.
-                return if self.begin_section(line) { Verdict::Take } else { Verdict::Refuse };
+                return if self.begin_section(line) {
+                    Verdict::Take
+                } else {
+                    Verdict::Refuse
+                };
             }
             _ if shape.is_play() && (is_first || runs_ansible()) => {
                 (section.nested, section.needs_text) = (Some(Heading::Play), false);
@@ -217,7 +242,11 @@ impl Block for ReportBlock {
             Stage::Label => return self.offer_label(line, held),
             Stage::Section(_) => return self.offer_section(line, held),
             Stage::After => {
-                return if line.is_blank() || self.begin_section(line) { Verdict::Take } else { Verdict::Refuse };
+                return if line.is_blank() || self.begin_section(line) {
+                    Verdict::Take
+                } else {
+                    Verdict::Refuse
+                };
             }
             Stage::Done => return Verdict::Refuse,
             _ if line.join == Join::Starts => return Verdict::Refuse,
@@ -242,7 +271,10 @@ impl Block for ReportBlock {
     fn finish(mut self: Box<Self>) -> Entry {
         self.end_payload();
         if !self.sections.is_empty() {
-            let fields = self.sections.into_iter().map(|(key, text)| (key, text.trim_matches('\n').into()));
+            let fields = self
+                .sections
+                .into_iter()
+                .map(|(key, text)| (key, text.trim_matches('\n').into()));
             self.report.payload = self.report.payload.with(fields);
         }
         Entry::Report(self.report)
@@ -267,7 +299,13 @@ struct RawBlock {
 }
 
 pub fn raw_report(report: Report, code: i64, indent: usize) -> Box<dyn Block> {
-    Box::new(RawBlock { report, code, indent, output: String::new(), was_blank: false })
+    Box::new(RawBlock {
+        report,
+        code,
+        indent,
+        output: String::new(),
+        was_blank: false,
+    })
 }
 
 impl Block for RawBlock {
@@ -305,7 +343,11 @@ impl Block for RawBlock {
     fn finish(mut self: Box<Self>) -> Entry {
         // Ansible runs stdout, stderr and the module's message together here.
         let output = Value::from(self.output.trim_end());
-        let message = self.report.status.is_trouble().then(|| ("msg".to_owned(), output.clone()));
+        let message = self
+            .report
+            .status
+            .went_wrong()
+            .then(|| ("msg".to_owned(), output.clone()));
         let fields = [("rc".to_owned(), self.code.into()), ("stdout".to_owned(), output)];
         self.report.payload = self.report.payload.with(fields.into_iter().chain(message));
         Entry::Report(self.report)

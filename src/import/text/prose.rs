@@ -31,13 +31,28 @@ impl NoticeBlock {
         let open_errors =
             usize::from(level == "error" && head.starts_with("Task failed") && line.join == Join::Unknown);
         let (text, last_line) = (head.to_owned(), line.text.trim_start().to_owned());
-        Self { level, text, indent: line.indent(), open_errors, last_line, was_blank: false, has_origin: false }
+        Self {
+            level,
+            text,
+            indent: line.indent(),
+            open_errors,
+            last_line,
+            was_blank: false,
+            has_origin: false,
+        }
     }
 
     fn add(&mut self, line: &Line, separator: &str) {
         if self.text.len() < NOTICE_BYTES {
             self.text.truncate(self.text.trim_end_matches(' ').len());
-            self.text.extend([separator, if separator == " " { line.text.trim() } else { line.dedented(self.indent) }]);
+            self.text.extend([
+                separator,
+                if separator == " " {
+                    line.text.trim()
+                } else {
+                    line.dedented(self.indent)
+                },
+            ]);
         }
         self.was_blank = line.is_blank();
         if !self.was_blank {
@@ -55,7 +70,9 @@ impl NoticeBlock {
             let is_of_warning = earlier()
                 .next()
                 .is_some_and(|line| matches!(line.shape(), Shape::Notice(level, _) if level != "error"));
-            let is_of_cause = earlier().nth(1).is_some_and(|line| line.text.trim() == "<<< caused by >>>");
+            let is_of_cause = earlier()
+                .nth(1)
+                .is_some_and(|line| line.text.trim() == "<<< caused by >>>");
             self.open_errors -= usize::from(!is_of_warning && !is_of_cause);
         }
         if self.open_errors > 0 && (shape.is_ansible() || !held.is_empty()) {
@@ -106,12 +123,16 @@ impl Block for NoticeBlock {
     }
 
     fn finish(self: Box<Self>) -> Entry {
-        Entry::Notice { level: self.level, text: self.text.trim().to_owned() }
+        Entry::Notice {
+            level: self.level,
+            text: self.text.trim().to_owned(),
+        }
     }
 
     /// Someone removed the origin, if the very next thing is the failure that the error announces.
     fn gives_back(&self, held: &[Line]) -> bool {
-        held.first().is_some_and(|line| matches!(line.shape(), Shape::Report(report, _) if report.status.is_trouble()))
+        held.first()
+            .is_some_and(|line| matches!(line.shape(), Shape::Report(report, _) if report.status.went_wrong()))
     }
 }
 
@@ -124,7 +145,11 @@ pub struct DiffBlock {
 
 impl DiffBlock {
     pub fn new(line: &Line) -> Self {
-        Self { text: format!("{}\n", line.text.trim_start()), indent: line.indent(), remaining: (0, 0) }
+        Self {
+            text: format!("{}\n", line.text.trim_start()),
+            indent: line.indent(),
+            remaining: (0, 0),
+        }
     }
 }
 
@@ -172,7 +197,10 @@ pub struct BannerBlock {
 
 impl BannerBlock {
     pub fn new(first_line: &str) -> Self {
-        Self { title: first_line.to_owned(), is_confirmed: false }
+        Self {
+            title: first_line.to_owned(),
+            is_confirmed: false,
+        }
     }
 }
 
@@ -196,7 +224,9 @@ impl Block for BannerBlock {
     }
 
     fn finish(self: Box<Self>) -> Entry {
-        banner(&self.title, false).filter(|_| self.is_confirmed).map_or_else(|| unread(&self.title), Entry::Banner)
+        banner(&self.title, false)
+            .filter(|_| self.is_confirmed)
+            .map_or_else(|| unread(&self.title), Entry::Banner)
     }
 }
 
@@ -234,7 +264,9 @@ impl Block for CowBlock {
     }
 
     fn finish(self: Box<Self>) -> Entry {
-        banner(&self.words.join(" "), true).filter(|_| self.is_said).map_or(Entry::Chatter, Entry::Banner)
+        banner(&self.words.join(" "), true)
+            .filter(|_| self.is_said)
+            .map_or(Entry::Chatter, Entry::Banner)
     }
 }
 
@@ -257,7 +289,14 @@ impl Block for TableBlock {
     }
 
     fn finish(self: Box<Self>) -> Entry {
-        if self.0.contains('\n') { Entry::Notice { level: "info", text: self.0 } } else { Entry::Chatter }
+        if self.0.contains('\n') {
+            Entry::Notice {
+                level: "info",
+                text: self.0,
+            }
+        } else {
+            Entry::Chatter
+        }
     }
 
     fn shields(&self) -> bool {
@@ -274,7 +313,12 @@ pub struct QuotedBlock {
 impl QuotedBlock {
     pub fn begin(line: &Line) -> Option<Box<dyn Block>> {
         let opens = line.text.len() < 200 && pattern!(r"^[ -]*[\w.-]+: [|>][+-]?$").is_match(line.text.trim_end());
-        opens.then(|| Box::new(Self { first_line: line.text.to_string(), indent: line.indent() }) as _)
+        opens.then(|| {
+            Box::new(Self {
+                first_line: line.text.to_string(),
+                indent: line.indent(),
+            }) as _
+        })
     }
 }
 
@@ -304,14 +348,20 @@ impl DocumentBlock {
     /// A block if `text` may begin a document, or else what the line is by itself.
     pub fn begin(text: &str) -> Result<Box<dyn Block>, Entry> {
         let is_recognised = is_first_key(&text[1..]);
-        let mut this =
-            Self { scanner: JsonScanner::default(), file: SpooledTempFile::new(MIB), is_recognised, is_closed: false };
+        let mut this = Self {
+            scanner: JsonScanner::default(),
+            file: SpooledTempFile::new(MIB),
+            is_recognised,
+            is_closed: false,
+        };
         if is_recognised || text.trim_end() == "{" {
             this.write(text);
             return Ok(Box::new(this));
         }
         let mut compact = Vec::new();
-        let is_event = ["\"_event\"", "\"runner_ident\"", "\"event_data\""].iter().any(|key| text.contains(key));
+        let is_event = ["\"_event\"", "\"runner_ident\"", "\"event_data\""]
+            .iter()
+            .any(|key| text.contains(key));
         let event = (is_event && this.scanner.scan(text, &mut compact)).then(|| serde_json::from_slice(&compact).ok());
         Err(event.flatten().map_or_else(|| unread(text), Entry::JsonLine))
     }
@@ -325,7 +375,9 @@ impl DocumentBlock {
 }
 
 fn is_first_key(text: &str) -> bool {
-    ["\"custom_stats\":", "\"plays\":"].iter().any(|key| text.trim_start().starts_with(key))
+    ["\"custom_stats\":", "\"plays\":"]
+        .iter()
+        .any(|key| text.trim_start().starts_with(key))
 }
 
 impl Block for DocumentBlock {
@@ -337,11 +389,19 @@ impl Block for DocumentBlock {
             return Verdict::Refuse;
         }
         self.write(&line.text);
-        if self.is_closed { Verdict::Complete } else { Verdict::Take }
+        if self.is_closed {
+            Verdict::Complete
+        } else {
+            Verdict::Take
+        }
     }
 
     fn finish(mut self: Box<Self>) -> Entry {
-        if self.is_recognised && self.file.rewind().is_ok() { Entry::Document(self.file) } else { unread("{") }
+        if self.is_recognised && self.file.rewind().is_ok() {
+            Entry::Document(self.file)
+        } else {
+            unread("{")
+        }
     }
 
     fn shields(&self) -> bool {

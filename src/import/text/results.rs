@@ -83,20 +83,40 @@ impl Results {
     }
 
     pub fn add_diff(&mut self, diff: String) {
-        self.diff = Some(self.diff.take().filter(|earlier| earlier.len() < DETAIL_BYTES).unwrap_or_default() + &diff);
+        self.diff = Some(
+            self.diff
+                .take()
+                .filter(|earlier| earlier.len() < DETAIL_BYTES)
+                .unwrap_or_default()
+                + &diff,
+        );
     }
 
     pub fn add_retry(&mut self, report: Report, at: Option<Time>) {
         let retries = self.retries.entry(report.host).or_default();
         if retries.len() < RETRIES_PER_RESULT {
-            let payload = report.payload.json.filter(|json| json.get().len() * retries.len() < DETAIL_BYTES);
-            retries.push(Retry { attempt: Some(retries.len() as u32 + 1), at, payload });
+            let payload = report
+                .payload
+                .json
+                .filter(|json| json.get().len() * retries.len() < DETAIL_BYTES);
+            retries.push(Retry {
+                attempt: Some(retries.len() as u32 + 1),
+                at,
+                payload,
+            });
         }
     }
 
     pub fn add(&mut self, report: Report, under: Under, at: Option<Time>) {
-        let Report { host, delegated_to, mut status, label, payload, .. } = report;
-        let flags: Flags = if status.is_trouble() {
+        let Report {
+            host,
+            delegated_to,
+            mut status,
+            label,
+            payload,
+            ..
+        } = report;
+        let flags: Flags = if status.went_wrong() {
             serde_json::from_str(payload.text()).unwrap_or_default()
         } else {
             Flags::default()
@@ -105,23 +125,38 @@ impl Results {
             status = Status::Unreachable;
         }
         self.has_shown_ok |= status == Status::Ok;
-        let changed = if status.is_trouble() { flags.changed } else { Some(status == Status::Changed) };
+        let changed = if status.went_wrong() {
+            flags.changed
+        } else {
+            Some(status == Status::Changed)
+        };
         let position = self.place_for(&host, label.as_deref(), under);
         let (diff, retries) = (self.diff.take(), self.retries.remove(&host).unwrap_or_default());
         let bytes =
             payload.text().len() + diff.as_ref().map_or(0, String::len) + label.as_ref().map_or(0, String::len) + 100;
-        if status.is_trouble() || self.at(position).is_some_and(|waiting| waiting.result.status.is_trouble()) {
-            self.failures.extend((self.failures.last() != Some(&position)).then_some(position));
+        if status.went_wrong()
+            || self
+                .at(position)
+                .is_some_and(|waiting| waiting.result.status.went_wrong())
+        {
+            self.failures
+                .extend((self.failures.last() != Some(&position)).then_some(position));
         }
         let Some(waiting) = self.at(position) else { return };
         let result = &mut waiting.result;
-        result.retries.extend(retries.into_iter().take(RETRIES_PER_RESULT - result.retries.len()));
+        result
+            .retries
+            .extend(retries.into_iter().take(RETRIES_PER_RESULT - result.retries.len()));
         (result.at, result.cut) = (at, result.cut || payload.is_cut);
         result.changed = result.changed.max(changed);
         result.unreachable |= status == Status::Unreachable;
         result.status = worse(result.status, status);
         // 2.9 prints no "...ignoring" for an unreachable host, but leaves this in its payload.
-        if status == Status::Unreachable && flags.skip_reason.is_some_and(|reason| reason.ends_with("is unreachable")) {
+        if status == Status::Unreachable
+            && flags
+                .skip_reason
+                .is_some_and(|reason| reason.ends_with("is unreachable"))
+        {
             result.status = Status::Ignored;
         }
         add_delegate(result, delegated_to.as_deref());
@@ -131,17 +166,36 @@ impl Results {
             result.facts = status == Status::Ok
                 && matches!(under.name, Some("Gathering Facts" | "setup"))
                 && payload.text().contains("\"ansible_facts\":");
-            result.payload = if result.facts { without_environment(payload) } else { payload }.json;
+            result.payload = if result.facts {
+                without_environment(payload)
+            } else {
+                payload
+            }
+            .json;
             result.diff = diff;
         } else {
             waiting.item_count += 1;
-            let failed_items = || result.items.iter().rev().take_while(|item| item.status.is_trouble()).count();
+            let failed_items = || {
+                result
+                    .items
+                    .iter()
+                    .rev()
+                    .take_while(|item| item.status.went_wrong())
+                    .count()
+            };
             if waiting.bytes + bytes > DETAIL_BYTES
-                && !(status.is_trouble() && bytes < MIB && failed_items() < SPARE_FAILED_ITEMS)
+                && !(status.went_wrong() && bytes < MIB && failed_items() < SPARE_FAILED_ITEMS)
             {
                 return result.cut = true;
             }
-            result.items.push(Item { label, status, changed, delegated_to, payload: payload.json, diff });
+            result.items.push(Item {
+                label,
+                status,
+                changed,
+                delegated_to,
+                payload: payload.json,
+                diff,
+            });
         }
         waiting.bytes += bytes;
         self.waiting_bytes += bytes;
@@ -157,7 +211,11 @@ impl Results {
     }
 
     pub fn add_hidden_successes(&mut self, under: Under) {
-        for (host, retries) in self.retries.extract_if(.., |host, _| !host.is_empty()).collect::<Vec<_>>() {
+        for (host, retries) in self
+            .retries
+            .extract_if(.., |host, _| !host.is_empty())
+            .collect::<Vec<_>>()
+        {
             let position = self.place_for(&host, None, under);
             let Some(waiting) = self.at(position) else { continue };
             waiting.is_inferred = waiting.item_count == 0;
@@ -168,7 +226,12 @@ impl Results {
 
     /// Replaces the payload of a host's last result with a fuller one.
     pub fn retell(&mut self, report: Report) {
-        if let Some(waiting) = self.latest.get(&report.host).copied().and_then(|position| self.at(position)) {
+        if let Some(waiting) = self
+            .latest
+            .get(&report.host)
+            .copied()
+            .and_then(|position| self.at(position))
+        {
             waiting.result.payload = report.payload.json;
         }
     }
@@ -186,7 +249,12 @@ impl Results {
                 && other_task_reported < under.task;
             let is_repeat = || {
                 label.is_some_and(|label| {
-                    !is_hidden(label) && open.result.items.iter().any(|item| item.label.as_deref() == Some(label))
+                    !is_hidden(label)
+                        && open
+                            .result
+                            .items
+                            .iter()
+                            .any(|item| item.label.as_deref() == Some(label))
                 })
             };
             let goes_on = was_interrupted && (is_free || is_label_known) && !is_repeat();
@@ -253,18 +321,28 @@ impl Results {
     /// Whether `included:` lines here must be those of another task, whose banner was not printed.
     pub fn is_no_include(&self, task: u32, hosts: &[String]) -> bool {
         let is_work = |Waiting { result, .. }: &Waiting| {
-            let is_include = result.payload.as_ref().is_some_and(|json| json.get().contains("\"include"));
+            let is_include = result
+                .payload
+                .as_ref()
+                .is_some_and(|json| json.get().contains("\"include"));
             matches!(result.status, Status::Ok | Status::Changed)
                 && !is_include
                 && (self.order.is_free || hosts.contains(&result.host))
         };
-        self.waiting.iter().rev().take(100).any(|waiting| waiting.last_task == task && is_work(waiting))
+        self.waiting
+            .iter()
+            .rev()
+            .take(100)
+            .any(|waiting| waiting.last_task == task && is_work(waiting))
     }
 
     /// `...ignoring` names no host. It follows each failed host's last line, not always at once.
     pub fn ignore_last_failure(&mut self) {
         while let Some(position) = self.failures.pop() {
-            if let Some(waiting) = self.at(position).filter(|waiting| waiting.result.status != Status::Ignored) {
+            if let Some(waiting) = self
+                .at(position)
+                .filter(|waiting| waiting.result.status != Status::Ignored)
+            {
                 return waiting.result.status = Status::Ignored;
             }
         }
@@ -275,7 +353,11 @@ impl Results {
         self.failures.clear();
         self.diff = None;
         // Retries that name no host are known to be someone's only if there was one host.
-        let mut own = self.waiting.iter_mut().rev().take_while(|waiting| waiting.result.task == task);
+        let mut own = self
+            .waiting
+            .iter_mut()
+            .rev()
+            .take_while(|waiting| waiting.result.task == task);
         if let (Some(retries), Some(only), None) = (self.retries.remove(""), own.next(), own.next()) {
             only.result.retries = retries;
         }
@@ -287,7 +369,12 @@ impl Results {
 
     /// Writes, in order, the results that can no longer change. Their tasks must have been written.
     pub fn write_settled(&mut self, draft: &mut Draft, is_task_over: bool) {
-        while self.is_crowded() || self.waiting.front().is_some_and(|first| is_task_over && !first.is_open_loop) {
+        while self.is_crowded()
+            || self
+                .waiting
+                .front()
+                .is_some_and(|first| is_task_over && !first.is_open_loop)
+        {
             self.write_first(draft);
         }
     }
@@ -296,11 +383,21 @@ impl Results {
         while !self.waiting.is_empty() {
             self.write_first(draft);
         }
-        *self = Self { has_shown_ok: self.has_shown_ok, ..Self::default() };
+        *self = Self {
+            has_shown_ok: self.has_shown_ok,
+            ..Self::default()
+        };
     }
 
     fn write_first(&mut self, draft: &mut Draft) {
-        let Some(Waiting { mut result, says_skipped, is_inferred, item_count, bytes, .. }) = self.waiting.pop_front()
+        let Some(Waiting {
+            mut result,
+            says_skipped,
+            is_inferred,
+            item_count,
+            bytes,
+            ..
+        }) = self.waiting.pop_front()
         else {
             return;
         };
@@ -331,10 +428,14 @@ impl Order {
             }
             self.banners.insert(name.to_owned(), (under.task, HashSet::new()));
         }
-        let Some((first_task, labels)) = self.banners.get_mut(name) else { return false };
+        let Some((first_task, labels)) = self.banners.get_mut(name) else {
+            return false;
+        };
         // A host arrives at a task that others have left behind, with nothing printed for it since before that task.
         self.is_free |= previous < *first_task && *first_task < other && other < under.task;
-        let Some(label) = label.filter(|label| !is_hidden(label)).map(line_digest) else { return false };
+        let Some(label) = label.filter(|label| !is_hidden(label)).map(line_digest) else {
+            return false;
+        };
         let is_known = labels.contains(&label);
         if labels.len() < 1000 {
             labels.insert(label);
@@ -350,13 +451,25 @@ fn is_hidden(label: &str) -> bool {
 
 /// A loop is as bad as its worst item.
 fn worse(one: Status, other: Status) -> Status {
-    let order = [Status::Skipped, Status::Ok, Status::Changed, Status::Failed, Status::Unreachable, Status::Ignored];
-    [one, other].into_iter().max_by_key(|status| order.iter().position(|known| known == status)).unwrap_or(one)
+    let order = [
+        Status::Skipped,
+        Status::Ok,
+        Status::Changed,
+        Status::Failed,
+        Status::Unreachable,
+        Status::Ignored,
+    ];
+    [one, other]
+        .into_iter()
+        .max_by_key(|status| order.iter().position(|known| known == status))
+        .unwrap_or(one)
 }
 
 fn add_delegate(result: &mut TaskResult, delegate: Option<&str>) {
     // A loop's closing line shows the template rather than a host.
-    let Some(delegate) = delegate.filter(|delegate| !delegate.contains("{{")) else { return };
+    let Some(delegate) = delegate.filter(|delegate| !delegate.contains("{{")) else {
+        return;
+    };
     match &mut result.delegated_to {
         Some(known) if known.len() > 4096 || known.split(", ").any(|name| name == delegate) => {}
         Some(known) => known.extend([", ", delegate]),
@@ -365,7 +478,11 @@ fn add_delegate(result: &mut TaskResult, delegate: Option<&str>) {
 }
 
 fn without_environment(payload: Payload) -> Payload {
-    let Ok(mut value) = serde_json::from_str::<serde_json::Value>(payload.text()) else { return payload };
-    value.get_mut("ansible_facts").and_then(|facts| facts.as_object_mut()?.shift_remove("ansible_env"));
+    let Ok(mut value) = serde_json::from_str::<serde_json::Value>(payload.text()) else {
+        return payload;
+    };
+    value
+        .get_mut("ansible_facts")
+        .and_then(|facts| facts.as_object_mut()?.shift_remove("ansible_env"));
     Payload::from_value(&value)
 }

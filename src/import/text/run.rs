@@ -50,7 +50,10 @@ pub struct AdHoc {
 
 impl AdHoc {
     pub fn of_module(module: Option<String>) -> Self {
-        Self { module, ..Self::default() }
+        Self {
+            module,
+            ..Self::default()
+        }
     }
 
     fn is_retold_by(&self, report: &Report) -> bool {
@@ -117,7 +120,17 @@ impl TextRun {
         !self.is_past_rows && self.rows.as_ref().is_some_and(|rows| !rows.contains_key(host))
     }
 
-    pub fn take(&mut self, Located { entry, line, stamp, digests, loose_bytes }: Located, clock: &Clock) {
+    pub fn take(
+        &mut self,
+        Located {
+            entry,
+            line,
+            stamp,
+            digests,
+            loose_bytes,
+        }: Located,
+        clock: &Clock,
+    ) {
         let fingerprint = &mut self.draft.fingerprint;
         // What follows the recap differs between copies of one run, so it does not identify the run.
         let is_over =
@@ -129,7 +142,10 @@ impl TextRun {
             fingerprint.tail += digests.len() as u64;
         }
         let at = stamp.map(|stamp| stamp.at);
-        if matches!(entry, Entry::Banner(_) | Entry::Report(_) | Entry::Included { .. } | Entry::RecapRow(..)) {
+        if matches!(
+            entry,
+            Entry::Banner(_) | Entry::Report(_) | Entry::Included { .. } | Entry::RecapRow(..)
+        ) {
             (self.error, self.last_at) = (None, self.last_at.max(at));
         }
         match entry {
@@ -163,7 +179,16 @@ impl TextRun {
         }
     }
 
-    fn banner(&mut self, Banner { heading, name, check_mode, is_framed }: Banner, at: Option<Time>) {
+    fn banner(
+        &mut self,
+        Banner {
+            heading,
+            name,
+            check_mode,
+            is_framed,
+        }: Banner,
+        at: Option<Time>,
+    ) {
         self.is_certain |= is_framed && heading != Heading::Recap;
         if self.results.has_hidden_successes() {
             self.under(Results::add_hidden_successes);
@@ -171,7 +196,11 @@ impl TextRun {
         match heading {
             Heading::Play => {
                 self.end_play();
-                self.play = Some(PlayStart { name, at, ..PlayStart::default() });
+                self.play = Some(PlayStart {
+                    name,
+                    at,
+                    ..PlayStart::default()
+                });
                 self.play_count += 1;
             }
             Heading::Task | Heading::Handler => self.begin_task(name, heading, check_mode, at),
@@ -179,7 +208,7 @@ impl TextRun {
                 self.end_play();
                 self.rows = Some(Rows::new());
             }
-            Heading::DryRun => self.draft.start.facts.check_mode = Some(true),
+            Heading::DryRun => self.draft.start.metadata.check_mode = Some(true),
             Heading::Playbook => {}
         }
     }
@@ -197,21 +226,40 @@ impl TextRun {
         if self.profile.next_start.take().is_some() {
             self.profile.running = Some(self.task_count);
         }
-        let start = TaskStart { play: self.play_count, at: started_at, check_mode: check_mode.then_some(true), kind };
-        self.task =
-            Some(OpenTask { unwritten: Some(start), name, started_at, has_lines: false, may_have_ended: false });
+        let start = TaskStart {
+            play: self.play_count,
+            at: started_at,
+            check_mode: check_mode.then_some(true),
+            kind,
+        };
+        self.task = Some(OpenTask {
+            unwritten: Some(start),
+            name,
+            started_at,
+            has_lines: false,
+            may_have_ended: false,
+        });
     }
 
     /// Results whose banner was cut off, or never printed, get a task with no name.
     fn under(&mut self, add: impl FnOnce(&mut Results, Under)) {
         if self.task.is_none() {
-            self.begin_task(self.ad_hoc.as_ref().and_then(|ad_hoc| ad_hoc.module.clone()), Heading::Task, false, None);
+            self.begin_task(
+                self.ad_hoc.as_ref().and_then(|ad_hoc| ad_hoc.module.clone()),
+                Heading::Task,
+                false,
+                None,
+            );
         }
         let Some(task) = &mut self.task else { return };
         task.has_lines = true;
         add(
             &mut self.results,
-            Under { task: self.task_count, name: task.name.as_deref(), started_at: task.started_at },
+            Under {
+                task: self.task_count,
+                name: task.name.as_deref(),
+                started_at: task.started_at,
+            },
         );
         if self.results.is_crowded() {
             self.write_task();
@@ -260,7 +308,11 @@ impl TextRun {
         } else if level == "error" && self.rows.is_none() {
             (self.error, self.last_at) = (text.split("\n\n").next().map(str::to_owned), self.last_at.max(at));
         }
-        self.draft.notice(Notice { level: level.into(), text, at });
+        self.draft.notice(Notice {
+            level: level.into(),
+            text,
+            at,
+        });
     }
 
     fn time_passes(&mut self, date: &str, elapsed_ms: i64, clock: &Clock) {
@@ -269,9 +321,14 @@ impl TextRun {
             self.profile.zero = stamp.map(|stamp| stamp.at.plus(-elapsed_ms));
             self.first_stamp = self.first_stamp.or(stamp);
         }
-        let Some(now) = self.profile.zero.map(|zero| zero.plus(elapsed_ms)) else { return };
+        let Some(now) = self.profile.zero.map(|zero| zero.plus(elapsed_ms)) else {
+            return;
+        };
         self.last_at = self.last_at.max(Some(now));
-        let is_own = self.task.as_ref().is_some_and(|task| !task.has_lines && task.started_at.is_none());
+        let is_own = self
+            .task
+            .as_ref()
+            .is_some_and(|task| !task.has_lines && task.started_at.is_none());
         if let Some(task) = self.profile.running.take() {
             if task == self.task_count {
                 self.write_task();
@@ -291,7 +348,10 @@ impl TextRun {
     fn write_task(&mut self) {
         let task = self.task.as_mut().and_then(|task| task.unwritten.take());
         if let Some(play) = self.play.take() {
-            self.draft.play(PlayStart { at: play.at.or(task.as_ref().and_then(|task| task.at)), ..play });
+            self.draft.play(PlayStart {
+                at: play.at.or(task.as_ref().and_then(|task| task.at)),
+                ..play
+            });
         }
         if let Some(task) = task {
             self.draft.task(task);
@@ -327,14 +387,27 @@ impl TextRun {
         }
         let mut settled = None;
         // A recap with no rows under results was cut off before its first.
-        if let Some(hosts) = self.rows.take().filter(|rows| !rows.is_empty() || !self.draft.has_results()) {
-            let blindness = Blindness { to_ignoring: false, to_ok: !self.results.has_shown_ok };
-            let mut rows = RecapRows { hosts, carried: Rows::new() };
+        if let Some(hosts) = self
+            .rows
+            .take()
+            .filter(|rows| !rows.is_empty() || !self.draft.has_results())
+        {
+            let blindness = Blindness {
+                to_ignoring: false,
+                to_ok: !self.results.has_shown_ok,
+            };
+            let mut rows = RecapRows {
+                hosts,
+                carried: Rows::new(),
+            };
             let mut distance = self.draft.distance(&rows, blindness);
             if let Some(earlier) =
                 earlier.filter(|earlier| distance > 0 && earlier.keys().all(|host| rows.hosts.contains_key(host)))
             {
-                let accumulated = RecapRows { hosts: rows.hosts.clone(), carried: earlier };
+                let accumulated = RecapRows {
+                    hosts: rows.hosts.clone(),
+                    carried: earlier,
+                };
                 if self.draft.distance(&accumulated, blindness) == 0 {
                     (rows, distance) = (accumulated, 0);
                 }
@@ -349,6 +422,10 @@ impl TextRun {
         }
         self.draft.start.at = self.first_stamp.map(|stamp| stamp.at);
         let stamp = self.first_stamp.map(|stamp| format!("{} {process}", stamp.written));
-        Some((self.draft.finish(setting, self.first_line, &self.opening, stamp.as_deref()), settled))
+        Some((
+            self.draft
+                .finish(setting, self.first_line, &self.opening, stamp.as_deref()),
+            settled,
+        ))
     }
 }

@@ -16,7 +16,7 @@ use crate::import::draft::{Draft, FoundRun};
 use crate::import::json_callback::JsonRun;
 use crate::import::runner::RunnerRun;
 use crate::model::event::Notice;
-use crate::model::run_facts::RunFacts;
+use crate::model::run_metadata::RunMetadata;
 use crate::model::time::Time;
 
 const EARLY_NOTICES: usize = 200;
@@ -34,7 +34,7 @@ pub struct Context<'a> {
 /// What was printed ahead of the next run.
 #[derive(Default)]
 struct Preamble {
-    facts: RunFacts,
+    metadata: RunMetadata,
     command: Option<Command>,
     uuid: Option<Uuid>,
     notices: Vec<Notice>,
@@ -66,7 +66,11 @@ pub struct Stream {
 
 impl Stream {
     pub fn of(process: Option<&str>, user: Option<&str>) -> Self {
-        Self { process: process.map(str::to_owned), user: user.map(str::to_owned), ..Self::default() }
+        Self {
+            process: process.map(str::to_owned),
+            user: user.map(str::to_owned),
+            ..Self::default()
+        }
     }
 
     pub fn push(&mut self, line: &Line, context: &mut Context) {
@@ -104,18 +108,27 @@ impl Stream {
     }
 
     fn text_run(&mut self) -> Option<&mut TextRun> {
-        if let Some(Open::Text(run)) = &mut self.open { Some(run) } else { None }
+        if let Some(Open::Text(run)) = &mut self.open {
+            Some(run)
+        } else {
+            None
+        }
     }
 
     fn take(&mut self, located: Located, context: &mut Context) {
         let at = located.stamp.map(|stamp| stamp.at);
-        let has_paused = self.last_entry_at.zip(at).is_some_and(|(last, at)| at > last.plus(PLAY_GAP_MS));
+        let has_paused = self
+            .last_entry_at
+            .zip(at)
+            .is_some_and(|(last, at)| at > last.plus(PLAY_GAP_MS));
         self.last_entry_at = at.or(self.last_entry_at);
         let is_one_process = self.process.is_some() && !has_paused;
         let is_unsupported = self.is_unsupported;
         let run = self.text_run();
         let in_recap = run.as_ref().is_some_and(|run| run.rows.is_some());
-        let in_play = run.as_ref().is_some_and(|run| run.rows.is_none() && run.ad_hoc.is_none() && run.has_plays());
+        let in_play = run
+            .as_ref()
+            .is_some_and(|run| run.rows.is_none() && run.ad_hoc.is_none() && run.has_plays());
         let begins_run = match located.entry {
             Entry::Cue(cue) => return self.cue(cue, context),
             Entry::JsonLine(event) => return self.json_line(event, located.line, context),
@@ -127,16 +140,25 @@ impl Stream {
             }
             Entry::Unsupported(form) if !in_play => {
                 self.is_unsupported = true;
-                return context.unsupported.extend((!context.unsupported.contains(&form)).then_some(form));
+                return context
+                    .unsupported
+                    .extend((!context.unsupported.contains(&form)).then_some(form));
             }
-            Entry::Banner(Banner { heading: Heading::Playbook, name, .. }) => {
+            Entry::Banner(Banner {
+                heading: Heading::Playbook,
+                name,
+                ..
+            }) => {
                 self.end_run(context);
-                return self.preamble.facts.playbook = name.filter(|name| name != "__adhoc_playbook__");
+                return self.preamble.metadata.playbook = name.filter(|name| name != "__adhoc_playbook__");
             }
             // It is printed before the first play and again after the recap.
-            Entry::Banner(Banner { heading: Heading::DryRun, .. }) => {
-                if !run.is_some_and(|run| in_recap && run.draft.start.facts.check_mode == Some(true)) {
-                    self.preamble.facts.check_mode = Some(true);
+            Entry::Banner(Banner {
+                heading: Heading::DryRun,
+                ..
+            }) => {
+                if !run.is_some_and(|run| in_recap && run.draft.start.metadata.check_mode == Some(true)) {
+                    self.preamble.metadata.check_mode = Some(true);
                 }
                 return self.end_run(context);
             }
@@ -145,9 +167,9 @@ impl Stream {
             {
                 return;
             }
-            Entry::Banner(Banner { heading: Heading::Play, .. }) => {
-                !in_play || has_paused || run.is_some_and(|run| run.error.is_some())
-            }
+            Entry::Banner(Banner {
+                heading: Heading::Play, ..
+            }) => !in_play || has_paused || run.is_some_and(|run| run.error.is_some()),
             Entry::Banner(_) => !in_play,
             Entry::Report(ref report) if report.is_ad_hoc => !run
                 .and_then(|run| run.ad_hoc.as_ref())
@@ -168,7 +190,11 @@ impl Stream {
         if begins_run {
             self.end_run(context);
             let mut run = TextRun::new(&located);
-            let module = self.preamble.command.as_ref().and_then(|command| command.module.clone());
+            let module = self
+                .preamble
+                .command
+                .as_ref()
+                .and_then(|command| command.module.clone());
             match &located.entry {
                 Entry::Report(report) if report.is_ad_hoc => run.ad_hoc = Some(AdHoc::of_module(module)),
                 Entry::Notice { .. } => run.is_certain = true,
@@ -183,7 +209,11 @@ impl Stream {
 
     /// Files a notice from outside a play, unless it is an error that is a run of its own.
     fn early_notice(&mut self, level: &'static str, text: &str, at: Option<Time>) -> bool {
-        let notice = Notice { level: level.into(), text: text.to_owned(), at };
+        let notice = Notice {
+            level: level.into(),
+            text: text.to_owned(),
+            at,
+        };
         let is_fatal = level == "error" && !text.starts_with("Task failed");
         let is_run = is_fatal && self.is_ansibles_error(text);
         match &mut self.open {
@@ -211,7 +241,7 @@ impl Stream {
             None => {
                 !of_other_tool.is_match(text)
                     && (self.process.is_some()
-                        || self.preamble.facts.ansible_version.is_some()
+                        || self.preamble.metadata.ansible_version.is_some()
                         || of_playbooks.is_match(text))
             }
         }
@@ -229,7 +259,7 @@ impl Stream {
                     (self.next_earlier, self.preamble.command) = (None, None);
                 }
                 if let Cue::Version(version) = cue {
-                    self.preamble.facts.ansible_version = Some(version);
+                    self.preamble.metadata.ansible_version = Some(version);
                 }
             }
             Cue::Recorded(uuid) => {
@@ -262,18 +292,23 @@ impl Stream {
 
     /// Gives a new run what was printed ahead of it.
     fn begin<R>(&mut self, mut run: R, draft: fn(&mut R) -> &mut Draft) -> Box<R> {
-        let Preamble { facts, mut command, uuid, notices } = std::mem::take(&mut self.preamble);
+        let Preamble {
+            metadata,
+            mut command,
+            uuid,
+            notices,
+        } = std::mem::take(&mut self.preamble);
         let draft = draft(&mut run);
-        draft.start.facts = facts;
+        draft.start.metadata = metadata;
         if let Some(command) = command.as_mut().filter(|command| command.runs_tasks) {
-            let check_mode = command.facts.check_mode.max(draft.start.facts.check_mode);
-            draft.start.facts.learn(RunFacts {
+            let check_mode = command.metadata.check_mode.max(draft.start.metadata.check_mode);
+            draft.start.metadata.merge(RunMetadata {
                 playbook: command.playbooks.pop_front(),
                 check_mode,
-                ..command.facts.clone()
+                ..command.metadata.clone()
             });
         }
-        (draft.start.uuid, draft.start.facts.user) = (uuid, self.user.clone());
+        (draft.start.uuid, draft.start.metadata.user) = (uuid, self.user.clone());
         notices.into_iter().for_each(|notice| draft.notice(notice));
         self.preamble.command = command.filter(|command| !command.playbooks.is_empty());
         self.earlier = self.next_earlier.take();
@@ -287,8 +322,13 @@ impl Stream {
             Some(Open::Json(run, line, error)) => run.finish(setting, line, error),
             Some(Open::Runner(run, line)) => run.finish(setting, line),
             Some(Open::Text(run)) => {
-                let (found, rows) =
-                    run.finish(setting, self.process.as_deref().unwrap_or_default(), self.earlier.take()).unzip();
+                let (found, rows) = run
+                    .finish(
+                        setting,
+                        self.process.as_deref().unwrap_or_default(),
+                        self.earlier.take(),
+                    )
+                    .unzip();
                 self.next_earlier = rows.flatten();
                 found
             }

@@ -37,16 +37,28 @@ impl Parsed {
 }
 
 fn parse(log: &[u8]) -> Vec<Parsed> {
-    let setting =
-        Setting { origin: Some("ctl:/log".into()), modified_at: None, started_at: None, zone: jiff::tz::TimeZone::UTC };
+    let setting = Setting {
+        origin: Some("ctl:/log".into()),
+        modified_at: None,
+        started_at: None,
+        zone: jiff::tz::TimeZone::UTC,
+    };
     let mut runs = Vec::new();
     let outcome = import::read(log, &setting, &mut |mut found| {
-        let fingerprint = found.start.as_mut().and_then(|start| start.fingerprint.take()).unwrap_or_default();
+        let fingerprint = found
+            .start
+            .as_mut()
+            .and_then(|start| start.fingerprint.take())
+            .unwrap_or_default();
         let parts = std::iter::from_fn(|| Some(found.next_part().unwrap()).filter(|part| !part.is_empty()));
         let events: Vec<Event> = parts.flatten().map(|numbered| numbered.event).collect();
-        let events =
-            events.iter().map(|event| serde_json::from_str(&serde_json::to_string(event).unwrap()).unwrap_or_default());
-        runs.push(Parsed { events: events.collect(), fingerprint });
+        let events = events
+            .iter()
+            .map(|event| serde_json::from_str(&serde_json::to_string(event).unwrap()).unwrap_or_default());
+        runs.push(Parsed {
+            events: events.collect(),
+            fingerprint,
+        });
         Ok::<_, String>(())
     });
     assert!(!matches!(outcome, Err(import::Error::Sink(_))));
@@ -82,7 +94,11 @@ fn the_first_versions_grammar_is_read_under_a_cow() {
     );
     assert_eq!(
         run.table("task_start", &["name", "role", "handler"]),
-        json!([["web | add the virtual host", "web", false], ["reload", null, true], [null, null, false]])
+        json!([
+            ["web | add the virtual host", "web", false],
+            ["reload", null, true],
+            [null, null, false]
+        ])
     );
     assert_eq!(
         run.table("result", &["host", "status", "payload/stderr", "payload/msg"]),
@@ -113,7 +129,10 @@ fn a_pasted_log_keeps_its_structure() {
         run.table("notice", &["level", "text"]),
         json!([["warning", warning], ["info", "INSTALLER STATUS\nInstall : Complete"]])
     );
-    assert_eq!(run.table("recap", &["hosts/web1/ok", "hosts/web1/skipped"]), json!([[2, null]]));
+    assert_eq!(
+        run.table("recap", &["hosts/web1/ok", "hosts/web1/skipped"]),
+        json!([[2, null]])
+    );
 }
 
 #[test]
@@ -128,7 +147,10 @@ fn profile_times_fit_their_tasks_whether_they_precede_or_follow_the_banner() {
         ),
     ] {
         let run = parse_one(&log);
-        assert_eq!(run.table("task_start", &["at"]), json!([["2024-06-03T08:00:00Z"], ["2024-06-03T08:00:01.250Z"]]));
+        assert_eq!(
+            run.table("task_start", &["at"]),
+            json!([["2024-06-03T08:00:00Z"], ["2024-06-03T08:00:01.250Z"]])
+        );
         assert_eq!(
             run.table("task_end", &["task", "at"]),
             json!([[1, "2024-06-03T08:00:01.250Z"], [2, "2024-06-03T08:00:04Z"]])
@@ -144,7 +166,10 @@ fn runs_without_a_recap_are_told_apart_by_what_precedes_the_next() {
          ERROR! the playbook: gone.yml could not be found\nansible-playbook [core 2.16.1]\nPLAYBOOK: site.yml ***\n{run}"
     );
     let told = |run: &Parsed| {
-        json!([run.table("run_start", &["playbook", "ansible_version"])[0], run.table("run_end", &["error"])])
+        json!([
+            run.table("run_start", &["playbook", "ansible_version"])[0],
+            run.table("run_end", &["error"])
+        ])
     };
     assert_eq!(
         parse(log.as_bytes()).iter().map(told).collect::<Value>(),
@@ -172,7 +197,9 @@ fn interleaved_streams_are_separate_runs_and_a_prefix_in_a_payload_is_text() {
     let runs = parse(log.concat().as_bytes());
     let expected = json!([["web1", {"msg": "TASK [inner] ***", "log": "2024-05-01T09:00:00Z ok: [ghost]\n"}]]);
     assert_eq!(
-        runs.iter().map(|run| run.table("result", &["host", "payload"])).collect::<Vec<_>>(),
+        runs.iter()
+            .map(|run| run.table("result", &["host", "payload"]))
+            .collect::<Vec<_>>(),
         [expected.clone(), expected]
     );
 }
@@ -182,7 +209,10 @@ fn loops_of_one_name_stay_apart_when_hosts_move_in_step() {
     let run = parse_one(
         "PLAY [a] ***\nTASK [file] ***\nok: [h1] => (item=a)\nok: [h2] => (item=a)\nTASK [once] ***\nok: [h1]\nTASK [file] ***\nok: [h2] => (item=b)\nok: [h1] => (item=b)\n",
     );
-    assert_eq!(run.table("result", &["task", "host"]), json!([[1, "h1"], [1, "h2"], [2, "h1"], [3, "h2"], [3, "h1"]]));
+    assert_eq!(
+        run.table("result", &["task", "host"]),
+        json!([[1, "h1"], [1, "h2"], [2, "h1"], [3, "h2"], [3, "h1"]])
+    );
 }
 
 #[test]
@@ -196,10 +226,17 @@ fn the_rescued_failure_is_the_one_that_its_host_went_on_from() {
 
 #[test]
 fn output_that_a_wrapper_shows_again_is_no_second_run() {
-    let lines =
-        ["PLAY [a] ***", "TASK [b] ***", "ok: [h]", "PLAY RECAP ***", "h : ok=1 changed=0 unreachable=0 failed=0"];
+    let lines = [
+        "PLAY [a] ***",
+        "TASK [b] ***",
+        "ok: [h]",
+        "PLAY RECAP ***",
+        "h : ok=1 changed=0 unreachable=0 failed=0",
+    ];
     for prefixes in [["x.y[\"a b\"] (local-exec): ", "│ "], ["#8 1.25 ", "1.25 "]] {
-        let log = prefixes.map(|prefix| lines.map(|line| format!("{prefix}{line}\n")).concat()).concat();
+        let log = prefixes
+            .map(|prefix| lines.map(|line| format!("{prefix}{line}\n")).concat())
+            .concat();
         assert_eq!(parse_one(&log).all("result").count(), 1);
     }
 }
@@ -211,17 +248,25 @@ fn a_recaps_rows_alone_are_a_run_of_their_own() {
         format!("PLAY [a] ***\nTASK [b] ***\nok: [web1]\nPLAY RECAP ***\n{row}\nAnd the day after:\n{row}").as_bytes(),
     );
     assert_eq!(
-        runs.iter().map(|run| (run.all("result").count(), run.all("recap").count())).collect::<Vec<_>>(),
+        runs.iter()
+            .map(|run| (run.all("result").count(), run.all("recap").count()))
+            .collect::<Vec<_>>(),
         [(1, 1), (0, 1)]
     );
 }
 
 static SAMPLES: LazyLock<Vec<(String, String)>> = LazyLock::new(|| {
     let folder = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/samples")).unwrap();
-    let logs =
-        folder.map(|entry| entry.unwrap().path()).filter(|path| path.extension().is_some_and(|ending| ending == "log"));
+    let logs = folder
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| path.extension().is_some_and(|ending| ending == "log"));
     let mut samples: Vec<_> = logs
-        .map(|path| (path.file_name().unwrap().display().to_string(), std::fs::read_to_string(path).unwrap()))
+        .map(|path| {
+            (
+                path.file_name().unwrap().display().to_string(),
+                std::fs::read_to_string(path).unwrap(),
+            )
+        })
         .collect();
     samples.sort();
     samples
@@ -232,7 +277,10 @@ static SAMPLES: LazyLock<Vec<(String, String)>> = LazyLock::new(|| {
 fn the_samples_keep_their_fingerprints() {
     let mut digest = blake3::Hasher::new();
     for Parsed { fingerprint: print, .. } in SAMPLES.iter().flat_map(|(_, log)| parse(log.as_bytes())) {
-        digest.update(&print.place_key).update(&print.time_key.unwrap_or_default()).update(&print.trail);
+        digest
+            .update(&print.place_key)
+            .update(&print.time_key.unwrap_or_default())
+            .update(&print.trail);
     }
     assert_eq!(&digest.finalize().to_hex()[..16], "457fea17cceb048d");
 }
@@ -246,31 +294,45 @@ fn without_times(runs: Vec<Parsed>) -> Vec<Vec<Value>> {
     fn strip(value: &mut Value) {
         if let Value::Object(fields) = value {
             fields.retain(|key, _| !matches!(&**key, "at" | "started_at" | "time_source"));
-            fields.values_mut().filter_map(Value::as_array_mut).flatten().for_each(strip);
+            fields
+                .values_mut()
+                .filter_map(Value::as_array_mut)
+                .flatten()
+                .for_each(strip);
         }
     }
     let events = |run: Parsed| {
-        run.events.into_iter().filter(|event| event["type"] != "task_end").map(|mut event| (strip(&mut event), event).1)
+        run.events
+            .into_iter()
+            .filter(|event| event["type"] != "task_end")
+            .map(|mut event| (strip(&mut event), event).1)
     };
     runs.into_iter().map(|run| events(run).collect()).collect()
 }
 
 fn names(runs: &[Parsed]) -> BTreeSet<String> {
     let of_run = |run: &Parsed| {
-        let recap_hosts =
-            run.all("recap").flat_map(|recap| recap["hosts"].as_object().unwrap().keys().map(|host| json!(host)));
+        let recap_hosts = run
+            .all("recap")
+            .flat_map(|recap| recap["hosts"].as_object().unwrap().keys().map(|host| json!(host)));
         let named = [("result", "host"), ("task_start", "name"), ("play_start", "name")].into_iter();
         named
             .flat_map(|(kind, field)| run.all(kind).map(move |event| event[field].clone()))
             .chain(recap_hosts)
             .collect::<Vec<_>>()
     };
-    runs.iter().flat_map(of_run).filter_map(|name| name.as_str().map(str::to_owned)).collect()
+    runs.iter()
+        .flat_map(of_run)
+        .filter_map(|name| name.as_str().map(str::to_owned))
+        .collect()
 }
 
 /// `PROPTEST_CASES` and `PROPTEST_RNG_SEED` turn these into a long search.
 fn seeded() -> ProptestConfig {
-    let mut config = ProptestConfig { failure_persistence: None, ..ProptestConfig::default() };
+    let mut config = ProptestConfig {
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    };
     if config.rng_seed == RngSeed::Random {
         config.rng_seed = RngSeed::Fixed(1);
     }

@@ -5,8 +5,8 @@ use utoipa::ToSchema;
 
 use super::tracks::{TaskTracks, Track};
 use super::{Finding, Insight, Series};
-use crate::model::phrases::some_of;
 use crate::model::status::Status;
+use crate::phrasing::some_of;
 use crate::store::{Reader, Result};
 
 /// Two changes in a row may be two deploys.
@@ -25,7 +25,11 @@ impl Insight for Drift {
     fn find(reader: &mut Reader, series: &Series) -> Result<Vec<Self>> {
         // A handler only follows the task that notified it.
         let names = series.suspects(LEAST_STREAK, |task| task.counts.changed > 0 && !task.kind.handler);
-        Ok(series.tracks(reader, &names)?.iter().filter_map(|tracks| judge(series, tracks)).collect())
+        Ok(series
+            .tracks(reader, &names)?
+            .iter()
+            .filter_map(|tracks| judge(series, tracks))
+            .collect())
     }
 
     fn weight(&self) -> i64 {
@@ -35,18 +39,41 @@ impl Insight for Drift {
 
 /// The runs of the changes that a host's track ends in, newest first.
 fn streak(track: &Track) -> Vec<usize> {
-    let turns = track.iter().enumerate().rev().filter_map(|(index, turn)| Some((index, (*turn)?.status)));
-    turns.take_while(|&(_, status)| status == Status::Changed).map(|(index, _)| index).collect()
+    let turns = track
+        .iter()
+        .enumerate()
+        .rev()
+        .filter_map(|(index, turn)| Some((index, (*turn)?.status)));
+    turns
+        .take_while(|&(_, status)| status == Status::Changed)
+        .map(|(index, _)| index)
+        .collect()
 }
 
 fn judge(series: &Series, tracks: &TaskTracks) -> Option<Drift> {
-    let streaks = tracks.hosts.iter().map(|(&host, track)| (host.to_owned(), streak(track)));
+    let streaks = tracks
+        .hosts
+        .iter()
+        .map(|(&host, track)| (host.to_owned(), streak(track)));
     let (hosts, streaks): (Vec<_>, Vec<_>) = streaks.filter(|(_, streak)| streak.len() >= LEAST_STREAK).unzip();
-    let (shortest, longest) = (streaks.iter().map(Vec::len).min()?, streaks.iter().max_by_key(|streak| streak.len())?);
-    let length =
-        if shortest < longest.len() { format!("{shortest} to {}", longest.len()) } else { shortest.to_string() };
-    let evidence = format!("changed in each of its last {length} runs on {}", some_of(&hosts, hosts.len(), 3));
+    let (shortest, longest) = (
+        streaks.iter().map(Vec::len).min()?,
+        streaks.iter().max_by_key(|streak| streak.len())?,
+    );
+    let length = if shortest < longest.len() {
+        format!("{shortest} to {}", longest.len())
+    } else {
+        shortest.to_string()
+    };
+    let evidence = format!(
+        "changed in each of its last {length} runs on {}",
+        some_of(&hosts, hosts.len(), 3)
+    );
     let runs = longest.iter().map(|&index| series.runs[index].run.id).collect();
     let history = series.history(tracks, |turn| turn.status == Status::Changed);
-    Some(Drift { finding: series.finding(tracks.task, evidence, runs, history), streak: longest.len(), hosts })
+    Some(Drift {
+        finding: series.finding(tracks.task, evidence, runs, history),
+        streak: longest.len(),
+        hosts,
+    })
 }

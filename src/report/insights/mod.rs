@@ -15,8 +15,9 @@ pub use slow::Slow;
 
 use super::TaskName;
 use super::alignment::{Aligned, Aligner};
-use crate::model::filter::Filter;
-use crate::model::page::{Page, Paging};
+use crate::model::id::RunId;
+use crate::query::filter::Filter;
+use crate::query::page::{Page, Paging};
 use crate::store::{ENDED, Reader, Result, TaskOutline};
 
 /// The most recently run series are looked at.
@@ -32,14 +33,16 @@ pub struct Finding {
     /// Why it is listed, in a sentence.
     pub evidence: String,
     /// The ids of the runs that show it, newest first.
-    pub runs: Vec<i64>,
+    #[schema(value_type = Vec<i64>)]
+    pub runs: Vec<RunId>,
     /// Each run that had the task, oldest first.
     pub history: Vec<Point>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Point {
-    pub run_id: i64,
+    #[schema(value_type = i64)]
+    pub run_id: RunId,
     /// The hosts that changed, the hosts that failed or retried, or the milliseconds taken.
     pub value: i64,
 }
@@ -66,11 +69,18 @@ pub fn insights<I: Insight>(reader: &mut Reader, filter: &Filter, paging: &Pagin
 }
 
 pub fn recent(reader: &mut Reader, filter: &Filter) -> Result<Vec<Series>> {
-    let mut filter = Filter { run_status: ENDED.into(), ..filter.clone() };
+    let mut filter = Filter {
+        run_status: ENDED.into(),
+        ..filter.clone()
+    };
     if !filter.asks_about_dry_runs() {
         filter.check_mode = vec![false];
     }
-    reader.recent_series(&filter, SERIES)?.into_iter().map(|name| Series::read(reader, name, &filter)).collect()
+    reader
+        .recent_series(&filter, SERIES)?
+        .into_iter()
+        .map(|name| Series::read(reader, name, &filter))
+        .collect()
 }
 
 pub fn among<I: Insight>(reader: &mut Reader, all: &[Series], paging: &Paging) -> Result<Page<I>> {
@@ -84,31 +94,62 @@ pub fn among<I: Insight>(reader: &mut Reader, all: &[Series], paging: &Paging) -
 
 impl Series {
     fn read(reader: &mut Reader, name: String, filter: &Filter) -> Result<Self> {
-        let Filter { host, task, role, action, .. } = filter.clone();
+        let Filter {
+            host,
+            task,
+            role,
+            action,
+            ..
+        } = filter.clone();
         let (asks_for_hosts, asks_for_tasks) = (!host.is_empty(), task.len() + role.len() + action.len() > 0);
-        let parts = Filter { host, task, role, action, ..Filter::default() };
+        let parts = Filter {
+            host,
+            task,
+            role,
+            action,
+            ..Filter::default()
+        };
         let (mut aligner, mut runs) = (Aligner::default(), Vec::new());
         let (mut names, mut hosts) = (asks_for_tasks.then(HashSet::new), asks_for_hosts.then(HashSet::new));
-        for run in reader.runs_of_series(&name, filter, filter.runs.unwrap_or(USUAL_RUNS))?.into_iter().rev() {
+        for run in reader
+            .runs_of_series(&name, filter, filter.runs.unwrap_or(USUAL_RUNS))?
+            .into_iter()
+            .rev()
+        {
             let aligned = aligner.read(reader, run)?;
             if let Some(names) = &mut names {
-                let tasks = reader.tasks_of_run(aligned.run.reference(), &parts, &Paging::ALL)?.items;
+                let tasks = reader
+                    .tasks_of_run(aligned.run.reference(), &parts, &Paging::ALL)?
+                    .items;
                 names.extend(tasks.iter().map(|task| aligned.names[task.number as usize - 1]));
             }
             if let Some(hosts) = &mut hosts {
-                let found = reader.hosts_of_run(aligned.run.reference(), &parts, &Paging::ALL)?.items;
+                let found = reader
+                    .hosts_of_run(aligned.run.reference(), &parts, &Paging::ALL)?
+                    .items;
                 hosts.extend(found.into_iter().map(|host| host.name));
             }
             runs.push(aligned);
         }
-        Ok(Self { name, runs, names, hosts })
+        Ok(Self {
+            name,
+            runs,
+            names,
+            hosts,
+        })
     }
 
     fn is_asked_for(&self, name: usize) -> bool {
         self.names.as_ref().is_none_or(|names| names.contains(&name))
     }
 
-    fn finding(&self, task: &TaskOutline, evidence: String, runs: Vec<i64>, history: Vec<Point>) -> Finding {
-        Finding { series: self.name.clone(), name: task.into(), evidence, runs, history }
+    fn finding(&self, task: &TaskOutline, evidence: String, runs: Vec<RunId>, history: Vec<Point>) -> Finding {
+        Finding {
+            series: self.name.clone(),
+            name: task.into(),
+            evidence,
+            runs,
+            history,
+        }
     }
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Finding, Insight, Point, Series};
-use crate::model::phrases::{duration, plural};
+use crate::phrasing::{duration, plural};
 use crate::store::{Reader, Result, TaskOutline};
 
 /// A task is listed if it mostly takes this long, or has this share of its series' time.
@@ -47,13 +47,18 @@ impl Insight for Slow {
                 *latest = task;
                 match history.last_mut().filter(|point| point.run_id == task.run_id) {
                     Some(earlier_batches) => earlier_batches.value += value,
-                    None => history.push(Point { run_id: task.run_id, value }),
+                    None => history.push(Point {
+                        run_id: task.run_id,
+                        value,
+                    }),
                 }
             }
         }
         let asked_for = steps.into_iter().filter(|((name, _), _)| series.is_asked_for(*name));
         let measured = asked_for.map(|(_, (task, history))| measure(series, task, history, series_ms));
-        Ok(measured.filter(|slow| series.names.is_some() || slow.is_notable()).collect())
+        Ok(measured
+            .filter(|slow| series.names.is_some() || slow.is_notable())
+            .collect())
     }
 
     fn weight(&self) -> i64 {
@@ -90,9 +95,19 @@ fn measure(series: &Series, task: &TaskOutline, history: Vec<Point>, series_ms: 
         Some(_) => ", steady".to_owned(),
         None => String::new(),
     };
-    let ([total, median, p95], runs) = ([total_ms, median_ms, p95_ms].map(duration), plural(history.len(), "run"));
+    let ([total, median, p95], runs) = (
+        [total_ms, median_ms, p95_ms].map(duration),
+        plural(history.len(), "run"),
+    );
     let evidence = format!("{total} in {runs}: median {median}, p95 {p95}{direction}");
     let runs = history.iter().rev().map(|point| point.run_id).collect();
     let finding = series.finding(task, evidence, runs, history);
-    Slow { finding, total_ms, median_ms, p95_ms, share: ratio(total_ms, series_ms), trend }
+    Slow {
+        finding,
+        total_ms,
+        median_ms,
+        p95_ms,
+        share: ratio(total_ms, series_ms),
+        trend,
+    }
 }

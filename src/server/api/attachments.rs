@@ -1,11 +1,11 @@
 //! A run's notices, records and source files.
 
 use super::Answer;
-use crate::model::filter::Unfiltered;
 use crate::model::objects::{RunNotice, RunRecord, SourceFile};
-use crate::model::page::Page;
+use crate::query::filter::Unfiltered;
+use crate::query::page::Page;
 use crate::server::Shared;
-use crate::server::extract::{Listing, NoParameters, Numbered, RunPath, Segments};
+use crate::server::extract::{Listing, NoParameters, NumberedEvent, RunPath, Segments};
 
 /// The warnings, deprecations and errors that Ansible printed.
 #[utoipa::path(get, path = "/runs/{run}/notices", params(RunPath, Listing<Unfiltered>), responses((status = OK, body = Page<RunNotice>)))]
@@ -26,11 +26,11 @@ pub async fn list_files(app: Shared, RunPath(run): RunPath, list: Listing<Unfilt
 }
 
 /// One file, with its content.
-#[utoipa::path(get, path = "/runs/{run}/files/{number}", params(RunPath, Numbered), responses((status = OK, body = SourceFile)))]
+#[utoipa::path(get, path = "/runs/{run}/files/{number}", params(RunPath, NumberedEvent), responses((status = OK, body = SourceFile)))]
 pub async fn get_file(
     app: Shared,
     RunPath(run): RunPath,
-    Segments(part): Segments<Numbered>,
+    Segments(part): Segments<NumberedEvent>,
     _: NoParameters,
 ) -> Answer<SourceFile> {
     app.ask(move |reader| reader.file(run, part.number)).await

@@ -12,15 +12,15 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 use super::Answer;
-use crate::ingest::Room;
-use crate::model::capped::Capped;
-use crate::model::event_lines::{EventReader, ReadError};
+use crate::event_io::capped::Capped;
+use crate::event_io::{EventReader, ReadError};
+use crate::ingest::QueuePermit;
 use crate::model::limits::{BATCH_BYTES, MIB};
 use crate::redact::Redactor;
 use crate::server::body::whole;
 use crate::server::extract::{NoParameters, Segments};
 use crate::server::{Problem, Shared, in_turn};
-use crate::store::{self, Batch, Delivery};
+use crate::store::{Batch, LiveBatch};
 
 #[derive(Serialize, ToSchema)]
 pub struct Acknowledgement {
@@ -40,27 +40,35 @@ pub async fn send_events(
     _: NoParameters,
     body: Body,
 ) -> Answer<Acknowledgement> {
-    let mut room = app.queue.room();
-    let body = whole(body, BATCH_BYTES, |bytes| reserve(&mut room, bytes)).await?;
+    let mut permit = app.queue.permit();
+    let body = whole(body, BATCH_BYTES, |bytes| reserve(&mut permit, bytes)).await?;
     let redactor = app.redactor.clone();
-    let (batch, room) =
-        in_turn(&app.parse_turns, move || prepare(&body, &redactor, &mut room).map(|batch| (batch, room))).await??;
-    let acked = app.queue.deliver(Delivery { uuid, batch }, room).await;
+    let (batch, permit) = in_turn(&app.parse_turns, move || {
+        prepare(&body, &redactor, &mut permit).map(|batch| (batch, permit))
+    })
+    .await??;
+    let acked = app.queue.deliver(LiveBatch { uuid, batch }, permit).await;
     let acked = acked.inspect_err(|error| tracing::debug!(%uuid, %error, "a batch was refused"))?;
     app.counters.batches.fetch_add(1, Ordering::Relaxed);
     Ok(Json(Acknowledgement { acked }))
 }
 
-fn reserve(room: &mut Room, bytes: usize) -> Result<(), Problem> {
+fn reserve(permit: &mut QueuePermit, bytes: usize) -> Result<(), Problem> {
     let busy = || {
-        Problem::new(StatusCode::SERVICE_UNAVAILABLE, "too many events are waiting to be stored; send again shortly")
+        Problem::new(
+            StatusCode::SERVICE_UNAVAILABLE,
+            "too many events are waiting to be stored; send again shortly",
+        )
     };
-    room.grow_to(bytes).then_some(()).ok_or_else(busy)
+    permit.grow_to(bytes).then_some(()).ok_or_else(busy)
 }
 
-fn prepare(body: &[u8], redactor: &Redactor, room: &mut Room) -> Result<Batch, Problem> {
+fn prepare(body: &[u8], redactor: &Redactor, permit: &mut QueuePermit) -> Result<Batch, Problem> {
     let text: Box<dyn BufRead> = if body.starts_with(b"\x1f\x8b") {
-        Box::new(BufReader::new(Capped::new(MultiGzDecoder::new(body), BATCH_BYTES as u64)))
+        Box::new(BufReader::new(Capped::new(
+            MultiGzDecoder::new(body),
+            BATCH_BYTES as u64,
+        )))
     } else {
         Box::new(body)
     };
@@ -68,9 +76,9 @@ fn prepare(body: &[u8], redactor: &Redactor, room: &mut Room) -> Result<Batch, P
     Batch::gather(|| {
         let mut events = reader.read(MIB).map_err(|error| match error {
             ReadError::Io(error) => Problem::unreadable(&error, format!("cannot unpack the body: {error}")),
-            other => store::Error::from(other).into(),
+            other => other.into(),
         })?;
         redactor.events(&mut events);
-        reserve(room, reader.position()).map(|()| events)
+        reserve(permit, reader.position()).map(|()| events)
     })
 }

@@ -1,16 +1,17 @@
 //! Hosts.
 
 use super::Answer;
-use crate::model::filter::{ChangesOfHost, Hosts, HostsOfRun, RunsOfHost};
 use crate::model::objects::{Change, HostDetail, RunHost};
-use crate::model::page::Page;
+use crate::query::filter::{ChangesOfHost, Hosts, HostsOfRun, RunsOfHost};
+use crate::query::page::Page;
 use crate::server::Shared;
 use crate::server::extract::{Listing, NoParameters, RunPath, Segments};
 
 /// A run's hosts, with Ansible's recap beside our own count.
 #[utoipa::path(get, path = "/runs/{run}/hosts", params(RunPath, Listing<HostsOfRun>), responses((status = OK, body = Page<RunHost>)))]
 pub async fn list_hosts_of_run(app: Shared, RunPath(run): RunPath, list: Listing<HostsOfRun>) -> Answer<Page<RunHost>> {
-    app.ask(move |reader| reader.hosts_of_run(run, &list.filter, &list.paging)).await
+    app.ask(move |reader| reader.hosts_of_run(run, &list.filter, &list.paging))
+        .await
 }
 
 /// Hosts by name, each as the latest run that passes the filters saw it.
@@ -35,7 +36,8 @@ pub async fn list_runs_of_host(
     Segments(name): Segments<String>,
     list: Listing<RunsOfHost>,
 ) -> Answer<Page<RunHost>> {
-    app.ask(move |reader| reader.runs_of_host(&name, &list.filter, &list.paging)).await
+    app.ask(move |reader| reader.runs_of_host(&name, &list.filter, &list.paging))
+        .await
 }
 
 /// What was changed on a host, with the diffs, newest first.
@@ -48,5 +50,6 @@ pub async fn list_changes_of_host(
     Segments(name): Segments<String>,
     list: Listing<ChangesOfHost>,
 ) -> Answer<Page<Change>> {
-    app.ask(move |reader| reader.changes(&name, &list.filter, &list.paging)).await
+    app.ask(move |reader| reader.changes(&name, &list.filter, &list.paging))
+        .await
 }

@@ -57,9 +57,15 @@ pub enum ImportLine {
 )]
 pub async fn import(app: Shared, parts: Parts, body: Body) -> Result<Response, Problem> {
     let backfill = read_options(query_of(&parts))?;
-    let in_lines = parts.headers.get(header::ACCEPT).is_some_and(|accepted| accepted == NDJSON);
+    let in_lines = parts
+        .headers
+        .get(header::ACCEPT)
+        .is_some_and(|accepted| accepted == NDJSON);
     let (shared, input) = (app.0.clone(), SyncIoBridge::new(StreamReader::new(chunks(body))));
-    in_turn(&app.import_turns, move || answer(backfill, &shared, input, in_lines).map_err(Problem::internal)?).await?
+    in_turn(&app.import_turns, move || {
+        answer(backfill, &shared, input, in_lines).map_err(Problem::internal)?
+    })
+    .await?
 }
 
 fn answer(
@@ -89,10 +95,16 @@ fn answer(
         }
         Ok(summary) if in_lines => write_line(out, &ImportLine::Summary(summary))?,
         Ok(ImportSummary { deleted, unsupported }) => {
-            write!(out, "],\"next\":null,\"deleted\":{deleted},\"unsupported\":{}}}", serde_json::json!(unsupported))?;
+            write!(
+                out,
+                "],\"next\":null,\"deleted\":{deleted},\"unsupported\":{}}}",
+                serde_json::json!(unsupported)
+            )?;
         }
     }
-    reply.into_response(if in_lines { NDJSON } else { "application/json" }).map(Ok)
+    reply
+        .into_response(if in_lines { NDJSON } else { "application/json" })
+        .map(Ok)
 }
 
 fn write_line(out: &mut impl Write, line: &ImportLine) -> io::Result<()> {

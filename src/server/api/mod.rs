@@ -26,7 +26,10 @@ use crate::model::status::Format;
 type Answer<T> = Result<Json<T>, Problem>;
 
 #[derive(OpenApi)]
-#[openapi(info(title = "playlog", description = "Run history for Ansible."), components(schemas(Problem, Format)))]
+#[openapi(
+    info(title = "playlog", description = "Run history for Ansible."),
+    components(schemas(Problem, Format))
+)]
 struct Document;
 
 pub(super) fn routes() -> Router<Arc<App>> {
@@ -64,16 +67,30 @@ pub(super) fn routes() -> Router<Arc<App>> {
         .routes(routes!(metrics::metrics));
     let (router, mut document) = all.split_for_parts();
     let content = Content::new(Some(Ref::from_schema_name("Problem")));
-    let problem =
-        ResponseBuilder::new().description("What went wrong").content("application/problem+json", content).build();
+    let problem = ResponseBuilder::new()
+        .description("What went wrong")
+        .content("application/problem+json", content)
+        .build();
     for path in document.paths.paths.values_mut() {
-        for operation in [&mut path.get, &mut path.post, &mut path.patch, &mut path.delete].into_iter().flatten() {
-            operation.responses.responses.insert("default".into(), problem.clone().into());
+        for operation in [&mut path.get, &mut path.post, &mut path.patch, &mut path.delete]
+            .into_iter()
+            .flatten()
+        {
+            operation
+                .responses
+                .responses
+                .insert("default".into(), problem.clone().into());
         }
     }
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
-    document.components.get_or_insert_default().add_security_scheme("token", bearer);
-    document.security = Some(vec![SecurityRequirement::default(), SecurityRequirement::new("token", [""; 0])]);
+    document
+        .components
+        .get_or_insert_default()
+        .add_security_scheme("token", bearer);
+    document.security = Some(vec![
+        SecurityRequirement::default(),
+        SecurityRequirement::new("token", [""; 0]),
+    ]);
     router.route("/api/v1/openapi.json", get(Json(document)))
 }
 
@@ -86,5 +103,11 @@ struct Health {
 /// Whether the daemon can reach its database. 503 while it cannot.
 #[utoipa::path(get, path = "/healthz", responses((status = OK, body = Health)))]
 async fn health(app: Shared) -> Answer<Health> {
-    app.ask(|_| Ok(Health { status: "ok", version: env!("CARGO_PKG_VERSION") })).await
+    app.ask(|_| {
+        Ok(Health {
+            status: "ok",
+            version: env!("CARGO_PKG_VERSION"),
+        })
+    })
+    .await
 }

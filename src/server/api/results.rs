@@ -1,11 +1,11 @@
 //! Results.
 
 use super::Answer;
-use crate::model::filter::{Results, ResultsOfRun};
 use crate::model::objects::{ResultDetail, ResultSummary};
-use crate::model::page::Page;
+use crate::query::filter::{Results, ResultsOfRun};
+use crate::query::page::Page;
 use crate::server::Shared;
-use crate::server::extract::{Listing, NoParameters, Numbered, RunPath, Segments};
+use crate::server::extract::{Listing, NoParameters, NumberedEvent, RunPath, Segments};
 
 /// A run's results, in order.
 #[utoipa::path(
@@ -17,15 +17,16 @@ pub async fn list_results_of_run(
     RunPath(run): RunPath,
     list: Listing<ResultsOfRun>,
 ) -> Answer<Page<ResultSummary>> {
-    app.ask(move |reader| reader.results_of_run(run, &list.filter, &list.paging)).await
+    app.ask(move |reader| reader.results_of_run(run, &list.filter, &list.paging))
+        .await
 }
 
 /// One result, with its payload, items, retries and diff.
-#[utoipa::path(get, path = "/runs/{run}/results/{number}", params(RunPath, Numbered), responses((status = OK, body = ResultDetail)))]
+#[utoipa::path(get, path = "/runs/{run}/results/{number}", params(RunPath, NumberedEvent), responses((status = OK, body = ResultDetail)))]
 pub async fn get_result(
     app: Shared,
     RunPath(run): RunPath,
-    Segments(part): Segments<Numbered>,
+    Segments(part): Segments<NumberedEvent>,
     _: NoParameters,
 ) -> Answer<ResultDetail> {
     app.ask(move |reader| reader.result(run, part.number)).await

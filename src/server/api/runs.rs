@@ -9,17 +9,17 @@ use utoipa::ToSchema;
 
 use super::Answer;
 use super::imports::NDJSON;
-use crate::model::filter::Runs;
 use crate::model::limits::MIB;
 use crate::model::objects::{Run, RunDetail};
-use crate::model::page::Page;
-use crate::model::run_facts::check_naming;
-use crate::model::status::{Format, Word};
+use crate::model::run_metadata::check_naming;
+use crate::model::status::{Format, Vocabulary};
+use crate::query::filter::Runs;
+use crate::query::page::Page;
 use crate::report::export;
 use crate::server::body::{Spooled, whole};
 use crate::server::extract::{Listing, NoParameters, RunPath, only_parameter};
 use crate::server::{Problem, Shared, pages};
-use crate::store::Renaming;
+use crate::store::{NameEdit, RunEdit};
 
 /// Runs, newest first.
 #[utoipa::path(get, path = "/runs", params(Listing<Runs>), responses((status = OK, body = Page<Run>)))]
@@ -40,13 +40,13 @@ struct RunChange {
     /// Null removes the name.
     #[serde(default, deserialize_with = "given")]
     #[schema(value_type = Option<String>)]
-    name: Option<Option<String>>,
+    name: NameEdit,
     /// Replaces all labels.
     labels: Option<Vec<String>>,
 }
 
-fn given<'de, D: Deserializer<'de>>(field: D) -> Result<Option<Option<String>>, D::Error> {
-    Option::deserialize(field).map(Some)
+fn given<'de, D: Deserializer<'de>>(field: D) -> Result<NameEdit, D::Error> {
+    Ok(Option::deserialize(field)?.map_or(NameEdit::Remove, NameEdit::Set))
 }
 
 /// Changes a run's name or labels.
@@ -55,15 +55,23 @@ pub async fn rename_run(app: Shared, RunPath(run): RunPath, _: NoParameters, bod
     let body = whole(body, MIB, |_| Ok(())).await?;
     let RunChange { name, labels } =
         serde_json::from_slice(&body).map_err(|error| Problem::bad_request(format!("the body: {error}")))?;
-    check_naming(name.as_ref().and_then(Option::as_deref), labels.as_deref().unwrap_or_default())
-        .map_err(Problem::bad_request)?;
-    app.with_store(move |store| store.rename(run, Renaming { name, labels })).await.map(Json)
+    let new_name = if let NameEdit::Set(name) = &name {
+        Some(name.as_str())
+    } else {
+        None
+    };
+    check_naming(new_name, labels.as_deref().unwrap_or_default()).map_err(Problem::bad_request)?;
+    app.with_store(move |store| store.rename(run, RunEdit { name, labels }))
+        .await
+        .map(Json)
 }
 
 /// Deletes a run for good. Its events are refused from then on, and imports pass it over.
 #[utoipa::path(delete, path = "/runs/{run}", params(RunPath), responses((status = NO_CONTENT, description = "Deleted")))]
 pub async fn delete_run(app: Shared, RunPath(run): RunPath, _: NoParameters) -> Result<StatusCode, Problem> {
-    app.with_store(move |store| store.delete(run)).await.map(|()| StatusCode::NO_CONTENT)
+    app.with_store(move |store| store.delete(run))
+        .await
+        .map(|()| StatusCode::NO_CONTENT)
 }
 
 /// The run as events, which import into an equal run, or its results for another program.
@@ -81,11 +89,19 @@ pub async fn export_run(app: Shared, RunPath(run): RunPath, parts: Parts) -> Res
             Format::Events => (reader.replay(run.reference(), out), NDJSON, "jsonl"),
             Format::Junit => (export::junit(reader, &run, out), "application/xml", "xml"),
             Format::Csv => (export::csv(reader, &run, out), "text/csv; charset=utf-8", "csv"),
-            Format::Html => (pages::export::html(reader, run.reference(), out), "text/html; charset=utf-8", "html"),
+            Format::Html => (
+                pages::export::html(reader, run.reference(), out),
+                "text/html; charset=utf-8",
+                "html",
+            ),
         };
         written?;
         let file = format!("attachment; filename=\"playlog-run-{}.{extension}\"", run.id);
-        Ok(([(header::CONTENT_DISPOSITION, file)], reply.into_response(content_type)?).into_response())
+        Ok((
+            [(header::CONTENT_DISPOSITION, file)],
+            reply.into_response(content_type)?,
+        )
+            .into_response())
     })
     .await
 }

@@ -10,9 +10,9 @@ use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
 use tokio::sync::OwnedSemaphorePermit;
 
-use crate::model::filter::{Filter, List, NextRun, Unfiltered};
 use crate::model::objects::RunRef;
 use crate::model::time::Time;
+use crate::query::filter::{Filter, List, NextRun, Unfiltered};
 use crate::report::progress::{Position, Update, look};
 use crate::server::extract::{FilterOf, RunPath, each_parameter, query_of};
 use crate::server::{App, Problem, STREAMS_AT_ONCE, Shared};
@@ -39,7 +39,10 @@ pub async fn follow_run(app: Shared, RunPath(run): RunPath, parts: Parts) -> Res
     match resumed {
         None => respond(app.0, filter, Position::In(run.id, [0; 3]), Some(Update::Run(run))),
         Some(position @ Position::In(id, _)) if id == run.id => respond(app.0, filter, position, None),
-        Some(_) => Err(Problem::bad_request(format!("Last-Event-ID: it is not from the stream of run {}", run.id))),
+        Some(_) => Err(Problem::bad_request(format!(
+            "Last-Event-ID: it is not from the stream of run {}",
+            run.id
+        ))),
     }
 }
 
@@ -58,7 +61,10 @@ pub async fn follow_next_run(app: Shared, parts: Parts) -> Result<Response, Prob
 
 fn read_request<L: List>(parts: &Parts) -> Result<(Filter, Option<Position>), Problem> {
     let (mut filter, mut position) = (Filter::default(), None);
-    let known: Vec<_> = L::parameters().map(|parameter| parameter.name).chain([RESUME]).collect();
+    let known: Vec<_> = L::parameters()
+        .map(|parameter| parameter.name)
+        .chain([RESUME])
+        .collect();
     each_parameter(query_of(parts), &known, |name, value| {
         match L::parameters().find(|parameter| parameter.name == name) {
             Some(parameter) => parameter.apply(&mut filter, value),
@@ -67,10 +73,14 @@ fn read_request<L: List>(parts: &Parts) -> Result<(Filter, Option<Position>), Pr
     })?;
     // A browser that connects again repeats the address, and adds the header.
     let header = parts.headers.get("last-event-id").filter(|id| !id.is_empty());
-    let header = header.map(|id| String::from_utf8_lossy(id.as_bytes()).parse()).transpose();
+    let header = header
+        .map(|id| String::from_utf8_lossy(id.as_bytes()).parse())
+        .transpose();
     Ok((
         filter,
-        header.map_err(|reason: String| Problem::bad_request(format!("Last-Event-ID: {reason}")))?.or(position),
+        header
+            .map_err(|reason: String| Problem::bad_request(format!("Last-Event-ID: {reason}")))?
+            .or(position),
     ))
 }
 
@@ -84,16 +94,31 @@ struct Follower {
 
 fn respond(app: Arc<App>, filter: Filter, position: Position, first: Option<Update>) -> Result<Response, Problem> {
     let turn = app.stream_turns.clone().try_acquire_owned().map_err(|_| {
-        Problem::new(StatusCode::SERVICE_UNAVAILABLE, format!("{STREAMS_AT_ONCE} streams are open already; try later"))
+        Problem::new(
+            StatusCode::SERVICE_UNAVAILABLE,
+            format!("{STREAMS_AT_ONCE} streams are open already; try later"),
+        )
     })?;
     let stop = app.stop.clone().cancelled_owned();
-    let follower = Follower { app, filter: filter.into(), position, ends_at: Instant::now() + LIFETIME, _turn: turn };
+    let follower = Follower {
+        app,
+        filter: filter.into(),
+        position,
+        ends_at: Instant::now() + LIFETIME,
+        _turn: turn,
+    };
     let later = stream::unfold(Some(follower), async |follower| follower?.next().await).flat_map(stream::iter);
     let first = first.map_or(Event::default().comment("resumed"), |update| event(position, &update));
-    let events =
-        stream::iter([first.retry(Duration::from_secs(1))]).chain(later).take_until(stop).map(Ok::<_, Infallible>);
+    let events = stream::iter([first.retry(Duration::from_secs(1))])
+        .chain(later)
+        .take_until(stop)
+        .map(Ok::<_, Infallible>);
     // The header keeps nginx from holding the events back.
-    Ok(([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::default())).into_response())
+    Ok((
+        [("x-accel-buffering", "no")],
+        Sse::new(events).keep_alive(KeepAlive::default()),
+    )
+        .into_response())
 }
 
 impl Follower {
@@ -101,10 +126,18 @@ impl Follower {
     async fn next(mut self) -> Option<(Vec<Event>, Option<Self>)> {
         while Instant::now() < self.ends_at {
             let (position, filter) = (self.position, self.filter.clone());
-            let updates = self.app.ask(move |reader| look(reader, position, &filter)).await.ok()?.0;
+            let updates = self
+                .app
+                .ask(move |reader| look(reader, position, &filter))
+                .await
+                .ok()?
+                .0;
             if let Some((position, last)) = updates.last() {
                 self.position = *position;
-                let events = updates.iter().map(|(position, update)| event(*position, update)).collect();
+                let events = updates
+                    .iter()
+                    .map(|(position, update)| event(*position, update))
+                    .collect();
                 return Some((events, (!matches!(last, Update::End(_))).then_some(self)));
             }
             tokio::time::sleep(PAUSE).await;
@@ -116,5 +149,8 @@ impl Follower {
 fn event(position: Position, update: &Update) -> Event {
     let tagged = serde_json::json!(update);
     let name = tagged["event"].as_str().unwrap_or_default();
-    Event::default().event(name).id(position.to_string()).data(tagged["data"].to_string())
+    Event::default()
+        .event(name)
+        .id(position.to_string())
+        .data(tagged["data"].to_string())
 }

@@ -1,9 +1,9 @@
 //! Plays and tasks.
 
 use super::Answer;
-use crate::model::filter::{Tasks, TasksOfRun, Unfiltered};
 use crate::model::objects::{Play, Task};
-use crate::model::page::Page;
+use crate::query::filter::{Tasks, TasksOfRun, Unfiltered};
+use crate::query::page::Page;
 use crate::server::Shared;
 use crate::server::extract::{Listing, RunPath};
 
@@ -16,7 +16,8 @@ pub async fn list_plays_of_run(app: Shared, RunPath(run): RunPath, list: Listing
 /// A run's tasks and handlers, in order.
 #[utoipa::path(get, path = "/runs/{run}/tasks", params(RunPath, Listing<TasksOfRun>), responses((status = OK, body = Page<Task>)))]
 pub async fn list_tasks_of_run(app: Shared, RunPath(run): RunPath, list: Listing<TasksOfRun>) -> Answer<Page<Task>> {
-    app.ask(move |reader| reader.tasks_of_run(run, &list.filter, &list.paging)).await
+    app.ask(move |reader| reader.tasks_of_run(run, &list.filter, &list.paging))
+        .await
 }
 
 /// Tasks across runs, newest first.

@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 
 use super::run::{attachments, charts, worst_hosts};
 use super::{Room, templates};
-use crate::model::filter::Filter;
 use crate::model::objects::{Detail, ResultDetail, RunRef};
-use crate::model::page::Paging;
-use crate::model::status::{Status, Word};
+use crate::model::status::{Status, Vocabulary};
+use crate::query::filter::Filter;
+use crate::query::page::Paging;
 use crate::report::failures::failures;
 use crate::store::{Reader, Result};
 
@@ -25,9 +25,16 @@ pub fn html(reader: &mut Reader, run: RunRef, mut out: impl Write) -> Result<()>
     let detail = reader.run(run)?;
     let (run, is_whole) = (&detail.run, detail.run.counts.total() <= WHOLE_RUN_RESULTS);
     let is_kept = |status: &Status| is_whole || !matches!(status, Status::Ok | Status::Skipped);
-    let kept = Filter { status: Status::ALL.iter().copied().filter(is_kept).collect(), ..Filter::default() };
+    let kept = Filter {
+        status: Status::ALL.iter().copied().filter(is_kept).collect(),
+        ..Filter::default()
+    };
     let mut write = |template, content: &Value| {
-        out.write_all(templates::render(template, content, TEXT_BYTES).map_err(io::Error::other)?.as_bytes())
+        out.write_all(
+            templates::render(template, content, TEXT_BYTES)
+                .map_err(io::Error::other)?
+                .as_bytes(),
+        )
     };
 
     let mut head = charts(reader, run, Room::WHOLE)?;
@@ -40,16 +47,22 @@ pub fn html(reader: &mut Reader, run: RunRef, mut out: impl Write) -> Result<()>
 
     let (mut count, mut last_task) = (0, None);
     reader.each_result(run.reference(), &kept, |summary, open| {
-        count += usize::from(!summary.status.is_trouble());
+        count += usize::from(!summary.status.went_wrong());
         let mut detail = open()?;
         detail.diff = detail.whole_diff();
-        detail.items.sort_by_key(|item| !item.status.is_trouble());
+        detail.items.sort_by_key(|item| !item.status.went_wrong());
         detail.items.truncate(ROWS);
-        if count > PAYLOADS && !summary.status.is_trouble() {
-            detail = Detail { diff: detail.diff, ..Detail::default() };
+        if count > PAYLOADS && !summary.status.went_wrong() {
+            detail = Detail {
+                diff: detail.diff,
+                ..Detail::default()
+            };
         }
         let is_new_task = last_task.replace(summary.task_number) != Some(summary.task_number);
-        let path = summary.path.as_deref().map(|path| run.facts.short_path(path).to_owned());
+        let path = summary
+            .path
+            .as_deref()
+            .map(|path| run.metadata.short_path(path).to_owned());
         let result = ResultDetail { summary, detail };
         Ok(write(
             "export_result.html",

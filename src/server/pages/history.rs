@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 
 use super::{Shown, Visit};
-use crate::model::filter::{Filter, Insights, Results, Runs, Tasks};
 use crate::model::objects::Run;
-use crate::model::page::Paging;
 use crate::model::status::{RunStatus, Status, Topic};
+use crate::query::filter::{Filter, Insights, Results, Runs, Tasks};
+use crate::query::page::Paging;
 use crate::report::insights::{self, Drift, Flaky, Slow};
 use crate::server::Shared;
 use crate::server::extract::Listing;
@@ -16,7 +16,11 @@ pub async fn runs(app: Shared, visit: Visit, Listing { filter, paging, .. }: Lis
     visit
         .show(&app, "runs.html", move |reader, room| {
             let page = reader.runs(&filter, &room.page(&paging, 50))?;
-            let failures = page.items.iter().map(|run| first_failure(reader, run)).collect::<Result<Vec<_>>>()?;
+            let failures = page
+                .items
+                .iter()
+                .map(|run| first_failure(reader, run))
+                .collect::<Result<Vec<_>>>()?;
             Ok(json!({"page": page, "failures": failures}))
         })
         .await
@@ -26,8 +30,16 @@ fn first_failure(reader: &mut Reader, run: &Run) -> Result<Value> {
     if run.counts.failed + run.counts.unreachable == 0 {
         return Ok(Value::Null);
     }
-    let failed = Filter { status: vec![Status::Failed, Status::Unreachable], ..Filter::default() };
-    Ok(json!(reader.results_of_run(run.reference(), &failed, &Paging::first(1))?.items.pop()))
+    let failed = Filter {
+        status: vec![Status::Failed, Status::Unreachable],
+        ..Filter::default()
+    };
+    Ok(json!(
+        reader
+            .results_of_run(run.reference(), &failed, &Paging::first(1))?
+            .items
+            .pop()
+    ))
 }
 
 pub async fn search(app: Shared, visit: Visit, Listing { filter, paging, .. }: Listing<Results>) -> Shown {
@@ -36,11 +48,22 @@ pub async fn search(app: Shared, visit: Visit, Listing { filter, paging, .. }: L
             let page = reader.results(&filter, &room.page(&paging, 100))?;
             // An error that aborts a run belongs to no result.
             let may_be_aborted = !filter.searches.is_empty() && filter.status.is_empty() && paging.cursor.is_none();
-            let of_aborted = Filter { run_status: vec![RunStatus::Aborted], ..filter.clone() };
-            let aborted = if may_be_aborted { reader.runs(&of_aborted, &room.first(10))?.items } else { Vec::new() };
+            let of_aborted = Filter {
+                run_status: vec![RunStatus::Aborted],
+                ..filter.clone()
+            };
+            let aborted = if may_be_aborted {
+                reader.runs(&of_aborted, &room.first(10))?.items
+            } else {
+                Vec::new()
+            };
             let with_snippet = |run: Run| {
                 let error = [("error", run.error.clone()?)];
-                filter.searches.iter().find_map(|search| search.snippet(&error)).map(|(_, snippet)| (run, snippet))
+                filter
+                    .searches
+                    .iter()
+                    .find_map(|search| search.snippet(&error))
+                    .map(|(_, snippet)| (run, snippet))
             };
             Ok(json!({"page": page, "aborted": aborted.into_iter().filter_map(with_snippet).collect::<Vec<_>>()}))
         })

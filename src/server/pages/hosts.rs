@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use super::{Shown, Visit};
-use crate::model::facts::outline;
-use crate::model::filter::{Filter, Hosts, StoryOfHost};
 use crate::model::status::Status;
+use crate::phrasing::facts::outline;
+use crate::query::filter::{Filter, Hosts, StoryOfHost};
 use crate::server::Shared;
 use crate::server::extract::{Listing, NoParameters, Segments};
 use crate::store::{Reader, Result};
@@ -51,6 +51,8 @@ pub async fn facts(app: Shared, visit: Visit, Segments(name): Segments<String>, 
 
 fn described(reader: &mut Reader, name: &str) -> Result<Value> {
     let mut host = json!(reader.host(name)?);
-    host["outline"] = json!(outline(&serde_json::from_value(host["facts"].clone()).unwrap_or_default()));
+    host["outline"] = json!(outline(
+        &serde_json::from_value(host["facts"].clone()).unwrap_or_default()
+    ));
     Ok(host)
 }

@@ -23,7 +23,7 @@ use axum::routing::{get, post};
 use serde_json::{Value, json};
 
 use super::{App, Problem};
-use crate::model::page::Paging;
+use crate::query::page::Paging;
 use crate::store::{self, Reader};
 
 const PAGE_BYTES: usize = 290_000;
@@ -35,7 +35,12 @@ const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; c
 type Shown = Result<Response, Problem>;
 
 pub(super) fn routes() -> Router<Arc<App>> {
-    let asset = |kind, text| get(([(header::CONTENT_TYPE, kind), (header::CACHE_CONTROL, "max-age=86400")], text));
+    let asset = |kind, text| {
+        get((
+            [(header::CONTENT_TYPE, kind), (header::CACHE_CONTROL, "max-age=86400")],
+            text,
+        ))
+    };
     Router::new()
         .route("/", get(history::runs))
         .route("/search", get(history::search))
@@ -54,11 +59,17 @@ pub(super) fn routes() -> Router<Arc<App>> {
         .route("/runs/{run}/diff", get(run::comparison))
         .route("/runs/{run}/results/{number}", get(result::result))
         .route("/runs/{run}/files/{number}", get(result::file))
-        .route("/upload", get(upload::form).post(upload::take).layer(DefaultBodyLimit::disable()))
+        .route(
+            "/upload",
+            get(upload::form).post(upload::take).layer(DefaultBodyLimit::disable()),
+        )
         .route("/sign-in", get(sign_in::form).post(sign_in::sign_in))
         .route("/sign-out", post(sign_in::sign_out))
         .route("/assets/style.css", asset("text/css; charset=utf-8", templates::STYLE))
-        .route("/assets/script.js", asset("text/javascript; charset=utf-8", templates::SCRIPT))
+        .route(
+            "/assets/script.js",
+            asset("text/javascript; charset=utf-8", templates::SCRIPT),
+        )
 }
 
 /// How much a page may hold. One that comes out too large is made again with half of everything.
@@ -79,7 +90,10 @@ impl Room {
     }
 
     fn page(self, asked: &Paging, usual: usize) -> Paging {
-        Paging { cursor: asked.cursor.clone(), ..self.first(usual) }
+        Paging {
+            cursor: asked.cursor.clone(),
+            ..self.first(usual)
+        }
     }
 }
 
@@ -100,12 +114,18 @@ impl<S: Sync> FromRequestParts<S> for Visit {
 
 impl Visit {
     fn new(uri: &Uri, headers: &HeaderMap) -> Self {
-        Self { uri: uri.clone(), is_signed_in: sign_in::cookie(headers).is_some() }
+        Self {
+            uri: uri.clone(),
+            is_signed_in: sign_in::cookie(headers).is_some(),
+        }
     }
 
     /// The way from this page to the first.
     fn root(&self) -> String {
-        format!("./{}", "../".repeat(self.uri.path().matches('/').count().saturating_sub(1)))
+        format!(
+            "./{}",
+            "../".repeat(self.uri.path().matches('/').count().saturating_sub(1))
+        )
     }
 
     fn render(&self, template: &str, mut content: Value, room: Room) -> Result<String, Problem> {

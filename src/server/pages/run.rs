@@ -4,11 +4,11 @@ use axum::http::request::Parts;
 use serde_json::{Value, json};
 
 use super::{Room, Shown, Visit};
-use crate::model::filter::{FailuresOfRun, Filter, Grid, HostsOfRun, ResultsOfRun, Unfiltered};
 use crate::model::objects::{Run, RunHost, RunRef};
-use crate::model::page::Paging;
-use crate::model::status::{RunStatus, Status, Word};
-use crate::report::comparison::compare;
+use crate::model::status::{RunStatus, Status, Vocabulary};
+use crate::query::filter::{FailuresOfRun, Filter, Grid, HostsOfRun, ResultsOfRun, Unfiltered};
+use crate::query::page::Paging;
+use crate::report::comparison::{CompareError, compare};
 use crate::report::failures::failures;
 use crate::report::grid::{self, rows_within, telling_tasks};
 use crate::server::Shared;
@@ -40,7 +40,12 @@ pub async fn overview(app: Shared, visit: Visit, RunPath(run): RunPath, list: Li
         content["hosts"] = json!(worst_hosts(reader, run, room.of(16))?);
         content["tasks"] = json!(reader.tasks_of_run(run.reference(), &Filter::default(), &room.first(100))?);
         let last = Paging::past((run.task_count as u32).saturating_sub(1), 1);
-        content["last_task"] = json!(reader.tasks_of_run(run.reference(), &Filter::default(), &last)?.items.pop());
+        content["last_task"] = json!(
+            reader
+                .tasks_of_run(run.reference(), &Filter::default(), &last)?
+                .items
+                .pop()
+        );
         content["has_baseline"] = json!(!reader.runs_before(run, &[RunStatus::Succeeded], 1)?.is_empty());
         Ok(content)
     })
@@ -59,8 +64,18 @@ pub fn charts(reader: &mut Reader, run: &Run, room: Room) -> Result<Value> {
 pub fn worst_hosts(reader: &mut Reader, run: &Run, most: usize) -> Result<Vec<RunHost>> {
     let mut hosts = Vec::new();
     for is_failure in [true, false] {
-        let status = Status::ALL.iter().copied().filter(|status| status.is_failure() == is_failure).collect();
-        let (filter, paging) = (Filter { status, ..Filter::default() }, Paging::first(most - hosts.len()));
+        let status = Status::ALL
+            .iter()
+            .copied()
+            .filter(|status| status.is_failure() == is_failure)
+            .collect();
+        let (filter, paging) = (
+            Filter {
+                status,
+                ..Filter::default()
+            },
+            Paging::first(most - hosts.len()),
+        );
         hosts.extend(reader.hosts_of_run(run.reference(), &filter, &paging)?.items);
     }
     hosts.sort_by(|one, other| (!one.status.is_failure(), &one.name).cmp(&(!other.status.is_failure(), &other.name)));
@@ -77,7 +92,11 @@ pub async fn tasks(app: Shared, visit: Visit, RunPath(run): RunPath, list: Listi
 pub async fn results(app: Shared, visit: Visit, RunPath(run): RunPath, list: Listing<ResultsOfRun>) -> Shown {
     let Listing { mut filter, paging, .. } = list;
     let hides_skips = filter.status.is_empty() && filter.task_numbers.is_empty();
-    filter.status.extend(Status::ALL.iter().filter(|&&status| hides_skips && status != Status::Skipped));
+    filter.status.extend(
+        Status::ALL
+            .iter()
+            .filter(|&&status| hides_skips && status != Status::Skipped),
+    );
     show((app, visit, run), "run_results.html", move |reader, run, room| {
         Ok(json!({"page": reader.results_of_run(run.reference(), &filter, &room.page(&paging, 300))?, "hides_skips": hides_skips}))
     })
@@ -94,7 +113,9 @@ pub async fn hosts(app: Shared, visit: Visit, RunPath(run): RunPath, list: Listi
 pub async fn grid(app: Shared, visit: Visit, RunPath(run): RunPath, list: Listing<Grid>) -> Shown {
     let Listing { mut filter, paging, .. } = list;
     if filter.status.is_empty() {
-        filter.status.extend(Status::ALL.iter().filter(|&&status| status != Status::Skipped));
+        filter
+            .status
+            .extend(Status::ALL.iter().filter(|&&status| status != Status::Skipped));
     }
     show((app, visit, run), "run_grid.html", move |reader, run, room| {
         let page = reader.tasks_of_run(run.reference(), &filter, &room.page(&paging, rows_within(run, 100)))?;
@@ -106,18 +127,32 @@ pub async fn grid(app: Shared, visit: Visit, RunPath(run): RunPath, list: Listin
 /// While a run goes on, it opens at its end.
 pub async fn console(app: Shared, visit: Visit, RunPath(run): RunPath, list: Listing<Unfiltered>) -> Shown {
     show((app, visit, run), "run_console.html", move |reader, run, room| {
-        let past =
-            |number: i64| Paging::past((number - room.of(CONSOLE_LINES) as i64).max(0) as u32, room.of(CONSOLE_LINES));
-        let (end, is_live) =
-            (past(run.counts.total()), run.status == RunStatus::Running && list.paging.cursor.is_none());
-        let paging = if is_live { end.clone() } else { room.page(&list.paging, CONSOLE_LINES) };
+        let past = |number: i64| {
+            Paging::past(
+                (number - room.of(CONSOLE_LINES) as i64).max(0) as u32,
+                room.of(CONSOLE_LINES),
+            )
+        };
+        let (end, is_live) = (
+            past(run.counts.total()),
+            run.status == RunStatus::Running && list.paging.cursor.is_none(),
+        );
+        let paging = if is_live {
+            end.clone()
+        } else {
+            room.page(&list.paging, CONSOLE_LINES)
+        };
         let page = reader.results_of_run(run.reference(), &list.filter, &paging)?;
         let earlier = page
             .items
             .first()
             .filter(|first| first.number > 1)
             .and_then(|first| past(i64::from(first.number) - 1).cursor);
-        let hosts = if page.next.is_none() { worst_hosts(reader, run, room.of(200))? } else { Vec::new() };
+        let hosts = if page.next.is_none() {
+            worst_hosts(reader, run, room.of(200))?
+        } else {
+            Vec::new()
+        };
         Ok(json!({"page": page, "earlier": earlier, "end": end.cursor, "hosts": hosts}))
     })
     .await
@@ -140,10 +175,16 @@ pub fn attachments(reader: &mut Reader, run: &Run, paging: &Paging) -> Result<Va
 
 pub async fn comparison(app: Shared, visit: Visit, RunPath(run): RunPath, parts: Parts) -> Shown {
     let against = only_parameter(&parts, "against", str::parse)?;
-    show((app, visit, run), "run_diff.html", move |reader, run, room| match compare(reader, run.reference(), against) {
-        Ok(comparison) => Ok(json!({"diff": comparison, "most": room.of(100)})),
-        Err(error @ (Error::NothingToCompare(_) | Error::NoSuchRun(_))) => Ok(json!({"reason": error.to_string()})),
-        Err(error) => Err(error),
-    })
+    show(
+        (app, visit, run),
+        "run_diff.html",
+        move |reader, run, room| match compare(reader, run.reference(), against) {
+            Ok(comparison) => Ok(json!({"diff": comparison, "most": room.of(100)})),
+            Err(error @ (CompareError::NoBaseline(_) | CompareError::Store(Error::NoSuchRun(_)))) => {
+                Ok(json!({"reason": error.to_string()}))
+            }
+            Err(CompareError::Store(error)) => Err(error),
+        },
+    )
     .await
 }

@@ -25,18 +25,26 @@ pub async fn form(visit: Visit) -> Shown {
 
 pub async fn take(app: Shared, visit: Visit, request: Request) -> Shown {
     let request = request.map(|body| Body::from_stream(chunks(body)));
-    let form = Multipart::from_request(request, &()).await.map_err(Problem::bad_request)?;
+    let form = Multipart::from_request(request, &())
+        .await
+        .map_err(Problem::bad_request)?;
     let (shared, runtime) = (app.0.clone(), tokio::runtime::Handle::current());
     let import = move || {
         let (mut form, mut options) = (form, Vec::new());
         while let Some(field) = runtime.block_on(form.next_field()).map_err(Problem::bad_request)? {
-            let (name, file) = (field.name().unwrap_or_default().to_owned(), field.file_name().map(str::to_owned));
+            let (name, file) = (
+                field.name().unwrap_or_default().to_owned(),
+                field.file_name().map(str::to_owned),
+            );
             let bytes = field.map_err(io::Error::other);
             let input = SyncIoBridge::new(StreamReader::new(bytes));
             if let Some(file) = file {
                 options.push(("origin".to_owned(), format!("upload:/{file}")));
-                let backfill =
-                    read_options(&form_urlencoded::Serializer::new(String::new()).extend_pairs(options).finish())?;
+                let backfill = read_options(
+                    &form_urlencoded::Serializer::new(String::new())
+                        .extend_pairs(options)
+                        .finish(),
+                )?;
                 let mut runs = Vec::new();
                 let (count, ending) = importing::run(backfill, &shared, input, |_, run| {
                     runs.extend((runs.len() < LISTED_RUNS).then_some(run));
@@ -50,7 +58,10 @@ pub async fn take(app: Shared, visit: Visit, request: Request) -> Shown {
             }
             options.extend((!value.trim().is_empty()).then_some((name, value)));
         }
-        Err(Problem::bad_request(format!("the form takes {}, and then a file", OPTIONS.join(", "))))
+        Err(Problem::bad_request(format!(
+            "the form takes {}, and then a file",
+            OPTIONS.join(", ")
+        )))
     };
     let (ending, runs, count) = in_turn(&app.import_turns, import).await??;
     if let (Ok(_), [only]) = (&ending, &runs[..])
@@ -59,5 +70,8 @@ pub async fn take(app: Shared, visit: Visit, request: Request) -> Shown {
         return Ok(Redirect::to(&format!("./runs/{}", only.run.uuid)).into_response());
     }
     let (summary, problem) = (ending.as_ref().ok(), ending.as_ref().err());
-    visit.plain("upload.html", json!({"runs": runs, "count": count, "summary": summary, "problem": problem}))
+    visit.plain(
+        "upload.html",
+        json!({"runs": runs, "count": count, "summary": summary, "problem": problem}),
+    )
 }

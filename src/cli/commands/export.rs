@@ -1,0 +1,38 @@
+//! `playlog export`: one run on standard output, in a form for elsewhere.
+
+use anyhow::Result;
+use axum::http::Method;
+use clap::Args;
+use clap::builder::PossibleValuesParser;
+
+use crate::cli::target::Target;
+use crate::model::objects::RunRef;
+use crate::model::status::{Format, Vocabulary};
+
+#[derive(Args)]
+#[command(
+    after_help = "Examples:\n  playlog export last --format junit > report.xml\n  playlog export 42 --format html > run.html"
+)]
+pub struct Export {
+    /// An id, a uuid or "last"
+    run: RunRef,
+    /// "events" is the form that `playlog import` reads back whole
+    #[arg(long, default_value = "events", value_parser = PossibleValuesParser::new(Format::WORDS))]
+    format: String,
+    #[command(flatten)]
+    target: Target,
+}
+
+impl Export {
+    pub fn run(self) -> Result<()> {
+        let client = self.target.reader()?;
+        let mut export = client.send(
+            Method::GET,
+            &format!("/runs/{}/export", self.run),
+            &vec![("format", self.format)],
+            None,
+        )?;
+        std::io::copy(&mut export, &mut std::io::stdout().lock())?;
+        Ok(())
+    }
+}

@@ -1,0 +1,22 @@
+//! A file for each command.
+
+pub mod backup;
+pub mod copy;
+pub mod delete;
+pub mod diff;
+pub mod doctor;
+pub mod export;
+pub mod flush;
+pub mod host;
+pub mod import;
+pub mod insights;
+pub mod lists;
+pub mod manuals;
+pub mod prune;
+pub mod redact;
+pub mod search;
+pub mod serve;
+pub mod setup;
+pub mod show;
+pub mod tail;
+pub mod token;

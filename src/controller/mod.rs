@@ -1,0 +1,8 @@
+//! The machine that runs Ansible: its `ansible.cfg`, the installed callback and the spool of waiting journals.
+
+pub mod ansible;
+pub mod ansible_cfg;
+pub mod callback;
+pub mod callback_options;
+pub mod environment;
+pub mod spool;
