@@ -6,15 +6,17 @@
 #[path = "../src"]
 mod source {
     pub mod db;
+    pub mod event_io;
     pub mod import;
     pub mod model;
+    pub mod phrasing;
     pub mod tls;
 }
 
 use std::time::Instant;
 
 use anyhow::Result;
-use source::{db, import, model, tls};
+use source::{db, event_io, import, model, phrasing, tls};
 
 fn main() -> Result<()> {
     let (arguments, started) = (std::env::args().skip(1).collect::<Vec<_>>(), Instant::now());
@@ -28,7 +30,7 @@ fn main() -> Result<()> {
 }
 
 fn parse(file: &str) -> Result<()> {
-    let setting = import::Setting {
+    let setting = import::InputMetadata {
         origin: None,
         modified_at: None,
         started_at: None,

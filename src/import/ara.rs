@@ -11,7 +11,7 @@ use tempfile::NamedTempFile;
 use super::draft::{Blindness, FoundRun};
 use super::hooks::{HookRun, object, task_kind, text, utc};
 use super::payload::{JsonScanner, Payload};
-use super::{Error, Setting, Sink};
+use super::{Error, InputMetadata, Sink};
 use crate::db::{self, Chore, Driver, Row, open_foreign, values};
 use crate::model::event::{Event, File, Notice, PlayStart, RecapRows, Record, TaskKind, TaskResult};
 use crate::model::limits::{DETAIL_BYTES, MIB};
@@ -40,7 +40,7 @@ pub fn snapshot(path: &Path) -> io::Result<NamedTempFile> {
     Ok(copy)
 }
 
-pub fn read<E>(mut input: impl Read, setting: &Setting, sink: Sink<E>) -> Result<(), Error<E>> {
+pub fn read<E>(mut input: impl Read, setting: &InputMetadata, sink: Sink<E>) -> Result<(), Error<E>> {
     let folder = tempfile::tempdir()?;
     let path = folder.path().join("ara.sqlite");
     io::copy(&mut input, &mut std::fs::File::create(&path)?)?;
@@ -91,7 +91,7 @@ impl Ara {
         Ok(wanted.split_whitespace().map(column).collect::<Vec<_>>().join(", "))
     }
 
-    fn run(&mut self, id: i64, setting: &Setting) -> db::Result<io::Result<FoundRun>> {
+    fn run(&mut self, id: i64, setting: &InputMetadata) -> db::Result<io::Result<FoundRun>> {
         let columns = "started ended status arguments name path ansible_version python_version controller user";
         let sql = format!(
             "SELECT {} FROM playbooks WHERE id = ?1",

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::spool::{Parts, Spool};
-use super::{Setting, payload};
+use super::{InputMetadata, payload};
 use crate::event_io::{NumberedEvent, ReadError};
 use crate::model::event::{
     Amend, Event, FORMAT, Notice, PlayStart, RecapRows, RunEnd, RunStart, TaskResult, TaskStart,
@@ -351,7 +351,13 @@ impl Draft {
     }
 
     /// `opening` is what the run begins with, and `stamp` its first timestamp as written, with the process id if known.
-    pub fn finish(mut self, setting: &Setting, line: u64, opening: &str, stamp: Option<&str>) -> io::Result<FoundRun> {
+    pub fn finish(
+        mut self,
+        setting: &InputMetadata,
+        line: u64,
+        opening: &str,
+        stamp: Option<&str>,
+    ) -> io::Result<FoundRun> {
         if let Some(failure) = self.failure {
             return Err(io::Error::new(
                 failure.kind(),

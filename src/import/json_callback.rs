@@ -6,7 +6,7 @@ use std::io::{self, Read};
 use serde::de::{DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 
-use super::Setting;
+use super::InputMetadata;
 use super::draft::{Blindness, Draft, FoundRun};
 use super::hooks::{HookRun, object, recap_row, status_of, take, task_kind, text, time};
 use super::payload::Payload;
@@ -144,7 +144,7 @@ impl JsonRun {
     }
 
     /// `None` if the JSON held no run.
-    pub fn finish(mut self, setting: &Setting, line: u64, error: Option<String>) -> Option<io::Result<FoundRun>> {
+    pub fn finish(mut self, setting: &InputMetadata, line: u64, error: Option<String>) -> Option<io::Result<FoundRun>> {
         if !self.run.has_plays() {
             return None;
         }

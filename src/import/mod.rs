@@ -18,7 +18,7 @@ use jiff::tz::TimeZone;
 
 pub use ara::{is_sqlite, snapshot};
 pub use draft::{FoundRun, Unread};
-pub use runner::{artifact_lines, is_artifact_folder};
+pub use runner::{is_artifact_folder, write_artifact_lines};
 
 use crate::event_io::ReadError;
 use crate::event_io::capped::Capped;
@@ -31,7 +31,7 @@ const HEAD_BYTES: u64 = 256 * 1024;
 const BUFFER_BYTES: usize = 128 * 1024;
 
 /// What is known about an input apart from its content.
-pub struct Setting {
+pub struct InputMetadata {
     /// The machine and path that it was read from.
     pub origin: Option<String>,
     pub modified_at: Option<Time>,
@@ -39,7 +39,7 @@ pub struct Setting {
     pub zone: TimeZone,
 }
 
-impl Setting {
+impl InputMetadata {
     /// The start of a run whose text has no times.
     fn fallback_start(&self) -> (Time, TimeSource) {
         match (self.started_at, self.modified_at) {
@@ -73,7 +73,7 @@ impl<E> From<ReadError> for Error<E> {
 type Sink<'a, E> = &'a mut dyn FnMut(FoundRun) -> Result<(), E>;
 
 /// Detects the format, and gives the names of any forms of Ansible output that were seen but cannot be read.
-pub fn read<E>(input: impl Read, setting: &Setting, sink: Sink<E>) -> Result<Vec<&'static str>, Error<E>> {
+pub fn read<E>(input: impl Read, setting: &InputMetadata, sink: Sink<E>) -> Result<Vec<&'static str>, Error<E>> {
     let (head, input) = peek(input)?;
     let input: Box<dyn Read> = if head.starts_with(b"\x1f\x8b") {
         Box::new(MultiGzDecoder::new(input))
@@ -102,4 +102,12 @@ fn peek<R: Read>(mut input: R) -> io::Result<(Vec<u8>, impl Read + use<R>)> {
     let mut head = Vec::new();
     input.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
     Ok((head.clone(), Cursor::new(head).chain(input)))
+}
+
+#[deprecated(note = "use InputMetadata")]
+pub type Setting = InputMetadata;
+
+#[deprecated(note = "use write_artifact_lines")]
+pub fn artifact_lines(folder: &std::path::Path, out: impl io::Write) -> io::Result<()> {
+    write_artifact_lines(folder, out)
 }

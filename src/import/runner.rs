@@ -7,7 +7,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::Setting;
+use super::InputMetadata;
 use super::draft::{Blindness, Draft, FoundRun};
 use super::hooks::{HookRun, object, recap_row, take, task_kind, text, time};
 use super::payload::Payload;
@@ -21,7 +21,7 @@ pub fn is_artifact_folder(path: &Path) -> bool {
 }
 
 /// Writes the folder's command, its events in order, and its status. The environment saved there is left out.
-pub fn artifact_lines(folder: &Path, mut out: impl Write) -> io::Result<()> {
+pub fn write_artifact_lines(folder: &Path, mut out: impl Write) -> io::Result<()> {
     let launch: Value = fs::read(folder.join("command"))
         .ok()
         .and_then(|json| serde_json::from_slice(&json).ok())
@@ -215,7 +215,7 @@ impl RunnerRun {
     }
 
     /// `None` if no event was seen.
-    pub fn finish(mut self, setting: &Setting, line: u64) -> Option<io::Result<FoundRun>> {
+    pub fn finish(mut self, setting: &InputMetadata, line: u64) -> Option<io::Result<FoundRun>> {
         let stamp = self.stamp?;
         if let Some(ending) = self.ending {
             self.run.draft.fingerprint.tail = 1;

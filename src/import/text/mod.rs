@@ -32,7 +32,7 @@ use self::grammar::{Shape, shape};
 use self::lines::{Lines, RawLine};
 use self::stream::{Context, Stream};
 use self::wrappers::{WRAPPERS, peel};
-use super::{Error, Setting, Sink};
+use super::{Error, InputMetadata, Sink};
 use crate::model::time::Time;
 
 const WRAPPER_DEPTH: usize = 5;
@@ -42,7 +42,7 @@ const OPEN_STREAMS: usize = 512;
 const IDLE_MS: i64 = 60 * 1000;
 const IDLE_MID_RUN_MS: i64 = 24 * 3600 * 1000;
 
-pub fn read<E>(input: impl BufRead, setting: &Setting, sink: Sink<E>) -> Result<Vec<&'static str>, Error<E>> {
+pub fn read<E>(input: impl BufRead, setting: &InputMetadata, sink: Sink<E>) -> Result<Vec<&'static str>, Error<E>> {
     let clock = Clock::new(setting.zone.clone(), setting.modified_at);
     let context = Context {
         setting,

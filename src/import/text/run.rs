@@ -7,7 +7,7 @@ use super::clock::{Clock, Stamp};
 use super::entry::{Banner, Entry, Heading, Located, Report};
 use super::grammar::pattern;
 use super::results::{Results, Under};
-use crate::import::Setting;
+use crate::import::InputMetadata;
 use crate::import::draft::{Blindness, Draft, FoundRun};
 use crate::import::hooks::task_kind;
 use crate::model::event::{Event, Notice, PlayStart, RecapRows, TaskEnd, TaskStart};
@@ -377,7 +377,7 @@ impl TextRun {
     /// Gives the run, and its recap if its results add up to it. `None` if this was not a run after all.
     pub fn finish(
         mut self,
-        setting: &Setting,
+        setting: &InputMetadata,
         process: &str,
         earlier: Option<Rows>,
     ) -> Option<(io::Result<FoundRun>, Option<Rows>)> {

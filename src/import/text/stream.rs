@@ -11,7 +11,7 @@ use super::command::Command;
 use super::entry::{Banner, Cue, Entry, Heading, Located};
 use super::grammar::pattern;
 use super::run::{AdHoc, Rows, TextRun};
-use crate::import::Setting;
+use crate::import::InputMetadata;
 use crate::import::draft::{Draft, FoundRun};
 use crate::import::json_callback::JsonRun;
 use crate::import::runner::RunnerRun;
@@ -25,7 +25,7 @@ const PLAY_GAP_MS: i64 = 3600 * 1000;
 
 /// What the streams of one input share.
 pub struct Context<'a> {
-    pub setting: &'a Setting,
+    pub setting: &'a InputMetadata,
     pub clock: Clock,
     pub found: Vec<io::Result<FoundRun>>,
     pub unsupported: Vec<&'static str>,

@@ -9,7 +9,7 @@ use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
 use super::wrappers::WRAPPERS;
-use crate::import::{self, Setting};
+use crate::import::{self, InputMetadata};
 use crate::model::event::Event;
 use crate::model::fingerprint::Fingerprint;
 
@@ -37,7 +37,7 @@ impl Parsed {
 }
 
 fn parse(log: &[u8]) -> Vec<Parsed> {
-    let setting = Setting {
+    let setting = InputMetadata {
         origin: Some("ctl:/log".into()),
         modified_at: None,
         started_at: None,
