@@ -12,7 +12,7 @@ use crate::model::status::Outcome;
 use crate::store::{self, Batch, Claim, Identity, ImportContext, ImportResult, Reader, Store};
 
 #[derive(Default)]
-pub struct Copied {
+pub struct CopySummary {
     pub created: u64,
     pub updated: u64,
     pub unchanged: u64,
@@ -22,9 +22,9 @@ pub struct Copied {
 }
 
 /// `advance` is called after each run or tombstone.
-pub fn copy(from: &Store, to: &Store, mut advance: impl FnMut()) -> Result<Copied> {
+pub fn copy(from: &Store, to: &Store, mut advance: impl FnMut()) -> Result<CopySummary> {
     to.purge_abandoned_runs()?;
-    let mut copied = Copied::default();
+    let mut copied = CopySummary::default();
     from.each_identity(
         |Identity {
              id,

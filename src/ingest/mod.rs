@@ -2,29 +2,18 @@
 
 mod backfill;
 mod copy;
+mod error;
 mod queue;
 mod rewrite;
 
 pub use backfill::{Backfill, BackfillError, ImportSummary, ImportedRun};
-pub use copy::{Copied, copy};
-pub use queue::{Queue, QueuePermit};
-pub use rewrite::{Rewritten, rewrite};
+pub use copy::{CopySummary, copy};
+pub use error::{Error, Result};
+pub use queue::{Queue, QueueFull, QueuePermit};
+pub use rewrite::{RewriteSummary, rewrite};
 
-use crate::event_io::ReadError;
-use crate::store;
+#[deprecated(note = "use CopySummary")]
+pub type Copied = CopySummary;
 
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error(transparent)]
-    Store(#[from] store::Error),
-    #[error(transparent)]
-    Events(#[from] ReadError),
-    #[error(transparent)]
-    Io(#[from] std::io::Error),
-    #[error("storing has stopped")]
-    StoringStopped,
-    #[error("the writer failed; see the daemon's log")]
-    WriterFailed,
-}
-
-pub type Result<T> = std::result::Result<T, Error>;
+#[deprecated(note = "use RewriteSummary")]
+pub type Rewritten = RewriteSummary;

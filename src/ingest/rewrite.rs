@@ -14,15 +14,15 @@ use super::copy::{next_part, replayed};
 const ATTEMPTS: usize = 5;
 
 #[derive(Default)]
-pub struct Rewritten {
+pub struct RewriteSummary {
     pub masked: u64,
     /// Runs that would not hold still.
     pub busy: Vec<RunId>,
 }
 
 /// `advance` is called after each run or tombstone.
-pub fn rewrite(store: &Store, redactor: &Redactor, mut advance: impl FnMut()) -> Result<Rewritten> {
-    let mut rewritten = Rewritten::default();
+pub fn rewrite(store: &Store, redactor: &Redactor, mut advance: impl FnMut()) -> Result<RewriteSummary> {
+    let mut rewritten = RewriteSummary::default();
     store.each_identity(|identity| {
         let mut attempts = (0..ATTEMPTS).map(|_| rewrite_run(store, redactor, RunRef::Id(identity.id)));
         match attempts.find(|attempt| !matches!(attempt, Ok(Some(Outcome::Unchanged)))) {

@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::alignment::{Aligned, Aligner, Place};
-use super::setup::{self, FileChange, Setting};
-use super::{OnHosts, TaskName};
+use super::setup;
+pub use super::setup::{FileChange, SettingChange};
+use super::{AffectedHosts, TaskName};
 use crate::model::id::RunId;
 use crate::model::objects::{Run, RunRef};
 use crate::model::status::{RecapCheck, RunStatus, Status};
@@ -24,11 +25,11 @@ const SLOWER: (i64, i64) = (2, 1000);
 pub struct Comparison {
     pub run: Run,
     pub against: Run,
-    pub newly_failed: Vec<Shift>,
-    pub still_failing: Vec<Shift>,
-    pub recovered: Vec<Shift>,
+    pub newly_failed: Vec<StatusChange>,
+    pub still_failing: Vec<StatusChange>,
+    pub recovered: Vec<StatusChange>,
     /// Any other difference in status.
-    pub changed: Vec<Shift>,
+    pub changed: Vec<StatusChange>,
     pub tasks_added: Vec<TaskName>,
     pub tasks_gone: Vec<TaskName>,
     pub hosts_added: Vec<String>,
@@ -39,7 +40,7 @@ pub struct Comparison {
     pub same: usize,
     pub slower: Vec<Slowdown>,
     /// Arguments, versions and the git commit.
-    pub settings: Vec<Setting>,
+    pub settings: Vec<SettingChange>,
     pub files: Vec<FileChange>,
     /// Rows left out of the lists, which hold 500 each.
     pub omitted: usize,
@@ -47,14 +48,15 @@ pub struct Comparison {
 
 /// A task that went from one status to another on some hosts.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
-pub struct Shift {
+#[schema(as = Shift)]
+pub struct StatusChange {
     #[serde(flatten)]
     pub name: TaskName,
     /// Null if the baseline has no such result.
     pub before: Option<Status>,
     pub after: Status,
     #[serde(flatten)]
-    pub on: OnHosts,
+    pub on: AffectedHosts,
     /// For a failure, that of the first host.
     pub message: Option<String>,
 }
@@ -244,8 +246,8 @@ impl Side {
 }
 
 /// What newly failed, still fails, recovered and otherwise changed, and how many results stayed the same.
-fn shifts(before: &Side, after: &Side) -> ([Vec<Shift>; 4], usize) {
-    let (mut lists, mut rows, mut same) = (<[Vec<Shift>; 4]>::default(), HashMap::new(), 0);
+fn shifts(before: &Side, after: &Side) -> ([Vec<StatusChange>; 4], usize) {
+    let (mut lists, mut rows, mut same) = (<[Vec<StatusChange>; 4]>::default(), HashMap::new(), 0);
     for (place, mark) in &after.results {
         let earlier = before.by_place.get(place).map(|twin| twin.status);
         let list = match (earlier.map(Status::is_failure), mark.status.is_failure()) {
@@ -261,11 +263,11 @@ fn shifts(before: &Side, after: &Side) -> ([Vec<Shift>; 4], usize) {
         let outline = &after.aligned.outline;
         let row = *rows.entry((place.0, earlier, mark.status)).or_insert_with(|| {
             let name = (&outline.tasks[mark.task]).into();
-            list.push(Shift {
+            list.push(StatusChange {
                 name,
                 before: earlier,
                 after: mark.status,
-                on: OnHosts::default(),
+                on: AffectedHosts::default(),
                 message: None,
             });
             list.len() - 1
@@ -318,3 +320,6 @@ pub enum NoBaseline {
     #[error("run {0} has no name or playbook, and so no series")]
     NoSeries(RunId),
 }
+
+#[deprecated(note = "use StatusChange")]
+pub type Shift = StatusChange;

@@ -17,7 +17,7 @@ use crate::store::{Reader, Result};
 const OUTPUT_BYTES: usize = 32 * 1024;
 
 /// A test case for each result. An unreachable host is an error, as is a run that did not get to its end.
-pub fn junit(reader: &mut Reader, run: &Run, mut out: impl Write) -> Result<()> {
+pub fn write_junit(reader: &mut Reader, run: &Run, mut out: impl Write) -> Result<()> {
     let (counts, is_cut_short) = (run.counts, i64::from(!run.status.has_finished()));
     let name = xml(run.metadata.title().unwrap_or("ansible"));
     let totals = format!(
@@ -146,7 +146,7 @@ fn xml(text: &str) -> String {
         })
 }
 
-pub fn csv(reader: &mut Reader, run: &Run, out: impl Write) -> Result<()> {
+pub fn write_csv(reader: &mut Reader, run: &Run, out: impl Write) -> Result<()> {
     const COLUMNS: &str = "run_id,number,play,task,role,action,path,line,host,delegated_to,status,changed,message,\
                            item_count,retry_count,started_at,duration_ms";
     let mut table = csv::WriterBuilder::new()
@@ -172,4 +172,14 @@ fn inert(text: &str) -> String {
             .trim_start()
             .starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
     format!("{}{}", if is_formula { "'" } else { "" }, printable(text))
+}
+
+#[deprecated(note = "use write_junit")]
+pub fn junit(reader: &mut Reader, run: &Run, out: impl Write) -> Result<()> {
+    write_junit(reader, run, out)
+}
+
+#[deprecated(note = "use write_csv")]
+pub fn csv(reader: &mut Reader, run: &Run, out: impl Write) -> Result<()> {
+    write_csv(reader, run, out)
 }

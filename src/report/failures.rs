@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::cause::causes;
-use super::recurrence::{self, Recurrence};
-use super::{OnHosts, TaskName};
+use super::recurrence;
+pub use super::recurrence::{EarlierRun, Recurrence};
+use super::{AffectedHosts, TaskName};
 use crate::model::limits::{MESSAGE_BYTES, shorten};
 use crate::model::objects::{Detail, ResultSummary, Run};
 use crate::model::status::Status;
@@ -36,7 +37,7 @@ pub struct Failure {
     #[serde(flatten)]
     pub name: TaskName,
     #[serde(flatten)]
-    pub on: OnHosts,
+    pub on: AffectedHosts,
     /// The label of the first loop item that failed.
     pub item: Option<String>,
     /// How many items failed on the first host.
@@ -156,7 +157,7 @@ impl Failure {
         Self {
             status: result.status,
             name: result.into(),
-            on: OnHosts::default(),
+            on: AffectedHosts::default(),
             item,
             failed_item_count: detail.items.iter().filter(|item| item.status.went_wrong()).count(),
             message: result.message.clone(),

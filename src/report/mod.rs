@@ -1,4 +1,6 @@
-//! Answers that are computed from the store's queries. Like `model::objects`, their structs are the API's JSON.
+//! Reports that are computed from the store's queries: failures, comparisons, insights, the grid, exports and progress.
+//!
+//! As in `model::objects`, the structs are the API's JSON, so a field may be added but never renamed or removed.
 
 mod alignment;
 mod cause;
@@ -9,7 +11,7 @@ pub mod grid;
 pub mod insights;
 pub mod progress;
 mod recurrence;
-pub mod setup;
+mod setup;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -18,13 +20,16 @@ use crate::model::objects::ResultSummary;
 use crate::phrasing::some_of;
 use crate::store::TaskOutline;
 
-const NAMED_HOSTS: usize = 1000;
+const MAX_LISTED_HOSTS: usize = 1000;
 
-/// Which task a row of a report is about.
+/// What is shown in place of the name of a task that has none.
+const UNNAMED_TASK: &str = "(no name)";
+
+/// The task that a row of a report is about.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct TaskName {
     pub play: Option<String>,
-    /// As Ansible's banner prints it, role prefix included.
+    /// The name as Ansible's banner prints it, with the role's prefix.
     pub task: Option<String>,
     pub role: Option<String>,
     pub action: Option<String>,
@@ -34,66 +39,66 @@ pub struct TaskName {
 
 impl TaskName {
     pub fn label(&self) -> &str {
-        self.task.as_deref().unwrap_or("(no name)")
+        self.task.as_deref().unwrap_or(UNNAMED_TASK)
     }
 }
 
 impl From<&TaskOutline> for TaskName {
     fn from(task: &TaskOutline) -> Self {
-        let (play, kind) = (task.play.as_deref().map(str::to_owned), (*task.kind).clone());
         Self {
-            play,
-            task: kind.name,
-            role: kind.role,
-            action: kind.action,
-            path: kind.path,
-            line: kind.line,
+            play: task.play.as_deref().map(str::to_owned),
+            task: task.kind.name.clone(),
+            role: task.kind.role.clone(),
+            action: task.kind.action.clone(),
+            path: task.kind.path.clone(),
+            line: task.kind.line,
         }
     }
 }
 
 impl From<&ResultSummary> for TaskName {
     fn from(result: &ResultSummary) -> Self {
-        let ResultSummary {
-            play,
-            task,
-            role,
-            action,
-            path,
-            line,
-            ..
-        } = result.clone();
         Self {
-            play,
-            task,
-            role,
-            action,
-            path,
-            line,
+            play: result.play.clone(),
+            task: result.task.clone(),
+            role: result.role.clone(),
+            action: result.action.clone(),
+            path: result.path.clone(),
+            line: result.line,
         }
     }
 }
 
 /// The hosts that a row of a report is about.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
-pub struct OnHosts {
+#[schema(as = OnHosts)]
+pub struct AffectedHosts {
     pub host_count: usize,
-    /// The first 1,000.
+    /// The names of the first 1,000 hosts.
     pub hosts: Vec<String>,
-    /// The number of each of those hosts' result.
+    /// For each name in `hosts`, the number of that host's result.
     pub results: Vec<u32>,
 }
 
-impl OnHosts {
-    fn add(&mut self, host: &str, result: u32) {
+impl AffectedHosts {
+    fn add(&mut self, host: &str, result_number: u32) {
         self.host_count += 1;
-        if self.hosts.len() < NAMED_HOSTS {
+        if self.hosts.len() < MAX_LISTED_HOSTS {
             self.hosts.push(host.to_owned());
-            self.results.push(result);
+            self.results.push(result_number);
         }
     }
 
-    pub fn some(&self, most: usize) -> String {
-        some_of(&self.hosts, self.host_count, most)
+    /// Names up to `max_names` hosts, and says how many more there are.
+    pub fn summary(&self, max_names: usize) -> String {
+        some_of(&self.hosts, self.host_count, max_names)
+    }
+
+    #[deprecated(note = "use summary")]
+    pub fn some(&self, max_names: usize) -> String {
+        self.summary(max_names)
     }
 }
+
+#[deprecated(note = "use AffectedHosts")]
+pub type OnHosts = AffectedHosts;

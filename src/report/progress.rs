@@ -1,4 +1,6 @@
-//! What has happened in a run since a follower last looked. The follower holds its place, so any daemon can go on.
+//! What has happened in a run since a client last asked, as the updates of an event stream.
+//!
+//! The client holds its [`StreamPosition`] and the daemon holds nothing, so any daemon can continue the stream.
 
 use std::fmt;
 use std::str::FromStr;
@@ -10,18 +12,34 @@ use crate::model::objects::{ResultSummary, Run, RunNotice, RunRef, Task};
 use crate::model::status::RunStatus;
 use crate::model::time::Time;
 use crate::query::filter::Filter;
-use crate::query::page::Paging;
-use crate::store::{Reader, Result};
+use crate::query::page::{Page, Paging};
+use crate::store::{self, Reader};
 
-const PARTS_PER_LOOK: usize = 500;
+/// One call reads at most this many tasks, and as many results and notices.
+const PAGE_SIZE: usize = 500;
 
-/// Written as an event's id.
+/// How far a client has got. Its text is the id of a server-sent event.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Position {
-    /// For the first recorded run past an id, since a time.
-    Waiting(RunId, Time),
-    /// In a run, past so many tasks, results and notices.
-    In(RunId, [u32; 3]),
+pub enum StreamPosition {
+    /// The client waits for the first run to be recorded past the id `after` and the time `since`.
+    /// The text is the id and the time in milliseconds, as in `41.1714555800000`.
+    Waiting { after: RunId, since: Time },
+    /// The client follows a run. The text is the run's id and the three counts, as in `42.7.120.0`.
+    InRun { run: RunId, sent: SentCounts },
+}
+
+/// How many of a run's parts a client has been sent. Parts are numbered from 1, so a count is also the last number.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct SentCounts {
+    tasks: u32,
+    results: u32,
+    notices: u32,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{text:?} is not the id of an event of this stream")]
+pub struct InvalidPosition {
+    text: String,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -35,81 +53,208 @@ pub enum Update {
     End(Run),
 }
 
-impl fmt::Display for Position {
+pub struct PositionedUpdate {
+    /// Where a client that has received the update goes on from.
+    pub position: StreamPosition,
+    pub update: Update,
+}
+
+impl StreamPosition {
+    pub fn start_of(run: RunId) -> Self {
+        let sent = SentCounts::default();
+        Self::InRun { run, sent }
+    }
+
+    /// The run that the client follows, unless it still waits for one.
+    pub fn run_id(self) -> Option<RunId> {
+        match self {
+            Self::Waiting { .. } => None,
+            Self::InRun { run, .. } => Some(run),
+        }
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        let fields: Vec<&str> = text.split('.').collect();
+        match fields.as_slice() {
+            [after, since] => Some(Self::Waiting {
+                after: RunId(after.parse().ok()?),
+                since: Time::from_millis(since.parse().ok()?),
+            }),
+            [run, tasks, results, notices] => Some(Self::InRun {
+                run: RunId(run.parse().ok()?),
+                sent: SentCounts {
+                    tasks: tasks.parse().ok()?,
+                    results: results.parse().ok()?,
+                    notices: notices.parse().ok()?,
+                },
+            }),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for StreamPosition {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Waiting(id, since) => write!(out, "{id}.{}", since.millis()),
-            Self::In(run, [tasks, results, notices]) => write!(out, "{run}.{tasks}.{results}.{notices}"),
+            Self::Waiting { after, since } => write!(out, "{after}.{}", since.millis()),
+            Self::InRun { run, sent } => write!(out, "{run}.{}.{}.{}", sent.tasks, sent.results, sent.notices),
         }
     }
 }
 
-impl FromStr for Position {
-    type Err = String;
+impl FromStr for StreamPosition {
+    type Err = InvalidPosition;
 
-    fn from_str(text: &str) -> std::result::Result<Self, String> {
-        let parse = || match text.split('.').collect::<Vec<_>>()[..] {
-            [id, since] => Some(Self::Waiting(
-                RunId(id.parse().ok()?),
-                Time::from_millis(since.parse().ok()?),
-            )),
-            [run, tasks, results, notices] => Some(Self::In(
-                RunId(run.parse().ok()?),
-                [tasks.parse().ok()?, results.parse().ok()?, notices.parse().ok()?],
-            )),
-            _ => None,
-        };
-        parse().ok_or_else(|| format!("{text:?} is not the id of an event of this stream"))
+    fn from_str(text: &str) -> Result<Self, InvalidPosition> {
+        Self::parse(text).ok_or_else(|| InvalidPosition { text: text.to_owned() })
     }
 }
 
-/// The next updates, each with the position after it. A task comes before its results. `filter` picks the awaited run.
-pub fn look(reader: &mut Reader, position: Position, filter: &Filter) -> Result<Vec<(Position, Update)>> {
-    let (id, mut seen) = match position {
-        Position::In(id, seen) => (id, seen),
-        Position::Waiting(after, since) => {
-            let next = reader
-                .next_recorded(after, since, filter)?
-                .map(|id| reader.run(RunRef::Id(id)))
-                .transpose()?;
-            return Ok(next
-                .map(|next| (Position::In(next.run.id, [0; 3]), Update::Run(next.run)))
-                .into_iter()
-                .collect());
+impl SentCounts {
+    fn advance_past(&mut self, update: &Update) {
+        match update {
+            Update::Task(task) => self.tasks = task.number,
+            Update::Result(result) => self.results = result.number,
+            Update::Notice(notice) => self.notices = notice.number,
+            Update::Waiting {} | Update::Run(_) | Update::End(_) => {}
         }
-    };
-    let (run, all) = (reader.run(RunRef::Id(id))?.run, Filter::default());
-    let [past_tasks, past_results, past_notices] = seen.map(|number| Paging::past(number, PARTS_PER_LOOK));
-    let tasks = reader.tasks_of_run(run.reference(), &all, &past_tasks)?;
-    let results = reader.results_of_run(run.reference(), &all, &past_results)?;
-    let notices = reader.notices(run.reference(), &past_notices)?;
-    let has_parts = tasks.next.is_none() && results.next.is_none();
-    let (mut updates, last_task) = (Vec::new(), tasks.items.last().map_or(seen[0], |task| task.number));
-    let mut tasks = tasks.items.into_iter().peekable();
-    let mut is_past_results = results.next.is_none();
+    }
+}
+
+/// The updates that follow `position`, or none if nothing has happened. `filter` picks the run to wait for.
+pub fn next_updates(
+    reader: &mut Reader,
+    position: StreamPosition,
+    filter: &Filter,
+) -> store::Result<Vec<PositionedUpdate>> {
+    match position {
+        StreamPosition::Waiting { after, since } => {
+            let Some(run_id) = reader.next_recorded(after, since, filter)? else {
+                return Ok(Vec::new());
+            };
+            let run = reader.run(RunRef::Id(run_id))?.run;
+            Ok(vec![PositionedUpdate {
+                position: StreamPosition::start_of(run.id),
+                update: Update::Run(run),
+            }])
+        }
+        StreamPosition::InRun { run, sent } => {
+            let updates = unsent_updates(reader, run, sent)?;
+            Ok(with_positions(updates, run, sent))
+        }
+    }
+}
+
+/// The next tasks and results. The notices follow once those have run out, and the run's end comes last of all.
+fn unsent_updates(reader: &mut Reader, run_id: RunId, sent: SentCounts) -> store::Result<Vec<Update>> {
+    let run = reader.run(RunRef::Id(run_id))?.run;
+    let unfiltered = Filter::default();
+    let tasks = reader.tasks_of_run(run.reference(), &unfiltered, &Paging::past(sent.tasks, PAGE_SIZE))?;
+    let results = reader.results_of_run(run.reference(), &unfiltered, &Paging::past(sent.results, PAGE_SIZE))?;
+    let notices = reader.notices(run.reference(), &Paging::past(sent.notices, PAGE_SIZE))?;
+
+    let has_more_tasks_or_results = tasks.next.is_some() || results.next.is_some();
+    let mut updates = interleave(tasks.items, results, sent.tasks);
+    if has_more_tasks_or_results {
+        return Ok(updates);
+    }
+
+    updates.extend(notices.items.into_iter().map(Update::Notice));
+    if notices.next.is_none() && run.status != RunStatus::Running {
+        updates.push(Update::End(run));
+    }
+    Ok(updates)
+}
+
+/// Merges a page of tasks with a page of results, so that each task comes just before its first result.
+/// Whatever would have to follow something on a later page is left for the next call.
+fn interleave(tasks: Vec<Task>, results: Page<ResultSummary>, last_sent_task: u32) -> Vec<Update> {
+    let last_known_task = tasks.last().map_or(last_sent_task, |task| task.number);
+    let mut tasks = tasks.into_iter().peekable();
+    let mut updates = Vec::new();
+
     for result in results.items {
         while let Some(task) = tasks.next_if(|task| task.number <= result.task_number) {
             updates.push(Update::Task(task));
         }
-        if result.task_number > last_task {
-            is_past_results = false;
-            break;
+        if result.task_number > last_known_task {
+            return updates;
         }
         updates.push(Update::Result(result));
     }
-    updates.extend(tasks.filter(|_| is_past_results).map(Update::Task));
-    updates.extend(notices.items.into_iter().filter(|_| has_parts).map(Update::Notice));
-    if has_parts && notices.next.is_none() && run.status != RunStatus::Running {
-        updates.push(Update::End(run));
+
+    if results.next.is_none() {
+        updates.extend(tasks.map(Update::Task));
     }
-    let with_position = |update: Update| {
-        match &update {
-            Update::Task(task) => seen[0] = task.number,
-            Update::Result(result) => seen[1] = result.number,
-            Update::Notice(notice) => seen[2] = notice.number,
-            _ => {}
+    updates
+}
+
+fn with_positions(updates: Vec<Update>, run: RunId, mut sent: SentCounts) -> Vec<PositionedUpdate> {
+    let mut positioned = Vec::with_capacity(updates.len());
+    for update in updates {
+        sent.advance_past(&update);
+        let position = StreamPosition::InRun { run, sent };
+        positioned.push(PositionedUpdate { position, update });
+    }
+    positioned
+}
+
+// DEPRECATED: everything below this line goes with the aliases.
+
+#[deprecated(note = "use StreamPosition")]
+#[derive(Clone, Copy, PartialEq)]
+pub enum Position {
+    Waiting(RunId, Time),
+    In(RunId, [u32; 3]),
+}
+
+#[allow(deprecated)]
+impl Position {
+    fn from_new(position: StreamPosition) -> Self {
+        match position {
+            StreamPosition::Waiting { after, since } => Self::Waiting(after, since),
+            StreamPosition::InRun { run, sent } => Self::In(run, [sent.tasks, sent.results, sent.notices]),
         }
-        (Position::In(id, seen), update)
-    };
-    Ok(updates.into_iter().map(with_position).collect())
+    }
+
+    fn to_new(self) -> StreamPosition {
+        match self {
+            Self::Waiting(after, since) => StreamPosition::Waiting { after, since },
+            Self::In(run, [tasks, results, notices]) => StreamPosition::InRun {
+                run,
+                sent: SentCounts {
+                    tasks,
+                    results,
+                    notices,
+                },
+            },
+        }
+    }
+}
+
+#[allow(deprecated)]
+impl fmt::Display for Position {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        self.to_new().fmt(out)
+    }
+}
+
+#[allow(deprecated)]
+impl FromStr for Position {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        StreamPosition::from_str(text)
+            .map(Self::from_new)
+            .map_err(|error| error.to_string())
+    }
+}
+
+#[deprecated(note = "use next_updates")]
+#[allow(deprecated)]
+pub fn look(reader: &mut Reader, position: Position, filter: &Filter) -> store::Result<Vec<(Position, Update)>> {
+    let updates = next_updates(reader, position.to_new(), filter)?.into_iter();
+    Ok(updates
+        .map(|next| (Position::from_new(next.position), next.update))
+        .collect())
 }

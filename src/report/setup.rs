@@ -23,7 +23,8 @@ const DIFFED_FILES: usize = 50;
 const DIFF_PATIENCE: Duration = Duration::from_millis(100);
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
-pub struct Setting {
+#[schema(as = Setting)]
+pub struct SettingChange {
     /// A field of the run, or `arguments.` and an option.
     pub name: String,
     pub before: Value,
@@ -40,7 +41,7 @@ pub struct FileChange {
     pub diff: Option<String>,
 }
 
-pub(super) fn settings(before: &RunDetail, after: &RunDetail) -> Vec<Setting> {
+pub(super) fn settings(before: &RunDetail, after: &RunDetail) -> Vec<SettingChange> {
     // From a log, null means unknown rather than unset.
     let is_all_known = before.arguments.is_some() && after.arguments.is_some();
     let [mut before, mut after] = [before, after].map(settings_of);
@@ -48,7 +49,7 @@ pub(super) fn settings(before: &RunDetail, after: &RunDetail) -> Vec<Setting> {
     let setting = |name: String| {
         let (before, after) = (before.remove(&name)?, after.remove(&name)?);
         let is_known = is_all_known || !before.is_null() && !after.is_null();
-        (is_known && before != after).then_some(Setting { name, before, after })
+        (is_known && before != after).then_some(SettingChange { name, before, after })
     };
     let mut settings: Vec<_> = names.into_iter().filter_map(setting).collect();
     settings.sort_by_key(|setting| setting.name.starts_with("arguments."));

@@ -64,11 +64,11 @@ pub struct Series {
 }
 
 pub fn insights<I: Insight>(reader: &mut Reader, filter: &Filter, paging: &Paging) -> Result<Page<I>> {
-    let series = recent(reader, filter)?;
-    among(reader, &series, paging)
+    let series = recent_series(reader, filter)?;
+    find_in_series(reader, &series, paging)
 }
 
-pub fn recent(reader: &mut Reader, filter: &Filter) -> Result<Vec<Series>> {
+pub fn recent_series(reader: &mut Reader, filter: &Filter) -> Result<Vec<Series>> {
     let mut filter = Filter {
         run_status: ENDED.into(),
         ..filter.clone()
@@ -83,7 +83,7 @@ pub fn recent(reader: &mut Reader, filter: &Filter) -> Result<Vec<Series>> {
         .collect()
 }
 
-pub fn among<I: Insight>(reader: &mut Reader, all: &[Series], paging: &Paging) -> Result<Page<I>> {
+pub fn find_in_series<I: Insight>(reader: &mut Reader, all: &[Series], paging: &Paging) -> Result<Page<I>> {
     let mut found = Vec::new();
     for series in all {
         found.extend(I::find(reader, series)?);
@@ -152,4 +152,14 @@ impl Series {
             history,
         }
     }
+}
+
+#[deprecated(note = "use recent_series")]
+pub fn recent(reader: &mut Reader, filter: &Filter) -> Result<Vec<Series>> {
+    recent_series(reader, filter)
+}
+
+#[deprecated(note = "use find_in_series")]
+pub fn among<I: Insight>(reader: &mut Reader, all: &[Series], paging: &Paging) -> Result<Page<I>> {
+    find_in_series(reader, all, paging)
 }
