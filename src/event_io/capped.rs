@@ -1,4 +1,4 @@
-//! A reader that fails past a limit, where `Read::take` would pass off a part as the whole.
+//! A reader that fails once its input passes a limit. `Read::take` would end quietly, as if a part were the whole.
 
 use std::io::{self, Read};
 
@@ -6,26 +6,36 @@ use crate::model::limits::MIB;
 
 pub struct Capped<R> {
     input: R,
-    limit: u64,
-    taken: u64,
+    max_bytes: u64,
+    bytes_read: u64,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("it is larger than {} MiB once decompressed; send it in parts", max_bytes / MIB as u64)]
+struct TooLarge {
+    max_bytes: u64,
 }
 
 impl<R> Capped<R> {
-    pub fn new(input: R, limit: u64) -> Self {
-        Self { input, limit, taken: 0 }
+    pub fn new(input: R, max_bytes: u64) -> Self {
+        Self {
+            input,
+            max_bytes,
+            bytes_read: 0,
+        }
     }
 }
 
 impl<R: Read> Read for Capped<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = self.input.read(buffer)?;
-        self.taken += length as u64;
-        if self.taken > self.limit {
-            let reason = format!(
-                "it is larger than {} MiB once decompressed; send it in parts",
-                self.limit / MIB as u64
-            );
-            return Err(io::Error::new(io::ErrorKind::FileTooLarge, reason));
+        self.bytes_read += length as u64;
+
+        if self.bytes_read > self.max_bytes {
+            let error = TooLarge {
+                max_bytes: self.max_bytes,
+            };
+            return Err(io::Error::new(io::ErrorKind::FileTooLarge, error));
         }
         Ok(length)
     }

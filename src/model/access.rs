@@ -1,4 +1,4 @@
-//! Tokens, and what each allows.
+//! Access tokens: how one is made and hashed, and what it allows.
 
 use serde::Serialize;
 use uuid::Uuid;
@@ -6,9 +6,10 @@ use uuid::Uuid;
 use super::status::Scope;
 use super::time::Time;
 
-/// A token is long and random, so a quick hash hides it as well as a slow one would.
+/// What the database keeps in place of a token. A token is long and random, so it needs no slow password hash.
 pub type TokenDigest = [u8; 32];
 
+/// Makes a token from the random digits of two UUIDs. Its prefix lets masking recognise it in a log.
 pub fn new_token() -> String {
     format!("plg_{}{}", Uuid::new_v4().simple(), Uuid::new_v4().simple())
 }
@@ -17,6 +18,7 @@ pub fn token_digest(token: &str) -> TokenDigest {
     blake3::hash(token.as_bytes()).into()
 }
 
+/// What is stored about a token. The token itself is not stored.
 #[derive(Serialize)]
 pub struct Token {
     pub name: String,

@@ -15,7 +15,9 @@ use super::run_metadata::RunMetadata;
 use super::status::{Ending, Source, Status, TimeSource};
 use super::time::Time;
 
-/// Raised only by a change that an older reader would misread. New types and fields do not raise it; new words do.
+/// The version of the event format. It is raised only for a change that an older reader would misread. A reader skips
+/// a new event type or field, so those do not raise it. It cannot skip a new enum value, such as a status, so that
+/// does.
 pub const FORMAT: u32 = 1;
 
 /// JSON kept exactly as it came, on one line.
@@ -36,7 +38,7 @@ pub enum Event {
     Record(Record),
     Recap(RecapRows),
     RunEnd(RunEnd),
-    /// From a newer sender. It takes up its `seq` and changes nothing.
+    /// An event of a type that only a newer sender knows. It uses up its `seq` and changes nothing.
     Unknown,
 }
 
@@ -49,13 +51,14 @@ pub struct RunStart {
     pub time_source: Option<TimeSource>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub arguments: Option<serde_json::Value>,
-    /// In an export: the last `seq` of the original events that it stands for.
+    /// In an export, this is the last `seq` of the original events that the export stands for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub covers: Option<u32>,
-    /// For an imported run: what recognises its text again.
+    /// For an imported run, this recognises its text when that is imported again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fingerprint: Option<Fingerprint>,
-    /// The uuid is that of a recorded run, of which this is only the printed output.
+    /// Whether this is only the printed output of a run that the callback recorded under the same uuid. The recording
+    /// replaces it on arrival.
     #[serde(default, skip_serializing_if = "is_false")]
     pub stand_in: bool,
     #[serde(flatten)]
@@ -76,7 +79,7 @@ pub struct PlayStart {
 /// What stays the same about a task from run to run.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct TaskKind {
-    /// As Ansible's banner prints it, role prefix included.
+    /// The name as Ansible's banner prints it, role prefix included.
     pub name: Option<String>,
     pub action: Option<String>,
     pub role: Option<String>,
@@ -99,7 +102,7 @@ pub struct TaskStart {
     pub kind: TaskKind,
 }
 
-/// For sources that time a task but not its results. Otherwise a task ends with its last result.
+/// The end of a task, from a source that times tasks but not results. Without it a task ends with its last result.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct TaskEnd {
     pub task: u32,
@@ -113,7 +116,7 @@ pub struct TaskResult {
     pub status: Status,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub changed: Option<bool>,
-    /// Tells an ignored unreachable host from an ignored failure.
+    /// When the status is `ignored`, this distinguishes an unreachable host from a failure.
     #[serde(default, skip_serializing_if = "is_false")]
     pub unreachable: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -122,13 +125,13 @@ pub struct TaskResult {
     pub started_at: Option<Time>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub at: Option<Time>,
-    /// Taken from the payload when absent.
+    /// When this is absent, the message is taken from the payload.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
-    /// The length of `items` when absent.
+    /// When this is absent, the count is the length of `items`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub item_count: Option<u32>,
-    /// The payload's `ansible_facts` are this host's gathered facts.
+    /// Whether the payload's `ansible_facts` are this host's gathered facts.
     #[serde(default, skip_serializing_if = "is_false")]
     pub facts: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -139,6 +142,7 @@ pub struct TaskResult {
     pub retries: Vec<Retry>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub diff: Option<String>,
+    /// Whether some of the payload, items, retries or diff was left out for its size.
     #[serde(default, skip_serializing_if = "is_false")]
     pub cut: bool,
 }
@@ -165,6 +169,7 @@ impl TaskResult {
         }
     }
 
+    /// The part of this result that decides how Ansible's recap counts it.
     pub fn counted(&self) -> CountedResult {
         CountedResult {
             status: self.status,
@@ -174,7 +179,7 @@ impl TaskResult {
     }
 }
 
-/// One turn of a loop.
+/// One iteration of a loop.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Item {
     pub label: Option<String>,
@@ -228,7 +233,8 @@ pub struct Record {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct RecapRows {
     pub hosts: BTreeMap<String, Recap>,
-    /// The recap of the command's previous playbook, which `hosts` includes.
+    /// When one command runs several playbooks, Ansible's counters keep growing from one to the next. This is the
+    /// previous playbook's recap, which `hosts` includes.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub carried: BTreeMap<String, Recap>,
 }

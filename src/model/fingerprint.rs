@@ -1,75 +1,91 @@
-//! What recognises an imported text again, without keeping the text.
+//! Fingerprints, which recognise an imported run when its text is imported again, without keeping that text.
 //!
-//! Each line's digest is chained to the one before, so the digest at line N vouches for the first N lines. Two bytes
-//! of each are kept as a trail: one text is a prefix of another when its trail is.
+//! Each line's digest is chained to the digest before it, so the digest after line N depends on all of the first N
+//! lines. The first two bytes of each chained digest are kept in a list called the trail. If one trail is a prefix of
+//! another, then so is its text: the two are the same run, and one copy was cut short.
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-/// A digest of what a run is looked up by.
+const TRAIL_BYTES_PER_LINE: usize = 2;
+/// Every line up to this one adds to the trail.
+const DENSE_LINES: u64 = 65_536;
+/// After the dense lines only one line in this many adds to the trail, which keeps a huge run's trail small.
+const SPARSE_STEP: u64 = 256;
+
+/// A digest under which the store indexes a run, to find the runs that a new text may repeat.
 pub type LookupKey = [u8; 16];
 
 pub fn lookup_key(parts: &[&str]) -> LookupKey {
     let mut hasher = blake3::Hasher::new();
     for part in parts {
-        hasher
-            .update(&(part.len() as u64).to_le_bytes())
-            .update(part.as_bytes());
+        // With the length, ["ab", "c"] and ["a", "bc"] have different keys.
+        let length = part.len() as u64;
+        hasher.update(&length.to_le_bytes());
+        hasher.update(part.as_bytes());
     }
+
     let mut key = LookupKey::default();
     hasher.finalize_xof().fill(&mut key);
     key
 }
 
-/// Pasting changes white space, so a line is the same whatever is around and between its words.
-pub fn line_digest(line: &str) -> u64 {
-    let line = line.trim();
-    if line.is_ascii() && !line.contains("  ") && !line.contains('\t') {
-        return xxhash_rust::xxh3::xxh3_64(line.as_bytes());
-    }
-    xxhash_rust::xxh3::xxh3_64(line.split_whitespace().collect::<Vec<_>>().join(" ").as_bytes())
-}
-
-/// A run's origin and position there, if it has an origin, and what it begins with. The first byte says whether it has.
+/// The key for where a run was read from, and the text that it opens with.
+///
+/// `place` is the run's origin and its position there, if known. The key's first byte is 1 if it is known, else 0.
 pub fn place_key(place: Option<&str>, opening: &str) -> LookupKey {
     let mut key = lookup_key(&[place.unwrap_or_default(), opening]);
     key[0] = u8::from(place.is_some());
     key
 }
 
+/// A digest of one line that ignores the amount of white space around and between its words, since pasting changes it.
+pub fn line_digest(line: &str) -> u64 {
+    let line = line.trim();
+    let has_only_single_spaces = line.is_ascii() && !line.contains("  ") && !line.contains('\t');
+    if has_only_single_spaces {
+        return xxh3_64(line.as_bytes());
+    }
+
+    let words: Vec<_> = line.split_whitespace().collect();
+    xxh3_64(words.join(" ").as_bytes())
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Fingerprint {
-    /// For a run with timestamps: the first as written, the pid and the first banner.
+    /// For a run with timestamps, the key of its first timestamp as written, its process id and its first banner.
     pub time_key: Option<LookupKey>,
+    /// The key that [`place_key`] made.
     pub place_key: LookupKey,
+    /// How many lines went into `digest`.
     pub lines: u64,
+    /// The chained digest after the last of those lines.
     pub digest: u64,
     #[serde(serialize_with = "to_base64", deserialize_with = "from_base64")]
     pub trail: Vec<u8>,
-    /// Bytes read beyond the digested lines: half a line, or what follows the recap.
+    /// How many bytes were read beyond those lines, such as half a line or the text after the recap.
     pub tail: u64,
     pub parser_version: u32,
 }
 
-/// Lines up to here leave a mark each. Later only one in [`SPARSE_STEP`] does, to keep a huge run's trail small.
-const DENSE_LINES: u64 = 1 << 16;
-const SPARSE_STEP: u64 = 256;
-
 impl Fingerprint {
     pub fn add_line(&mut self, line_digest: u64) {
-        self.digest = xxhash_rust::xxh3::xxh3_64_with_seed(&line_digest.to_le_bytes(), self.digest);
+        self.digest = xxh3_64_with_seed(&line_digest.to_le_bytes(), self.digest);
         self.lines += 1;
+
         if self.lines <= DENSE_LINES || self.lines.is_multiple_of(SPARSE_STEP) {
-            self.trail.extend(&self.digest.to_le_bytes()[..2]);
+            self.trail.extend(&self.digest.to_le_bytes()[..TRAIL_BYTES_PER_LINE]);
         }
     }
 
-    /// Undated and from no known place, so that only its text can tell it from another run.
+    /// Whether the run has no timestamps and no known origin, so that only its text distinguishes it from another.
     pub fn is_anonymous(&self) -> bool {
-        self.time_key.is_none() && self.place_key[0] == 0
+        let has_origin = self.place_key[0] != 0;
+        self.time_key.is_none() && !has_origin
     }
 
-    /// Whether one text is a prefix of the other.
+    /// Whether the two texts are the same, or one is a prefix of the other.
     pub fn agrees_with(&self, other: &Self) -> bool {
         if self.lines == other.lines {
             return self.digest == other.digest;
@@ -77,9 +93,16 @@ impl Fingerprint {
         self.trail.starts_with(&other.trail) || other.trail.starts_with(&self.trail)
     }
 
-    /// Whether this should replace `stored`, given that one text is a prefix of the other.
+    /// Whether this copy of a run should replace the `stored` one that it agrees with. The longer text wins, and for
+    /// texts of the same length the newer parser wins.
     pub fn supersedes(&self, stored: &Self) -> bool {
-        (self.lines, self.tail, self.parser_version) > (stored.lines, stored.tail, stored.parser_version)
+        if self.lines != stored.lines {
+            return self.lines > stored.lines;
+        }
+        if self.tail != stored.tail {
+            return self.tail > stored.tail;
+        }
+        self.parser_version > stored.parser_version
     }
 }
 
@@ -88,7 +111,6 @@ fn to_base64<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Err
 }
 
 fn from_base64<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
-    STANDARD
-        .decode(String::deserialize(deserializer)?)
-        .map_err(serde::de::Error::custom)
+    let text = String::deserialize(deserializer)?;
+    STANDARD.decode(text).map_err(serde::de::Error::custom)
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// Never reused, but particular to one database.
+/// The number by which users know a run. It is never reused, but means nothing outside its database.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct RunId(pub i64);
@@ -20,6 +20,6 @@ impl fmt::Display for RunId {
     }
 }
 
-/// A digest of a webhook's settings, which is the same in every daemon that has them.
+/// A digest of a webhook's settings, so every daemon with the same settings computes the same id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct WebhookId(pub i64);

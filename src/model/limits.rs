@@ -1,59 +1,93 @@
-//! The size of everything that a sender or a file controls. `docs/events.md` states them for users.
+//! Limits on everything whose size a sender or a file controls, and the functions that enforce them.
+//!
+//! `docs/events.md` states the limits for users.
 
 pub const MIB: usize = 1024 * 1024;
 
-/// One `POST …/events`, after decompression.
-pub const BATCH_BYTES: usize = 32 * MIB;
-/// One imported file, after decompression.
-pub const IMPORT_BYTES: u64 = 64 << 30;
-/// The events of an imported run that are stored in one transaction.
-pub const PART_BYTES: usize = 2 * MIB;
-/// One event. Sources cut a result to [`DETAIL_BYTES`], so only a faulty sender gets here.
-pub const EVENT_BYTES: usize = 16 * MIB;
-/// The payload, items, retries and diff that a source keeps for one result.
-pub const DETAIL_BYTES: usize = 8 * MIB;
-/// Arrays and objects inside one another. Common JSON readers stop at 128, and replies add a few levels.
-pub const NESTING: usize = 100;
+/// The limit on the body of one `POST …/events`, after decompression.
+pub const MAX_BATCH_BYTES: usize = 32 * MIB;
+/// The limit on one imported file, after decompression.
+pub const MAX_IMPORT_BYTES: u64 = 64 * 1024 * MIB as u64;
+/// An imported run is stored in parts of this size, each in one transaction.
+pub const MAX_PART_BYTES: usize = 2 * MIB;
+/// The limit on one event. Sources cut a result to [`MAX_DETAIL_BYTES`], so only a faulty sender reaches it.
+pub const MAX_EVENT_BYTES: usize = 16 * MIB;
+/// A source keeps this much of one result's payload, items, retries and diff together.
+pub const MAX_DETAIL_BYTES: usize = 8 * MIB;
+/// The limit on arrays and objects inside one another. Common JSON readers stop at 128, and replies add a few levels.
+pub const MAX_NESTING: usize = 100;
 /// Host names, labels and series are indexed, and PostgreSQL indexes about 2,700 bytes at most.
-pub const NAME_BYTES: usize = 512;
-pub const LABELS_PER_RUN: usize = 100;
-/// The message that lists show. The payload keeps the whole text.
-pub const MESSAGE_BYTES: usize = 1000;
-/// Recap differences kept with a run. Its hosts show them all.
-pub const DIFFERENCES_PER_RUN: usize = 20;
-pub const VALUES_PER_FILTER: usize = 100;
-pub const FILTER_VALUE_BYTES: usize = 4096;
-/// People paste whole errors.
-pub const SEARCH_BYTES: usize = 16 * 1024;
+pub const MAX_NAME_BYTES: usize = 512;
+pub const MAX_LABELS_PER_RUN: usize = 100;
+/// The limit on the message that lists show. The payload keeps the whole text.
+pub const MAX_MESSAGE_BYTES: usize = 1000;
+/// A run keeps this many differences from its recap. The rest can be worked out from its hosts.
+pub const MAX_DIFFERENCES_PER_RUN: usize = 20;
+pub const MAX_VALUES_PER_FILTER: usize = 100;
+pub const MAX_FILTER_VALUE_BYTES: usize = 4096;
+/// A search may be longer than other filter values, because people paste whole errors.
+pub const MAX_SEARCH_BYTES: usize = 16 * 1024;
 
-/// `text` within `limit` bytes, ending in an ellipsis if anything was dropped.
+#[deprecated(note = "use MAX_BATCH_BYTES")]
+pub const BATCH_BYTES: usize = MAX_BATCH_BYTES;
+#[deprecated(note = "use MAX_IMPORT_BYTES")]
+pub const IMPORT_BYTES: u64 = MAX_IMPORT_BYTES;
+#[deprecated(note = "use MAX_PART_BYTES")]
+pub const PART_BYTES: usize = MAX_PART_BYTES;
+#[deprecated(note = "use MAX_EVENT_BYTES")]
+pub const EVENT_BYTES: usize = MAX_EVENT_BYTES;
+#[deprecated(note = "use MAX_DETAIL_BYTES")]
+pub const DETAIL_BYTES: usize = MAX_DETAIL_BYTES;
+#[deprecated(note = "use MAX_NESTING")]
+pub const NESTING: usize = MAX_NESTING;
+#[deprecated(note = "use MAX_NAME_BYTES")]
+pub const NAME_BYTES: usize = MAX_NAME_BYTES;
+#[deprecated(note = "use MAX_MESSAGE_BYTES")]
+pub const MESSAGE_BYTES: usize = MAX_MESSAGE_BYTES;
+#[deprecated(note = "use MAX_DIFFERENCES_PER_RUN")]
+pub const DIFFERENCES_PER_RUN: usize = MAX_DIFFERENCES_PER_RUN;
+#[deprecated(note = "use MAX_FILTER_VALUE_BYTES")]
+pub const FILTER_VALUE_BYTES: usize = MAX_FILTER_VALUE_BYTES;
+
+/// Cuts `text` to at most `limit` bytes. The result ends in an ellipsis if anything was dropped.
 pub fn shorten(text: &str, limit: usize) -> String {
     if text.len() <= limit {
         return text.to_owned();
     }
-    format!("{}…", &text[..text.floor_char_boundary(limit - '…'.len_utf8())])
+    let end = text.floor_char_boundary(limit - '…'.len_utf8());
+    format!("{}…", &text[..end])
 }
 
-/// As [`shorten`], with eight more characters that keep apart two texts which begin alike.
+/// Like [`shorten`], but adds a short digest to a text that was cut, so that two texts which begin alike stay distinct.
+/// The digest comes on top of `limit`.
 pub fn shorten_distinctly(text: &str, limit: usize) -> String {
-    let digest = if text.len() > limit {
-        blake3::hash(text.as_bytes()).to_hex()[..8].to_owned()
-    } else {
-        String::new()
-    };
-    shorten(text, limit) + &digest
+    const DIGEST_CHARACTERS: usize = 8;
+
+    let mut shortened = shorten(text, limit);
+    if text.len() > limit {
+        let digest = blake3::hash(text.as_bytes()).to_hex();
+        shortened.push_str(&digest[..DIGEST_CHARACTERS]);
+    }
+    shortened
 }
 
 /// Whether JSON text nests deeper than `limit`, found without parsing it.
 pub fn nests_deeper(json: &[u8], limit: usize) -> bool {
-    if memchr::memchr2_iter(b'[', b'{', json).nth(limit).is_none() {
+    // Most texts have too few opening brackets to pass the limit, and counting them is quicker than the loop below.
+    let mut opening_brackets = memchr::memchr2_iter(b'[', b'{', json);
+    if opening_brackets.nth(limit).is_none() {
         return false;
     }
-    let (mut depth, mut in_string, mut escaped) = (0usize, false, false);
-    for &byte in json {
+
+    let mut depth: usize = 0;
+    let mut in_string = false;
+    let mut bytes = json.iter();
+    while let Some(byte) = bytes.next() {
         match byte {
-            _ if escaped => escaped = false,
-            b'\\' => escaped = in_string,
+            b'\\' if in_string => {
+                // The escaped byte may be a quote, which must not end the string.
+                bytes.next();
+            }
             b'"' => in_string = !in_string,
             b'[' | b'{' if !in_string => depth += 1,
             b']' | b'}' if !in_string => depth = depth.saturating_sub(1),

@@ -1,4 +1,6 @@
-//! What playlog talks about: events, the objects made from them, and recap arithmetic. Nothing here does I/O.
+//! The data that every other folder shares: events, the API objects made from them, and recap arithmetic.
+//!
+//! Nothing here does I/O or uses another folder.
 
 pub mod access;
 pub mod event;

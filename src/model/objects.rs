@@ -1,6 +1,8 @@
-//! What queries answer with. These are the API's JSON objects, so fields are added but never renamed or removed.
+//! The objects that queries return. They are the API's JSON, so fields may be added but never renamed or removed.
 
-use std::{fmt, str::FromStr};
+use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -21,18 +23,39 @@ pub enum RunRef {
     Last,
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("{0:?} does not name a run; use its id, its uuid or \"last\"")]
+pub struct InvalidRunRef(String);
+
+// TEMPORARY
+impl From<InvalidRunRef> for String {
+    fn from(error: InvalidRunRef) -> Self {
+        error.to_string()
+    }
+}
+
+// TEMPORARY: `parse` becomes `from_str` once no caller needs a `String`.
 impl FromStr for RunRef {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        match (text, text.parse(), text.parse()) {
-            ("last", ..) => Ok(Self::Last),
-            (_, _, Ok(uuid)) => Ok(Self::Uuid(uuid)),
-            (_, Ok(id), _) => Ok(Self::Id(RunId(id))),
-            _ => Err(format!(
-                "{text:?} does not name a run; use its id, its uuid or \"last\""
-            )),
+        Ok(Self::parse(text)?)
+    }
+}
+
+impl RunRef {
+    fn parse(text: &str) -> Result<Self, InvalidRunRef> {
+        if text == "last" {
+            return Ok(Self::Last);
         }
+        // A uuid without hyphens can be all digits, so it is tried before an id.
+        if let Ok(uuid) = text.parse() {
+            return Ok(Self::Uuid(uuid));
+        }
+        if let Ok(id) = text.parse() {
+            return Ok(Self::Id(RunId(id)));
+        }
+        Err(InvalidRunRef(text.to_owned()))
     }
 }
 
@@ -49,7 +72,7 @@ impl fmt::Display for RunRef {
 /// One playbook or ad-hoc command, executed once.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Run {
-    /// Never reused, but particular to one database.
+    /// An id is never reused, but means nothing outside its database.
     #[schema(value_type = i64)]
     pub id: RunId,
     #[schema(value_type = String, format = "uuid")]
@@ -91,7 +114,7 @@ pub struct RunDetail {
     pub arguments: Option<serde_json::Value>,
 }
 
-/// A play. Under `serial` each batch is one.
+/// A play. Under `serial`, each batch of hosts is a play of its own.
 #[derive(Debug, Serialize, ToSchema)]
 pub struct Play {
     #[schema(value_type = i64)]
@@ -121,7 +144,7 @@ pub struct Task {
     pub ended_at: Option<Time>,
     pub duration_ms: Option<i64>,
     pub counts: Counts,
-    /// Its results that took more than one attempt.
+    /// How many of its results took more than one attempt.
     pub retried_count: i64,
 }
 
@@ -149,7 +172,7 @@ pub struct HostDetail {
     #[serde(flatten)]
     pub host: RunHost,
     #[schema(value_type = Option<Object>)]
-    pub facts: Option<std::collections::BTreeMap<String, Json>>,
+    pub facts: Option<BTreeMap<String, Json>>,
     #[schema(value_type = Option<i64>)]
     pub facts_run_id: Option<RunId>,
 }
@@ -163,7 +186,7 @@ pub struct ResultSummary {
     pub number: u32,
     pub play: Option<String>,
     pub play_number: u32,
-    /// As Ansible's banner prints it, role prefix included.
+    /// The task's name as Ansible's banner prints it, role prefix included.
     pub task: Option<String>,
     pub task_number: u32,
     pub role: Option<String>,
@@ -183,14 +206,14 @@ pub struct ResultSummary {
     pub started_at: Option<Time>,
     pub ended_at: Option<Time>,
     pub duration_ms: Option<i64>,
-    /// In a search: the text about the match, on one line.
+    /// In a search, the text around the match, on one line.
     pub snippet: Option<String>,
     /// Where the snippet is from: `task`, `message`, `item`, `var`, or a key of the payload such as `stdout`.
     pub snippet_field: Option<String>,
 }
 
 impl ResultSummary {
-    /// A result with no time of its own counts as of its run's start.
+    /// The best known time of this result. One with no time of its own takes its run's start.
     pub fn happened_at(&self) -> Time {
         self.started_at.or(self.ended_at).unwrap_or(self.run_started_at)
     }
@@ -201,19 +224,19 @@ impl ResultSummary {
 pub struct Change {
     #[serde(flatten)]
     pub summary: ResultSummary,
-    /// The first 16 KiB of it, where the run asked for diffs.
+    /// The first 16 KiB of the diff, if the run was made with diffs on.
     pub diff: Option<String>,
 }
 
 /// The bulky part of a result.
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Detail {
-    /// What the module returned. For a loop, each turn's payload is in `items`.
+    /// What the module returned. For a loop, each iteration's payload is in `items`.
     #[schema(value_type = Option<Value>)]
     pub payload: Option<Json>,
     pub items: Vec<Item>,
     pub retries: Vec<Retry>,
-    /// A unified diff, where the run asked for one. For a loop, those of its items.
+    /// A unified diff, if the run was made with diffs on. For a loop, it is the diffs of the items.
     pub diff: Option<String>,
     /// Whether some of this was left out for its size.
     pub cut: bool,
@@ -224,16 +247,19 @@ impl Detail {
         self.diff.is_some() || self.items.iter().any(|item| item.diff.is_some())
     }
 
+    /// The result's own diff, or else the diffs of its items one after another.
     pub fn whole_diff(&self) -> Option<String> {
-        let of_items = || {
-            self.items
-                .iter()
-                .filter_map(|item| item.diff.clone())
-                .reduce(|all, next| all + &next)
-        };
-        self.diff.clone().or_else(of_items)
+        if self.diff.is_some() {
+            return self.diff.clone();
+        }
+        let item_diffs: Vec<&str> = self.items.iter().filter_map(|item| item.diff.as_deref()).collect();
+        if item_diffs.is_empty() {
+            return None;
+        }
+        Some(item_diffs.concat())
     }
 
+    /// The first item of a loop that went wrong.
     pub fn failed_item(&self) -> Option<&Item> {
         self.items.iter().find(|item| item.status.went_wrong())
     }
@@ -269,7 +295,7 @@ pub struct SourceFile {
     /// BLAKE3 of the content, in hex.
     pub digest: String,
     pub size: i64,
-    /// In the single form only.
+    /// The content is given only when one file is requested, not in a list.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub content: Option<String>,
 }

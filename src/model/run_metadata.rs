@@ -3,14 +3,16 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::limits::{LABELS_PER_RUN, NAME_BYTES, shorten, shorten_distinctly};
+use super::limits::{MAX_LABELS_PER_RUN, MAX_NAME_BYTES, shorten, shorten_distinctly};
 
-/// Ends the name of a series of dry runs.
-pub const DRY_SERIES: &str = " (check)";
+/// The name of a series of runs in check mode ends with this.
+pub const CHECK_MODE_SUFFIX: &str = " (check)";
+#[deprecated(note = "use CHECK_MODE_SUFFIX")]
+pub const DRY_SERIES: &str = CHECK_MODE_SUFFIX;
 
 /// Whatever the source does not reveal is null.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
-// The OpenAPI document was released with the other name.
+// Generated clients know this schema as `RunFacts`, so the OpenAPI document keeps that name.
 #[schema(as = RunFacts)]
 pub struct RunMetadata {
     pub name: Option<String>,
@@ -43,16 +45,11 @@ pub struct RunMetadata {
 }
 
 impl RunMetadata {
-    /// Takes every fact that `newer` has. Labels are added.
+    /// Overwrites each field for which `newer` has a value, and adds its labels.
     pub fn merge(&mut self, newer: Self) {
-        macro_rules! take {
-            ($($field:ident),+) => {{
-                let Self { labels, $($field),+ } = newer;
-                $(self.$field = $field.or(self.$field.take());)+
-                self.add_labels(labels);
-            }};
-        }
-        take!(
+        // Naming every field makes the compiler point here when one is added.
+        let Self {
+            labels,
             name,
             playbook,
             inventory,
@@ -71,103 +68,175 @@ impl RunMetadata {
             git_branch,
             git_dirty,
             ci_url,
-            origin
-        );
+            origin,
+        } = newer;
+
+        self.add_labels(labels);
+        overwrite_if_some(&mut self.name, name);
+        overwrite_if_some(&mut self.playbook, playbook);
+        overwrite_if_some(&mut self.inventory, inventory);
+        overwrite_if_some(&mut self.host_limit, host_limit);
+        overwrite_if_some(&mut self.tags, tags);
+        overwrite_if_some(&mut self.skip_tags, skip_tags);
+        overwrite_if_some(&mut self.check_mode, check_mode);
+        overwrite_if_some(&mut self.controller, controller);
+        overwrite_if_some(&mut self.user, user);
+        overwrite_if_some(&mut self.ansible_version, ansible_version);
+        overwrite_if_some(&mut self.python_version, python_version);
+        overwrite_if_some(&mut self.callback_version, callback_version);
+        overwrite_if_some(&mut self.repository, repository);
+        overwrite_if_some(&mut self.git_remote, git_remote);
+        overwrite_if_some(&mut self.git_commit, git_commit);
+        overwrite_if_some(&mut self.git_branch, git_branch);
+        overwrite_if_some(&mut self.git_dirty, git_dirty);
+        overwrite_if_some(&mut self.ci_url, ci_url);
+        overwrite_if_some(&mut self.origin, origin);
     }
 
-    /// A rebuilt run keeps the name and labels that it had.
+    /// Keeps the name and labels of the run that this one replaces. This run's own labels come after those.
     pub fn inherit_naming(&mut self, previous: Self) {
-        self.name = previous.name.or(self.name.take());
-        let own = std::mem::replace(&mut self.labels, previous.labels);
-        self.add_labels(own);
+        overwrite_if_some(&mut self.name, previous.name);
+
+        let own_labels = std::mem::replace(&mut self.labels, previous.labels);
+        self.add_labels(own_labels);
     }
 
-    /// Excess is cut rather than refused: a label must not cost a run its recording.
+    /// Adds the labels that are new. Long ones are shortened and surplus ones are dropped, because refusing them would
+    /// lose the recording of the whole run.
     pub fn add_labels(&mut self, labels: Vec<String>) {
         for label in labels {
-            let label = shorten(label.trim(), NAME_BYTES);
-            if !label.is_empty() && self.labels.len() < LABELS_PER_RUN && !self.labels.contains(&label) {
+            if self.labels.len() >= MAX_LABELS_PER_RUN {
+                return;
+            }
+            let label = shorten(label.trim(), MAX_NAME_BYTES);
+            if !label.is_empty() && !self.labels.contains(&label) {
                 self.labels.push(label);
             }
         }
     }
 
-    /// What a person would call it.
+    /// The run's name, or else the file name of its playbook or of the log that it was imported from.
     pub fn title(&self) -> Option<&str> {
-        let file_name = |path| str::rsplit(path, '/').next();
-        self.name
-            .as_deref()
-            .or(self.playbook.as_deref().or(self.origin.as_deref()).and_then(file_name))
+        if let Some(name) = &self.name {
+            return Some(name);
+        }
+        let path = self.playbook.as_deref().or(self.origin.as_deref())?;
+        path.rsplit('/').next()
     }
 
-    /// Checkouts lie in different folders, so a file goes by its path from the repository or the playbook.
+    /// `path` relative to the repository, or else to the playbook's folder, so that it is the same in every checkout.
     pub fn short_path<'a>(&self, path: &'a str) -> &'a str {
-        let beside_playbook = self
-            .playbook
-            .as_deref()
-            .and_then(|playbook| Some(playbook.rsplit_once('/')?.0));
-        let mut roots = [self.repository.as_deref(), beside_playbook].into_iter().flatten();
-        roots
-            .find_map(|root| path.strip_prefix(root)?.strip_prefix('/'))
-            .unwrap_or(path)
+        if let Some(repository) = &self.repository
+            && let Some(relative) = relative_to(repository, path)
+        {
+            return relative;
+        }
+        if let Some(playbook) = &self.playbook
+            && let Some((playbook_folder, _)) = playbook.rsplit_once('/')
+            && let Some(relative) = relative_to(playbook_folder, path)
+        {
+            return relative;
+        }
+        path
     }
 
-    /// Whether this run's tags left out no task that the other's let in.
+    /// Whether this run's `--tags` and `--skip-tags` select every task that the other run's select.
     pub fn covers_tasks_of(&self, other: &Self) -> bool {
-        let is_whole = self
-            .tags
-            .iter()
-            .chain(&self.skip_tags)
-            .flatten()
-            .all(|tag| tag == "all");
-        is_whole || (&self.tags, &self.skip_tags) == (&other.tags, &other.skip_tags)
+        let is_unrestricted = has_no_tag_but_all(self.tags.as_deref()) && has_no_tag_but_all(self.skip_tags.as_deref());
+        let has_same_tags = self.tags == other.tags && self.skip_tags == other.skip_tags;
+        is_unrestricted || has_same_tags
     }
 
+    /// Whether this run's `--limit` is sure to select every host that the other run's selects.
     pub fn covers_hosts_of(&self, other: &Self) -> bool {
         self.host_limit.is_none() || self.host_limit == other.host_limit
     }
 
-    /// The runs worth comparing with this one.
+    /// The name of this run's series, which is the set of runs worth comparing with it. Runs in check mode form a
+    /// series of their own. A run with neither a name nor a playbook has no series.
     pub fn series(&self) -> Option<String> {
-        let mut series = match (&self.name, &self.playbook, &self.inventory) {
-            (Some(name), ..) => name.clone(),
-            (None, Some(playbook), Some(inventory)) => {
-                let sources: Vec<_> = inventory.split(',').map(|source| self.in_repository(source)).collect();
-                format!("{} @ {}", self.in_repository(playbook), sources.join(","))
-            }
-            (None, Some(playbook), None) => self.in_repository(playbook).to_owned(),
-            (None, None, _) => return None,
+        let full_name = match &self.name {
+            Some(name) => name.clone(),
+            None => self.playbook_and_inventory()?,
         };
-        series = shorten_distinctly(&series, NAME_BYTES);
+
+        let mut series = shorten_distinctly(&full_name, MAX_NAME_BYTES);
         if self.check_mode == Some(true) {
-            series.push_str(DRY_SERIES);
+            series.push_str(CHECK_MODE_SUFFIX);
         }
         Some(series)
     }
 
-    /// Checkouts lie in different folders on different machines, and are the same playbook.
-    fn in_repository<'a>(&self, path: &'a str) -> &'a str {
-        let inside = self
-            .repository
-            .as_deref()
-            .and_then(|root| path.strip_prefix(root)?.strip_prefix('/'));
-        inside.unwrap_or(path)
+    /// Gives a text such as `plays/site.yml @ prod,staging`, or only the playbook if the inventory is not known.
+    fn playbook_and_inventory(&self) -> Option<String> {
+        let playbook = self.path_in_repository(self.playbook.as_deref()?);
+        let Some(inventory) = &self.inventory else {
+            return Some(playbook.to_owned());
+        };
+
+        let sources: Vec<_> = inventory
+            .split(',')
+            .map(|source| self.path_in_repository(source))
+            .collect();
+        Some(format!("{playbook} @ {}", sources.join(",")))
+    }
+
+    /// Removes the repository's folder from `path`, since each machine may check the repository out somewhere else.
+    fn path_in_repository<'a>(&self, path: &'a str) -> &'a str {
+        match &self.repository {
+            Some(repository) => relative_to(repository, path).unwrap_or(path),
+            None => path,
+        }
     }
 }
 
-/// Checks a name or labels that a user gave, who can be told what is wrong.
+fn overwrite_if_some<T>(field: &mut Option<T>, newer: Option<T>) {
+    if newer.is_some() {
+        *field = newer;
+    }
+}
+
+/// The part of `path` below `folder`, or `None` if it lies elsewhere.
+fn relative_to<'a>(folder: &str, path: &'a str) -> Option<&'a str> {
+    path.strip_prefix(folder)?.strip_prefix('/')
+}
+
+/// Ansible reports the tag `all` when no `--tags` was given.
+fn has_no_tag_but_all(tags: Option<&[String]>) -> bool {
+    tags.unwrap_or_default().iter().all(|tag| tag == "all")
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum NamingError {
+    #[error("a run takes at most {MAX_LABELS_PER_RUN} labels")]
+    TooManyLabels,
+    #[error("a name must have 1 to {MAX_NAME_BYTES} bytes")]
+    NameLength,
+    #[error("a label must have 1 to {MAX_NAME_BYTES} bytes")]
+    LabelLength,
+}
+
+/// Checks a name and labels that a user gave. Unlike those in events they can be refused, as the user sees the error.
+pub fn validate_naming(name: Option<&str>, labels: &[String]) -> Result<(), NamingError> {
+    if labels.len() > MAX_LABELS_PER_RUN {
+        return Err(NamingError::TooManyLabels);
+    }
+    if name.is_some_and(is_blank_or_too_long) {
+        return Err(NamingError::NameLength);
+    }
+    if labels.iter().any(|label| is_blank_or_too_long(label)) {
+        return Err(NamingError::LabelLength);
+    }
+    Ok(())
+}
+
+#[deprecated(note = "use validate_naming")]
 pub fn check_naming(name: Option<&str>, labels: &[String]) -> Result<(), String> {
-    if labels.len() > LABELS_PER_RUN {
-        return Err(format!("a run takes at most {LABELS_PER_RUN} labels"));
-    }
-    let mut texts = name
-        .map(|name| ("name", name))
-        .into_iter()
-        .chain(labels.iter().map(|label| ("label", &**label)));
-    match texts.find(|(_, text)| text.trim().is_empty() || text.len() > NAME_BYTES) {
-        Some((what, _)) => Err(format!("a {what} must have 1 to {NAME_BYTES} bytes")),
-        None => Ok(()),
-    }
+    validate_naming(name, labels).map_err(|error| error.to_string())
+}
+
+fn is_blank_or_too_long(text: &str) -> bool {
+    text.trim().is_empty() || text.len() > MAX_NAME_BYTES
 }
 
 #[cfg(test)]
@@ -193,7 +262,7 @@ mod tests {
     }
 
     #[test]
-    fn a_name_wins_and_check_mode_stands_apart() {
+    fn a_name_is_the_series_and_check_mode_adds_a_suffix() {
         let named = RunMetadata {
             name: Some("nightly".into()),
             check_mode: Some(true),

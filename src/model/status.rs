@@ -1,84 +1,111 @@
-//! The closed vocabularies: statuses, sources and verdicts, each with the one spelling that users see.
+//! The enums that users see as words: statuses, sources, scopes and formats.
+//!
+//! Each variant has one spelling, its name in lower case, which JSON, the terminal and the database all use.
 
-macro_rules! vocabulary {
-    ($(#[$about:meta])* $name:ident { $($(#[$meaning:meta])* $variant:ident = $word:literal,)+ }) => {
-        $(#[$about])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize, utoipa::ToSchema)]
-        pub enum $name {
-            $($(#[$meaning])* #[serde(rename = $word)] $variant,)+
-        }
+use serde::{Deserialize, Serialize};
+use strum::{Display, IntoStaticStr, VariantArray, VariantNames};
+use utoipa::ToSchema;
 
-        impl Vocabulary for $name {
-            const ALL: &[Self] = &[$(Self::$variant),+];
-            const WORDS: &[&str] = &[$($word),+];
+/// An enum whose variants are written as words. Any enum with the three `strum` derives below is one.
+pub trait Vocabulary: Copy + Into<&'static str> + VariantArray + VariantNames {
+    /// Every variant, in the order of declaration.
+    const ALL: &[Self] = <Self as VariantArray>::VARIANTS;
+    /// The word for each variant, in the same order.
+    const WORDS: &[&str] = <Self as VariantNames>::VARIANTS;
 
-            fn word(self) -> &'static str {
-                Self::WORDS[self as usize]
+    fn word(self) -> &'static str {
+        self.into()
+    }
+
+    /// Finds the variant that a word names, ignoring case and surrounding white space.
+    fn parse(word: &str) -> Result<Self, UnknownWord> {
+        let trimmed = word.trim();
+        for &variant in Self::ALL {
+            if variant.word().eq_ignore_ascii_case(trimmed) {
+                return Ok(variant);
             }
         }
+        Err(UnknownWord {
+            word: word.to_owned(),
+            choices: Self::WORDS,
+        })
+    }
 
-        impl std::fmt::Display for $name {
-            fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-                out.pad(self.word())
-            }
-        }
-    };
-}
-
-pub trait Vocabulary: Copy + 'static {
-    const ALL: &[Self];
-    const WORDS: &[&str];
-
-    fn word(self) -> &'static str;
-
+    #[deprecated(note = "use Vocabulary::parse")]
     fn from_word(word: &str) -> Result<Self, String> {
-        let found = Self::ALL
-            .iter()
-            .find(|known| known.word().eq_ignore_ascii_case(word.trim()));
-        found
-            .copied()
-            .ok_or_else(|| format!("{word:?} is not one of {}", Self::WORDS.join(", ")))
+        Self::parse(word).map_err(|error| error.to_string())
     }
 }
 
-vocabulary! {
-    /// The final outcome of one task on one host.
-    // The store keeps a status as its position here, so the order is fixed.
-    Status {
-        Ok = "ok",
-        Changed = "changed",
-        Skipped = "skipped",
-        Failed = "failed",
-        Unreachable = "unreachable",
-        /// Failed or unreachable, and the playbook said to go on.
-        Ignored = "ignored",
-        /// Failed inside a block whose `rescue` then ran.
-        Rescued = "rescued",
-    }
+impl<T: Copy + Into<&'static str> + VariantArray + VariantNames> Vocabulary for T {}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{word:?} is not one of {}", choices.join(", "))]
+pub struct UnknownWord {
+    word: String,
+    choices: &'static [&'static str],
+}
+
+/// The final outcome of one task on one host.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+#[derive(Display, IntoStaticStr, VariantArray, VariantNames)]
+#[strum(serialize_all = "lowercase")]
+pub enum Status {
+    Ok,
+    Changed,
+    Skipped,
+    Failed,
+    Unreachable,
+    /// The task failed or the host was unreachable, and the playbook said to go on.
+    Ignored,
+    /// The task failed inside a block whose `rescue` then ran.
+    Rescued,
 }
 
 impl Status {
-    /// Whether something went wrong, tolerated or not.
-    pub fn went_wrong(self) -> bool {
-        self as u8 >= Self::Failed as u8
+    /// The number that stands for this status in the database. Stored rows and SQL views depend on these numbers, so
+    /// they must never change.
+    pub const fn code(self) -> i64 {
+        match self {
+            Self::Ok => 0,
+            Self::Changed => 1,
+            Self::Skipped => 2,
+            Self::Failed => 3,
+            Self::Unreachable => 4,
+            Self::Ignored => 5,
+            Self::Rescued => 6,
+        }
     }
 
-    /// Whether something went wrong that the playbook did not provide for.
+    /// The inverse of [`Status::code`].
+    pub fn from_code(code: i64) -> Option<Self> {
+        Self::ALL.iter().copied().find(|status| status.code() == code)
+    }
+
+    /// Whether something went wrong, even if the playbook then ignored or rescued it.
+    pub fn went_wrong(self) -> bool {
+        matches!(self, Self::Failed | Self::Unreachable | Self::Ignored | Self::Rescued)
+    }
+
+    /// Whether something went wrong that the playbook neither ignored nor rescued.
     pub fn is_failure(self) -> bool {
         matches!(self, Self::Failed | Self::Unreachable)
     }
 }
 
-vocabulary! {
-    RunStatus {
-        Running = "running",
-        Succeeded = "succeeded",
-        Failed = "failed",
-        /// Seen to end before a recap.
-        Aborted = "aborted",
-        /// No ending was seen.
-        Incomplete = "incomplete",
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+#[derive(Display, IntoStaticStr, VariantArray, VariantNames)]
+#[strum(serialize_all = "lowercase")]
+pub enum RunStatus {
+    Running,
+    Succeeded,
+    Failed,
+    /// The run was seen to end before its recap.
+    Aborted,
+    /// The run's end was never seen.
+    Incomplete,
 }
 
 impl RunStatus {
@@ -88,90 +115,145 @@ impl RunStatus {
     }
 }
 
-vocabulary! {
-    /// Whether the stored results add up to Ansible's own recap.
-    RecapCheck {
-        Matches = "matches",
-        /// The source shows fewer results than the recap counts.
-        Partial = "partial",
-        Differs = "differs",
-        Absent = "absent",
-    }
+/// Whether the stored results add up to Ansible's own recap.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+#[derive(Display, IntoStaticStr, VariantArray, VariantNames)]
+#[strum(serialize_all = "lowercase")]
+pub enum RecapCheck {
+    Matches,
+    /// The source shows fewer results than the recap counts.
+    Partial,
+    Differs,
+    /// The run has no recap.
+    Absent,
 }
 
-vocabulary! {
-    Source {
-        Callback = "callback",
-        Log = "log",
-        Runner = "runner",
-        Ara = "ara",
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+#[derive(Display, IntoStaticStr, VariantArray, VariantNames)]
+#[strum(serialize_all = "lowercase")]
+pub enum Source {
+    Callback,
+    Log,
+    Runner,
+    Ara,
 }
 
-vocabulary! {
-    /// Where a run's start time comes from.
-    TimeSource {
-        Run = "run",
-        File = "file",
-        User = "user",
-        Import = "import",
-    }
+/// Where a run's start time comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+#[derive(Display, IntoStaticStr, VariantArray, VariantNames)]
+#[strum(serialize_all = "lowercase")]
+pub enum TimeSource {
+    /// The run's own events or output gave the time.
+    Run,
+    /// It is the modification time of the imported file.
+    File,
+    /// The user gave it when importing.
+    User,
+    /// Nothing better was known than the time of the import.
+    Import,
 }
 
-vocabulary! {
-    /// How a source saw a run end.
-    Ending {
-        Finished = "finished",
-        Aborted = "aborted",
-    }
+/// How a source saw a run end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+#[derive(Display, IntoStaticStr, VariantArray, VariantNames)]
+#[strum(serialize_all = "lowercase")]
+pub enum Ending {
+    Finished,
+    Aborted,
 }
 
-vocabulary! {
-    /// What an import did with a run.
-    Outcome {
-        Created = "created",
-        Updated = "updated",
-        Unchanged = "unchanged",
-    }
+/// What an import did with a run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+#[derive(Display, IntoStaticStr, VariantArray, VariantNames)]
+#[strum(serialize_all = "lowercase")]
+pub enum Outcome {
+    Created,
+    Updated,
+    Unchanged,
 }
 
-vocabulary! {
-    /// What a token may do.
-    Scope {
-        /// Send events and logs.
-        Write = "write",
-        Read = "read",
-        /// Both, and also rename and delete.
-        Admin = "admin",
-    }
+/// What a token may do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+#[derive(Display, IntoStaticStr, VariantArray, VariantNames)]
+#[strum(serialize_all = "lowercase")]
+pub enum Scope {
+    /// The token may send events and logs.
+    Write,
+    Read,
+    /// The token may write and read, and also rename and delete runs.
+    Admin,
 }
 
-vocabulary! {
-    /// What a webhook is told of a run.
-    WebhookEvent {
-        Failed = "failed",
-        Aborted = "aborted",
-        Incomplete = "incomplete",
-        /// It succeeded, and the one before it in its series did not.
-        Recovered = "recovered",
-    }
+/// What happened to a run that a webhook announces.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+#[derive(Display, IntoStaticStr, VariantArray, VariantNames)]
+#[strum(serialize_all = "lowercase")]
+pub enum WebhookEvent {
+    Failed,
+    Aborted,
+    Incomplete,
+    /// The run succeeded, and the one before it in its series did not.
+    Recovered,
 }
 
-vocabulary! {
-    /// What a run can be exported as.
-    Format {
-        Events = "events",
-        Junit = "junit",
-        Csv = "csv",
-        Html = "html",
-    }
+/// What a run can be exported as.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+#[derive(Display, IntoStaticStr, VariantArray, VariantNames)]
+#[strum(serialize_all = "lowercase")]
+pub enum Format {
+    Events,
+    Junit,
+    Csv,
+    Html,
 }
 
-vocabulary! {
-    /// What an insight is about.
-    Topic {
-        Drift = "drift",
-        Flaky = "flaky",
-        Slow = "slow",
+/// What an insight is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+#[derive(Display, IntoStaticStr, VariantArray, VariantNames)]
+#[strum(serialize_all = "lowercase")]
+pub enum Topic {
+    Drift,
+    Flaky,
+    Slow,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn words_are_parsed_in_any_case_and_displayed_with_padding() {
+        assert_eq!(Status::parse(" FAILED ").unwrap(), Status::Failed);
+        assert_eq!(format!("{:<4}|", Status::Ok), "ok  |");
+        assert_eq!(
+            Scope::parse("root").unwrap_err().to_string(),
+            r#""root" is not one of write, read, admin"#
+        );
+    }
+
+    #[test]
+    fn the_stored_status_codes_do_not_change() {
+        let words = [
+            "ok",
+            "changed",
+            "skipped",
+            "failed",
+            "unreachable",
+            "ignored",
+            "rescued",
+        ];
+        for (code, word) in (0..).zip(words) {
+            assert_eq!(Status::from_code(code).unwrap().word(), word);
+        }
+        assert_eq!(Status::from_code(7), None);
     }
 }

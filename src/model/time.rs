@@ -1,4 +1,4 @@
-//! Instants to the millisecond, written as RFC 3339 in UTC, and the ways people type them.
+//! Instants to the millisecond, written as RFC 3339 in UTC, and the parsing of times and zones that people type.
 
 use std::fmt;
 
@@ -7,26 +7,58 @@ use jiff::{Span, Timestamp, ZonedDateTime, civil, tz::TimeZone};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use utoipa::ToSchema;
 
+const MILLIS_PER_SECOND: i64 = 1000;
+
+// The number is milliseconds since the Unix epoch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ToSchema)]
 #[schema(value_type = String, format = DateTime)]
 pub struct Time(i64);
 
-/// Which end of a day a bare date stands for.
+/// Which end of the day a date without a time stands for.
 #[derive(Clone, Copy)]
 pub enum Edge {
+    /// The midnight that begins the day.
     Start,
+    /// The midnight that begins the next day.
     End,
 }
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0:?} is not a time; use an age (90m, 12h, 7d), a date (2024-05-01) or 2024-05-01T09:30:00Z")]
+pub struct InvalidTime(String);
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0:?} is not a time zone; use a name such as Europe/Paris, or an offset such as +02:00")]
+pub struct InvalidZone(String);
 
 impl Time {
     pub fn now() -> Self {
         Timestamp::now().into()
     }
 
-    /// Years before 1 and after 9999 have no RFC 3339 form, so they are moved to the nearest that has.
+    /// Years before 1 and after 9999 have no RFC 3339 form, so such a time is moved to the nearest that has one.
     pub fn from_millis(millis: i64) -> Self {
-        const YEAR_ONE: i64 = -62_135_596_800_000;
-        Self(millis.clamp(YEAR_ONE, Timestamp::MAX.as_millisecond() - 1000))
+        const START_OF_YEAR_ONE: i64 = -62_135_596_800_000;
+
+        let latest = Timestamp::MAX.as_millisecond() - MILLIS_PER_SECOND;
+        Self(millis.clamp(START_OF_YEAR_ONE, latest))
+    }
+
+    /// The instant at which clocks in `zone` show `time`, or `None` if that is out of range.
+    pub fn local(time: civil::DateTime, zone: &TimeZone) -> Option<Self> {
+        let timestamp = zone.to_timestamp(time).ok()?;
+        Some(timestamp.into())
+    }
+
+    /// Parses `7d`, `2024-05-01`, `2024-05-01 09:30`, `yesterday` or RFC 3339. `zone` applies if the text gives none.
+    pub fn parse_input(text: &str, edge: Edge, zone: &TimeZone) -> Result<Self, InvalidTime> {
+        let now = Timestamp::now().to_zoned_datetime(zone.clone());
+        parse_relative_to(text.trim(), edge, &now).ok_or_else(|| InvalidTime(text.to_owned()))
+    }
+
+    #[deprecated(note = "use Time::parse_input")]
+    pub fn typed(text: &str, edge: Edge, zone: &TimeZone) -> Result<Self, String> {
+        Self::parse_input(text, edge, zone).map_err(|error| error.to_string())
     }
 
     pub fn millis(self) -> i64 {
@@ -40,69 +72,78 @@ impl Time {
     pub fn plus(self, millis: i64) -> Self {
         Self::from_millis(self.0.saturating_add(millis))
     }
-
-    /// Reads `7d`, `2024-05-01`, `2024-05-01 09:30`, `yesterday` or RFC 3339. `zone` applies where none is given.
-    pub fn typed(text: &str, edge: Edge, zone: &TimeZone) -> Result<Self, String> {
-        let now = Timestamp::now().to_zoned_datetime(zone.clone());
-        Self::typed_at(text.trim(), edge, &now).ok_or_else(|| {
-            format!("{text:?} is not a time; use an age (90m, 12h, 7d), a date (2024-05-01) or 2024-05-01T09:30:00Z")
-        })
-    }
-
-    fn typed_at(text: &str, edge: Edge, now: &ZonedDateTime) -> Option<Self> {
-        // An unescaped plus sign in a URL arrives as a space.
-        let with_plus = text.rsplit_once(' ').map(|(time, offset)| format!("{time}+{offset}"));
-        if let Some(exact) = [Some(text), with_plus.as_deref()]
-            .into_iter()
-            .flatten()
-            .find_map(|t| t.parse().ok())
-        {
-            return Some(Timestamp::into(exact));
-        }
-        if let Ok(age) = text.parse::<Span>() {
-            return now.checked_sub(age.abs()).ok().map(|then| then.timestamp().into());
-        }
-        let day = match text {
-            "now" => return Some(now.timestamp().into()),
-            "today" => now.date(),
-            "yesterday" => now.date().yesterday().ok()?,
-            _ if text.len() > "2024-05-01".len() => return Self::local(text.parse().ok()?, now.time_zone()),
-            _ => text.parse().ok()?,
-        };
-        let day = match edge {
-            Edge::Start => day,
-            Edge::End => day.tomorrow().ok()?,
-        };
-        Self::local(day.into(), now.time_zone())
-    }
-
-    pub fn local(time: civil::DateTime, zone: &TimeZone) -> Option<Self> {
-        zone.to_timestamp(time).ok().map(Self::from)
-    }
 }
 
-/// Reads `Europe/Paris`, `UTC`, `+02:00` or a POSIX rule.
-pub fn zone_named(name: &str) -> Result<TimeZone, String> {
+/// Does the work of [`Time::parse_input`]. Ages and the names of days count back from `now`, whose zone is the default.
+fn parse_relative_to(text: &str, edge: Edge, now: &ZonedDateTime) -> Option<Time> {
+    if let Some(timestamp) = parse_with_offset(text) {
+        return Some(timestamp.into());
+    }
+    if let Ok(age) = text.parse::<Span>() {
+        // "2 weeks ago" parses as a negative span and "2w" as a positive one. Both mean the past.
+        let then = now.checked_sub(age.abs()).ok()?;
+        return Some(then.timestamp().into());
+    }
+    if text == "now" {
+        return Some(now.timestamp().into());
+    }
+
+    let has_time_of_day = text.len() > "YYYY-MM-DD".len();
+    if has_time_of_day {
+        let date_and_time = text.parse().ok()?;
+        return Time::local(date_and_time, now.time_zone());
+    }
+
+    let day = match text {
+        "today" => now.date(),
+        "yesterday" => now.date().yesterday().ok()?,
+        date => date.parse().ok()?,
+    };
+    let midnight: civil::DateTime = match edge {
+        Edge::Start => day.into(),
+        Edge::End => day.tomorrow().ok()?.into(),
+    };
+    Time::local(midnight, now.time_zone())
+}
+
+/// Parses a time that gives its own offset from UTC, such as `2024-05-01T09:30:00+05:00`.
+fn parse_with_offset(text: &str) -> Option<Timestamp> {
+    if let Ok(timestamp) = text.parse() {
+        return Some(timestamp);
+    }
     // An unescaped plus sign in a URL arrives as a space.
-    let name = name
-        .strip_prefix(' ')
-        .map_or(name.to_owned(), |offset| format!("+{offset}"));
-    // POSIX reads "UTC+2" as two hours behind, which few who type it mean.
-    let is_ambiguous = ["UTC+", "UTC-", "GMT+", "GMT-"]
-        .iter()
-        .any(|start| name.to_uppercase().starts_with(start));
-    let zone = DateTimeParser::new()
-        .parse_time_zone(&name)
-        .ok()
-        .filter(|_| !is_ambiguous);
-    zone.ok_or_else(|| {
-        format!("{name:?} is not a time zone; use a name such as Europe/Paris, or an offset such as +02:00")
-    })
+    let (time, offset) = text.rsplit_once(' ')?;
+    format!("{time}+{offset}").parse().ok()
 }
 
-/// Milliseconds between two times if both are known. A clock that was set back gives zero.
+/// Parses `Europe/Paris`, `UTC`, `+02:00` or a POSIX rule.
+pub fn parse_zone(name: &str) -> Result<TimeZone, InvalidZone> {
+    // An unescaped plus sign in a URL arrives as a space.
+    let name = match name.strip_prefix(' ') {
+        Some(offset) => format!("+{offset}"),
+        None => name.to_owned(),
+    };
+
+    // POSIX reads "UTC+2" as two hours behind UTC, and most people who type it mean two hours ahead.
+    let upper_case = name.to_uppercase();
+    let ambiguous_prefixes = ["UTC+", "UTC-", "GMT+", "GMT-"];
+    if ambiguous_prefixes.iter().any(|prefix| upper_case.starts_with(prefix)) {
+        return Err(InvalidZone(name));
+    }
+
+    let parsed = DateTimeParser::new().parse_time_zone(&name);
+    parsed.map_err(|_| InvalidZone(name))
+}
+
+#[deprecated(note = "use parse_zone")]
+pub fn zone_named(name: &str) -> Result<TimeZone, String> {
+    parse_zone(name).map_err(|error| error.to_string())
+}
+
+/// The milliseconds between two times, if both are known. A clock that was set back gives zero.
 pub fn duration_ms(start: Option<Time>, end: Option<Time>) -> Option<i64> {
-    Some((end?.0 - start?.0).max(0))
+    let elapsed = end?.millis() - start?.millis();
+    Some(elapsed.max(0))
 }
 
 impl From<Timestamp> for Time {
@@ -113,8 +154,9 @@ impl From<Timestamp> for Time {
 
 impl fmt::Display for Time {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let digits = if self.0 % 1000 == 0 { 0 } else { 3 };
-        write!(out, "{:.digits$}", self.timestamp())
+        let is_whole_second = self.0 % MILLIS_PER_SECOND == 0;
+        let decimals = if is_whole_second { 0 } else { 3 };
+        write!(out, "{:.decimals$}", self.timestamp())
     }
 }
 
@@ -149,7 +191,7 @@ mod tests {
             ("2024-05-01T09:30:00 05:00", Edge::Start, "2024-05-01T04:30:00Z"),
         ] {
             assert_eq!(
-                Time::typed_at(text, edge, &now).unwrap().to_string(),
+                parse_relative_to(text, edge, &now).unwrap().to_string(),
                 expected,
                 "{text}"
             );
@@ -159,7 +201,7 @@ mod tests {
     #[test]
     fn ambiguous_times_are_refused() {
         for text in ["01/02/2024", "7", "", "2024-13-01", "99999999999d"] {
-            assert!(Time::typed(text, Edge::Start, &TimeZone::UTC).is_err(), "{text}");
+            assert!(Time::parse_input(text, Edge::Start, &TimeZone::UTC).is_err(), "{text}");
         }
     }
 }

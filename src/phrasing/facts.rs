@@ -1,39 +1,66 @@
-//! The few of a host's facts that say what it is.
+//! Picks the few of a host's gathered facts that say what kind of machine it is.
 
 use std::collections::BTreeMap;
 
+use serde::Serialize;
 use serde_json::Value;
 
-use super::plain;
+use super::plain_text;
 
-/// Each with its heading, as far as it was gathered.
-pub fn outline(facts: &BTreeMap<String, Value>) -> Vec<(&'static str, String)> {
-    let value = |name: &str| facts.get(&format!("ansible_{name}")).or(facts.get(name));
-    let text = |name| value(name).cloned().map(plain).filter(|text| !text.is_empty());
-    let pair = |first, second| {
-        [text(first), text(second)]
-            .into_iter()
-            .flatten()
-            .reduce(|one, other| format!("{one} {other}"))
-    };
-    let rows = [
-        ("System", pair("distribution", "distribution_version")),
-        ("Kernel", pair("kernel", "architecture")),
-        (
-            "Processors",
-            text("processor_vcpus").map(|count| format!("{count} vCPU")),
-        ),
-        ("Memory", text("memtotal_mb").map(|size| format!("{size} MB"))),
-        (
-            "Address",
-            value("default_ipv4").and_then(|route| Some(route["address"].as_str()?.to_owned())),
-        ),
-        (
-            "Python",
-            text("python_version").map(|version| format!("Python {version}")),
-        ),
-    ];
-    rows.into_iter()
-        .filter_map(|(heading, value)| Some((heading, value?)))
-        .collect()
+type Facts = BTreeMap<String, Value>;
+
+#[derive(Debug, Serialize)]
+pub struct SummaryRow {
+    pub heading: &'static str,
+    pub value: String,
+}
+
+/// Describes a host in up to six rows. A row whose facts were not gathered is left out.
+pub fn summary(facts: &Facts) -> Vec<SummaryRow> {
+    let mut rows = Vec::new();
+    let mut add_row = |heading, value| rows.push(SummaryRow { heading, value });
+
+    if let Some(system) = joined_texts(facts, &["distribution", "distribution_version"]) {
+        add_row("System", system);
+    }
+    if let Some(kernel) = joined_texts(facts, &["kernel", "architecture"]) {
+        add_row("Kernel", kernel);
+    }
+    if let Some(count) = fact_text(facts, "processor_vcpus") {
+        add_row("Processors", format!("{count} vCPU"));
+    }
+    if let Some(size) = fact_text(facts, "memtotal_mb") {
+        add_row("Memory", format!("{size} MB"));
+    }
+    if let Some(route) = fact(facts, "default_ipv4")
+        && let Some(address) = route["address"].as_str()
+    {
+        add_row("Address", address.to_owned());
+    }
+    if let Some(version) = fact_text(facts, "python_version") {
+        add_row("Python", format!("Python {version}"));
+    }
+    rows
+}
+
+#[deprecated(note = "use summary")]
+pub fn outline(facts: &Facts) -> Vec<(&'static str, String)> {
+    summary(facts).into_iter().map(|row| (row.heading, row.value)).collect()
+}
+
+/// Finds a fact whether or not its name has the prefix `ansible_`.
+fn fact<'a>(facts: &'a Facts, name: &str) -> Option<&'a Value> {
+    facts.get(&format!("ansible_{name}")).or_else(|| facts.get(name))
+}
+
+/// A fact as text, or `None` if it is missing or empty.
+fn fact_text(facts: &Facts, name: &str) -> Option<String> {
+    let text = plain_text(fact(facts, name)?.clone());
+    if text.is_empty() { None } else { Some(text) }
+}
+
+/// Those of the named facts that are known, joined by spaces.
+fn joined_texts(facts: &Facts, names: &[&str]) -> Option<String> {
+    let texts: Vec<_> = names.iter().filter_map(|name| fact_text(facts, name)).collect();
+    if texts.is_empty() { None } else { Some(texts.join(" ")) }
 }

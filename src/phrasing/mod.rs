@@ -1,4 +1,4 @@
-//! How numbers and times are put for people, alike in the terminal, on pages and in chat.
+//! Puts numbers, times and results into words, so that the terminal, the pages and chat messages all say the same.
 
 pub mod facts;
 pub mod message;
@@ -9,8 +9,14 @@ use crate::model::recap::Counts;
 use crate::model::status::{Status, Topic};
 use crate::model::time::Time;
 
-/// The worst first, so that it survives a narrow screen.
-pub const BY_WEIGHT: [Status; 7] = [
+const MILLIS_PER_SECOND: i64 = 1000;
+const SECONDS_PER_MINUTE: i64 = 60;
+const MINUTES_PER_HOUR: i64 = 60;
+const HOURS_PER_DAY: i64 = 24;
+const DAYS_PER_YEAR: i64 = 365;
+
+/// The most important statuses come first, so that they stay visible when a narrow screen cuts the line.
+pub const STATUS_DISPLAY_ORDER: [Status; 7] = [
     Status::Failed,
     Status::Unreachable,
     Status::Changed,
@@ -19,56 +25,85 @@ pub const BY_WEIGHT: [Status; 7] = [
     Status::Ignored,
     Status::Skipped,
 ];
+#[deprecated(note = "use STATUS_DISPLAY_ORDER")]
+pub const BY_WEIGHT: [Status; 7] = STATUS_DISPLAY_ORDER;
 
+/// Gives a text such as `250ms`, `4.2s`, `3m07s` or `1h05m`.
 pub fn duration(millis: i64) -> String {
-    match millis / 1000 {
-        0 => format!("{millis}ms"),
-        1..60 => format!("{:.1}s", millis as f64 / 1000.0),
-        seconds @ 60..3600 => format!("{}m{:02}s", seconds / 60, seconds % 60),
-        seconds => format!("{}h{:02}m", seconds / 3600, seconds / 60 % 60),
-    }
-}
+    let seconds = millis / MILLIS_PER_SECOND;
+    let minutes = seconds / SECONDS_PER_MINUTE;
+    let hours = minutes / MINUTES_PER_HOUR;
 
-pub fn age(time: Time) -> String {
-    const DAY: i64 = 24 * 60;
-    match (Time::now().millis() - time.millis()) / 60_000 {
-        ..-1 => "in the future".into(),
-        -1..1 => "just now".into(),
-        minutes @ 1..60 => format!("{minutes}m ago"),
-        minutes if minutes < 2 * DAY => format!("{}h ago", minutes / 60),
-        minutes if minutes < 730 * DAY => format!("{}d ago", minutes / DAY),
-        minutes => format!("{}y ago", minutes / DAY / 365),
-    }
-}
-
-pub fn counts(mut counts: Counts) -> String {
-    let counted = BY_WEIGHT
-        .into_iter()
-        .map(|status| (*counts.of(status), status))
-        .filter(|&(count, _)| count > 0);
-    let parts: Vec<_> = counted.map(|(count, status)| format!("{count} {status}")).collect();
-    if parts.is_empty() {
-        "no results".into()
+    if seconds == 0 {
+        format!("{millis}ms")
+    } else if (1..SECONDS_PER_MINUTE).contains(&seconds) {
+        format!("{:.1}s", millis as f64 / MILLIS_PER_SECOND as f64)
+    } else if (1..MINUTES_PER_HOUR).contains(&minutes) {
+        format!("{minutes}m{:02}s", seconds % SECONDS_PER_MINUTE)
     } else {
-        parts.join(", ")
+        format!("{hours}h{:02}m", minutes % MINUTES_PER_HOUR)
     }
 }
 
-pub fn plural(count: impl TryInto<u64>, noun: &str) -> String {
-    let count = count.try_into().unwrap_or(0);
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+/// Says how long ago `time` was, such as `5m ago` or `3d ago`.
+pub fn age(time: Time) -> String {
+    let seconds = (Time::now().millis() - time.millis()) / MILLIS_PER_SECOND;
+    let minutes = seconds / SECONDS_PER_MINUTE;
+    let hours = minutes / MINUTES_PER_HOUR;
+    let days = hours / HOURS_PER_DAY;
+    let years = days / DAYS_PER_YEAR;
+
+    // A time slightly ahead of this machine's clock counts as "just now".
+    if minutes < -1 {
+        "in the future".into()
+    } else if minutes < 1 {
+        "just now".into()
+    } else if hours < 1 {
+        format!("{minutes}m ago")
+    } else if days < 2 {
+        format!("{hours}h ago")
+    } else if years < 2 {
+        format!("{days}d ago")
+    } else {
+        format!("{years}y ago")
+    }
 }
 
-/// The first `most` names, and how many more make up `total`.
-pub fn some_of(names: &[String], total: usize, most: usize) -> String {
-    let shown = names[..names.len().min(most)].join(", ");
-    match total.saturating_sub(names.len().min(most)) {
+/// Gives a text such as `1 failed, 3 changed, 20 ok`.
+pub fn counts(counts: Counts) -> String {
+    let mut parts = Vec::new();
+    for status in STATUS_DISPLAY_ORDER {
+        let count = counts.get(status);
+        if count > 0 {
+            parts.push(format!("{count} {status}"));
+        }
+    }
+
+    if parts.is_empty() {
+        return "no results".into();
+    }
+    parts.join(", ")
+}
+
+/// Gives a text such as `1 host` or `3 hosts`. A negative count is shown as 0.
+pub fn plural(count: impl TryInto<u64>, noun: &str) -> String {
+    match count.try_into().unwrap_or(0) {
+        1 => format!("1 {noun}"),
+        count => format!("{count} {noun}s"),
+    }
+}
+
+/// Gives a text such as `web1, web2 and 5 more`. `total` may be larger than the number of names at hand.
+pub fn some_of(names: &[String], total: usize, max_shown: usize) -> String {
+    let shown_count = names.len().min(max_shown);
+    let shown = names[..shown_count].join(", ");
+    match total.saturating_sub(shown_count) {
         0 => shown,
         more => format!("{shown} and {more} more"),
     }
 }
 
-/// An argument or a fact of a run.
+/// Shows the value of one of a run's arguments or metadata fields, without JSON's quotes and brackets.
 pub fn setting(value: &Value) -> String {
     match value {
         Value::Null => "none".into(),
@@ -77,6 +112,27 @@ pub fn setting(value: &Value) -> String {
         Value::String(text) => text.clone(),
         other => other.to_string(),
     }
+}
+
+/// The strings and numbers in a JSON value, one to a line. Keys, booleans and nulls are left out.
+pub fn plain_text(value: Value) -> String {
+    match value {
+        Value::String(text) => text,
+        Value::Number(number) => number.to_string(),
+        Value::Array(values) => plain_lines(values),
+        Value::Object(members) => plain_lines(members.into_values()),
+        Value::Null | Value::Bool(_) => String::new(),
+    }
+}
+
+#[deprecated(note = "use plain_text")]
+pub fn plain(value: Value) -> String {
+    plain_text(value)
+}
+
+fn plain_lines(values: impl IntoIterator<Item = Value>) -> String {
+    let lines: Vec<_> = values.into_iter().map(plain_text).collect();
+    lines.join("\n")
 }
 
 impl Topic {
@@ -88,23 +144,17 @@ impl Topic {
         }
     }
 
-    pub fn absence(self) -> &'static str {
+    /// What is shown when this topic has no findings.
+    pub fn empty_message(self) -> &'static str {
         match self {
             Self::Drift => "No drift: no task changed a host in each of its last three runs.",
             Self::Flaky => "No flaky task: none needed a retry, or failed again after it had recovered.",
             Self::Slow => "No slow task: none is known to take a second. A log without times cannot tell.",
         }
     }
-}
 
-/// A value's strings and numbers, one to a line.
-pub fn plain(value: Value) -> String {
-    let lines = |values: Vec<Value>| values.into_iter().map(plain).collect::<Vec<_>>().join("\n");
-    match value {
-        Value::String(text) => text,
-        Value::Array(values) => lines(values),
-        Value::Object(members) => lines(members.into_values().collect()),
-        Value::Number(number) => number.to_string(),
-        Value::Null | Value::Bool(_) => String::new(),
+    #[deprecated(note = "use Topic::empty_message")]
+    pub fn absence(self) -> &'static str {
+        self.empty_message()
     }
 }

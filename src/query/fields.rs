@@ -1,15 +1,15 @@
-//! The texts in a result's detail that a search looks at: what its module said and printed, and its items' labels.
+//! The texts of a result that a search covers: what its module said and printed, and the labels of its items.
 
 use std::collections::BTreeMap;
 
 use serde_json::value::RawValue;
 
-use super::search::Field;
 use crate::model::event::Json;
 use crate::model::objects::Detail;
-use crate::phrasing::plain;
+use crate::phrasing::plain_text;
 
-const SPOKEN: [&str; 8] = [
+/// The keys of a payload that hold a module's messages and output.
+const OUTPUT_KEYS: [&str; 8] = [
     "msg",
     "stderr",
     "stdout",
@@ -19,7 +19,9 @@ const SPOKEN: [&str; 8] = [
     "failures",
     "exception",
 ];
-const BOOKKEEPING: [&str; 10] = [
+
+/// Keys that Ansible or a common module puts in a payload, and that are therefore not taken for a printed variable.
+const STANDARD_KEYS: [&str; 10] = [
     "changed",
     "failed",
     "invocation",
@@ -31,48 +33,94 @@ const BOOKKEEPING: [&str; 10] = [
     "attempts",
     "item",
 ];
+const STANDARD_KEY_PREFIXES: [&str; 4] = ["_ansible", "ansible_facts", "ansible_stats", "ansible_loop"];
 
-pub fn output(detail: &Detail) -> Vec<Field> {
+type Members<'a> = BTreeMap<String, &'a RawValue>;
+
+/// One searchable text, and the name by which a snippet says where it is from.
+#[derive(Clone, Debug)]
+pub struct Field {
+    pub name: &'static str,
+    pub text: String,
+}
+
+impl Field {
+    pub fn new(name: &'static str, text: impl Into<String>) -> Self {
+        Self {
+            name,
+            text: text.into(),
+        }
+    }
+}
+
+/// The searchable texts in a result's payload, items and retries.
+pub fn of_detail(detail: &Detail) -> Vec<Field> {
     let mut fields = Vec::new();
-    let of_items = detail.items.iter().map(|item| &item.payload);
-    let of_retries = detail.retries.iter().map(|retry| &retry.payload);
-    [&detail.payload]
-        .into_iter()
-        .chain(of_items)
-        .chain(of_retries)
-        .flatten()
-        .for_each(|json| add(&mut fields, json));
-    fields.extend(
-        detail
-            .items
-            .iter()
-            .filter_map(|item| Some(("item", item.label.clone()?))),
-    );
+    add_payload(&mut fields, detail.payload.as_ref());
+    for item in &detail.items {
+        add_payload(&mut fields, item.payload.as_ref());
+    }
+    for retry in &detail.retries {
+        add_payload(&mut fields, retry.payload.as_ref());
+    }
+    for item in &detail.items {
+        if let Some(label) = &item.label {
+            fields.push(Field::new("item", label));
+        }
+    }
     fields
 }
 
-fn add(fields: &mut Vec<Field>, payload: &Json) {
-    let Ok(mut members) = serde_json::from_str::<BTreeMap<String, &RawValue>>(payload.get()) else {
+#[deprecated(note = "use of_detail")]
+pub fn output(detail: &Detail) -> Vec<(&'static str, String)> {
+    of_detail(detail)
+        .into_iter()
+        .map(|field| (field.name, field.text))
+        .collect()
+}
+
+/// Adds the searchable texts of a payload. One that is not a JSON object has none.
+fn add_payload(fields: &mut Vec<Field>, payload: Option<&Json>) {
+    let Some(payload) = payload else {
         return;
     };
-    let mut take = |name, json: &RawValue| {
-        let text = serde_json::from_str(json.get()).map(plain).unwrap_or_default();
-        fields.extend((!text.is_empty()).then_some((name, text)));
+    let Ok(mut members) = serde_json::from_str::<Members>(payload.get()) else {
+        return;
     };
-    SPOKEN
-        .into_iter()
-        .for_each(|name| members.remove(name).into_iter().for_each(|json| take(name, json)));
-    // `debug: var=…` prints one value under the variable's own name.
-    let loop_variable = members.get("ansible_loop_var").map(|name| name.get().trim_matches('"'));
-    let is_own = |name: &str| {
-        !BOOKKEEPING.contains(&name)
-            && !["_ansible", "ansible_facts", "ansible_stats", "ansible_loop"]
-                .iter()
-                .any(|kept| name.starts_with(kept))
-            && Some(name) != loop_variable
-    };
-    let mut own = members.iter().filter(|(name, _)| is_own(name));
-    if let (Some((_, json)), None) = (own.next(), own.next()) {
-        take("var", json);
+
+    for key in OUTPUT_KEYS {
+        if let Some(value) = members.remove(key) {
+            add_value(fields, key, value);
+        }
     }
+    if let Some(value) = printed_variable(&members) {
+        add_value(fields, "var", value);
+    }
+}
+
+fn add_value(fields: &mut Vec<Field>, name: &'static str, json: &RawValue) {
+    let Ok(value) = serde_json::from_str(json.get()) else {
+        return;
+    };
+    let text = plain_text(value);
+    if !text.is_empty() {
+        fields.push(Field { name, text });
+    }
+}
+
+/// The value that `debug: var=…` printed. Its key is the variable's own name, so it is recognised as the only key that
+/// is neither standard nor the loop's variable.
+fn printed_variable<'a>(members: &Members<'a>) -> Option<&'a RawValue> {
+    let loop_variable = members.get("ansible_loop_var").map(|name| name.get().trim_matches('"'));
+    let mut candidates = members
+        .iter()
+        .filter(|(key, _)| !is_standard_key(key) && Some(key.as_str()) != loop_variable);
+
+    let (_, value) = candidates.next()?;
+    let is_the_only_one = candidates.next().is_none();
+    if is_the_only_one { Some(value) } else { None }
+}
+
+fn is_standard_key(key: &str) -> bool {
+    STANDARD_KEYS.contains(&key) || STANDARD_KEY_PREFIXES.iter().any(|prefix| key.starts_with(prefix))
 }

@@ -1,4 +1,4 @@
-//! What a list can be asked for: filters, a search and a page. The store turns these into SQL.
+//! The parts of a request for a list: filters, a search and a page. The store turns these into SQL.
 
 pub mod fields;
 pub mod filter;

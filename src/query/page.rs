@@ -1,4 +1,4 @@
-//! Cursor paging. A cursor is the sort key of the last item given, so pages hold still while history grows.
+//! Cursor paging. A cursor encodes the sort key of the last item returned, so new runs do not shift later pages.
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -14,6 +14,7 @@ pub struct Page<T> {
     pub next: Option<String>,
 }
 
+/// Which page of a list is wanted.
 #[derive(Clone, Debug)]
 pub struct Paging {
     pub limit: usize,
@@ -31,57 +32,61 @@ impl Default for Paging {
 }
 
 impl Paging {
-    /// For a report that needs a whole list at once.
+    /// One page that holds the whole list, for a report that needs it all at once.
     pub const ALL: Self = Self::first(u32::MAX as usize);
 
     pub const fn first(limit: usize) -> Self {
         Self { limit, cursor: None }
     }
 
-    /// For a run's numbered parts.
+    /// The page that begins after `number`, in a list of a run's numbered parts such as its tasks or results.
     pub fn past(number: u32, limit: usize) -> Self {
         Self {
             limit,
-            cursor: Some(cursor(number)),
+            cursor: Some(encode_cursor(number)),
         }
     }
 
+    /// The sort key after which this page begins, or `None` for the first page.
     pub fn after<K: DeserializeOwned>(&self) -> Result<Option<K>, BadCursor> {
-        let decode = |cursor: &String| serde_json::from_slice(&URL_SAFE_NO_PAD.decode(cursor).ok()?).ok();
-        self.cursor
-            .as_ref()
-            .map(|cursor| decode(cursor).ok_or(BadCursor))
-            .transpose()
+        let Some(cursor) = &self.cursor else {
+            return Ok(None);
+        };
+        let key = decode_cursor(cursor).ok_or(BadCursor)?;
+        Ok(Some(key))
     }
 
-    /// One more than the page holds, to learn whether another follows.
+    /// One row more than the page holds, which shows whether another page follows.
     pub fn rows_to_fetch(&self) -> usize {
         self.limit + 1
     }
 
-    pub fn page<T, K: Serialize>(&self, mut items: Vec<T>, key: impl Fn(&T) -> K) -> Page<T> {
-        let has_more = items.len() > self.limit;
-        items.truncate(self.limit);
-        let last_key = items.last().filter(|_| has_more).map(key);
-        Page {
-            next: last_key.map(cursor),
-            items,
+    /// Makes the page from up to [`Paging::rows_to_fetch`] items.
+    pub fn page<T, K: Serialize>(&self, mut items: Vec<T>, sort_key: impl Fn(&T) -> K) -> Page<T> {
+        if items.len() <= self.limit {
+            return Page { items, next: None };
         }
+        items.truncate(self.limit);
+        let next = items.last().map(|last| encode_cursor(sort_key(last)));
+        Page { items, next }
     }
 
-    /// A page of a list that was computed whole.
+    /// Cuts this page out of a list that was computed whole. Here the cursor is the number of items already returned.
     pub fn part_of<T>(&self, all: Vec<T>) -> Result<Page<T>, BadCursor> {
-        let rest = all
-            .into_iter()
-            .zip(1usize..)
-            .skip(self.after()?.unwrap_or(0))
-            .take(self.rows_to_fetch());
-        Ok(self.page(rest.collect(), |(_, count)| *count).map(|(item, _)| item))
+        let start: usize = self.after()?.unwrap_or(0);
+        let items = all.into_iter().skip(start).take(self.rows_to_fetch()).collect();
+        Ok(self.page(items, |_last| start + self.limit))
     }
 }
 
-fn cursor(key: impl Serialize) -> String {
-    URL_SAFE_NO_PAD.encode(serde_json::to_vec(&key).expect("keys are plain data"))
+fn encode_cursor(key: impl Serialize) -> String {
+    let json = serde_json::to_vec(&key).expect("keys are plain data");
+    URL_SAFE_NO_PAD.encode(json)
+}
+
+fn decode_cursor<K: DeserializeOwned>(cursor: &str) -> Option<K> {
+    let json = URL_SAFE_NO_PAD.decode(cursor).ok()?;
+    serde_json::from_slice(&json).ok()
 }
 
 impl<T> Page<T> {

@@ -1,68 +1,126 @@
 //! Splits text into words. The index and the search both use this, so the two databases find the same things.
+//!
+//! A term is a word as the index keeps it: in lower case, and cut to [`MAX_TERM_BYTES`].
 
-use std::ops::Range;
+use std::iter::Peekable;
+use std::ops::{Range, RangeInclusive};
+use std::str::CharIndices;
 
 use foldhash::HashSet;
 use xxhash_rust::xxh3::xxh3_64;
 
-/// The index keeps this much of a word.
-const TERM_BYTES: usize = 48;
-/// The distinct words of one result. PostgreSQL indexes a megabyte at most.
-const TERMS_BYTES: usize = 512 * 1024;
+const MAX_TERM_BYTES: usize = 48;
+/// The limit on all the terms of one result together. PostgreSQL indexes a megabyte at most.
+const MAX_INDEXED_BYTES: usize = 512 * 1024;
 
-/// Where each word lies. A word is a run of letters and digits, or one character of a script that has no spaces.
+const ESCAPE: char = '\x1b';
+const THAI_AND_LAO: RangeInclusive<char> = '\u{0e00}'..='\u{0eff}';
+const CHINESE_AND_JAPANESE: RangeInclusive<char> = '\u{2e80}'..='\u{9fff}';
+
+/// The byte range of each word. A word is a run of letters and digits, or one character of a script without spaces.
 pub fn words(text: &str) -> impl Iterator<Item = Range<usize>> {
-    let mut letters = text.char_indices().peekable();
-    std::iter::from_fn(move || {
+    Words {
+        characters: text.char_indices().peekable(),
+        text_length: text.len(),
+    }
+}
+
+struct Words<'a> {
+    characters: Peekable<CharIndices<'a>>,
+    text_length: usize,
+}
+
+impl Iterator for Words<'_> {
+    type Item = Range<usize>;
+
+    fn next(&mut self) -> Option<Range<usize>> {
         loop {
-            let (start, first) = letters.next()?;
-            // The letter that ends a colour code is not part of the next word.
-            if first == '\x1b' && letters.next_if(|&(_, next)| next == '[').is_some() {
-                letters.find(|&(_, letter)| !matches!(letter, '0'..='9' | ';'));
+            let (start, first) = self.characters.next()?;
+            if first == ESCAPE {
+                self.skip_colour_code();
             } else if first.is_alphanumeric() {
-                let goes_on = |&(_, next): &(usize, char)| next.is_alphanumeric() && !stands_alone(next);
-                while !stands_alone(first) && letters.next_if(goes_on).is_some() {}
-                return Some(start..letters.peek().map_or(text.len(), |&(end, _)| end));
+                if !is_written_without_spaces(first) {
+                    self.skip_while(|next| next.is_alphanumeric() && !is_written_without_spaces(next));
+                }
+                return Some(start..self.position());
             }
         }
-    })
+    }
 }
 
-fn stands_alone(letter: char) -> bool {
-    matches!(letter, '\u{0e00}'..='\u{0eff}' | '\u{2e80}'..='\u{9fff}')
+impl Words<'_> {
+    /// Skips the rest of a code such as `ESC[1;31m`, whose last letter would otherwise join the next word.
+    fn skip_colour_code(&mut self) {
+        let has_bracket = self.characters.next_if(|&(_, next)| next == '[').is_some();
+        if has_bracket {
+            self.skip_while(|next| next.is_ascii_digit() || next == ';');
+            self.characters.next();
+        }
+    }
+
+    fn skip_while(&mut self, is_skipped: impl Fn(char) -> bool) {
+        while self.characters.next_if(|&(_, next)| is_skipped(next)).is_some() {}
+    }
+
+    /// The offset of the next character.
+    fn position(&mut self) -> usize {
+        match self.characters.peek() {
+            Some(&(offset, _)) => offset,
+            None => self.text_length,
+        }
+    }
 }
 
-pub fn folded(word: &str) -> impl Iterator<Item = char> {
+fn is_written_without_spaces(character: char) -> bool {
+    THAI_AND_LAO.contains(&character) || CHINESE_AND_JAPANESE.contains(&character)
+}
+
+pub fn lower_case(word: &str) -> impl Iterator<Item = char> {
     word.chars().flat_map(char::to_lowercase)
 }
 
-/// What the index keeps of a folded word.
-pub fn term(word: &str) -> &str {
-    &word[..word.floor_char_boundary(TERM_BYTES)]
+/// The part of a word that the index keeps.
+pub fn cut_to_term(word: &str) -> &str {
+    &word[..word.floor_char_boundary(MAX_TERM_BYTES)]
 }
 
-/// The distinct terms of some texts, each followed by a space.
+/// The distinct terms of some texts, each followed by a space. This is what the index is given.
 pub fn terms<'a>(texts: impl IntoIterator<Item = &'a str>) -> String {
-    let (mut terms, mut seen) = (String::new(), HashSet::default());
-    for word in texts.into_iter().flat_map(|text| words(text).map(|place| &text[place])) {
-        let start = terms.len();
-        if start > TERMS_BYTES {
-            break;
-        }
-        if word.is_ascii() {
-            terms += term(word);
-            terms[start..].make_ascii_lowercase();
-        } else {
-            terms.extend(folded(word).take(TERM_BYTES));
-        }
-        terms.truncate(start + term(&terms[start..]).len());
-        if seen.insert(xxh3_64(&terms.as_bytes()[start..])) {
-            terms.push(' ');
-        } else {
-            terms.truncate(start);
+    let mut terms = String::new();
+    let mut seen_digests = HashSet::default();
+    for text in texts {
+        for word in words(text) {
+            if terms.len() > MAX_INDEXED_BYTES {
+                return terms;
+            }
+
+            // Building the term in place, and removing it if it is a repeat, saves an allocation for each word.
+            let start = terms.len();
+            push_term(&mut terms, &text[word]);
+            let is_new = seen_digests.insert(xxh3_64(&terms.as_bytes()[start..]));
+            if is_new {
+                terms.push(' ');
+            } else {
+                terms.truncate(start);
+            }
         }
     }
     terms
+}
+
+/// Appends the term for `word` to `output`.
+fn push_term(output: &mut String, word: &str) {
+    let start = output.len();
+    if word.is_ascii() {
+        output.push_str(cut_to_term(word));
+        output[start..].make_ascii_lowercase();
+        return;
+    }
+
+    // Lower case can change a character's length, so the word is cut afterwards. No more characters than bytes can fit.
+    output.extend(lower_case(word).take(MAX_TERM_BYTES));
+    let length = cut_to_term(&output[start..]).len();
+    output.truncate(start + length);
 }
 
 #[cfg(test)]
@@ -70,12 +128,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn punctuation_and_colour_part_words() {
+    fn punctuation_and_colour_codes_separate_words() {
         assert_eq!(
             terms(["/etc/NGINX/nginx.conf: \x1b[1;31mweb-01\x1b[0m"]),
             "etc nginx conf web 01 "
         );
         assert_eq!(terms(["Größe", "磁盘full"]), "größe 磁 盘 full ");
-        assert_eq!(terms([&*"é".repeat(100)]), "é".repeat(24) + " ");
+        assert_eq!(terms(["é".repeat(100).as_str()]), "é".repeat(24) + " ");
     }
 }

@@ -80,7 +80,7 @@ impl Level {
             is_secret = self.is_secret || self.is_next_secret;
             self.has_telling_name |= self.is_at_name && !text.contains([' ', '/']) && is_telling(text);
         }
-        match redactor.text(text) {
+        match redactor.mask_text(text) {
             _ if is_secret && !is_harmless(text) => Some(MASK.to_owned()),
             Cow::Owned(masked) => Some(masked),
             Cow::Borrowed(_) => None,
@@ -99,7 +99,7 @@ fn masked_strings(redactor: &Redactor, strings: &[String]) -> Vec<String> {
     const COMMAND_WORDS: usize = 100;
     const WORD_BYTES: usize = 200;
     let text = strings.join("\n");
-    let text = redactor.text(&text);
+    let text = redactor.mask_text(&text);
     let mut lines = text.split('\n');
     let mut masked: Vec<_> = strings
         .iter()
@@ -120,7 +120,7 @@ fn masked_strings(redactor: &Redactor, strings: &[String]) -> Vec<String> {
         );
         let is_option_value =
             word.starts_with("-p") || command.rsplit(' ').nth(1).is_some_and(|flag| flag.starts_with('-'));
-        command = match is_option_value.then(|| redactor.text(&joined)) {
+        command = match is_option_value.then(|| redactor.mask_text(&joined)) {
             Some(Cow::Owned(hidden)) if hidden.starts_with(&command) => {
                 *word = hidden[command.len()..].replace('\u{fffd}', " ");
                 hidden

@@ -22,19 +22,39 @@ pub struct Redactor {
     patterns: Vec<Regex>,
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum PatternError {
+    #[error(transparent)]
+    Invalid(#[from] regex::Error),
+    #[error("the pattern {0:?} matches empty text")]
+    MatchesEmptyText(String),
+}
+
 impl Redactor {
-    pub fn new(patterns: &[String]) -> Result<Self, String> {
-        let compile = |pattern: &String| match Regex::new(pattern) {
-            Ok(regex) if regex.is_match("") => Err(format!("the pattern {pattern:?} matches empty text")),
-            compiled => compiled.map_err(|error| error.to_string()),
-        };
-        Ok(Self {
-            patterns: patterns.iter().map(compile).collect::<Result<_, _>>()?,
-        })
+    pub fn new(user_patterns: &[String]) -> Result<Self, PatternError> {
+        let mut patterns = Vec::new();
+        for pattern in user_patterns {
+            let regex = Regex::new(pattern)?;
+            if regex.is_match("") {
+                return Err(PatternError::MatchesEmptyText(pattern.clone()));
+            }
+            patterns.push(regex);
+        }
+        Ok(Self { patterns })
+    }
+
+    #[deprecated(note = "use Redactor::mask_events")]
+    pub fn events(&self, events: &mut [NumberedEvent]) -> bool {
+        self.mask_events(events)
+    }
+
+    #[deprecated(note = "use Redactor::mask_text")]
+    pub fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        self.mask_text(text)
     }
 
     /// Says whether anything was masked.
-    pub fn events(&self, events: &mut [NumberedEvent]) -> bool {
+    pub fn mask_events(&self, events: &mut [NumberedEvent]) -> bool {
         let mut pass = Pass {
             redactor: self,
             has_masked: false,
@@ -43,7 +63,7 @@ impl Redactor {
         pass.has_masked
     }
 
-    pub fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
+    pub fn mask_text<'a>(&self, text: &'a str) -> Cow<'a, str> {
         self.patterns
             .iter()
             .fold(text::masked(text), |text, pattern| text::mask_matches(text, pattern))
@@ -117,7 +137,7 @@ impl Pass<'_> {
 
     fn texts<'t>(&mut self, texts: impl IntoIterator<Item = &'t mut String>) {
         for text in texts {
-            if let Cow::Owned(masked) = self.redactor.text(text) {
+            if let Cow::Owned(masked) = self.redactor.mask_text(text) {
                 (*text, self.has_masked) = (masked, true);
             }
         }

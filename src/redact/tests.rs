@@ -46,7 +46,7 @@ fn secrets_are_masked_and_what_is_around_them_is_kept() {
     let marked = Regex::new("«[^»]*»").unwrap();
     for sample in SECRETS.iter().copied().chain(shapes.iter().map(String::as_str)) {
         let (text, expected) = (sample.replace(['«', '»'], ""), marked.replace_all(sample, MASK));
-        assert_eq!(Redactor::default().text(&text), expected);
+        assert_eq!(Redactor::default().mask_text(&text), expected);
         assert_eq!(
             masked_json(&Redactor::default(), &json!({"stdout": text})),
             json!({"stdout": expected})
@@ -76,7 +76,7 @@ fn ordinary_text_stays_readable() {
         "when: token == 'x' and bypass=1",
         "ssh://git@example.invalid:22/repo.git",
     ] {
-        assert_eq!(Redactor::default().text(text), text);
+        assert_eq!(Redactor::default().mask_text(text), text);
     }
 }
 
@@ -117,7 +117,7 @@ proptest! {
         text in r#"(password|db_token|--secret|://|Authorization|-----BEGIN PRIVATE KEY-----|[ \n=:"'\\|@é{x1-]){0,14}"#,
     ) {
         let redactor = Redactor::default();
-        let masked = redactor.text(&text);
+        let masked = redactor.mask_text(&text);
         prop_assert_eq!(masked.matches('\n').count(), text.matches('\n').count());
         prop_assert_eq!(masked_json(&redactor, &json!({"out": text})), json!({"out": masked}));
     }

@@ -1,0 +1,277 @@
+//! The table of which parameters each list takes.
+
+use super::parameter::{Kind, Parameter, add_boolean, add_choice};
+use crate::model::status::{RecapCheck, RunStatus, Source, Status, Vocabulary};
+use crate::model::time::Edge;
+
+/// A type that stands for one list. Routes and commands are generic over it, and take their parameters from it.
+pub trait List: Send + Sync + 'static {
+    const GROUPS: &[Group];
+
+    fn parameters() -> impl Iterator<Item = &'static Parameter> {
+        Self::GROUPS.iter().copied().flatten()
+    }
+}
+
+/// Parameters that lists take together.
+type Group = &'static [Parameter];
+
+/// All runs.
+pub struct Runs;
+
+impl List for Runs {
+    const GROUPS: &[Group] = &[SEARCH, STATUS_OF_RUN, HOST, PERIOD, RUN];
+}
+
+/// The results of all runs.
+pub struct Results;
+
+impl List for Results {
+    const GROUPS: &[Group] = &[SEARCH, RESULT_STATUS, HOST, TASK, PERIOD, RUN_STATUS, RUN];
+}
+
+/// The tasks of all runs.
+pub struct Tasks;
+
+impl List for Tasks {
+    const GROUPS: &[Group] = &[TASK_STATUS, TASK, PERIOD, RUN_STATUS, RUN];
+}
+
+/// The runs that one host took part in.
+pub struct RunsOfHost;
+
+impl List for RunsOfHost {
+    const GROUPS: &[Group] = &[HOST_STATUS, PERIOD, RUN_STATUS, RUN];
+}
+
+/// The results that changed one host.
+pub struct ChangesOfHost;
+
+impl List for ChangesOfHost {
+    const GROUPS: &[Group] = &[SEARCH, TASK, PERIOD, RUN_STATUS, RUN];
+}
+
+/// The runs from which a summary of one host's history is made.
+pub struct StoryOfHost;
+
+impl List for StoryOfHost {
+    const GROUPS: &[Group] = &[PERIOD, RUN_STATUS, RUN];
+}
+
+/// Tasks that drift, are flaky or are slow.
+pub struct Insights;
+
+impl List for Insights {
+    const GROUPS: &[Group] = &[RUNS_PER_SERIES, HOST, TASK, PERIOD, RUN];
+}
+
+/// One run's failures, in groups.
+pub struct FailuresOfRun;
+
+impl List for FailuresOfRun {
+    const GROUPS: &[Group] = &[FAILURE_STATUS, HOST, TASK];
+}
+
+/// All hosts, each as its latest run saw it.
+pub struct Hosts;
+
+impl List for Hosts {
+    const GROUPS: &[Group] = &[HOST_STATUS, HOST, NOT_SEEN, PERIOD, RUN_STATUS, RUN];
+}
+
+pub struct ResultsOfRun;
+
+impl List for ResultsOfRun {
+    const GROUPS: &[Group] = &[SEARCH, RESULT_STATUS, HOST, TASK, TASK_NUMBER, PERIOD];
+}
+
+pub struct TasksOfRun;
+
+impl List for TasksOfRun {
+    const GROUPS: &[Group] = &[TASK_STATUS, TASK, PERIOD];
+}
+
+/// One run's table of tasks against hosts.
+pub struct Grid;
+
+impl List for Grid {
+    const GROUPS: &[Group] = &[TASK_STATUS, HOST, TASK];
+}
+
+pub struct HostsOfRun;
+
+impl List for HostsOfRun {
+    const GROUPS: &[Group] = &[HOST_STATUS, HOST];
+}
+
+/// The next run to follow, for a client that waits for one.
+pub struct NextRun;
+
+impl List for NextRun {
+    const GROUPS: &[Group] = &[RUN];
+}
+
+/// A list that can only be paged.
+pub struct Unfiltered;
+
+impl List for Unfiltered {
+    const GROUPS: &[Group] = &[];
+}
+
+const MAX_RUNS_PER_SERIES: usize = 200;
+
+const STATUS_CHOICE: Kind = Kind::Choice(Status::WORDS, |filter, word| add_choice(&mut filter.status, word));
+const RUN_STATUS_CHOICE: Kind = Kind::Choice(RunStatus::WORDS, |filter, word| {
+    add_choice(&mut filter.run_status, word)
+});
+
+const RESULT_STATUS: Group = &[Parameter {
+    name: "status",
+    help: "The result's status",
+    kind: STATUS_CHOICE,
+}];
+
+const TASK_STATUS: Group = &[Parameter {
+    name: "status",
+    help: "A status that one of the task's results has",
+    kind: STATUS_CHOICE,
+}];
+
+const HOST_STATUS: Group = &[Parameter {
+    name: "status",
+    help: "The host's worst status in the run",
+    kind: STATUS_CHOICE,
+}];
+
+const FAILURE_STATUS: Group = &[Parameter {
+    name: "status",
+    help: "The failures to group; by default failed and unreachable",
+    kind: STATUS_CHOICE,
+}];
+
+/// In a list of runs, the run's status is simply `status`.
+const STATUS_OF_RUN: Group = &[Parameter {
+    name: "status",
+    help: "The run's status",
+    kind: RUN_STATUS_CHOICE,
+}];
+
+/// In other lists `status` is that of the list's own items, so the run's status needs a longer name.
+const RUN_STATUS: Group = &[Parameter {
+    name: "run_status",
+    help: "The run's status",
+    kind: RUN_STATUS_CHOICE,
+}];
+
+const HOST: Group = &[Parameter {
+    name: "host",
+    help: "Host name, such as web-*",
+    kind: Kind::Pattern(|filter| &mut filter.host),
+}];
+
+const SEARCH: Group = &[Parameter {
+    name: "q",
+    help: "Words, \"phrases\" and prefixes* in messages, output, item labels and task names",
+    kind: Kind::Search,
+}];
+
+const NOT_SEEN: Group = &[Parameter {
+    name: "not_seen_since",
+    help: "Only hosts whose latest run started before this time, such as 7d",
+    kind: Kind::Time(Edge::Start, |filter| &mut filter.not_seen_since),
+}];
+
+const RUNS_PER_SERIES: Group = &[Parameter {
+    name: "runs",
+    help: "How many of each series' latest runs to look at; by default 20",
+    kind: Kind::Count(MAX_RUNS_PER_SERIES, |filter| &mut filter.runs),
+}];
+
+const TASK_NUMBER: Group = &[Parameter {
+    name: "task_number",
+    help: "A task's number in its run",
+    kind: Kind::Number(|filter| &mut filter.task_numbers),
+}];
+
+const TASK: Group = &[
+    Parameter {
+        name: "task",
+        help: "Task name, with or without its role prefix, such as *nginx*",
+        kind: Kind::Pattern(|filter| &mut filter.task),
+    },
+    Parameter {
+        name: "role",
+        help: "Role name",
+        kind: Kind::Pattern(|filter| &mut filter.role),
+    },
+    Parameter {
+        name: "action",
+        help: "Module name, short or with its collection",
+        kind: Kind::Pattern(|filter| &mut filter.action),
+    },
+];
+
+const PERIOD: Group = &[
+    Parameter {
+        name: "since",
+        help: "From this time on: 12h, 7d, 2024-05-01 or RFC 3339",
+        kind: Kind::Time(Edge::Start, |filter| &mut filter.since),
+    },
+    Parameter {
+        name: "until",
+        help: "Before this time; a date includes its whole day",
+        kind: Kind::Time(Edge::End, |filter| &mut filter.until),
+    },
+];
+
+const RUN: Group = &[
+    Parameter {
+        name: "series",
+        help: "The run's series: its name, or its playbook and inventory",
+        kind: Kind::Pattern(|filter| &mut filter.series),
+    },
+    Parameter {
+        name: "playbook",
+        help: "The playbook's path, or the end of it",
+        kind: Kind::Pattern(|filter| &mut filter.playbook),
+    },
+    Parameter {
+        name: "inventory",
+        help: "An inventory's path, or the end of it",
+        kind: Kind::Pattern(|filter| &mut filter.inventory),
+    },
+    Parameter {
+        name: "label",
+        help: "A label of the run; when repeated, all must be there",
+        kind: Kind::Pattern(|filter| &mut filter.labels),
+    },
+    Parameter {
+        name: "user",
+        help: "Who ran it",
+        kind: Kind::Pattern(|filter| &mut filter.user),
+    },
+    Parameter {
+        name: "controller",
+        help: "The machine it ran on",
+        kind: Kind::Pattern(|filter| &mut filter.controller),
+    },
+    Parameter {
+        name: "source",
+        help: "How the run got here",
+        kind: Kind::Choice(Source::WORDS, |filter, word| add_choice(&mut filter.source, word)),
+    },
+    Parameter {
+        name: "check_mode",
+        help: "Whether it is known to be a dry run. Changes and insights leave those out unless asked",
+        kind: Kind::Choice(&["true", "false"], |filter, word| {
+            add_boolean(&mut filter.check_mode, word)
+        }),
+    },
+    Parameter {
+        name: "recap_check",
+        help: "Whether its results add up to Ansible's recap",
+        kind: Kind::Choice(RecapCheck::WORDS, |filter, word| {
+            add_choice(&mut filter.recap_check, word)
+        }),
+    },
+];

@@ -1,0 +1,155 @@
+//! One parameter of a list: how its value is checked and where in the [`Filter`] it goes.
+
+use jiff::tz::TimeZone;
+
+use super::Filter;
+use crate::model::limits::{MAX_FILTER_VALUE_BYTES, MAX_SEARCH_BYTES, MAX_VALUES_PER_FILTER};
+use crate::model::status::{UnknownWord, Vocabulary};
+use crate::model::time::{Edge, InvalidTime, Time};
+use crate::query::search::Search;
+
+pub struct Parameter {
+    pub name: &'static str,
+    pub help: &'static str,
+    pub kind: Kind,
+}
+
+/// Selects the field of a filter that a parameter fills.
+type FieldOf<T> = fn(&mut Filter) -> &mut T;
+
+/// Parses one word and adds it to a filter.
+type AddWord = fn(&mut Filter, &str) -> Result<(), FilterError>;
+
+/// The kind of value that a parameter takes.
+pub enum Kind {
+    /// Text in which `*` and `?` are wildcards.
+    Pattern(FieldOf<Vec<String>>),
+    /// One of the given words, or several joined by commas.
+    Choice(&'static [&'static str], AddWord),
+    /// The given edge of a period.
+    Time(Edge, FieldOf<Option<Time>>),
+    Search,
+    /// The number of a part of a run, such as a task.
+    Number(FieldOf<Vec<u32>>),
+    /// A number from 1 up to the given maximum.
+    Count(usize, FieldOf<Option<usize>>),
+}
+
+/// Why a parameter's value was refused. The caller adds the parameter's name.
+#[derive(Debug, thiserror::Error)]
+pub enum FilterError {
+    #[error("the value is empty; leave the filter out instead")]
+    Empty,
+    #[error("longer than {max_bytes} bytes")]
+    TooLong { max_bytes: usize },
+    #[error("given more than {MAX_VALUES_PER_FILTER} times")]
+    TooManyValues,
+    #[error("{value:?} is not a number from 1 to {max}")]
+    NotACount { value: String, max: usize },
+    #[error("{0:?} is not true or false")]
+    NotABoolean(String),
+    #[error(transparent)]
+    Word(#[from] UnknownWord),
+    #[error(transparent)]
+    Time(#[from] InvalidTime),
+}
+
+impl Parameter {
+    /// Checks one value of this parameter and adds it to `filter`.
+    pub fn add_to(&self, filter: &mut Filter, value: &str) -> Result<(), FilterError> {
+        self.check_length(value)?;
+
+        match self.kind {
+            Kind::Pattern(field) => push_value(field(filter), value.to_owned())?,
+            Kind::Search => push_value(&mut filter.searches, Search::new(value))?,
+            Kind::Number(field) => {
+                let number = parse_count(value, u32::MAX as usize)?;
+                push_value(field(filter), number as u32)?;
+            }
+            Kind::Count(max, field) => *field(filter) = Some(parse_count(value, max)?),
+            Kind::Choice(_, add_word) => {
+                for word in value.split(',') {
+                    add_word(filter, word)?;
+                }
+            }
+            Kind::Time(edge, field) => {
+                let time = Time::parse_input(value, edge, &TimeZone::UTC)?;
+                widen_period(field(filter), edge, time);
+            }
+        }
+        Ok(())
+    }
+
+    #[deprecated(note = "use Parameter::add_to")]
+    pub fn apply(&self, filter: &mut Filter, value: &str) -> Result<(), String> {
+        self.add_to(filter, value).map_err(|error| error.to_string())
+    }
+
+    fn check_length(&self, value: &str) -> Result<(), FilterError> {
+        if value.is_empty() {
+            return Err(FilterError::Empty);
+        }
+        let max_bytes = match self.kind {
+            Kind::Search => MAX_SEARCH_BYTES,
+            _ => MAX_FILTER_VALUE_BYTES,
+        };
+        if value.len() > max_bytes {
+            return Err(FilterError::TooLong { max_bytes });
+        }
+        Ok(())
+    }
+}
+
+/// Parses a whole number from 1 to `max`.
+pub fn parse_count(value: &str, max: usize) -> Result<usize, FilterError> {
+    match value.parse() {
+        Ok(count) if (1..=max).contains(&count) => Ok(count),
+        _ => Err(FilterError::NotACount {
+            value: value.to_owned(),
+            max,
+        }),
+    }
+}
+
+#[deprecated(note = "use parse_count(value, max)")]
+pub fn count_up_to(most: usize, value: &str) -> Result<usize, String> {
+    parse_count(value, most).map_err(|error| error.to_string())
+}
+
+pub(super) fn add_choice<T: Vocabulary + PartialEq>(choices: &mut Vec<T>, word: &str) -> Result<(), FilterError> {
+    push_if_new(choices, T::parse(word)?);
+    Ok(())
+}
+
+pub(super) fn add_boolean(choices: &mut Vec<bool>, word: &str) -> Result<(), FilterError> {
+    let choice = match word.to_ascii_lowercase().as_str() {
+        "true" | "yes" | "1" => true,
+        "false" | "no" | "0" => false,
+        _ => return Err(FilterError::NotABoolean(word.to_owned())),
+    };
+    push_if_new(choices, choice);
+    Ok(())
+}
+
+fn push_value<T>(values: &mut Vec<T>, value: T) -> Result<(), FilterError> {
+    if values.len() == MAX_VALUES_PER_FILTER {
+        return Err(FilterError::TooManyValues);
+    }
+    values.push(value);
+    Ok(())
+}
+
+fn push_if_new<T: PartialEq>(choices: &mut Vec<T>, choice: T) {
+    if !choices.contains(&choice) {
+        choices.push(choice);
+    }
+}
+
+/// Sets one edge of a period. A repeated parameter means "any of", so the earliest start and the latest end are kept.
+fn widen_period(bound: &mut Option<Time>, edge: Edge, time: Time) {
+    let previous = bound.unwrap_or(time);
+    *bound = match edge {
+        Edge::Start => Some(previous.min(time)),
+        Edge::End => Some(previous.max(time)),
+    };
+}

@@ -1,0 +1,90 @@
+//! Tests of what a search finds, and of how it shows a match.
+
+use proptest::prelude::*;
+
+use super::*;
+use crate::query::fields::Field;
+use crate::query::words::terms;
+
+fn finds(typed: &str, text: &str) -> bool {
+    Search::new(typed)
+        .find_snippet(&[Field::new("message", text)])
+        .is_some()
+}
+
+#[test]
+fn words_phrases_and_prefixes_are_found() {
+    let text = "Source /etc/ssl/CA.pem not found on web-01";
+    for typed in [
+        "found source",
+        "\"not found\"",
+        "“NOT found”",
+        "ssl/ca.pem",
+        "sour*",
+        "web-0*",
+        "\"not",
+        "(web-01)",
+    ] {
+        assert!(finds(typed, text), "{typed}");
+    }
+    for typed in [
+        "sour",
+        "\"found not\"",
+        "ca/ssl",
+        "web-0",
+        "source missing",
+        "***",
+        "NOT OR",
+    ] {
+        assert!(!finds(typed, text), "{typed}");
+    }
+}
+
+#[test]
+fn a_line_pasted_from_ansible_finds_its_message() {
+    let text = "cannot open \"a b\"\nretry later";
+    for typed in [
+        r#"fatal: [db1]: FAILED! => {"changed": false, "msg": "cannot open \"a b\"\nretry later"}"#,
+        r#""msg": "cannot open \"a"#,
+        "[ERROR]: Task failed: Module failed: cannot open \"a b\"",
+        "fatal: [db1]: FAILED! => changed=false\n  msg: |-\n    cannot open\n  rc: 2",
+        r#"fatal: [db1]: FAILED! => {"cmd": "x", "msg": "", "stderr": "", "stdout": "retry later"}"#,
+        "TASK [retry later] *********",
+    ] {
+        assert!(finds(typed, text), "{typed}");
+    }
+}
+
+#[test]
+fn a_snippet_shows_the_line_of_the_match() {
+    let text = format!("{}\nE: disk  full\n{}", "x ".repeat(200), "y ".repeat(200));
+    let search = Search::new("copy \"disk full\" e");
+    let fields = [Field::new("stderr", text), Field::new("task", "Copy")];
+
+    let snippet = search.find_snippet(&fields).unwrap();
+    assert_eq!(snippet.field, "stderr");
+    assert!(snippet.text.starts_with("…E: disk full y"), "{snippet:?}");
+    assert!(snippet.text.ends_with('…'), "{snippet:?}");
+    assert_eq!(
+        search.highlight("a disk-full b"),
+        [
+            Segment::unmatched("a "),
+            Segment::matched("disk-full"),
+            Segment::unmatched(" b")
+        ]
+    );
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+    #[test]
+    fn the_index_has_every_term_of_a_text_that_finds_itself(text in "[aZİß磁é1 *\"/\n-]{0,30}a[aé]{0,60}") {
+        let search = Search::new(&text);
+        let indexed = terms([text.as_str()]);
+        prop_assert!(finds(&text, &text));
+        for IndexTerm { text: wanted, is_prefix } in search.terms_for_index() {
+            prop_assert!(indexed.split(' ').any(|term| term == wanted || is_prefix && term.starts_with(wanted)));
+        }
+    }
+}
