@@ -1,24 +1,29 @@
-//! Takes the runs found in one file into the store.
+//! Imports the runs in one file into the store.
+//!
+//! Parsing and masking are about half of the work, so a second thread does them while the calling thread stores runs.
 
 use std::collections::VecDeque;
 use std::io::{self, Read};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::mpsc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::{panic, thread};
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Error, Result};
-use crate::event_io::NumberedEvent;
-use crate::import::{self, FoundRun, Setting, Unread};
+use super::dry_run::DryRun;
+use super::error::Error;
+use super::parts::masked_batch;
+use crate::import::{self, FoundRun, InputMetadata, Unread};
 use crate::model::id::RunId;
-use crate::model::objects::{Run, RunRef};
+use crate::model::objects::Run;
 use crate::model::status::Outcome;
 use crate::redact::Redactor;
-use crate::store::{Batch, Claim, ImportContext, ImportResult, Location, Store};
+use crate::store::{Batch, Claim, ImportContext, ImportResult, Store};
 
-const RUNS_AHEAD: usize = 4;
-const PARTS_AHEAD: usize = 3;
+/// How many runs may wait between the two threads, and how many batches of each are prepared in advance.
+const MAX_WAITING_RUNS: usize = 4;
+const MAX_PREPARED_BATCHES: usize = 3;
 
 pub type BackfillError = import::Error<Error>;
 
@@ -28,7 +33,7 @@ pub struct ImportedRun {
     #[serde(flatten)]
     pub run: Run,
     pub outcome: Outcome,
-    /// Another run with the same undated text. Only the user knows whether they are one.
+    /// Another run that has the same text and no date. Only the user can know whether the two are the same run.
     #[schema(value_type = Option<i64>)]
     pub same_text_as: Option<RunId>,
     pub unread: Unread,
@@ -36,179 +41,159 @@ pub struct ImportedRun {
 
 #[derive(Default, Serialize, Deserialize, ToSchema)]
 pub struct ImportSummary {
-    /// Runs that were passed over because they have been deleted.
+    /// How many runs were skipped because they have been deleted.
     pub deleted: u64,
-    /// Forms of Ansible output that were seen and cannot be read.
+    /// The forms of Ansible output that were seen and cannot be read.
     pub unsupported: Vec<String>,
 }
 
+/// The options of one file's import.
 pub struct Backfill {
-    pub setting: Setting,
+    pub setting: InputMetadata,
     pub admission: ImportContext,
     pub is_dry_run: bool,
 }
 
 impl Backfill {
+    /// Imports each run in `input`, and calls `report` for each that has not been deleted.
     pub fn run(
-        mut self,
+        self,
         store: &Store,
         redactor: &Redactor,
         input: impl Read + Send,
-        mut report: impl FnMut(ImportedRun) -> io::Result<()>,
-    ) -> std::result::Result<ImportSummary, BackfillError> {
-        let rehearsal = self.is_dry_run.then(Rehearsal::new).transpose()?;
-        if rehearsal.is_none() {
-            store
-                .purge_abandoned_runs()
-                .map_err(|error| BackfillError::Sink(error.into()))?;
+        report: impl FnMut(ImportedRun) -> io::Result<()>,
+    ) -> Result<ImportSummary, BackfillError> {
+        let dry_run = if self.is_dry_run { Some(DryRun::new()?) } else { None };
+        if !self.is_dry_run {
+            let purged = store.purge_abandoned_runs();
+            purged.map_err(|error| BackfillError::Sink(error.into()))?;
         }
-        // In a log that was imported before, one known run follows another, and readying them would be wasted.
-        let (mut deleted, is_new) = (0, AtomicBool::new(true));
-        let take = |Readied {
-                        mut found,
-                        claim,
-                        mut first_parts,
-                    }| {
-            let masked_part = || {
-                first_parts
-                    .pop_front()
-                    .map_or_else(|| Ok(masked(redactor, found.next_part()?)), Ok)
-            };
-            let admitted = match &rehearsal {
-                Some(rehearsal) => rehearsal.import_run(store, &mut self.admission, &claim, masked_part)?,
-                None => store.import_run(&mut self.admission, &claim, masked_part)?,
-            };
-            is_new.store(
-                !matches!(
-                    admitted,
-                    ImportResult::Deleted
-                        | ImportResult::Run {
-                            outcome: Outcome::Unchanged,
-                            ..
-                        }
-                ),
-                Relaxed,
-            );
-            match admitted {
-                ImportResult::Run { run, outcome, twin } => {
-                    found
-                        .unread
-                        .lines
-                        .iter_mut()
-                        .for_each(|line| line.text = redactor.text(&line.text).into_owned());
-                    report(ImportedRun {
-                        run: *run,
-                        outcome,
-                        same_text_as: twin,
-                        unread: found.unread,
-                    })?;
-                }
-                ImportResult::Deleted => deleted += 1,
-            }
-            Ok(())
+
+        let last_run_was_stored = AtomicBool::new(true);
+        let (sender, receiver) = mpsc::sync_channel(MAX_WAITING_RUNS);
+        let preparer = RunPreparer {
+            redactor,
+            last_run_was_stored: &last_run_was_stored,
+            sender,
         };
-        let unsupported = read_ahead(input, &self.setting, redactor, &is_new, take)?;
-        Ok(ImportSummary {
-            deleted,
-            unsupported: unsupported.into_iter().map(str::to_owned).collect(),
+        let writer = RunWriter {
+            store,
+            redactor,
+            last_run_was_stored: &last_run_was_stored,
+            context: self.admission,
+            dry_run,
+        };
+
+        thread::scope(|scope| {
+            let reading = scope.spawn(|| preparer.read_all(input, &self.setting));
+            let deleted = writer.write_all(receiver, report).map_err(BackfillError::Sink)?;
+            let unsupported = reading.join().unwrap_or_else(|payload| panic::resume_unwind(payload))?;
+            Ok(ImportSummary { deleted, unsupported })
         })
     }
 }
 
-pub(super) fn masked(redactor: &Redactor, mut events: Vec<NumberedEvent>) -> Batch {
-    redactor.events(&mut events);
-    Batch::of(events)
-}
-
-/// A run that is ready for the writer, unless it is a long one.
-struct Readied {
-    found: FoundRun,
+/// A run on its way from the reading thread to the storing thread.
+struct PreparedRun {
     claim: Claim,
-    first_parts: VecDeque<Batch>,
+    /// The batches that were masked in advance. Any further events are still in `found`.
+    first_batches: VecDeque<Batch>,
+    found: FoundRun,
 }
 
-/// Reads and readies runs on a thread of its own, which is about half of the work.
-fn read_ahead(
-    input: impl Read + Send,
-    setting: &Setting,
-    redactor: &Redactor,
-    is_wanted: &AtomicBool,
-    take: impl FnMut(Readied) -> Result<()>,
-) -> std::result::Result<Vec<&'static str>, BackfillError> {
-    let (sender, runs) = mpsc::sync_channel(RUNS_AHEAD);
-    let mut pass_on = move |mut found: FoundRun| {
-        let claim = found
-            .start
-            .as_ref()
-            .map(|start| Claim::of(start, found.last_seq))
-            .unwrap_or_default();
-        let ahead = if is_wanted.load(Relaxed) { PARTS_AHEAD } else { 0 };
-        let first_parts = (0..ahead).map(|_| found.next_part().map(|part| masked(redactor, part)));
-        let first_parts = first_parts.collect::<std::result::Result<_, _>>()?;
-        sender
-            .send(Readied {
-                found,
-                claim,
-                first_parts,
-            })
-            .map_err(|_| Error::StoringStopped)
-    };
-    std::thread::scope(|scope| {
-        let reading = scope.spawn(move || import::read(input, setting, &mut pass_on));
-        runs.into_iter().try_for_each(take).map_err(BackfillError::Sink)?;
-        reading.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    })
+/// The work of the reading thread.
+struct RunPreparer<'a> {
+    redactor: &'a Redactor,
+    /// In a log that was imported before, one known run follows another, and the store wants none of their events.
+    /// So batches are prepared in advance only while the store is taking the runs.
+    last_run_was_stored: &'a AtomicBool,
+    sender: SyncSender<PreparedRun>,
 }
 
-/// A dry run builds each run in a scratch database, so that what it reports comes from the one write path.
-struct Rehearsal {
-    scratch: Store,
-    _folder: tempfile::TempDir,
-}
-
-impl Rehearsal {
-    fn new() -> io::Result<Self> {
-        let folder = tempfile::tempdir()?;
-        Ok(Self {
-            scratch: Store::new(Location::Sqlite(folder.path().join("scratch.db"))),
-            _folder: folder,
-        })
+impl RunPreparer<'_> {
+    /// Sends on each run in `input`, and then closes the channel. Returns the forms of output that it could not read.
+    fn read_all(self, input: impl Read, metadata: &InputMetadata) -> Result<Vec<String>, BackfillError> {
+        let unsupported = import::read(input, metadata, &mut |found| self.prepare_and_send(found))?;
+        Ok(unsupported.into_iter().map(str::to_owned).collect())
     }
 
-    fn import_run(
-        &self,
-        store: &Store,
-        admission: &mut ImportContext,
-        claim: &Claim,
-        events: impl FnMut() -> Result<Batch>,
-    ) -> Result<ImportResult> {
-        let Some((outcome, id)) = store.preview_import(admission, claim)? else {
-            return Ok(ImportResult::Deleted);
+    fn prepare_and_send(&self, mut found: FoundRun) -> Result<(), Error> {
+        // The claim comes first, because reading the first part takes `start` away.
+        let claim = match &found.start {
+            Some(start) => Claim::of(start, found.last_seq),
+            None => Claim::default(),
         };
-        let stored = id
-            .map(|id| store.reader()?.run(RunRef::Id(id)))
-            .transpose()?
-            .map(|detail| detail.run);
-        if outcome == Outcome::Unchanged {
-            return Ok(stored.map_or(ImportResult::Deleted, |run| ImportResult::Run {
-                run: Box::new(run),
-                outcome,
-                twin: None,
-            }));
+
+        let mut first_batches = VecDeque::new();
+        if self.last_run_was_stored.load(Ordering::Relaxed) {
+            for _ in 0..MAX_PREPARED_BATCHES {
+                first_batches.push_back(masked_batch(self.redactor, found.next_part()?));
+            }
         }
-        let mut naming = ImportContext::new(admission.name.clone(), admission.labels.clone(), false);
-        let built = self.scratch.import_run(&mut naming, &Claim::default(), events)?;
-        let ImportResult::Run { mut run, .. } = built else {
-            return Ok(built);
+
+        let prepared = PreparedRun {
+            claim,
+            first_batches,
+            found,
         };
-        self.scratch.delete(RunRef::Id(run.id))?;
-        (run.id, run.uuid) = stored.map_or((RunId::NONE, claim.uuid.unwrap_or_default()), |stored| {
-            (stored.id, stored.uuid)
-        });
-        Ok(ImportResult::Run {
-            run,
-            outcome,
-            twin: None,
-        })
+        self.sender.send(prepared).map_err(|_| Error::StoringStopped)
     }
+}
+
+/// The work of the storing thread.
+struct RunWriter<'a> {
+    store: &'a Store,
+    redactor: &'a Redactor,
+    /// This is set after each run, for the [`RunPreparer`].
+    last_run_was_stored: &'a AtomicBool,
+    context: ImportContext,
+    dry_run: Option<DryRun>,
+}
+
+impl RunWriter<'_> {
+    /// Stores and reports each run that arrives. Returns how many were skipped because they have been deleted.
+    /// An error drops `runs`, which stops the reading thread.
+    fn write_all(
+        mut self,
+        runs: Receiver<PreparedRun>,
+        mut report: impl FnMut(ImportedRun) -> io::Result<()>,
+    ) -> Result<u64, Error> {
+        let mut deleted_count = 0;
+        for mut prepared in runs {
+            let ImportResult::Run { run, outcome, twin } = self.write(&mut prepared)? else {
+                self.last_run_was_stored.store(false, Ordering::Relaxed);
+                deleted_count += 1;
+                continue;
+            };
+            let was_stored = outcome != Outcome::Unchanged;
+            self.last_run_was_stored.store(was_stored, Ordering::Relaxed);
+
+            report(ImportedRun {
+                run: *run,
+                outcome,
+                same_text_as: twin,
+                unread: mask_unread_lines(self.redactor, prepared.found.unread),
+            })?;
+        }
+        Ok(deleted_count)
+    }
+
+    fn write(&mut self, run: &mut PreparedRun) -> Result<ImportResult, Error> {
+        let next_batch = || match run.first_batches.pop_front() {
+            Some(batch) => Ok(batch),
+            None => Ok(masked_batch(self.redactor, run.found.next_part()?)),
+        };
+        match &self.dry_run {
+            Some(dry_run) => dry_run.import_run(self.store, &mut self.context, &run.claim, next_batch),
+            None => self.store.import_run(&mut self.context, &run.claim, next_batch),
+        }
+    }
+}
+
+/// The lines that the parser did not understand are shown to the user, and may hold secrets too.
+fn mask_unread_lines(redactor: &Redactor, mut unread: Unread) -> Unread {
+    for line in &mut unread.lines {
+        line.text = redactor.text(&line.text).into_owned();
+    }
+    unread
 }

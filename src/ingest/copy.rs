@@ -1,89 +1,83 @@
-//! Copies a history run by run. Each run arrives as an import does, so copying again doubles nothing.
+//! Copies the runs of one database into another. Each run is stored as an import is, so a second copy doubles nothing.
 
-use std::io::{BufReader, BufWriter};
-
-use tempfile::SpooledTempFile;
-
-use super::{Error, Result};
-use crate::event_io::{EventReader, NumberedEvent};
-use crate::model::limits::PART_BYTES;
+use super::error::{Error, Result};
+use super::parts::ReplayedRun;
 use crate::model::objects::RunRef;
 use crate::model::status::Outcome;
-use crate::store::{self, Batch, Claim, Identity, ImportContext, ImportResult, Reader, Store};
+use crate::store::{self, Batch, Claim, Identity, ImportContext, ImportResult, Store};
 
+/// How many runs a copy dealt with in each way.
 #[derive(Default)]
 pub struct CopySummary {
     pub created: u64,
     pub updated: u64,
     pub unchanged: u64,
-    /// Runs that the target has deleted, and does not take back.
+    /// Runs that were not copied because they have been deleted, from the target or during the copy.
     pub passed_over: u64,
+    /// Runs that were deleted from the source, and that the target did not know of before.
     pub tombstones: u64,
 }
 
-/// `advance` is called after each run or tombstone.
-pub fn copy(from: &Store, to: &Store, mut advance: impl FnMut()) -> Result<CopySummary> {
-    to.purge_abandoned_runs()?;
-    let mut copied = CopySummary::default();
-    from.each_identity(
-        |Identity {
-             id,
-             uuid,
-             is_deleted,
-             fingerprint,
-         }| {
-            if is_deleted {
-                let claim = Claim {
-                    uuid: Some(uuid),
-                    fingerprint,
-                    ..Claim::default()
-                };
-                copied.tombstones += u64::from(to.import_tombstone(uuid, &claim)?);
-            } else {
-                match copy_run(from, to, RunRef::Id(id)) {
-                    Ok(ImportResult::Run {
-                        outcome: Outcome::Created,
-                        ..
-                    }) => copied.created += 1,
-                    Ok(ImportResult::Run {
-                        outcome: Outcome::Updated,
-                        ..
-                    }) => copied.updated += 1,
-                    Ok(ImportResult::Run {
-                        outcome: Outcome::Unchanged,
-                        ..
-                    }) => copied.unchanged += 1,
-                    // The second was deleted at the source a moment ago.
-                    Ok(ImportResult::Deleted) | Err(Error::Store(store::Error::Deleted(_))) => copied.passed_over += 1,
-                    Err(error) => return Err(error),
-                }
-            }
-            advance();
-            Ok(())
+/// Copies every run, and the tombstone of every deleted run. `on_progress` is called after each.
+pub fn copy(source: &Store, target: &Store, mut on_progress: impl FnMut()) -> Result<CopySummary> {
+    target.purge_abandoned_runs()?;
+
+    let mut summary = CopySummary::default();
+    source.each_identity(|identity| -> Result<()> {
+        if identity.is_deleted {
+            copy_tombstone(target, identity, &mut summary)?;
+        } else {
+            copy_run(source, target, RunRef::Id(identity.id), &mut summary)?;
+        }
+        on_progress();
+        Ok(())
+    })?;
+    Ok(summary)
+}
+
+fn copy_tombstone(target: &Store, identity: Identity, summary: &mut CopySummary) -> Result<()> {
+    let claim = Claim {
+        uuid: Some(identity.uuid),
+        fingerprint: identity.fingerprint,
+        ..Claim::default()
+    };
+    let is_new = target.import_tombstone(identity.uuid, &claim)?;
+    if is_new {
+        summary.tombstones += 1;
+    }
+    Ok(())
+}
+
+fn copy_run(source: &Store, target: &Store, run: RunRef, summary: &mut CopySummary) -> Result<()> {
+    match replay_into(source, target, run) {
+        Ok(ImportResult::Run { outcome, .. }) => match outcome {
+            Outcome::Created => summary.created += 1,
+            Outcome::Updated => summary.updated += 1,
+            Outcome::Unchanged => summary.unchanged += 1,
         },
-    )?;
-    Ok(copied)
+        // The target has deleted the run, and does not take it back.
+        Ok(ImportResult::Deleted) => summary.passed_over += 1,
+        // The run was deleted from the source after the copy had listed it.
+        Err(Error::Store(store::Error::Deleted(_))) => summary.passed_over += 1,
+        Err(error) => return Err(error),
+    }
+    Ok(())
 }
 
-fn copy_run(from: &Store, to: &Store, run: RunRef) -> Result<ImportResult> {
-    // One view gives both the claim and the events, so they agree even while the run goes on.
-    let mut source = from.reader()?;
-    let claim = source.claim(run)?;
-    let mut events = None;
-    to.import_run(&mut ImportContext::default(), &claim, || match &mut events {
-        Some(events) => next_part(events).map(Batch::of),
-        None => next_part(events.insert(replayed(&mut source, run)?)).map(Batch::of),
-    })
-}
+/// Imports one of the source's runs into the target.
+fn replay_into(source: &Store, target: &Store, run: RunRef) -> Result<ImportResult> {
+    // One reader gives both the claim and the events, so they agree even while the run is being recorded.
+    let mut reader = source.reader()?;
+    let claim = reader.claim(run)?;
 
-type Replayed = EventReader<BufReader<SpooledTempFile>>;
-
-pub(super) fn replayed(source: &mut Reader, run: RunRef) -> Result<Replayed> {
-    let mut spool = BufWriter::new(SpooledTempFile::new(2 * PART_BYTES));
-    source.replay(run, &mut spool)?;
-    Ok(EventReader::rewound(spool)?)
-}
-
-pub(super) fn next_part(events: &mut Replayed) -> Result<Vec<NumberedEvent>> {
-    Ok(events.read(PART_BYTES)?)
+    // The target wants no events for a run that it already has, so the run is replayed only on the first request.
+    let mut replayed: Option<ReplayedRun> = None;
+    let next_batch = || {
+        let replayed = match &mut replayed {
+            Some(replayed) => replayed,
+            None => replayed.insert(ReplayedRun::read(&mut reader, run)?),
+        };
+        Ok(Batch::of(replayed.next_part()?))
+    };
+    target.import_run(&mut ImportContext::default(), &claim, next_batch)
 }

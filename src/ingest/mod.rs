@@ -2,7 +2,9 @@
 
 mod backfill;
 mod copy;
+mod dry_run;
 mod error;
+mod parts;
 mod queue;
 mod rewrite;
 

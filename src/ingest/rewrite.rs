@@ -1,63 +1,92 @@
-//! Applies today's masking to stored runs. A run that has something to mask is rebuilt and swapped in, as by an import.
+//! Applies the current masking rules to the runs that are already stored.
+//!
+//! A run that has something to mask is built again and swapped in, just as an import replaces a run.
 
-use super::{Error, Result};
+use super::error::{Error, Result};
+use super::parts::{ReplayedRun, masked_batch};
 use crate::model::id::RunId;
 use crate::model::objects::RunRef;
 use crate::model::status::Outcome;
 use crate::redact::Redactor;
 use crate::store::{self, ImportContext, ImportResult, Store};
 
-use super::backfill::masked;
-use super::copy::{next_part, replayed};
-
-/// A run that is being recorded changes under the rebuilding, which then starts again.
-const ATTEMPTS: usize = 5;
+/// A run that is still being recorded may grow while it is rebuilt, and the work must then start again.
+const MAX_ATTEMPTS: usize = 5;
 
 #[derive(Default)]
 pub struct RewriteSummary {
+    /// How many runs had secrets masked.
     pub masked: u64,
-    /// Runs that would not hold still.
+    /// The runs that grew during every attempt, and so were not masked.
     pub busy: Vec<RunId>,
 }
 
-/// `advance` is called after each run or tombstone.
-pub fn rewrite(store: &Store, redactor: &Redactor, mut advance: impl FnMut()) -> Result<RewriteSummary> {
-    let mut rewritten = RewriteSummary::default();
-    store.each_identity(|identity| {
-        let mut attempts = (0..ATTEMPTS).map(|_| rewrite_run(store, redactor, RunRef::Id(identity.id)));
-        match attempts.find(|attempt| !matches!(attempt, Ok(Some(Outcome::Unchanged)))) {
-            None => rewritten.busy.push(identity.id),
-            Some(Ok(outcome)) => rewritten.masked += u64::from(outcome.is_some()),
-            Some(Err(Error::Store(store::Error::Deleted(_)))) => {}
-            Some(Err(error)) => return Err(error),
-        }
-        advance();
-        Ok(())
-    })?;
-    Ok(rewritten)
+enum RewriteOutcome {
+    Masked,
+    /// The run has no unmasked secrets, or has been deleted.
+    NothingToMask,
+    /// The run grew while it was rebuilt, so the rebuilt version was thrown away.
+    Busy,
 }
 
-/// `None` if there is nothing to mask.
-fn rewrite_run(store: &Store, redactor: &Redactor, run: RunRef) -> Result<Option<Outcome>> {
-    let mut source = store.reader()?;
-    let mut events = replayed(&mut source, run)?;
-    loop {
-        match next_part(&mut events)?.as_mut_slice() {
-            [] => return Ok(None),
-            part => {
-                if redactor.events(part) {
-                    break;
-                }
-            }
+/// Masks every stored run. `on_progress` is called after each run, and after the tombstone of each deleted one.
+pub fn rewrite(store: &Store, redactor: &Redactor, mut on_progress: impl FnMut()) -> Result<RewriteSummary> {
+    let mut summary = RewriteSummary::default();
+    store.each_identity(|identity| -> Result<()> {
+        match rewrite_with_retries(store, redactor, RunRef::Id(identity.id))? {
+            RewriteOutcome::Masked => summary.masked += 1,
+            RewriteOutcome::NothingToMask => {}
+            RewriteOutcome::Busy => summary.busy.push(identity.id),
+        }
+        on_progress();
+        Ok(())
+    })?;
+    Ok(summary)
+}
+
+fn rewrite_with_retries(store: &Store, redactor: &Redactor, run: RunRef) -> Result<RewriteOutcome> {
+    for _ in 0..MAX_ATTEMPTS {
+        match rewrite_run(store, redactor, run) {
+            Ok(RewriteOutcome::Busy) => continue,
+            Err(Error::Store(store::Error::Deleted(_))) => return Ok(RewriteOutcome::NothingToMask),
+            other => return other,
         }
     }
-    let (claim, mut events) = (source.claim(run)?, replayed(&mut source, run)?);
-    drop(source);
-    let masked_part = || next_part(&mut events).map(|part| masked(redactor, part));
-    Ok(
-        match store.import_run(&mut ImportContext::rebuilding(), &claim, masked_part)? {
-            ImportResult::Run { outcome, .. } => Some(outcome),
-            ImportResult::Deleted => None,
-        },
-    )
+    Ok(RewriteOutcome::Busy)
+}
+
+fn rewrite_run(store: &Store, redactor: &Redactor, run: RunRef) -> Result<RewriteOutcome> {
+    let mut reader = store.reader()?;
+    if !has_unmasked_secrets(ReplayedRun::read(&mut reader, run)?, redactor)? {
+        return Ok(RewriteOutcome::NothingToMask);
+    }
+
+    let claim = reader.claim(run)?;
+    let mut replayed = ReplayedRun::read(&mut reader, run)?;
+    // The reader's transaction must not stay open while the run is written.
+    drop(reader);
+
+    let next_batch = || -> Result<_> { Ok(masked_batch(redactor, replayed.next_part()?)) };
+    let imported = store.import_run(&mut ImportContext::rebuilding(), &claim, next_batch)?;
+    let ImportResult::Run { outcome, .. } = imported else {
+        return Ok(RewriteOutcome::NothingToMask);
+    };
+    match outcome {
+        Outcome::Created | Outcome::Updated => Ok(RewriteOutcome::Masked),
+        // The store keeps its own version if that has gained events since the claim was read.
+        Outcome::Unchanged => Ok(RewriteOutcome::Busy),
+    }
+}
+
+fn has_unmasked_secrets(mut run: ReplayedRun, redactor: &Redactor) -> Result<bool> {
+    loop {
+        let mut part = run.next_part()?;
+        if part.is_empty() {
+            return Ok(false);
+        }
+        let has_masked = redactor.events(&mut part);
+        if has_masked {
+            return Ok(true);
+        }
+    }
 }

@@ -1,4 +1,7 @@
-//! Lines runs up: a task is matched by its play, its name with the role's prefix, and which of that name it is.
+//! Matches up the tasks, hosts and results of different runs.
+//!
+//! A task's number and line change whenever the playbook is edited. So two tasks are taken to be the same [`Step`] if
+//! they have the same play, the same name (with the role's prefix), and as many tasks of that name before them.
 
 use std::hash::Hash;
 use std::rc::Rc;
@@ -6,84 +9,150 @@ use std::rc::Rc;
 use foldhash::{HashMap, HashMapExt};
 
 use crate::model::objects::Run;
-use crate::store::{Outline, Reader, Result, ResultOutline};
+use crate::store::{Outline, Reader, Result, ResultOutline, TaskOutline};
 
-/// Numbers names, so that they are equal across the runs that it has read.
+/// Stands for a play's name and a task's name together, in all the runs that one [`Aligner`] has read.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct NameId(usize);
+
+/// Stands for a host's name, in all the runs that one [`Aligner`] has read.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct HostId(usize);
+
+/// What identifies a task from run to run.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Step {
+    pub name: NameId,
+    /// How many tasks of that name came before this one.
+    pub occurrence: u32,
+}
+
+/// What identifies a result from run to run.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct ResultKey {
+    pub step: Step,
+    pub host: HostId,
+}
+
+/// Reads runs, and gives a name the same id in each of them.
 #[derive(Default)]
 pub struct Aligner {
-    tasks: HashMap<(Option<Rc<str>>, Option<String>), usize>,
-    hosts: HashMap<String, usize>,
+    name_ids: HashMap<PlayAndTask, NameId>,
+    host_ids: HashMap<String, HostId>,
 }
 
-pub struct Aligned {
+#[derive(PartialEq, Eq, Hash)]
+struct PlayAndTask {
+    play: Option<Rc<str>>,
+    task: Option<String>,
+}
+
+pub struct AlignedRun {
     pub run: Run,
     pub outline: Outline,
-    /// The shared number of each of the outline's tasks, and of each of its hosts.
-    pub names: Vec<usize>,
-    pub hosts: Vec<usize>,
+    /// An id for each of the outline's tasks, in the same order.
+    pub name_ids: Vec<NameId>,
+    /// An id for each of the outline's hosts, in the same order.
+    pub host_ids: Vec<HostId>,
 }
 
-/// A name, and how many tasks of that name came before.
-pub type Step = (usize, u32);
-/// A step on a host.
-pub type Place = (Step, usize);
+pub struct AlignedResult {
+    pub key: ResultKey,
+    pub outline: ResultOutline,
+}
+
+/// A task that ran on at least one host, and whose duration is known.
+pub struct TimedTask<'a> {
+    pub step: Step,
+    pub task: &'a TaskOutline,
+    pub duration_ms: i64,
+}
 
 impl Aligner {
-    pub fn read(&mut self, reader: &mut Reader, run: Run) -> Result<Aligned> {
+    pub fn read(&mut self, reader: &mut Reader, run: Run) -> Result<AlignedRun> {
         let outline = reader.outline(run.reference())?;
-        let names = outline
-            .tasks
-            .iter()
-            .map(|task| number(&mut self.tasks, (task.play.clone(), task.kind.name.clone())));
-        let hosts = outline
-            .hosts
-            .iter()
-            .map(|host| number(&mut self.hosts, host.name.clone()));
-        Ok(Aligned {
-            names: names.collect(),
-            hosts: hosts.collect(),
+        let name_ids = outline.tasks.iter().map(|task| self.name_id(task)).collect();
+        let host_ids = outline.hosts.iter().map(|host| self.host_id(&host.name)).collect();
+        Ok(AlignedRun {
             run,
             outline,
+            name_ids,
+            host_ids,
         })
     }
-}
 
-fn number<K: Eq + Hash>(numbers: &mut HashMap<K, usize>, name: K) -> usize {
-    let next = numbers.len();
-    *numbers.entry(name).or_insert(next)
-}
-
-fn count_off<K: Eq + Hash>(counts: &mut HashMap<K, u32>, key: K) -> u32 {
-    let count = counts.entry(key).or_default();
-    std::mem::replace(count, *count + 1)
-}
-
-impl Aligned {
-    /// The results of the names that `is_wanted` picks. They are counted off by host, so batches make no difference.
-    pub fn results(
-        &self,
-        reader: &mut Reader,
-        is_wanted: impl Fn(usize) -> bool,
-    ) -> Result<Vec<(Place, ResultOutline)>> {
-        let tasks = (1..)
-            .zip(&self.names)
-            .filter(|&(_, &name)| is_wanted(name))
-            .map(|(number, _)| number);
-        let marks = reader.result_outlines(self.run.reference(), &tasks.collect::<Vec<_>>())?;
-        let mut seen = HashMap::new();
-        let place = |mark: ResultOutline| {
-            let (name, host) = (self.names[mark.task], self.hosts[mark.host]);
-            (((name, count_off(&mut seen, (name, host))), host), mark)
+    fn name_id(&mut self, task: &TaskOutline) -> NameId {
+        let names = PlayAndTask {
+            play: task.play.clone(),
+            task: task.kind.name.clone(),
         };
-        Ok(marks.into_iter().map(place).collect())
+        let unused_id = NameId(self.name_ids.len());
+        *self.name_ids.entry(names).or_insert(unused_id)
     }
 
-    /// The step of each task. Under `serial`, each batch has the same steps again.
-    pub fn steps(&self) -> Vec<Step> {
-        let mut seen = HashMap::new();
-        let tasks = self.outline.tasks.iter().zip(&self.names);
-        tasks
-            .map(|(task, &name)| (name, count_off(&mut seen, (name, task.play_number))))
-            .collect()
+    fn host_id(&mut self, name: &str) -> HostId {
+        let unused_id = HostId(self.host_ids.len());
+        *self.host_ids.entry(name.to_owned()).or_insert(unused_id)
     }
+}
+
+impl AlignedRun {
+    pub fn task_of(&self, result: &AlignedResult) -> &TaskOutline {
+        &self.outline.tasks[result.outline.task]
+    }
+
+    pub fn host_name_of(&self, result: &AlignedResult) -> &str {
+        &self.outline.hosts[result.outline.host].name
+    }
+
+    /// Reads, in run order, the results of the tasks whose names `is_wanted` accepts.
+    pub fn results(&self, reader: &mut Reader, is_wanted: impl Fn(NameId) -> bool) -> Result<Vec<AlignedResult>> {
+        let mut task_numbers = Vec::new();
+        for (task, &name) in self.outline.tasks.iter().zip(&self.name_ids) {
+            if is_wanted(name) {
+                task_numbers.push(task.number);
+            }
+        }
+        let outlines = reader.result_outlines(self.run.reference(), &task_numbers)?;
+
+        // Occurrences are counted for each host, so it makes no difference which `serial` batch a host was in.
+        let mut counts = HashMap::new();
+        let mut results = Vec::with_capacity(outlines.len());
+        for outline in outlines {
+            let name = self.name_ids[outline.task];
+            let host = self.host_ids[outline.host];
+            let occurrence = count_occurrence(&mut counts, (name, host));
+            let step = Step { name, occurrence };
+            let key = ResultKey { step, host };
+            results.push(AlignedResult { key, outline });
+        }
+        Ok(results)
+    }
+
+    /// The tasks that took time, in run order. Under `serial` each batch is a play, and has the same steps again.
+    pub fn timed_tasks(&self) -> Vec<TimedTask<'_>> {
+        let mut counts = HashMap::new();
+        let mut timed = Vec::new();
+        for (task, &name) in self.outline.tasks.iter().zip(&self.name_ids) {
+            let occurrence = count_occurrence(&mut counts, (name, task.play_number));
+            let ran_on_some_host = task.counts.total() > task.counts.skipped;
+            if ran_on_some_host && let Some(duration_ms) = task.duration_ms {
+                let step = Step { name, occurrence };
+                timed.push(TimedTask {
+                    step,
+                    task,
+                    duration_ms,
+                });
+            }
+        }
+        timed
+    }
+}
+
+/// Counts one more occurrence of `key`, and returns how many there were before it.
+fn count_occurrence<K: Eq + Hash>(counts: &mut HashMap<K, u32>, key: K) -> u32 {
+    let count = counts.entry(key).or_default();
+    let earlier = *count;
+    *count += 1;
+    earlier
 }

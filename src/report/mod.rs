@@ -3,15 +3,12 @@
 //! As in `model::objects`, the structs are the API's JSON, so a field may be added but never renamed or removed.
 
 mod alignment;
-mod cause;
 pub mod comparison;
 pub mod export;
 pub mod failures;
 pub mod grid;
 pub mod insights;
 pub mod progress;
-mod recurrence;
-mod setup;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;

@@ -1,79 +1,100 @@
-//! Tasks that report a change on the same host run after run: they are not idempotent, or something undoes them.
+//! Finds tasks that report a change on the same host run after run. Such a task is not idempotent, or something
+//! undoes its work.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::tracks::{TaskTracks, Track};
-use super::{Finding, Insight, Series};
+use super::Insight;
+use super::finding::{Finding, MAX_HOSTS_IN_EVIDENCE};
+use super::series::Series;
+use super::timelines::{TaskTimelines, Timeline, candidate_tasks, read_timelines};
+use crate::model::id::RunId;
 use crate::model::status::Status;
 use crate::phrasing::some_of;
-use crate::store::{Reader, Result};
+use crate::report::TaskName;
+use crate::store::{Reader, Result, TaskOutline};
 
-/// Two changes in a row may be two deploys.
-const LEAST_STREAK: usize = 3;
+/// Two changes in a row may just be two deploys.
+const MIN_STREAK: usize = 3;
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Drift {
     #[serde(flatten)]
     pub finding: Finding,
-    /// The most changes in a row on one host, up to its latest run.
+    /// The most changes in a row on one host, counted back from that host's latest run.
     pub streak: usize,
     pub hosts: Vec<String>,
 }
 
 impl Insight for Drift {
     fn find(reader: &mut Reader, series: &Series) -> Result<Vec<Self>> {
-        // A handler only follows the task that notified it.
-        let names = series.suspects(LEAST_STREAK, |task| task.counts.changed > 0 && !task.kind.handler);
-        Ok(series
-            .tracks(reader, &names)?
-            .iter()
-            .filter_map(|tracks| judge(series, tracks))
-            .collect())
+        let names = candidate_tasks(series, MIN_STREAK, may_drift);
+        let tasks = read_timelines(reader, series, &names)?;
+        Ok(tasks.iter().filter_map(|task| detect_drift(series, task)).collect())
     }
 
-    fn weight(&self) -> i64 {
+    fn severity(&self) -> i64 {
         (self.streak * self.hosts.len()) as i64
     }
 }
 
-/// The runs of the changes that a host's track ends in, newest first.
-fn streak(track: &Track) -> Vec<usize> {
-    let turns = track
-        .iter()
-        .enumerate()
-        .rev()
-        .filter_map(|(index, turn)| Some((index, (*turn)?.status)));
-    turns
-        .take_while(|&(_, status)| status == Status::Changed)
-        .map(|(index, _)| index)
-        .collect()
+/// A handler is left out, because it only follows from the task that notified it.
+fn may_drift(task: &TaskOutline) -> bool {
+    task.counts.changed > 0 && !task.kind.handler
 }
 
-fn judge(series: &Series, tracks: &TaskTracks) -> Option<Drift> {
-    let streaks = tracks
-        .hosts
-        .iter()
-        .map(|(&host, track)| (host.to_owned(), streak(track)));
-    let (hosts, streaks): (Vec<_>, Vec<_>) = streaks.filter(|(_, streak)| streak.len() >= LEAST_STREAK).unzip();
-    let (shortest, longest) = (
-        streaks.iter().map(Vec::len).min()?,
-        streaks.iter().max_by_key(|streak| streak.len())?,
-    );
-    let length = if shortest < longest.len() {
-        format!("{shortest} to {}", longest.len())
-    } else {
-        shortest.to_string()
+/// Reports the task if it has a long enough streak of changes on some host.
+fn detect_drift(series: &Series, timelines: &TaskTimelines) -> Option<Drift> {
+    let mut hosts = Vec::new();
+    let mut streaks = Vec::new();
+    for (&host, timeline) in &timelines.by_host {
+        let streak = current_streak(series, timeline);
+        if streak.len() >= MIN_STREAK {
+            hosts.push(host.to_owned());
+            streaks.push(streak);
+        }
+    }
+
+    let shortest_length = streaks.iter().map(Vec::len).min()?;
+    let longest_streak = streaks.into_iter().max_by_key(Vec::len)?;
+    let longest_length = longest_streak.len();
+
+    let finding = Finding {
+        series: series.name.clone(),
+        name: TaskName::from(timelines.task),
+        evidence: describe(shortest_length, longest_length, &hosts),
+        runs: longest_streak,
+        history: timelines.count_hosts_by_run(series, |outcome| outcome.status == Status::Changed),
     };
-    let evidence = format!(
-        "changed in each of its last {length} runs on {}",
-        some_of(&hosts, hosts.len(), 3)
-    );
-    let runs = longest.iter().map(|&index| series.runs[index].run.id).collect();
-    let history = series.history(tracks, |turn| turn.status == Status::Changed);
     Some(Drift {
-        finding: series.finding(tracks.task, evidence, runs, history),
-        streak: longest.len(),
+        finding,
+        streak: longest_length,
         hosts,
     })
+}
+
+/// The latest runs in a row in which the task changed the host, newest first.
+/// A run that says nothing about the task on that host is not counted, and does not end the streak.
+fn current_streak(series: &Series, timeline: &Timeline) -> Vec<RunId> {
+    let mut streak = Vec::new();
+    for (aligned, outcome) in series.runs.iter().zip(timeline).rev() {
+        let Some(outcome) = outcome else {
+            continue;
+        };
+        if outcome.status != Status::Changed {
+            break;
+        }
+        streak.push(aligned.run.id);
+    }
+    streak
+}
+
+fn describe(shortest_streak: usize, longest_streak: usize, hosts: &[String]) -> String {
+    let run_count = if shortest_streak < longest_streak {
+        format!("{shortest_streak} to {longest_streak}")
+    } else {
+        shortest_streak.to_string()
+    };
+    let hosts = some_of(hosts, hosts.len(), MAX_HOSTS_IN_EVIDENCE);
+    format!("changed in each of its last {run_count} runs on {hosts}")
 }

@@ -1,113 +1,170 @@
-//! Tasks that fail and pass in turn, or pass only when retried. One outage, however long, is not flakiness.
+//! Finds tasks that fail, pass and fail again, or that pass only when they are retried.
+//! One outage, however long, does not make a task flaky.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::tracks::{TaskTracks, Track, Turn};
-use super::{Finding, Insight, Series};
+use super::Insight;
+use super::finding::{Finding, MAX_HOSTS_IN_EVIDENCE, Point};
+use super::series::Series;
+use super::timelines::{TaskOutcome, TaskTimelines, Timeline, candidate_tasks, read_timelines};
+use crate::model::id::RunId;
 use crate::model::status::Status;
 use crate::phrasing::{plural, some_of};
-use crate::store::{Reader, Result};
+use crate::report::TaskName;
+use crate::store::{Reader, Result, TaskOutline};
+
+/// A failure can come back only if there are two, whereas one retry is enough.
+const MIN_FAILED_RUNS: usize = 2;
+const MIN_RETRIED_RUNS: usize = 1;
+
+/// In the order of the list, one failed run outweighs this many runs with retries.
+const FAILED_RUN_WEIGHT: usize = 1000;
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Flaky {
     #[serde(flatten)]
     pub finding: Finding,
-    /// Runs in which it failed on some host, ignored and rescued failures included.
+    /// In how many runs the task failed on some host. Ignored and rescued failures count too.
     pub failed_run_count: usize,
-    /// Runs in which it passed on some host only after a retry.
+    /// In how many runs the task passed on some host only after a retry.
     pub retried_run_count: usize,
     pub hosts: Vec<String>,
 }
 
+/// Consecutive failures of a task on one host. The runs are given by their indices in the series.
+struct Outage {
+    first_failed_run: usize,
+    /// The run in which the task passed again, if it has.
+    recovery_run: Option<usize>,
+}
+
 impl Insight for Flaky {
     fn find(reader: &mut Reader, series: &Series) -> Result<Vec<Self>> {
-        let mut names = series.suspects(2, |task| {
-            task.counts.failed + task.counts.ignored + task.counts.rescued > 0
-        });
-        names.extend(series.suspects(1, |task| task.retried_count > 0));
-        Ok(series
-            .tracks(reader, &names)?
-            .iter()
-            .filter_map(|tracks| judge(series, tracks))
-            .collect())
+        let mut names = candidate_tasks(series, MIN_FAILED_RUNS, failed_on_some_host);
+        names.extend(candidate_tasks(series, MIN_RETRIED_RUNS, |task| task.retried_count > 0));
+
+        let tasks = read_timelines(reader, series, &names)?;
+        Ok(tasks.iter().filter_map(|task| detect_flakiness(series, task)).collect())
     }
 
-    fn weight(&self) -> i64 {
-        (self.failed_run_count * 1000 + self.retried_run_count) as i64
+    fn severity(&self) -> i64 {
+        (self.failed_run_count * FAILED_RUN_WEIGHT + self.retried_run_count) as i64
     }
 }
 
-fn has_failed(turn: Turn) -> bool {
-    turn.status.went_wrong()
+fn failed_on_some_host(task: &TaskOutline) -> bool {
+    task.counts.failed + task.counts.ignored + task.counts.rescued > 0
 }
 
-fn needed_retry(turn: Turn) -> bool {
-    turn.was_retried && !has_failed(turn)
+fn has_failed(outcome: TaskOutcome) -> bool {
+    outcome.status.went_wrong()
 }
 
-/// The run in which each spell of failures began, and the run that ended it.
-fn spells(track: &Track) -> Vec<(usize, Option<usize>)> {
-    let tried = track
-        .iter()
-        .enumerate()
-        .filter_map(|(index, turn)| Some((index, (*turn)?)));
-    let tried: Vec<_> = tried.filter(|(_, turn)| turn.status != Status::Skipped).collect();
-    let stretches: Vec<_> = tried
-        .chunk_by(|one, next| has_failed(one.1) == has_failed(next.1))
-        .collect();
-    // A probe that fails once on each new host, as in "is it installed yet?", works as meant.
-    if stretches.len() <= 2 && tried.first().is_some_and(|&(_, turn)| has_failed(turn)) {
-        return Vec::new();
+fn passed_after_retry(outcome: TaskOutcome) -> bool {
+    outcome.was_retried && !has_failed(outcome)
+}
+
+/// Reports the task if a failure of it came back, or if it needed retries.
+fn detect_flakiness(series: &Series, timelines: &TaskTimelines) -> Option<Flaky> {
+    let failure_came_back = fails_again_after_recovery(timelines);
+    let is_flaky = |outcome| (failure_came_back && has_failed(outcome)) || passed_after_retry(outcome);
+
+    let history = timelines.count_hosts_by_run(series, is_flaky);
+    let failed_run_count = runs_with_hosts(&timelines.count_hosts_by_run(series, has_failed)).len();
+    let retried_run_count = runs_with_hosts(&timelines.count_hosts_by_run(series, passed_after_retry)).len();
+
+    let all_runs = plural(history.len(), "run");
+    let mut reasons = Vec::new();
+    if failure_came_back {
+        reasons.push(format!(
+            "failed in {failed_run_count} of {all_runs} and passed in between"
+        ));
     }
-    let failing = stretches
-        .iter()
-        .enumerate()
-        .filter(|(_, stretch)| has_failed(stretch[0].1));
-    failing
-        .map(|(index, stretch)| (stretch[0].0, stretches.get(index + 1).map(|next| next[0].0)))
-        .collect()
-}
+    if retried_run_count > 0 {
+        reasons.push(format!("needed retries in {retried_run_count} of {all_runs}"));
+    }
+    if reasons.is_empty() {
+        return None;
+    }
 
-fn judge(series: &Series, tracks: &TaskTracks) -> Option<Flaky> {
-    let spells: Vec<_> = tracks.hosts.values().flat_map(spells).collect();
-    let first_recovery = spells.iter().filter_map(|&(_, end)| end).min();
-    let comes_back = first_recovery.is_some_and(|recovery| spells.iter().any(|&(start, _)| start >= recovery));
-    let is_sign = |turn| comes_back && has_failed(turn) || needed_retry(turn);
-    let history = series.history(tracks, is_sign);
-    let runs: Vec<_> = history
-        .iter()
-        .rev()
-        .filter(|point| point.value > 0)
-        .map(|point| point.run_id)
-        .collect();
-    let runs_with = |sign: fn(Turn) -> bool| {
-        series
-            .history(tracks, sign)
-            .iter()
-            .filter(|point| point.value > 0)
-            .count()
+    let hosts = hosts_with_outcome(timelines, is_flaky);
+    let host_names = some_of(&hosts, hosts.len(), MAX_HOSTS_IN_EVIDENCE);
+    let finding = Finding {
+        series: series.name.clone(),
+        name: TaskName::from(timelines.task),
+        evidence: format!("{}, on {host_names}", reasons.join("; ")),
+        runs: runs_with_hosts(&history),
+        history,
     };
-    let (failed_run_count, retried_run_count) = (runs_with(has_failed), runs_with(needed_retry));
-    let of_all = plural(history.len(), "run");
-    let signs = [
-        comes_back.then(|| format!("failed in {failed_run_count} of {of_all} and passed in between")),
-        (retried_run_count > 0).then(|| format!("needed retries in {retried_run_count} of {of_all}")),
-    ];
-    let signs = signs
-        .into_iter()
-        .flatten()
-        .reduce(|first, second| format!("{first}; {second}"))?;
-    let hosts = tracks
-        .hosts
-        .iter()
-        .filter(|(_, track)| track.iter().flatten().any(|&turn| is_sign(turn)));
-    let hosts: Vec<_> = hosts.map(|(&host, _)| host.to_owned()).collect();
-    let evidence = format!("{signs}, on {}", some_of(&hosts, hosts.len(), 3));
     Some(Flaky {
-        finding: series.finding(tracks.task, evidence, runs, history),
+        finding,
         failed_run_count,
         retried_run_count,
         hosts,
     })
+}
+
+/// The runs of a history in which at least one host was counted, newest first.
+fn runs_with_hosts(history: &[Point]) -> Vec<RunId> {
+    let points = history.iter().rev();
+    points
+        .filter(|point| point.value > 0)
+        .map(|point| point.run_id)
+        .collect()
+}
+
+/// The hosts that had a matching outcome in at least one run.
+fn hosts_with_outcome(timelines: &TaskTimelines, matches: impl Fn(TaskOutcome) -> bool) -> Vec<String> {
+    let mut hosts = Vec::new();
+    for (&host, timeline) in &timelines.by_host {
+        if timeline.iter().flatten().any(|&outcome| matches(outcome)) {
+            hosts.push(host.to_owned());
+        }
+    }
+    hosts
+}
+
+/// Whether an outage began, on any host, in or after the first run in which some host recovered from one.
+fn fails_again_after_recovery(timelines: &TaskTimelines) -> bool {
+    let outages: Vec<Outage> = timelines.by_host.values().flat_map(outages_in).collect();
+    let Some(first_recovery) = outages.iter().filter_map(|outage| outage.recovery_run).min() else {
+        return false;
+    };
+    outages.iter().any(|outage| outage.first_failed_run >= first_recovery)
+}
+
+/// The outages of a task on one host, oldest first. A run that did not run the task neither starts nor ends one.
+fn outages_in(timeline: &Timeline) -> Vec<Outage> {
+    let mut outages: Vec<Outage> = Vec::new();
+    let mut first_run_with_task = None;
+
+    for (run_index, outcome) in timeline.iter().enumerate() {
+        let Some(outcome) = outcome.filter(|outcome| outcome.status != Status::Skipped) else {
+            continue;
+        };
+        if first_run_with_task.is_none() {
+            first_run_with_task = Some(run_index);
+        }
+
+        let ongoing = outages.last_mut().filter(|outage| outage.recovery_run.is_none());
+        if let Some(outage) = ongoing {
+            if !has_failed(outcome) {
+                outage.recovery_run = Some(run_index);
+            }
+        } else if has_failed(outcome) {
+            outages.push(Outage {
+                first_failed_run: run_index,
+                recovery_run: None,
+            });
+        }
+    }
+
+    // A check such as "is it installed yet?" fails at first on each new host and never again. That is as intended.
+    if let [only_outage] = outages.as_slice()
+        && Some(only_outage.first_failed_run) == first_run_with_task
+    {
+        return Vec::new();
+    }
+    outages
 }

@@ -1,18 +1,26 @@
-//! The tasks that the time goes to.
+//! Finds the tasks that take most of a series' time.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Finding, Insight, Point, Series};
+use super::Insight;
+use super::finding::{Finding, Point};
+use super::series::Series;
 use crate::phrasing::{duration, plural};
+use crate::report::TaskName;
+use crate::report::alignment::Step;
 use crate::store::{Reader, Result, TaskOutline};
 
-/// A task is listed if it mostly takes this long, or has this share of its series' time.
-const NOTABLE_MS: i64 = 1000;
-const NOTABLE_SHARE: f64 = 0.25;
-const LEAST_RUNS_FOR_TREND: usize = 4;
+/// A task is listed if its 95th percentile is this long, or if it has this share of its series' time.
+const MIN_P95_MS: i64 = 1000;
+const MIN_SHARE: f64 = 0.25;
+
+const MIN_RUNS_FOR_TREND: usize = 4;
+/// A trend between these two is called steady.
+const QUICKER_TREND: f64 = 0.8;
+const SLOWER_TREND: f64 = 1.2;
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Slow {
@@ -21,93 +29,159 @@ pub struct Slow {
     pub total_ms: i64,
     pub median_ms: i64,
     pub p95_ms: i64,
-    /// Its part of the time of all the series' tasks, from 0 to 1.
+    /// The task's part of the time that all the series' tasks took, from 0 to 1.
     pub share: f64,
-    /// The median of the later half of the runs over that of the earlier half. Null with fewer than four runs.
+    /// The median of the later half of the runs, divided by that of the earlier half. Null with fewer than four runs.
     pub trend: Option<f64>,
 }
 
+/// How long one task took in each run that ran it.
+struct TaskTimes<'a> {
+    /// The task as the latest run had it.
+    task: &'a TaskOutline,
+    /// The milliseconds in each run, oldest first. There is at least one point.
+    history: Vec<Point>,
+}
+
 impl Insight for Slow {
-    fn find(_: &mut Reader, series: &Series) -> Result<Vec<Self>> {
-        let (mut steps, mut series_ms) = (BTreeMap::<_, (&TaskOutline, Vec<Point>)>::new(), 0);
-        for run in &series.runs {
-            if series
-                .hosts
-                .as_ref()
-                .is_some_and(|hosts| !run.outline.hosts.iter().any(|host| hosts.contains(&host.name)))
-            {
+    fn find(_reader: &mut Reader, series: &Series) -> Result<Vec<Self>> {
+        let times_by_step = times_by_step(series);
+        let series_ms = times_by_step.values().map(|times| total(&times.history)).sum();
+
+        let mut found = Vec::new();
+        for (step, times) in times_by_step {
+            if !series.includes_task(step.name) {
                 continue;
             }
-            for (step, task) in run.steps().into_iter().zip(&run.outline.tasks) {
-                let Some(value) = task.duration_ms.filter(|_| task.counts.total() > task.counts.skipped) else {
-                    continue;
-                };
-                series_ms += value;
-                let (latest, history) = steps.entry(step).or_insert((task, Vec::new()));
-                *latest = task;
-                match history.last_mut().filter(|point| point.run_id == task.run_id) {
-                    Some(earlier_batches) => earlier_batches.value += value,
-                    None => history.push(Point {
-                        run_id: task.run_id,
-                        value,
-                    }),
-                }
+            let slow = measure(series, times, series_ms);
+
+            // A task that the user selected is listed however quick it is.
+            if series.has_task_filter() || slow.p95_ms >= MIN_P95_MS || slow.share >= MIN_SHARE {
+                found.push(slow);
             }
         }
-        let asked_for = steps.into_iter().filter(|((name, _), _)| series.is_asked_for(*name));
-        let measured = asked_for.map(|(_, (task, history))| measure(series, task, history, series_ms));
-        Ok(measured
-            .filter(|slow| series.names.is_some() || slow.is_notable())
-            .collect())
+        Ok(found)
     }
 
-    fn weight(&self) -> i64 {
+    fn severity(&self) -> i64 {
         self.total_ms
     }
 }
 
-impl Slow {
-    fn is_notable(&self) -> bool {
-        self.p95_ms >= NOTABLE_MS || self.share >= NOTABLE_SHARE
+fn times_by_step(series: &Series) -> BTreeMap<Step, TaskTimes<'_>> {
+    let mut by_step = BTreeMap::new();
+    for aligned in series.runs.iter().filter(|run| series.includes_run(run)) {
+        for timed in aligned.timed_tasks() {
+            let times = by_step.entry(timed.step).or_insert(TaskTimes {
+                task: timed.task,
+                history: Vec::new(),
+            });
+            times.add(timed.task, timed.duration_ms);
+        }
+    }
+    by_step
+}
+
+impl<'a> TaskTimes<'a> {
+    /// Records one execution of the task. Under `serial` a run has one for each batch, and their times are added up.
+    fn add(&mut self, task: &'a TaskOutline, duration_ms: i64) {
+        self.task = task;
+        if let Some(point) = self.history.last_mut()
+            && point.run_id == task.run_id
+        {
+            point.value += duration_ms;
+        } else {
+            self.history.push(Point {
+                run_id: task.run_id,
+                value: duration_ms,
+            });
+        }
     }
 }
 
-fn sorted(points: &[Point]) -> Vec<i64> {
-    let mut values: Vec<_> = points.iter().map(|point| point.value).collect();
-    values.sort_unstable();
-    values
-}
+/// Computes a task's statistics. `series_ms` is the time that all the series' tasks took together.
+fn measure(series: &Series, times: TaskTimes, series_ms: i64) -> Slow {
+    let history = times.history;
+    let total_ms = total(&history);
+    let median_ms = median(&history);
+    let p95_ms = percentile_95(&history);
+    let trend = trend(&history);
 
-fn median(points: &[Point]) -> i64 {
-    let values = sorted(points);
-    (values[(values.len() - 1) / 2] + values[values.len() / 2]) / 2
-}
-
-fn measure(series: &Series, task: &TaskOutline, history: Vec<Point>, series_ms: i64) -> Slow {
-    let (total_ms, median_ms) = (history.iter().map(|point| point.value).sum::<i64>(), median(&history));
-    let p95_ms = sorted(&history)[(history.len() * 95).div_ceil(100) - 1];
-    let ratio = |part: i64, whole: i64| (part as f64 / whole.max(1) as f64 * 100.0).round() / 100.0;
-    let (earlier, later) = history.split_at(history.len() / 2);
-    let trend = (history.len() >= LEAST_RUNS_FOR_TREND).then(|| ratio(median(later), median(earlier)));
-    let direction = match trend {
-        Some(trend @ 1.2..) => format!(", {trend:.1} times as slow lately"),
-        Some(trend @ ..=0.8) => format!(", {:.0}% quicker lately", (1.0 - trend) * 100.0),
-        Some(_) => ", steady".to_owned(),
-        None => String::new(),
-    };
-    let ([total, median, p95], runs) = (
-        [total_ms, median_ms, p95_ms].map(duration),
+    let mut evidence = format!(
+        "{} in {}: median {}, p95 {}",
+        duration(total_ms),
         plural(history.len(), "run"),
+        duration(median_ms),
+        duration(p95_ms),
     );
-    let evidence = format!("{total} in {runs}: median {median}, p95 {p95}{direction}");
-    let runs = history.iter().rev().map(|point| point.run_id).collect();
-    let finding = series.finding(task, evidence, runs, history);
+    if let Some(trend) = trend {
+        evidence.push_str(", ");
+        evidence.push_str(&describe_trend(trend));
+    }
+
+    let finding = Finding {
+        series: series.name.clone(),
+        name: TaskName::from(times.task),
+        evidence,
+        runs: history.iter().rev().map(|point| point.run_id).collect(),
+        history,
+    };
     Slow {
         finding,
         total_ms,
         median_ms,
         p95_ms,
-        share: ratio(total_ms, series_ms),
+        share: rounded_ratio(total_ms, series_ms),
         trend,
     }
+}
+
+/// How many times as long the later half of the runs took as the earlier half, by their medians.
+fn trend(history: &[Point]) -> Option<f64> {
+    if history.len() < MIN_RUNS_FOR_TREND {
+        return None;
+    }
+    let (earlier, later) = history.split_at(history.len() / 2);
+    Some(rounded_ratio(median(later), median(earlier)))
+}
+
+fn describe_trend(trend: f64) -> String {
+    if trend >= SLOWER_TREND {
+        format!("{trend:.1} times as slow lately")
+    } else if trend <= QUICKER_TREND {
+        let percent_saved = (1.0 - trend) * 100.0;
+        format!("{percent_saved:.0}% quicker lately")
+    } else {
+        "steady".to_owned()
+    }
+}
+
+fn total(points: &[Point]) -> i64 {
+    points.iter().map(|point| point.value).sum()
+}
+
+fn median(points: &[Point]) -> i64 {
+    let values = sorted_values(points);
+    let lower_middle = values[(values.len() - 1) / 2];
+    let upper_middle = values[values.len() / 2];
+    (lower_middle + upper_middle) / 2
+}
+
+/// The smallest value that at least 95% of the points do not exceed.
+fn percentile_95(points: &[Point]) -> i64 {
+    let values = sorted_values(points);
+    let rank = (values.len() * 95).div_ceil(100);
+    values[rank - 1]
+}
+
+fn sorted_values(points: &[Point]) -> Vec<i64> {
+    let mut values: Vec<i64> = points.iter().map(|point| point.value).collect();
+    values.sort_unstable();
+    values
+}
+
+/// `part / whole`, to two decimal places. A `whole` of zero counts as one.
+fn rounded_ratio(part: i64, whole: i64) -> f64 {
+    let ratio = part as f64 / whole.max(1) as f64;
+    (ratio * 100.0).round() / 100.0
 }

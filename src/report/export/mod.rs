@@ -1,0 +1,39 @@
+//! Exports a run's results for other programs. Each result is written as it is read, so memory stays bounded.
+
+mod csv;
+mod junit;
+
+pub use self::csv::write_csv;
+pub use junit::write_junit;
+
+/// Replaces the characters that XML cannot hold even as references, and that spreadsheets cannot read either.
+/// A Windows line ending becomes a plain newline.
+fn replace_unprintable(text: &str) -> String {
+    text.replace("\r\n", "\n").replace(is_unprintable, "\u{fffd}")
+}
+
+fn is_unprintable(character: char) -> bool {
+    match character {
+        '\n' | '\t' => false,
+        '\u{fffe}' | '\u{ffff}' => true,
+        other => other.is_control(),
+    }
+}
+
+#[deprecated(note = "use write_junit")]
+pub fn junit(
+    reader: &mut crate::store::Reader,
+    run: &crate::model::objects::Run,
+    out: impl std::io::Write,
+) -> crate::store::Result<()> {
+    write_junit(reader, run, out)
+}
+
+#[deprecated(note = "use write_csv")]
+pub fn csv(
+    reader: &mut crate::store::Reader,
+    run: &crate::model::objects::Run,
+    out: impl std::io::Write,
+) -> crate::store::Result<()> {
+    write_csv(reader, run, out)
+}

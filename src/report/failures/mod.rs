@@ -1,0 +1,38 @@
+//! Reports why a run failed.
+//!
+//! `grouping` puts together the hosts that failed in the same way, which it tells by the `cause` of each message.
+//! `recurrence` then follows each group back through the earlier runs of the series.
+
+mod cause;
+mod grouping;
+mod objects;
+mod recurrence;
+
+pub use objects::{EarlierRun, Failure, Failures, Recurrence};
+
+use crate::model::objects::Run;
+use crate::model::status::Status;
+use crate::query::filter::Filter;
+use crate::query::page::Paging;
+use crate::store::{Reader, Result};
+
+/// One page of a run's failures. Unless the filter names statuses, these are its failed and unreachable results.
+pub fn failures(reader: &mut Reader, run: &Run, filter: &Filter, paging: &Paging) -> Result<Failures> {
+    let mut filter = filter.clone();
+    if filter.status.is_empty() {
+        filter.status = vec![Status::Failed, Status::Unreachable];
+    }
+
+    let groups = grouping::group_failures(reader, run, &filter)?;
+    let group_count = groups.len();
+    let mut page = paging.part_of(groups)?;
+    recurrence::set_recurrences(reader, run, &mut page.items)?;
+
+    Ok(Failures {
+        page: page.map(|group| group.failure),
+        group_count,
+        ignored: run.counts.ignored,
+        rescued: run.counts.rescued,
+        error: run.error.clone(),
+    })
+}
