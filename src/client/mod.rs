@@ -1,270 +1,170 @@
-//! One client for a daemon or a local database. The second runs the daemon's routes in this process, so both behave alike.
+//! One client for a daemon or a local database. For a database it runs the daemon's routes in this process, so the two
+//! behave alike.
 
-use std::io::{self, Read};
-use std::path::PathBuf;
+mod credentials;
+mod deprecated;
+mod error;
+mod local;
+mod remote;
+mod request;
+
+use std::io::{BufReader, Read};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
 use axum::Router;
-use axum::body::Body;
-use axum::http::{Method, Request, StatusCode, header};
-use futures_util::{TryStreamExt, stream};
+use axum::http::{Method, StatusCode};
 use serde::de::DeserializeOwned;
-use tempfile::TempDir;
-use tokio::runtime::Runtime;
-use tokio_util::io::{StreamReader, SyncIoBridge};
-use tokio_util::sync::CancellationToken;
-use tower::ServiceExt;
-use ureq::SendBody;
-use ureq::tls::{Certificate, ClientCert, PrivateKey, RootCerts, TlsConfig};
+use tokio::runtime::Handle;
 
+pub use credentials::Credentials;
+#[allow(deprecated, unused_imports)]
+pub use deprecated::{BadSetting, Unreachable};
+pub use error::ClientError;
+pub use remote::base_url;
+
+use crate::model::limits::MIB;
 use crate::redact::Redactor;
-use crate::server::{NDJSON, Problem, router};
-use crate::store::{Location, Store};
+use crate::server::Problem;
+use crate::store::Store;
+use local::LocalTransport;
+use remote::RemoteTransport;
+use request::{ApiRequest, Reply, ReplyBody, Upload};
 
+/// The names and values of a query string.
 pub type Query = Vec<(&'static str, String)>;
-pub type Upload = Box<dyn Read + Send>;
 
-/// For requests that a healthy daemon answers at once.
-const IMPATIENCE: Duration = Duration::from_secs(30);
-
-#[derive(Debug, thiserror::Error)]
-#[error("cannot reach {name}: {cause}; is `playlog serve` running there?")]
-pub struct Unreachable {
-    name: String,
-    cause: ureq::Error,
-}
-
-pub struct Credentials {
-    pub token: Option<String>,
-    pub ca_file: Option<PathBuf>,
-    pub client_cert: Option<PathBuf>,
-    pub client_key: Option<PathBuf>,
-}
-
-impl Credentials {
-    fn tls(&self) -> Result<TlsConfig> {
-        let certificates = |path| {
-            let found = crate::tls::certificates(path).map_err(BadSetting)?;
-            anyhow::Ok(
-                found
-                    .iter()
-                    .map(|der| Certificate::from_der(der).to_owned())
-                    .collect::<Vec<_>>(),
-            )
-        };
-        let roots = self
-            .ca_file
-            .as_ref()
-            .map(certificates)
-            .transpose()?
-            .map_or(RootCerts::PlatformVerifier, RootCerts::from);
-        let mut identity = None;
-        if let Some(path) = &self.client_cert {
-            let key_path = self.client_key.as_ref().unwrap_or(path);
-            let key = std::fs::read(key_path)
-                .map_err(ureq::Error::from)
-                .and_then(|pem| PrivateKey::from_pem(&pem));
-            let key = key.with_context(|| format!("cannot read a private key from {}", key_path.display()))?;
-            identity = Some(ClientCert::new_with_certs(&certificates(path)?, key));
-        }
-        Ok(TlsConfig::builder()
-            .root_certs(roots)
-            .client_cert(identity)
-            .unversioned_rustls_crypto_provider(crate::tls::provider())
-            .build())
-    }
-}
-
-/// A daemon's address as people type it, in the form that the callback gives it.
-pub fn base_url(url: &str) -> String {
-    let base = url.trim().trim_end_matches('/').trim_end_matches("/api/v1");
-    if base.contains("://") {
-        base.to_owned()
-    } else {
-        format!("http://{base}")
-    }
-}
+/// The timeout for requests that a healthy daemon answers at once.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
+const MAX_PROBLEM_BYTES: u64 = MIB as u64;
 
 pub struct Client {
-    /// The database or URL, fit to be shown.
+    /// The database or the URL, without any password, for messages.
     pub name: String,
     transport: Transport,
 }
 
 enum Transport {
-    /// The fields are dropped in this order, so the store closes outside the runtime.
-    Local {
-        router: Router,
-        runtime: Runtime,
-        _store: Arc<Store>,
-        scratch: Option<TempDir>,
-    },
-    Remote {
-        agent: ureq::Agent,
-        base: String,
-        token: Option<String>,
-        patience: Option<Duration>,
-    },
+    Local(LocalTransport),
+    Remote(RemoteTransport),
 }
 
 impl Client {
-    pub fn local(store: Arc<Store>, redactor: Arc<Redactor>) -> Result<Self> {
-        let runtime = tokio::runtime::Builder::new_multi_thread()
-            .worker_threads(1)
-            .enable_all()
-            .build()?;
-        let (name, router) = (
-            store.location().to_string(),
-            router(&store, redactor, CancellationToken::new()),
-        );
+    pub fn for_daemon(url: &str, credentials: Credentials) -> Result<Self, ClientError> {
+        let remote = RemoteTransport::new(url, credentials)?;
         Ok(Self {
-            name,
-            transport: Transport::Local {
-                router,
-                runtime,
-                _store: store,
-                scratch: None,
-            },
+            name: remote.display_url.clone(),
+            transport: Transport::Remote(remote),
         })
     }
 
-    /// Answers as a database that has not been made yet would.
-    pub fn empty(name: String, redactor: Arc<Redactor>) -> Result<Self> {
-        let folder = tempfile::tempdir()?;
-        let mut client = Self::local(
-            Arc::new(Store::new(Location::Sqlite(folder.path().join("empty.db")))),
-            redactor,
-        )?;
-        if let Transport::Local { scratch, .. } = &mut client.transport {
-            *scratch = Some(folder);
+    pub fn for_store(store: Arc<Store>, redactor: Arc<Redactor>) -> Result<Self, ClientError> {
+        let name = store.location().to_string();
+        let local = LocalTransport::for_store(store, redactor).map_err(ClientError::LocalSetup)?;
+        Ok(Self {
+            name,
+            transport: Transport::Local(local),
+        })
+    }
+
+    /// Makes a client that answers as an empty database would, without creating the one that the user named.
+    pub fn for_missing_database(name: String, redactor: Arc<Redactor>) -> Result<Self, ClientError> {
+        let local = LocalTransport::for_temporary_database(redactor).map_err(ClientError::LocalSetup)?;
+        Ok(Self {
+            name,
+            transport: Transport::Local(local),
+        })
+    }
+
+    /// Makes a client for a daemon's own routes, within that daemon. Use it only on a thread that may block.
+    pub fn for_router(name: String, router: Router, runtime: Handle) -> Self {
+        Self {
+            name,
+            transport: Transport::Local(LocalTransport::for_router(router, runtime)),
         }
-        Ok(Self { name, ..client })
     }
 
-    pub fn is_empty(&self) -> bool {
-        matches!(self.transport, Transport::Local { scratch: Some(_), .. })
+    /// Whether this client was made by [`Client::for_missing_database`].
+    pub fn is_database_missing(&self) -> bool {
+        match &self.transport {
+            Transport::Local(local) => local.has_temporary_database(),
+            Transport::Remote(_) => false,
+        }
     }
 
-    pub fn remote(url: &str, credentials: Credentials) -> Result<Self> {
-        let base = base_url(url);
-        let address = base
-            .split_once("://")
-            .filter(|(scheme, _)| matches!(*scheme, "http" | "https"));
-        let Some((scheme, address)) = address.filter(|_| base.parse::<axum::http::Uri>().is_ok()) else {
-            return Err(BadSetting(
-                "--url takes a daemon's address, such as http://127.0.0.1:8642; a database goes in --db".into(),
-            )
-            .into());
-        };
-        let name = format!("{scheme}://{}", address.rsplit('@').next().unwrap_or(address));
-        let config = ureq::Agent::config_builder()
-            .http_status_as_error(false)
-            .max_redirects(0)
-            .tls_config(credentials.tls()?);
-        // As in the callback, a proxy meant for the internet is not used to reach the daemon.
-        let agent = config
-            .proxy(None)
-            .timeout_connect(Some(Duration::from_secs(10)))
-            .build()
-            .into();
-        Ok(Self {
-            name,
-            transport: Transport::Remote {
-                agent,
-                base,
-                token: credentials.token,
-                patience: None,
-            },
-        })
-    }
-
-    /// Gives up on a frozen daemon.
-    pub fn impatient(mut self) -> Self {
-        if let Transport::Remote { patience, .. } = &mut self.transport {
-            *patience = Some(IMPATIENCE);
+    /// Makes each request give up on a daemon that has frozen. Imports and streams take too long for this.
+    pub fn with_request_timeout(mut self) -> Self {
+        if let Transport::Remote(remote) = &mut self.transport {
+            remote.timeout = Some(REQUEST_TIMEOUT);
         }
         self
     }
 
-    pub fn get<T: DeserializeOwned>(&self, path: &str, query: &Query) -> Result<T> {
-        let reply = io::BufReader::new(self.send(Method::GET, path, query, None)?);
-        serde_json::from_reader(reply).with_context(|| format!("{} did not answer as playlog does", self.name))
+    /// Gets a JSON document. Here and below, `path` is the part after `/api/v1`.
+    pub fn get_json<T: DeserializeOwned>(&self, path: &str, query: &Query) -> Result<T, ClientError> {
+        let body = self.get_body(path, query)?;
+        serde_json::from_reader(BufReader::new(body)).map_err(|source| ClientError::MalformedReply {
+            name: self.name.clone(),
+            source,
+        })
     }
 
-    /// The reply's body. A refusal is an error that holds the [`Problem`].
-    pub fn send(&self, method: Method, path: &str, query: &Query, upload: Option<Upload>) -> Result<Box<dyn Read>> {
-        let query = form_urlencoded::Serializer::new(String::new())
+    /// Gets a reply whose body is read as it arrives.
+    pub fn get_body(&self, path: &str, query: &Query) -> Result<ReplyBody, ClientError> {
+        self.request(Method::GET, path, query, None)
+    }
+
+    pub fn post(&self, path: &str, query: &Query, body: impl Read + Send + 'static) -> Result<ReplyBody, ClientError> {
+        self.request(Method::POST, path, query, Some(Box::new(body)))
+    }
+
+    pub fn delete(&self, path: &str) -> Result<(), ClientError> {
+        self.request(Method::DELETE, path, &Query::new(), None)?;
+        Ok(())
+    }
+
+    /// Sends a request, and returns the body of a successful reply.
+    fn request(
+        &self,
+        method: Method,
+        path: &str,
+        query: &Query,
+        upload: Option<Upload>,
+    ) -> Result<ReplyBody, ClientError> {
+        let query_string = form_urlencoded::Serializer::new(String::new())
             .extend_pairs(query)
             .finish();
-        let (status, body) = self.exchange(method, &format!("/api/v1{path}?{query}"), upload)?;
-        if status.is_success() {
-            return Ok(body);
+        let request = ApiRequest {
+            method,
+            target: format!("/api/v1{path}?{query_string}"),
+            upload,
+        };
+
+        let reply = match &self.transport {
+            Transport::Local(local) => local.send(request)?,
+            Transport::Remote(remote) => remote.send(request)?,
+        };
+        if !reply.status.is_success() {
+            return Err(self.error_for(reply));
         }
-        match serde_json::from_reader::<_, Problem>(body.take(1 << 20)) {
-            Ok(problem) if status == StatusCode::NOT_FOUND => Err(anyhow!("{problem} in {}", self.name)),
-            Ok(problem) => Err(problem.into()),
-            Err(_) if status.is_server_error() => {
-                Err(Problem::new(status, format!("{} answered {status}", self.name)).into())
-            }
-            Err(_) => Err(anyhow!(
-                "{} answered {status}; is that a playlog daemon's address?",
-                self.name
-            )),
-        }
+        Ok(reply.body)
     }
 
-    fn exchange(&self, method: Method, target: &str, upload: Option<Upload>) -> Result<(StatusCode, Box<dyn Read>)> {
-        let accepted = if upload.is_some() { NDJSON } else { "*/*" };
-        let request = Request::builder().method(method).header(header::ACCEPT, accepted);
-        match &self.transport {
-            Transport::Local { router, runtime, .. } => {
-                let body = upload.map_or_else(Body::empty, |upload| Body::from_stream(stream::iter(chunks(upload))));
-                let reply = runtime.block_on(router.clone().oneshot(request.uri(target).body(body)?))?;
-                let status = reply.status();
-                let reader = StreamReader::new(reply.into_body().into_data_stream().map_err(io::Error::other));
-                Ok((
-                    status,
-                    Box::new(SyncIoBridge::new_with_handle(reader, runtime.handle().clone())),
-                ))
-            }
-            Transport::Remote {
-                agent,
-                base,
-                token,
-                patience,
-            } => {
-                let mut request = request.uri(format!("{base}{target}"));
-                if let Some(token) = token {
-                    request = request.header(header::AUTHORIZATION, format!("Bearer {}", token.trim()));
-                }
-                let request = request.body(upload.map_or_else(SendBody::none, SendBody::from_owned_reader))?;
-                let reply = agent.run(agent.configure_request(request).timeout_global(*patience).build());
-                let reply = reply.map_err(|cause| Unreachable {
-                    name: self.name.clone(),
-                    cause,
-                })?;
-                Ok((reply.status(), Box::new(reply.into_body().into_reader())))
-            }
+    /// Turns a reply that is not a success into an error.
+    fn error_for(&self, reply: Reply) -> ClientError {
+        let name = self.name.clone();
+        let status = reply.status;
+
+        if let Ok(problem) = serde_json::from_reader::<_, Problem>(reply.body.take(MAX_PROBLEM_BYTES)) {
+            return match status {
+                StatusCode::NOT_FOUND => ClientError::NotFound { name, problem },
+                _ => ClientError::Refused(problem),
+            };
         }
+        // A proxy answers with its own 5xx page while the daemon behind it is down.
+        if status.is_server_error() {
+            return ClientError::Refused(Problem::new(status, format!("{name} answered {status}")));
+        }
+        ClientError::NotADaemon { name, status }
     }
 }
-
-/// The route reads its body on a thread that may block, so these reads hold up nothing.
-fn chunks(mut upload: Upload) -> impl Iterator<Item = io::Result<Vec<u8>>> {
-    std::iter::from_fn(move || {
-        let mut chunk = Vec::with_capacity(128 * 1024);
-        upload
-            .by_ref()
-            .take(128 * 1024)
-            .read_to_end(&mut chunk)
-            .map(|length| (length > 0).then_some(chunk))
-            .transpose()
-    })
-}
-
-/// A URL or a credential that the user must correct.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct BadSetting(String);

@@ -1,7 +1,7 @@
-//! Request bodies that cannot stall or overrun, and replies that are too large to hold in memory.
+//! Reads request bodies within limits of time and size, and builds replies that are too large to hold in memory.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Seek};
+use std::io::{self, BufWriter, Seek, Write};
 use std::pin::Pin;
 use std::time::{Duration, Instant};
 
@@ -12,101 +12,157 @@ use futures_util::{Stream, StreamExt, stream};
 use tokio::time::timeout;
 use tokio_util::io::ReaderStream;
 
-use super::Problem;
+use super::problem::Problem;
 use crate::model::limits::MIB;
 
-/// A client may keep the daemon waiting this long at a time, and in all this long plus a second for each [`PACE_BYTES`].
-const PAUSE: Duration = Duration::from_secs(30);
-const PACE_BYTES: u32 = 16 * 1024;
-/// Of a refused body. Most clients read no reply until they have sent everything.
-const DISCARDED_BYTES: usize = 64 * MIB;
+/// The media type of JSON lines.
+pub const NDJSON: &str = "application/x-ndjson";
+
+/// The longest wait for the next chunk of a body.
+const CHUNK_TIMEOUT: Duration = Duration::from_secs(30);
+/// A body that keeps arriving more slowly than this times out in the end, however short its pauses are.
+const MIN_BYTES_PER_SECOND: u32 = 16 * 1024;
+
+const MAX_DISCARDED_BYTES: usize = 64 * MIB;
+const DISCARD_TIMEOUT: Duration = Duration::from_secs(1);
+
+const REPLY_CHUNK_BYTES: usize = 64 * 1024;
 
 pub type Chunks = Pin<Box<dyn Stream<Item = io::Result<Bytes>> + Send>>;
 
-/// Ends after its first error.
+/// Turns a body into a stream that fails if the client sends too slowly. The stream ends after its first error.
 pub fn chunks(body: Body) -> Chunks {
-    let next = async |state: Option<(BodyDataStream, Duration)>| {
-        let ((mut data, patience), asked_at) = (state?, Instant::now());
-        let chunk = match timeout(patience, data.next()).await {
-            Ok(chunk) => chunk?.map_err(io::Error::other),
-            Err(_) => Err(io::Error::new(io::ErrorKind::TimedOut, "it was sent too slowly")),
-        };
-        let earned = chunk
-            .as_ref()
-            .ok()
-            .map(|bytes| Duration::from_secs(bytes.len() as u64) / PACE_BYTES);
-        Some((
-            chunk,
-            earned.map(|earned| (data, PAUSE.min(patience.saturating_sub(asked_at.elapsed()) + earned))),
-        ))
+    let timed_body = TimedBody {
+        data: body.into_data_stream(),
+        time_left: CHUNK_TIMEOUT,
     };
-    Box::pin(stream::unfold(Some((body.into_data_stream(), PAUSE)), next).fuse())
+    let chunks = stream::try_unfold(timed_body, TimedBody::next_chunk);
+    Box::pin(chunks.fuse())
 }
 
-/// `may_grow_to` is asked before each chunk is kept.
-pub async fn whole(
-    body: Body,
-    limit: usize,
-    mut may_grow_to: impl FnMut(usize) -> Result<(), Problem>,
-) -> Result<Vec<u8>, Problem> {
-    let (declared, mut bytes, mut chunks) = (body.size_hint().lower(), Vec::new(), chunks(body));
-    let too_large = || {
-        Problem::new(
-            StatusCode::PAYLOAD_TOO_LARGE,
-            format!("the body may have at most {} MiB", limit / MIB),
-        )
-    };
-    let mut refusal = (declared > limit as u64).then(too_large);
-    while refusal.is_none()
-        && let Some(chunk) = chunks.next().await
-    {
-        let chunk = chunk.map_err(|error| Problem::unreadable(&error, format!("cannot read the body: {error}")))?;
-        bytes.extend(chunk);
-        refusal = if bytes.len() > limit {
-            Some(too_large())
-        } else {
-            may_grow_to(bytes.len()).err()
+/// A body, and the time that its client may still keep the daemon waiting.
+struct TimedBody {
+    data: BodyDataStream,
+    /// Waiting uses this up. Each chunk adds to it by its size, up to [`CHUNK_TIMEOUT`].
+    time_left: Duration,
+}
+
+impl TimedBody {
+    /// Returns the next chunk and the rest of the body, or `None` at the body's end.
+    async fn next_chunk(mut self) -> io::Result<Option<(Bytes, Self)>> {
+        let waiting_since = Instant::now();
+        let chunk = match timeout(self.time_left, self.data.next()).await {
+            Ok(Some(chunk)) => chunk.map_err(io::Error::other)?,
+            Ok(None) => return Ok(None),
+            Err(_) => return Err(io::Error::new(io::ErrorKind::TimedOut, "it was sent too slowly")),
         };
+
+        let unused_time = self.time_left.saturating_sub(waiting_since.elapsed());
+        let added_time = Duration::from_secs(chunk.len() as u64) / MIN_BYTES_PER_SECOND;
+        self.time_left = CHUNK_TIMEOUT.min(unused_time + added_time);
+        Ok(Some((chunk, self)))
     }
-    let Some(refusal) = refusal else { return Ok(bytes) };
+}
+
+/// Reads a whole body into memory, or refuses it if it has more than `max_bytes`.
+pub async fn read_all(body: Body, max_bytes: usize) -> Result<Vec<u8>, Problem> {
+    read_all_reserving(body, max_bytes, |_| Ok(())).await
+}
+
+/// Like [`read_all`], but after each chunk it calls `reserve` with the size so far, which may refuse the body too.
+pub async fn read_all_reserving(
+    body: Body,
+    max_bytes: usize,
+    mut reserve: impl FnMut(usize) -> Result<(), Problem>,
+) -> Result<Vec<u8>, Problem> {
+    let declared_bytes = body.size_hint().lower();
+    let mut chunks = chunks(body);
+    if declared_bytes > max_bytes as u64 {
+        discard(chunks).await;
+        return Err(too_large(max_bytes));
+    }
+
+    let mut bytes = Vec::new();
+    let refusal = loop {
+        match chunks.next().await {
+            Some(Ok(chunk)) => bytes.extend_from_slice(&chunk),
+            Some(Err(error)) => {
+                return Err(Problem::unreadable_body(
+                    &error,
+                    format!("cannot read the body: {error}"),
+                ));
+            }
+            None => return Ok(bytes),
+        }
+        if bytes.len() > max_bytes {
+            break too_large(max_bytes);
+        }
+        if let Err(refusal) = reserve(bytes.len()) {
+            break refusal;
+        }
+    };
+
+    // The memory is freed before the wait for the rest of the body.
     drop(bytes);
     discard(chunks).await;
     Err(refusal)
 }
 
-/// Reads on for a moment, so that the client gets to see why it was refused.
-pub async fn discard(mut chunks: Chunks) {
-    let read = async {
-        let mut bytes = 0;
-        while bytes < DISCARDED_BYTES
-            && let Some(Ok(chunk)) = chunks.next().await
-        {
-            bytes += chunk.len();
-        }
-    };
-    let _ = timeout(Duration::from_secs(1), read).await;
+#[deprecated(note = "use read_all")]
+pub async fn whole(
+    body: Body,
+    limit: usize,
+    reserve: impl FnMut(usize) -> Result<(), Problem>,
+) -> Result<Vec<u8>, Problem> {
+    read_all_reserving(body, limit, reserve).await
 }
 
-/// A reply gathered in a temporary file, so that a slow client holds no database connection.
-pub struct Spooled(pub BufWriter<File>);
+fn too_large(max_bytes: usize) -> Problem {
+    let detail = format!("the body may have at most {} MiB", max_bytes / MIB);
+    Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail)
+}
 
-impl Spooled {
+/// Reads the rest of a refused body for a moment, and throws it away.
+///
+/// Most clients read no reply until they have sent everything, and would otherwise not learn why they were refused.
+pub async fn discard(mut chunks: Chunks) {
+    let read_to_end = async {
+        let mut discarded_bytes = 0;
+        while discarded_bytes < MAX_DISCARDED_BYTES
+            && let Some(Ok(chunk)) = chunks.next().await
+        {
+            discarded_bytes += chunk.len();
+        }
+    };
+    // The refusal is sent whether or not the body has ended by then.
+    let _ = timeout(DISCARD_TIMEOUT, read_to_end).await;
+}
+
+/// A reply that is written to a temporary file before it is sent, so that a slow client holds no database connection.
+pub struct FileReply {
+    file: BufWriter<File>,
+}
+
+impl FileReply {
     pub fn new() -> io::Result<Self> {
-        tempfile::tempfile().map(BufWriter::new).map(Self)
+        let file = BufWriter::new(tempfile::tempfile()?);
+        Ok(Self { file })
+    }
+
+    pub fn writer(&mut self) -> &mut impl Write {
+        &mut self.file
     }
 
     pub fn into_response(self, content_type: &'static str) -> io::Result<Response> {
-        let mut file = self.0.into_inner()?;
+        let mut file = self.file.into_inner()?;
         let length = file.stream_position()?;
         file.rewind()?;
-        let body = Body::from_stream(ReaderStream::with_capacity(tokio::fs::File::from_std(file), 64 * 1024));
-        Ok((
-            [
-                (header::CONTENT_TYPE, content_type.to_owned()),
-                (header::CONTENT_LENGTH, length.to_string()),
-            ],
-            body,
-        )
-            .into_response())
+
+        let headers = [
+            (header::CONTENT_TYPE, content_type.to_owned()),
+            (header::CONTENT_LENGTH, length.to_string()),
+        ];
+        let content = ReaderStream::with_capacity(tokio::fs::File::from_std(file), REPLY_CHUNK_BYTES);
+        Ok((headers, Body::from_stream(content)).into_response())
     }
 }

@@ -1,168 +1,159 @@
-//! Listens until a signal says to stop, then finishes the requests that it has accepted.
+//! Runs the daemon until a signal says to stop.
+//!
+//! One cancellation token stops everything: the connections and their event streams, upkeep, the webhook senders and
+//! the start-up job. The daemon waits for all of them, each within a timeout, and then closes the store. Only closing
+//! it makes SQLite fold its WAL into the database file.
 
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use axum::extract::Request;
 use axum::middleware::from_fn_with_state;
-use hyper::server::conn::http1;
-use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::service::TowerToHyperService;
-use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpListener;
+use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::Semaphore;
+use tokio::task::JoinSet;
 use tokio::time::timeout;
-use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
-use tower::ServiceExt;
 
-use super::guard::{self, Guard, Tokenless};
-use super::{pages, router, upkeep};
+use super::connections::HttpServer;
+use super::guard::{self, AnonymousAccess, Guard};
+use super::{pages, routes, upkeep};
 use crate::model::retention::Retention;
 use crate::redact::Redactor;
 use crate::store::Store;
-use crate::webhook::{self, Webhook};
+use crate::webhook::{Sender, Webhook};
 
-/// An unfinished request loses nothing: its sender was never acknowledged, and sends again.
-const FAREWELL: Duration = Duration::from_secs(20);
-/// For a TLS handshake, a request's headers, or the next request. Heartbeats come twice as often.
-const HEADER_WAIT: Duration = Duration::from_secs(30);
-const HEADER_BYTES: usize = 128 * 1024;
-/// Further clients wait to be accepted.
-const CONNECTIONS: u32 = 4096;
-/// SIGXFSZ. Handling it turns a write past a limit on file size into an error, as on a full disk.
-const FILE_TOO_LARGE: SignalKind = SignalKind::from_raw(25);
+/// How long a daemon that is stopping waits for open requests. Dropping one loses nothing, because its sender was
+/// never acknowledged and will send again.
+const REQUEST_SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(20);
+/// How long it then waits for the background jobs, which may be held up by a webhook or by the database.
+const JOB_SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(2);
+/// How long it then waits for any thread that is still blocked.
+const THREAD_SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// The signal for a write past the limit on a file's size.
+const SIGXFSZ: SignalKind = SignalKind::from_raw(25);
 
 pub struct Daemon {
     pub store: Arc<Store>,
     pub redactor: Arc<Redactor>,
     pub tls: Option<rustls::ServerConfig>,
-    /// A prefix that a proxy leaves on the paths: empty, or a slash and a name.
+    /// The prefix that a proxy leaves on the paths, such as `/playlog`. It may be empty.
     pub base_path: String,
-    /// Where people reach the pages, for the links that webhooks get.
+    /// Where people reach the pages, for the links that are sent to webhooks.
     pub public_url: String,
     pub webhooks: Vec<Webhook>,
-    pub tokenless: Tokenless,
+    pub anonymous_access: AnonymousAccess,
     pub allowed_hosts: Vec<String>,
+    /// How long a running run may be silent before it is marked as incomplete.
     pub incomplete_after: Duration,
     pub retention: Retention,
 }
 
-#[derive(Clone)]
-struct Service {
-    routes: Router,
-    base_path: Arc<str>,
-    tls: Option<TlsAcceptor>,
-    stop: CancellationToken,
-}
-
 impl Daemon {
-    /// `ready` is called once signals are handled.
-    pub fn serve(self, listener: std::net::TcpListener, ready: impl FnOnce()) -> io::Result<()> {
+    /// Serves requests until SIGTERM or SIGINT comes, and then closes the store.
+    ///
+    /// `on_ready` is called once those signals are handled. `startup_job` then runs beside the requests, on a thread of
+    /// the daemon's runtime that may block. It is given the routes without the guard, and must return soon after the
+    /// token is cancelled.
+    pub fn serve(
+        self,
+        listener: std::net::TcpListener,
+        on_ready: impl FnOnce(),
+        startup_job: impl FnOnce(Router, CancellationToken) + Send + 'static,
+    ) -> io::Result<()> {
+        // Closing a PostgreSQL connection blocks, so the last reference to the store must be dropped outside the runtime.
+        let store = self.store.clone();
+
+        let runtime = Runtime::new()?;
+        let outcome = runtime.block_on(self.run_until_signal(listener, on_ready, startup_job));
+        runtime.shutdown_timeout(THREAD_SHUTDOWN_TIMEOUT);
+
+        drop(store);
+        outcome
+    }
+
+    async fn run_until_signal(
+        self,
+        listener: std::net::TcpListener,
+        on_ready: impl FnOnce(),
+        startup_job: impl FnOnce(Router, CancellationToken) + Send + 'static,
+    ) -> io::Result<()> {
+        let mut terminate = signal(SignalKind::terminate())?;
+        let mut interrupt = signal(SignalKind::interrupt())?;
+        // Unhandled, this signal would kill the daemon. Handled, it lets the write fail as it does on a full disk.
+        let _file_too_large = signal(SIGXFSZ)?;
+
         listener.set_nonblocking(true)?;
-        let runtime = tokio::runtime::Runtime::new()?;
-        let guard = Arc::new(Guard::new(self.store.clone(), self.tokenless, self.allowed_hosts));
+        let listener = TcpListener::from_std(listener)?;
+
         let stop = CancellationToken::new();
-        let service = Service {
-            routes: router(&self.store, self.redactor, stop.clone())
-                .layer(from_fn_with_state(guard, guard::check))
-                .layer(from_fn_with_state(
-                    self.base_path.as_str().into(),
-                    pages::browser::attend,
-                )),
-            base_path: self.base_path.into(),
-            tls: self.tls.map(|config| Arc::new(config).into()),
-            stop,
-        };
-        let served = runtime.block_on(async {
-            let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-            let (_handled, listener) = (signal(FILE_TOO_LARGE)?, TcpListener::from_std(listener)?);
-            let places = Arc::new(Semaphore::new(CONNECTIONS as usize));
-            upkeep::start(Arc::downgrade(&self.store), self.incomplete_after, self.retention);
-            webhook::start(&self.store, self.webhooks, &self.public_url);
-            ready();
-            tokio::select! {
-                () = service.accept(listener, &places) => {}
-                _ = terminate.recv() => {}
-                _ = interrupt.recv() => {}
-            }
-            tracing::info!("stopping");
-            service.stop.cancel();
-            if timeout(FAREWELL, places.acquire_many(CONNECTIONS)).await.is_err() {
-                tracing::warn!("some requests were still open and are dropped");
-            }
-            Ok(())
-        });
-        runtime.shutdown_timeout(Duration::from_secs(1));
-        served
+        let router = routes::router(&self.store, self.redactor.clone(), stop.clone());
+        let mut jobs = self.start_background_jobs(&stop);
+        let server = self.into_http_server(router.clone(), stop.clone());
+
+        on_ready();
+        let job_stop = stop.clone();
+        jobs.spawn_blocking(move || startup_job(router, job_stop));
+
+        tokio::select! {
+            () = server.accept_connections(listener) => {}
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+
+        tracing::info!("stopping");
+        stop.cancel();
+        wait_for_shutdown(server, jobs).await;
+        Ok(())
+    }
+
+    fn start_background_jobs(&self, stop: &CancellationToken) -> JoinSet<()> {
+        let mut jobs = JoinSet::new();
+        jobs.spawn(upkeep::watch_for_silent_runs(
+            self.store.clone(),
+            self.incomplete_after,
+            stop.clone(),
+        ));
+        jobs.spawn(upkeep::keep_deleting_old_runs(
+            self.store.clone(),
+            self.retention.clone(),
+            stop.clone(),
+        ));
+
+        for (index, webhook) in self.webhooks.iter().enumerate() {
+            let sender = Sender::new(webhook.clone(), index + 1, self.public_url.clone());
+            jobs.spawn(sender.run(self.store.clone(), stop.clone()));
+        }
+        jobs
+    }
+
+    /// Puts the guard and the browser's middleware in front of `router`.
+    fn into_http_server(self, router: Router, stop: CancellationToken) -> HttpServer {
+        let guard = Arc::new(Guard::new(self.store, self.anonymous_access, self.allowed_hosts));
+        let base_path: Arc<str> = self.base_path.into();
+
+        // The layer that is added last is the outer one, so that it can show the guard's refusals as pages too.
+        let guarded_router = router
+            .layer(from_fn_with_state(guard, guard::check_request))
+            .layer(from_fn_with_state(base_path.clone(), pages::browser::attend));
+        HttpServer::new(guarded_router, base_path, self.tls, stop)
     }
 }
 
-impl Service {
-    async fn accept(&self, listener: TcpListener, places: &Arc<Semaphore>) {
-        while let Ok(place) = places.clone().acquire_owned().await {
-            match listener.accept().await {
-                Ok((stream, _)) => {
-                    let service = self.clone();
-                    tokio::spawn(async move { (service.connect(stream).await, place) });
-                }
-                Err(error) => {
-                    tracing::warn!(%error, "cannot accept a connection");
-                    tokio::time::sleep(Duration::from_millis(500)).await;
-                }
-            }
-        }
+/// Waits for the requests and then for the jobs, all of which have been told to stop.
+async fn wait_for_shutdown(server: HttpServer, mut jobs: JoinSet<()>) {
+    if timeout(REQUEST_SHUTDOWN_TIMEOUT, server.all_closed()).await.is_err() {
+        tracing::warn!("some requests were still open and are dropped");
     }
 
-    async fn connect(self, stream: TcpStream) {
-        // Without it a reply is merely slower.
-        let _ = stream.set_nodelay(true);
-        let Some(tls) = &self.tls else {
-            return self.converse(stream).await;
-        };
-        match timeout(HEADER_WAIT, tls.accept(stream))
-            .await
-            .map_err(io::Error::from)
-            .flatten()
-        {
-            Ok(stream) => self.converse(stream).await,
-            Err(error) => tracing::debug!(%error, "a TLS handshake failed"),
-        }
-    }
+    // Dropping the router waits for the queue's writers. The database may hold those up, so it counts as a job.
+    jobs.spawn_blocking(move || drop(server));
 
-    async fn converse(self, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) {
-        let base_path = self.base_path;
-        let routes = self
-            .routes
-            .map_request(move |request| without_base_path(request, &base_path));
-        let mut builder = http1::Builder::new();
-        builder
-            .timer(TokioTimer::new())
-            .header_read_timeout(HEADER_WAIT)
-            .max_buf_size(HEADER_BYTES);
-        let mut connection =
-            std::pin::pin!(builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes)));
-        if self.stop.run_until_cancelled(connection.as_mut()).await.is_none() {
-            connection.as_mut().graceful_shutdown();
-            // A connection's failure is its client's to see.
-            let _ = connection.await;
-        }
+    let all_jobs_ended = async { while jobs.join_next().await.is_some() {} };
+    if timeout(JOB_SHUTDOWN_TIMEOUT, all_jobs_ended).await.is_err() {
+        tracing::debug!("some background jobs had not ended and are dropped");
     }
-}
-
-fn without_base_path<B>(mut request: Request<B>, base_path: &str) -> Request<B> {
-    let target = request
-        .uri()
-        .path_and_query()
-        .and_then(|target| target.as_str().strip_prefix(base_path));
-    if let Some(uri) = target
-        .filter(|rest| rest.starts_with('/'))
-        .and_then(|rest| rest.parse().ok())
-    {
-        *request.uri_mut() = uri;
-    }
-    request
 }

@@ -1,82 +1,123 @@
 //! Reads paths and query strings. An unknown parameter or a bad value is a 400 that names it.
 
+use std::borrow::Cow;
+use std::fmt::Display;
 use std::marker::PhantomData;
 
 use axum::extract::{FromRequestParts, Path};
 use axum::http::request::Parts;
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use utoipa::IntoParams;
-use utoipa::openapi::path::{Parameter as Documented, ParameterBuilder, ParameterIn};
-use utoipa::openapi::schema::{ArrayBuilder, ObjectBuilder, Type};
-use utoipa::openapi::{RefOr, Required, Schema};
 
-use super::Problem;
+use super::problem::Problem;
 use crate::model::objects::RunRef;
-use crate::query::filter::{Filter, Kind, List, count_up_to};
-use crate::query::page::{DEFAULT_LIMIT, MAX_LIMIT, Paging};
+use crate::query::filter::{Filter, List, count_up_to};
+use crate::query::page::{MAX_LIMIT, Paging};
 
+pub const LIMIT_PARAMETER: &str = "limit";
+pub const CURSOR_PARAMETER: &str = "cursor";
+
+/// One `name=value` of a query string, decoded.
+pub struct QueryParameter<'a> {
+    pub name: Cow<'a, str>,
+    pub value: Cow<'a, str>,
+}
+
+impl QueryParameter<'_> {
+    /// Refuses the parameter unless its name is among those that the route takes.
+    pub fn require_known(&self, known_names: &[&str]) -> Result<(), Problem> {
+        let name = self.name.as_ref();
+        if known_names.contains(&name) {
+            return Ok(());
+        }
+        let choices = if known_names.is_empty() {
+            "none".to_owned()
+        } else {
+            known_names.join(", ")
+        };
+        let detail = format!("unknown parameter {name:?}; this route takes {choices}");
+        Err(Problem::bad_request(detail))
+    }
+
+    /// Gives the value to `parse`, and turns its error into a 400 that names the parameter.
+    pub fn parse_with<T, E: Display>(&self, parse: impl FnOnce(&str) -> Result<T, E>) -> Result<T, Problem> {
+        parse(&self.value).map_err(|reason| self.invalid(reason))
+    }
+
+    /// Makes the 400 which says that this parameter's value is wrong.
+    pub fn invalid(&self, reason: impl Display) -> Problem {
+        Problem::bad_request(format!("{}: {reason}", self.name))
+    }
+
+    /// Adds the value to `filter`, if the parameter is one of the filters of list `L`.
+    pub fn apply_to_filter<L: List>(&self, filter: &mut Filter) -> Result<(), Problem> {
+        match L::parameters().find(|definition| definition.name == self.name) {
+            Some(definition) => self.parse_with(|value| definition.apply(filter, value)),
+            None => Ok(()),
+        }
+    }
+}
+
+/// The request's query string, which is empty if it has none.
 pub fn query_of(parts: &Parts) -> &str {
     parts.uri.query().unwrap_or_default()
 }
 
-/// Gives each parameter to `take`, which may refuse its value. `known` are the names that the route has.
-pub fn each_parameter(
-    query: &str,
-    known: &[&str],
-    mut take: impl FnMut(&str, &str) -> Result<(), String>,
-) -> Result<(), Problem> {
-    for (name, value) in form_urlencoded::parse(query.as_bytes()) {
-        if !known.contains(&&*name) {
-            let choices = if known.is_empty() {
-                "none".into()
-            } else {
-                known.join(", ")
-            };
-            return Err(Problem::bad_request(format!(
-                "unknown parameter {name:?}; this route takes {choices}"
-            )));
-        }
-        take(&name, &value).map_err(|reason| Problem::bad_request(format!("{name}: {reason}")))?;
-    }
-    Ok(())
+pub fn query_parameters(query: &str) -> impl Iterator<Item = QueryParameter<'_>> {
+    form_urlencoded::parse(query.as_bytes()).map(|(name, value)| QueryParameter { name, value })
 }
 
-/// For a route with one parameter, which may be left out.
+/// The names that a route takes: those of the filters of list `L`, and then `other_names`.
+pub fn filter_names_and<L: List>(other_names: &[&'static str]) -> Vec<&'static str> {
+    let mut names: Vec<_> = L::parameters().map(|definition| definition.name).collect();
+    names.extend_from_slice(other_names);
+    names
+}
+
+/// Reads the query of a route that takes one parameter, which may be left out. If it is repeated, the last counts.
+pub fn optional_parameter<T, E: Display>(
+    parts: &Parts,
+    name: &str,
+    parse: impl Fn(&str) -> Result<T, E>,
+) -> Result<Option<T>, Problem> {
+    let mut parsed = None;
+    for parameter in query_parameters(query_of(parts)) {
+        parameter.require_known(&[name])?;
+        parsed = Some(parameter.parse_with(&parse)?);
+    }
+    Ok(parsed)
+}
+
+/// Like [`optional_parameter`], for a parameter that takes any text.
+pub fn optional_text(parts: &Parts, name: &str) -> Result<Option<String>, Problem> {
+    optional_parameter(parts, name, str::parse::<String>)
+}
+
+#[deprecated(note = "use optional_parameter or optional_text")]
 pub fn only_parameter<T>(
     parts: &Parts,
     name: &str,
     parse: fn(&str) -> Result<T, String>,
 ) -> Result<Option<T>, Problem> {
-    let mut parsed = None;
-    each_parameter(query_of(parts), &[name], |_, value| {
-        parse(value).map(|value| parsed = Some(value))
-    })?;
-    Ok(parsed)
+    optional_parameter(parts, name, parse)
 }
 
-pub fn documented(name: &str, description: &str, schema: impl Into<RefOr<Schema>>) -> Documented {
-    let builder = ParameterBuilder::new()
-        .name(name)
-        .parameter_in(ParameterIn::Query)
-        .required(Required::False);
-    builder.description(Some(description)).schema(Some(schema)).build()
-}
-
-pub fn of_type(kind: Type) -> ObjectBuilder {
-    ObjectBuilder::new().schema_type(kind)
-}
-
+/// Refuses a request that has any query parameter.
 pub struct NoParameters;
 
 impl<S: Sync> FromRequestParts<S> for NoParameters {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
-        each_parameter(query_of(parts), &[], |_, _| Ok(())).map(|()| Self)
+        for parameter in query_parameters(query_of(parts)) {
+            parameter.require_known(&[])?;
+        }
+        Ok(Self)
     }
 }
 
-/// The filter and the page that a list is asked for.
+/// The filter and the page that a request for a list names. `L` says which filters the list takes.
 pub struct Listing<L> {
     pub filter: Filter,
     pub paging: Paging,
@@ -87,19 +128,19 @@ impl<L: List, S: Sync> FromRequestParts<S> for Listing<L> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
-        let (mut filter, mut paging) = (Filter::default(), Paging::default());
-        let known: Vec<_> = L::parameters()
-            .map(|parameter| parameter.name)
-            .chain(["limit", "cursor"])
-            .collect();
-        each_parameter(query_of(parts), &known, |name, value| {
-            match L::parameters().find(|parameter| parameter.name == name) {
-                Some(parameter) => parameter.apply(&mut filter, value)?,
-                None if name == "cursor" => paging.cursor = Some(value.to_owned()),
-                None => paging.limit = count_up_to(MAX_LIMIT, value)?,
+        let known_names = filter_names_and::<L>(&[LIMIT_PARAMETER, CURSOR_PARAMETER]);
+        let mut filter = Filter::default();
+        let mut paging = Paging::default();
+
+        for parameter in query_parameters(query_of(parts)) {
+            parameter.require_known(&known_names)?;
+            match parameter.name.as_ref() {
+                LIMIT_PARAMETER => paging.limit = parameter.parse_with(|value| count_up_to(MAX_LIMIT, value))?,
+                CURSOR_PARAMETER => paging.cursor = Some(parameter.value.into_owned()),
+                _ => parameter.apply_to_filter::<L>(&mut filter)?,
             }
-            Ok(())
-        })?;
+        }
+
         Ok(Self {
             filter,
             paging,
@@ -108,55 +149,17 @@ impl<L: List, S: Sync> FromRequestParts<S> for Listing<L> {
     }
 }
 
-/// Documents a list's filters.
-pub struct FilterOf<L>(PhantomData<L>);
-
-impl<L: List> IntoParams for FilterOf<L> {
-    fn into_params(_: impl Fn() -> Option<ParameterIn>) -> Vec<Documented> {
-        let filters = L::parameters().map(|parameter| {
-            let text = of_type(Type::String).min_length(Some(1));
-            let schema: RefOr<Schema> = match parameter.kind {
-                Kind::Pattern(_) | Kind::Search => ArrayBuilder::new().items(text).into(),
-                Kind::Choice(words, _) => ArrayBuilder::new()
-                    .items(text.enum_values(Some(words.iter().copied())))
-                    .into(),
-                Kind::Time(..) => text.into(),
-                Kind::Number(_) => ArrayBuilder::new()
-                    .items(of_type(Type::Integer).minimum(Some(1)))
-                    .into(),
-                Kind::Count(most, _) => of_type(Type::Integer).minimum(Some(1)).maximum(Some(most)).into(),
-            };
-            documented(parameter.name, parameter.help, schema)
-        });
-        filters.collect()
-    }
-}
-
-impl<L: List> IntoParams for Listing<L> {
-    fn into_params(place: impl Fn() -> Option<ParameterIn>) -> Vec<Documented> {
-        let limit = of_type(Type::Integer)
-            .minimum(Some(1))
-            .maximum(Some(MAX_LIMIT))
-            .default(Some(DEFAULT_LIMIT.into()));
-        let cursor = documented("cursor", "The `next` of the previous page", of_type(Type::String));
-        [
-            FilterOf::<L>::into_params(place),
-            vec![documented("limit", "Items on a page", limit), cursor],
-        ]
-        .concat()
-    }
-}
-
-/// A route's path parameters.
+/// A route's path parameters. Unlike axum's [`Path`], it refuses a bad one with a [`Problem`].
 pub struct Segments<T>(pub T);
 
 impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Segments<T> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
-        let path = Path::from_request_parts(parts, state).await;
-        path.map(|Path(segments)| Self(segments))
-            .map_err(|rejection| Problem::bad_request(rejection.body_text()))
+        match Path::from_request_parts(parts, state).await {
+            Ok(Path(segments)) => Ok(Self(segments)),
+            Err(rejection) => Err(Problem::bad_request(rejection.body_text())),
+        }
     }
 }
 
@@ -167,35 +170,23 @@ impl<S: Send + Sync> FromRequestParts<S> for RunPath {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
-        #[derive(serde::Deserialize)]
-        struct Named {
+        #[derive(Deserialize)]
+        struct RunSegment {
             run: String,
         }
-        let Segments(Named { run }) = Segments::from_request_parts(parts, state).await?;
-        run.parse().map(Self).map_err(Problem::bad_request)
+
+        let Segments(RunSegment { run }) = Segments::from_request_parts(parts, state).await?;
+        let run = run.parse::<RunRef>().map_err(Problem::bad_request)?;
+        Ok(Self(run))
     }
 }
 
-impl IntoParams for RunPath {
-    fn into_params(_: impl Fn() -> Option<ParameterIn>) -> Vec<Documented> {
-        let pattern = "^([0-9]{1,18}|last|[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12})$";
-        let run = documented(
-            "run",
-            "A run's id, its uuid, or `last`",
-            of_type(Type::String).pattern(Some(pattern)),
-        );
-        vec![
-            ParameterBuilder::from(run)
-                .parameter_in(ParameterIn::Path)
-                .required(Required::True)
-                .build(),
-        ]
-    }
-}
-
-/// The `{number}` of one of a run's parts.
-#[derive(serde::Deserialize, IntoParams)]
+/// The `{number}` in the path of one of a run's results or files.
+#[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Path)]
-pub struct NumberedEvent {
+pub struct NumberPath {
     pub number: u32,
 }
+
+#[deprecated(note = "use NumberPath")]
+pub type NumberedEvent = NumberPath;

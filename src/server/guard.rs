@@ -1,23 +1,26 @@
-//! Who may ask. Until a token has been made the daemon trusts its own machine; from then on, only tokens.
+//! Decides who may make a request. Until a token has been made, the daemon trusts its own machine. From then on, it
+//! trusts only tokens.
 
 use std::net::IpAddr;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use axum::extract::{Request, State};
+use axum::http::request::Parts;
 use axum::http::uri::Authority;
-use axum::http::{Method, StatusCode, header, request::Parts};
+use axum::http::{HeaderValue, Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::Response;
-use tokio::sync::Mutex;
 
-use super::body::{chunks, discard};
-use super::pages::sign_in;
-use super::problem::{FOREIGN_HOST, Problem};
-use crate::model::access::{Token, token_digest};
+use super::extract::{query_of, query_parameters};
+use super::problem::{Problem, ProblemCode};
+use super::token_cache::{OnFailure, TokenCache, Tokens};
+use super::{body, token_cookie};
+use crate::model::access::{Token, TokenDigest, token_digest};
 use crate::model::status::Scope;
-use crate::store::{self, Store};
+use crate::store::Store;
 
+/// These paths need no token.
 const OPEN_PATHS: [&str; 5] = [
     "/healthz",
     "/sign-in",
@@ -25,170 +28,200 @@ const OPEN_PATHS: [&str; 5] = [
     "/assets/style.css",
     "/assets/script.js",
 ];
-/// How long the tokens are trusted without asking the database: usually, and when an unknown one is shown.
-const FRESH: Duration = Duration::from_millis(500);
-const FRESH_FOR_UNKNOWN: Duration = Duration::from_millis(20);
 
-/// Who is let in while there are no tokens.
+/// How long the tokens are trusted before they are read from the database again.
+const MAX_CACHE_AGE: Duration = Duration::from_millis(500);
+/// The same, for a request whose token is not among them, and so may just have been made.
+const MAX_CACHE_AGE_FOR_UNKNOWN_TOKEN: Duration = Duration::from_millis(20);
+
+/// Who is let in while the database has no tokens.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Tokenless {
+pub enum AnonymousAccess {
+    /// The daemon listens on loopback.
     ThisMachine,
     /// The daemon listens beyond loopback, and was told that it may do so without tokens.
     Anyone,
+    /// The daemon listens beyond loopback, and was not told so.
     Nobody,
 }
 
 pub struct Guard {
-    store: Arc<Store>,
-    tokenless: Tokenless,
+    cache: TokenCache,
+    anonymous_access: AnonymousAccess,
+    /// The names that a request's `Host` header may have while there are no tokens.
     allowed_hosts: Vec<String>,
-    known: Mutex<Known>,
 }
 
-#[derive(Default)]
-struct Known {
-    read_at: Option<Instant>,
-    tokens: Option<Arc<Vec<Token>>>,
-    failure: Option<store::Error>,
+/// The middleware that passes a request on only if the guard allows it.
+pub async fn check_request(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Result<Response, Problem> {
+    let (parts, request_body) = request.into_parts();
+    if let Err(problem) = guard.authorize(&parts).await {
+        body::discard(body::chunks(request_body)).await;
+        return Err(problem);
+    }
+
+    let mut response = next.run(Request::from_parts(parts, request_body)).await;
+    let no_sniffing = HeaderValue::from_static("nosniff");
+    response
+        .headers_mut()
+        .insert(header::X_CONTENT_TYPE_OPTIONS, no_sniffing);
+    Ok(response)
 }
 
 impl Guard {
-    pub fn new(store: Arc<Store>, tokenless: Tokenless, mut allowed_hosts: Vec<String>) -> Self {
-        allowed_hosts.push("localhost".into());
-        allowed_hosts.extend(
-            (tokenless == Tokenless::Anyone).then(|| gethostname::gethostname().to_string_lossy().into_owned()),
-        );
+    pub fn new(store: Arc<Store>, anonymous_access: AnonymousAccess, mut allowed_hosts: Vec<String>) -> Self {
+        allowed_hosts.push("localhost".to_owned());
+        if anonymous_access == AnonymousAccess::Anyone {
+            allowed_hosts.push(gethostname::gethostname().to_string_lossy().into_owned());
+        }
         Self {
-            store,
-            tokenless,
+            cache: TokenCache::new(store),
+            anonymous_access,
             allowed_hosts,
-            known: Mutex::default(),
         }
     }
 
-    /// The last tokens known serve only what needs no database.
-    async fn tokens(&self, fresh: Duration, may_be_stale: bool) -> Result<Arc<Vec<Token>>, Problem> {
-        let mut known = self.known.lock().await;
-        if known.read_at.is_none_or(|read_at| read_at.elapsed() >= fresh) {
-            let store = self.store.clone();
-            let read = tokio::task::spawn_blocking(move || store.reader()?.tokens())
-                .await
-                .map_err(Problem::internal)?;
-            known.failure = read.map(|tokens| known.tokens = Some(Arc::new(tokens))).err();
-            known.read_at = Some(Instant::now());
+    async fn authorize(&self, request: &Parts) -> Result<(), Problem> {
+        if !request.method.is_safe() && is_cross_site(request) {
+            let detail = "a page of another site may not change the history";
+            return Err(Problem::new(StatusCode::FORBIDDEN, detail));
         }
-        match (known.tokens.clone(), known.failure.clone()) {
-            (Some(tokens), _) if may_be_stale => Ok(tokens),
-            (_, Some(failure)) => Err(failure.into()),
-            (tokens, None) => Ok(tokens.unwrap_or_default()),
-        }
-    }
 
-    async fn import_run(
-        &self,
-        Parts {
-            method, uri, headers, ..
-        }: &Parts,
-    ) -> Result<(), Problem> {
-        let (path, query) = (
-            uri.path(),
-            form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()),
-        );
-        let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
-        if !method.is_safe() && is_cross_site(text("sec-fetch-site"), text("origin"), text("host")) {
-            return Err(Problem::new(
-                StatusCode::FORBIDDEN,
-                "a page of another site may not change the history",
-            ));
-        }
-        let shown = text("authorization")
-            .and_then(|value| value.split_once(' '))
-            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-        // A cookie serves for what the pages do, and no more.
-        let cookie = || sign_in::cookie(headers).filter(|_| method.is_safe() || path == "/upload");
-        let shown = shown.map(|(_, token)| token).or_else(cookie);
-        let digest = shown.map(|token| token_digest(token.trim()));
-        let is_shown = |token: &&Token| digest.is_some_and(|digest| token.digest == digest);
-        let mut tokens = self.tokens(FRESH, path == "/metrics").await?;
-        if digest.is_some() && !tokens.iter().any(|token| is_shown(&token)) {
-            tokio::time::sleep(FRESH_FOR_UNKNOWN).await;
-            tokens = self.tokens(FRESH_FOR_UNKNOWN, false).await?;
-        }
+        let digest = presented_token(request).map(|token| token_digest(token.trim()));
+        let tokens = self.current_tokens(request, digest.as_ref()).await?;
         if tokens.is_empty() {
-            return self.admit_without_tokens(text("host").unwrap_or("localhost"));
+            return self.authorize_anonymous(request);
         }
-        let needed = match *method {
-            _ if OPEN_PATHS.contains(&path) => return Ok(()),
-            _ if method.is_safe() => Scope::Read,
-            // Bringing a deleted run back undoes what an admin did.
-            Method::POST if !query.clone().any(|(name, value)| name == "force" && value != "false") => Scope::Write,
-            _ => Scope::Admin,
+        if OPEN_PATHS.contains(&request.uri.path()) {
+            return Ok(());
+        }
+
+        let Some(digest) = digest else {
+            let detail = "this daemon needs a token: set PLAYLOG_TOKEN, or send Authorization: Bearer TOKEN";
+            return Err(Problem::new(StatusCode::UNAUTHORIZED, detail));
         };
-        match tokens.iter().find(is_shown).filter(|token| token.revoked_at.is_none()) {
-            Some(token) if token.allows(needed) => Ok(()),
-            Some(token) => Err(Problem::new(
-                StatusCode::FORBIDDEN,
-                format!("the token {:?} lacks the {needed} scope", token.name),
-            )),
-            None if shown.is_some() => Err(Problem::new(
-                StatusCode::UNAUTHORIZED,
-                "the token is unknown or was revoked",
-            )),
-            None => Err(Problem::new(
-                StatusCode::UNAUTHORIZED,
-                "this daemon needs a token: set PLAYLOG_TOKEN, or send Authorization: Bearer TOKEN",
-            )),
-        }
+        authorize_token(find_token(&tokens, &digest), required_scope(request))
     }
 
-    /// A web page can point a name of its own at 127.0.0.1, and would then be let in as this machine.
-    fn admit_without_tokens(&self, host: &str) -> Result<(), Problem> {
+    /// Returns the tokens to check a request against. `digest` is that of the request's own token, if it has one.
+    async fn current_tokens(&self, request: &Parts, digest: Option<&TokenDigest>) -> Result<Tokens, Problem> {
+        // Only the metrics are served while the database is down, so only they may rely on stale tokens.
+        let on_failure = match request.uri.path() {
+            "/metrics" => OnFailure::UseStaleTokens,
+            _ => OnFailure::Fail,
+        };
+        let tokens = self.cache.tokens(MAX_CACHE_AGE, on_failure).await?;
+
+        let is_unknown = digest.is_some_and(|digest| find_token(&tokens, digest).is_none());
+        if !is_unknown {
+            return Ok(tokens);
+        }
+        // The wait ensures that the tokens are read after this request came, yet wrong tokens cause few queries.
+        tokio::time::sleep(MAX_CACHE_AGE_FOR_UNKNOWN_TOKEN).await;
+        self.cache
+            .tokens(MAX_CACHE_AGE_FOR_UNKNOWN_TOKEN, OnFailure::Fail)
+            .await
+    }
+
+    /// Decides on a request while the database has no tokens.
+    fn authorize_anonymous(&self, request: &Parts) -> Result<(), Problem> {
+        if self.anonymous_access == AnonymousAccess::Nobody {
+            let detail = "this daemon listens beyond loopback and has no token yet; see `playlog token create`";
+            return Err(Problem::new(StatusCode::UNAUTHORIZED, detail));
+        }
+
+        // A web site can point a name of its own at 127.0.0.1. Its pages would then be let in as this machine, if the
+        // name in the request were not checked.
+        let host = header_text(request, "host").unwrap_or("localhost");
+        if !self.is_allowed_host(host) {
+            let detail =
+                format!("the Host {host:?} is not this machine; create a token, or start the daemon with --allow-host");
+            return Err(Problem::bad_request(detail).with_code(ProblemCode::ForeignHost));
+        }
+        Ok(())
+    }
+
+    /// Whether the daemon may be called by this value of the `Host` header, which may include a port.
+    fn is_allowed_host(&self, host: &str) -> bool {
         let authority = host.parse::<Authority>().ok();
         let name = authority.as_ref().map_or("", Authority::host);
-        let is_own = match name.trim_matches(['[', ']']).parse::<IpAddr>() {
-            Ok(address) => address.is_loopback() || self.tokenless == Tokenless::Anyone,
-            Err(_) => false,
-        };
-        if self.tokenless == Tokenless::Nobody {
-            Err(Problem::new(
-                StatusCode::UNAUTHORIZED,
-                "this daemon listens beyond loopback and has no token yet; see `playlog token create`",
-            ))
-        } else if is_own
-            || self
-                .allowed_hosts
-                .iter()
-                .any(|allowed| allowed.eq_ignore_ascii_case(name))
+
+        // An IPv6 address is written in brackets.
+        if let Ok(address) = name.trim_matches(['[', ']']).parse::<IpAddr>()
+            && (address.is_loopback() || self.anonymous_access == AnonymousAccess::Anyone)
         {
-            Ok(())
-        } else {
-            Err(Problem::bad_request(format!(
-                "the Host {host:?} is not this machine; create a token, or start the daemon with --allow-host"
-            ))
-            .coded(FOREIGN_HOST))
+            return true;
         }
+        self.allowed_hosts
+            .iter()
+            .any(|allowed| allowed.eq_ignore_ascii_case(name))
     }
 }
 
-/// Browsers say where a request comes from; other clients send neither header.
-fn is_cross_site(fetch_site: Option<&str>, origin: Option<&str>, host: Option<&str>) -> bool {
-    match (fetch_site, origin) {
-        (Some(site), _) => !matches!(site, "same-origin" | "none"),
-        (None, Some(origin)) => origin.split_once("://").map(|(_, authority)| authority) != host,
-        (None, None) => false,
+/// Decides on a request that presented a token. `token` is `None` if the database has no such token.
+fn authorize_token(token: Option<&Token>, scope: Scope) -> Result<(), Problem> {
+    let Some(token) = token.filter(|token| token.revoked_at.is_none()) else {
+        return Err(Problem::new(
+            StatusCode::UNAUTHORIZED,
+            "the token is unknown or was revoked",
+        ));
+    };
+    if !token.allows(scope) {
+        let detail = format!("the token {:?} lacks the {scope} scope", token.name);
+        return Err(Problem::new(StatusCode::FORBIDDEN, detail));
+    }
+    Ok(())
+}
+
+fn find_token<'a>(tokens: &'a [Token], digest: &TokenDigest) -> Option<&'a Token> {
+    tokens.iter().find(|token| token.digest == *digest)
+}
+
+/// The token in the request's `Authorization` header, or else the one in its cookie.
+fn presented_token(request: &Parts) -> Option<&str> {
+    if let Some(authorization) = header_text(request, "authorization")
+        && let Some((scheme, token)) = authorization.split_once(' ')
+        && scheme.eq_ignore_ascii_case("bearer")
+    {
+        return Some(token);
+    }
+
+    // A cookie counts only for what the pages do, which is reading and uploading a log.
+    if request.method.is_safe() || request.uri.path() == "/upload" {
+        return token_cookie::read(&request.headers);
+    }
+    None
+}
+
+fn required_scope(request: &Parts) -> Scope {
+    if request.method.is_safe() {
+        return Scope::Read;
+    }
+
+    // A forced import brings deleted runs back, which undoes what an admin did.
+    let mut parameters = query_parameters(query_of(request));
+    let is_forced = parameters.any(|parameter| parameter.name == "force" && parameter.value != "false");
+    if request.method == Method::POST && !is_forced {
+        Scope::Write
+    } else {
+        Scope::Admin
     }
 }
 
-pub async fn check(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Result<Response, Problem> {
-    let (parts, body) = request.into_parts();
-    if let Err(problem) = guard.import_run(&parts).await {
-        discard(chunks(body)).await;
-        return Err(problem);
+/// Whether a browser sent the request for a page of another site. Other clients send neither of the headers that tell.
+fn is_cross_site(request: &Parts) -> bool {
+    if let Some(site) = header_text(request, "sec-fetch-site") {
+        return site != "same-origin" && site != "none";
     }
-    let mut response = next.run(Request::from_parts(parts, body)).await;
-    response.headers_mut().insert(
-        header::X_CONTENT_TYPE_OPTIONS,
-        header::HeaderValue::from_static("nosniff"),
-    );
-    Ok(response)
+    let Some(origin) = header_text(request, "origin") else {
+        return false;
+    };
+    let origin_host = origin.split_once("://").map(|(_scheme, host)| host);
+    origin_host != header_text(request, "host")
+}
+
+/// The value of a header, if the request has it. A value that is not ASCII is read as empty.
+fn header_text<'a>(request: &'a Parts, name: &str) -> Option<&'a str> {
+    let value = request.headers.get(name)?;
+    Some(value.to_str().unwrap_or_default())
 }

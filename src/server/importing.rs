@@ -1,127 +1,196 @@
-//! What the API and the upload page share of an import: its options, and how its ending is judged.
+//! What the API and the upload page share of an import: reading its options, running it, and judging its ending.
 
 use std::io::{self, Read};
 
 use axum::http::StatusCode;
 use jiff::tz::TimeZone;
 
-use super::extract::each_parameter;
-use super::{App, Problem};
+use super::app::App;
+use super::extract::{QueryParameter, query_parameters};
+use super::problem::{Problem, ProblemCode};
 use crate::import::Setting;
-use crate::ingest::{Backfill, BackfillError, ImportSummary, ImportedRun};
-use crate::model::limits::FILTER_VALUE_BYTES;
+use crate::ingest::{Backfill, ImportSummary, ImportedRun};
+use crate::model::limits::{FILTER_VALUE_BYTES, MIB};
 use crate::model::run_metadata::check_naming;
 use crate::model::time::{Edge, Time, zone_named};
 use crate::store::ImportContext;
 
-pub const NO_ANSIBLE_OUTPUT: &str = "no_ansible_output";
-/// Of a body that could not be imported. Most clients read no reply until they have sent everything.
-const DISCARDED_BYTES: u64 = 1 << 30;
+/// How much of a body is still read after its import has failed.
+const MAX_DISCARDED_BYTES: u64 = 1024 * MIB as u64;
 
-pub const PARAMETERS: [(&str, &str); 8] = [
-    (
-        "origin",
-        "The machine and absolute path that the log comes from. It tells apart undated runs with the same text",
-    ),
-    (
-        "modified_at",
-        "The file's time, which dates runs that have no times of their own",
-    ),
-    ("started_at", "Dates such runs instead"),
-    (
-        "timezone",
-        "The zone of the log's local times, such as Europe/Paris or +02:00. By default the daemon's",
-    ),
-    ("name", "A name for each run"),
-    ("label", "A label for each run"),
-    ("dry_run", "Store nothing"),
-    ("force", "Bring back runs that were deleted. It needs the admin scope"),
-];
-
-/// Gives the number of runs reported, and the ending.
-pub fn run(
-    backfill: Backfill,
-    app: &App,
-    mut input: impl Read + Send,
-    mut report: impl FnMut(u64, ImportedRun) -> io::Result<()>,
-) -> (u64, Result<ImportSummary, Problem>) {
-    let mut count = 0;
-    let ending = backfill.run(&app.store, &app.redactor, &mut input, |run| {
-        count += 1;
-        report(count, run)
-    });
-    let _ = io::copy(&mut input.take(DISCARDED_BYTES), &mut io::sink());
-    (
-        count,
-        ending
-            .map_err(to_problem)
-            .and_then(|summary| require_runs(summary, count)),
-    )
+/// A query parameter that an import takes.
+pub struct ImportOption {
+    pub name: &'static str,
+    pub kind: OptionKind,
+    pub help: &'static str,
 }
 
-fn to_problem(error: BackfillError) -> Problem {
-    match error {
-        BackfillError::Read(ref cause) => Problem::unreadable(cause, &error),
-        BackfillError::Invalid(reason) => Problem::bad_request(reason),
-        BackfillError::Sink(error) => error.into(),
+pub enum OptionKind {
+    Text,
+    RepeatedText,
+    Boolean,
+}
+
+pub const OPTIONS: [ImportOption; 8] = [
+    ImportOption {
+        name: "origin",
+        kind: OptionKind::Text,
+        help: "The machine and absolute path that the log comes from. It tells apart undated runs with the same text",
+    },
+    ImportOption {
+        name: "modified_at",
+        kind: OptionKind::Text,
+        help: "The file's time, which dates runs that have no times of their own",
+    },
+    ImportOption {
+        name: "started_at",
+        kind: OptionKind::Text,
+        help: "Dates such runs instead",
+    },
+    ImportOption {
+        name: "timezone",
+        kind: OptionKind::Text,
+        help: "The zone of the log's local times, such as Europe/Paris or +02:00. By default the daemon's",
+    },
+    ImportOption {
+        name: "name",
+        kind: OptionKind::Text,
+        help: "A name for each run",
+    },
+    ImportOption {
+        name: "label",
+        kind: OptionKind::RepeatedText,
+        help: "A label for each run",
+    },
+    ImportOption {
+        name: "dry_run",
+        kind: OptionKind::Boolean,
+        help: "Store nothing",
+    },
+    ImportOption {
+        name: "force",
+        kind: OptionKind::Boolean,
+        help: "Bring back runs that were deleted. It needs the admin scope",
+    },
+];
+
+/// Reads an import's options from a query string.
+pub fn read_options(query: &str) -> Result<Backfill, Problem> {
+    // The zone is read first, because the times among the other options are in that zone.
+    let mut zone = TimeZone::system();
+    let known_names = OPTIONS.map(|option| option.name);
+    for parameter in query_parameters(query) {
+        parameter.require_known(&known_names)?;
+        if parameter.name == "timezone" {
+            zone = parameter.parse_with(zone_named)?;
+        }
+    }
+
+    let mut backfill = Backfill {
+        setting: Setting {
+            origin: None,
+            modified_at: None,
+            started_at: None,
+            zone,
+        },
+        admission: ImportContext::default(),
+        is_dry_run: false,
+    };
+    for parameter in query_parameters(query) {
+        apply_option(&mut backfill, &parameter)?;
+    }
+    Ok(backfill)
+}
+
+fn apply_option(backfill: &mut Backfill, parameter: &QueryParameter) -> Result<(), Problem> {
+    let value = parameter.value.as_ref();
+    if value.is_empty() || value.len() > FILTER_VALUE_BYTES {
+        return Err(parameter.invalid(format!("must have 1 to {FILTER_VALUE_BYTES} bytes")));
+    }
+
+    let setting = &mut backfill.setting;
+    let context = &mut backfill.admission;
+    match parameter.name.as_ref() {
+        "origin" => setting.origin = Some(value.to_owned()),
+        "modified_at" => setting.modified_at = Some(parse_time(parameter, &setting.zone)?),
+        "started_at" => setting.started_at = Some(parse_time(parameter, &setting.zone)?),
+        "name" => context.name = Some(value.trim().to_owned()),
+        "label" => context.labels.push(value.to_owned()),
+        "dry_run" => backfill.is_dry_run = parse_boolean(parameter)?,
+        "force" => context.force = parse_boolean(parameter)?,
+        // That leaves `timezone`, which the caller has read already.
+        _ => {}
+    }
+
+    // Checking after each option lets the refusal name the one that is at fault.
+    check_naming(context.name.as_deref(), &context.labels).map_err(|reason| parameter.invalid(reason))
+}
+
+fn parse_time(parameter: &QueryParameter, zone: &TimeZone) -> Result<Time, Problem> {
+    parameter.parse_with(|value| Time::typed(value, Edge::Start, zone))
+}
+
+fn parse_boolean(parameter: &QueryParameter) -> Result<bool, Problem> {
+    match parameter.value.as_ref() {
+        "true" => Ok(true),
+        "false" => Ok(false),
+        other => Err(parameter.invalid(format!("{other:?} is not true or false"))),
     }
 }
 
-fn require_runs(summary: ImportSummary, count: u64) -> Result<ImportSummary, Problem> {
-    let (code, detail) = match &summary.unsupported[..] {
-        _ if count + summary.deleted > 0 => return Ok(summary),
-        [] => (
-            NO_ANSIBLE_OUTPUT,
-            "no Ansible output was found in it: no play, task, recap or ad-hoc result".to_owned(),
-        ),
-        forms => {
-            let forms = forms.join(" and ");
-            (
-                "unsupported_form",
-                format!("it holds {forms}, which playlog cannot read; import the default callback's plain output"),
-            )
-        }
-    };
-    Err(Problem::new(StatusCode::UNPROCESSABLE_ENTITY, detail).coded(code))
+/// How an import went. One that ends in a problem keeps the runs that it had stored by then.
+pub struct ImportOutcome {
+    /// How many runs were reported.
+    pub run_count: u64,
+    pub ending: Result<ImportSummary, Problem>,
 }
 
-pub fn read_options(query: &str) -> Result<Backfill, Problem> {
-    let mut setting = Setting {
-        origin: None,
-        modified_at: None,
-        started_at: None,
-        zone: TimeZone::system(),
+/// Imports the runs in `input`, and gives each to `report`. It blocks until the input has been read.
+pub fn import_runs(
+    backfill: Backfill,
+    app: &App,
+    mut input: impl Read + Send,
+    mut report: impl FnMut(ImportedRun) -> io::Result<()>,
+) -> ImportOutcome {
+    let mut run_count = 0;
+    let imported = backfill.run(&app.store, &app.redactor, &mut input, |run| {
+        run_count += 1;
+        report(run)
+    });
+
+    // Most clients read no reply until they have sent everything, so what a failed import left unread is discarded.
+    let _ = io::copy(&mut input.take(MAX_DISCARDED_BYTES), &mut io::sink());
+
+    let ending = match imported {
+        Ok(summary) if run_count == 0 && summary.deleted == 0 => Err(no_runs_found(&summary.unsupported)),
+        Ok(summary) => Ok(summary),
+        Err(error) => Err(error.into()),
     };
-    let (mut admission, mut is_dry_run) = (ImportContext::default(), false);
-    let known = PARAMETERS.map(|(name, _)| name);
-    // The zone comes first, since the times are read in it.
-    each_parameter(query, &known, |name, value| {
-        if name == "timezone" {
-            zone_named(value).map(|zone| setting.zone = zone)
-        } else {
-            Ok(())
-        }
-    })?;
-    each_parameter(query, &known, |name, value| {
-        let flag = || value.parse().map_err(|_| format!("{value:?} is not true or false"));
-        match name {
-            _ if value.is_empty() || value.len() > FILTER_VALUE_BYTES => {
-                return Err(format!("must have 1 to {FILTER_VALUE_BYTES} bytes"));
-            }
-            "origin" => setting.origin = Some(value.to_owned()),
-            "modified_at" => setting.modified_at = Some(Time::typed(value, Edge::Start, &setting.zone)?),
-            "started_at" => setting.started_at = Some(Time::typed(value, Edge::Start, &setting.zone)?),
-            "name" => admission.name = Some(value.trim().to_owned()),
-            "label" => admission.labels.push(value.to_owned()),
-            "dry_run" => is_dry_run = flag()?,
-            "force" => admission.force = flag()?,
-            _ => {}
-        }
-        check_naming(admission.name.as_deref(), &admission.labels)
-    })?;
-    Ok(Backfill {
-        setting,
-        admission,
-        is_dry_run,
-    })
+    ImportOutcome { run_count, ending }
+}
+
+#[deprecated(note = "use import_runs")]
+pub fn run(
+    backfill: Backfill,
+    app: &App,
+    input: impl Read + Send,
+    mut report: impl FnMut(u64, ImportedRun) -> io::Result<()>,
+) -> (u64, Result<ImportSummary, Problem>) {
+    let mut count = 0;
+    let outcome = import_runs(backfill, app, input, |run| {
+        count += 1;
+        report(count, run)
+    });
+    (outcome.run_count, outcome.ending)
+}
+
+/// Says why an input gave no run. `unsupported_forms` are the forms of output that were seen and cannot be read.
+fn no_runs_found(unsupported_forms: &[String]) -> Problem {
+    if unsupported_forms.is_empty() {
+        let detail = "no Ansible output was found in it: no play, task, recap or ad-hoc result";
+        return Problem::new(StatusCode::UNPROCESSABLE_ENTITY, detail).with_code(ProblemCode::NoAnsibleOutput);
+    }
+    let forms = unsupported_forms.join(" and ");
+    let detail = format!("it holds {forms}, which playlog cannot read; import the default callback's plain output");
+    Problem::new(StatusCode::UNPROCESSABLE_ENTITY, detail).with_code(ProblemCode::UnsupportedForm)
 }

@@ -1,164 +1,170 @@
-//! `/metrics`, in Prometheus's text format.
+//! `/metrics`, in Prometheus's text format. Each request fills a new registry from the counters and the database.
 
-use std::fmt::Display;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
 
-use axum::extract::{Request, State};
+use axum::extract::Request;
 use axum::http::header;
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use prometheus_client::encoding::{EncodeLabelSet, prometheus_text};
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
+use prometheus_client::metrics::info::Info;
+use prometheus_client::registry::Registry;
 
-use super::{App, Shared};
+use super::app::{App, AppState};
+use super::counters::Counters;
+use super::problem::Problem;
 use crate::model::objects::Run;
 use crate::model::status::{RunStatus, Vocabulary};
+use crate::store::{self, Reader};
 
-/// The most recently run series have metrics, which bounds the number of label values.
-const SERIES: usize = 200;
+/// Only the most recently run series have metrics, which bounds the number of label values.
+const MAX_SERIES: usize = 200;
 
-#[derive(Default)]
-pub struct Counters {
-    /// By the first digit of the status.
-    responses: [AtomicU64; 6],
-    pub batches: AtomicU64,
+type SecondsGauge = Gauge<f64, AtomicU64>;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, EncodeLabelSet)]
+struct ResponseLabels {
+    class: &'static str,
 }
 
-pub(super) async fn count(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
+#[derive(Clone, Debug, PartialEq, Eq, Hash, EncodeLabelSet)]
+struct SeriesLabels {
+    series: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, EncodeLabelSet)]
+struct StatusLabels {
+    series: String,
+    status: String,
+}
+
+/// The figures that come from the database.
+struct History {
+    running_runs: i64,
+    waiting_deliveries: i64,
+    /// The last run of each series that has ended.
+    last_runs: Vec<Run>,
+}
+
+/// The middleware that counts responses by their status.
+pub async fn count_response(app: AppState, request: Request, next: Next) -> Response {
     let response = next.run(request).await;
-    app.counters
-        .responses
-        .get(usize::from(response.status().as_u16() / 100))
-        .map(|count| count.fetch_add(1, Relaxed));
+    app.counters.count_response(response.status());
     response
 }
 
 /// The daemon's health, and each series' last run that has ended.
 #[utoipa::path(get, path = "/metrics", responses((status = OK, body = String, content_type = "text/plain")))]
-pub(super) async fn metrics(app: Shared) -> Response {
-    let history = app.with_store(|store| {
-        let mut reader = store.reader()?;
-        Ok((
-            reader.running_count()?,
-            reader.waiting_delivery_count()?,
-            reader.last_of_each_series(SERIES)?,
-        ))
-    });
-    let (history, counters, mut page) = (history.await.ok(), &app.counters, Page::default());
-    page.family(
-        "build_info",
-        "gauge",
-        "The daemon's version",
-        [(format!("version=\"{}\"", env!("CARGO_PKG_VERSION")), 1)],
-    );
-    page.single(
-        "database_up",
-        "gauge",
-        "Whether the database answers",
-        u8::from(history.is_some()),
-    );
-    page.single(
-        "queue_bytes",
-        "gauge",
-        "Events accepted and not yet committed",
-        app.queue.waiting_bytes(),
-    );
-    page.single(
-        "batches_total",
-        "counter",
-        "Batches and heartbeats acknowledged",
-        counters.batches.load(Relaxed),
-    );
-    let responses = (2..6).map(|class| (format!("class=\"{class}xx\""), counters.responses[class].load(Relaxed)));
-    page.family(
-        "http_responses_total",
-        "counter",
-        "Responses by class of status",
-        responses,
-    );
-    if let Some((running, unsent, runs)) = history {
-        page.single("runs_running", "gauge", "Runs in progress", running);
-        page.single(
-            "webhooks_waiting",
-            "gauge",
-            "Messages that webhooks have not yet taken",
-            unsent,
-        );
-        page.series(&runs);
+pub async fn metrics(app: AppState) -> Result<Response, Problem> {
+    // The daemon's own metrics are still served while the database is down.
+    let history = app.with_reader(read_history).await.ok();
+
+    let mut registry = Registry::with_prefix("playlog");
+    // The encoder adds `_info` to the name of an info metric.
+    let version = Info::new([("version", env!("CARGO_PKG_VERSION"))]);
+    registry.register("build", "The daemon's version", version);
+    let database_up = ConstGauge::new(i64::from(history.is_some()));
+    registry.register("database_up", "Whether the database answers", database_up);
+    register_traffic(&mut registry, &app);
+    if let Some(history) = &history {
+        register_history(&mut registry, history);
     }
-    (
-        [(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")],
-        page.0,
-    )
-        .into_response()
+
+    let mut text = String::new();
+    prometheus_text::encode(&mut text, &registry).map_err(Problem::internal)?;
+    Ok(([(header::CONTENT_TYPE, prometheus_text::CONTENT_TYPE)], text).into_response())
 }
 
-#[derive(Default)]
-struct Page(String);
+fn read_history(reader: &mut Reader) -> store::Result<History> {
+    Ok(History {
+        running_runs: reader.running_count()?,
+        waiting_deliveries: reader.waiting_delivery_count()?,
+        last_runs: reader.last_of_each_series(MAX_SERIES)?,
+    })
+}
 
-impl Page {
-    fn family(
-        &mut self,
-        name: &str,
-        kind: &str,
-        help: &str,
-        samples: impl IntoIterator<Item = (String, impl Display)>,
-    ) {
-        self.0 += &format!("# HELP playlog_{name} {help}.\n# TYPE playlog_{name} {kind}\n");
-        for (labels, value) in samples {
-            let labels = if labels.is_empty() {
-                labels
-            } else {
-                format!("{{{labels}}}")
+/// Registers the metrics of requests and of the queue. The encoder adds `_total` to the name of a counter.
+fn register_traffic(registry: &mut Registry, app: &App) {
+    let queue_bytes = ConstGauge::new(app.queue.waiting_bytes());
+    registry.register("queue_bytes", "Events accepted and not yet committed", queue_bytes);
+
+    let batches = app.counters.batches.clone();
+    registry.register("batches", "Batches and heartbeats acknowledged", batches);
+
+    let responses = responses_by_class(&app.counters);
+    registry.register("http_responses", "Responses by class of status", responses);
+}
+
+fn register_history(registry: &mut Registry, history: &History) {
+    let running = ConstGauge::new(history.running_runs);
+    registry.register("runs_running", "Runs in progress", running);
+
+    let waiting = ConstGauge::new(history.waiting_deliveries);
+    registry.register("webhooks_waiting", "Messages that webhooks have not yet taken", waiting);
+
+    let statuses = statuses_by_series(&history.last_runs);
+    registry.register("last_run_status", "1 for the status of the series' last run", statuses);
+
+    let starts = seconds_by_series(&history.last_runs, |run| Some(run.started_at.millis()));
+    registry.register(
+        "last_run_timestamp_seconds",
+        "When the series' last run started",
+        starts,
+    );
+
+    let durations = seconds_by_series(&history.last_runs, |run| run.duration_ms);
+    registry.register(
+        "last_run_duration_seconds",
+        "How long the series' last run took",
+        durations,
+    );
+}
+
+fn responses_by_class(counters: &Counters) -> Family<ResponseLabels, Counter> {
+    let family = Family::<ResponseLabels, Counter>::default();
+    for (class, counter) in [
+        ("2xx", &counters.responses_2xx),
+        ("3xx", &counters.responses_3xx),
+        ("4xx", &counters.responses_4xx),
+        ("5xx", &counters.responses_5xx),
+    ] {
+        family.get_or_create(&ResponseLabels { class }).inc_by(counter.get());
+    }
+    family
+}
+
+/// Gives each series a gauge for each status that a run can end with: 1 for that of its last run, and 0 for the rest.
+fn statuses_by_series(last_runs: &[Run]) -> Family<StatusLabels, Gauge> {
+    let family = Family::<StatusLabels, Gauge>::default();
+    for run in last_runs {
+        for &status in RunStatus::ALL {
+            if status == RunStatus::Running {
+                continue;
+            }
+            let labels = StatusLabels {
+                series: run.series.clone().unwrap_or_default(),
+                status: status.to_string(),
             };
-            self.0 += &format!("playlog_{name}{labels} {value}\n");
+            family.get_or_create(&labels).set(i64::from(run.status == status));
         }
     }
-
-    fn single(&mut self, name: &str, kind: &str, help: &str, value: impl Display) {
-        self.family(name, kind, help, [(String::new(), value)]);
-    }
-
-    fn series(&mut self, runs: &[Run]) {
-        let endings = || RunStatus::ALL.iter().filter(|&&status| status != RunStatus::Running);
-        let statuses = runs.iter().flat_map(|run| {
-            endings().map(move |&status| {
-                (
-                    format!("{},status=\"{status}\"", label(run)),
-                    u8::from(run.status == status),
-                )
-            })
-        });
-        self.family(
-            "last_run_status",
-            "gauge",
-            "1 for the status of the series' last run",
-            statuses,
-        );
-        let starts = runs
-            .iter()
-            .map(|run| (label(run), run.started_at.millis() as f64 / 1000.0));
-        self.family(
-            "last_run_timestamp_seconds",
-            "gauge",
-            "When the series' last run started",
-            starts,
-        );
-        let durations = runs
-            .iter()
-            .filter_map(|run| Some((label(run), run.duration_ms? as f64 / 1000.0)));
-        self.family(
-            "last_run_duration_seconds",
-            "gauge",
-            "How long the series' last run took",
-            durations,
-        );
-    }
+    family
 }
 
-fn label(run: &Run) -> String {
-    let series = run.series.as_deref().unwrap_or_default();
-    format!(
-        "series=\"{}\"",
-        series.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n")
-    )
+/// Gives each series a gauge, in seconds, unless `millis_of` finds no value in its last run.
+fn seconds_by_series(last_runs: &[Run], millis_of: fn(&Run) -> Option<i64>) -> Family<SeriesLabels, SecondsGauge> {
+    let family = Family::<SeriesLabels, SecondsGauge>::default();
+    for run in last_runs {
+        let Some(millis) = millis_of(run) else {
+            continue;
+        };
+        let labels = SeriesLabels {
+            series: run.series.clone().unwrap_or_default(),
+        };
+        family.get_or_create(&labels).set(millis as f64 / 1000.0);
+    }
+    family
 }

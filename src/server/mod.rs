@@ -1,7 +1,13 @@
 //! The HTTP side: the routes, and the daemon that serves them. The CLI calls the same routes for a local database.
+//!
+//! [`router`] joins the API and the pages, whose handlers share one [`app::App`]. [`Daemon`] puts the guard in front
+//! of that router, serves it on a socket, and runs the background jobs.
 
 mod api;
+mod app;
 mod body;
+mod connections;
+mod counters;
 mod daemon;
 mod extract;
 mod guard;
@@ -9,105 +15,31 @@ mod importing;
 mod metrics;
 mod pages;
 mod problem;
+mod routes;
+mod token_cache;
+mod token_cookie;
 mod upkeep;
 
-use std::sync::Arc;
-
-use axum::extract::State;
-use axum::http::{Method, StatusCode, Uri};
-use axum::{Json, Router};
-use tokio::sync::Semaphore;
-use tokio_util::sync::CancellationToken;
-
-pub use api::imports::{ImportLine, NDJSON};
+pub use api::imports::ImportLine;
+pub use body::NDJSON;
 pub use daemon::Daemon;
-pub use guard::Tokenless;
-pub use importing::NO_ANSIBLE_OUTPUT;
-pub use problem::Problem;
+pub use guard::AnonymousAccess;
+pub use problem::{Problem, ProblemCode};
+pub use routes::router;
 
-use crate::ingest::Queue;
-use crate::redact::Redactor;
-use crate::store::{self, CONNECTIONS, Reader, Store};
+#[deprecated(note = "use problem.has_code(ProblemCode::NoAnsibleOutput)")]
+pub const NO_ANSIBLE_OUTPUT: &str = "no_ansible_output";
 
-/// With the queue's writers and upkeep, these stay within the database's connections, so none waits for one.
-const QUERIES_AT_ONCE: usize = CONNECTIONS as usize / 2;
-const IMPORTS_AT_ONCE: usize = 3;
-const STREAMS_AT_ONCE: usize = 256;
+#[deprecated(note = "use crate::server::app::App")]
+type App = app::App;
 
-struct App {
-    store: Arc<Store>,
-    redactor: Arc<Redactor>,
-    counters: metrics::Counters,
-    queue: Queue,
-    query_turns: Arc<Semaphore>,
-    import_turns: Arc<Semaphore>,
-    parse_turns: Arc<Semaphore>,
-    stream_turns: Arc<Semaphore>,
-    /// Ends the streams, which would otherwise hold up a daemon that is stopping.
-    stop: CancellationToken,
-}
+#[deprecated(note = "use crate::server::app::AppState")]
+type Shared = app::AppState;
 
-type Shared = State<Arc<App>>;
-
-impl App {
-    async fn with_store<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&Store) -> store::Result<T> + Send + 'static,
-    ) -> Result<T, Problem> {
-        let store = self.store.clone();
-        Ok(in_turn(&self.query_turns, move || work(&store)).await??)
-    }
-
-    async fn ask<T: Send + 'static>(
-        &self,
-        query: impl FnOnce(&mut Reader) -> store::Result<T> + Send + 'static,
-    ) -> Result<Json<T>, Problem> {
-        self.with_store(|store| query(&mut store.reader()?)).await.map(Json)
-    }
-}
-
-/// Runs blocking work off the async threads. The turn lasts as long as the work, even if the client hangs up.
+#[deprecated(note = "use app.import_limit.run_blocking(work)")]
 async fn in_turn<T: Send + 'static>(
-    turns: &Arc<Semaphore>,
+    limit: &app::ConcurrencyLimit,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, Problem> {
-    let turn = turns.clone().acquire_owned().await.map_err(Problem::internal)?;
-    tokio::task::spawn_blocking(move || (work(), turn).0)
-        .await
-        .map_err(Problem::internal)
-}
-
-/// Keep a clone of `store` outside the async runtime: closing a PostgreSQL connection blocks.
-pub fn router(store: &Arc<Store>, redactor: Arc<Redactor>, stop: CancellationToken) -> Router {
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let [query_turns, import_turns, parse_turns, stream_turns] =
-        [QUERIES_AT_ONCE, IMPORTS_AT_ONCE, cores, STREAMS_AT_ONCE].map(|turns| Arc::new(Semaphore::new(turns)));
-    let (queue, counters) = (Queue::start(store), metrics::Counters::default());
-    let app = Arc::new(App {
-        store: store.clone(),
-        redactor,
-        counters,
-        queue,
-        query_turns,
-        import_turns,
-        parse_turns,
-        stream_turns,
-        stop,
-    });
-    api::routes()
-        .merge(pages::routes())
-        .fallback(async |uri: Uri| {
-            Problem::new(
-                StatusCode::NOT_FOUND,
-                format!("there is no route {}; /api/v1/openapi.json lists them", uri.path()),
-            )
-        })
-        .method_not_allowed_fallback(async |method: Method, uri: Uri| {
-            Problem::new(
-                StatusCode::METHOD_NOT_ALLOWED,
-                format!("{} does not take {method}", uri.path()),
-            )
-        })
-        .layer(axum::middleware::from_fn_with_state(app.clone(), metrics::count))
-        .with_state(app)
+    limit.run_blocking(work).await
 }

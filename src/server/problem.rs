@@ -1,6 +1,7 @@
 //! Errors as RFC 9457 problem documents, and the one place where failures get their HTTP status.
 
 use std::fmt::Display;
+use std::io::{self, ErrorKind};
 
 use axum::Json;
 use axum::http::{HeaderValue, StatusCode, header};
@@ -9,11 +10,11 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::event_io::ReadError;
-use crate::ingest;
+use crate::ingest::{self, BackfillError};
 use crate::report::comparison::CompareError;
-use crate::store::Error;
+use crate::store;
 
-pub const FOREIGN_HOST: &str = "foreign_host";
+pub const PROBLEM_JSON: &str = "application/problem+json";
 const RETRY_AFTER_SECONDS: HeaderValue = HeaderValue::from_static("2");
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema, thiserror::Error)]
@@ -29,16 +30,28 @@ pub struct Problem {
     #[serde(skip_serializing_if = "Option::is_none")]
     acked: Option<u32>,
     /// Names the few problems that a program may want to treat apart.
+    // It is kept as text, so that a client can read a newer daemon's problem whose code it does not know.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub code: Option<String>,
 }
 
+/// The values of a problem's `code`.
+#[derive(Clone, Copy, strum::AsRefStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum ProblemCode {
+    /// The request's `Host` header is not a name that the daemon may be called by.
+    ForeignHost,
+    /// An imported file holds nothing that Ansible printed.
+    NoAnsibleOutput,
+    /// An imported file holds Ansible's output only in forms that cannot be read.
+    UnsupportedForm,
+}
+
 impl Problem {
     pub fn new(status: StatusCode, detail: impl Display) -> Self {
-        let title = status.canonical_reason().unwrap_or_default().to_owned();
         Self {
-            kind: "about:blank".into(),
-            title,
+            kind: "about:blank".to_owned(),
+            title: status.canonical_reason().unwrap_or_default().to_owned(),
             status: status.as_u16(),
             detail: detail.to_string(),
             acked: None,
@@ -46,74 +59,87 @@ impl Problem {
         }
     }
 
-    pub fn coded(self, code: &str) -> Self {
-        Self {
-            code: Some(code.to_owned()),
-            ..self
-        }
-    }
-
-    /// Whether sending the same events again would always be refused.
-    pub fn is_final(&self) -> bool {
-        matches!(self.status, 400 | 410 | 413) && self.code.as_deref() != Some(FOREIGN_HOST)
-    }
-
     pub fn bad_request(detail: impl Display) -> Self {
         Self::new(StatusCode::BAD_REQUEST, detail)
     }
 
+    /// Makes a 500, and logs the error for the operator.
     pub fn internal(error: impl Display) -> Self {
         tracing::error!(%error, "a request failed");
         Self::new(StatusCode::INTERNAL_SERVER_ERROR, error)
     }
 
-    /// For a failure to read a request's body.
-    pub fn unreadable(error: &std::io::Error, detail: impl Display) -> Self {
-        use std::io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull, TimedOut};
-        let status = match error.kind() {
-            FileTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
-            TimedOut => StatusCode::REQUEST_TIMEOUT,
-            StorageFull | QuotaExceeded => StatusCode::SERVICE_UNAVAILABLE,
+    /// Makes the problem for a request's body that could not be read. The kind of `cause` decides the status.
+    pub fn unreadable_body(cause: &io::Error, detail: impl Display) -> Self {
+        let status = match cause.kind() {
+            ErrorKind::FileTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            ErrorKind::TimedOut => StatusCode::REQUEST_TIMEOUT,
+            ErrorKind::StorageFull | ErrorKind::QuotaExceeded => StatusCode::SERVICE_UNAVAILABLE,
             _ => StatusCode::BAD_REQUEST,
         };
         Self::new(status, detail)
     }
+
+    pub fn with_code(mut self, code: ProblemCode) -> Self {
+        self.code = Some(code.as_ref().to_owned());
+        self
+    }
+
+    pub fn has_code(&self, code: ProblemCode) -> bool {
+        self.code.as_deref() == Some(code.as_ref())
+    }
+
+    /// Whether sending the same events again would always be refused.
+    pub fn is_permanent(&self) -> bool {
+        // This refusal is a 400, but it ends when the daemon is told to allow the host.
+        if self.has_code(ProblemCode::ForeignHost) {
+            return false;
+        }
+        matches!(
+            self.status_code(),
+            StatusCode::BAD_REQUEST | StatusCode::GONE | StatusCode::PAYLOAD_TOO_LARGE
+        )
+    }
+
+    fn status_code(&self) -> StatusCode {
+        StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR)
+    }
 }
 
-impl From<Error> for Problem {
-    fn from(error: Error) -> Self {
-        let status = match error {
-            _ if error.is_transient() => StatusCode::SERVICE_UNAVAILABLE,
-            Error::Gap { acked } => {
-                return Self {
-                    acked: Some(acked),
-                    ..Self::new(StatusCode::CONFLICT, error)
-                };
-            }
+impl From<store::Error> for Problem {
+    fn from(error: store::Error) -> Self {
+        use store::Error;
+
+        if error.is_transient() {
+            return Self::new(StatusCode::SERVICE_UNAVAILABLE, error);
+        }
+        match error {
+            Error::Gap { acked } => Self {
+                acked: Some(acked),
+                ..Self::new(StatusCode::CONFLICT, error)
+            },
             Error::NoSuchRun(_)
             | Error::Deleted(_)
             | Error::NoSuchResult { .. }
             | Error::NoSuchFile { .. }
             | Error::NoSuchHost(_)
-            | Error::NoSuchToken(_) => StatusCode::NOT_FOUND,
-            Error::BatchForDeletedRun(_) => StatusCode::GONE,
-            Error::BadEvent { .. } | Error::BadCursor => StatusCode::BAD_REQUEST,
-            Error::Database(_) | Error::Io(_) => return Self::internal(error),
-        };
-        Self::new(status, error)
+            | Error::NoSuchToken(_) => Self::new(StatusCode::NOT_FOUND, error),
+            Error::BatchForDeletedRun(_) => Self::new(StatusCode::GONE, error),
+            Error::BadEvent { .. } | Error::BadCursor => Self::bad_request(error),
+            _ => Self::internal(error),
+        }
     }
 }
 
 impl From<ReadError> for Problem {
     fn from(error: ReadError) -> Self {
-        let status = match error {
-            ReadError::Malformed { .. } => StatusCode::BAD_REQUEST,
-            ReadError::TooLong { .. } => StatusCode::PAYLOAD_TOO_LARGE,
-            // This refusal is not final, because the journal can wait for the daemon to be upgraded.
-            ReadError::NewerFormat(_) => StatusCode::UNPROCESSABLE_ENTITY,
-            ReadError::Io(_) => return Self::internal(error),
-        };
-        Self::new(status, error)
+        match error {
+            ReadError::Malformed { .. } => Self::bad_request(error),
+            ReadError::TooLong { .. } => Self::new(StatusCode::PAYLOAD_TOO_LARGE, error),
+            // A 422 is not permanent, so the journal waits until the daemon has been upgraded.
+            ReadError::NewerFormat(_) => Self::new(StatusCode::UNPROCESSABLE_ENTITY, error),
+            ReadError::Io(_) => Self::internal(error),
+        }
     }
 }
 
@@ -123,6 +149,17 @@ impl From<ingest::Error> for Problem {
             ingest::Error::Store(error) => error.into(),
             ingest::Error::Events(error) => error.into(),
             other => Self::internal(other),
+        }
+    }
+}
+
+impl From<BackfillError> for Problem {
+    fn from(error: BackfillError) -> Self {
+        match error {
+            BackfillError::Read(ref cause) => Self::unreadable_body(cause, &error),
+            BackfillError::Sink(error) => error.into(),
+            // Any other failure is in the content of the file.
+            invalid => Self::bad_request(invalid),
         }
     }
 }
@@ -138,22 +175,18 @@ impl From<CompareError> for Problem {
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-        let mut response = (
-            status,
-            [(header::CONTENT_TYPE, "application/problem+json")],
-            Json(&self),
-        )
-            .into_response();
+        let status = self.status_code();
+        let mut response = (status, [(header::CONTENT_TYPE, PROBLEM_JSON)], Json(&self)).into_response();
+
+        let headers = response.headers_mut();
         if status == StatusCode::SERVICE_UNAVAILABLE {
-            response.headers_mut().insert(header::RETRY_AFTER, RETRY_AFTER_SECONDS);
+            headers.insert(header::RETRY_AFTER, RETRY_AFTER_SECONDS);
         }
         if status == StatusCode::UNAUTHORIZED {
-            response
-                .headers_mut()
-                .insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+            headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
         }
-        // For a browser, it becomes a page.
+
+        // The pages' middleware takes the problem from here, to show it to a browser as a page.
         response.extensions_mut().insert(self);
         response
     }

@@ -1,96 +1,167 @@
-//! The daemon's background work: noticing dead controllers, retention, and sweeping what interrupted work left behind.
+//! The daemon's two recurring jobs. One marks the runs whose controllers have fallen silent. The other deletes old
+//! runs, and the rows that interrupted work left behind.
+//!
+//! They run apart, because a first deletion of years of runs takes long, and the other job would take that pause for
+//! an outage.
 
-use std::sync::Weak;
+use std::sync::Arc;
 use std::time::Duration;
+
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
 
 use crate::model::id::RunId;
 use crate::model::retention::Retention;
 use crate::store::{Result, Store};
 
-const LONGEST_PAUSE: Duration = Duration::from_secs(5);
-const CLEARING_PAUSE: Duration = Duration::from_secs(60);
+const MAX_CHECK_INTERVAL: Duration = Duration::from_secs(5);
+/// Runs are checked at least this often within the time that they may be silent.
+const MIN_CHECKS_PER_SILENCE: u32 = 4;
+/// A gap between two checks that is longer than this many intervals counts as an outage.
+const MAX_GAP_IN_INTERVALS: u32 = 3;
 
-pub fn start(store: Weak<Store>, incomplete_after: Duration, retention: Retention) {
-    let to_clear = store.clone();
-    std::thread::spawn(move || keep_clearing(&to_clear, &retention));
-    let pause = LONGEST_PAUSE.min(incomplete_after / 4);
-    let mut watch = Watch {
-        patience: incomplete_after.as_millis() as i64,
-        longest_gap: (pause * 3).as_millis() as i64,
-        seen: None,
-    };
-    std::thread::spawn(move || {
-        let mut was_failing = false;
-        while let Some(outcome) = store.upgrade().map(|store| round(&store, &mut watch)) {
-            match &outcome {
-                Err(error) if !was_failing => {
-                    tracing::error!(%error, "upkeep failed; it is tried again every few seconds")
-                }
-                Ok(()) if was_failing => tracing::info!("the database answers again"),
-                _ => {}
-            }
-            was_failing = outcome.is_err();
-            std::thread::sleep(pause);
+const DELETION_INTERVAL: Duration = Duration::from_secs(60);
+
+/// Marks the runs that have been silent for `incomplete_after` as incomplete, until `stop` is cancelled.
+pub async fn watch_for_silent_runs(store: Arc<Store>, incomplete_after: Duration, stop: CancellationToken) {
+    let interval = MAX_CHECK_INTERVAL.min(incomplete_after / MIN_CHECKS_PER_SILENCE);
+    let mut timer = SilenceTimer::new(incomplete_after, interval * MAX_GAP_IN_INTERVALS);
+
+    let mut was_failing = false;
+    while !stop.is_cancelled() {
+        let outcome = mark_silent_runs(&store, &mut timer).await;
+        // Only the start and the end of an outage are logged.
+        match &outcome {
+            Err(error) if !was_failing => tracing::error!(%error, "upkeep failed; it is tried again every few seconds"),
+            Ok(()) if was_failing => tracing::info!("the database answers again"),
+            _ => {}
         }
-    });
+        was_failing = outcome.is_err();
+
+        stop.run_until_cancelled(sleep(interval)).await;
+    }
 }
 
-fn round(store: &Store, watch: &mut Watch) -> Result<()> {
-    let cutoff = store
-        .now()
-        .inspect_err(|_| watch.seen = None)
-        .map(|now| watch.cutoff(now))?;
-    match cutoff
-        .map(|cutoff| store.mark_silent_runs_incomplete(cutoff))
-        .transpose()?
-    {
-        None | Some(0) => {}
-        Some(runs) => tracing::info!(runs, "marked as incomplete after their controllers fell silent"),
+async fn mark_silent_runs(store: &Arc<Store>, timer: &mut SilenceTimer) -> Result<()> {
+    let now = match run_blocking(store, Store::now).await {
+        Ok(now) => now,
+        Err(error) => {
+            timer.reset();
+            return Err(error);
+        }
+    };
+    let Some(cutoff) = timer.record_check(now) else {
+        return Ok(());
+    };
+
+    let runs = run_blocking(store, move |store| store.mark_silent_runs_incomplete(cutoff)).await?;
+    if runs > 0 {
+        tracing::info!(runs, "marked as incomplete after their controllers fell silent");
     }
     Ok(())
 }
 
-/// On a thread of its own, since a first pruning of years must not look like an outage to the watch.
-fn keep_clearing(store: &Weak<Store>, rules: &Retention) {
-    while let Some(outcome) = store.upgrade().map(|store| clear_some(&store, rules)) {
-        match outcome {
-            Ok(0) => std::thread::sleep(CLEARING_PAUSE),
-            Ok(runs) => tracing::info!(runs, "deleted by retention"),
-            Err(error) => {
-                tracing::warn!(%error, "clearing out old rows failed; it is tried again in a minute");
-                std::thread::sleep(CLEARING_PAUSE);
+/// Deletes the runs that retention lets go, until `stop` is cancelled.
+pub async fn keep_deleting_old_runs(store: Arc<Store>, retention: Retention, stop: CancellationToken) {
+    let retention = Arc::new(retention);
+    while !stop.is_cancelled() {
+        match delete_some_old_runs(&store, &retention, &stop).await {
+            Ok(0) => {}
+            Ok(runs) => {
+                tracing::info!(runs, "deleted by retention");
+                // More runs may have expired, so the next round starts at once.
+                continue;
             }
+            Err(error) => tracing::warn!(%error, "clearing out old rows failed; it is tried again in a minute"),
         }
+        stop.run_until_cancelled(sleep(DELETION_INTERVAL)).await;
     }
 }
 
-fn clear_some(store: &Store, rules: &Retention) -> Result<usize> {
-    store.purge_abandoned_runs()?;
-    let runs = if rules.is_on() {
-        store.reader()?.expired(rules, RunId::NONE)?
-    } else {
-        Vec::new()
-    };
-    runs.iter().map(|run| store.expire(run, rules).map(usize::from)).sum()
+/// Removes what interrupted work left behind, and one page of the expired runs. Returns how many of those it deleted.
+async fn delete_some_old_runs(
+    store: &Arc<Store>,
+    retention: &Arc<Retention>,
+    stop: &CancellationToken,
+) -> Result<usize> {
+    run_blocking(store, Store::purge_abandoned_runs).await?;
+    if !retention.is_on() {
+        return Ok(0);
+    }
+
+    let retention = retention.clone();
+    let stop = stop.clone();
+    run_blocking(store, move |store| delete_expired_runs(store, &retention, &stop)).await
 }
 
-/// Silence counts only while the daemon could have heard: not before it started, in an outage or during a suspend.
-struct Watch {
-    patience: i64,
-    longest_gap: i64,
-    /// When the unbroken watch began, and its latest look.
-    seen: Option<(i64, i64)>,
+fn delete_expired_runs(store: &Store, retention: &Retention, stop: &CancellationToken) -> Result<usize> {
+    let expired_runs = store.reader()?.expired(retention, RunId::NONE)?;
+
+    let mut deleted_count = 0;
+    for run in &expired_runs {
+        if stop.is_cancelled() {
+            break;
+        }
+        if store.expire(run, retention)? {
+            deleted_count += 1;
+        }
+    }
+    Ok(deleted_count)
 }
 
-impl Watch {
-    /// Runs last heard from before the time given have been silent for too long.
-    fn cutoff(&mut self, now: i64) -> Option<i64> {
-        let since = self
-            .seen
-            .filter(|&(_, latest)| now - latest <= self.longest_gap)
-            .map_or(now, |(since, _)| since);
-        self.seen = Some((since, now));
-        (now - since >= self.patience).then_some(now - self.patience)
+/// Runs `work` on a thread that may block. A panic there ends the job that called this.
+async fn run_blocking<T: Send + 'static>(store: &Arc<Store>, work: impl FnOnce(&Store) -> T + Send + 'static) -> T {
+    let store = store.clone();
+    let task = tokio::task::spawn_blocking(move || work(&store));
+    task.await.expect("upkeep's work does not panic")
+}
+
+/// Counts silence only while the daemon could have heard a run: not before it started, during an outage of the
+/// database, or while the machine was suspended. All times are milliseconds on the database's clock.
+struct SilenceTimer {
+    max_silence_ms: i64,
+    /// A longer gap between two checks means that the daemon was not listening.
+    max_gap_ms: i64,
+    listening: Option<ListeningPeriod>,
+}
+
+/// A series of checks with no long gap between them.
+#[derive(Clone, Copy)]
+struct ListeningPeriod {
+    first_check: i64,
+    latest_check: i64,
+}
+
+impl SilenceTimer {
+    fn new(max_silence: Duration, max_gap: Duration) -> Self {
+        Self {
+            max_silence_ms: max_silence.as_millis() as i64,
+            max_gap_ms: max_gap.as_millis() as i64,
+            listening: None,
+        }
+    }
+
+    /// Makes the next check count silence from zero.
+    fn reset(&mut self) {
+        self.listening = None;
+    }
+
+    /// Records a check, and returns the cutoff: a run that was last heard from before it has been silent for too long.
+    /// Returns `None` while the daemon has not been listening for long enough to tell.
+    fn record_check(&mut self, now: i64) -> Option<i64> {
+        let first_check = match self.listening {
+            Some(period) if now - period.latest_check <= self.max_gap_ms => period.first_check,
+            _ => now,
+        };
+        self.listening = Some(ListeningPeriod {
+            first_check,
+            latest_check: now,
+        });
+
+        if now - first_check < self.max_silence_ms {
+            return None;
+        }
+        Some(now - self.max_silence_ms)
     }
 }
 
@@ -99,13 +170,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn silence_is_counted_afresh_after_an_outage() {
-        let mut watch = Watch {
-            patience: 20,
-            longest_gap: 15,
-            seen: None,
-        };
-        let cutoffs = [0, 10, 20, 30, 100, 110, 120].map(|now| watch.cutoff(now));
+    fn silence_is_counted_from_zero_after_an_outage() {
+        let mut timer = SilenceTimer::new(Duration::from_millis(20), Duration::from_millis(15));
+        let cutoffs = [0, 10, 20, 30, 100, 110, 120].map(|now| timer.record_check(now));
         assert_eq!(cutoffs, [None, None, Some(0), Some(10), None, None, Some(100)]);
     }
 }

@@ -1,6 +1,7 @@
-//! An address that is told when recorded runs go wrong or right again.
+//! A webhook as it is configured: an address that is notified when recorded runs fail or recover.
 
 use serde::Deserialize;
+use ureq::http::Uri;
 
 use crate::model::id::WebhookId;
 use crate::model::objects::Run;
@@ -8,24 +9,32 @@ use crate::model::objects::Run;
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Webhook {
-    /// A secret, for Slack and Mattermost: it is neither stored nor logged.
+    /// For Slack and Mattermost the URL is a secret, so it is neither stored nor logged.
     pub url: String,
-    /// Only runs with this label count.
+    /// If this is set, the webhook is notified only of runs with this label.
     pub label: Option<String>,
 }
 
 impl Webhook {
-    /// The same in every daemon that has this webhook.
+    /// The id under which its deliveries are stored. It is a hash, so every daemon with this webhook gets the same.
     pub fn id(&self) -> WebhookId {
-        let digest = blake3::hash(format!("{}\n{}", self.url, self.label.as_deref().unwrap_or_default()).as_bytes());
-        WebhookId(i64::from_le_bytes(
-            *digest.as_bytes().first_chunk().expect("a digest has 32 bytes"),
-        ))
+        let label = self.label.as_deref().unwrap_or_default();
+        let digest = blake3::hash(format!("{}\n{label}", self.url).as_bytes());
+        let first_bytes = digest.as_bytes().first_chunk().expect("a digest has 32 bytes");
+        WebhookId(i64::from_le_bytes(*first_bytes))
     }
 
-    pub fn covers(&self, run: &Run) -> bool {
-        self.label
-            .as_ref()
-            .is_none_or(|label| run.metadata.labels.contains(label))
+    pub fn has_valid_url(&self) -> bool {
+        let Ok(url) = self.url.parse::<Uri>() else {
+            return false;
+        };
+        matches!(url.scheme_str(), Some("http" | "https"))
+    }
+
+    pub fn applies_to(&self, run: &Run) -> bool {
+        match &self.label {
+            Some(label) => run.metadata.labels.contains(label),
+            None => true,
+        }
     }
 }

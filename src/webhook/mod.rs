@@ -1,4 +1,7 @@
 //! Tells other systems when a recorded run fails or recovers.
+//!
+//! When a run ends, [`Policy`] adds a delivery to the store's outbox for each [`Webhook`] that should hear of it. That
+//! webhook's [`Sender`] later takes the delivery, builds its payload and posts it.
 
 mod config;
 mod payload;
@@ -7,4 +10,4 @@ mod sender;
 
 pub use config::Webhook;
 pub use policy::Policy;
-pub use sender::start;
+pub use sender::Sender;

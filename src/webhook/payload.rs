@@ -1,4 +1,4 @@
-//! What a webhook is sent.
+//! The JSON that is posted to a webhook, and the chat message within it.
 
 use serde::Serialize;
 
@@ -9,98 +9,101 @@ use crate::phrasing::message::headline;
 use crate::phrasing::{counts, duration, plural};
 use crate::query::filter::Filter;
 use crate::query::page::Paging;
-use crate::report::failures::{Failure, failures};
+use crate::report::failures::{Failure, Failures, failures};
 use crate::store::{Reader, Result};
 
-const FAILURES: usize = 5;
-const TEXT_BYTES: usize = 300;
+const MAX_FAILURES: usize = 5;
+const MAX_HOSTS_PER_FAILURE: usize = 3;
+/// The limit on each text that the message takes from a run, such as a task's name.
+const MAX_TEXT_BYTES: usize = 300;
 
 #[derive(Serialize)]
-pub struct Announcement {
-    /// The same when it is sent again.
+pub struct Payload {
+    /// It is the same each time the delivery is attempted, so that a receiver can ignore a repeat.
     id: String,
     event: WebhookEvent,
-    /// What Slack and Mattermost show.
+    /// The message that Slack and Mattermost show.
     text: String,
     url: String,
     run: Run,
     failures: Vec<Failure>,
 }
 
-pub fn announce(reader: &mut Reader, run: RunRef, event: WebhookEvent, base_url: &str) -> Result<Announcement> {
-    let run = reader.run(run)?.run;
-    let found = failures(reader, &run, &Filter::default(), &Paging::first(FAILURES))?;
+impl Payload {
+    /// Describes the run as it is stored at this moment. The link to its page begins with `public_url`.
+    pub fn build(reader: &mut Reader, run: RunRef, event: WebhookEvent, public_url: &str) -> Result<Self> {
+        let run = reader.run(run)?.run;
+        let failures = failures(reader, &run, &Filter::default(), &Paging::first(MAX_FAILURES))?;
+        let url = format!("{public_url}/runs/{}", run.uuid);
+
+        Ok(Self {
+            id: format!("{}/{event}", run.uuid),
+            event,
+            text: chat_message(&run, event, &failures, &url),
+            url,
+            run,
+            failures: failures.page.items,
+        })
+    }
+}
+
+fn chat_message(run: &Run, event: WebhookEvent, failures: &Failures, url: &str) -> String {
+    let mut lines = vec![summary_line(run, event)];
+    if let Some(error) = &run.error {
+        lines.push(format!("• {}", escape_for_chat(&headline(error))));
+    }
+    for failure in &failures.page.items {
+        lines.push(failure_line(failure));
+    }
+    if failures.group_count > MAX_FAILURES {
+        let unlisted_count = failures.group_count - MAX_FAILURES;
+        lines.push(format!("• and {}", plural(unlisted_count, "other failure")));
+    }
+    lines.push(url.to_owned());
+    lines.join("\n")
+}
+
+/// Says which run this is, what happened to it and how its results count up.
+fn summary_line(run: &Run, event: WebhookEvent) -> String {
+    let title = escape_for_chat(run.series.as_deref().unwrap_or("An ad-hoc command"));
     let happened = match event {
         WebhookEvent::Failed => "failed",
         WebhookEvent::Aborted => "was aborted",
         WebhookEvent::Incomplete => "fell silent before its end",
         WebhookEvent::Recovered => "succeeded again",
     };
-    let took = run
-        .duration_ms
-        .map(|millis| format!(" after {}", duration(millis)))
-        .unwrap_or_default();
-    let title = inert(run.series.as_deref().unwrap_or("An ad-hoc command"));
-    let mut lines = vec![format!(
-        "{title} {happened}{took} (run {}): {}",
-        run.id,
-        counts(run.counts)
-    )];
-    lines.extend(
-        run.error
-            .as_deref()
-            .map(|error| format!("• {}", inert(&headline(error)))),
-    );
-    for Failure {
-        name,
-        on,
-        headline,
-        recurrence,
-        status,
-        ..
-    } in &found.page.items
-    {
-        let since = recurrence
-            .failing_since
-            .as_ref()
-            .map(|first| format!(" (since run {})", first.id));
-        let (task, hosts, why) = (inert(name.label()), inert(&on.some(3)), headline.as_deref().map(inert));
-        lines.push(format!(
-            "• {task} on {hosts}{}: {}",
-            since.unwrap_or_default(),
-            why.unwrap_or(status.to_string())
-        ));
-    }
-    if found.group_count > FAILURES {
-        lines.push(format!(
-            "• and {}",
-            plural(found.group_count - FAILURES, "other failure")
-        ));
-    }
-    let url = format!("{base_url}/runs/{}", run.uuid);
-    lines.push(url.clone());
-    let id = format!("{}/{event}", run.uuid);
-    Ok(Announcement {
-        id,
-        event,
-        text: lines.join("\n"),
-        url,
-        run,
-        failures: found.page.items,
-    })
+    let after = match run.duration_ms {
+        Some(millis) => format!(" after {}", duration(millis)),
+        None => String::new(),
+    };
+    format!("{title} {happened}{after} (run {}): {}", run.id, counts(run.counts))
 }
 
-/// A run's text must not mention a channel or dress up a link. A space of no width breaks both.
-fn inert(text: &str) -> String {
-    let escapes = [
-        ("&", "&amp;"),
-        ("<", "&lt;"),
-        (">", "&gt;"),
-        ("@", "@\u{200b}"),
-        ("](", "]\u{200b}("),
-    ];
-    let text = shorten(text, TEXT_BYTES).replace(char::is_control, " ");
-    escapes
-        .into_iter()
-        .fold(text, |text, (markup, escape)| text.replace(markup, escape))
+/// Gives a line such as `• Start nginx on web1 (since run 12): port 80 is in use`.
+fn failure_line(failure: &Failure) -> String {
+    let task = escape_for_chat(failure.name.label());
+    let hosts = escape_for_chat(&failure.on.some(MAX_HOSTS_PER_FAILURE));
+    let since = match &failure.recurrence.failing_since {
+        Some(first_run) => format!(" (since run {})", first_run.id),
+        None => String::new(),
+    };
+    let reason = match &failure.headline {
+        Some(headline) => escape_for_chat(headline),
+        None => failure.status.to_string(),
+    };
+    format!("• {task} on {hosts}{since}: {reason}")
+}
+
+/// Shortens a run's text to one line, and keeps a chat from reading any of it as markup.
+///
+/// A zero-width space is put into `@channel` and into `[text](url)`, so that the text can neither notify anyone nor
+/// disguise a link.
+fn escape_for_chat(text: &str) -> String {
+    shorten(text, MAX_TEXT_BYTES)
+        .replace(char::is_control, " ")
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
+        .replace('@', "@\u{200b}")
+        .replace("](", "]\u{200b}(")
 }

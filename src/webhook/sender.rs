@@ -1,111 +1,173 @@
-//! Sends the store's news to the webhooks, each on a thread of its own, so that a dead one holds up no other.
+//! Posts the outbox's deliveries to a webhook, and retries those that fail. Each webhook has its own sender, so that a
+//! dead one holds up no other.
 
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
+use tokio_util::sync::CancellationToken;
 use ureq::Agent;
+use ureq::http::StatusCode;
 use ureq::tls::{RootCerts, TlsConfig};
 
 use super::config::Webhook;
-use super::payload::announce;
+use super::payload::Payload;
 use crate::model::objects::RunRef;
-use crate::store::{Error, Result, Store, WebhookDelivery};
+use crate::store::{self, Store, WebhookDelivery};
 
-const PAUSE: Duration = Duration::from_millis(500);
-const PATIENCE: Duration = Duration::from_secs(10);
-/// If a daemon dies while sending, another goes on after this long.
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
+/// If a daemon dies while it is sending, another takes the delivery over after this long.
 const LEASE_MS: i64 = 30_000;
-const LONGEST_BACKOFF_MS: i64 = 10 * 60_000;
-const GIVE_UP_MS: i64 = 24 * 3_600_000;
 
-struct Sender {
+/// The delay before a retry is this, doubled for each attempt so far.
+const BASE_RETRY_DELAY_MS: i64 = 500;
+const MAX_RETRY_DELAY_MS: i64 = 10 * 60 * 1000;
+/// A delivery that is older than this is not retried.
+const MAX_DELIVERY_AGE_MS: i64 = 24 * 60 * 60 * 1000;
+
+pub struct Sender {
     webhook: Webhook,
-    /// Stands for the URL in the log, since that is a secret.
+    /// The webhook's place in the configuration, from 1. The log shows it in place of the URL, which is a secret.
     number: usize,
     public_url: String,
     agent: Agent,
 }
 
-pub fn start(store: &Arc<Store>, webhooks: Vec<Webhook>, public_url: &str) {
-    for (webhook, number) in webhooks.into_iter().zip(1..) {
-        let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier);
-        let tls = tls.unversioned_rustls_crypto_provider(crate::tls::provider()).build();
-        let config = Agent::config_builder()
-            .http_status_as_error(false)
-            .max_redirects(0)
-            .tls_config(tls);
-        let config = config.user_agent(concat!("playlog/", env!("CARGO_PKG_VERSION")));
-        let agent = config.timeout_global(Some(PATIENCE)).build().into();
-        let (sender, store) = (
-            Sender {
-                webhook,
-                number,
-                public_url: public_url.to_owned(),
-                agent,
-            },
-            Arc::downgrade(store),
-        );
-        std::thread::spawn(move || sender.work(&store));
+/// A delivery that no other daemon will send for now.
+struct LeasedDelivery {
+    delivery: WebhookDelivery,
+    /// It is `None` if the run has since been deleted.
+    payload: Option<Payload>,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum PostError {
+    #[error("it answered {0}")]
+    Refused(StatusCode),
+    #[error(transparent)]
+    Transport(#[from] ureq::Error),
+}
+
+impl PostError {
+    /// Whether the webhook refused the payload itself, and so would refuse it again.
+    fn is_permanent(&self) -> bool {
+        matches!(
+            *self,
+            Self::Refused(StatusCode::BAD_REQUEST | StatusCode::PAYLOAD_TOO_LARGE | StatusCode::UNPROCESSABLE_ENTITY)
+        )
     }
 }
 
 impl Sender {
-    fn work(&self, store: &Weak<Store>) {
-        while let Some(outcome) = store.upgrade().map(|store| self.send_next(&store)) {
-            // Upkeep reports a database that is away.
-            if !outcome
-                .inspect_err(|error| tracing::debug!(%error, "cannot read the news"))
-                .unwrap_or(false)
-            {
-                std::thread::sleep(PAUSE);
-            }
+    pub fn new(webhook: Webhook, number: usize, public_url: String) -> Self {
+        let tls = TlsConfig::builder()
+            .root_certs(RootCerts::PlatformVerifier)
+            .unversioned_rustls_crypto_provider(crate::tls::provider())
+            .build();
+        let config = Agent::config_builder()
+            .http_status_as_error(false)
+            .max_redirects(0)
+            .tls_config(tls)
+            .user_agent(concat!("playlog/", env!("CARGO_PKG_VERSION")))
+            .timeout_global(Some(REQUEST_TIMEOUT))
+            .build();
+        Self {
+            webhook,
+            number,
+            public_url,
+            agent: config.into(),
         }
     }
 
-    /// Whether there was anything to send.
-    fn send_next(&self, store: &Store) -> Result<bool> {
-        let Some(letter) = store.lease_delivery(self.webhook.id(), LEASE_MS)? else {
-            return Ok(false);
-        };
-        let announcement = announce(
-            &mut store.reader()?,
-            RunRef::Id(letter.run_id),
-            letter.event,
-            &self.public_url,
-        );
-        let pause = match announcement {
-            Ok(announcement) => self.post(&letter, &announcement),
-            Err(Error::NoSuchRun(_) | Error::Deleted(_)) => None,
-            Err(error) => return Err(error),
-        };
-        store.finish_delivery(&letter, pause).map(|()| true)
+    /// Sends deliveries as they fall due, until `stop` is cancelled. It finishes one that it has begun.
+    pub async fn run(self, store: Arc<Store>, stop: CancellationToken) {
+        let sender = Arc::new(self);
+        while !stop.is_cancelled() {
+            match sender.send_next(&store).await {
+                Ok(true) => continue,
+                Ok(false) => {}
+                // The daemon's upkeep already logs an error when the database is down.
+                Err(error) => tracing::debug!(%error, "cannot read the news"),
+            }
+            stop.run_until_cancelled(tokio::time::sleep(POLL_INTERVAL)).await;
+        }
     }
 
-    /// The pause before the next attempt, if there is to be one.
-    fn post(&self, letter: &WebhookDelivery, body: &impl serde::Serialize) -> Option<i64> {
-        let (webhook, run) = (self.number, letter.run_id.0);
-        let (reason, is_final) = match self
-            .agent
-            .post(&self.webhook.url)
-            .send_json(body)
-            .map(|reply| reply.status())
-        {
-            Ok(status) if status.is_success() => {
-                tracing::info!(webhook, run, news = %letter.event, "sent");
-                return None;
-            }
-            Ok(status) => (
-                format!("it answered {status}"),
-                matches!(status.as_u16(), 400 | 413 | 422),
-            ),
-            Err(error) => (error.to_string().replace(&self.webhook.url, "its URL"), false),
+    /// Makes one attempt at the next delivery that is due. Returns whether there was one.
+    async fn send_next(self: &Arc<Self>, store: &Arc<Store>) -> store::Result<bool> {
+        let sender = self.clone();
+        let lease_store = store.clone();
+        let Some(leased) = run_blocking(move || sender.lease_next(&lease_store)).await? else {
+            return Ok(false);
         };
-        if is_final || letter.age_ms > GIVE_UP_MS {
+        let delivery = leased.delivery;
+
+        let mut retry_delay_ms = None;
+        if let Some(payload) = leased.payload {
+            // This thread is not given the store, so a webhook that hangs cannot keep the daemon from closing it.
+            let sender = self.clone();
+            match run_blocking(move || sender.post(&payload)).await {
+                Ok(()) => {
+                    tracing::info!(webhook = self.number, run = delivery.run_id.0, news = %delivery.event, "sent")
+                }
+                Err(error) => retry_delay_ms = self.plan_retry(&delivery, &error),
+            }
+        }
+
+        let finish_store = store.clone();
+        run_blocking(move || finish_store.finish_delivery(&delivery, retry_delay_ms)).await?;
+        Ok(true)
+    }
+
+    fn lease_next(&self, store: &Store) -> store::Result<Option<LeasedDelivery>> {
+        let Some(delivery) = store.lease_delivery(self.webhook.id(), LEASE_MS)? else {
+            return Ok(None);
+        };
+
+        let mut reader = store.reader()?;
+        let run = RunRef::Id(delivery.run_id);
+        let payload = match Payload::build(&mut reader, run, delivery.event, &self.public_url) {
+            Ok(payload) => Some(payload),
+            Err(store::Error::NoSuchRun(_) | store::Error::Deleted(_)) => None,
+            Err(error) => return Err(error),
+        };
+        Ok(Some(LeasedDelivery { delivery, payload }))
+    }
+
+    fn post(&self, payload: &Payload) -> Result<(), PostError> {
+        let status = self.agent.post(&self.webhook.url).send_json(payload)?.status();
+        if !status.is_success() {
+            return Err(PostError::Refused(status));
+        }
+        Ok(())
+    }
+
+    /// Logs a failed attempt. Returns the milliseconds until the next one, or `None` if the delivery is given up.
+    fn plan_retry(&self, delivery: &WebhookDelivery, error: &PostError) -> Option<i64> {
+        let webhook = self.number;
+        let run = delivery.run_id.0;
+        // An error may quote the URL, which is a secret.
+        let reason = error.to_string().replace(&self.webhook.url, "its URL");
+
+        if error.is_permanent() || delivery.age_ms > MAX_DELIVERY_AGE_MS {
             tracing::error!(webhook, run, "gave up telling a webhook: {reason}");
             return None;
         }
-        let pause = LONGEST_BACKOFF_MS.min(500 << letter.attempts.min(20));
-        tracing::warn!(webhook, run, "a webhook is tried again in {} s: {reason}", pause / 1000);
-        Some(pause)
+
+        let backoff = 2_i64.saturating_pow(delivery.attempts);
+        let delay_ms = BASE_RETRY_DELAY_MS.saturating_mul(backoff).min(MAX_RETRY_DELAY_MS);
+        tracing::warn!(
+            webhook,
+            run,
+            "a webhook is tried again in {} s: {reason}",
+            delay_ms / 1000
+        );
+        Some(delay_ms)
     }
+}
+
+/// Runs `work` on a thread that may block. A panic there ends the sender that called this.
+async fn run_blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    let task = tokio::task::spawn_blocking(work);
+    task.await.expect("a sender's work does not panic")
 }

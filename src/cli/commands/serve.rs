@@ -1,4 +1,4 @@
-//! `playlog serve`: settles the flags and the configuration, and starts the daemon.
+//! `playlog serve`: combines the flags with the configuration, and starts the daemon. A flag beats the file.
 
 use std::io::IsTerminal;
 use std::net::{SocketAddr, TcpListener};
@@ -8,22 +8,26 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use axum::http::Uri;
+use axum::Router;
 use clap::Args;
+use clap::builder::BoolishValueParser;
+use tokio::runtime::Handle;
+use tokio_util::sync::CancellationToken;
 use tracing_subscriber::EnvFilter;
 
 use super::prune::RetentionFlags;
 use crate::cli::Usage;
+use crate::cli::config::Config;
 use crate::cli::output::say;
 use crate::cli::target::DatabaseFlag;
-use crate::client::base_url;
-use crate::controller::callback_options::DEFAULT_URL;
+use crate::client::{Client, base_url};
+use crate::controller::callback_options::{CallbackOptions, DEFAULT_URL};
 use crate::controller::spool;
-use crate::server::{Daemon, Tokenless};
+use crate::server::{AnonymousAccess, Daemon};
 use crate::store::Store;
 use crate::webhook::{Policy, Webhook};
 
-const INCOMPLETE_AFTER_SECONDS: u32 = 90;
+const DEFAULT_INCOMPLETE_AFTER: Duration = Duration::from_secs(90);
 
 #[derive(Args)]
 pub struct Serve {
@@ -44,7 +48,16 @@ pub struct Serve {
     )]
     allow_hosts: Vec<String>,
     /// Listen beyond loopback without tokens, so that anyone there can read and delete the history
-    #[arg(long, env = "PLAYLOG_INSECURE_NO_TOKEN", num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true, value_name = "BOOL", value_parser = clap::builder::BoolishValueParser::new())]
+    #[arg(
+        long,
+        env = "PLAYLOG_INSECURE_NO_TOKEN",
+        num_args = 0..=1,
+        require_equals = true,
+        default_missing_value = "true",
+        hide_possible_values = true,
+        value_name = "BOOL",
+        value_parser = BoolishValueParser::new()
+    )]
     insecure_no_token: Option<bool>,
     /// Mark a running run as incomplete after this much silence [default: 90]
     #[arg(long, env = "PLAYLOG_INCOMPLETE_AFTER", value_name = "SECONDS")]
@@ -88,144 +101,214 @@ impl Serve {
         start_logging();
         let config = self.database.config()?;
         let redactor = config.redactor()?;
-        let flagged = self.webhooks.into_iter().filter(|url| !url.is_empty());
-        let flagged: Vec<_> = flagged
-            .map(|url| Webhook {
-                url,
-                label: self.webhook_label.clone(),
-            })
-            .collect();
-        let webhooks = checked(if flagged.is_empty() { config.webhooks } else { flagged })?;
-        let store = Arc::new(Store::new(self.database.location()?).with_run_end_listener(Policy(webhooks.clone())));
-        let tls = match (
-            self.tls_cert.or(config.tls.cert),
-            self.tls_key.or(config.tls.key),
-            self.tls_client_ca.or(config.tls.client_ca),
-        ) {
-            (Some(cert), Some(key), client_ca) => {
-                Some(crate::tls::server(&cert, &key, client_ca.as_deref()).map_err(Usage)?)
-            }
-            (None, None, None) => None,
-            _ => return Err(Usage("TLS needs both --tls-cert and --tls-key".into()).into()),
+        let webhooks = self.webhooks(&config)?;
+        let policy = Policy {
+            webhooks: webhooks.clone(),
         };
-        let listen = self
-            .listen
-            .or(config.listen)
-            .unwrap_or_else(|| DEFAULT_URL.replace("http://", ""));
-        let listener = TcpListener::bind(&listen)
-            .with_context(|| format!("cannot listen on {listen}; choose another ADDRESS:PORT with --listen"))?;
+        let store = Store::new(self.database.location()?).with_run_end_listener(policy);
+        let tls = self.tls_config(&config)?;
+
+        let listener = self.bind(&config)?;
         let address = listener.local_addr()?;
-        let tokenless = match self.insecure_no_token.unwrap_or(config.insecure_no_token) {
-            _ if address.ip().is_loopback() => Tokenless::ThisMachine,
-            true => Tokenless::Anyone,
-            false => Tokenless::Nobody,
-        };
-        check_database(&store, tokenless, address)?;
-        let base_path = self.base_path.or(config.base_path).unwrap_or_default();
-        let base_path = base_path
-            .split('/')
-            .filter(|part| !part.is_empty())
-            .flat_map(|part| ["/", part])
-            .collect::<String>();
-        let url = format!(
-            "{}://{address}{base_path}",
-            if tls.is_some() { "https" } else { "http" }
-        );
-        let ready = || {
-            tracing::info!(%address, database = %store.location(), "listening");
-            say(next_steps(&url));
-            let (store, redactor) = (store.clone(), redactor.clone());
-            std::thread::spawn(move || {
-                spool::take_waiting(store, redactor, address)
-                    .inspect_err(|error| tracing::warn!("waiting journals were not taken: {error:#}"))
-            });
-        };
-        let silence = self
-            .incomplete_after
-            .or(config.incomplete_after)
-            .map_or(INCOMPLETE_AFTER_SECONDS, NonZeroU32::get);
+        let anonymous_access = self.anonymous_access(&config, address);
+        check_database(&store, anonymous_access, address)?;
+
+        let base_path = self.base_path(&config);
+        let scheme = if tls.is_some() { "https" } else { "http" };
+        let own_url = format!("{scheme}://{address}{base_path}");
+        let database_name = store.location().to_string();
+
         let daemon = Daemon {
-            store: store.clone(),
-            webhooks,
-            redactor: redactor.clone(),
+            store: Arc::new(store),
+            redactor,
             tls,
             base_path,
-            public_url: self
-                .public_url
-                .or(config.public_url)
-                .map_or(url.clone(), |url| base_url(&url)),
-            tokenless,
-            allowed_hosts: if self.allow_hosts.is_empty() {
-                config.allow_hosts
-            } else {
-                self.allow_hosts
-            },
-            incomplete_after: Duration::from_secs(silence.into()),
+            public_url: self.public_url(&config, &own_url),
+            webhooks,
+            anonymous_access,
+            allowed_hosts: self.allowed_hosts(&config),
+            incomplete_after: self.incomplete_after(&config),
             retention: self.retention.or(config.retention),
         };
-        daemon.serve(listener, ready)?;
-        close(store);
+        let spool_job = SpoolJob {
+            address,
+            database_name: database_name.clone(),
+        };
+        daemon.serve(
+            listener,
+            || announce_ready(address, &database_name, &own_url),
+            |router, stop| spool_job.run(router, &stop),
+        )?;
         Ok(())
     }
-}
 
-/// Background work gets a moment to let go, since the exit would not close the database.
-fn close(mut store: Arc<Store>) {
-    for _ in 0..100 {
-        let Err(shared) = Arc::try_unwrap(store) else { return };
-        store = shared;
-        std::thread::sleep(Duration::from_millis(20));
+    /// The webhooks that the flags name, or else those of the configuration.
+    fn webhooks(&self, config: &Config) -> Result<Vec<Webhook>> {
+        let mut webhooks = Vec::new();
+        for url in self.webhooks.iter().filter(|url| !url.is_empty()) {
+            webhooks.push(Webhook {
+                url: url.clone(),
+                label: self.webhook_label.clone(),
+            });
+        }
+        if webhooks.is_empty() {
+            webhooks = config.webhooks.clone();
+        }
+
+        // The error gives the webhook's number and not its URL, which is a secret.
+        if let Some(index) = webhooks.iter().position(|webhook| !webhook.has_valid_url()) {
+            bail!(Usage(format!(
+                "webhook {}: its URL must begin with https:// or http://, and have no spaces",
+                index + 1
+            )));
+        }
+        Ok(webhooks)
     }
-}
 
-/// The refusal does not repeat a URL, which is a secret.
-fn checked(webhooks: Vec<Webhook>) -> Result<Vec<Webhook>, Usage> {
-    let is_address = |url: &str| {
-        url.parse::<Uri>()
-            .is_ok_and(|url| matches!(url.scheme_str(), Some("http" | "https")))
-    };
-    match webhooks.iter().position(|webhook| !is_address(&webhook.url)) {
-        Some(index) => Err(Usage(format!(
-            "webhook {}: its URL must begin with https:// or http://, and have no spaces",
-            index + 1
-        ))),
-        None => Ok(webhooks),
+    /// Loads the certificates. Returns `None` if the daemon is to speak plain HTTP.
+    fn tls_config(&self, config: &Config) -> Result<Option<rustls::ServerConfig>> {
+        let cert = self.tls_cert.as_deref().or(config.tls.cert.as_deref());
+        let key = self.tls_key.as_deref().or(config.tls.key.as_deref());
+        let client_ca = self.tls_client_ca.as_deref().or(config.tls.client_ca.as_deref());
+        if cert.is_none() && key.is_none() && client_ca.is_none() {
+            return Ok(None);
+        }
+
+        let (Some(cert), Some(key)) = (cert, key) else {
+            bail!(Usage("TLS needs both --tls-cert and --tls-key".into()));
+        };
+        let tls = crate::tls::server(cert, key, client_ca).map_err(|error| Usage(error.to_string()))?;
+        Ok(Some(tls))
+    }
+
+    fn bind(&self, config: &Config) -> Result<TcpListener> {
+        let default_address = DEFAULT_URL.trim_start_matches("http://");
+        let address = self
+            .listen
+            .as_deref()
+            .or(config.listen.as_deref())
+            .unwrap_or(default_address);
+        TcpListener::bind(address)
+            .with_context(|| format!("cannot listen on {address}; choose another ADDRESS:PORT with --listen"))
+    }
+
+    fn anonymous_access(&self, config: &Config, address: SocketAddr) -> AnonymousAccess {
+        if address.ip().is_loopback() {
+            AnonymousAccess::ThisMachine
+        } else if self.insecure_no_token.unwrap_or(config.insecure_no_token) {
+            AnonymousAccess::Anyone
+        } else {
+            AnonymousAccess::Nobody
+        }
+    }
+
+    /// The base path with one slash before each segment and none at its end, so that `playlog/` gives `/playlog`.
+    fn base_path(&self, config: &Config) -> String {
+        let typed = self
+            .base_path
+            .as_deref()
+            .or(config.base_path.as_deref())
+            .unwrap_or_default();
+        typed
+            .split('/')
+            .filter(|segment| !segment.is_empty())
+            .map(|segment| format!("/{segment}"))
+            .collect()
+    }
+
+    fn public_url(&self, config: &Config, own_url: &str) -> String {
+        match self.public_url.as_deref().or(config.public_url.as_deref()) {
+            Some(url) => base_url(url),
+            None => own_url.to_owned(),
+        }
+    }
+
+    fn allowed_hosts(&self, config: &Config) -> Vec<String> {
+        if self.allow_hosts.is_empty() {
+            config.allow_hosts.clone()
+        } else {
+            self.allow_hosts.clone()
+        }
+    }
+
+    fn incomplete_after(&self, config: &Config) -> Duration {
+        match self.incomplete_after.or(config.incomplete_after) {
+            Some(seconds) => Duration::from_secs(seconds.get().into()),
+            None => DEFAULT_INCOMPLETE_AFTER,
+        }
     }
 }
 
 fn start_logging() {
-    let filter = EnvFilter::try_from_env("PLAYLOG_LOG").unwrap_or_else(|_| "playlog=info".into());
-    let format = tracing_subscriber::fmt()
+    let filter = EnvFilter::try_from_env("PLAYLOG_LOG").unwrap_or_else(|_| EnvFilter::new("playlog=info"));
+    tracing_subscriber::fmt()
         .with_ansi(std::io::stderr().is_terminal())
-        .log_internal_errors(false);
-    format.with_env_filter(filter).with_writer(std::io::stderr).init();
+        .log_internal_errors(false)
+        .with_env_filter(filter)
+        .with_writer(std::io::stderr)
+        .init();
 }
 
-fn check_database(store: &Store, tokenless: Tokenless, address: SocketAddr) -> Result<()> {
-    match store.reader().and_then(|mut reader| reader.tokens()) {
+/// Refuses to start if the database cannot be used, or if the daemon would let nobody in. A database that is only down
+/// for the moment does not keep it from starting.
+fn check_database(store: &Store, anonymous_access: AnonymousAccess, address: SocketAddr) -> Result<()> {
+    let tokens = match store.reader().and_then(|mut reader| reader.tokens()) {
+        Ok(tokens) => tokens,
         Err(error) if error.is_transient() => {
-            tracing::warn!(%error, "starting all the same; requests get 503 until it answers")
+            tracing::warn!(%error, "starting all the same; requests get 503 until it answers");
+            return Ok(());
         }
-        Err(error) => return Err(error).with_context(|| format!("cannot open {}", store.location())),
-        Ok(tokens) if tokens.is_empty() && tokenless == Tokenless::Nobody => bail!(
+        Err(error) => return Err(error).context(format!("cannot open {}", store.location())),
+    };
+
+    if tokens.is_empty() && anonymous_access == AnonymousAccess::Nobody {
+        bail!(
             "anyone who can reach {address} could read and delete the history. First make a token with \
              `playlog token create NAME --scope admin`, or accept that with --insecure-no-token"
-        ),
-        Ok(_) => {}
+        );
     }
     Ok(())
 }
 
-fn next_steps(url: &str) -> String {
-    // Under `cargo run` the binary is not on the PATH.
-    let program = std::env::args().next().unwrap_or_else(|| "playlog".into());
-    let flag = if url == DEFAULT_URL {
+/// Logs that the daemon is listening, and prints the commands that a new user needs next.
+fn announce_ready(address: SocketAddr, database_name: &str, url: &str) {
+    tracing::info!(%address, database = %database_name, "listening");
+
+    // The program is named as it was started, because under `cargo run` it is not on the PATH.
+    let program = std::env::args().next().unwrap_or_else(|| "playlog".to_owned());
+    let url_flag = if url == DEFAULT_URL {
         String::new()
     } else {
         format!(" --url {url}")
     };
-    format!(
-        "\nplaylog is ready at {url}\n  Record runs:   {program} setup{flag}\n  \
-         Import a log:  {program} import --url {url} ansible.log\n  Ask:           curl {url}/api/v1/runs\n"
-    )
+    let lines = [
+        format!("playlog is ready at {url}"),
+        format!("  Record runs:   {program} setup{url_flag}"),
+        format!("  Import a log:  {program} import --url {url} ansible.log"),
+        format!("  Ask:           curl {url}/api/v1/runs"),
+    ];
+    say(format_args!("\n{}\n", lines.join("\n")));
+}
+
+/// The daemon's start-up job, which takes in the journals that this user's callbacks left waiting for it.
+struct SpoolJob {
+    /// Where the daemon listens.
+    address: SocketAddr,
+    database_name: String,
+}
+
+impl SpoolJob {
+    /// Sends the journals to the daemon's own `router`. A failure is only logged, since the daemon serves all the same.
+    fn run(self, router: Router, stop: &CancellationToken) {
+        if let Err(error) = self.send_journals(router, stop) {
+            tracing::warn!("waiting journals were not taken: {error:#}");
+        }
+    }
+
+    fn send_journals(self, router: Router, stop: &CancellationToken) -> Result<()> {
+        let folder = CallbackOptions::load()?.spool()?;
+        let client = Client::for_router(self.database_name, router, Handle::current());
+        spool::send_journals_for_address(&folder, self.address, &client, stop)?;
+        Ok(())
+    }
 }

@@ -1,37 +1,75 @@
-//! A run's notices, records and source files.
+//! The routes for what is attached to a run: its notices, records and source files.
 
-use super::Answer;
+use axum::Json;
+
+use super::JsonResult;
 use crate::model::objects::{RunNotice, RunRecord, SourceFile};
 use crate::query::filter::Unfiltered;
 use crate::query::page::Page;
-use crate::server::Shared;
-use crate::server::extract::{Listing, NoParameters, NumberedEvent, RunPath, Segments};
+use crate::server::app::AppState;
+use crate::server::extract::{Listing, NoParameters, NumberPath, RunPath, Segments};
 
 /// The warnings, deprecations and errors that Ansible printed.
-#[utoipa::path(get, path = "/runs/{run}/notices", params(RunPath, Listing<Unfiltered>), responses((status = OK, body = Page<RunNotice>)))]
-pub async fn list_notices(app: Shared, RunPath(run): RunPath, list: Listing<Unfiltered>) -> Answer<Page<RunNotice>> {
-    app.ask(move |reader| reader.notices(run, &list.paging)).await
+#[utoipa::path(
+    get,
+    path = "/runs/{run}/notices",
+    params(RunPath, Listing<Unfiltered>),
+    responses((status = OK, body = Page<RunNotice>)),
+)]
+pub async fn list_notices(
+    app: AppState,
+    RunPath(run): RunPath,
+    list: Listing<Unfiltered>,
+) -> JsonResult<Page<RunNotice>> {
+    let notices = app.with_reader(move |reader| reader.notices(run, &list.paging)).await?;
+    Ok(Json(notices))
 }
 
 /// What the playbook attached with `set_stats`.
-#[utoipa::path(get, path = "/runs/{run}/records", params(RunPath, Listing<Unfiltered>), responses((status = OK, body = Page<RunRecord>)))]
-pub async fn list_records(app: Shared, RunPath(run): RunPath, list: Listing<Unfiltered>) -> Answer<Page<RunRecord>> {
-    app.ask(move |reader| reader.records(run, &list.paging)).await
+#[utoipa::path(
+    get,
+    path = "/runs/{run}/records",
+    params(RunPath, Listing<Unfiltered>),
+    responses((status = OK, body = Page<RunRecord>)),
+)]
+pub async fn list_records(
+    app: AppState,
+    RunPath(run): RunPath,
+    list: Listing<Unfiltered>,
+) -> JsonResult<Page<RunRecord>> {
+    let records = app.with_reader(move |reader| reader.records(run, &list.paging)).await?;
+    Ok(Json(records))
 }
 
 /// The playbook, and the files of the tasks that ran.
-#[utoipa::path(get, path = "/runs/{run}/files", params(RunPath, Listing<Unfiltered>), responses((status = OK, body = Page<SourceFile>)))]
-pub async fn list_files(app: Shared, RunPath(run): RunPath, list: Listing<Unfiltered>) -> Answer<Page<SourceFile>> {
-    app.ask(move |reader| reader.files(run, &list.paging)).await
+#[utoipa::path(
+    get,
+    path = "/runs/{run}/files",
+    params(RunPath, Listing<Unfiltered>),
+    responses((status = OK, body = Page<SourceFile>)),
+)]
+pub async fn list_files(
+    app: AppState,
+    RunPath(run): RunPath,
+    list: Listing<Unfiltered>,
+) -> JsonResult<Page<SourceFile>> {
+    let files = app.with_reader(move |reader| reader.files(run, &list.paging)).await?;
+    Ok(Json(files))
 }
 
 /// One file, with its content.
-#[utoipa::path(get, path = "/runs/{run}/files/{number}", params(RunPath, NumberedEvent), responses((status = OK, body = SourceFile)))]
+#[utoipa::path(
+    get,
+    path = "/runs/{run}/files/{number}",
+    params(RunPath, NumberPath),
+    responses((status = OK, body = SourceFile)),
+)]
 pub async fn get_file(
-    app: Shared,
+    app: AppState,
     RunPath(run): RunPath,
-    Segments(part): Segments<NumberedEvent>,
+    Segments(path): Segments<NumberPath>,
     _: NoParameters,
-) -> Answer<SourceFile> {
-    app.ask(move |reader| reader.file(run, part.number)).await
+) -> JsonResult<SourceFile> {
+    let file = app.with_reader(move |reader| reader.file(run, path.number)).await?;
+    Ok(Json(file))
 }

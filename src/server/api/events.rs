@@ -1,7 +1,6 @@
-//! Where a callback sends its events.
+//! The route to which a callback sends its events.
 
 use std::io::{BufRead, BufReader};
-use std::sync::atomic::Ordering;
 
 use axum::Json;
 use axum::body::Body;
@@ -11,16 +10,22 @@ use serde::Serialize;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use super::Answer;
+use super::JsonResult;
 use crate::event_io::capped::Capped;
 use crate::event_io::{EventReader, ReadError};
 use crate::ingest::QueuePermit;
 use crate::model::limits::{BATCH_BYTES, MIB};
 use crate::redact::Redactor;
-use crate::server::body::whole;
+use crate::server::app::AppState;
+use crate::server::body::read_all_reserving;
 use crate::server::extract::{NoParameters, Segments};
-use crate::server::{Problem, Shared, in_turn};
+use crate::server::problem::Problem;
 use crate::store::{Batch, LiveBatch};
+
+/// The first two bytes of gzipped data.
+const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
+/// A body is parsed in steps of about this much text, and space in the queue is reserved after each.
+const PARSE_STEP_BYTES: usize = MIB;
 
 #[derive(Serialize, ToSchema)]
 pub struct Acknowledgement {
@@ -28,57 +33,80 @@ pub struct Acknowledgement {
     acked: u32,
 }
 
+/// A batch that is ready for the queue, with the space that was reserved for it there.
+struct ParsedBatch {
+    batch: Batch,
+    permit: QueuePermit,
+}
+
 /// Takes a run's next events as JSON lines, gzipped or not. A repeat is harmless, and an empty body is a heartbeat.
 #[utoipa::path(
-    post, path = "/runs/{uuid}/events", params(("uuid" = String, Path, format = "uuid")),
+    post,
+    path = "/runs/{uuid}/events",
+    params(("uuid" = String, Path, format = "uuid")),
     request_body(content = String, content_type = "application/octet-stream"),
     responses((status = OK, body = Acknowledgement)),
 )]
 pub async fn send_events(
-    app: Shared,
+    app: AppState,
     Segments(uuid): Segments<Uuid>,
     _: NoParameters,
     body: Body,
-) -> Answer<Acknowledgement> {
+) -> JsonResult<Acknowledgement> {
+    // The body counts against the queue's size from its first byte, which bounds the memory that senders can take.
     let mut permit = app.queue.permit();
-    let body = whole(body, BATCH_BYTES, |bytes| reserve(&mut permit, bytes)).await?;
+    let body = read_all_reserving(body, BATCH_BYTES, |bytes| reserve_queue_space(&mut permit, bytes)).await?;
+
     let redactor = app.redactor.clone();
-    let (batch, permit) = in_turn(&app.parse_turns, move || {
-        prepare(&body, &redactor, &mut permit).map(|batch| (batch, permit))
-    })
-    .await??;
-    let acked = app.queue.deliver(LiveBatch { uuid, batch }, permit).await;
-    let acked = acked.inspect_err(|error| tracing::debug!(%uuid, %error, "a batch was refused"))?;
-    app.counters.batches.fetch_add(1, Ordering::Relaxed);
-    Ok(Json(Acknowledgement { acked }))
+    let parse = move || parse_and_mask(&body, &redactor, permit);
+    let ParsedBatch { batch, permit } = app.parse_limit.run_blocking(parse).await??;
+
+    match app.queue.deliver(LiveBatch { uuid, batch }, permit).await {
+        Ok(acked) => {
+            app.counters.batches.inc();
+            Ok(Json(Acknowledgement { acked }))
+        }
+        Err(error) => {
+            tracing::debug!(%uuid, %error, "a batch was refused");
+            Err(error.into())
+        }
+    }
 }
 
-fn reserve(permit: &mut QueuePermit, bytes: usize) -> Result<(), Problem> {
-    let busy = || {
-        Problem::new(
-            StatusCode::SERVICE_UNAVAILABLE,
-            "too many events are waiting to be stored; send again shortly",
-        )
-    };
-    permit.grow_to(bytes).then_some(()).ok_or_else(busy)
+/// Grows `permit` to `total_bytes`, or refuses the request if the queue is too full for that.
+fn reserve_queue_space(permit: &mut QueuePermit, total_bytes: usize) -> Result<(), Problem> {
+    if permit.grow_to(total_bytes) {
+        return Ok(());
+    }
+    let detail = "too many events are waiting to be stored; send again shortly";
+    Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, detail))
 }
 
-fn prepare(body: &[u8], redactor: &Redactor, permit: &mut QueuePermit) -> Result<Batch, Problem> {
-    let text: Box<dyn BufRead> = if body.starts_with(b"\x1f\x8b") {
-        Box::new(BufReader::new(Capped::new(
-            MultiGzDecoder::new(body),
-            BATCH_BYTES as u64,
-        )))
-    } else {
-        Box::new(body)
-    };
-    let mut reader = EventReader::new(text);
-    Batch::gather(|| {
-        let mut events = reader.read(MIB).map_err(|error| match error {
-            ReadError::Io(error) => Problem::unreadable(&error, format!("cannot unpack the body: {error}")),
-            other => other.into(),
-        })?;
+/// Turns a body into a batch with its secrets masked. `permit` grows to the size of the decompressed text.
+fn parse_and_mask(body: &[u8], redactor: &Redactor, mut permit: QueuePermit) -> Result<ParsedBatch, Problem> {
+    let mut reader = EventReader::new(decompress_if_gzipped(body));
+    let next_events = || -> Result<_, Problem> {
+        let mut events = reader.read(PARSE_STEP_BYTES).map_err(unreadable_events)?;
         redactor.events(&mut events);
-        reserve(permit, reader.position()).map(|()| events)
-    })
+        reserve_queue_space(&mut permit, reader.position())?;
+        Ok(events)
+    };
+    let batch = Batch::gather(next_events)?;
+    Ok(ParsedBatch { batch, permit })
+}
+
+fn decompress_if_gzipped(body: &[u8]) -> Box<dyn BufRead + '_> {
+    if !body.starts_with(GZIP_MAGIC) {
+        return Box::new(body);
+    }
+    let text = Capped::new(MultiGzDecoder::new(body), BATCH_BYTES as u64);
+    Box::new(BufReader::new(text))
+}
+
+fn unreadable_events(error: ReadError) -> Problem {
+    match error {
+        // The body is in memory, so only its decompression can fail in this way.
+        ReadError::Io(cause) => Problem::unreadable_body(&cause, format!("cannot unpack the body: {cause}")),
+        other => other.into(),
+    }
 }

@@ -1,37 +1,25 @@
-//! Backfill over HTTP. The body is parsed as it arrives, and the reply waits in a file, so neither fills memory.
+//! The route that imports a file. The body is parsed as it arrives, and the reply is written to a temporary file, so
+//! neither fills memory.
 
 use std::io::{self, Read, Write};
 
 use axum::body::Body;
-use axum::http::{header, request::Parts};
+use axum::http::header;
+use axum::http::request::Parts;
 use axum::response::Response;
 use serde::{Deserialize, Serialize};
 use tokio_util::io::{StreamReader, SyncIoBridge};
-use utoipa::openapi::path::{Parameter, ParameterIn};
-use utoipa::openapi::schema::{ArrayBuilder, Type};
-use utoipa::{IntoParams, ToSchema};
+use utoipa::ToSchema;
 
+use super::openapi::ImportOptions;
 use crate::ingest::{Backfill, ImportSummary, ImportedRun};
-use crate::server::body::{Spooled, chunks};
-use crate::server::extract::{documented, of_type, query_of};
-use crate::server::importing::{self, PARAMETERS, read_options};
-use crate::server::{App, Problem, Shared, in_turn};
+use crate::server::app::{App, AppState};
+use crate::server::body::{FileReply, NDJSON, chunks};
+use crate::server::extract::query_of;
+use crate::server::importing::{import_runs, read_options};
+use crate::server::problem::Problem;
 
-pub const NDJSON: &str = "application/x-ndjson";
-
-struct Options;
-
-impl IntoParams for Options {
-    fn into_params(_: impl Fn() -> Option<ParameterIn>) -> Vec<Parameter> {
-        let document = |(name, help)| match name {
-            "label" => documented(name, help, ArrayBuilder::new().items(of_type(Type::String))),
-            "dry_run" | "force" => documented(name, help, of_type(Type::Boolean)),
-            _ => documented(name, help, of_type(Type::String)),
-        };
-        PARAMETERS.map(document).into()
-    }
-}
-
+// This type only documents the JSON reply, which `import_as_json` writes piece by piece.
 #[derive(Serialize, ToSchema)]
 struct ImportReply {
     #[serde(flatten)]
@@ -41,7 +29,8 @@ struct ImportReply {
     items: Vec<ImportedRun>,
 }
 
-/// With `Accept: application/x-ndjson` the reply is a line for each run, and then one of the others.
+/// A line of the reply to a request with `Accept: application/x-ndjson`. There is one for each run, and then a summary
+/// or a problem.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ImportLine {
@@ -52,62 +41,100 @@ pub enum ImportLine {
 
 /// Reads the runs in a log, journal, export or ARA database, and stores those that are new or have grown.
 #[utoipa::path(
-    post, path = "/imports", params(Options), request_body(content = String, content_type = "application/octet-stream"),
+    post,
+    path = "/imports",
+    params(ImportOptions),
+    request_body(content = String, content_type = "application/octet-stream"),
     responses((status = OK, body = ImportReply)),
 )]
-pub async fn import(app: Shared, parts: Parts, body: Body) -> Result<Response, Problem> {
+pub async fn import(app: AppState, parts: Parts, body: Body) -> Result<Response, Problem> {
     let backfill = read_options(query_of(&parts))?;
-    let in_lines = parts
+    let wants_lines = parts
         .headers
         .get(header::ACCEPT)
         .is_some_and(|accepted| accepted == NDJSON);
-    let (shared, input) = (app.0.clone(), SyncIoBridge::new(StreamReader::new(chunks(body))));
-    in_turn(&app.import_turns, move || {
-        answer(backfill, &shared, input, in_lines).map_err(Problem::internal)?
-    })
-    .await?
+    let input = SyncIoBridge::new(StreamReader::new(chunks(body)));
+
+    let thread_app = app.clone();
+    let run_import = move || {
+        if wants_lines {
+            import_as_lines(backfill, &thread_app, input)
+        } else {
+            import_as_json(backfill, &thread_app, input)
+        }
+    };
+    app.import_limit.run_blocking(run_import).await?
 }
 
-fn answer(
-    backfill: Backfill,
-    app: &App,
-    input: impl Read + Send,
-    in_lines: bool,
-) -> io::Result<Result<Response, Problem>> {
-    let mut reply = Spooled::new()?;
-    let out = &mut reply.0;
-    if !in_lines {
-        out.write_all(b"{\"items\":[")?;
-    }
-    let (count, ending) = importing::run(backfill, app, input, |count, run| {
-        if in_lines {
-            return write_line(out, &ImportLine::Run(Box::new(run)));
-        }
-        out.write_all(if count > 1 { b"," } else { b"" })?;
-        Ok(serde_json::to_writer(&mut *out, &run)?)
+/// Runs the import, and replies with [`ImportLine`]s. A problem is the reply's status only if it came before any run.
+fn import_as_lines(backfill: Backfill, app: &App, input: impl Read + Send) -> Result<Response, Problem> {
+    let mut reply = FileReply::new().map_err(Problem::internal)?;
+    let out = reply.writer();
+
+    let outcome = import_runs(backfill, app, input, |run| {
+        write_line(out, &ImportLine::Run(Box::new(run)))
     });
-    match ending {
-        Err(problem) if count == 0 => return Ok(Err(problem)),
-        Err(problem) if in_lines => write_line(out, &ImportLine::Problem(problem))?,
-        Err(mut problem) => {
-            problem.detail += &format!("; the {count} runs before that were taken");
-            return Ok(Err(problem));
-        }
-        Ok(summary) if in_lines => write_line(out, &ImportLine::Summary(summary))?,
-        Ok(ImportSummary { deleted, unsupported }) => {
-            write!(
-                out,
-                "],\"next\":null,\"deleted\":{deleted},\"unsupported\":{}}}",
-                serde_json::json!(unsupported)
-            )?;
-        }
-    }
-    reply
-        .into_response(if in_lines { NDJSON } else { "application/json" })
-        .map(Ok)
+    let last_line = match outcome.ending {
+        Ok(summary) => ImportLine::Summary(summary),
+        Err(problem) if outcome.run_count == 0 => return Err(problem),
+        Err(problem) => ImportLine::Problem(problem),
+    };
+
+    write_line(out, &last_line).map_err(Problem::internal)?;
+    reply.into_response(NDJSON).map_err(Problem::internal)
 }
 
 fn write_line(out: &mut impl Write, line: &ImportLine) -> io::Result<()> {
     serde_json::to_writer(&mut *out, line)?;
     writeln!(out)
+}
+
+/// Runs the import, and replies with one [`ImportReply`]. A problem replaces the whole reply.
+fn import_as_json(backfill: Backfill, app: &App, input: impl Read + Send) -> Result<Response, Problem> {
+    let mut reply = FileReply::new().map_err(Problem::internal)?;
+    let mut json = ImportReplyWriter::start(reply.writer()).map_err(Problem::internal)?;
+
+    let outcome = import_runs(backfill, app, input, |run| json.add_run(&run));
+    let summary = match outcome.ending {
+        Ok(summary) => summary,
+        Err(mut problem) => {
+            if outcome.run_count > 0 {
+                problem.detail += &format!("; the {} runs before that were taken", outcome.run_count);
+            }
+            return Err(problem);
+        }
+    };
+
+    json.finish(&summary).map_err(Problem::internal)?;
+    reply.into_response("application/json").map_err(Problem::internal)
+}
+
+/// Writes the JSON of an [`ImportReply`] one run at a time.
+struct ImportReplyWriter<W> {
+    out: W,
+    has_runs: bool,
+}
+
+impl<W: Write> ImportReplyWriter<W> {
+    fn start(mut out: W) -> io::Result<Self> {
+        out.write_all(br#"{"items":["#)?;
+        Ok(Self { out, has_runs: false })
+    }
+
+    fn add_run(&mut self, run: &ImportedRun) -> io::Result<()> {
+        if self.has_runs {
+            self.out.write_all(b",")?;
+        }
+        self.has_runs = true;
+        Ok(serde_json::to_writer(&mut self.out, run)?)
+    }
+
+    fn finish(mut self, summary: &ImportSummary) -> io::Result<()> {
+        let deleted = summary.deleted;
+        let unsupported = serde_json::to_string(&summary.unsupported)?;
+        write!(
+            self.out,
+            r#"],"next":null,"deleted":{deleted},"unsupported":{unsupported}}}"#
+        )
+    }
 }

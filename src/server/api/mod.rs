@@ -1,9 +1,14 @@
-//! The JSON API, a file per resource. The OpenAPI document is made from the same declarations as the routes.
+//! The JSON API, with a file for each resource. The OpenAPI document is made from the same declarations as the routes.
+//!
+//! A handler's name is its operation id in that document, and its doc comment is its summary.
 
 mod attachments;
 mod events;
+mod exports;
+mod health;
 mod hosts;
 pub mod imports;
+mod openapi;
 mod reports;
 mod results;
 mod runs;
@@ -14,29 +19,43 @@ use std::sync::Arc;
 
 use axum::routing::get;
 use axum::{Json, Router};
-use serde::Serialize;
-use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
-use utoipa::openapi::{Content, Ref, ResponseBuilder};
-use utoipa::{OpenApi, ToSchema};
-use utoipa_axum::{router::OpenApiRouter, routes};
+use utoipa::OpenApi;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
 
-use super::{App, Problem, Shared, metrics};
+use super::app::App;
+use super::metrics;
+use super::problem::Problem;
 use crate::model::status::Format;
 
-type Answer<T> = Result<Json<T>, Problem>;
+type JsonResult<T> = Result<Json<T>, Problem>;
 
+/// The start of the OpenAPI document, with the schemas that no route's declaration brings in.
 #[derive(OpenApi)]
 #[openapi(
     info(title = "playlog", description = "Run history for Ansible."),
     components(schemas(Problem, Format))
 )]
-struct Document;
+struct BaseDocument;
 
+/// The routes under `/api/v1`, the health check and the metrics.
 pub(super) fn routes() -> Router<Arc<App>> {
-    let versioned = OpenApiRouter::new()
+    let (router, mut document) = OpenApiRouter::with_openapi(BaseDocument::openapi())
+        .nest("/api/v1", versioned_routes())
+        .routes(routes!(health::health))
+        .routes(routes!(metrics::metrics))
+        .split_for_parts();
+
+    openapi::add_problem_responses(&mut document);
+    openapi::add_token_security(&mut document);
+    router.route("/api/v1/openapi.json", get(Json(document)))
+}
+
+fn versioned_routes() -> OpenApiRouter<Arc<App>> {
+    OpenApiRouter::new()
         .routes(routes!(runs::list_runs))
         .routes(routes!(runs::get_run, runs::rename_run, runs::delete_run))
-        .routes(routes!(runs::export_run))
+        .routes(routes!(exports::export_run))
         .routes(routes!(reports::list_failures))
         .routes(routes!(reports::compare_runs))
         .routes(routes!(reports::list_drift))
@@ -60,54 +79,5 @@ pub(super) fn routes() -> Router<Arc<App>> {
         .routes(routes!(attachments::list_notices))
         .routes(routes!(attachments::list_records))
         .routes(routes!(attachments::list_files))
-        .routes(routes!(attachments::get_file));
-    let all = OpenApiRouter::with_openapi(Document::openapi())
-        .nest("/api/v1", versioned)
-        .routes(routes!(health))
-        .routes(routes!(metrics::metrics));
-    let (router, mut document) = all.split_for_parts();
-    let content = Content::new(Some(Ref::from_schema_name("Problem")));
-    let problem = ResponseBuilder::new()
-        .description("What went wrong")
-        .content("application/problem+json", content)
-        .build();
-    for path in document.paths.paths.values_mut() {
-        for operation in [&mut path.get, &mut path.post, &mut path.patch, &mut path.delete]
-            .into_iter()
-            .flatten()
-        {
-            operation
-                .responses
-                .responses
-                .insert("default".into(), problem.clone().into());
-        }
-    }
-    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
-    document
-        .components
-        .get_or_insert_default()
-        .add_security_scheme("token", bearer);
-    document.security = Some(vec![
-        SecurityRequirement::default(),
-        SecurityRequirement::new("token", [""; 0]),
-    ]);
-    router.route("/api/v1/openapi.json", get(Json(document)))
-}
-
-#[derive(Serialize, ToSchema)]
-struct Health {
-    status: &'static str,
-    version: &'static str,
-}
-
-/// Whether the daemon can reach its database. 503 while it cannot.
-#[utoipa::path(get, path = "/healthz", responses((status = OK, body = Health)))]
-async fn health(app: Shared) -> Answer<Health> {
-    app.ask(|_| {
-        Ok(Health {
-            status: "ok",
-            version: env!("CARGO_PKG_VERSION"),
-        })
-    })
-    .await
+        .routes(routes!(attachments::get_file))
 }

@@ -1,56 +1,93 @@
-//! Answers that take more than a list: why a run failed, what changed, and what to fix.
+//! The routes whose answers are computed from several queries: why a run failed, what changed, and what to fix.
 
+use axum::Json;
 use axum::http::request::Parts;
 
-use super::Answer;
+use super::JsonResult;
+use crate::model::objects::RunRef;
 use crate::query::filter::{FailuresOfRun, Insights};
 use crate::query::page::Page;
 use crate::report::comparison::{Comparison, compare};
 use crate::report::failures::{Failures, failures};
 use crate::report::insights::{Drift, Flaky, Slow, insights};
-use crate::server::Shared;
-use crate::server::extract::{Listing, RunPath, only_parameter};
-use axum::Json;
+use crate::server::app::AppState;
+use crate::server::extract::{Listing, RunPath, optional_parameter};
 
 /// A run's failures, grouped where hosts failed the same way, each with since when.
-#[utoipa::path(get, path = "/runs/{run}/failures", params(RunPath, Listing<FailuresOfRun>), responses((status = OK, body = Failures)))]
-pub async fn list_failures(app: Shared, RunPath(run): RunPath, list: Listing<FailuresOfRun>) -> Answer<Failures> {
-    app.ask(move |reader| {
-        let run = reader.run(run)?.run;
-        failures(reader, &run, &list.filter, &list.paging)
-    })
-    .await
+#[utoipa::path(
+    get,
+    path = "/runs/{run}/failures",
+    params(RunPath, Listing<FailuresOfRun>),
+    responses((status = OK, body = Failures)),
+)]
+pub async fn list_failures(app: AppState, RunPath(run): RunPath, list: Listing<FailuresOfRun>) -> JsonResult<Failures> {
+    let failures = app
+        .with_reader(move |reader| {
+            let run = reader.run(run)?.run;
+            failures(reader, &run, &list.filter, &list.paging)
+        })
+        .await?;
+    Ok(Json(failures))
 }
 
 /// What differs from another run.
 #[utoipa::path(
-    get, path = "/runs/{run}/diff",
-    params(RunPath, ("against" = Option<String>, Query, description = "A run; by default the last of its series that succeeded before it")),
+    get,
+    path = "/runs/{run}/diff",
+    params(
+        RunPath,
+        (
+            "against" = Option<String>,
+            Query,
+            description = "A run; by default the last of its series that succeeded before it",
+        ),
+    ),
     responses((status = OK, body = Comparison)),
 )]
-pub async fn compare_runs(app: Shared, RunPath(run): RunPath, parts: Parts) -> Answer<Comparison> {
-    let against = only_parameter(&parts, "against", str::parse)?;
-    let Json(compared) = app.ask(move |reader| Ok(compare(reader, run, against))).await?;
-    Ok(Json(compared?))
+pub async fn compare_runs(app: AppState, RunPath(run): RunPath, parts: Parts) -> JsonResult<Comparison> {
+    let against = optional_parameter(&parts, "against", str::parse::<RunRef>)?;
+    let comparison = app.with_reader(move |reader| compare(reader, run, against)).await?;
+    Ok(Json(comparison))
 }
 
 /// Tasks that report a change on the same host run after run.
-#[utoipa::path(get, path = "/insights/drift", params(Listing<Insights>), responses((status = OK, body = Page<Drift>)))]
-pub async fn list_drift(app: Shared, list: Listing<Insights>) -> Answer<Page<Drift>> {
-    app.ask(move |reader| insights(reader, &list.filter, &list.paging))
-        .await
+#[utoipa::path(
+    get,
+    path = "/insights/drift",
+    params(Listing<Insights>),
+    responses((status = OK, body = Page<Drift>)),
+)]
+pub async fn list_drift(app: AppState, list: Listing<Insights>) -> JsonResult<Page<Drift>> {
+    let tasks = app
+        .with_reader(move |reader| insights(reader, &list.filter, &list.paging))
+        .await?;
+    Ok(Json(tasks))
 }
 
 /// Tasks that fail and pass in turn, or need retries.
-#[utoipa::path(get, path = "/insights/flaky", params(Listing<Insights>), responses((status = OK, body = Page<Flaky>)))]
-pub async fn list_flaky(app: Shared, list: Listing<Insights>) -> Answer<Page<Flaky>> {
-    app.ask(move |reader| insights(reader, &list.filter, &list.paging))
-        .await
+#[utoipa::path(
+    get,
+    path = "/insights/flaky",
+    params(Listing<Insights>),
+    responses((status = OK, body = Page<Flaky>)),
+)]
+pub async fn list_flaky(app: AppState, list: Listing<Insights>) -> JsonResult<Page<Flaky>> {
+    let tasks = app
+        .with_reader(move |reader| insights(reader, &list.filter, &list.paging))
+        .await?;
+    Ok(Json(tasks))
 }
 
 /// Slow tasks, by their total time.
-#[utoipa::path(get, path = "/insights/slow", params(Listing<Insights>), responses((status = OK, body = Page<Slow>)))]
-pub async fn list_slow(app: Shared, list: Listing<Insights>) -> Answer<Page<Slow>> {
-    app.ask(move |reader| insights(reader, &list.filter, &list.paging))
-        .await
+#[utoipa::path(
+    get,
+    path = "/insights/slow",
+    params(Listing<Insights>),
+    responses((status = OK, body = Page<Slow>)),
+)]
+pub async fn list_slow(app: AppState, list: Listing<Insights>) -> JsonResult<Page<Slow>> {
+    let tasks = app
+        .with_reader(move |reader| insights(reader, &list.filter, &list.paging))
+        .await?;
+    Ok(Json(tasks))
 }

@@ -1,39 +1,59 @@
-//! Results.
+//! The routes that list results, and show one in full.
 
-use super::Answer;
+use axum::Json;
+
+use super::JsonResult;
 use crate::model::objects::{ResultDetail, ResultSummary};
 use crate::query::filter::{Results, ResultsOfRun};
 use crate::query::page::Page;
-use crate::server::Shared;
-use crate::server::extract::{Listing, NoParameters, NumberedEvent, RunPath, Segments};
+use crate::server::app::AppState;
+use crate::server::extract::{Listing, NoParameters, NumberPath, RunPath, Segments};
 
 /// A run's results, in order.
 #[utoipa::path(
-    get, path = "/runs/{run}/results", params(RunPath, Listing<ResultsOfRun>),
+    get,
+    path = "/runs/{run}/results",
+    params(RunPath, Listing<ResultsOfRun>),
     responses((status = OK, body = Page<ResultSummary>)),
 )]
 pub async fn list_results_of_run(
-    app: Shared,
+    app: AppState,
     RunPath(run): RunPath,
     list: Listing<ResultsOfRun>,
-) -> Answer<Page<ResultSummary>> {
-    app.ask(move |reader| reader.results_of_run(run, &list.filter, &list.paging))
-        .await
+) -> JsonResult<Page<ResultSummary>> {
+    let results = app
+        .with_reader(move |reader| reader.results_of_run(run, &list.filter, &list.paging))
+        .await?;
+    Ok(Json(results))
 }
 
 /// One result, with its payload, items, retries and diff.
-#[utoipa::path(get, path = "/runs/{run}/results/{number}", params(RunPath, NumberedEvent), responses((status = OK, body = ResultDetail)))]
+#[utoipa::path(
+    get,
+    path = "/runs/{run}/results/{number}",
+    params(RunPath, NumberPath),
+    responses((status = OK, body = ResultDetail)),
+)]
 pub async fn get_result(
-    app: Shared,
+    app: AppState,
     RunPath(run): RunPath,
-    Segments(part): Segments<NumberedEvent>,
+    Segments(path): Segments<NumberPath>,
     _: NoParameters,
-) -> Answer<ResultDetail> {
-    app.ask(move |reader| reader.result(run, part.number)).await
+) -> JsonResult<ResultDetail> {
+    let result = app.with_reader(move |reader| reader.result(run, path.number)).await?;
+    Ok(Json(result))
 }
 
 /// Results across runs, newest first.
-#[utoipa::path(get, path = "/results", params(Listing<Results>), responses((status = OK, body = Page<ResultSummary>)))]
-pub async fn list_results(app: Shared, list: Listing<Results>) -> Answer<Page<ResultSummary>> {
-    app.ask(move |reader| reader.results(&list.filter, &list.paging)).await
+#[utoipa::path(
+    get,
+    path = "/results",
+    params(Listing<Results>),
+    responses((status = OK, body = Page<ResultSummary>)),
+)]
+pub async fn list_results(app: AppState, list: Listing<Results>) -> JsonResult<Page<ResultSummary>> {
+    let results = app
+        .with_reader(move |reader| reader.results(&list.filter, &list.paging))
+        .await?;
+    Ok(Json(results))
 }

@@ -1,156 +1,219 @@
-//! Server-sent events. A stream polls the database, so it follows a run whichever daemon records it.
+//! The routes that follow a run as server-sent events. A stream polls the database, so it follows a run whichever
+//! daemon records it. Each event's id is a position from which a client can resume.
 
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use axum::http::{StatusCode, request::Parts};
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::http::request::Parts;
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
 use tokio::sync::OwnedSemaphorePermit;
 
+use super::openapi::FiltersOf;
 use crate::model::objects::RunRef;
 use crate::model::time::Time;
 use crate::query::filter::{Filter, List, NextRun, Unfiltered};
 use crate::report::progress::{Position, Update, look};
-use crate::server::extract::{FilterOf, RunPath, each_parameter, query_of};
-use crate::server::{App, Problem, STREAMS_AT_ONCE, Shared};
+use crate::server::app::{App, AppState, MAX_OPEN_STREAMS};
+use crate::server::extract::{RunPath, filter_names_and, query_of, query_parameters};
+use crate::server::problem::Problem;
 
-const PAUSE: Duration = Duration::from_millis(200);
-/// Then the client connects again, and so shows that its token still holds.
-const LIFETIME: Duration = Duration::from_secs(5 * 60);
-const RESUME: &str = "last_event_id";
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
+/// A stream ends after this long. Its client then connects again, and so shows that its token is still valid.
+const MAX_STREAM_DURATION: Duration = Duration::from_secs(5 * 60);
+/// How long a browser is told to wait before it connects again.
+const RECONNECT_DELAY: Duration = Duration::from_secs(1);
+
+const LAST_EVENT_ID_PARAMETER: &str = "last_event_id";
 
 /// A run from its start, and then as it goes on. The events are `run`, `task`, `result`, `notice` and `end`.
 #[utoipa::path(
-    get, path = "/runs/{run}/stream",
-    params(RunPath, ("last_event_id" = Option<String>, Query, description = "Go on after this event, as with the header Last-Event-ID")),
+    get,
+    path = "/runs/{run}/stream",
+    params(
+        RunPath,
+        (
+            "last_event_id" = Option<String>,
+            Query,
+            description = "Go on after this event, as with the header Last-Event-ID",
+        ),
+    ),
     responses((status = OK, body = String, content_type = "text/event-stream")),
 )]
-pub async fn follow_run(app: Shared, RunPath(run): RunPath, parts: Parts) -> Result<Response, Problem> {
-    let (filter, resumed) = read_request::<Unfiltered>(&parts)?;
-    // By now "last" may be another run.
-    let run = match (run, resumed) {
-        (RunRef::Last, Some(Position::In(id, _))) => RunRef::Id(id),
+pub async fn follow_run(State(app): AppState, RunPath(run): RunPath, parts: Parts) -> Result<Response, Problem> {
+    let request = StreamRequest::read::<Unfiltered>(&parts)?;
+    let run = match (run, request.resume_from) {
+        // Another run may have become the last since the client first connected.
+        (RunRef::Last, Some(Position::In(followed_id, _))) => RunRef::Id(followed_id),
         _ => run,
     };
-    let run = app.ask(move |reader| reader.run(run)).await?.0.run;
-    match resumed {
-        None => respond(app.0, filter, Position::In(run.id, [0; 3]), Some(Update::Run(run))),
-        Some(position @ Position::In(id, _)) if id == run.id => respond(app.0, filter, position, None),
-        Some(_) => Err(Problem::bad_request(format!(
-            "Last-Event-ID: it is not from the stream of run {}",
-            run.id
-        ))),
+    let run = app.with_reader(move |reader| reader.run(run)).await?.run;
+
+    let Some(position) = request.resume_from else {
+        let start = Position::In(run.id, [0; 3]);
+        return open_stream(app, request.filter, start, to_event(start, &Update::Run(run)));
+    };
+    let is_in_this_run = matches!(position, Position::In(id, _) if id == run.id);
+    if !is_in_this_run {
+        let detail = format!("Last-Event-ID: it is not from the stream of run {}", run.id);
+        return Err(Problem::bad_request(detail));
     }
+    open_stream(app, request.filter, position, resumed_comment())
 }
 
 /// Sends `waiting`, and then follows the next run that is recorded.
 #[utoipa::path(
-    get, path = "/stream",
-    params(FilterOf<NextRun>, ("last_event_id" = Option<String>, Query, description = "Go on after this event, as with the header Last-Event-ID")),
+    get,
+    path = "/stream",
+    params(
+        FiltersOf<NextRun>,
+        (
+            "last_event_id" = Option<String>,
+            Query,
+            description = "Go on after this event, as with the header Last-Event-ID",
+        ),
+    ),
     responses((status = OK, body = String, content_type = "text/event-stream")),
 )]
-pub async fn follow_next_run(app: Shared, parts: Parts) -> Result<Response, Problem> {
-    let (filter, resumed) = read_request::<NextRun>(&parts)?;
-    let latest = app.ask(|reader| reader.highest_id()).await?.0;
-    let position = resumed.unwrap_or(Position::Waiting(latest, Time::now()));
-    respond(app.0, filter, position, resumed.is_none().then_some(Update::Waiting {}))
+pub async fn follow_next_run(State(app): AppState, parts: Parts) -> Result<Response, Problem> {
+    let request = StreamRequest::read::<NextRun>(&parts)?;
+    // A client that resumes does not need the id, but the query tells it at once if the database is down.
+    let highest_id = app.with_reader(|reader| reader.highest_id()).await?;
+
+    if let Some(position) = request.resume_from {
+        return open_stream(app, request.filter, position, resumed_comment());
+    }
+    let start = Position::Waiting(highest_id, Time::now());
+    open_stream(app, request.filter, start, to_event(start, &Update::Waiting {}))
 }
 
-fn read_request<L: List>(parts: &Parts) -> Result<(Filter, Option<Position>), Problem> {
-    let (mut filter, mut position) = (Filter::default(), None);
-    let known: Vec<_> = L::parameters()
-        .map(|parameter| parameter.name)
-        .chain([RESUME])
-        .collect();
-    each_parameter(query_of(parts), &known, |name, value| {
-        match L::parameters().find(|parameter| parameter.name == name) {
-            Some(parameter) => parameter.apply(&mut filter, value),
-            None => value.parse().map(|parsed| position = Some(parsed)),
-        }
-    })?;
-    // A browser that connects again repeats the address, and adds the header.
-    let header = parts.headers.get("last-event-id").filter(|id| !id.is_empty());
-    let header = header
-        .map(|id| String::from_utf8_lossy(id.as_bytes()).parse())
-        .transpose();
-    Ok((
-        filter,
-        header
-            .map_err(|reason: String| Problem::bad_request(format!("Last-Event-ID: {reason}")))?
-            .or(position),
-    ))
+struct StreamRequest {
+    /// Chooses the run to wait for.
+    filter: Filter,
+    /// The id of the last event that the client got on an earlier connection.
+    resume_from: Option<Position>,
 }
 
-struct Follower {
-    app: Arc<App>,
-    filter: Arc<Filter>,
-    position: Position,
-    ends_at: Instant,
-    _turn: OwnedSemaphorePermit,
-}
+impl StreamRequest {
+    /// Reads the query and headers of a stream that takes the filters of list `L`.
+    fn read<L: List>(parts: &Parts) -> Result<Self, Problem> {
+        let known_names = filter_names_and::<L>(&[LAST_EVENT_ID_PARAMETER]);
+        let mut filter = Filter::default();
+        let mut resume_from = None;
 
-fn respond(app: Arc<App>, filter: Filter, position: Position, first: Option<Update>) -> Result<Response, Problem> {
-    let turn = app.stream_turns.clone().try_acquire_owned().map_err(|_| {
-        Problem::new(
-            StatusCode::SERVICE_UNAVAILABLE,
-            format!("{STREAMS_AT_ONCE} streams are open already; try later"),
-        )
-    })?;
-    let stop = app.stop.clone().cancelled_owned();
-    let follower = Follower {
-        app,
-        filter: filter.into(),
-        position,
-        ends_at: Instant::now() + LIFETIME,
-        _turn: turn,
-    };
-    let later = stream::unfold(Some(follower), async |follower| follower?.next().await).flat_map(stream::iter);
-    let first = first.map_or(Event::default().comment("resumed"), |update| event(position, &update));
-    let events = stream::iter([first.retry(Duration::from_secs(1))])
-        .chain(later)
-        .take_until(stop)
-        .map(Ok::<_, Infallible>);
-    // The header keeps nginx from holding the events back.
-    Ok((
-        [("x-accel-buffering", "no")],
-        Sse::new(events).keep_alive(KeepAlive::default()),
-    )
-        .into_response())
-}
-
-impl Follower {
-    /// The next events, and the follower if more may come. After a failure the client learns why by connecting again.
-    async fn next(mut self) -> Option<(Vec<Event>, Option<Self>)> {
-        while Instant::now() < self.ends_at {
-            let (position, filter) = (self.position, self.filter.clone());
-            let updates = self
-                .app
-                .ask(move |reader| look(reader, position, &filter))
-                .await
-                .ok()?
-                .0;
-            if let Some((position, last)) = updates.last() {
-                self.position = *position;
-                let events = updates
-                    .iter()
-                    .map(|(position, update)| event(*position, update))
-                    .collect();
-                return Some((events, (!matches!(last, Update::End(_))).then_some(self)));
+        for parameter in query_parameters(query_of(parts)) {
+            parameter.require_known(&known_names)?;
+            if parameter.name == LAST_EVENT_ID_PARAMETER {
+                resume_from = Some(parameter.parse_with(str::parse::<Position>)?);
+            } else {
+                parameter.apply_to_filter::<L>(&mut filter)?;
             }
-            tokio::time::sleep(PAUSE).await;
         }
-        None
+
+        // A browser that connects again repeats the address and adds this header, so the header is the more recent.
+        if let Some(header) = parts.headers.get("last-event-id")
+            && !header.is_empty()
+        {
+            let position = String::from_utf8_lossy(header.as_bytes())
+                .parse::<Position>()
+                .map_err(|reason| Problem::bad_request(format!("Last-Event-ID: {reason}")))?;
+            resume_from = Some(position);
+        }
+
+        Ok(Self { filter, resume_from })
     }
 }
 
-fn event(position: Position, update: &Update) -> Event {
-    let tagged = serde_json::json!(update);
-    let name = tagged["event"].as_str().unwrap_or_default();
+/// Replies with `first_event`, and then with whatever happens after `position`.
+fn open_stream(app: Arc<App>, filter: Filter, position: Position, first_event: Event) -> Result<Response, Problem> {
+    let stopping = app.stop.clone().cancelled_owned();
+    let poller = Poller::new(app, filter, position)?;
+    let later_events = stream::unfold(poller, Poller::next_events).flat_map(stream::iter);
+
+    let events = stream::iter([first_event.retry(RECONNECT_DELAY)])
+        .chain(later_events)
+        .take_until(stopping)
+        .map(Ok::<Event, Infallible>);
+    let body = Sse::new(events).keep_alive(KeepAlive::default());
+
+    // This header keeps nginx from holding the events back.
+    Ok(([("x-accel-buffering", "no")], body).into_response())
+}
+
+/// Polls the database for one open stream.
+struct Poller {
+    app: Arc<App>,
+    filter: Arc<Filter>,
+    position: Position,
+    has_run_ended: bool,
+    deadline: Instant,
+    /// Counts this stream against [`MAX_OPEN_STREAMS`].
+    _permit: OwnedSemaphorePermit,
+}
+
+impl Poller {
+    fn new(app: Arc<App>, filter: Filter, position: Position) -> Result<Self, Problem> {
+        let Some(permit) = app.stream_limit.try_acquire() else {
+            let detail = format!("{MAX_OPEN_STREAMS} streams are open already; try later");
+            return Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, detail));
+        };
+        Ok(Self {
+            app,
+            filter: Arc::new(filter),
+            position,
+            has_run_ended: false,
+            deadline: Instant::now() + MAX_STREAM_DURATION,
+            _permit: permit,
+        })
+    }
+
+    /// Waits for more events, and returns them with the poller. Returns `None` when the stream is over.
+    async fn next_events(mut self) -> Option<(Vec<Event>, Self)> {
+        while !self.has_run_ended && Instant::now() < self.deadline {
+            // A failure ends the stream. The client learns the reason when it connects again.
+            let events = self.poll().await.ok()?;
+            if !events.is_empty() {
+                return Some((events, self));
+            }
+            tokio::time::sleep(POLL_INTERVAL).await;
+        }
+        None
+    }
+
+    /// Returns an event for each update after the current position, and moves past them.
+    async fn poll(&mut self) -> Result<Vec<Event>, Problem> {
+        let position = self.position;
+        let filter = self.filter.clone();
+        let updates = self
+            .app
+            .with_reader(move |reader| look(reader, position, &filter))
+            .await?;
+
+        let mut events = Vec::with_capacity(updates.len());
+        for (position, update) in updates {
+            events.push(to_event(position, &update));
+            self.position = position;
+            self.has_run_ended = matches!(update, Update::End(_));
+        }
+        Ok(events)
+    }
+}
+
+/// What a resumed stream begins with. Clients ignore a comment, but it starts the reply at once.
+fn resumed_comment() -> Event {
+    Event::default().comment("resumed")
+}
+
+fn to_event(position: Position, update: &Update) -> Event {
+    // An update is serialized as `{"event": NAME, "data": OBJECT}`.
+    let json = serde_json::json!(update);
+    let name = json["event"].as_str().unwrap_or_default();
     Event::default()
         .event(name)
         .id(position.to_string())
-        .data(tagged["data"].to_string())
+        .data(json["data"].to_string())
 }

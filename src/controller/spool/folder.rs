@@ -1,0 +1,45 @@
+//! Lists the journals in the spool. A file's extension tells whether it is waiting or was refused.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use super::error::SpoolError;
+
+const WAITING_EXTENSION: &str = "jsonl";
+pub const REFUSED_EXTENSION: &str = "refused";
+
+/// The journals that are still to be sent, oldest first. They include those of runs in progress.
+pub fn waiting_journals(folder: &Path) -> Result<Vec<PathBuf>, SpoolError> {
+    files_with_extension(folder, WAITING_EXTENSION)
+}
+
+/// The journals that were set aside because their daemon refused them for good, oldest first.
+pub fn refused_journals(folder: &Path) -> Result<Vec<PathBuf>, SpoolError> {
+    files_with_extension(folder, REFUSED_EXTENSION)
+}
+
+fn files_with_extension(folder: &Path, extension: &str) -> Result<Vec<PathBuf>, SpoolError> {
+    let entries = match fs::read_dir(folder) {
+        Ok(entries) => entries,
+        // The callback makes the folder when it first needs it.
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+        Err(source) => {
+            let folder = folder.to_owned();
+            return Err(SpoolError::UnreadableFolder { folder, source });
+        }
+    };
+
+    let mut paths: Vec<PathBuf> = entries
+        .filter_map(Result::ok)
+        .map(|entry| entry.path())
+        .filter(|path| path.extension().is_some_and(|found| found == extension))
+        .collect();
+    paths.sort_by_cached_key(|path| modified_at(path));
+    Ok(paths)
+}
+
+fn modified_at(path: &Path) -> Option<SystemTime> {
+    path.metadata().ok()?.modified().ok()
+}

@@ -1,0 +1,27 @@
+//! `/healthz`, for load balancers and service managers.
+
+use axum::Json;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::JsonResult;
+use crate::server::app::AppState;
+use crate::server::problem::Problem;
+
+#[derive(Serialize, ToSchema)]
+pub struct Health {
+    status: &'static str,
+    version: &'static str,
+}
+
+/// Whether the daemon can reach its database. 503 while it cannot.
+#[utoipa::path(get, path = "/healthz", responses((status = OK, body = Health)))]
+pub async fn health(app: AppState) -> JsonResult<Health> {
+    // Beginning a read transaction is the whole test.
+    app.with_reader(|_reader| Ok::<(), Problem>(())).await?;
+
+    Ok(Json(Health {
+        status: "ok",
+        version: env!("CARGO_PKG_VERSION"),
+    }))
+}
