@@ -1,5 +1,6 @@
-//! A list's filters as flags, made from the same table as the API's parameters.
+//! A list's filters as flags. They are made from the same table as the API's parameters, so the two cannot differ.
 
+use std::error::Error;
 use std::marker::PhantomData;
 
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
@@ -9,11 +10,16 @@ use crate::client::Query;
 use crate::model::time::Time;
 use crate::query::filter::{Filter, Kind, List, Parameter};
 
-pub struct Filters<L>(pub Query, PhantomData<L>);
+/// The filter flags of the list `L`. A command includes them with `#[command(flatten)]`.
+pub struct Filters<L> {
+    /// The flags that were given, as the API's query parameters.
+    pub query: Query,
+    list: PhantomData<L>,
+}
 
 impl<L: List> Args for Filters<L> {
     fn augment_args(command: Command) -> Command {
-        command.args(L::parameters().map(flag))
+        command.args(L::parameters().map(flag_for))
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -21,48 +27,65 @@ impl<L: List> Args for Filters<L> {
     }
 }
 
-fn flag(parameter: &'static Parameter) -> Arg {
-    let check = move |value: &str| match parameter.kind {
-        // A date means the user's day, which the daemon could not know.
-        Kind::Time(edge, _) => Time::typed(value, edge, &TimeZone::system()).map(|time| time.to_string()),
-        _ => parameter
-            .apply(&mut Filter::default(), value)
-            .map(|()| value.to_owned()),
-    };
-    let flag = Arg::new(parameter.name)
-        .long(parameter.name.replace('_', "-"))
-        .action(ArgAction::Append);
-    let flag = flag
-        .value_parser(check)
-        .help_heading("Filters (repeat one for \"any of\")")
-        .help(parameter.help);
-    match parameter.kind {
-        Kind::Pattern(_) => flag.value_name("PATTERN"),
-        Kind::Time(..) => flag.value_name("TIME"),
-        Kind::Search => flag.short('q').value_name("TEXT"),
-        Kind::Count(..) | Kind::Number(_) => flag.value_name("NUMBER"),
-        Kind::Choice(words, _) => flag
-            .value_name("WORD")
-            .help(format!("{}: {}", parameter.help, words.join(", "))),
-    }
-}
-
 impl<L: List> FromArgMatches for Filters<L> {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let values = |name| {
-            matches
-                .get_many::<String>(name)
-                .into_iter()
-                .flatten()
-                .map(move |value| (name, value.clone()))
-        };
-        Ok(Self(
-            L::parameters().flat_map(|parameter| values(parameter.name)).collect(),
-            PhantomData,
-        ))
+        let mut query = Query::new();
+        for parameter in L::parameters() {
+            for value in matches.get_many::<String>(parameter.name).unwrap_or_default() {
+                query.push((parameter.name, value.clone()));
+            }
+        }
+        Ok(Self {
+            query,
+            list: PhantomData,
+        })
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        Self::from_arg_matches(matches).map(|updated| *self = updated)
+        *self = Self::from_arg_matches(matches)?;
+        Ok(())
     }
+}
+
+/// Returns `check-mode` for the parameter `check_mode`.
+pub fn flag_name(parameter_name: &str) -> String {
+    parameter_name.replace('_', "-")
+}
+
+/// Checks whether the list `L` can be filtered by this parameter.
+pub fn list_takes<L: List>(parameter_name: &str) -> bool {
+    L::parameters().any(|parameter| parameter.name == parameter_name)
+}
+
+fn flag_for(parameter: &'static Parameter) -> Arg {
+    let flag = Arg::new(parameter.name)
+        .long(flag_name(parameter.name))
+        .action(ArgAction::Append)
+        .value_parser(move |value: &str| parse_value(parameter, value))
+        .help_heading("Filters (repeat one for \"any of\")")
+        .help(parameter.help);
+
+    match parameter.kind {
+        Kind::Pattern(..) => flag.value_name("PATTERN"),
+        Kind::Time(..) => flag.value_name("TIME"),
+        Kind::Search => flag.short('q').value_name("TEXT"),
+        Kind::Count(..) | Kind::Number(..) => flag.value_name("NUMBER"),
+        Kind::Choice(words, _) => {
+            let help = format!("{}: {}", parameter.help, words.join(", "));
+            flag.value_name("WORD").help(help)
+        }
+    }
+}
+
+/// Checks a flag's value as the API would, and returns the text to send for it.
+fn parse_value(parameter: &Parameter, value: &str) -> Result<String, Box<dyn Error + Send + Sync>> {
+    // A date means a day in the user's time zone. The daemon does not know that zone, so an exact time is sent.
+    if let Kind::Time(edge, _) = parameter.kind {
+        let time = Time::parse_input(value, edge, &TimeZone::system())?;
+        return Ok(time.to_string());
+    }
+
+    let mut unused_filter = Filter::default();
+    parameter.add_to(&mut unused_filter, value)?;
+    Ok(value.to_owned())
 }

@@ -1,21 +1,25 @@
-//! Fetches a list page by page, and prints it as a table or as JSON lines.
+//! The flags `--limit`, `--all` and `--json`, and the fetching of a list page by page as they direct.
 
 use anyhow::Result;
 use clap::Args;
-use comfy_table::Cell;
 use serde::de::DeserializeOwned;
 
-use super::output::{self, Rows};
+use super::empty_list::explain_empty_list;
+use super::terminal::table::{Cell, Column, Table};
+use super::terminal::{print_json, print_message};
 use crate::client::{Client, Query};
 use crate::model::event::Json;
-use crate::model::objects::Run;
-use crate::phrasing::age;
 use crate::query::page::{MAX_LIMIT, Page};
 
 #[derive(Args)]
-pub struct Listing<const USUAL: u64 = 100> {
+pub struct Listing<const DEFAULT_LIMIT: u64 = 100> {
     /// The most to list
-    #[arg(long, short = 'n', default_value = USUAL.to_string(), value_parser = clap::value_parser!(u64).range(1..))]
+    #[arg(
+        long,
+        short = 'n',
+        default_value = DEFAULT_LIMIT.to_string(),
+        value_parser = clap::value_parser!(u64).range(1..)
+    )]
     limit: u64,
     /// List everything
     #[arg(long, conflicts_with = "limit")]
@@ -26,116 +30,88 @@ pub struct Listing<const USUAL: u64 = 100> {
 }
 
 /// How much of a list was fetched.
-pub struct Listed {
+pub struct Fetched {
     pub count: u64,
     has_more: bool,
 }
 
-impl<const USUAL: u64> Listing<USUAL> {
-    /// With `--json` each item is printed, and otherwise it goes to `take`.
+impl<const DEFAULT_LIMIT: u64> Listing<DEFAULT_LIMIT> {
+    /// Fetches the list at `path` up to the limit, and passes each item to `on_item`.
+    ///
+    /// With `--json`, each item is printed instead and `on_item` is never called.
     pub fn fetch<T: DeserializeOwned>(
         &self,
         client: &Client,
         path: &str,
         query: &Query,
-        mut take: impl FnMut(T),
-    ) -> Result<Listed> {
-        let (wanted, mut count, mut cursor) = (if self.all { u64::MAX } else { self.limit }, 0, None);
+        mut on_item: impl FnMut(T),
+    ) -> Result<Fetched> {
+        let limit = if self.all { u64::MAX } else { self.limit };
+        let mut count = 0;
+        let mut cursor = None;
+
         loop {
-            let mut query = query.clone();
-            query.push(("limit", (wanted - count).min(MAX_LIMIT as u64).to_string()));
-            query.extend(cursor.map(|cursor| ("cursor", cursor)));
-            let page: Page<Json> = client.get(path, &query)?;
+            let page: Page<Json> = client.get(path, &page_query(query, limit - count, cursor))?;
             for item in &page.items {
-                match self.json {
-                    true => output::print_json(item.get())?,
-                    false => take(serde_json::from_str(item.get())?),
+                if self.json {
+                    print_json(item.get())?;
+                } else {
+                    on_item(serde_json::from_str(item.get())?);
                 }
             }
-            (count, cursor) = (count + page.items.len() as u64, page.next);
-            if count >= wanted || cursor.is_none() || page.items.is_empty() {
-                return Ok(Listed {
-                    count,
-                    has_more: cursor.is_some(),
-                });
+            count += page.items.len() as u64;
+
+            let has_more = page.next.is_some();
+            if !has_more || count >= limit || page.items.is_empty() {
+                return Ok(Fetched { count, has_more });
             }
+            cursor = page.next;
         }
     }
 
+    /// Fetches the list at `path`, and prints it as a table or as JSON lines. An empty list is explained instead.
     pub fn print<T: DeserializeOwned>(
         &self,
         client: &Client,
         path: &str,
         query: &Query,
-        mut rows: Rows,
-        cells: fn(T) -> Vec<Cell>,
+        columns: &[Column],
+        cells_of: fn(T) -> Vec<Cell>,
     ) -> Result<()> {
-        let listed = self.fetch(client, path, query, |item| rows.add(cells(item)))?;
-        if listed.count == 0 {
-            return explain_nothing(client, path.rsplit('/').next().unwrap_or_default(), query);
+        let mut table = Table::new(columns);
+        let fetched = self.fetch(client, path, query, |item| table.add_row(cells_of(item)))?;
+
+        if fetched.count == 0 {
+            // The last part of a path, as in `/runs/42/hosts`, says what the list holds.
+            let plural_noun = path.rsplit('/').next().unwrap_or_default();
+            return explain_empty_list(client, plural_noun, query);
         }
         if !self.json {
-            rows.print()?;
+            table.print()?;
         }
-        listed.mention_more();
+        fetched.note_if_truncated();
         Ok(())
     }
 }
 
-impl Listed {
-    pub fn mention_more(&self) {
+/// Adds to the filters the parameters for one page, of at most `remaining` items.
+fn page_query(filters: &Query, remaining: u64, cursor: Option<String>) -> Query {
+    let page_size = remaining.min(MAX_LIMIT as u64);
+    let mut query = filters.clone();
+    query.push(("limit", page_size.to_string()));
+    if let Some(cursor) = cursor {
+        query.push(("cursor", cursor));
+    }
+    query
+}
+
+impl Fetched {
+    pub fn note_if_truncated(&self) {
         if self.has_more {
-            output::say(format_args!(
+            print_message(format_args!(
                 "The list goes on past {}; use --limit or --all.",
                 self.count
             ));
         }
     }
-}
-
-/// Says where nothing was found, and what may be the reason.
-pub fn explain_nothing(client: &Client, what: &str, query: &Query) -> Result<()> {
-    let Some(latest) = client
-        .get::<Page<Run>>("/runs", &vec![("limit", "1".into())])?
-        .items
-        .pop()
-    else {
-        output::say(format_args!("No runs in {}.", client.name));
-        output::say(
-            "Record some with `playlog setup`, add some with `playlog import`, or look elsewhere with --db or --url.",
-        );
-        return Ok(());
-    };
-    let matching = if query.is_empty() { "" } else { "matching " };
-    output::say(format_args!("No {matching}{what} in {}.", client.name));
-    let given = |wanted: &'static str| {
-        query
-            .iter()
-            .filter(move |(name, _)| *name == wanted)
-            .map(|(_, value)| value)
-    };
-    let has = |name| given(name).next().is_some();
-    let is_exact = |name| given(name).any(|value| !value.contains(['*', '?']));
-    let hints = [
-        (has("since") || has("until"), format!("Its latest run started {}.", age(latest.started_at))),
-        (
-            has("q"),
-            "Every word must be in one result, whole: end one with * to find its beginning. Facts, module arguments and diffs are not searched, and a host goes in --host."
-                .into(),
-        ),
-        (
-            ["host", "task", "role", "playbook", "series", "label"].into_iter().any(is_exact),
-            "A name must match whole, unless it has a wildcard, as in '*nginx*'.".into(),
-        ),
-        (has("action") || has("user"), "Most logs do not show a task's module or the user.".into()),
-        (
-            what == "results" && given("status").any(|status| status.contains("changed")) && !has("check_mode"),
-            "Across runs, changes in dry runs are left out unless you add --check-mode true.".into(),
-        ),
-    ];
-    hints
-        .into_iter()
-        .filter(|(applies, _)| *applies)
-        .for_each(|(_, hint)| output::say(hint));
-    Ok(())
 }

@@ -1,17 +1,24 @@
-//! The command line, a file per command. Data goes to stdout; progress and messages go to stderr.
+//! The command line. This file parses the arguments, runs the command, and turns its result into an exit status.
+//!
+//! `commands` has a module for each command, and `terminal` formats their output. The other modules hold the flags
+//! and the configuration that several commands share.
 
 mod commands;
 mod config;
+mod empty_list;
 mod filters;
-mod inputs;
 mod listing;
 mod output;
+mod retention;
 mod target;
+mod terminal;
+mod usage;
 
-use std::io::ErrorKind;
+use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 
@@ -20,6 +27,11 @@ use commands::{
     backup, copy, delete, diff, doctor, export, flush, host, import, insights, lists, manuals, prune, redact, search,
     serve, setup, show, tail, token,
 };
+use terminal::print_message;
+use usage::UsageError;
+
+/// The exit status for a mistake in how the command was called. clap uses the same one.
+const USAGE_EXIT_STATUS: u8 = 2;
 
 /// Run history for Ansible
 #[derive(Parser)]
@@ -85,52 +97,63 @@ enum Command {
     ManPages { folder: PathBuf },
 }
 
-/// A mistake in how the command was called.
+#[deprecated(note = "use crate::cli::usage::UsageError")]
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 struct Usage(String);
 
 /// Runs the `playlog` command with this process's arguments.
 pub fn run() -> ExitCode {
-    let done = |()| ExitCode::SUCCESS;
-    let outcome = match Cli::parse().command {
-        Command::Serve(command) => command.run().map(done),
-        Command::Setup(command) => command.run().map(done),
-        Command::Import(command) => command.run(),
-        Command::Runs(command) => command.run().map(done),
-        Command::Show(command) => command.run().map(done),
-        Command::Results(command) => command.run().map(done),
-        Command::Hosts(command) => command.run().map(done),
-        Command::Host(command) => command.run().map(done),
-        Command::Search(command) => command.run().map(done),
-        Command::Diff(command) => command.run().map(done),
-        Command::Insights(command) => command.run().map(done),
-        Command::Tail(command) => command.run().map(done),
-        Command::Completions { shell } => manuals::print_completions(Cli::command(), shell).map(done),
-        Command::ManPages { folder } => manuals::write_pages(Cli::command(), &folder).map(done),
-        Command::Export(command) => command.run().map(done),
-        Command::Token(command) => command.run().map(done),
-        Command::Doctor(command) => command.run(),
-        Command::Flush(command) => command.run(),
-        Command::Prune(command) => command.run().map(done),
-        Command::Redact(command) => command.run().map(done),
-        Command::Backup(command) => command.run().map(done),
-        Command::Delete(command) => command.run().map(done),
-        Command::Copy(command) => command.run().map(done),
-    };
-    outcome.unwrap_or_else(|error| {
-        // The reader of a pipe, such as `head`, has all that it wants.
-        if error
-            .downcast_ref::<std::io::Error>()
-            .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
-        {
-            return ExitCode::SUCCESS;
-        }
-        output::say(format_args!("playlog: {error:#}"));
-        ExitCode::from(if error.is::<Usage>() || error.is::<BadSetting>() {
-            2
-        } else {
-            1
-        })
-    })
+    match execute(Cli::parse().command) {
+        Ok(exit_code) => exit_code,
+        Err(error) => report_error(&error),
+    }
+}
+
+fn execute(command: Command) -> Result<ExitCode> {
+    match command {
+        // These go on after a failure, and choose their own exit status.
+        Command::Import(command) => return command.run(),
+        Command::Doctor(command) => return command.run(),
+        Command::Flush(command) => return command.run(),
+
+        Command::Serve(command) => command.run()?,
+        Command::Setup(command) => command.run()?,
+        Command::Runs(command) => command.run()?,
+        Command::Show(command) => command.run()?,
+        Command::Results(command) => command.run()?,
+        Command::Hosts(command) => command.run()?,
+        Command::Host(command) => command.run()?,
+        Command::Search(command) => command.run()?,
+        Command::Diff(command) => command.run()?,
+        Command::Insights(command) => command.run()?,
+        Command::Tail(command) => command.run()?,
+        Command::Export(command) => command.run()?,
+        Command::Token(command) => command.run()?,
+        Command::Prune(command) => command.run()?,
+        Command::Redact(command) => command.run()?,
+        Command::Backup(command) => command.run()?,
+        Command::Delete(command) => command.run()?,
+        Command::Copy(command) => command.run()?,
+        Command::Completions { shell } => manuals::print_completions(Cli::command(), shell)?,
+        Command::ManPages { folder } => manuals::write_man_pages(Cli::command(), &folder)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Prints the error that stopped a command, and returns the exit status for it.
+fn report_error(error: &anyhow::Error) -> ExitCode {
+    // A closed pipe is not a failure: its reader, such as `head`, has all that it wants.
+    if let Some(io_error) = error.downcast_ref::<io::Error>()
+        && io_error.kind() == io::ErrorKind::BrokenPipe
+    {
+        return ExitCode::SUCCESS;
+    }
+
+    print_message(format_args!("playlog: {error:#}"));
+    if error.is::<UsageError>() || error.is::<Usage>() || error.is::<BadSetting>() {
+        ExitCode::from(USAGE_EXIT_STATUS)
+    } else {
+        ExitCode::FAILURE
+    }
 }

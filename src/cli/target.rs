@@ -1,4 +1,6 @@
-//! The flags that say where the history is.
+//! The flags that say where the history is, and the store or client that they lead to.
+//!
+//! A command that needs the database itself takes [`DatabaseFlag`]. One that can also use a daemon takes [`Target`].
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -6,10 +8,10 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 
-use super::Usage;
 use super::config::Config;
+use super::usage::UsageError;
 use crate::client::{Client, Credentials};
-use crate::controller::environment::variable;
+use crate::controller::environment::{path_variable, variable};
 use crate::store::{Location, Store};
 
 #[derive(Args)]
@@ -32,75 +34,101 @@ pub struct Target {
     url: Option<String>,
 }
 
-/// Parsed here, since clap would repeat a bad value with its password.
-pub fn locate(flag: &str, text: &str) -> Result<Location> {
-    Location::parse(text).map_err(|reason| Usage(format!("{flag}: {reason}")).into())
-}
-
-/// Connects, and creates or migrates the tables.
-pub fn open(location: Location, may_create: bool) -> Result<Store> {
-    ensure!(
-        may_create || !location.is_missing_file(),
-        "there is no database at {location}"
-    );
-    let store = Store::new(location);
-    store
-        .reader()
-        .with_context(|| format!("cannot open {}", store.location()))?;
-    Ok(store)
-}
-
 impl DatabaseFlag {
     pub fn config(&self) -> Result<Config> {
-        Config::load(self.config.as_deref())
+        Ok(Config::load(self.config.as_deref())?)
     }
 
+    /// Finds the database from `--db`, `PLAYLOG_DB`, the configuration or the default, in that order.
     pub fn location(&self) -> Result<Location> {
-        match (&self.db, variable("PLAYLOG_DB"), self.config()?.db) {
-            (Some(text), ..) => locate("--db", text),
-            (_, Some(text), _) => locate("PLAYLOG_DB", &text),
-            (.., Some(text)) => locate("db in the configuration", &text),
-            _ => {
-                let folder = dirs::data_dir()
-                    .ok_or_else(|| Usage("there is no home folder for the database; give --db".into()))?;
-                Ok(Location::Sqlite(folder.join("playlog/playlog.db")))
-            }
-        }
-    }
+        // The configuration is read first, so that a mistake in it is reported even when `--db` is given.
+        let config = self.config()?;
 
-    pub fn open(&self, may_create: bool) -> Result<Store> {
-        open(self.location()?, may_create)
+        if let Some(text) = &self.db {
+            return parse_location("--db", text);
+        }
+        if let Some(text) = variable("PLAYLOG_DB") {
+            return parse_location("PLAYLOG_DB", &text);
+        }
+        if let Some(text) = config.db {
+            return parse_location("db in the configuration", &text);
+        }
+        let data_folder = dirs::data_dir().ok_or(UsageError::NoHomeForDatabase)?;
+        Ok(Location::Sqlite(data_folder.join("playlog/playlog.db")))
     }
 }
 
 impl Target {
-    /// For commands that add nothing, so that a mistyped path leaves no file behind.
-    pub fn reader(&self) -> Result<Client> {
-        self.connect(false)
+    /// Connects to the daemon or the database. A missing SQLite file is read as an empty history and is not created,
+    /// so that a mistyped path leaves no file behind.
+    pub fn connect(&self) -> Result<Client> {
+        if let Some(url) = self.daemon_url() {
+            return connect_to_daemon(&url);
+        }
+
+        let location = self.database.location()?;
+        if location.is_missing_file() {
+            let name = format!("{location} (which does not exist yet)");
+            let redactor = self.database.config()?.redactor()?;
+            return Ok(Client::empty(name, redactor)?);
+        }
+        self.connect_to_database(location)
     }
 
-    pub fn connect(&self, may_create: bool) -> Result<Client> {
-        if let Some(url) = self
-            .url
-            .clone()
-            .or_else(|| variable("PLAYLOG_URL").filter(|_| self.database.db.is_none()))
-        {
-            let [ca_file, client_cert, client_key] = ["PLAYLOG_CA_FILE", "PLAYLOG_CLIENT_CERT", "PLAYLOG_CLIENT_KEY"]
-                .map(|name| variable(name).map(PathBuf::from));
-            return Client::remote(
-                &url,
-                Credentials {
-                    token: variable("PLAYLOG_TOKEN"),
-                    ca_file,
-                    client_cert,
-                    client_key,
-                },
-            );
+    /// Connects to the daemon or the database, and creates a missing SQLite file.
+    pub fn connect_or_create(&self) -> Result<Client> {
+        match self.daemon_url() {
+            Some(url) => connect_to_daemon(&url),
+            None => self.connect_to_database(self.database.location()?),
         }
-        let (location, redactor) = (self.database.location()?, self.database.config()?.redactor()?);
-        if !may_create && location.is_missing_file() {
-            return Client::empty(format!("{location} (which does not exist yet)"), redactor);
-        }
-        Client::local(Arc::new(open(location, true)?), redactor)
     }
+
+    /// Returns the daemon to use, if any. Either flag overrides `PLAYLOG_URL`.
+    fn daemon_url(&self) -> Option<String> {
+        if self.url.is_some() {
+            return self.url.clone();
+        }
+        if self.database.db.is_some() {
+            return None;
+        }
+        variable("PLAYLOG_URL")
+    }
+
+    fn connect_to_database(&self, location: Location) -> Result<Client> {
+        let redactor = self.database.config()?.redactor()?;
+        let store = open_or_create(location)?;
+        Ok(Client::local(Arc::new(store), redactor)?)
+    }
+}
+
+fn connect_to_daemon(url: &str) -> Result<Client> {
+    let credentials = Credentials {
+        token: variable("PLAYLOG_TOKEN"),
+        ca_file: path_variable("PLAYLOG_CA_FILE"),
+        client_cert: path_variable("PLAYLOG_CLIENT_CERT"),
+        client_key: path_variable("PLAYLOG_CLIENT_KEY"),
+    };
+    Ok(Client::remote(url, credentials)?)
+}
+
+/// Parses the database's path or URL that `setting` gave. clap would repeat a bad value, including its password.
+pub fn parse_location(setting: &'static str, text: &str) -> Result<Location> {
+    let location = Location::parse(text).map_err(|reason| UsageError::bad_value(setting, reason))?;
+    Ok(location)
+}
+
+/// Opens a database as [`open_or_create`] does, but refuses an SQLite file that does not exist.
+pub fn open_existing(location: Location) -> Result<Store> {
+    ensure!(!location.is_missing_file(), "there is no database at {location}");
+    open_or_create(location)
+}
+
+/// Opens a database, and creates or migrates its tables.
+pub fn open_or_create(location: Location) -> Result<Store> {
+    let store = Store::new(location);
+    // A store connects on first use. Taking a reader reports a failure before the command has done anything.
+    store
+        .reader()
+        .with_context(|| format!("cannot open {}", store.location()))?;
+    Ok(store)
 }

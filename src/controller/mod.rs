@@ -5,4 +5,6 @@ pub mod ansible_cfg;
 pub mod callback;
 pub mod callback_options;
 pub mod environment;
+mod ini;
+pub mod installation;
 pub mod spool;

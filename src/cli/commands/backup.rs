@@ -1,12 +1,13 @@
-//! `playlog backup`: a consistent copy of an SQLite database that is in use.
+//! `playlog backup`: makes a consistent copy of an SQLite database that is in use.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 
-use crate::cli::output::say;
-use crate::cli::target::DatabaseFlag;
+use crate::cli::target::{DatabaseFlag, open_existing};
+use crate::cli::terminal::print_message;
+use crate::store::Store;
 
 #[derive(Args)]
 pub struct Backup {
@@ -18,27 +19,31 @@ pub struct Backup {
 
 impl Backup {
     pub fn run(self) -> Result<()> {
-        let (store, path) = (self.database.open(false)?, std::path::absolute(&self.file)?);
+        let store = open_existing(self.database.location()?)?;
+        let path = std::path::absolute(&self.file)?;
+        let folder = path.parent().unwrap_or(&path);
         ensure!(
             !path.exists(),
             "{} exists; name a new file, so that no good backup is lost to a bad one",
             path.display()
         );
-        let folder = path.parent().unwrap_or(&path);
         ensure!(
             folder.is_dir(),
             "there is no folder {}; make it first",
             folder.display()
         );
-        // The name appears only when the copy is whole and on disk.
-        let copy = || {
-            let partial = tempfile::Builder::new().prefix(".playlog-backup").tempfile_in(folder)?;
-            store.back_up(partial.path())?;
-            partial.as_file().sync_all()?;
-            anyhow::Ok(partial.persist_noclobber(&path)?)
-        };
-        copy().with_context(|| format!("cannot back up to {}", path.display()))?;
-        say(format_args!("Backed up {} to {}.", store.location(), path.display()));
+
+        write_backup(&store, folder, &path).with_context(|| format!("cannot back up to {}", path.display()))?;
+        print_message(format_args!("Backed up {} to {}.", store.location(), path.display()));
         Ok(())
     }
+}
+
+/// Copies the database to a temporary file in `folder`, and names it `path` only when it is complete and on disk.
+fn write_backup(store: &Store, folder: &Path, path: &Path) -> Result<()> {
+    let temporary = tempfile::Builder::new().prefix(".playlog-backup").tempfile_in(folder)?;
+    store.back_up(temporary.path())?;
+    temporary.as_file().sync_all()?;
+    temporary.persist_noclobber(path)?;
+    Ok(())
 }

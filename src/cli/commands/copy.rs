@@ -1,13 +1,14 @@
-//! `playlog copy`: adds one database's runs to another, and can be repeated.
+//! `playlog copy`: adds one database's runs to another. It is safe to repeat, and then copies only what is new.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use clap::Args;
 
-use crate::cli::Usage;
-use crate::cli::output::{run_progress, say};
-use crate::cli::target::{locate, open};
-use crate::ingest::{Copied, copy};
+use crate::cli::target::{open_existing, open_or_create, parse_location};
+use crate::cli::terminal::{print_message, progress};
+use crate::cli::usage::UsageError;
+use crate::ingest::{CopySummary, copy};
 use crate::phrasing::plural;
+use crate::store::Location;
 
 #[derive(Args)]
 pub struct Copy {
@@ -21,32 +22,35 @@ pub struct Copy {
 
 impl Copy {
     pub fn run(self) -> Result<()> {
-        let (from, to) = (locate("--from", &self.from)?, locate("--to", &self.to)?);
+        let source_location = parse_location("--from", &self.from)?;
+        let destination_location = parse_location("--to", &self.to)?;
         if self.from == self.to {
-            return Err(Usage("--from and --to are the same database".into()).into());
+            bail!(UsageError::CopyToItself);
         }
-        let (from, to) = (open(from, false)?, open(to, true)?);
-        let progress = run_progress(from.reader()?.identity_count()?);
-        let copied = copy(&from, &to, || progress.inc(1));
-        drop(progress);
-        let Copied {
-            created,
-            updated,
-            unchanged,
-            passed_over,
-            tombstones,
-        } = copied.context("the copy stopped; run the same command again to go on")?;
-        say(format_args!(
-            "Copied to {}: {} created, {updated} updated, {unchanged} unchanged.",
-            to.location(),
-            plural(created, "run")
-        ));
-        if passed_over + tombstones > 0 {
-            say(format_args!(
-                "{} stay deleted.",
-                plural(passed_over + tombstones, "deleted run")
-            ));
-        }
+        let source = open_existing(source_location)?;
+        let destination = open_or_create(destination_location)?;
+
+        let bar = progress::runs_bar(source.reader()?.identity_count()?);
+        let copied = copy(&source, &destination, || bar.inc(1))
+            .context("the copy stopped; run the same command again to go on")?;
+        bar.finish_and_clear();
+
+        print_totals(&copied, destination.location());
         Ok(())
+    }
+}
+
+fn print_totals(copied: &CopySummary, destination: &Location) {
+    print_message(format_args!(
+        "Copied to {destination}: {} created, {} updated, {} unchanged.",
+        plural(copied.created, "run"),
+        copied.updated,
+        copied.unchanged
+    ));
+
+    // A run that was deleted from either database is deleted in the destination.
+    let deleted = copied.passed_over + copied.tombstones;
+    if deleted > 0 {
+        print_message(format_args!("{} stay deleted.", plural(deleted, "deleted run")));
     }
 }

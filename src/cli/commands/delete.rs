@@ -1,11 +1,12 @@
-//! `playlog delete`: removes a run, and leaves its tombstone.
+//! `playlog delete`: removes a run. The store keeps a tombstone, so that an import does not bring it back.
 
 use anyhow::Result;
 use axum::http::Method;
 use clap::Args;
 
-use crate::cli::output;
 use crate::cli::target::Target;
+use crate::cli::terminal::print_message;
+use crate::cli::terminal::time::run_start;
 use crate::client::Query;
 use crate::model::objects::{Run, RunRef};
 
@@ -19,14 +20,16 @@ pub struct Delete {
 
 impl Delete {
     pub fn run(self) -> Result<()> {
-        let client = self.target.reader()?;
+        let client = self.target.connect()?;
         let run: Run = client.get(&format!("/runs/{}", self.run), &Query::new())?;
+
+        // The run is deleted by its id, because "last" could name another run by now.
         client.send(Method::DELETE, &format!("/runs/{}", run.id), &Query::new(), None)?;
-        output::say(format_args!(
-            "Deleted run {} of {} from {}.",
-            run.id,
-            output::start_of(&run),
-            client.name
+
+        let started = run_start(&run);
+        print_message(format_args!(
+            "Deleted run {} of {started} from {}.",
+            run.id, client.name
         ));
         Ok(())
     }

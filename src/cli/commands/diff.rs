@@ -1,18 +1,28 @@
-//! `playlog diff`: what changed between two runs, failures first.
+//! `playlog diff`: shows what changed between two runs, failures first.
+
+use std::io;
 
 use anyhow::Result;
 use clap::Args;
 
-use crate::cli::output::{self, bold, one_line, painted, print};
 use crate::cli::target::Target;
+use crate::cli::terminal::run_summary::task_with_source;
+use crate::cli::terminal::style::{bold, coloured_diff, coloured_status};
+use crate::cli::terminal::text::{escape_controls, one_line};
+use crate::cli::terminal::time::time_and_age;
+use crate::cli::terminal::{print, print_json, print_message};
+use crate::client::Query;
 use crate::model::event::Json;
 use crate::model::objects::{Run, RunRef};
 use crate::phrasing::message::headline;
 use crate::phrasing::{duration, plural, setting, some_of};
 use crate::report::TaskName;
-use crate::report::comparison::{Comparison, Shift};
+use crate::report::comparison::{Comparison, FileChange, SettingChange, Slowdown, StatusChange};
 
-const ROWS: usize = 15;
+/// The help text of `--all` gives this number too.
+const MAX_ROWS_PER_SECTION: usize = 15;
+const MAX_HOSTS_PER_TASK: usize = 5;
+const MAX_HOSTS_ADDED_OR_GONE: usize = 50;
 
 #[derive(Args)]
 #[command(
@@ -36,20 +46,24 @@ pub struct Diff {
 
 impl Diff {
     pub fn run(self) -> Result<()> {
-        let query = self
-            .baseline
-            .iter()
-            .map(|baseline| ("against", baseline.to_string()))
-            .collect();
-        let object: Json = self.target.reader()?.get(&format!("/runs/{}/diff", self.run), &query)?;
-        if self.json {
-            return Ok(output::print_json(object.get())?);
+        let client = self.target.connect()?;
+        let mut query = Query::new();
+        if let Some(baseline) = self.baseline {
+            query.push(("against", baseline.to_string()));
         }
+
+        let object: Json = client.get(&format!("/runs/{}/diff", self.run), &query)?;
+        if self.json {
+            print_json(object.get())?;
+            return Ok(());
+        }
+
         let comparison: Comparison = serde_json::from_str(object.get())?;
-        self.show(&comparison)?;
-        let (run, against) = (&comparison.run, &comparison.against);
+        self.print_comparison(&comparison)?;
+
+        let Comparison { run, against, .. } = &comparison;
         if against.started_at > run.started_at {
-            output::say(format_args!(
+            print_message(format_args!(
                 "This looks back in time; for the other way: playlog diff {} {}",
                 against.id, run.id
             ));
@@ -57,97 +71,152 @@ impl Diff {
         Ok(())
     }
 
-    fn show(&self, comparison: &Comparison) -> Result<()> {
-        let Comparison { run, against, .. } = comparison;
-        let named = |run: &Run| format!("{} ({}, {})", run.id, painted(run.status), output::when(run.started_at));
-        print(format_args!("Run {} against run {}", named(run), named(against)))?;
-        let shifts = |list: &[Shift]| list.iter().map(|shift| shift_row(run, shift)).collect();
-        let tasks = |run, list: &[TaskName]| list.iter().map(|name| output::task_at(run, name)).collect();
-        let hosts =
-            |list: &[String]| Vec::from_iter((!list.is_empty()).then(|| one_line(&some_of(list, list.len(), 50))));
-        let slower = comparison.slower.iter().map(|slow| {
-            format!(
-                "{}: {} → {}",
-                one_line(slow.name.label()),
-                duration(slow.before_ms),
-                duration(slow.after_ms)
-            )
-        });
-        let settings = comparison.settings.iter();
-        let settings = settings.map(|row| {
-            one_line(&format!(
-                "{}: {} → {}",
-                row.name,
-                setting(&row.before),
-                setting(&row.after)
-            ))
-        });
-        let files = comparison.files.iter().map(|file| match &file.diff {
-            Some(diff) => output::coloured_diff(diff).replace('\n', "\n  "),
-            None => one_line(&format!("{}: {}", file.path, file.change)),
-        });
-        let parts: [(_, Vec<_>); 12] = [
-            (
-                "Error",
-                run.error
-                    .iter()
-                    .map(|error| output::harmless(error).replace('\n', "\n  "))
-                    .collect(),
-            ),
-            ("Newly failed", shifts(&comparison.newly_failed)),
-            ("Still failing", shifts(&comparison.still_failing)),
-            ("Recovered", shifts(&comparison.recovered)),
-            ("Other status", shifts(&comparison.changed)),
-            ("Tasks added", tasks(run, &comparison.tasks_added)),
-            ("Tasks gone", tasks(against, &comparison.tasks_gone)),
-            ("Hosts added", hosts(&comparison.hosts_added)),
-            ("Hosts gone", hosts(&comparison.hosts_gone)),
-            ("Much slower", slower.collect()),
-            ("Settings", settings.collect()),
-            ("Files", files.collect()),
-        ];
-        let most = if self.all { usize::MAX } else { ROWS };
-        for (heading, rows) in parts.iter().filter(|(_, rows)| !rows.is_empty()) {
-            print(format_args!("\n{}", bold(heading)))?;
-            rows.iter()
-                .take(most)
-                .try_for_each(|row| print(format_args!("  {row}")))?;
-            if rows.len() > most {
-                print(format_args!("  and {} more; see --all", rows.len() - most))?;
-            }
+    fn print_comparison(&self, comparison: &Comparison) -> io::Result<()> {
+        let run = describe_run(&comparison.run);
+        let baseline = describe_run(&comparison.against);
+        print(format_args!("Run {run} against run {baseline}"))?;
+
+        let sections = nonempty_sections(comparison);
+        let max_rows = if self.all { usize::MAX } else { MAX_ROWS_PER_SECTION };
+        for section in &sections {
+            section.print(max_rows)?;
         }
-        let counted = [
-            (comparison.not_reached, "not reached"),
-            (comparison.omitted, "in rows left out"),
-        ];
-        let counted = counted
-            .into_iter()
-            .filter(|&(count, _)| count > 0)
-            .map(|(count, what)| format!(", {count} {what}"));
-        let lead = if parts.iter().all(|(_, rows)| rows.is_empty()) {
-            "No differences: "
-        } else {
-            ""
-        };
-        Ok(print(format_args!(
-            "\n{lead}{} the same{}.",
-            plural(comparison.same, "result"),
-            counted.collect::<String>()
-        ))?)
+
+        let prefix = if sections.is_empty() { "No differences: " } else { "" };
+        print(format_args!("\n{prefix}{}.", unlisted_counts(comparison)))
     }
 }
 
-fn shift_row(run: &Run, shift: &Shift) -> String {
-    let (before, after) = (shift.before.map_or("absent".into(), painted), painted(shift.after));
-    let whose = if shift.on.host_count > 1 {
-        format!("{}: ", shift.on.hosts[0])
-    } else {
-        String::new()
+/// One kind of difference, with a row for each case of it.
+struct Section {
+    heading: &'static str,
+    rows: Vec<String>,
+}
+
+impl Section {
+    fn new(heading: &'static str, rows: Vec<String>) -> Self {
+        Self { heading, rows }
+    }
+
+    fn print(&self, max_rows: usize) -> io::Result<()> {
+        print(format_args!("\n{}", bold(self.heading)))?;
+        for row in self.rows.iter().take(max_rows) {
+            // A row may span several lines, and each of them is indented.
+            print(format_args!("  {}", row.replace('\n', "\n  ")))?;
+        }
+        if self.rows.len() > max_rows {
+            print(format_args!("  and {} more; see --all", self.rows.len() - max_rows))?;
+        }
+        Ok(())
+    }
+}
+
+fn nonempty_sections(comparison: &Comparison) -> Vec<Section> {
+    let Comparison { run, against, .. } = comparison;
+    let mut sections = vec![
+        Section::new("Error", error_rows(run)),
+        Section::new("Newly failed", status_change_rows(run, &comparison.newly_failed)),
+        Section::new("Still failing", status_change_rows(run, &comparison.still_failing)),
+        Section::new("Recovered", status_change_rows(run, &comparison.recovered)),
+        Section::new("Other status", status_change_rows(run, &comparison.changed)),
+        Section::new("Tasks added", task_rows(run, &comparison.tasks_added)),
+        Section::new("Tasks gone", task_rows(against, &comparison.tasks_gone)),
+        Section::new("Hosts added", host_rows(&comparison.hosts_added)),
+        Section::new("Hosts gone", host_rows(&comparison.hosts_gone)),
+        Section::new("Much slower", comparison.slower.iter().map(slowdown_row).collect()),
+        Section::new("Settings", comparison.settings.iter().map(setting_row).collect()),
+        Section::new("Files", comparison.files.iter().map(file_row).collect()),
+    ];
+    sections.retain(|section| !section.rows.is_empty());
+    sections
+}
+
+/// Returns a text such as `42 (failed, 09:30, 2h ago)`.
+fn describe_run(run: &Run) -> String {
+    format!(
+        "{} ({}, {})",
+        run.id,
+        coloured_status(run.status),
+        time_and_age(run.started_at)
+    )
+}
+
+/// Counts what no section lists, as in `40 results the same, 3 not reached`.
+fn unlisted_counts(comparison: &Comparison) -> String {
+    let mut counts = format!("{} the same", plural(comparison.same, "result"));
+    if comparison.not_reached > 0 {
+        counts += &format!(", {} not reached", comparison.not_reached);
+    }
+    if comparison.omitted > 0 {
+        counts += &format!(", {} in rows left out", comparison.omitted);
+    }
+    counts
+}
+
+fn error_rows(run: &Run) -> Vec<String> {
+    match &run.error {
+        Some(error) => vec![escape_controls(error)],
+        None => Vec::new(),
+    }
+}
+
+fn status_change_rows(run: &Run, changes: &[StatusChange]) -> Vec<String> {
+    changes.iter().map(|change| status_change_row(run, change)).collect()
+}
+
+/// Returns a row such as `Restart nginx: ok → failed on web-01`, with a failure's message on a second line.
+fn status_change_row(run: &Run, change: &StatusChange) -> String {
+    let task = task_with_source(run, &change.name);
+    let before = match change.before {
+        Some(status) => coloured_status(status),
+        None => "absent".to_owned(),
     };
-    let why = shift
-        .message
-        .as_deref()
-        .map(|message| format!("\n      {}", one_line(&(whose + &headline(message)))));
-    let (task, hosts) = (output::task_at(run, &shift.name), one_line(&shift.on.some(5)));
-    format!("{task}: {before} → {after} on {hosts}{}", why.unwrap_or_default())
+    let after = coloured_status(change.after);
+    let hosts = one_line(&change.on.summary(MAX_HOSTS_PER_TASK));
+    let row = format!("{task}: {before} → {after} on {hosts}");
+
+    let Some(message) = &change.message else {
+        return row;
+    };
+    let mut reason = headline(message);
+    // The message is that of the first host, and the others may have failed differently.
+    if change.on.host_count > 1 {
+        reason = format!("{}: {reason}", change.on.hosts[0]);
+    }
+    format!("{row}\n    {}", one_line(&reason))
+}
+
+fn task_rows(run: &Run, tasks: &[TaskName]) -> Vec<String> {
+    tasks.iter().map(|task| task_with_source(run, task)).collect()
+}
+
+/// Returns one row that names the hosts, or no row if there are none.
+fn host_rows(hosts: &[String]) -> Vec<String> {
+    if hosts.is_empty() {
+        return Vec::new();
+    }
+    let names = some_of(hosts, hosts.len(), MAX_HOSTS_ADDED_OR_GONE);
+    vec![one_line(&names)]
+}
+
+fn slowdown_row(slowdown: &Slowdown) -> String {
+    let task = one_line(slowdown.name.label());
+    format!(
+        "{task}: {} → {}",
+        duration(slowdown.before_ms),
+        duration(slowdown.after_ms)
+    )
+}
+
+fn setting_row(change: &SettingChange) -> String {
+    let before = setting(&change.before);
+    let after = setting(&change.after);
+    one_line(&format!("{}: {before} → {after}", change.name))
+}
+
+fn file_row(file: &FileChange) -> String {
+    match &file.diff {
+        Some(diff) => coloured_diff(diff),
+        None => one_line(&format!("{}: {}", file.path, file.change)),
+    }
 }

@@ -1,20 +1,23 @@
-//! `playlog doctor`: follows a run's way from Ansible to the daemon, and says where it would stop.
+//! `playlog doctor`: checks each step that a run takes from Ansible to the daemon, and says where it would stop.
+//!
+//! Each check returns a sentence about what is right, or an error that says what is wrong and what to do.
 
 use std::cmp::Ordering;
+use std::path::Path;
 use std::process::ExitCode;
+use std::{fs, io};
 
 use anyhow::{Context, Result, bail, ensure};
-use axum::http::Method;
+use axum::http::{Method, StatusCode};
 use clap::Args;
-use serde_json::Value;
 use uuid::Uuid;
 
-use crate::cli::output::{harmless, print};
+use crate::cli::terminal::print;
+use crate::cli::terminal::text::escape_controls;
 use crate::client::{Client, Query};
-use crate::controller::ansible;
-use crate::controller::callback::{CALLBACK, NAMES};
 use crate::controller::callback_options::{CallbackOptions, DEFAULT_URL};
 use crate::controller::spool::{self, Journal};
+use crate::controller::{ansible, callback};
 use crate::phrasing::plural;
 use crate::server::Problem;
 
@@ -28,147 +31,161 @@ pub struct Doctor {
 impl Doctor {
     pub fn run(self) -> Result<ExitCode> {
         let options = CallbackOptions::load()?;
-        let url = self.url.or_else(|| options.text("url")).unwrap_or(DEFAULT_URL.into());
-        let enabled = callback_is_enabled();
-        let found = callback_is_found(enabled.as_ref().map_or(NAMES[0], |(name, _)| name));
-        let findings = [
-            found,
-            enabled.map(|(_, finding)| finding),
-            daemon_takes_events(&url, &options),
-            spool_is_clear(&options),
+        let url = self.url.or_else(|| options.url()).unwrap_or(DEFAULT_URL.to_owned());
+
+        // Ansible has to find the callback under the name that enables it.
+        let enabled = find_enabled_callback();
+        let callback_name = match &enabled {
+            Ok(enabled) => enabled.name,
+            Err(_) => callback::NAME,
+        };
+        let checks = [
+            check_callback_is_installed(callback_name),
+            enabled.map(|enabled| format!("the callback is enabled {}", enabled.place)),
+            check_daemon_takes_events(&url, &options),
+            check_spool_is_clear(&options),
         ];
-        for finding in &findings {
-            print(harmless(&finding.as_ref().map_or_else(
-                |error| format!("PROBLEM  {error:#}"),
-                |fine| format!("ok       {fine}"),
-            )))?;
+
+        for check in &checks {
+            print_check(check)?;
         }
-        Ok(if findings.iter().all(Result::is_ok) {
-            ExitCode::SUCCESS
-        } else {
-            ExitCode::FAILURE
-        })
+        if checks.iter().any(Result::is_err) {
+            return Ok(ExitCode::FAILURE);
+        }
+        Ok(ExitCode::SUCCESS)
     }
 }
 
-fn callback_is_found(name: &str) -> Result<String> {
-    let remedy = match name == NAMES[0] {
-        true => {
-            "run `playlog setup`, and if callback_plugins or ANSIBLE_CALLBACK_PLUGINS is set, add the folder that it names"
-        }
-        false => "install this playlog's collection with `ansible-galaxy collection install --force`",
+fn print_check(check: &Result<String>) -> io::Result<()> {
+    let line = match check {
+        Ok(finding) => format!("ok       {finding}"),
+        Err(error) => format!("PROBLEM  {error:#}"),
     };
-    let described: Value =
-        serde_json::from_str(&ansible::ask("ansible-doc", &["-t", "callback", "--json", name])?).unwrap_or_default();
-    let path = described[name]["doc"]["filename"].as_str();
-    let path = path.with_context(|| format!("Ansible does not find the callback: {remedy}"))?;
-    let source = std::fs::read_to_string(path)?;
-    let (found, own) = (version_of(&source), version_of(CALLBACK));
-    match numbers(found).cmp(&numbers(own)) {
-        _ if source == CALLBACK => Ok(format!("Ansible finds the callback in {path}")),
-        Ordering::Less => bail!("the callback in {path} is version {found}, older than this playlog's {own}: {remedy}"),
-        Ordering::Equal => bail!("the callback in {path} is not this playlog's: {remedy}"),
-        Ordering::Greater => Ok(format!(
-            "Ansible finds the callback in {path}, of the later version {found}"
-        )),
-    }
+    print(escape_controls(&line))
 }
 
-fn version_of(source: &str) -> &str {
-    source
-        .lines()
-        .find_map(|line| line.strip_prefix("VERSION = "))
-        .unwrap_or("0")
-        .trim_matches('"')
+struct EnabledCallback {
+    name: &'static str,
+    /// A phrase for where it is enabled, such as "in /srv/ansible.cfg".
+    place: String,
 }
 
-fn numbers(version: &str) -> Vec<u32> {
-    version.split('.').map_while(|part| part.parse().ok()).collect()
-}
+/// Checks that Ansible's settings enable the callback under exactly one of its names.
+fn find_enabled_callback() -> Result<EnabledCallback> {
+    let setting = ansible::enabled_callbacks()?;
+    let place = match &setting.origin {
+        Some(origin) => format!("in {origin}"),
+        None => "under [defaults] in the ansible.cfg that applies here".to_owned(),
+    };
 
-/// The name that it is enabled by, and where.
-fn callback_is_enabled() -> Result<(&'static str, String)> {
-    let settings = ansible::ask("ansible-config", &["dump"])?;
-    let line = settings
-        .lines()
-        .find(|line| line.starts_with("CALLBACKS_ENABLED(") || line.starts_with("DEFAULT_CALLBACK_WHITELIST("));
-    let (setting, names) = line
-        .and_then(|line| line.split_once(") = "))
-        .context("ansible-config does not list the enabled callbacks")?;
-    let (name, source) = setting.split_once('(').unwrap_or_default();
-    let key = if name == "CALLBACKS_ENABLED" {
-        "callbacks_enabled"
-    } else {
-        "callback_whitelist"
-    };
-    let place = if source == "default" {
-        "under [defaults] in the ansible.cfg that applies here".into()
-    } else {
-        format!("in {source}")
-    };
-    match NAMES
+    let enabled_names: Vec<&str> = callback::ALL_NAMES
         .into_iter()
-        .filter(|name| names.contains(&format!("'{name}'")))
-        .collect::<Vec<_>>()[..]
-    {
-        [] => bail!("the callback is not enabled: add playlog to {key} {place}"),
-        [name] => Ok((name, format!("the callback is enabled {place}"))),
+        .filter(|name| setting.contains(name))
+        .collect();
+    match enabled_names.as_slice() {
+        [] => bail!("the callback is not enabled: add playlog to {} {place}", setting.key),
+        [name] => Ok(EnabledCallback { name, place }),
         _ => bail!("the callback is enabled by both its names, and would record each run twice: remove one {place}"),
     }
 }
 
-/// A heartbeat for a run that does not exist takes the same way as events do, and stores nothing.
-fn daemon_takes_events(url: &str, options: &CallbackOptions) -> Result<String> {
-    let client = Client::remote(url, options.credentials())?.impatient();
-    match client.send(
-        Method::POST,
-        &format!("/runs/{}/events", Uuid::new_v4()),
-        &Query::new(),
-        Some(Box::new(std::io::empty())),
-    ) {
-        Ok(_) => Ok(format!("the daemon at {} takes events", client.name)),
-        Err(error)
-            if error
-                .downcast_ref::<Problem>()
-                .is_some_and(|problem| matches!(problem.status, 401 | 403)) =>
-        {
-            bail!(
-                "{} refuses the callback's token ({error}): make one with `playlog token create NAME --scope write`, and set it as PLAYLOG_TOKEN",
-                client.name
-            )
+/// Checks that Ansible finds the callback, and that it is either this binary's own or a later version.
+fn check_callback_is_installed(name: &str) -> Result<String> {
+    let remedy = how_to_install(name);
+    let Some(file) = ansible::find_callback(name)? else {
+        bail!("Ansible does not find the callback: {remedy}");
+    };
+    let path = file.display();
+
+    let source = fs::read_to_string(&file)?;
+    if source == callback::SOURCE {
+        return Ok(format!("Ansible finds the callback in {path}"));
+    }
+
+    let installed = callback::version_of(&source);
+    let own = callback::version_of(callback::SOURCE);
+    match version_numbers(installed).cmp(&version_numbers(own)) {
+        Ordering::Less => {
+            bail!("the callback in {path} is version {installed}, older than this playlog's {own}: {remedy}")
         }
+        Ordering::Equal => bail!("the callback in {path} is not this playlog's: {remedy}"),
+        Ordering::Greater => Ok(format!(
+            "Ansible finds the callback in {path}, of the later version {installed}"
+        )),
+    }
+}
+
+fn how_to_install(callback_name: &str) -> &'static str {
+    if callback_name == callback::NAME_IN_COLLECTION {
+        return "install this playlog's collection with `ansible-galaxy collection install --force`";
+    }
+    "run `playlog setup`, and if callback_plugins or ANSIBLE_CALLBACK_PLUGINS is set, add the folder that it names"
+}
+
+/// Turns "0.10.2" into `[0, 10, 2]`, stopping at the first part that is not a number.
+fn version_numbers(version: &str) -> Vec<u32> {
+    version.split('.').map_while(|part| part.parse().ok()).collect()
+}
+
+/// Posts an empty batch for a run that does not exist. It takes the same route as real events, and stores nothing.
+fn check_daemon_takes_events(url: &str, options: &CallbackOptions) -> Result<String> {
+    let client = Client::remote(url, options.credentials())?.impatient();
+    let path = format!("/runs/{}/events", Uuid::new_v4());
+    let empty_batch = Box::new(io::empty());
+
+    match client.send(Method::POST, &path, &Query::new(), Some(empty_batch)) {
+        Ok(_) => Ok(format!("the daemon at {} takes events", client.name)),
+        Err(error) if is_token_refused(&error) => bail!(
+            "{} refuses the callback's token ({error}): make one with `playlog token create NAME --scope write`, \
+             and set it as PLAYLOG_TOKEN",
+            client.name
+        ),
         Err(error) => Err(error),
     }
 }
 
-fn spool_is_clear(options: &CallbackOptions) -> Result<String> {
-    let folder = options.spool()?;
-    let nearest = folder.ancestors().find(|path| path.exists()).unwrap_or(".".as_ref());
-    tempfile::tempfile_in(nearest).with_context(|| {
-        format!(
-            "the callback cannot write in {}; set spool_dir to a folder that it can",
-            folder.display()
-        )
-    })?;
-    let is_in_progress = |path: &std::path::PathBuf| {
-        Journal::open(path.clone()).is_ok_and(|journal| journal.is_owner_alive() == Some(true))
-    };
-    let waiting = spool::files(&folder, "jsonl")?
-        .into_iter()
-        .filter(|path| !is_in_progress(path))
-        .count();
+fn is_token_refused(error: &anyhow::Error) -> bool {
+    match error.downcast_ref::<Problem>() {
+        Some(problem) => problem.status == StatusCode::UNAUTHORIZED || problem.status == StatusCode::FORBIDDEN,
+        None => false,
+    }
+}
+
+/// Checks that the callback can write in the spool, and that no journal there is waiting or has been refused.
+fn check_spool_is_clear(options: &CallbackOptions) -> Result<String> {
+    let spool_dir = options.spool_dir()?;
+    let folder = spool_dir.display();
+    check_writable(&spool_dir)
+        .with_context(|| format!("the callback cannot write in {folder}; set spool_dir to a folder that it can"))?;
+
+    let journals = spool::files(&spool_dir, "jsonl")?;
+    let waiting_count = journals.iter().filter(|path| !is_being_recorded(path)).count();
     ensure!(
-        waiting == 0,
-        "{} waiting in {}: run `playlog flush`; or, if the url was wrong, `playlog import` the folder and empty it",
-        plural(waiting, "journal"),
-        folder.display()
+        waiting_count == 0,
+        "{} waiting in {folder}: run `playlog flush`; or, if the url was wrong, `playlog import` the folder and empty it",
+        plural(waiting_count, "journal")
     );
-    let refused = spool::files(&folder, "refused")?.len();
+
+    let refused_count = spool::files(&spool_dir, "refused")?.len();
     ensure!(
-        refused == 0,
-        "{} refused and set aside in {}: `playlog import` each .refused file to see why, then remove it",
-        plural(refused, "journal"),
-        folder.display()
+        refused_count == 0,
+        "{} refused and set aside in {folder}: `playlog import` each .refused file to see why, then remove it",
+        plural(refused_count, "journal")
     );
-    Ok(format!("no journal is waiting in {}", folder.display()))
+    Ok(format!("no journal is waiting in {folder}"))
+}
+
+/// Makes a temporary file in the folder or, since the callback creates a missing one, in its nearest existing parent.
+fn check_writable(folder: &Path) -> io::Result<()> {
+    let nearest_existing = folder.ancestors().find(|path| path.exists());
+    tempfile::tempfile_in(nearest_existing.unwrap_or(Path::new(".")))?;
+    Ok(())
+}
+
+/// Checks whether the Ansible process that writes this journal is known to be still running.
+fn is_being_recorded(journal_path: &Path) -> bool {
+    match Journal::open(journal_path.to_owned()) {
+        Ok(journal) => journal.is_owner_alive() == Some(true),
+        Err(_) => false,
+    }
 }

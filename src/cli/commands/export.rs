@@ -1,4 +1,6 @@
-//! `playlog export`: one run on standard output, in a form for elsewhere.
+//! `playlog export`: writes one run to standard output, in a format for another program.
+
+use std::io;
 
 use anyhow::Result;
 use axum::http::Method;
@@ -25,14 +27,12 @@ pub struct Export {
 
 impl Export {
     pub fn run(self) -> Result<()> {
-        let client = self.target.reader()?;
-        let mut export = client.send(
-            Method::GET,
-            &format!("/runs/{}/export", self.run),
-            &vec![("format", self.format)],
-            None,
-        )?;
-        std::io::copy(&mut export, &mut std::io::stdout().lock())?;
+        let client = self.target.connect()?;
+        let path = format!("/runs/{}/export", self.run);
+        let query = vec![("format", self.format)];
+
+        let mut export = client.send(Method::GET, &path, &query, None)?;
+        io::copy(&mut export, &mut io::stdout().lock())?;
         Ok(())
     }
 }

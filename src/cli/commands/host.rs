@@ -1,6 +1,7 @@
-//! `playlog host`: one host's failures, runs and changes, or its facts.
+//! `playlog host`: shows one host's runs, failures and changes, or its facts.
 
 use std::collections::BTreeMap;
+use std::io;
 
 use anyhow::Result;
 use clap::Args;
@@ -10,18 +11,21 @@ use serde_json::Value;
 
 use crate::cli::filters::Filters;
 use crate::cli::listing::Listing;
-use crate::cli::output::{self, Rows, bold, cell, harmless, maybe, one_line, painted, print, verdict};
 use crate::cli::target::Target;
+use crate::cli::terminal::style::{bold, coloured_diff, coloured_status};
+use crate::cli::terminal::table::{Cell, Column, cell, optional_cell, status_cell};
+use crate::cli::terminal::text::{UNNAMED_TASK, escape_controls, first_lines, indent_lines, one_line};
+use crate::cli::terminal::time::time_and_age;
+use crate::cli::terminal::{print, print_json, print_message};
 use crate::client::{Client, Query};
 use crate::model::event::Json;
 use crate::model::id::RunId;
 use crate::model::objects::{Change, ResultSummary, RunHost};
-use crate::phrasing::counts;
-use crate::phrasing::facts::outline;
 use crate::phrasing::message::headline;
+use crate::phrasing::{counts, facts};
 use crate::query::filter::StoryOfHost;
 
-const DIFF_LINES: usize = 30;
+const MAX_DIFF_LINES: usize = 30;
 
 #[derive(Args)]
 #[command(after_help = "Examples:\n  playlog host web-01 --since 7d\n  playlog host web-01 --facts")]
@@ -39,121 +43,147 @@ pub struct Host {
     target: Target,
 }
 
+/// The fields of the API's host object that hold its facts.
 #[derive(Deserialize)]
-struct Gathered {
+struct LatestFacts {
     facts: Option<BTreeMap<String, Value>>,
     facts_run_id: Option<RunId>,
 }
 
 impl Host {
     pub fn run(self) -> Result<()> {
-        let (client, path) = (
-            self.target.reader()?,
-            format!("/hosts/{}", utf8_percent_encode(&self.name, NON_ALPHANUMERIC)),
-        );
-        let object: Json = client.get(&path, &Query::new())?;
+        let client = self.target.connect()?;
+        let object: Json = client.get(&self.api_path(), &Query::new())?;
         if self.listing.json {
-            return Ok(output::print_json(object.get())?);
-        }
-        let (host, gathered): (RunHost, Gathered) =
-            (serde_json::from_str(object.get())?, serde_json::from_str(object.get())?);
-        if self.facts {
-            match gathered.facts {
-                Some(facts) => print(harmless(&serde_json::to_string_pretty(&facts)?))?,
-                None => output::say("No run has gathered its facts. A log shows them only at -vvv or more."),
-            }
+            print_json(object.get())?;
             return Ok(());
         }
-        let (name, status, when) = (
-            bold(one_line(&host.name)),
-            painted(host.status),
-            output::when(host.started_at),
-        );
-        print(format_args!("{name}: {status} in run {}, {when}", host.run_id))?;
-        if let Some((facts, run)) = gathered.facts.zip(gathered.facts_run_id) {
-            let known: Vec<_> = outline(&facts).into_iter().map(|(_, value)| value).collect();
-            print(format_args!(
-                "  {} (run {run}; see --facts)",
-                one_line(&known.join(", "))
-            ))?;
+
+        let host: RunHost = serde_json::from_str(object.get())?;
+        let latest_facts: LatestFacts = serde_json::from_str(object.get())?;
+        if self.facts {
+            return print_all_facts(&latest_facts);
         }
-        self.show_runs(&client, &path)?;
-        self.show_failures(&client)?;
-        self.show_changes(&client, &path)
+
+        print_latest_status(&host)?;
+        print_main_facts(&latest_facts)?;
+        self.print_runs(&client)?;
+        self.print_failures(&client)?;
+        self.print_changes(&client)
     }
 
-    fn show_runs(&self, client: &Client, path: &str) -> Result<()> {
+    fn api_path(&self) -> String {
+        format!("/hosts/{}", utf8_percent_encode(&self.name, NON_ALPHANUMERIC))
+    }
+
+    fn print_runs(&self, client: &Client) -> Result<()> {
         print(format_args!("\n{}", bold("Runs")))?;
-        let rows = Rows::new(
-            &["RUN", "STATUS", "STARTED", "SERIES", "RESULTS"],
-            &["SERIES", "RESULTS"],
-        );
-        self.listing.print(
-            client,
-            &format!("{path}/runs"),
-            &self.filters.0,
-            rows,
-            |host: RunHost| {
-                let started = cell(output::when(host.started_at));
-                vec![
-                    cell(host.run_id),
-                    verdict(host.status),
-                    started,
-                    maybe(host.series),
-                    cell(counts(host.counts)),
-                ]
-            },
-        )
+        let path = format!("{}/runs", self.api_path());
+        self.listing
+            .print(client, &path, &self.filters.query, RUN_COLUMNS, run_cells)
     }
 
-    fn show_failures(&self, client: &Client) -> Result<()> {
-        let own = vec![("host", self.name.clone()), ("status", "failed,unreachable".into())];
+    fn print_failures(&self, client: &Client) -> Result<()> {
+        let mut query = vec![("host", self.name.clone()), ("status", "failed,unreachable".to_owned())];
+        query.extend_from_slice(&self.filters.query);
+
         let mut entries = Vec::new();
-        let listed = self
-            .listing
-            .fetch(client, "/results", &[own, self.filters.0.clone()].concat(), |result| {
-                let ResultSummary { message, .. } = &result;
-                entries.push(entry(
-                    &result,
-                    message.as_deref().map(|message| one_line(&headline(message))),
-                ));
-            })?;
-        print_part("Failures", &entries).map(|()| listed.mention_more())
+        let add_entry = |result| entries.push(failure_entry(&result));
+        let fetched = self.listing.fetch(client, "/results", &query, add_entry)?;
+
+        print_section("Failures", &entries)?;
+        fetched.note_if_truncated();
+        Ok(())
     }
 
-    fn show_changes(&self, client: &Client, path: &str) -> Result<()> {
+    fn print_changes(&self, client: &Client) -> Result<()> {
+        let path = format!("{}/changes", self.api_path());
+
         let mut entries = Vec::new();
-        let listed = self
-            .listing
-            .fetch(client, &format!("{path}/changes"), &self.filters.0, |change: Change| {
-                let diff = change
-                    .diff
-                    .map(|diff| output::coloured_diff(&output::first_lines(&diff, DIFF_LINES)));
-                entries.push(entry(&change.summary, diff));
-            })?;
-        print_part("Changes", &entries).map(|()| listed.mention_more())
+        let add_entry = |change| entries.push(change_entry(&change));
+        let fetched = self.listing.fetch(client, &path, &self.filters.query, add_entry)?;
+
+        print_section("Changes", &entries)?;
+        fetched.note_if_truncated();
+        Ok(())
     }
 }
 
-fn entry(result: &ResultSummary, more: Option<String>) -> String {
-    let (when, task) = (
-        output::when(result.happened_at()),
-        one_line(result.task.as_deref().unwrap_or("(no name)")),
-    );
-    let more = more
-        .map(|more| format!("\n{more}").replace('\n', "\n    "))
-        .unwrap_or_default();
-    format!("run {} #{}  {when}  {task}{more}", result.run_id, result.number)
+fn print_all_facts(latest: &LatestFacts) -> Result<()> {
+    let Some(facts) = &latest.facts else {
+        print_message("No run has gathered its facts. A log shows them only at -vvv or more.");
+        return Ok(());
+    };
+    let json = serde_json::to_string_pretty(facts)?;
+    print(escape_controls(&json))?;
+    Ok(())
 }
 
-fn print_part(heading: &str, entries: &[String]) -> Result<()> {
-    Ok(print(format_args!(
-        "\n{}\n{}",
-        bold(heading),
-        if entries.is_empty() {
-            "none".into()
-        } else {
-            entries.join("\n")
-        }
-    ))?)
+fn print_latest_status(host: &RunHost) -> io::Result<()> {
+    let name = bold(one_line(&host.name));
+    let status = coloured_status(host.status);
+    let started = time_and_age(host.started_at);
+    print(format_args!("{name}: {status} in run {}, {started}", host.run_id))
+}
+
+/// Prints one line with the host's system, size and address, if any run has gathered its facts.
+fn print_main_facts(latest: &LatestFacts) -> io::Result<()> {
+    let (Some(facts), Some(run_id)) = (&latest.facts, latest.facts_run_id) else {
+        return Ok(());
+    };
+    let values: Vec<String> = facts::summary(facts).into_iter().map(|row| row.value).collect();
+    let summary = one_line(&values.join(", "));
+    print(format_args!("  {summary} (run {run_id}; see --facts)"))
+}
+
+const RUN_COLUMNS: &[Column] = &[
+    Column::whole("RUN"),
+    Column::whole("STATUS"),
+    Column::whole("STARTED"),
+    Column::truncatable("SERIES"),
+    Column::truncatable("RESULTS"),
+];
+
+fn run_cells(host: RunHost) -> Vec<Cell> {
+    vec![
+        cell(host.run_id),
+        status_cell(host.status),
+        cell(time_and_age(host.started_at)),
+        optional_cell(host.series),
+        cell(counts(host.counts)),
+    ]
+}
+
+/// Describes a failure, with the main line of its message below.
+fn failure_entry(result: &ResultSummary) -> String {
+    let heading = entry_heading(result);
+    let Some(message) = &result.message else {
+        return heading;
+    };
+    let main_line = one_line(&headline(message));
+    format!("{heading}\n{}", indent_lines(&main_line))
+}
+
+/// Describes a change, with the start of its diff below.
+fn change_entry(change: &Change) -> String {
+    let heading = entry_heading(&change.summary);
+    let Some(diff) = &change.diff else {
+        return heading;
+    };
+    let excerpt = coloured_diff(&first_lines(diff, MAX_DIFF_LINES));
+    format!("{heading}\n{}", indent_lines(&excerpt))
+}
+
+fn entry_heading(result: &ResultSummary) -> String {
+    let happened = time_and_age(result.happened_at());
+    let task = one_line(result.task.as_deref().unwrap_or(UNNAMED_TASK));
+    format!("run {} #{}  {happened}  {task}", result.run_id, result.number)
+}
+
+fn print_section(heading: &str, entries: &[String]) -> io::Result<()> {
+    print(format_args!("\n{}", bold(heading)))?;
+    if entries.is_empty() {
+        return print("none");
+    }
+    print(entries.join("\n"))
 }

@@ -1,16 +1,17 @@
-//! `playlog runs`, `results` and `hosts`.
+//! `playlog runs`, `results` and `hosts`: the lists that are printed as tables.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::Args;
 
-use crate::cli::Usage;
-use crate::cli::filters::Filters;
+use crate::cli::filters::{Filters, flag_name, list_takes};
 use crate::cli::listing::Listing;
-use crate::cli::output::{self, Rows, cell, maybe, verdict};
 use crate::cli::target::Target;
+use crate::cli::terminal::table::{Cell, Column, cell, optional_cell, status_cell};
+use crate::cli::terminal::time::{run_start, time_and_age};
+use crate::cli::usage::UsageError;
 use crate::client::{Client, Query};
 use crate::model::objects::{ResultSummary, Run, RunHost, RunRef};
-use crate::model::run_metadata::DRY_SERIES;
+use crate::model::run_metadata::CHECK_MODE_SUFFIX;
 use crate::phrasing::message::headline;
 use crate::phrasing::{counts, duration};
 use crate::query::filter::{Hosts, HostsOfRun, List, Results, ResultsOfRun, Runs};
@@ -28,6 +29,42 @@ pub struct RunList {
     target: Target,
 }
 
+impl RunList {
+    pub fn run(self) -> Result<()> {
+        let client = self.target.connect()?;
+        self.listing
+            .print(&client, "/runs", &self.filters.query, RUN_COLUMNS, run_cells)
+    }
+}
+
+const RUN_COLUMNS: &[Column] = &[
+    Column::whole("ID"),
+    Column::whole("STATUS"),
+    Column::whole("STARTED"),
+    Column::whole("TOOK"),
+    Column::truncatable("RUN"),
+    Column::whole("HOSTS"),
+    Column::truncatable("RESULTS"),
+    Column::whole("RECAP"),
+];
+
+fn run_cells(run: Run) -> Vec<Cell> {
+    let mut title = run.metadata.title().unwrap_or("-").to_owned();
+    if run.metadata.check_mode == Some(true) {
+        title.push_str(CHECK_MODE_SUFFIX);
+    }
+    vec![
+        cell(run.id),
+        status_cell(run.status),
+        cell(run_start(&run)),
+        optional_cell(run.duration_ms.map(duration)),
+        cell(title),
+        cell(run.host_count),
+        cell(counts(run.counts)),
+        status_cell(run.recap_check),
+    ]
+}
+
 #[derive(Args)]
 #[command(
     after_help = "Examples:\n  playlog results --status changed --since 12h\n  playlog results last --task '*nginx*'"
@@ -41,6 +78,49 @@ pub struct ResultList {
     filters: Filters<Results>,
     #[command(flatten)]
     target: Target,
+}
+
+impl ResultList {
+    pub fn run(self) -> Result<()> {
+        let client = self.target.connect()?;
+        let query = self.filters.query;
+
+        let path = match self.run {
+            Some(run) => {
+                refuse_filters_outside::<ResultsOfRun>(&query)?;
+                format!("{}/results", stable_run_path(&client, run)?)
+            }
+            None => "/results".to_owned(),
+        };
+        self.listing.print(&client, &path, &query, RESULT_COLUMNS, result_cells)
+    }
+}
+
+const RESULT_COLUMNS: &[Column] = &[
+    Column::whole("RUN"),
+    Column::whole("#"),
+    Column::whole("WHEN"),
+    Column::whole("STATUS"),
+    Column::truncatable("HOST"),
+    Column::truncatable("TASK"),
+    Column::whole("TOOK"),
+    Column::truncatable("MESSAGE"),
+];
+
+fn result_cells(result: ResultSummary) -> Vec<Cell> {
+    let happened = time_and_age(result.happened_at());
+    // In a search, the text around the match is shown in place of the message.
+    let message = result.snippet.or_else(|| result.message.as_deref().map(headline));
+    vec![
+        cell(result.run_id),
+        cell(result.number),
+        cell(happened),
+        status_cell(result.status),
+        cell(result.host),
+        optional_cell(result.task),
+        optional_cell(result.duration_ms.map(duration)),
+        cell(message.unwrap_or_default()),
+    ]
 }
 
 #[derive(Args)]
@@ -59,103 +139,55 @@ pub struct HostList {
     target: Target,
 }
 
-impl RunList {
-    pub fn run(self) -> Result<()> {
-        let rows = Rows::new(
-            &["ID", "STATUS", "STARTED", "TOOK", "RUN", "HOSTS", "RESULTS", "RECAP"],
-            &["RUN", "RESULTS"],
-        );
-        self.listing
-            .print(&self.target.reader()?, "/runs", &self.filters.0, rows, |run: Run| {
-                vec![
-                    cell(run.id),
-                    verdict(run.status),
-                    cell(output::start_of(&run)),
-                    maybe(run.duration_ms.map(duration)),
-                    cell(format!(
-                        "{}{}",
-                        run.metadata.title().unwrap_or("-"),
-                        if run.metadata.check_mode == Some(true) {
-                            DRY_SERIES
-                        } else {
-                            ""
-                        }
-                    )),
-                    cell(run.host_count),
-                    cell(counts(run.counts)),
-                    verdict(run.recap_check),
-                ]
-            })
-    }
-}
-
-impl ResultList {
-    pub fn run(self) -> Result<()> {
-        let client = self.target.reader()?;
-        let path = path_within::<ResultsOfRun>(&client, self.run, "/results", &self.filters.0)?;
-        let rows = Rows::new(
-            &["RUN", "#", "WHEN", "STATUS", "HOST", "TASK", "TOOK", "MESSAGE"],
-            &["HOST", "TASK", "MESSAGE"],
-        );
-        self.listing
-            .print(&client, &path, &self.filters.0, rows, |result: ResultSummary| {
-                vec![
-                    cell(result.run_id),
-                    cell(result.number),
-                    cell(output::when(result.happened_at())),
-                    verdict(result.status),
-                    cell(result.host),
-                    maybe(result.task),
-                    maybe(result.duration_ms.map(duration)),
-                    cell(
-                        result
-                            .snippet
-                            .or(result.message.as_deref().map(headline))
-                            .unwrap_or_default(),
-                    ),
-                ]
-            })
-    }
-}
-
 impl HostList {
-    pub fn run(mut self) -> Result<()> {
-        self.filters
-            .0
-            .extend(self.failing.then(|| ("status", "failed,unreachable".into())));
-        let client = self.target.reader()?;
-        let path = path_within::<HostsOfRun>(&client, self.run, "/hosts", &self.filters.0)?;
-        let rows = Rows::new(&["HOST", "STATUS", "RUN", "STARTED", "RESULTS"], &["RESULTS"]);
-        self.listing
-            .print(&client, &path, &self.filters.0, rows, |host: RunHost| {
-                let started = output::when(host.started_at);
-                vec![
-                    cell(host.name),
-                    verdict(host.status),
-                    cell(host.run_id),
-                    cell(started),
-                    cell(counts(host.counts)),
-                ]
-            })
+    pub fn run(self) -> Result<()> {
+        let client = self.target.connect()?;
+        let mut query = self.filters.query;
+        if self.failing {
+            query.push(("status", "failed,unreachable".to_owned()));
+        }
+
+        let path = match self.run {
+            Some(run) => {
+                refuse_filters_outside::<HostsOfRun>(&query)?;
+                format!("{}/hosts", stable_run_path(&client, run)?)
+            }
+            None => "/hosts".to_owned(),
+        };
+        self.listing.print(&client, &path, &query, HOST_COLUMNS, host_cells)
     }
 }
 
-/// The path of a list, across runs or within one.
-fn path_within<L: List>(client: &Client, run: Option<RunRef>, list: &str, query: &Query) -> Result<String> {
-    let Some(run) = run else { return Ok(list.to_owned()) };
-    if let Some((name, _)) = query
-        .iter()
-        .find(|(name, _)| L::parameters().all(|known| known.name != *name))
-    {
-        return Err(Usage(format!(
-            "--{} chooses among runs, so it does not go with a RUN",
-            name.replace('_', "-")
-        ))
-        .into());
+const HOST_COLUMNS: &[Column] = &[
+    Column::whole("HOST"),
+    Column::whole("STATUS"),
+    Column::whole("RUN"),
+    Column::whole("STARTED"),
+    Column::truncatable("RESULTS"),
+];
+
+fn host_cells(host: RunHost) -> Vec<Cell> {
+    vec![
+        cell(host.name),
+        status_cell(host.status),
+        cell(host.run_id),
+        cell(time_and_age(host.started_at)),
+        cell(counts(host.counts)),
+    ]
+}
+
+/// Refuses any filter that `L`, a list within one run, does not take. Such a filter only chooses among runs.
+fn refuse_filters_outside<L: List>(query: &Query) -> Result<()> {
+    for (name, _) in query {
+        if !list_takes::<L>(name) {
+            bail!(UsageError::RunFilterWithRun { flag: flag_name(name) });
+        }
     }
-    // "last" could be another run by the second page.
-    Ok(format!(
-        "/runs/{}{list}",
-        client.get::<Run>(&format!("/runs/{run}"), &Query::new())?.id
-    ))
+    Ok(())
+}
+
+/// Returns the run's path in the API by its id, because "last" could name another run by the second page.
+fn stable_run_path(client: &Client, reference: RunRef) -> Result<String> {
+    let run: Run = client.get(&format!("/runs/{reference}"), &Query::new())?;
+    Ok(format!("/runs/{}", run.id))
 }

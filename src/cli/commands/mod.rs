@@ -1,4 +1,6 @@
-//! A file for each command.
+//! A module for each command. No command uses another.
+//!
+//! Each has a struct of its flags, whose doc comments are the help text, and a `run` method.
 
 pub mod backup;
 pub mod copy;

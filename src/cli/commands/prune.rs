@@ -1,51 +1,22 @@
-//! `playlog prune`, and the retention flags that it shares with `serve`.
+//! `playlog prune`: deletes the runs that the retention rules no longer keep.
 
-use std::num::NonZeroU32;
-
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::Args;
 
-use crate::cli::Usage;
-use crate::cli::output::{self, one_line, say};
-use crate::cli::target::DatabaseFlag;
+use crate::cli::retention::RetentionFlags as Flags;
+use crate::cli::target::{DatabaseFlag, open_existing};
+use crate::cli::terminal::text::one_line;
+use crate::cli::terminal::time::run_start;
+use crate::cli::terminal::{print, print_json, print_message};
+use crate::cli::usage::UsageError;
 use crate::model::id::RunId;
-use crate::model::retention::{Age, Retention};
+use crate::model::objects::Run;
+use crate::model::retention::Retention;
 use crate::phrasing::plural;
+use crate::store::Store;
 
-#[derive(Args)]
-#[command(next_help_heading = "Retention")]
-pub struct RetentionFlags {
-    /// Delete runs older than this, such as 90d or 6mo
-    #[arg(long, env = "PLAYLOG_MAX_AGE", value_name = "AGE")]
-    max_age: Option<Age>,
-    /// Delete all but this many of each series' latest runs
-    #[arg(long, env = "PLAYLOG_RUNS_PER_SERIES", value_name = "COUNT")]
-    runs_per_series: Option<NonZeroU32>,
-    /// Keep runs that did not succeed for this long all the same
-    #[arg(long, env = "PLAYLOG_FAILED_MAX_AGE", value_name = "AGE")]
-    failed_max_age: Option<Age>,
-    /// Keep runs with this label for good [default: keep]
-    #[arg(long, env = "PLAYLOG_KEEP_LABEL", value_name = "LABEL")]
-    keep_label: Option<String>,
-}
-
-impl RetentionFlags {
-    pub fn or(self, configured: Retention) -> Retention {
-        let Self {
-            max_age,
-            runs_per_series,
-            failed_max_age,
-            keep_label,
-        } = self;
-        Retention {
-            max_age,
-            runs_per_series,
-            failed_max_age,
-            keep_label,
-        }
-        .or(configured)
-    }
-}
+#[deprecated(note = "use crate::cli::retention::RetentionFlags")]
+pub type RetentionFlags = Flags;
 
 #[derive(Args)]
 pub struct Prune {
@@ -58,46 +29,63 @@ pub struct Prune {
     #[command(flatten)]
     database: DatabaseFlag,
     #[command(flatten)]
-    rules: RetentionFlags,
+    rules: Flags,
 }
 
 impl Prune {
     pub fn run(self) -> Result<()> {
-        let rules = self.rules.or(self.database.config()?.retention);
+        let config = self.database.config()?;
+        let rules = self.rules.clone().or(config.retention);
         if !rules.is_on() {
-            return Err(
-                Usage("no rule is set, so every run is kept; give --max-age or --runs-per-series".into()).into(),
-            );
+            bail!(UsageError::NoRetentionRule);
         }
-        let store = self.database.open(false)?;
-        let (mut count, mut after) = (0, RunId::NONE);
-        loop {
-            let runs = store.reader()?.expired(&rules, after)?;
-            let Some(last) = runs.last() else { break };
-            after = last.id;
-            for run in &runs {
-                if !self.dry_run && !store.expire(run, &rules)? {
-                    continue;
-                }
-                count += 1;
-                let title = one_line(run.metadata.title().unwrap_or("-"));
-                match self.json {
-                    true => output::print_json(&serde_json::to_string(run)?)?,
-                    false => output::print(format_args!(
-                        "run {:<5} {:<17}  {:<10}  {title}",
-                        run.id,
-                        output::start_of(run),
-                        run.status
-                    ))?,
-                }
-            }
-        }
-        say(format_args!(
-            "{} {} from {}.",
-            if self.dry_run { "Would delete" } else { "Deleted" },
+
+        let store = open_existing(self.database.location()?)?;
+        let count = self.prune_runs(&store, &rules)?;
+
+        let verb = if self.dry_run { "Would delete" } else { "Deleted" };
+        print_message(format_args!(
+            "{verb} {} from {}.",
             plural(count, "run"),
             store.location()
         ));
+        Ok(())
+    }
+
+    /// Deletes and prints the expired runs, a batch at a time, and returns their number. A dry run only prints them.
+    fn prune_runs(&self, store: &Store, rules: &Retention) -> Result<u64> {
+        let mut count = 0;
+        let mut after_id = RunId::NONE;
+
+        loop {
+            let batch = store.reader()?.expired(rules, after_id)?;
+            let Some(last_run) = batch.last() else {
+                return Ok(count);
+            };
+            after_id = last_run.id;
+
+            for run in &batch {
+                // `expire` declines if the run has gained the keep label meanwhile, or if another process is pruning.
+                let is_pruned = self.dry_run || store.expire(run, rules)?;
+                if is_pruned {
+                    count += 1;
+                    self.print_run(run)?;
+                }
+            }
+        }
+    }
+
+    fn print_run(&self, run: &Run) -> Result<()> {
+        if self.json {
+            print_json(&serde_json::to_string(run)?)?;
+            return Ok(());
+        }
+        let started = run_start(run);
+        let title = one_line(run.metadata.title().unwrap_or("-"));
+        print(format_args!(
+            "run {:<5} {started:<17}  {:<10}  {title}",
+            run.id, run.status
+        ))?;
         Ok(())
     }
 }

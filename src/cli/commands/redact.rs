@@ -1,11 +1,11 @@
-//! `playlog redact`: masks stored runs by today's rules, and leaves no trace of the old text.
+//! `playlog redact`: masks the stored runs by the current rules, and erases the old text from the database.
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 
-use crate::cli::output::{run_progress, say};
-use crate::cli::target::DatabaseFlag;
-use crate::ingest::{Rewritten, rewrite};
+use crate::cli::target::{DatabaseFlag, open_existing};
+use crate::cli::terminal::{print_message, progress};
+use crate::ingest::{RewriteSummary, rewrite};
 use crate::phrasing::plural;
 use crate::store::Location;
 
@@ -22,29 +22,38 @@ impl Redact {
     pub fn run(self) -> Result<()> {
         let mut config = self.database.config()?;
         config.redact.patterns.extend(self.patterns);
-        let (redactor, store) = (config.redactor()?, self.database.open(false)?);
-        let progress = run_progress(store.reader()?.identity_count()?);
-        let Rewritten { masked, busy } = rewrite(&store, &redactor, || progress.inc(1))?;
-        drop(progress);
-        say(format_args!(
+        let redactor = config.redactor()?;
+        let store = open_existing(self.database.location()?)?;
+
+        let bar = progress::runs_bar(store.reader()?.identity_count()?);
+        let RewriteSummary { masked, busy } = rewrite(&store, &redactor, || bar.inc(1))?;
+        bar.finish_and_clear();
+        print_message(format_args!(
             "Masked secrets in {} in {}.",
             plural(masked, "run"),
             store.location()
         ));
+
         store
             .erase_deleted_data()
             .context("old text may still lie in unused parts of the database; run this again")?;
-        let leftovers = match store.location() {
-            Location::Sqlite(_) => "blocks that the file system has not reused",
-            Location::Postgres(_) => "PostgreSQL's WAL, its replicas, and dead rows until you run VACUUM FULL",
-        };
-        say(format_args!(
-            "Not reached: backups, exports, waiting journals, the logs that were imported, and {leftovers}."
-        ));
+        warn_of_remaining_copies(store.location());
+
         ensure!(
             busy.is_empty(),
             "runs {busy:?} are being recorded and were not masked; run this again when they end"
         );
         Ok(())
     }
+}
+
+/// Lists the places outside playlog's control that may still hold the secrets.
+fn warn_of_remaining_copies(location: &Location) {
+    let below_database = match location {
+        Location::Sqlite(_) => "blocks that the file system has not reused",
+        Location::Postgres(_) => "PostgreSQL's WAL, its replicas, and dead rows until you run VACUUM FULL",
+    };
+    print_message(format_args!(
+        "Not reached: backups, exports, waiting journals, the logs that were imported, and {below_database}."
+    ));
 }

@@ -1,19 +1,29 @@
-//! `playlog search`: the results that hold a text, each with the place.
+//! `playlog search`: lists the results that contain a text, and the aborted runs whose error contains it.
 
-use anyhow::Result;
+use std::io;
+
+use anyhow::{Result, bail};
 use clap::Args;
 
-use crate::cli::Usage;
-use crate::cli::filters::Filters;
-use crate::cli::listing::{Listing, explain_nothing};
-use crate::cli::output::{self, bold, one_line, painted, print};
+use crate::cli::empty_list::explain_empty_list;
+use crate::cli::filters::{Filters, list_takes};
+use crate::cli::listing::Listing;
 use crate::cli::target::Target;
+use crate::cli::terminal::style::{bold, coloured_status};
+use crate::cli::terminal::text::{UNNAMED_TASK, one_line};
+use crate::cli::terminal::time::time_and_age;
+use crate::cli::terminal::{print, print_message};
+use crate::cli::usage::UsageError;
 use crate::client::{Client, Query};
 use crate::model::objects::{ResultSummary, Run};
 use crate::phrasing::some_of;
-use crate::query::filter::{List, Results, Runs};
+use crate::query::fields::Field;
+use crate::query::filter::{Results, Runs};
 use crate::query::page::Page;
-use crate::query::search::Search as Wanted;
+use crate::query::search::Search as SearchTerms;
+
+const MAX_HOSTS_PER_MATCH: usize = 3;
+const MAX_ABORTED_RUNS: usize = 20;
 
 #[derive(Args)]
 #[command(
@@ -36,98 +46,149 @@ pub struct Search {
 
 impl Search {
     pub fn run(self) -> Result<()> {
-        let (text, client, mut query) = (self.text.join(" "), self.target.reader()?, self.filters.0);
+        let client = self.target.connect()?;
+        let text = self.text.join(" ");
         if text.trim().is_empty() {
-            return Err(Usage("there is nothing to search for; give some words".into()).into());
+            bail!(UsageError::EmptySearch);
         }
-        let wanted = Wanted::new(&text);
+        let terms = SearchTerms::new(&text);
+        let mut query = self.filters.query;
         query.push(("q", text));
-        // Hosts that said the same thing in one task share an entry.
-        let mut entries = Vec::<(ResultSummary, Vec<String>)>::new();
-        let listed = self
+
+        let mut groups = Vec::new();
+        let fetched = self
             .listing
-            .fetch(&client, "/results", &query, |result: ResultSummary| {
-                let key =
-                    |result: &ResultSummary| (result.run_id, result.task_number, result.status, result.snippet.clone());
-                match entries.last_mut().filter(|(first, _)| key(first) == key(&result)) {
-                    Some((_, hosts)) => hosts.push(result.host),
-                    None => entries.push((result.clone(), vec![result.host])),
-                }
-            })?;
-        for (result, mut hosts) in entries {
-            hosts.sort();
-            let (when, hosts) = (
-                output::when(result.run_started_at),
-                one_line(&some_of(&hosts, hosts.len(), 3)),
-            );
-            let task = marked(&wanted, result.task.as_deref().unwrap_or("(no name)"));
-            print(format_args!(
-                "run {} #{}  {when}  {} on {hosts}: {task}",
-                result.run_id,
-                result.number,
-                painted(result.status)
-            ))?;
-            let snippet = result
-                .snippet
-                .filter(|_| result.snippet_field.as_deref() != Some("task"));
-            snippet
-                .iter()
-                .try_for_each(|snippet| print(format_args!("    {}", marked(&wanted, snippet))))?;
+            .fetch(&client, "/results", &query, |result| add_to_groups(&mut groups, result))?;
+        for group in groups {
+            group.print(&terms)?;
         }
-        let aborted = aborted_runs(&client, &query, &wanted)?;
-        for (run, snippet) in &aborted {
-            let (when, status) = (output::when(run.started_at), painted(run.status));
-            match self.listing.json {
-                true => output::say(format_args!("The error that aborted run {} matches too.", run.id)),
-                false => print(format_args!(
-                    "run {}  {when}  {status}\n    {}",
-                    run.id,
-                    marked(&wanted, snippet)
-                ))?,
+
+        let aborted_runs = find_aborted_runs(&client, &query, &terms)?;
+        for aborted in &aborted_runs {
+            if self.listing.json {
+                // Standard output must hold only result objects.
+                print_message(format_args!(
+                    "The error that aborted run {} matches too.",
+                    aborted.run.id
+                ));
+            } else {
+                aborted.print(&terms)?;
             }
         }
-        listed.mention_more();
-        if listed.count == 0 && aborted.is_empty() {
-            explain_nothing(&client, "results", &query)
-        } else {
-            Ok(())
+
+        fetched.note_if_truncated();
+        if fetched.count == 0 && aborted_runs.is_empty() {
+            explain_empty_list(&client, "results", &query)?;
         }
+        Ok(())
     }
 }
 
-/// An error that aborts a run belongs to no result.
-fn aborted_runs(client: &Client, query: &Query, wanted: &Wanted) -> Result<Vec<(Run, String)>> {
-    if query
-        .iter()
-        .any(|(name, _)| *name == "status" || Runs::parameters().all(|known| known.name != *name))
+/// Consecutive results of one task that have the same status and snippet. They are printed as one entry.
+struct MatchGroup {
+    first: ResultSummary,
+    hosts: Vec<String>,
+}
+
+/// Adds the result's host to the last group if it belongs there, and otherwise starts a new group.
+fn add_to_groups(groups: &mut Vec<MatchGroup>, result: ResultSummary) {
+    if let Some(group) = groups.last_mut()
+        && group.is_same_match(&result)
     {
+        group.hosts.push(result.host);
+        return;
+    }
+    let hosts = vec![result.host.clone()];
+    groups.push(MatchGroup { first: result, hosts });
+}
+
+impl MatchGroup {
+    fn is_same_match(&self, result: &ResultSummary) -> bool {
+        result.run_id == self.first.run_id
+            && result.task_number == self.first.task_number
+            && result.status == self.first.status
+            && result.snippet == self.first.snippet
+    }
+
+    fn print(mut self, terms: &SearchTerms) -> io::Result<()> {
+        self.hosts.sort();
+        let hosts = one_line(&some_of(&self.hosts, self.hosts.len(), MAX_HOSTS_PER_MATCH));
+
+        let result = self.first;
+        let started = time_and_age(result.run_started_at);
+        let status = coloured_status(result.status);
+        let task = highlight(terms, result.task.as_deref().unwrap_or(UNNAMED_TASK));
+        print(format_args!(
+            "run {} #{}  {started}  {status} on {hosts}: {task}",
+            result.run_id, result.number
+        ))?;
+
+        // A match in the task's name is already highlighted in the line above.
+        let is_match_in_task_name = result.snippet_field.as_deref() == Some("task");
+        if let Some(snippet) = &result.snippet
+            && !is_match_in_task_name
+        {
+            print(format_args!("    {}", highlight(terms, snippet)))?;
+        }
+        Ok(())
+    }
+}
+
+/// A run whose aborting error matches the search.
+struct AbortedRun {
+    run: Run,
+    /// The part of the error around the match.
+    snippet: String,
+}
+
+impl AbortedRun {
+    fn print(&self, terms: &SearchTerms) -> io::Result<()> {
+        let started = time_and_age(self.run.started_at);
+        let status = coloured_status(self.run.status);
+        let snippet = highlight(terms, &self.snippet);
+        print(format_args!("run {}  {started}  {status}\n    {snippet}", self.run.id))
+    }
+}
+
+/// Searches the errors that aborted runs. They belong to no result, so a search of results does not find them.
+fn find_aborted_runs(client: &Client, query: &Query, terms: &SearchTerms) -> Result<Vec<AbortedRun>> {
+    // Such an error cannot satisfy a filter on results. `status` is one here, although runs have a filter of that name.
+    let has_result_filter = query
+        .iter()
+        .any(|(name, _)| *name == "status" || !list_takes::<Runs>(name));
+    if has_result_filter {
         return Ok(Vec::new());
     }
-    let query = [
-        query.clone(),
-        vec![("status", "aborted".into()), ("limit", "20".into())],
-    ]
-    .concat();
-    let with_snippet = |run: Run| {
-        wanted
-            .snippet(&[("error", run.error.clone()?)])
-            .map(|(_, snippet)| (run, snippet))
-    };
-    Ok(client
-        .get::<Page<Run>>("/runs", &query)?
-        .items
-        .into_iter()
-        .filter_map(with_snippet)
-        .collect())
+
+    let mut query = query.clone();
+    query.push(("status", "aborted".to_owned()));
+    query.push(("limit", MAX_ABORTED_RUNS.to_string()));
+    let page: Page<Run> = client.get("/runs", &query)?;
+
+    let mut matches = Vec::new();
+    for run in page.items {
+        if let Some(error) = run.error.clone()
+            && let Some(snippet) = terms.find_snippet(&[Field::new("error", error)])
+        {
+            matches.push(AbortedRun {
+                run,
+                snippet: snippet.text,
+            });
+        }
+    }
+    Ok(matches)
 }
 
-fn marked(wanted: &Wanted, text: &str) -> String {
-    let shown = |(piece, is_wanted)| {
-        if is_wanted {
-            bold(one_line(piece))
+/// Puts the text on one line, with the parts that match the search in bold.
+fn highlight(terms: &SearchTerms, text: &str) -> String {
+    let mut highlighted = String::new();
+    for segment in terms.highlight(text) {
+        let piece = one_line(segment.text);
+        if segment.is_match {
+            highlighted.push_str(&bold(piece));
         } else {
-            one_line(piece)
+            highlighted.push_str(&piece);
         }
-    };
-    wanted.marked(text).into_iter().map(shown).collect()
+    }
+    highlighted
 }

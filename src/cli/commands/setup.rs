@@ -1,23 +1,16 @@
-//! `playlog setup`: installs the callback, and edits `ansible.cfg` only when asked to.
+//! `playlog setup`: installs the callback, and prints the lines that enable it or, with `--write`, adds them itself.
 
-use std::fs;
-use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
 
-use crate::cli::Usage;
-use crate::cli::output::{print, say};
-use crate::controller::ansible;
-use crate::controller::ansible_cfg::{self, AnsibleCfg};
-use crate::controller::callback::{CALLBACK, NAMES};
-use crate::controller::environment::{resolved, variable};
-
-const OLD_KEY: &str = "callback_whitelist";
-const NEW_KEY: &str = "callbacks_enabled";
-const SYSTEM_FOLDER: &str = "/usr/share/ansible/plugins/callback";
+use crate::cli::terminal::{print, print_message};
+use crate::cli::usage::UsageError;
+use crate::controller::ansible::{self, CALLBACK_WHITELIST, CALLBACKS_ENABLED};
+use crate::controller::environment::{abbreviate_home, variable};
+use crate::controller::installation::{self, Installation};
+use crate::controller::{ansible_cfg, callback};
 
 #[derive(Args)]
 pub struct Setup {
@@ -28,162 +21,118 @@ pub struct Setup {
     #[arg(long)]
     url: Option<String>,
     /// Add the lines to this ansible.cfg, keeping all else [default: the one in effect here, or else a new one]
+    // clap requires this type for a flag whose value is optional. A bare `--write` gives `Some(None)`.
     #[arg(long, value_name = "FILE")]
     write: Option<Option<PathBuf>>,
 }
 
 impl Setup {
     pub fn run(self) -> Result<()> {
-        let home_folder = dirs::home_dir().map(|home| home.join(".ansible"));
-        let ansible_home = variable("ANSIBLE_HOME").map(PathBuf::from).or(home_folder);
-        let file = self.write.clone().map(|file| file.unwrap_or_else(ansible_cfg::to_edit));
-        // Everyone who reads that file must find the callback.
-        let for_all = file
-            .as_ref()
-            .is_some_and(|file| file == ansible_cfg::SYSTEM_FILE)
-            .then(|| SYSTEM_FOLDER.into());
-        let folder = self
-            .dir
-            .clone()
-            .or(for_all)
-            .or(ansible_home.map(|home| home.join("plugins/callback")));
-        let folder = std::path::absolute(folder.ok_or_else(|| Usage("there is no home folder; give --dir".into()))?)?;
-        let is_unfit = |value: &str| value.contains(char::is_control) || value.contains(" ;");
-        if is_unfit(&portable(&folder)) || self.url.as_deref().is_some_and(is_unfit) {
-            bail!(Usage(
-                "a value in ansible.cfg cannot hold a line break or \" ;\"; change --dir or --url".into()
-            ));
+        let cfg_path = self.cfg_to_edit();
+        let folder = path::absolute(self.plugin_folder(cfg_path.as_deref())?)?;
+        check_cfg_value(&abbreviate_home(&folder))?;
+        if let Some(url) = &self.url {
+            check_cfg_value(url)?;
         }
-        let path = folder.join("playlog.py");
-        install(&folder, &path).with_context(|| format!("cannot write {}; use sudo, or --dir", path.display()))?;
-        say(format_args!("Installed the callback as {}.", path.display()));
-        let version = ansible::minor_version();
-        match file.map(std::path::absolute).transpose()? {
-            None => {
-                say(
-                    "Enable it in ansible.cfg, or let --write do that. If you set callback_plugins, add the folder to it.\n",
-                );
-                self.print_lines(&folder, version)?;
-            }
-            Some(file) => {
-                if let Err(error) = self.enable(&file, &folder, version) {
-                    self.print_lines(&folder, version)?;
-                    bail!(
-                        "{} is left as it was, so add the lines above yourself: {error}",
-                        file.display()
-                    );
-                }
-                let is_local = file.ends_with("ansible.cfg") && file != Path::new(ansible_cfg::SYSTEM_FILE);
-                let reach = if is_local {
-                    ", for Ansible run in that folder"
-                } else {
-                    ""
-                };
-                say(format_args!(
-                    "It is enabled in {}{reach}. `playlog doctor` checks the rest.",
-                    file.display()
-                ));
-            }
+
+        install_callback(&folder)?;
+        let installation = Installation {
+            folder,
+            is_custom_folder: self.dir.is_some(),
+            url: self.url,
+            ansible_version: ansible::minor_version(),
+        };
+        match cfg_path {
+            Some(cfg_path) => enable_callback(&installation, &path::absolute(cfg_path)?)?,
+            None => print_how_to_enable(&installation)?,
         }
-        self.say_what_is_left(&folder, version);
+        print_remaining_steps(&installation);
         Ok(())
     }
 
-    fn print_lines(&self, folder: &Path, version: Option<u32>) -> Result<()> {
-        print(format_args!("[defaults]\n{} = playlog", enabling_key(version, false)))?;
-        if self.dir.is_some() {
-            print(format_args!("callback_plugins = {}", portable(folder)))?;
-        }
-        Ok(self
-            .url
-            .iter()
-            .try_for_each(|url| print(format_args!("\n[callback_playlog]\nurl = {url}")))?)
+    /// Returns the `ansible.cfg` to edit, or `None` without `--write`.
+    fn cfg_to_edit(&self) -> Option<PathBuf> {
+        let named_file = self.write.clone()?;
+        Some(named_file.unwrap_or_else(ansible_cfg::path_to_edit))
     }
 
-    fn enable(&self, file: &Path, folder: &Path, version: Option<u32>) -> std::io::Result<()> {
-        let mut cfg = AnsibleCfg::read(file)?;
-        let get = |key| cfg.get("defaults", key).map(str::to_owned);
-        let key = enabling_key(version, get(OLD_KEY).is_some() && get(NEW_KEY).is_none());
-        let names = get(key).unwrap_or_default();
-        // Setting it replaces Ansible's own list, so that list is carried over.
-        let usual = self
-            .dir
-            .is_some()
-            .then(|| format!("~/.ansible/plugins/callback:{SYSTEM_FOLDER}"));
-        let is_other = |entry| resolved(entry, &file.with_file_name("")) != folder;
-        if let Some(folders) = &get("callback_plugins").or(usual)
-            && entries(folders, ':').all(is_other)
-        {
-            cfg.set("defaults", "callback_plugins", &joined(folders, ":", &portable(folder)));
+    /// Chooses the folder to install the callback in.
+    fn plugin_folder(&self, cfg_to_edit: Option<&Path>) -> Result<PathBuf, UsageError> {
+        if let Some(folder) = &self.dir {
+            return Ok(folder.clone());
         }
-        if !entries(&names, ',').any(|name| NAMES.contains(&name)) {
-            cfg.set("defaults", key, &joined(&names, ", ", NAMES[0]));
+        // Every user of the machine reads the system's file, so all of them must be able to find the callback.
+        if cfg_to_edit == Some(Path::new(ansible_cfg::SYSTEM_FILE)) {
+            return Ok(PathBuf::from(installation::SYSTEM_FOLDER));
         }
-        self.url.iter().for_each(|url| cfg.set("callback_playlog", "url", url));
-        cfg.write(file)
-    }
-
-    fn say_what_is_left(&self, folder: &Path, version: Option<u32>) {
-        say("\nTo record ad-hoc commands too, add bin_ansible_callbacks = true.");
-        if version.is_none() {
-            say(format_args!("On Ansible 2.9 and 2.10 {NEW_KEY} is named {OLD_KEY}."));
-        }
-        for (name, wanted) in [
-            ("ANSIBLE_CALLBACK_PLUGINS", &*portable(folder)),
-            ("ANSIBLE_CALLBACKS_ENABLED", NAMES[0]),
-        ] {
-            if variable(name).is_some() {
-                say(format_args!(
-                    "{name} is set and overrides ansible.cfg, so it must list {wanted}."
-                ));
-            }
-        }
-        if let Some(url) = &self.url {
-            say(format_args!(
-                "For playlog's commands to use that daemon too, set PLAYLOG_URL to {url}"
-            ));
-        }
+        installation::user_folder().ok_or(UsageError::NoHomeForCallback)
     }
 }
 
-/// 2.11 to 2.14 read the old name only where the new one is absent.
-fn enabling_key(version: Option<u32>, has_only_old: bool) -> &'static str {
-    match version {
-        Some(..=10) => OLD_KEY,
-        Some(..=14) if has_only_old => OLD_KEY,
-        _ => NEW_KEY,
+/// Refuses a value that would end early in `ansible.cfg`, at a line break or at the start of a comment.
+fn check_cfg_value(value: &str) -> Result<(), UsageError> {
+    if value.contains(char::is_control) || value.contains(" ;") {
+        return Err(UsageError::UnwritableCfgValue);
     }
-}
-
-/// Colleagues share an `ansible.cfg`, and each has another home folder.
-fn portable(folder: &Path) -> String {
-    let in_home = dirs::home_dir().and_then(|home| Some(Path::new("~").join(folder.strip_prefix(home).ok()?)));
-    in_home.as_deref().unwrap_or(folder).display().to_string()
-}
-
-fn entries(list: &str, separator: char) -> impl Iterator<Item = &str> {
-    let lines = list.lines().filter(|line| !line.trim_start().starts_with(['#', ';']));
-    lines
-        .flat_map(move |line| line.split(separator))
-        .map(|entry| entry.trim().trim_matches(['"', '\'']))
-}
-
-fn joined(list: &str, separator: &str, last: &str) -> String {
-    let list = list.trim_end_matches(separator.trim());
-    if list.is_empty() {
-        last.into()
-    } else {
-        format!("{list}{separator}{last}")
-    }
-}
-
-/// By renaming, so that a playbook starting now never loads half a file.
-fn install(folder: &Path, path: &Path) -> std::io::Result<()> {
-    fs::create_dir_all(folder)?;
-    let mut file = tempfile::Builder::new()
-        .permissions(fs::Permissions::from_mode(0o644))
-        .tempfile_in(folder)?;
-    file.write_all(CALLBACK.as_bytes())?;
-    file.persist(path)?;
     Ok(())
+}
+
+fn install_callback(folder: &Path) -> Result<()> {
+    let path = folder.join("playlog.py");
+    installation::write_callback(&path)
+        .with_context(|| format!("cannot write {}; use sudo, or --dir", path.display()))?;
+    print_message(format_args!("Installed the callback as {}.", path.display()));
+    Ok(())
+}
+
+fn print_how_to_enable(installation: &Installation) -> Result<()> {
+    print_message(
+        "Enable it in ansible.cfg, or let --write do that. If you set callback_plugins, add the folder to it.\n",
+    );
+    print(installation.cfg_lines())?;
+    Ok(())
+}
+
+/// Edits `ansible.cfg`. If that fails, it prints the lines for the user to add.
+fn enable_callback(installation: &Installation, cfg_path: &Path) -> Result<()> {
+    let file = cfg_path.display();
+    if let Err(error) = installation.enable_in(cfg_path) {
+        print(installation.cfg_lines())?;
+        bail!("{file} is left as it was, so add the lines above yourself: {error}");
+    }
+
+    let is_project_file = cfg_path.ends_with(ansible_cfg::FILE_NAME) && cfg_path != Path::new(ansible_cfg::SYSTEM_FILE);
+    let scope = if is_project_file {
+        ", for Ansible run in that folder"
+    } else {
+        ""
+    };
+    print_message(format_args!(
+        "It is enabled in {file}{scope}. `playlog doctor` checks the rest."
+    ));
+    Ok(())
+}
+
+fn print_remaining_steps(installation: &Installation) {
+    print_message("\nTo record ad-hoc commands too, add bin_ansible_callbacks = true.");
+    if installation.ansible_version.is_none() {
+        print_message(format_args!(
+            "On Ansible 2.9 and 2.10 {CALLBACKS_ENABLED} is named {CALLBACK_WHITELIST}."
+        ));
+    }
+    warn_if_variable_is_set("ANSIBLE_CALLBACK_PLUGINS", &installation.portable_folder());
+    warn_if_variable_is_set("ANSIBLE_CALLBACKS_ENABLED", callback::NAME);
+    if let Some(url) = &installation.url {
+        print_message(format_args!(
+            "For playlog's commands to use that daemon too, set PLAYLOG_URL to {url}"
+        ));
+    }
+}
+
+fn warn_if_variable_is_set(name: &str, required_item: &str) {
+    if variable(name).is_some() {
+        print_message(format_args!(
+            "{name} is set and overrides ansible.cfg, so it must list {required_item}."
+        ));
+    }
 }
