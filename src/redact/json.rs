@@ -1,165 +1,214 @@
-//! Secrets in JSON. Only the masked values are rewritten, so the rest stays exactly as it came.
+//! Masks secrets in JSON text. It scans the tokens and rewrites only those it masks, so the rest stays byte for byte.
 
 use std::borrow::Cow;
 
-use super::text::{is_harmless, is_telling, may_hold_secret};
-use super::{MASK, Redactor};
-use crate::model::limits::shorten;
+use serde_json::Value;
 
-/// An object or array that is being read.
-#[derive(Default)]
-struct Level {
-    is_object: bool,
-    /// All that is in it is secret.
-    is_secret: bool,
-    /// The next value is secret, by its key.
-    is_next_secret: bool,
-    is_at_name: bool,
-    /// It is a pair such as `{"name": "DB_PASSWORD", "value": …}`.
-    has_telling_name: bool,
-}
+use super::names::is_secret_name;
+use super::prefilter::may_hold_secret;
+use super::values::is_known_non_secret;
+use super::{MASK, Redactor, string_list};
 
-/// `None` if there is nothing to mask. `json` is valid, and is the value of `key`.
-pub fn masked(redactor: &Redactor, key: &str, json: &str) -> Option<String> {
-    let is_secret = !key.is_empty() && is_telling(key);
-    if !is_secret && redactor.patterns.is_empty() && !may_hold_secret(json) {
+/// A shorter number under a secret's name is taken for a count or a switch.
+const MIN_SECRET_NUMBER_LENGTH: usize = 4;
+
+/// Masks `json`, which must be valid. `key` is the name that it is stored under, if it has one. Returns `None` if there
+/// is nothing to mask.
+pub fn mask(redactor: &Redactor, key: Option<&str>, json: &str) -> Option<String> {
+    let is_secret = key.is_some_and(is_secret_name);
+    if !is_secret && redactor.user_patterns.is_empty() && !may_hold_secret(json) {
         return None;
     }
-    let mut levels = vec![Level {
-        is_secret,
-        ..Level::default()
-    }];
-    let (mut out, mut copied, mut at) = (String::new(), 0, 0);
-    while let Some(&byte) = json.as_bytes().get(at) {
-        let (mut token, level) = (token_at(json, at), levels.last_mut()?);
-        let is_secret = level.is_secret || level.is_next_secret;
-        let replacement = match byte {
-            b'[' if !is_secret && let Some((words, length)) = strings_at(&json[at..]) => {
-                token = &json[at..at + length];
-                Some(masked_strings(redactor, &words))
-                    .filter(|masked| *masked != words)
-                    .map(|masked| serde_json::json!(masked).to_string())
-            }
-            b'{' | b'[' => {
-                level.is_next_secret = false;
-                levels.push(Level {
-                    is_object: byte == b'{',
-                    is_secret,
-                    ..Level::default()
-                });
-                None
-            }
-            b'}' | b']' => levels.pop().and(None),
-            b'"' => {
-                let is_key = level.is_object && json[at + token.len()..].trim_start().starts_with(':');
-                level
-                    .read(redactor, &decoded(token), is_key)
-                    .map(|text| serde_json::Value::from(text).to_string())
-            }
-            // A short number under such a key is a count or a switch.
-            b'0'..=b'9' | b'-' if level.is_next_secret && token.len() >= 4 => Some(format!("\"{MASK}\"")),
-            _ => None,
-        };
-        if let Some(replacement) = replacement {
-            out.extend([&json[copied..at], &replacement]);
-            copied = at + token.len();
-        }
-        at += token.len();
-    }
-    (copied > 0).then(|| out + &json[copied..])
-}
 
-impl Level {
-    /// Takes note of a string, and gives its masked form if that differs.
-    fn read(&mut self, redactor: &Redactor, text: &str, is_key: bool) -> Option<String> {
-        let mut is_secret = false;
-        if is_key {
-            self.is_next_secret = is_telling(text) || (text == "value" && self.has_telling_name);
-            self.is_at_name = matches!(text, "name" | "key" | "option");
-        } else {
-            is_secret = self.is_secret || self.is_next_secret;
-            self.has_telling_name |= self.is_at_name && !text.contains([' ', '/']) && is_telling(text);
-        }
-        match redactor.mask_text(text) {
-            _ if is_secret && !is_harmless(text) => Some(MASK.to_owned()),
-            Cow::Owned(masked) => Some(masked),
-            Cow::Borrowed(_) => None,
-        }
-    }
-}
-
-/// A list that holds only strings, and the length of its text.
-fn strings_at(json: &str) -> Option<(Vec<String>, usize)> {
-    let mut lists = serde_json::Deserializer::from_str(json).into_iter();
-    lists.next()?.ok().map(|strings| (strings, lists.byte_offset()))
-}
-
-/// Such a list may be the lines of a text or the words of a command, and a secret shows only beside its neighbours.
-fn masked_strings(redactor: &Redactor, strings: &[String]) -> Vec<String> {
-    const COMMAND_WORDS: usize = 100;
-    const WORD_BYTES: usize = 200;
-    let text = strings.join("\n");
-    let text = redactor.mask_text(&text);
-    let mut lines = text.split('\n');
-    let mut masked: Vec<_> = strings
-        .iter()
-        .map(|string| {
-            lines
-                .by_ref()
-                .take(string.split('\n').count())
-                .collect::<Vec<_>>()
-                .join("\n")
-        })
-        .collect();
-    let mut command = String::new();
-    for word in masked.iter_mut().take(COMMAND_WORDS) {
-        // One word must stay one word.
-        let joined = format!(
-            "{command}{}",
-            shorten(word, WORD_BYTES).replace(char::is_whitespace, "\u{fffd}")
-        );
-        let is_option_value =
-            word.starts_with("-p") || command.rsplit(' ').nth(1).is_some_and(|flag| flag.starts_with('-'));
-        command = match is_option_value.then(|| redactor.mask_text(&joined)) {
-            Some(Cow::Owned(hidden)) if hidden.starts_with(&command) => {
-                *word = hidden[command.len()..].replace('\u{fffd}', " ");
-                hidden
-            }
-            _ => joined,
-        } + " ";
-    }
-    masked
-}
-
-fn token_at(json: &str, start: usize) -> &str {
-    let bytes = &json.as_bytes()[start..];
-    let length = match bytes[0] {
-        b'"' => {
-            let mut end = 1;
-            while let Some(found) = bytes.get(end..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)) {
-                end += found + 1;
-                if bytes[end - 1] == b'"' {
-                    break;
-                }
-                end += 1;
-            }
-            end
-        }
-        b'0'..=b'9' | b'-' => bytes
-            .iter()
-            .take_while(|byte| b"0123456789+-.eE".contains(byte))
-            .count(),
-        _ => 1,
+    let scanner = Scanner {
+        redactor,
+        json,
+        position: 0,
+        container: Container {
+            is_secret,
+            ..Container::default()
+        },
+        outer_containers: Vec::new(),
+        output: String::new(),
+        copied_up_to: 0,
     };
-    &json[start..start + length]
+    scanner.run()
 }
 
-fn decoded(token: &str) -> Cow<'_, str> {
-    let inner = &token[1..token.len() - 1];
-    // Half a surrogate pair cannot be decoded, and must not shelter the text around it.
-    if inner.contains('\\') {
-        serde_json::from_str::<String>(token).map_or(inner.into(), Cow::Owned)
-    } else {
-        inner.into()
+struct Scanner<'a> {
+    redactor: &'a Redactor,
+    json: &'a str,
+    /// The offset of the next token.
+    position: usize,
+    /// The innermost container around `position`.
+    container: Container,
+    outer_containers: Vec<Container>,
+    /// The masked form of `json[..copied_up_to]`. It stays empty until something is masked.
+    output: String,
+    copied_up_to: usize,
+}
+
+/// What is known about an object or array that is being scanned. The document as a whole counts as one too.
+#[derive(Default)]
+struct Container {
+    is_object: bool,
+    /// Whether it lies under a secret's name, which makes every string value in it a secret.
+    is_secret: bool,
+    /// Whether the latest key makes its value a secret.
+    key_is_secret: bool,
+    /// Whether the latest key's value is the name in a pair such as `{"name": "DB_PASSWORD", "value": …}`.
+    key_holds_name: bool,
+    /// Whether this is such a pair, and its name is a secret's.
+    is_secret_pair: bool,
+}
+
+impl Scanner<'_> {
+    /// Scans the whole text. Returns the masked text, or `None` if nothing was masked.
+    fn run(mut self) -> Option<String> {
+        while let Some(byte) = self.json.as_bytes().get(self.position) {
+            match byte {
+                b'{' => self.open_container(Container {
+                    is_object: true,
+                    ..Container::default()
+                }),
+                b'[' => self.scan_array(),
+                b'}' | b']' => self.close_container(),
+                b'"' => self.scan_string(),
+                b'0'..=b'9' | b'-' => self.scan_number(),
+                _ => self.position += 1,
+            }
+        }
+
+        if self.output.is_empty() {
+            return None;
+        }
+        self.output.push_str(&self.json[self.copied_up_to..]);
+        Some(self.output)
+    }
+
+    /// Steps past an opening bracket into `inner`, which is secret if it stands where a secret is expected.
+    fn open_container(&mut self, mut inner: Container) {
+        inner.is_secret = self.container.expects_secret();
+        self.container.key_is_secret = false;
+
+        let outer = std::mem::replace(&mut self.container, inner);
+        self.outer_containers.push(outer);
+        self.position += 1;
+    }
+
+    fn close_container(&mut self) {
+        self.container = self.outer_containers.pop().unwrap_or_default();
+        self.position += 1;
+    }
+
+    /// Masks an array of only strings as a whole, unless all of it is secret. Any other is scanned value by value.
+    fn scan_array(&mut self) {
+        if self.container.expects_secret() {
+            self.open_container(Container::default());
+            return;
+        }
+
+        let mut parser = serde_json::Deserializer::from_str(&self.json[self.position..]).into_iter::<Vec<String>>();
+        let Some(Ok(strings)) = parser.next() else {
+            self.open_container(Container::default());
+            return;
+        };
+
+        let length = parser.byte_offset();
+        let masked = string_list::mask(self.redactor, &strings);
+        if masked == strings {
+            self.position += length;
+        } else {
+            self.replace_token(length, Value::from(masked));
+        }
+    }
+
+    fn scan_string(&mut self) {
+        let rest = &self.json[self.position..];
+        let (token, after_token) = rest.split_at(string_length(rest.as_bytes()));
+        let text = decode_string(token);
+
+        let is_key = self.container.is_object && after_token.trim_start().starts_with(':');
+        if is_key {
+            self.container.note_key(&text);
+        } else {
+            self.container.note_string_value(&text);
+        }
+
+        let is_secret_value = !is_key && self.container.expects_secret();
+        if is_secret_value && !is_known_non_secret(&text) {
+            self.replace_token(token.len(), Value::from(MASK));
+        } else if let Cow::Owned(masked) = self.redactor.mask_text(&text) {
+            self.replace_token(token.len(), Value::from(masked));
+        } else {
+            self.position += token.len();
+        }
+    }
+
+    /// Masks a number only if it stands directly under a secret's name.
+    fn scan_number(&mut self) {
+        let rest = &self.json.as_bytes()[self.position..];
+        let length = rest.iter().take_while(|byte| b"0123456789+-.eE".contains(byte)).count();
+
+        if self.container.key_is_secret && length >= MIN_SECRET_NUMBER_LENGTH {
+            self.replace_token(length, Value::from(MASK));
+        } else {
+            self.position += length;
+        }
+    }
+
+    /// Writes `replacement` in place of the next `length` bytes, and steps past them.
+    fn replace_token(&mut self, length: usize, replacement: Value) {
+        self.output.push_str(&self.json[self.copied_up_to..self.position]);
+        self.output.push_str(&replacement.to_string());
+        self.position += length;
+        self.copied_up_to = self.position;
+    }
+}
+
+impl Container {
+    /// Whether the next value in this container is a secret.
+    fn expects_secret(&self) -> bool {
+        self.is_secret || self.key_is_secret
+    }
+
+    fn note_key(&mut self, key: &str) {
+        self.key_is_secret = is_secret_name(key) || (key == "value" && self.is_secret_pair);
+        self.key_holds_name = matches!(key, "name" | "key" | "option");
+    }
+
+    fn note_string_value(&mut self, value: &str) {
+        // A sentence or a path may end like a secret's name without being one, as in "Rotate the password".
+        if self.key_holds_name && !value.contains([' ', '/']) && is_secret_name(value) {
+            self.is_secret_pair = true;
+        }
+    }
+}
+
+/// The length of the string that `json` begins with, including both quotes.
+fn string_length(json: &[u8]) -> usize {
+    let mut position = 1;
+    while let Some(rest) = json.get(position..)
+        && let Some(offset) = memchr::memchr2(b'"', b'\\', rest)
+    {
+        if rest[offset] == b'"' {
+            return position + offset + 1;
+        }
+        // The byte after a backslash is skipped with it, since it may be a quote.
+        position += offset + 2;
+    }
+    json.len()
+}
+
+/// The text of a string token, without its quotes and escapes.
+fn decode_string(token: &str) -> Cow<'_, str> {
+    let between_quotes = &token[1..token.len() - 1];
+    if !between_quotes.contains('\\') {
+        return Cow::Borrowed(between_quotes);
+    }
+    match serde_json::from_str(token) {
+        Ok(decoded) => Cow::Owned(decoded),
+        // Half a surrogate pair cannot be decoded, but the text around it must still be searched for secrets.
+        Err(_) => Cow::Borrowed(between_quotes),
     }
 }

@@ -1,4 +1,4 @@
-//! What is masked, and what must be left alone.
+//! Tests of what is masked, and of what must stay readable.
 
 use proptest::prelude::*;
 use serde_json::{Value, json};
@@ -6,11 +6,25 @@ use serde_json::{Value, json};
 use super::*;
 
 fn masked_json(redactor: &Redactor, value: &Value) -> Value {
-    json::masked(redactor, "", &value.to_string())
-        .map_or(value.clone(), |masked| serde_json::from_str(&masked).unwrap())
+    match json::mask(redactor, None, &value.to_string()) {
+        Some(masked) => serde_json::from_str(&masked).unwrap(),
+        None => value.clone(),
+    }
 }
 
-/// In each, what is between the guillemets is the secret.
+/// An example as it would appear in a log.
+fn without_marks(example: &str) -> String {
+    example.replace(['«', '»'], "")
+}
+
+/// An example as it should be stored.
+fn with_marked_parts_masked(example: &str) -> String {
+    // This matches `«hunter»`.
+    let marked_secret = Regex::new("«[^»]*»").unwrap();
+    marked_secret.replace_all(example, MASK).into_owned()
+}
+
+/// In each example, the secrets are between `«` and `»`.
 const SECRETS: &[&str] = &[
     "+password = «correct horse battery»\n+port = 81",
     "-  db_password: «s3cret»\n   port: 81",
@@ -39,18 +53,31 @@ const SECRETS: &[&str] = &[
 
 #[test]
 fn secrets_are_masked_and_what_is_around_them_is_kept() {
-    let shapes = [
+    let tokens = [
         format!("key «AKIA{}» and\n«ghp_{}»", "A".repeat(16), "a".repeat(36)),
         format!("ops:«$6${}»:19000", "s".repeat(40)),
     ];
-    let marked = Regex::new("«[^»]*»").unwrap();
-    for sample in SECRETS.iter().copied().chain(shapes.iter().map(String::as_str)) {
-        let (text, expected) = (sample.replace(['«', '»'], ""), marked.replace_all(sample, MASK));
+    for example in SECRETS.iter().copied().chain(tokens.iter().map(String::as_str)) {
+        let text = without_marks(example);
+        let expected = with_marked_parts_masked(example);
         assert_eq!(Redactor::default().mask_text(&text), expected);
         assert_eq!(
             masked_json(&Redactor::default(), &json!({"stdout": text})),
             json!({"stdout": expected})
         );
+    }
+}
+
+#[test]
+fn each_pattern_masks_its_own_examples_and_the_prefilter_lets_them_through() {
+    for (example, regex) in patterns::examples() {
+        let text = without_marks(example);
+        assert_eq!(
+            text::mask_matches(Cow::Borrowed(&text), regex),
+            with_marked_parts_masked(example)
+        );
+        assert!(prefilter::may_hold_secret(&text), "{example}");
+        assert!(prefilter::may_hold_secret(&json!(text).to_string()), "{example}");
     }
 }
 
@@ -84,13 +111,25 @@ fn ordinary_text_stays_readable() {
 fn values_are_masked_by_their_keys_and_neighbours() {
     let payload = |secret: &str, pin: Value| {
         json!({
-            "login_password": secret, "db_password.stdout": secret, "getent_passwd": {"ops": ["x", "1000"]}, "apiKey": secret, "credentials": {"ops": [secret]}, "token": pin,
+            "login_password": secret,
+            "db_password.stdout": secret,
+            "getent_passwd": {"ops": ["x", "1000"]},
+            "apiKey": secret,
+            "credentials": {"ops": [secret]},
+            "token": pin,
             "env": [{"name": "DB_PASSWORD", "value": secret}, {"name": "PORT", "value": "81"}],
             "cmd": ["login", "--password", secret, "web1"],
-            "argv": [["sshpass", "-p", secret, "ssh", "-p", "22"], ["mysql", "-uroot", format!("-p{secret}")], ["curl", "-u", format!("ops:{secret}")]],
+            "argv": [
+                ["sshpass", "-p", secret, "ssh", "-p", "22"],
+                ["mysql", "-uroot", format!("-p{secret}")],
+                ["curl", "-u", format!("ops:{secret}")],
+            ],
             "stderr_lines": ["password: |", format!("  {secret}"), "port: 81"],
             "stdout_lines": ["-----BEGIN RSA PRIVATE KEY-----", secret, "-----END RSA PRIVATE KEY-----", "done"],
-            "ask_pass": false, "password": null, "password_file": "/etc/key", "msg": "a token",
+            "ask_pass": false,
+            "password": null,
+            "password_file": "/etc/key",
+            "msg": "a token",
         })
     };
     assert_eq!(
@@ -109,13 +148,19 @@ fn a_users_pattern_masks_its_group_or_else_its_match() {
     assert!(Redactor::new(&["x*".into()]).is_err());
 }
 
+/// Generates jumbles of the words and signs that the rules react to, such as `password="\n://|`.
+const SECRET_LIKE_TEXT: &str =
+    r#"(password|db_token|--secret|://|Authorization|-----BEGIN PRIVATE KEY-----|[ \n=:"'\\|@é{x1-]){0,14}"#;
+
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), cases: 2000, ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: prop::test_runner::RngSeed::Fixed(1),
+        cases: 2000,
+        ..Default::default()
+    })]
 
     #[test]
-    fn any_text_leaves_valid_json_and_keeps_its_lines(
-        text in r#"(password|db_token|--secret|://|Authorization|-----BEGIN PRIVATE KEY-----|[ \n=:"'\\|@é{x1-]){0,14}"#,
-    ) {
+    fn any_text_leaves_valid_json_and_keeps_its_lines(text in SECRET_LIKE_TEXT) {
         let redactor = Redactor::default();
         let masked = redactor.mask_text(&text);
         prop_assert_eq!(masked.matches('\n').count(), text.matches('\n').count());

@@ -75,11 +75,15 @@ fn a_snippet_shows_the_line_of_the_match() {
     );
 }
 
+/// Generates texts such as `İß "a1*/éa`, with letters whose lower case has another length, and a last word that may be
+/// longer than a term.
+const AWKWARD_TEXT: &str = "[aZİß磁é1 *\"/\n-]{0,30}a[aé]{0,60}";
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
 
     #[test]
-    fn the_index_has_every_term_of_a_text_that_finds_itself(text in "[aZİß磁é1 *\"/\n-]{0,30}a[aé]{0,60}") {
+    fn the_index_has_every_term_of_a_text_that_finds_itself(text in AWKWARD_TEXT) {
         let search = Search::new(&text);
         let indexed = terms([text.as_str()]);
         prop_assert!(finds(&text, &text));
