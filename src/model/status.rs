@@ -1,6 +1,10 @@
 //! The enums that users see as words: statuses, sources, scopes and formats.
 //!
 //! Each variant has one spelling, its name in lower case, which JSON, the terminal and the database all use.
+//!
+//! The OpenAPI schemas are a known exception: the released document lists the words capitalised, as in `Ok`, and the
+//! upgrade tests hold it to that. The enums that appear there use the long form of `rename_all`, which utoipa does not
+//! read. The short form would make it list the real words.
 
 use serde::{Deserialize, Serialize};
 use strum::{Display, IntoStaticStr, VariantArray, VariantNames};
@@ -48,7 +52,7 @@ pub struct UnknownWord {
 
 /// The final outcome of one task on one host.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all(serialize = "lowercase", deserialize = "lowercase"))]
 #[derive(Display, IntoStaticStr, VariantArray, VariantNames)]
 #[strum(serialize_all = "lowercase")]
 pub enum Status {
@@ -95,7 +99,7 @@ impl Status {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all(serialize = "lowercase", deserialize = "lowercase"))]
 #[derive(Display, IntoStaticStr, VariantArray, VariantNames)]
 #[strum(serialize_all = "lowercase")]
 pub enum RunStatus {
@@ -117,7 +121,7 @@ impl RunStatus {
 
 /// Whether the stored results add up to Ansible's own recap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all(serialize = "lowercase", deserialize = "lowercase"))]
 #[derive(Display, IntoStaticStr, VariantArray, VariantNames)]
 #[strum(serialize_all = "lowercase")]
 pub enum RecapCheck {
@@ -130,7 +134,7 @@ pub enum RecapCheck {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all(serialize = "lowercase", deserialize = "lowercase"))]
 #[derive(Display, IntoStaticStr, VariantArray, VariantNames)]
 #[strum(serialize_all = "lowercase")]
 pub enum Source {
@@ -142,7 +146,7 @@ pub enum Source {
 
 /// Where a run's start time comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all(serialize = "lowercase", deserialize = "lowercase"))]
 #[derive(Display, IntoStaticStr, VariantArray, VariantNames)]
 #[strum(serialize_all = "lowercase")]
 pub enum TimeSource {
@@ -168,7 +172,7 @@ pub enum Ending {
 
 /// What an import did with a run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all(serialize = "lowercase", deserialize = "lowercase"))]
 #[derive(Display, IntoStaticStr, VariantArray, VariantNames)]
 #[strum(serialize_all = "lowercase")]
 pub enum Outcome {
@@ -205,7 +209,7 @@ pub enum WebhookEvent {
 
 /// What a run can be exported as.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all(serialize = "lowercase", deserialize = "lowercase"))]
 #[derive(Display, IntoStaticStr, VariantArray, VariantNames)]
 #[strum(serialize_all = "lowercase")]
 pub enum Format {

@@ -52,11 +52,14 @@ impl List for ChangesOfHost {
 }
 
 /// The runs from which a summary of one host's history is made.
-pub struct StoryOfHost;
+pub struct HistoryOfHost;
 
-impl List for StoryOfHost {
+impl List for HistoryOfHost {
     const GROUPS: &[Group] = &[PERIOD, RUN_STATUS, RUN];
 }
+
+#[deprecated(note = "use HistoryOfHost")]
+pub type StoryOfHost = HistoryOfHost;
 
 /// Tasks that drift, are flaky or are slow.
 pub struct Insights;
