@@ -12,7 +12,7 @@ use utoipa::IntoParams;
 
 use super::problem::Problem;
 use crate::model::objects::RunRef;
-use crate::query::filter::{Filter, List, count_up_to};
+use crate::query::filter::{Filter, List, parse_count};
 use crate::query::page::{MAX_LIMIT, Paging};
 
 pub const LIMIT_PARAMETER: &str = "limit";
@@ -53,7 +53,7 @@ impl QueryParameter<'_> {
     /// Adds the value to `filter`, if the parameter is one of the filters of list `L`.
     pub fn apply_to_filter<L: List>(&self, filter: &mut Filter) -> Result<(), Problem> {
         match L::parameters().find(|definition| definition.name == self.name) {
-            Some(definition) => self.parse_with(|value| definition.apply(filter, value)),
+            Some(definition) => self.parse_with(|value| definition.add_to(filter, value)),
             None => Ok(()),
         }
     }
@@ -135,7 +135,7 @@ impl<L: List, S: Sync> FromRequestParts<S> for Listing<L> {
         for parameter in query_parameters(query_of(parts)) {
             parameter.require_known(&known_names)?;
             match parameter.name.as_ref() {
-                LIMIT_PARAMETER => paging.limit = parameter.parse_with(|value| count_up_to(MAX_LIMIT, value))?,
+                LIMIT_PARAMETER => paging.limit = parameter.parse_with(|value| parse_count(value, MAX_LIMIT))?,
                 CURSOR_PARAMETER => paging.cursor = Some(parameter.value.into_owned()),
                 _ => parameter.apply_to_filter::<L>(&mut filter)?,
             }

@@ -8,11 +8,11 @@ use jiff::tz::TimeZone;
 use super::app::App;
 use super::extract::{QueryParameter, query_parameters};
 use super::problem::{Problem, ProblemCode};
-use crate::import::Setting;
+use crate::import::InputMetadata;
 use crate::ingest::{Backfill, ImportSummary, ImportedRun};
-use crate::model::limits::{FILTER_VALUE_BYTES, MIB};
-use crate::model::run_metadata::check_naming;
-use crate::model::time::{Edge, Time, zone_named};
+use crate::model::limits::{MAX_FILTER_VALUE_BYTES, MIB};
+use crate::model::run_metadata::validate_naming;
+use crate::model::time::{Edge, Time, parse_zone};
 use crate::store::ImportContext;
 
 /// How much of a body is still read after its import has failed.
@@ -82,12 +82,12 @@ pub fn read_options(query: &str) -> Result<Backfill, Problem> {
     for parameter in query_parameters(query) {
         parameter.require_known(&known_names)?;
         if parameter.name == "timezone" {
-            zone = parameter.parse_with(zone_named)?;
+            zone = parameter.parse_with(parse_zone)?;
         }
     }
 
     let mut backfill = Backfill {
-        setting: Setting {
+        setting: InputMetadata {
             origin: None,
             modified_at: None,
             started_at: None,
@@ -104,16 +104,16 @@ pub fn read_options(query: &str) -> Result<Backfill, Problem> {
 
 fn apply_option(backfill: &mut Backfill, parameter: &QueryParameter) -> Result<(), Problem> {
     let value = parameter.value.as_ref();
-    if value.is_empty() || value.len() > FILTER_VALUE_BYTES {
-        return Err(parameter.invalid(format!("must have 1 to {FILTER_VALUE_BYTES} bytes")));
+    if value.is_empty() || value.len() > MAX_FILTER_VALUE_BYTES {
+        return Err(parameter.invalid(format!("must have 1 to {MAX_FILTER_VALUE_BYTES} bytes")));
     }
 
-    let setting = &mut backfill.setting;
+    let metadata = &mut backfill.setting;
     let context = &mut backfill.admission;
     match parameter.name.as_ref() {
-        "origin" => setting.origin = Some(value.to_owned()),
-        "modified_at" => setting.modified_at = Some(parse_time(parameter, &setting.zone)?),
-        "started_at" => setting.started_at = Some(parse_time(parameter, &setting.zone)?),
+        "origin" => metadata.origin = Some(value.to_owned()),
+        "modified_at" => metadata.modified_at = Some(parse_time(parameter, &metadata.zone)?),
+        "started_at" => metadata.started_at = Some(parse_time(parameter, &metadata.zone)?),
         "name" => context.name = Some(value.trim().to_owned()),
         "label" => context.labels.push(value.to_owned()),
         "dry_run" => backfill.is_dry_run = parse_boolean(parameter)?,
@@ -123,11 +123,11 @@ fn apply_option(backfill: &mut Backfill, parameter: &QueryParameter) -> Result<(
     }
 
     // Checking after each option lets the refusal name the one that is at fault.
-    check_naming(context.name.as_deref(), &context.labels).map_err(|reason| parameter.invalid(reason))
+    validate_naming(context.name.as_deref(), &context.labels).map_err(|reason| parameter.invalid(reason))
 }
 
 fn parse_time(parameter: &QueryParameter, zone: &TimeZone) -> Result<Time, Problem> {
-    parameter.parse_with(|value| Time::typed(value, Edge::Start, zone))
+    parameter.parse_with(|value| Time::parse_input(value, Edge::Start, zone))
 }
 
 fn parse_boolean(parameter: &QueryParameter) -> Result<bool, Problem> {

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use uuid::Uuid;
 
 use super::error::SpoolError;
-use crate::model::limits::EVENT_BYTES;
+use crate::model::limits::MAX_EVENT_BYTES;
 
 /// The places of two fields in `/proc/PID/stat`, counted from the one after the command's name.
 const STATE_FIELD: usize = 0;
@@ -49,7 +49,7 @@ pub enum OwnerState {
 impl Journal {
     /// Reads the journal's first line.
     pub fn open(path: PathBuf) -> Result<Self, SpoolError> {
-        let mut reader = BufReader::new(File::open(&path)?.take(EVENT_BYTES as u64));
+        let mut reader = BufReader::new(File::open(&path)?.take(MAX_EVENT_BYTES as u64));
         let mut first_line = Vec::new();
         reader.read_until(b'\n', &mut first_line)?;
 

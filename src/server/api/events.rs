@@ -13,8 +13,8 @@ use uuid::Uuid;
 use super::JsonResult;
 use crate::event_io::capped::Capped;
 use crate::event_io::{EventReader, ReadError};
-use crate::ingest::QueuePermit;
-use crate::model::limits::{BATCH_BYTES, MIB};
+use crate::ingest::{QueueFull, QueuePermit};
+use crate::model::limits::{MAX_BATCH_BYTES, MIB};
 use crate::redact::Redactor;
 use crate::server::app::AppState;
 use crate::server::body::read_all_reserving;
@@ -54,14 +54,14 @@ pub async fn send_events(
     body: Body,
 ) -> JsonResult<Acknowledgement> {
     // The body counts against the queue's size from its first byte, which bounds the memory that senders can take.
-    let mut permit = app.queue.permit();
-    let body = read_all_reserving(body, BATCH_BYTES, |bytes| reserve_queue_space(&mut permit, bytes)).await?;
+    let mut permit = app.queue.empty_permit();
+    let body = read_all_reserving(body, MAX_BATCH_BYTES, |bytes| reserve_queue_space(&mut permit, bytes)).await?;
 
     let redactor = app.redactor.clone();
     let parse = move || parse_and_mask(&body, &redactor, permit);
     let ParsedBatch { batch, permit } = app.parse_limit.run_blocking(parse).await??;
 
-    match app.queue.deliver(LiveBatch { uuid, batch }, permit).await {
+    match app.queue.submit(LiveBatch { uuid, batch }, permit).await {
         Ok(acked) => {
             app.counters.batches.inc();
             Ok(Json(Acknowledgement { acked }))
@@ -75,11 +75,10 @@ pub async fn send_events(
 
 /// Grows `permit` to `total_bytes`, or refuses the request if the queue is too full for that.
 fn reserve_queue_space(permit: &mut QueuePermit, total_bytes: usize) -> Result<(), Problem> {
-    if permit.grow_to(total_bytes) {
-        return Ok(());
-    }
-    let detail = "too many events are waiting to be stored; send again shortly";
-    Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, detail))
+    permit.try_grow_to(total_bytes).map_err(|QueueFull| {
+        let detail = "too many events are waiting to be stored; send again shortly";
+        Problem::new(StatusCode::SERVICE_UNAVAILABLE, detail)
+    })
 }
 
 /// Turns a body into a batch with its secrets masked. `permit` grows to the size of the decompressed text.
@@ -87,7 +86,7 @@ fn parse_and_mask(body: &[u8], redactor: &Redactor, mut permit: QueuePermit) -> 
     let mut reader = EventReader::new(decompress_if_gzipped(body));
     let next_events = || -> Result<_, Problem> {
         let mut events = reader.read(PARSE_STEP_BYTES).map_err(unreadable_events)?;
-        redactor.events(&mut events);
+        redactor.mask_events(&mut events);
         reserve_queue_space(&mut permit, reader.position())?;
         Ok(events)
     };
@@ -99,7 +98,7 @@ fn decompress_if_gzipped(body: &[u8]) -> Box<dyn BufRead + '_> {
     if !body.starts_with(GZIP_MAGIC) {
         return Box::new(body);
     }
-    let text = Capped::new(MultiGzDecoder::new(body), BATCH_BYTES as u64);
+    let text = Capped::new(MultiGzDecoder::new(body), MAX_BATCH_BYTES as u64);
     Box::new(BufReader::new(text))
 }
 

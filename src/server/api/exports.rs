@@ -32,7 +32,7 @@ use crate::store::Reader;
     )),
 )]
 pub async fn export_run(app: AppState, RunPath(run): RunPath, parts: Parts) -> Result<Response, Problem> {
-    let format = optional_parameter(&parts, "format", Format::from_word)?.unwrap_or(Format::Events);
+    let format = optional_parameter(&parts, "format", Format::parse)?.unwrap_or(Format::Events);
     app.with_reader(move |reader| build_download(reader, run, format)).await
 }
 
@@ -53,8 +53,8 @@ fn build_download(reader: &mut Reader, run: RunRef, format: Format) -> Result<Re
 fn write_export(reader: &mut Reader, run: &Run, format: Format, out: &mut impl Write) -> Result<(), Problem> {
     match format {
         Format::Events => reader.replay(run.reference(), out)?,
-        Format::Junit => export::junit(reader, run, out)?,
-        Format::Csv => export::csv(reader, run, out)?,
+        Format::Junit => export::write_junit(reader, run, out)?,
+        Format::Csv => export::write_csv(reader, run, out)?,
         Format::Html => pages::export::html(reader, run.reference(), out)?,
     }
     Ok(())

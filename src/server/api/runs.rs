@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 use super::JsonResult;
 use crate::model::limits::MIB;
 use crate::model::objects::{Run, RunDetail};
-use crate::model::run_metadata::check_naming;
+use crate::model::run_metadata::validate_naming;
 use crate::query::filter::Runs;
 use crate::query::page::Page;
 use crate::server::app::AppState;
@@ -91,7 +91,7 @@ fn parse_edit(json: &[u8]) -> Result<RunEdit, Problem> {
         _ => None,
     };
     let new_labels = labels.as_deref().unwrap_or_default();
-    check_naming(new_name, new_labels).map_err(Problem::bad_request)?;
+    validate_naming(new_name, new_labels).map_err(Problem::bad_request)?;
 
     Ok(RunEdit { name, labels })
 }

@@ -17,7 +17,7 @@ use super::openapi::FiltersOf;
 use crate::model::objects::RunRef;
 use crate::model::time::Time;
 use crate::query::filter::{Filter, List, NextRun, Unfiltered};
-use crate::report::progress::{Position, Update, look};
+use crate::report::progress::{PositionedUpdate, StreamPosition, Update, next_updates};
 use crate::server::app::{App, AppState, MAX_OPEN_STREAMS};
 use crate::server::extract::{RunPath, filter_names_and, query_of, query_parameters};
 use crate::server::problem::Problem;
@@ -46,19 +46,19 @@ const LAST_EVENT_ID_PARAMETER: &str = "last_event_id";
 )]
 pub async fn follow_run(State(app): AppState, RunPath(run): RunPath, parts: Parts) -> Result<Response, Problem> {
     let request = StreamRequest::read::<Unfiltered>(&parts)?;
-    let run = match (run, request.resume_from) {
+    let followed_id = request.resume_from.and_then(StreamPosition::run_id);
+    let run = match (run, followed_id) {
         // Another run may have become the last since the client first connected.
-        (RunRef::Last, Some(Position::In(followed_id, _))) => RunRef::Id(followed_id),
+        (RunRef::Last, Some(id)) => RunRef::Id(id),
         _ => run,
     };
     let run = app.with_reader(move |reader| reader.run(run)).await?.run;
 
     let Some(position) = request.resume_from else {
-        let start = Position::In(run.id, [0; 3]);
+        let start = StreamPosition::start_of(run.id);
         return open_stream(app, request.filter, start, to_event(start, &Update::Run(run)));
     };
-    let is_in_this_run = matches!(position, Position::In(id, _) if id == run.id);
-    if !is_in_this_run {
+    if followed_id != Some(run.id) {
         let detail = format!("Last-Event-ID: it is not from the stream of run {}", run.id);
         return Err(Problem::bad_request(detail));
     }
@@ -87,7 +87,10 @@ pub async fn follow_next_run(State(app): AppState, parts: Parts) -> Result<Respo
     if let Some(position) = request.resume_from {
         return open_stream(app, request.filter, position, resumed_comment());
     }
-    let start = Position::Waiting(highest_id, Time::now());
+    let start = StreamPosition::Waiting {
+        after: highest_id,
+        since: Time::now(),
+    };
     open_stream(app, request.filter, start, to_event(start, &Update::Waiting {}))
 }
 
@@ -95,7 +98,7 @@ struct StreamRequest {
     /// Chooses the run to wait for.
     filter: Filter,
     /// The id of the last event that the client got on an earlier connection.
-    resume_from: Option<Position>,
+    resume_from: Option<StreamPosition>,
 }
 
 impl StreamRequest {
@@ -108,7 +111,7 @@ impl StreamRequest {
         for parameter in query_parameters(query_of(parts)) {
             parameter.require_known(&known_names)?;
             if parameter.name == LAST_EVENT_ID_PARAMETER {
-                resume_from = Some(parameter.parse_with(str::parse::<Position>)?);
+                resume_from = Some(parameter.parse_with(str::parse::<StreamPosition>)?);
             } else {
                 parameter.apply_to_filter::<L>(&mut filter)?;
             }
@@ -119,7 +122,7 @@ impl StreamRequest {
             && !header.is_empty()
         {
             let position = String::from_utf8_lossy(header.as_bytes())
-                .parse::<Position>()
+                .parse::<StreamPosition>()
                 .map_err(|reason| Problem::bad_request(format!("Last-Event-ID: {reason}")))?;
             resume_from = Some(position);
         }
@@ -129,7 +132,12 @@ impl StreamRequest {
 }
 
 /// Replies with `first_event`, and then with whatever happens after `position`.
-fn open_stream(app: Arc<App>, filter: Filter, position: Position, first_event: Event) -> Result<Response, Problem> {
+fn open_stream(
+    app: Arc<App>,
+    filter: Filter,
+    position: StreamPosition,
+    first_event: Event,
+) -> Result<Response, Problem> {
     let stopping = app.stop.clone().cancelled_owned();
     let poller = Poller::new(app, filter, position)?;
     let later_events = stream::unfold(poller, Poller::next_events).flat_map(stream::iter);
@@ -148,7 +156,7 @@ fn open_stream(app: Arc<App>, filter: Filter, position: Position, first_event: E
 struct Poller {
     app: Arc<App>,
     filter: Arc<Filter>,
-    position: Position,
+    position: StreamPosition,
     has_run_ended: bool,
     deadline: Instant,
     /// Counts this stream against [`MAX_OPEN_STREAMS`].
@@ -156,7 +164,7 @@ struct Poller {
 }
 
 impl Poller {
-    fn new(app: Arc<App>, filter: Filter, position: Position) -> Result<Self, Problem> {
+    fn new(app: Arc<App>, filter: Filter, position: StreamPosition) -> Result<Self, Problem> {
         let Some(permit) = app.stream_limit.try_acquire() else {
             let detail = format!("{MAX_OPEN_STREAMS} streams are open already; try later");
             return Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, detail));
@@ -190,11 +198,11 @@ impl Poller {
         let filter = self.filter.clone();
         let updates = self
             .app
-            .with_reader(move |reader| look(reader, position, &filter))
+            .with_reader(move |reader| next_updates(reader, position, &filter))
             .await?;
 
         let mut events = Vec::with_capacity(updates.len());
-        for (position, update) in updates {
+        for PositionedUpdate { position, update } in updates {
             events.push(to_event(position, &update));
             self.position = position;
             self.has_run_ended = matches!(update, Update::End(_));
@@ -208,7 +216,7 @@ fn resumed_comment() -> Event {
     Event::default().comment("resumed")
 }
 
-fn to_event(position: Position, update: &Update) -> Event {
+fn to_event(position: StreamPosition, update: &Update) -> Event {
     // An update is serialized as `{"event": NAME, "data": OBJECT}`.
     let json = serde_json::json!(update);
     let name = json["event"].as_str().unwrap_or_default();
