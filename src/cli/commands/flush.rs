@@ -8,7 +8,7 @@ use anyhow::Result;
 use clap::Args;
 use tokio_util::sync::CancellationToken;
 
-use crate::cli::output::say;
+use crate::cli::terminal::print_message;
 use crate::client::{Client, base_url};
 use crate::controller::callback_options::{CallbackOptions, DEFAULT_URL};
 use crate::controller::spool::{self, Journal, Sent, SpoolError};
@@ -35,7 +35,7 @@ impl Flush {
         let options = CallbackOptions::load()?;
         let folder = match self.spool_dir {
             Some(folder) => folder,
-            None => options.spool()?,
+            None => options.spool_dir()?,
         };
         let files = open_journals(&folder)?;
 
@@ -54,7 +54,7 @@ impl Flush {
             }
         }
 
-        say(flusher.totals.summary(&folder));
+        print_message(flusher.totals.summary(&folder));
         if flusher.totals.not_sent > 0 {
             return Ok(ExitCode::FAILURE);
         }
@@ -79,7 +79,7 @@ fn url_for_token(url_flag: Option<&str>, options: &CallbackOptions, files: &[Spo
     if let Some(url) = url_flag {
         return url.to_owned();
     }
-    if let Some(url) = options.text("url") {
+    if let Some(url) = options.url() {
         return base_url(&url);
     }
 
@@ -121,7 +121,7 @@ impl Flusher {
             Ok(Sent::Whole | Sent::SoFar) => self.totals.sent += 1,
             Ok(Sent::SetAside { problem, path }) => {
                 self.totals.not_sent += 1;
-                say(format_args!(
+                print_message(format_args!(
                     "playlog: refused for good ({problem}), and set aside as {}",
                     path.display()
                 ));
@@ -149,7 +149,7 @@ impl Flusher {
     fn report_failure(&mut self, path: &Path, error: SpoolError) {
         self.totals.not_sent += 1;
         let error_with_causes = anyhow::Error::from(error);
-        say(format_args!("playlog: {}: {error_with_causes:#}", path.display()));
+        print_message(format_args!("playlog: {}: {error_with_causes:#}", path.display()));
     }
 }
 

@@ -15,11 +15,11 @@ use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 use tracing_subscriber::EnvFilter;
 
-use super::prune::RetentionFlags;
-use crate::cli::Usage;
 use crate::cli::config::Config;
-use crate::cli::output::say;
+use crate::cli::retention::RetentionFlags;
 use crate::cli::target::DatabaseFlag;
+use crate::cli::terminal::print_message;
+use crate::cli::usage::UsageError;
 use crate::client::{Client, base_url};
 use crate::controller::callback_options::{CallbackOptions, DEFAULT_URL};
 use crate::controller::spool;
@@ -157,10 +157,7 @@ impl Serve {
 
         // The error gives the webhook's number and not its URL, which is a secret.
         if let Some(index) = webhooks.iter().position(|webhook| !webhook.has_valid_url()) {
-            bail!(Usage(format!(
-                "webhook {}: its URL must begin with https:// or http://, and have no spaces",
-                index + 1
-            )));
+            return Err(UsageError::BadWebhookUrl { number: index + 1 }.into());
         }
         Ok(webhooks)
     }
@@ -175,9 +172,9 @@ impl Serve {
         }
 
         let (Some(cert), Some(key)) = (cert, key) else {
-            bail!(Usage("TLS needs both --tls-cert and --tls-key".into()));
+            return Err(UsageError::IncompleteTls.into());
         };
-        let tls = crate::tls::server(cert, key, client_ca).map_err(|error| Usage(error.to_string()))?;
+        let tls = crate::tls::server(cert, key, client_ca).map_err(UsageError::rejected)?;
         Ok(Some(tls))
     }
 
@@ -287,7 +284,7 @@ fn announce_ready(address: SocketAddr, database_name: &str, url: &str) {
         format!("  Import a log:  {program} import --url {url} ansible.log"),
         format!("  Ask:           curl {url}/api/v1/runs"),
     ];
-    say(format_args!("\n{}\n", lines.join("\n")));
+    print_message(format_args!("\n{}\n", lines.join("\n")));
 }
 
 /// The daemon's start-up job, which takes in the journals that this user's callbacks left waiting for it.
@@ -306,7 +303,7 @@ impl SpoolJob {
     }
 
     fn send_journals(self, router: Router, stop: &CancellationToken) -> Result<()> {
-        let folder = CallbackOptions::load()?.spool()?;
+        let folder = CallbackOptions::load()?.spool_dir()?;
         let client = Client::for_router(self.database_name, router, Handle::current());
         spool::send_journals_for_address(&folder, self.address, &client, stop)?;
         Ok(())
