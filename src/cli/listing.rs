@@ -51,7 +51,7 @@ impl<const DEFAULT_LIMIT: u64> Listing<DEFAULT_LIMIT> {
         let mut cursor = None;
 
         loop {
-            let page: Page<Json> = client.get(path, &page_query(query, limit - count, cursor))?;
+            let page: Page<Json> = client.get_json(path, &page_query(query, limit - count, cursor))?;
             for item in &page.items {
                 if self.json {
                     print_json(item.get())?;

@@ -22,7 +22,7 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 
-use crate::client::BadSetting;
+use crate::client::ClientError;
 use commands::{
     backup, copy, delete, diff, doctor, export, flush, host, import, insights, lists, manuals, prune, redact, search,
     serve, setup, show, tail, token,
@@ -151,7 +151,8 @@ fn report_error(error: &anyhow::Error) -> ExitCode {
     }
 
     print_message(format_args!("playlog: {error:#}"));
-    if error.is::<UsageError>() || error.is::<Usage>() || error.is::<BadSetting>() {
+    let is_bad_client_setting = error.downcast_ref().is_some_and(ClientError::is_bad_setting);
+    if error.is::<UsageError>() || error.is::<Usage>() || is_bad_client_setting {
         ExitCode::from(USAGE_EXIT_STATUS)
     } else {
         ExitCode::FAILURE

@@ -70,7 +70,7 @@ impl Target {
         if location.is_missing_file() {
             let name = format!("{location} (which does not exist yet)");
             let redactor = self.database.config()?.redactor()?;
-            return Ok(Client::empty(name, redactor)?);
+            return Ok(Client::for_missing_database(name, redactor)?);
         }
         self.connect_to_database(location)
     }
@@ -97,7 +97,7 @@ impl Target {
     fn connect_to_database(&self, location: Location) -> Result<Client> {
         let redactor = self.database.config()?.redactor()?;
         let store = open_or_create(location)?;
-        Ok(Client::local(Arc::new(store), redactor)?)
+        Ok(Client::for_store(Arc::new(store), redactor)?)
     }
 }
 
@@ -108,7 +108,7 @@ fn connect_to_daemon(url: &str) -> Result<Client> {
         client_cert: path_variable("PLAYLOG_CLIENT_CERT"),
         client_key: path_variable("PLAYLOG_CLIENT_KEY"),
     };
-    Ok(Client::remote(url, credentials)?)
+    Ok(Client::for_daemon(url, credentials)?)
 }
 
 /// Parses the database's path or URL that `setting` gave. clap would repeat a bad value, including its password.

@@ -1,7 +1,6 @@
 //! `playlog delete`: removes a run. The store keeps a tombstone, so that an import does not bring it back.
 
 use anyhow::Result;
-use axum::http::Method;
 use clap::Args;
 
 use crate::cli::target::Target;
@@ -21,10 +20,10 @@ pub struct Delete {
 impl Delete {
     pub fn run(self) -> Result<()> {
         let client = self.target.connect()?;
-        let run: Run = client.get(&format!("/runs/{}", self.run), &Query::new())?;
+        let run: Run = client.get_json(&format!("/runs/{}", self.run), &Query::new())?;
 
         // The run is deleted by its id, because "last" could name another run by now.
-        client.send(Method::DELETE, &format!("/runs/{}", run.id), &Query::new(), None)?;
+        client.delete(&format!("/runs/{}", run.id))?;
 
         let started = run_start(&run);
         print_message(format_args!(

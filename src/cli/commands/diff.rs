@@ -52,7 +52,7 @@ impl Diff {
             query.push(("against", baseline.to_string()));
         }
 
-        let object: Json = client.get(&format!("/runs/{}/diff", self.run), &query)?;
+        let object: Json = client.get_json(&format!("/runs/{}/diff", self.run), &query)?;
         if self.json {
             print_json(object.get())?;
             return Ok(());

@@ -8,18 +8,17 @@ use std::process::ExitCode;
 use std::{fs, io};
 
 use anyhow::{Context, Result, bail, ensure};
-use axum::http::{Method, StatusCode};
+use axum::http::StatusCode;
 use clap::Args;
 use uuid::Uuid;
 
 use crate::cli::terminal::print;
 use crate::cli::terminal::text::escape_controls;
-use crate::client::{Client, Query};
+use crate::client::{Client, ClientError, Query};
 use crate::controller::callback_options::{CallbackOptions, DEFAULT_URL};
-use crate::controller::spool::{self, Journal};
+use crate::controller::spool::{self, Journal, OwnerState};
 use crate::controller::{ansible, callback};
 use crate::phrasing::plural;
-use crate::server::Problem;
 
 #[derive(Args)]
 pub struct Doctor {
@@ -129,23 +128,22 @@ fn version_numbers(version: &str) -> Vec<u32> {
 
 /// Posts an empty batch for a run that does not exist. It takes the same route as real events, and stores nothing.
 fn check_daemon_takes_events(url: &str, options: &CallbackOptions) -> Result<String> {
-    let client = Client::remote(url, options.credentials())?.impatient();
+    let client = Client::for_daemon(url, options.credentials())?.with_request_timeout();
     let path = format!("/runs/{}/events", Uuid::new_v4());
-    let empty_batch = Box::new(io::empty());
 
-    match client.send(Method::POST, &path, &Query::new(), Some(empty_batch)) {
+    match client.post(&path, &Query::new(), io::empty()) {
         Ok(_) => Ok(format!("the daemon at {} takes events", client.name)),
         Err(error) if is_token_refused(&error) => bail!(
             "{} refuses the callback's token ({error}): make one with `playlog token create NAME --scope write`, \
              and set it as PLAYLOG_TOKEN",
             client.name
         ),
-        Err(error) => Err(error),
+        Err(error) => Err(error.into()),
     }
 }
 
-fn is_token_refused(error: &anyhow::Error) -> bool {
-    match error.downcast_ref::<Problem>() {
+fn is_token_refused(error: &ClientError) -> bool {
+    match error.problem() {
         Some(problem) => problem.status == StatusCode::UNAUTHORIZED || problem.status == StatusCode::FORBIDDEN,
         None => false,
     }
@@ -158,7 +156,7 @@ fn check_spool_is_clear(options: &CallbackOptions) -> Result<String> {
     check_writable(&spool_dir)
         .with_context(|| format!("the callback cannot write in {folder}; set spool_dir to a folder that it can"))?;
 
-    let journals = spool::files(&spool_dir, "jsonl")?;
+    let journals = spool::waiting_journals(&spool_dir)?;
     let waiting_count = journals.iter().filter(|path| !is_being_recorded(path)).count();
     ensure!(
         waiting_count == 0,
@@ -166,7 +164,7 @@ fn check_spool_is_clear(options: &CallbackOptions) -> Result<String> {
         plural(waiting_count, "journal")
     );
 
-    let refused_count = spool::files(&spool_dir, "refused")?.len();
+    let refused_count = spool::refused_journals(&spool_dir)?.len();
     ensure!(
         refused_count == 0,
         "{} refused and set aside in {folder}: `playlog import` each .refused file to see why, then remove it",
@@ -185,7 +183,7 @@ fn check_writable(folder: &Path) -> io::Result<()> {
 /// Checks whether the Ansible process that writes this journal is known to be still running.
 fn is_being_recorded(journal_path: &Path) -> bool {
     match Journal::open(journal_path.to_owned()) {
-        Ok(journal) => journal.is_owner_alive() == Some(true),
+        Ok(journal) => journal.owner_state() == OwnerState::Alive,
         Err(_) => false,
     }
 }

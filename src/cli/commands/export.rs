@@ -3,7 +3,6 @@
 use std::io;
 
 use anyhow::Result;
-use axum::http::Method;
 use clap::Args;
 use clap::builder::PossibleValuesParser;
 
@@ -31,7 +30,7 @@ impl Export {
         let path = format!("/runs/{}/export", self.run);
         let query = vec![("format", self.format)];
 
-        let mut export = client.send(Method::GET, &path, &query, None)?;
+        let mut export = client.get_body(&path, &query)?;
         io::copy(&mut export, &mut io::stdout().lock())?;
         Ok(())
     }

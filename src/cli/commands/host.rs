@@ -53,7 +53,7 @@ struct LatestFacts {
 impl Host {
     pub fn run(self) -> Result<()> {
         let client = self.target.connect()?;
-        let object: Json = client.get(&self.api_path(), &Query::new())?;
+        let object: Json = client.get_json(&self.api_path(), &Query::new())?;
         if self.listing.json {
             print_json(object.get())?;
             return Ok(());

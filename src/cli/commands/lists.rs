@@ -188,6 +188,6 @@ fn refuse_filters_outside<L: List>(query: &Query) -> Result<()> {
 
 /// Returns the run's path in the API by its id, because "last" could name another run by the second page.
 fn stable_run_path(client: &Client, reference: RunRef) -> Result<String> {
-    let run: Run = client.get(&format!("/runs/{reference}"), &Query::new())?;
+    let run: Run = client.get_json(&format!("/runs/{reference}"), &Query::new())?;
     Ok(format!("/runs/{}", run.id))
 }

@@ -163,7 +163,7 @@ fn find_aborted_runs(client: &Client, query: &Query, terms: &SearchTerms) -> Res
     let mut query = query.clone();
     query.push(("status", "aborted".to_owned()));
     query.push(("limit", MAX_ABORTED_RUNS.to_string()));
-    let page: Page<Run> = client.get("/runs", &query)?;
+    let page: Page<Run> = client.get_json("/runs", &query)?;
 
     let mut matches = Vec::new();
     for run in page.items {

@@ -40,7 +40,7 @@ pub fn print_outcome(client: &Client, run: &Run) -> Result<()> {
     }
 
     let query = vec![("limit", MAX_FAILURES.to_string())];
-    let failures: Failures = client.get(&format!("/runs/{}/failures", run.id), &query)?;
+    let failures: Failures = client.get_json(&format!("/runs/{}/failures", run.id), &query)?;
     for failure in &failures.page.items {
         print_failure(run, failure)?;
     }

@@ -5,7 +5,7 @@
 use std::io::{self, BufRead, BufReader, Read};
 
 use anyhow::{Result, bail};
-use axum::http::{Method, StatusCode};
+use axum::http::StatusCode;
 use indicatif::ProgressBar;
 
 use super::Import;
@@ -14,12 +14,12 @@ use super::totals::Totals;
 use crate::cli::terminal::text::one_line;
 use crate::cli::terminal::time::run_start;
 use crate::cli::terminal::{print, print_json, print_message, progress};
-use crate::client::{Client, Query};
+use crate::client::{Client, ClientError, Query};
 use crate::import::Unread;
 use crate::ingest::{ImportSummary, ImportedRun};
 use crate::model::id::RunId;
 use crate::phrasing::plural;
-use crate::server::{ImportLine, NO_ANSIBLE_OUTPUT, Problem};
+use crate::server::{ImportLine, Problem, ProblemCode};
 
 /// The refusals that are about the token or the database, and not about the file that was sent.
 const STATUSES_FOR_EVERY_FILE: [StatusCode; 3] = [
@@ -98,7 +98,7 @@ impl<'a> Importer<'a> {
                     self.finish_input(&summary, &name);
                     return Ok(());
                 }
-                ImportLine::Problem(problem) => return Err(problem.into()),
+                ImportLine::Problem(problem) => bail!(ClientError::Refused(problem)),
             }
         }
         bail!("the reply of {} was cut short", self.client.name)
@@ -118,9 +118,7 @@ impl<'a> Importer<'a> {
         // A log that is still being written is read only up to its present size, or the import might never end.
         let size = opened.content.metadata()?.len();
         let body = self.bar.wrap_read(opened.content.take(size));
-        Ok(self
-            .client
-            .send(Method::POST, "/imports", &query, Some(Box::new(body)))?)
+        Ok(self.client.post("/imports", &query, body)?)
     }
 
     fn finish_input(&mut self, summary: &ImportSummary, input_name: &str) {
@@ -196,16 +194,21 @@ fn print_unread_lines(unread: &Unread, input_name: &str) {
     }
 }
 
+/// Returns the problem with which the daemon refused an input, if that is what the error is.
+fn refusal_in(error: &anyhow::Error) -> Option<&Problem> {
+    error.downcast_ref::<ClientError>()?.problem()
+}
+
 fn is_no_ansible_output(error: &anyhow::Error) -> bool {
-    match error.downcast_ref::<Problem>() {
-        Some(problem) => problem.code.as_deref() == Some(NO_ANSIBLE_OUTPUT),
+    match refusal_in(error) {
+        Some(problem) => problem.has_code(ProblemCode::NoAnsibleOutput),
         None => false,
     }
 }
 
 /// Checks whether the daemon or the database is at fault. An I/O error and most refusals are about one file.
 fn would_fail_every_file(error: &anyhow::Error) -> bool {
-    match error.downcast_ref::<Problem>() {
+    match refusal_in(error) {
         Some(problem) => STATUSES_FOR_EVERY_FILE.iter().any(|status| *status == problem.status),
         None => !error.is::<io::Error>(),
     }

@@ -35,7 +35,7 @@ impl Show {
             Some(number) => format!("/runs/{}/results/{number}", self.run),
             None => format!("/runs/{}", self.run),
         };
-        let object: Json = client.get(&path, &Query::new())?;
+        let object: Json = client.get_json(&path, &Query::new())?;
 
         if self.json {
             print_json(object.get())?;

@@ -96,7 +96,7 @@ fn describe_size(run: &Run) -> String {
 /// Prints the first hosts, with Ansible's own recap if the run has one, and otherwise with counts of their results.
 fn print_hosts(client: &Client, run: &Run) -> Result<()> {
     let query = vec![("limit", MAX_HOSTS.to_string())];
-    let page: Page<RunHost> = client.get(&format!("/runs/{}/hosts", run.id), &query)?;
+    let page: Page<RunHost> = client.get_json(&format!("/runs/{}/hosts", run.id), &query)?;
 
     let table = if run.recap_check == RecapCheck::Absent {
         result_counts_table(&page.items)

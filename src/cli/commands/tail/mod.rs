@@ -6,7 +6,7 @@ use std::io;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
-use axum::http::Method;
+use axum::http::StatusCode;
 use clap::Args;
 
 use crate::cli::filters::Filters;
@@ -17,13 +17,13 @@ use crate::cli::terminal::text::{UNNAMED_TASK, indented_excerpt, one_line};
 use crate::cli::terminal::time::time_and_age;
 use crate::cli::terminal::{print, print_json, print_message};
 use crate::cli::usage::UsageError;
-use crate::client::{Client, Query, Unreachable};
+use crate::client::{Client, ClientError, Query};
 use crate::model::objects::{ResultSummary, Run, RunRef};
 use crate::model::status::Status;
 use crate::query::filter::NextRun;
 use crate::query::page::Page;
 use crate::report::progress::Update;
-use crate::server::Problem;
+
 use event_stream::{EventStream, ServerEvent};
 
 const RECONNECT_DELAY: Duration = Duration::from_millis(500);
@@ -54,7 +54,7 @@ impl Tail {
         }
         let client = self.target.connect()?;
         ensure!(
-            !client.is_empty(),
+            !client.is_database_missing(),
             "nothing records into {}; start `playlog serve`, or give --url",
             client.name
         );
@@ -122,7 +122,7 @@ impl Follower {
             query.push(("last_event_id", id.clone()));
         }
 
-        let body = self.client.send(Method::GET, &self.path, &query, None)?;
+        let body = self.client.get_body(&self.path, &query)?;
         for event in EventStream::new(body) {
             self.print_event(&event)?;
             self.last_event_id = event.id;
@@ -196,10 +196,13 @@ impl Follower {
 
 /// Checks whether the daemon was unreachable or had an error of its own, so that trying again may succeed.
 fn is_transient(error: &anyhow::Error) -> bool {
-    if let Some(problem) = error.downcast_ref::<Problem>() {
-        return problem.status >= 500;
+    let Some(error) = error.downcast_ref::<ClientError>() else {
+        return false;
+    };
+    match error.problem() {
+        Some(problem) => problem.status >= StatusCode::INTERNAL_SERVER_ERROR.as_u16(),
+        None => error.is_unreachable(),
     }
-    error.is::<Unreachable>()
 }
 
 /// Says that `tail` is waiting for a new run, and names the runs in progress, which the user may have meant.
@@ -210,7 +213,7 @@ fn announce_waiting(client: &Client) -> Result<()> {
         ("status", "running".to_owned()),
         ("limit", MAX_RUNNING_RUNS_SUGGESTED.to_string()),
     ];
-    let running: Page<Run> = client.get("/runs", &query)?;
+    let running: Page<Run> = client.get_json("/runs", &query)?;
     for run in running.items {
         print_message(format_args!("{} is going on: playlog tail {}", run_title(&run), run.id));
     }
