@@ -64,7 +64,7 @@ def repeated(logs: list[str], size: int, folder: Path) -> Path:
 
 
 def part(*arguments: str) -> float:
-    command = ["cargo", "bench", "--locked", "--quiet", "--bench", "parts", "--", *arguments]
+    command = ["cargo", "bench", "--locked", "--quiet", "--profile", "dist", "--bench", "parts", "--", *arguments]
     return float(subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, check=True).stdout)
 
 

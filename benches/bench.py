@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[1]
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")).absolute()
-BINARY = Path(os.environ.get("PLAYLOG_BENCH_BINARY", TARGET / "release/playlog"))
+BINARY = Path(os.environ.get("PLAYLOG_BENCH_BINARY", TARGET / "dist/playlog"))
 PEERS = Path(sys.executable).parent
 
 Figures = dict[str, float]

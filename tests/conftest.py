@@ -1,11 +1,28 @@
+"""The fixtures that all test files share."""
+
 import contextlib
+import os
 import sqlite3
 
 import pytest
 
 from support.machine import Ansible, Machine
-from support.nights import NIGHTS, nights
+from support.nights import NIGHTS, record_nights
 from support.postgres import Postgres
+from support.recordings import site_recording
+from support.shared import SharedFolders
+
+# Each is the name of an environment in tests/environments.
+ANSIBLE_VERSIONS = ["2.9", "2.16", "2.19", "newest"]
+DEFAULT_ANSIBLE_VERSION = "2.19"
+# Each worker starts its own PostgreSQL and Chromium, which costs more than further workers save.
+MAX_WORKERS = 8
+
+
+def pytest_xdist_auto_num_workers():
+    """Tests often wait for other programs, so one more worker than there are cores keeps the cores busy."""
+    cores = len(os.sched_getaffinity(0))
+    return min(cores + 1, MAX_WORKERS)
 
 
 @pytest.fixture
@@ -17,6 +34,7 @@ def machine(tmp_path):
 
 @pytest.fixture(scope="session")
 def postgres():
+    """A server that tests share, each with a database of its own."""
     server = Postgres()
     yield server
     server.remove()
@@ -32,6 +50,7 @@ def own_postgres():
 
 @pytest.fixture(params=["sqlite", "postgres"])
 def db(request, machine):
+    """The path or URL of an empty database. A test that takes it runs once on SQLite and once on PostgreSQL."""
     if request.param == "sqlite":
         return str(machine.home / "history.db")
     return request.getfixturevalue("postgres").new_database()
@@ -39,47 +58,69 @@ def db(request, machine):
 
 @pytest.fixture
 def sql(request, db):
-    """Runs a statement in `db` as another program would, and gives its rows as text."""
+    """A function that runs a statement in `db` as another program would, and returns its rows as text."""
+
+    def in_postgres(statement):
+        return request.getfixturevalue("postgres").sql(db, statement)
 
     def in_sqlite(statement):
         with contextlib.closing(sqlite3.connect(db, isolation_level=None)) as connection:
-            return [
-                tuple("" if value is None else str(value) for value in row) for row in connection.execute(statement)
-            ]
+            rows = connection.execute(statement).fetchall()
+        # psql prints NULL as an empty string, and the two databases' rows must compare equal.
+        return [tuple("" if value is None else str(value) for value in row) for row in rows]
 
-    return (lambda statement: request.getfixturevalue("postgres").sql(db, statement)) if "://" in db else in_sqlite
+    return in_postgres if db.startswith("postgres://") else in_sqlite
 
 
 @pytest.fixture
 def api(machine, db):
-    """A daemon on each database in turn."""
+    """A daemon on `db`, so the test runs once for each database."""
     return machine.serve("--db", db)
 
 
 @pytest.fixture
 def daemon(machine):
-    """A daemon on its default database."""
+    """A daemon on its default SQLite database."""
     return machine.serve()
 
 
-@pytest.fixture(params=["2.9", "2.16", "2.19", "newest"])
+@pytest.fixture(params=ANSIBLE_VERSIONS)
 def each_ansible(request, machine):
     return Ansible(machine, request.param)
 
 
 @pytest.fixture
 def ansible(machine):
-    return Ansible(machine, "2.19")
+    return Ansible(machine, DEFAULT_ANSIBLE_VERSION)
 
 
 @pytest.fixture(scope="session")
-def night_files(tmp_path_factory, worker_id):
-    own = tmp_path_factory.getbasetemp()
-    return nights((own if worker_id == "master" else own.parent) / "nights")
+def shared_folders(tmp_path_factory, worker_id):
+    own_folder = tmp_path_factory.getbasetemp()
+    is_only_process = worker_id == "master"
+    # The folder of each xdist worker lies inside the session's.
+    return SharedFolders(own_folder if is_only_process else own_folder.parent)
+
+
+@pytest.fixture(params=ANSIBLE_VERSIONS)
+def each_site_recording(request, shared_folders, machine):
+    return site_recording(shared_folders, machine, request.param)
+
+
+@pytest.fixture
+def default_site_recording(shared_folders, machine):
+    return site_recording(shared_folders, machine, DEFAULT_ANSIBLE_VERSION)
+
+
+@pytest.fixture(scope="session")
+def night_files(shared_folders):
+    """A folder with N.jsonl and N.log for each of the dozen nights."""
+    return shared_folders.get("nights", record_nights)
 
 
 @pytest.fixture
 def recorded_nights(machine, night_files):
     """A daemon on its default database, which holds the dozen nights."""
-    machine.run("import", *(night_files / f"{night}.jsonl" for night in NIGHTS))
+    exports = [night_files / f"{night}.jsonl" for night in NIGHTS]
+    machine.run("import", *exports)
     return machine.serve()

@@ -11,6 +11,7 @@ from support import eventually
 from support.api import Api, lines, playbook_events
 from support.balancer import Server
 from support.certificates import Authority
+from support.clock import ClockJump
 
 EVENTS = playbook_events({"Ping": {"web1": "ok"}})
 
@@ -159,7 +160,11 @@ def test_oversized_and_deeply_nested_input_is_refused_within_a_cap_on_memory_and
     assert [set(daemon.get(f"/runs/1/results/{number}")["payload"]) for number in (1, 2, 3)] == [{"unparsed"}] * 3
 
 
-def test_slow_and_greedy_clients_are_turned_away(daemon):
+def test_slow_and_greedy_clients_are_turned_away(machine):
+    # The daemon waits 30 seconds for a request's headers, and as long for the next part of its body.
+    clock = ClockJump(machine.home, seconds=30)
+    daemon = machine.serve(env=clock.env)
+
     def connect(request):
         client = socket.create_connection(("127.0.0.1", int(daemon.url.rpartition(":")[2])), timeout=120)
         client.sendall(request)
@@ -172,6 +177,10 @@ def test_slow_and_greedy_clients_are_turned_away(daemon):
     stalled = [connect(head(32 << 20) + b" " * (31 << 20)) for _ in range(3)]
     eventually(lambda: f"playlog_queue_bytes {93 << 20}\n".encode() in daemon.request("GET", "/metrics", root="").body)
     assert daemon.request("POST", f"/runs/{uuid.uuid4()}/events", b"\n" * (4 << 20)).status == 503
+
+    clock.jump()
+    # Any request wakes the daemon, which then sees that the time is up.
+    daemon.request("GET", "/healthz", root="")
     assert [client.recv(12) for client in stalled] == [b"HTTP/1.1 408"] * 3
     assert silent.recv(12) in (b"", b"HTTP/1.1 408")
     assert daemon.add(EVENTS)["status"] == "succeeded"

@@ -18,6 +18,7 @@ import pytest
 from support import eventually, free_port
 from support.api import Api, Reply, lines, playbook_events
 from support.balancer import Server
+from support.clock import ClockJump
 from support.machine import recorded_uuids
 
 
@@ -170,10 +171,14 @@ def test_a_killed_controller_leaves_an_incomplete_run_with_all_that_it_journalle
 
 
 def test_heartbeats_keep_a_silent_task_running(ansible, machine):
+    # The callback sends a heartbeat after 15 quiet seconds. The daemon's timeout here is shorter, so that the run first
+    # becomes incomplete and the heartbeat is seen to revive it.
+    clock = ClockJump(machine.home, seconds=15)
     daemon = machine.serve("--incomplete-after", 3)
-    ansible.start(daemon.url, "waiting.yml")
-    # The patience here is shorter than the time between heartbeats, so the next one is seen to revive the run.
+    ansible.start(daemon.url, "waiting.yml", env=clock.env)
     [run] = eventually(lambda: [run for run in daemon.list("/runs", status="incomplete") if run["task_count"] == 2])
+
+    clock.jump()
     assert eventually(lambda: daemon.list("/runs", status="running"))[0]["counts"] == run["counts"]
 
 

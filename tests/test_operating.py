@@ -9,8 +9,9 @@ import uuid
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from support import TARGET, eventually
+from support import eventually
 from support.api import playbook_events
+from support.environments import environment
 
 
 def add_run(api, days_ago, status="ok", **facts):
@@ -152,7 +153,7 @@ def test_doctor_finds_each_reason_why_a_run_is_not_recorded(each_ansible, machin
 def test_no_request_made_from_the_openapi_document_gets_a_server_error(machine, api):
     for days in range(3):
         add_run(api, days, "failed", name="a")
-    command = [TARGET / "test-envs/tools/bin/schemathesis", "run", f"{api.url}/api/v1/openapi.json", "--url", api.url]
+    command = [environment("fuzzer") / "bin/schemathesis", "run", f"{api.url}/api/v1/openapi.json", "--url", api.url]
     options = [
         "--checks",
         "not_a_server_error",

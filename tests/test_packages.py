@@ -1,21 +1,39 @@
-"""Each package, installed away from the checkout, does its part. tests/run builds them."""
+"""Each package, installed away from the checkout, does its part."""
 
+import os
 import re
+import shutil
 import subprocess
 import sys
 import tomllib
 
 import pytest
 
-from support import ROOT, SAMPLES, TARGET, missing
+from support import ROOT, SAMPLES, missing
 from support.api import playbook_events
+from support.environments import environment
 
 VERSION = tomllib.loads((ROOT / "Cargo.toml").read_text())["package"]["version"]
 
 
-def package(pattern):
-    found = list((TARGET / "test-dist").glob(pattern))
-    return found[0] if found else missing(f"tests/run has built no {pattern}")
+def build_packages(folder):
+    # The script would make its environment itself, but would fail rather than skip where there is no Python for it.
+    environment("packaging")
+    command = [ROOT / "packaging/build", "--debug"]
+    done = subprocess.run(command, env=os.environ | {"DIST": str(folder)}, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.fixture
+def package(shared_folders):
+    """A function that returns the one package whose name matches a glob."""
+    folder = shared_folders.get("packages", build_packages)
+
+    def find(pattern):
+        [path] = folder.glob(pattern)
+        return path
+
+    return find
 
 
 def call(machine, *command, env=None):
@@ -25,7 +43,7 @@ def call(machine, *command, env=None):
     return done.stdout
 
 
-def test_the_wheel_alone_records_and_imports(ansible, machine):
+def test_the_wheel_alone_records_and_imports(package, ansible, machine):
     call(machine, sys.executable, "-m", "venv", "venv")
     call(machine, "venv/bin/pip", "install", "--no-index", package(f"playlog-{VERSION}-py3-none-*.whl"))
     machine.binary = machine.home / "venv/bin/playlog"
@@ -36,7 +54,7 @@ def test_the_wheel_alone_records_and_imports(ansible, machine):
     assert machine.json("import", SAMPLES / "2.22-default-site.log")[0]["recap_check"] == "matches"
 
 
-def test_the_collection_records_by_its_full_name(each_ansible, machine, daemon):
+def test_the_collection_records_by_its_full_name(package, each_ansible, machine, daemon):
     (machine.home / ".ansible/plugins/callback/playlog.py").unlink()
     config = each_ansible.folder / "ansible.cfg"
     config.write_text(config.read_text().replace("= playlog", "= playlog.playlog.playlog"))
@@ -46,7 +64,9 @@ def test_the_collection_records_by_its_full_name(each_ansible, machine, daemon):
     machine.run("doctor", "--url", daemon.url, env=each_ansible.env | {"ANSIBLE_CONFIG": config})
 
 
-def test_the_debian_package_starts_on_its_own_configuration(machine):
+def test_the_debian_package_starts_on_its_own_configuration(package, machine):
+    if not shutil.which("dpkg-deb"):
+        missing("there is no dpkg-deb on PATH")
     call(machine, "dpkg-deb", "--extract", package(f"playlog_{VERSION}_*.deb"), "root")
     root = machine.home / "root"
     assert (root / "usr/share/man/man1/playlog-import.1.gz").exists()
@@ -65,4 +85,5 @@ def test_the_monitoring_examples_use_metrics_that_exist(daemon, example):
     daemon.add(playbook_events({"Ping": {"web1": "failed"}}, name="nightly"))
     text = (ROOT / "packaging/monitoring" / example).read_text()
     used = set(re.findall(r"playlog_\w+", text))
-    assert used and used <= set(re.findall(r"^\w+", daemon.request("GET", "/metrics", root="").body.decode(), re.M))
+    served = set(re.findall(r"^\w+", daemon.metrics(), re.M))
+    assert used and used <= served

@@ -240,8 +240,9 @@ def test_markup_in_every_field_stays_text(machine, api, page):
     ] == []
 
 
-def test_a_result_shows_its_run_its_task_and_its_whole_payload(daemon, ansible, page):
-    run = ansible.record(daemon, "site.yml", status=4, env={"PLAYLOG_LABELS": "prod"})
+def test_a_result_shows_its_run_its_task_and_its_whole_payload(default_site_recording, page):
+    run = default_site_recording.run
+    daemon = default_site_recording.daemon
     result = daemon.result(run, task="Tell the balancer", host="web-01")
     page.goto(f"{daemon.url}/runs/1/results/{result['number']}")
     shown = dict(zip(page.locator("dt").all_text_contents(), page.locator("dd").all_text_contents(), strict=True))

@@ -16,8 +16,9 @@ def printed_recap(output):
     return {host: {name: int(count) for name, count in re.findall(r"(\w+)=(\d+)", row)} for host, row in rows}
 
 
-def test_every_kind_of_result_is_recorded_as_ansible_counts_it(each_ansible, daemon):
-    run = each_ansible.record(daemon, "site.yml", status=4)
+def test_every_kind_of_result_is_recorded_as_ansible_counts_it(each_site_recording):
+    run = each_site_recording.run
+    daemon = each_site_recording.daemon
     assert (run["status"], run["recap_check"], run["source"]) == ("failed", "matches", "callback")
     assert {host["name"]: host["recap"] for host in daemon.list(f"/runs/{run['id']}/hosts")} == printed_recap(
         run["output"]
@@ -49,11 +50,12 @@ def test_every_kind_of_result_is_recorded_as_ansible_counts_it(each_ansible, dae
     )
     files = {file["path"].partition("/deploy/")[2] for file in daemon.list(f"/runs/{run['id']}/files")}
     assert {"site.yml", "roles/web/tasks/main.yml", "roles/web/handlers/main.yml", "tasks/extra.yml"} <= files
-    assert list(each_ansible.machine.spool.iterdir()) == []
+    assert list(each_site_recording.spool.iterdir()) == []
 
 
-def test_the_console_output_of_a_run_gives_the_same_results(each_ansible, daemon):
-    run = each_ansible.record(daemon, "site.yml", "-v", status=4)
+def test_the_console_output_of_a_run_gives_the_same_results(each_site_recording):
+    run = each_site_recording.run
+    daemon = each_site_recording.daemon
     [same] = daemon.request("POST", "/imports", run["output"]).json["items"]
     assert (same["id"], same["outcome"], same["source"]) == (run["id"], "unchanged", "callback")
 

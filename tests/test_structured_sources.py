@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from support import TARGET
 from support.api import lines, playbook_events
+from support.environments import environment
 from support.machine import Ansible
 
 
@@ -64,7 +64,7 @@ def test_a_runner_artifact_folder_gives_the_recorded_results(peers, daemon, mach
 
 
 def test_an_ara_database_is_read_whole_and_left_untouched(peers, daemon, machine):
-    plugins = next((TARGET / "test-envs/peers").glob("lib/*/site-packages/ara/plugins"))
+    plugins = next(environment("peers").glob("lib/*/site-packages/ara/plugins"))
     env = {
         "ANSIBLE_CALLBACK_PLUGINS": f"{plugins}/callback:{machine.home}/.ansible/plugins/callback",
         "ANSIBLE_ACTION_PLUGINS": f"{plugins}/action",

@@ -1,4 +1,4 @@
-"""Drives the real parts: the binary, Ansible and PostgreSQL."""
+"""Helpers that drive the real parts: the binary, Ansible and PostgreSQL."""
 
 import os
 import socket
@@ -12,23 +12,29 @@ TARGET = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target"))
 BINARY = Path(os.environ.get("PLAYLOG_TEST_BINARY", TARGET / "debug/playlog"))
 SAMPLES = ROOT / "tests/samples"
 
+POLL_INTERVAL_SECONDS = 0.02
 
-def missing(what):
+
+def missing(reason):
+    """Skips the test because this machine lacks something that it needs. In CI it fails the test instead."""
     if os.environ.get("CI"):
-        pytest.fail(f"CI skips nothing, but {what}")
-    pytest.skip(what)
+        pytest.fail(f"CI skips nothing, but {reason}")
+    pytest.skip(reason)
 
 
 def eventually(probe, seconds=60):
-    """The first true value that `probe` gives."""
+    """Calls `probe` until it returns a true value, and returns that value."""
     deadline = time.monotonic() + seconds
-    while not (value := probe()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
-    return value
+    while True:
+        value = probe()
+        if value:
+            return value
+        assert time.monotonic() < deadline, f"the condition was still false after {seconds} seconds"
+        time.sleep(POLL_INTERVAL_SECONDS)
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        _, port = listener.getsockname()
+        return port

@@ -7,6 +7,9 @@ import uuid
 from collections import Counter
 from dataclasses import dataclass
 
+REQUEST_TIMEOUT_SECONDS = 120
+MAX_PAGE_SIZE = 1000
+
 
 @dataclass
 class Reply:
@@ -25,70 +28,122 @@ class Api:
         self.headers = {"Authorization": f"Bearer {token}"} if token else {}
 
     def request(self, method, path, body=None, headers=None, root="/api/v1", **query):
-        connection = http.client.HTTPConnection(urllib.parse.urlsplit(self.url).netloc, timeout=120)
-        target = root + path + (f"?{urllib.parse.urlencode(query, doseq=True)}" if query else "")
+        """Sends one request, and returns the reply whatever its status."""
+        target = root + path
+        if query:
+            target += "?" + urllib.parse.urlencode(query, doseq=True)
+        if isinstance(body, str):
+            body = body.encode()
+
+        address = urllib.parse.urlsplit(self.url).netloc
+        connection = http.client.HTTPConnection(address, timeout=REQUEST_TIMEOUT_SECONDS)
         try:
-            connection.request(
-                method, target, body.encode() if isinstance(body, str) else body, self.headers | (headers or {})
-            )
+            connection.request(method, target, body, self.headers | (headers or {}))
             response = connection.getresponse()
             return Reply(response.status, response.headers, response.read())
         finally:
             connection.close()
 
     def get(self, path, **query):
+        """Returns the JSON of a request that must succeed."""
         reply = self.request("GET", path, **query)
         assert reply.status == 200, reply.body
         return reply.json
 
     def list(self, path, **query):
-        page = self.get(path, **({"limit": 1000} | query))
-        return page["items"] + (self.list(path, **(query | {"cursor": page["next"]})) if page["next"] else [])
+        """Returns the items of every page of a list."""
+        query.setdefault("limit", MAX_PAGE_SIZE)
+        items = []
+        while True:
+            page = self.get(path, **query)
+            items += page["items"]
+            if not page["next"]:
+                return items
+            query["cursor"] = page["next"]
+
+    def metrics(self):
+        """Returns the Prometheus text."""
+        return self.request("GET", "/metrics", root="").body.decode()
 
     def send(self, run, events, first=1):
+        """Posts one batch to the run with this UUID. `first` is the `seq` of the first event."""
         return self.request("POST", f"/runs/{run}/events", lines(events, first))
 
     def add(self, events):
+        """Stores the events as a new run, and returns that run."""
         run = str(uuid.uuid4())
         reply = self.send(run, events)
         assert reply.json == {"acked": len(events)}
         return self.get(f"/runs/{run}")
 
     def outcomes(self, run):
-        return Counter((r["task"], r["host"], r["status"]) for r in self.list(f"/runs/{run['id']}/results"))
+        """Counts the run's results by task, host and status."""
+        results = self.list(f"/runs/{run['id']}/results")
+        return Counter((result["task"], result["host"], result["status"]) for result in results)
 
     def result(self, run, **query):
-        """The only result of the run that passes the filter, in its single form."""
-        (found,) = self.list(f"/runs/{run['id']}/results", **query)
+        """Returns, with its payload, the only result of the run that passes the filter."""
+        [found] = self.list(f"/runs/{run['id']}/results", **query)
         return self.get(f"/runs/{run['id']}/results/{found['number']}")
 
     def everything(self, run):
-        """All that the API says of a run, but for its id."""
+        """Returns all that the API says of a run. Its id is blanked, so that copies of a run compare equal."""
         base = f"/runs/{run['uuid']}"
-        parts = {part: self.list(f"{base}/{part}") for part in ("plays", "tasks", "hosts", "notices", "records")}
-        for part in ("results", "files"):
-            parts[part] = [self.get(f"{base}/{part}/{item['number']}") for item in self.list(f"{base}/{part}")]
+        parts = {}
+        for name in ("plays", "tasks", "hosts", "notices", "records"):
+            parts[name] = self.list(f"{base}/{name}")
+        # These two lists leave out the content, which takes a request for each item.
+        for name in ("results", "files"):
+            parts[name] = [self.get(f"{base}/{name}/{item['number']}") for item in self.list(f"{base}/{name}")]
         parts["run"] = [self.get(base)]
-        return {name: [item | {"id": None, "run_id": None} for item in items] for name, items in parts.items()}
+
+        for items in parts.values():
+            for item in items:
+                item.update(id=None, run_id=None)
+        return parts
 
 
 def lines(events, first=1):
+    """Returns the events as JSON lines, with `seq` counting up from `first`."""
     return "".join(json.dumps({"seq": seq, **event}) + "\n" for seq, event in enumerate(events, first))
 
 
-def playbook_events(tasks, at="2024-05-01T09:00:00Z", finish=True, **facts):
-    """A whole run. `tasks` maps each task's name to its hosts' statuses, or to their results' fields."""
-    events = [{"type": "run_start", "format": 1, "at": at, **facts}, {"type": "play_start", "name": "Deploy", "at": at}]
-    recap = {}
+def playbook_events(tasks, at="2024-05-01T09:00:00Z", finish=True, **metadata):
+    """Returns the events of a run with one play. `metadata` goes into its `run_start`.
+
+    `tasks` maps each task's name to its hosts, and each host to a status or to the fields of a result, as in
+    `{"Ping": {"web1": "ok", "web2": {"status": "failed", "message": "no route"}}}`.
+    """
+    events = [
+        {"type": "run_start", "format": 1, "at": at, **metadata},
+        {"type": "play_start", "name": "Deploy", "at": at},
+    ]
     for number, (name, hosts) in enumerate(tasks.items(), 1):
-        role = name.partition(" : ")[0] if " : " in name else None
-        events.append(
-            {"type": "task_start", "play": 1, "name": name, "role": role, "action": "ansible.builtin.copy", "at": at}
-        )
-        for host, fields in hosts.items():
-            fields = {"status": fields} if isinstance(fields, str) else fields
+        events.append(task_start_event(name, at))
+        for host, outcome in hosts.items():
+            fields = {"status": outcome} if isinstance(outcome, str) else outcome
             events.append({"type": "result", "task": number, "host": host, "started_at": at, "at": at, **fields})
-            row = recap.setdefault(host, Counter(ok=0, changed=0, unreachable=0, failed=0))
-            row.update({fields["status"], "ok"} if fields["status"] in ("changed", "ignored") else {fields["status"]})
-    ending = [{"type": "recap", "hosts": recap}, {"type": "run_end", "ending": "finished", "at": at}]
-    return events + ending if finish else events
+
+    if finish:
+        events.append(recap_event(events))
+        events.append({"type": "run_end", "ending": "finished", "at": at})
+    return events
+
+
+def task_start_event(name, at):
+    # Ansible names a role's task "ROLE : TASK".
+    role = name.partition(" : ")[0] if " : " in name else None
+    return {"type": "task_start", "play": 1, "name": name, "role": role, "action": "ansible.builtin.copy", "at": at}
+
+
+def recap_event(events):
+    """Counts the results among `events` as Ansible does, for which a changed or ignored result is also ok."""
+    hosts = {}
+    for event in events:
+        if event["type"] != "result":
+            continue
+        counts = hosts.setdefault(event["host"], Counter(ok=0, changed=0, unreachable=0, failed=0))
+        counts[event["status"]] += 1
+        if event["status"] in ("changed", "ignored"):
+            counts["ok"] += 1
+    return {"type": "recap", "hosts": hosts}

@@ -3,21 +3,25 @@
 import subprocess
 import uuid
 
-NEW_KEY = ["-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-days", "2"]
+NEW_CERTIFICATE_OPTIONS = ["-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-days", "2"]
 
 
 class Authority:
     def __init__(self, folder):
         folder.mkdir()
         self.folder = folder
-        self.certificate, self.key = self.make(folder.name, "-addext", "keyUsage=keyCertSign")
-
-    def make(self, name, *options):
-        certificate, key = self.folder / f"{name}.crt", self.folder / f"{name}.key"
-        command = ["openssl", "req", *NEW_KEY, "-subj", f"/CN={name}", "-out", certificate, "-keyout", key, *options]
-        subprocess.run(command, check=True, capture_output=True)
-        return certificate, key
+        self.certificate, self.key = self.new_certificate(folder.name, "-addext", "keyUsage=keyCertSign")
 
     def issue(self, names):
+        """Returns the paths of a signed certificate and of its key, for names such as "DNS:localhost"."""
+        signer = ["-CA", self.certificate, "-CAkey", self.key]
         extensions = ["-addext", f"subjectAltName={names}", "-addext", "basicConstraints=CA:FALSE"]
-        return self.make(uuid.uuid4().hex, "-CA", self.certificate, "-CAkey", self.key, *extensions)
+        return self.new_certificate(uuid.uuid4().hex, *signer, *extensions)
+
+    def new_certificate(self, name, *options):
+        certificate = self.folder / f"{name}.crt"
+        key = self.folder / f"{name}.key"
+        outputs = ["-out", certificate, "-keyout", key]
+        command = ["openssl", "req", *NEW_CERTIFICATE_OPTIONS, "-subj", f"/CN={name}", *outputs, *options]
+        subprocess.run(command, check=True, capture_output=True)
+        return certificate, key

@@ -6,71 +6,94 @@ import os
 import shutil
 import subprocess
 import tempfile
+import urllib.parse
 from pathlib import Path
 
 from . import free_port, missing
 
+ROLE = "ops"
+# It has characters that a URL must escape.
 PASSWORD = "pass/word@1"
+
+
+def find_programs():
+    """Returns the folder of PostgreSQL's programs, which Debian keeps off the PATH."""
+    initdb = os.environ.get("PLAYLOG_TEST_INITDB")
+    if not initdb:
+        debian_versions = glob.glob("/usr/lib/postgresql/*/bin/initdb")
+        initdb = max(debian_versions) if debian_versions else shutil.which("initdb")
+    if not initdb:
+        missing("PostgreSQL's initdb is not installed")
+    return Path(initdb).resolve().parent
 
 
 class Postgres:
     def __init__(self):
-        debian = sorted(glob.glob("/usr/lib/postgresql/*/bin/initdb"))
-        initdb = os.environ.get("PLAYLOG_TEST_INITDB") or (debian[-1] if debian else shutil.which("initdb"))
-        if not initdb:
-            missing("PostgreSQL's initdb is not installed")
-        self.bin, self.port, self.names = Path(initdb).resolve().parent, free_port(), itertools.count()
-        self.folder = Path(tempfile.mkdtemp(prefix="playlog-postgres-"))
+        self.bin = find_programs()
+        self.port = free_port()
+        self.database_numbers = itertools.count()
         # PostgreSQL refuses to run as root.
         self.user = "nobody" if os.getuid() == 0 else None
+        self.folder = Path(tempfile.mkdtemp(prefix="playlog-postgres-"))
         self.own(self.folder)
+
         (self.folder / "password").write_text(PASSWORD)
-        self.call("initdb", "-D", "data", "-U", "ops", "-E", "UTF8", "-A", "scram-sha-256", "--pwfile=password", "-N")
-        self.configure(f"port = {self.port}\nlisten_addresses = '127.0.0.1'\nunix_socket_directories = ''")
+        login = [f"--username={ROLE}", "--auth=scram-sha-256", "--pwfile=password"]
+        self.call("initdb", "--pgdata=data", "--encoding=UTF8", "--no-sync", *login)
+
+        self.configure(f"port = {self.port}")
+        self.configure("listen_addresses = '127.0.0.1'")
+        self.configure("unix_socket_directories = ''")
         self.start()
 
     def own(self, path):
+        """Gives a file to the user that the server runs as."""
         if self.user:
             shutil.chown(path, self.user)
 
     def configure(self, settings):
+        """Adds settings, which apply from the next start."""
         with (self.folder / "data/postgresql.conf").open("a") as file:
             file.write(settings + "\n")
 
     def call(self, program, *arguments, check=True):
-        options = {"cwd": self.folder, "user": self.user, "env": {"PGPASSWORD": PASSWORD, "LC_ALL": "C"}}
-        done = subprocess.run([self.bin / program, *arguments], capture_output=True, text=True, **options)
-        assert done.returncode == 0 or not check, done.stderr
+        """Runs one of PostgreSQL's programs, and returns its output."""
+        done = subprocess.run(
+            [self.bin / program, *arguments],
+            cwd=self.folder,
+            user=self.user,
+            env={"PGPASSWORD": PASSWORD, "LC_ALL": "C"},
+            capture_output=True,
+            text=True,
+        )
+        if check:
+            assert done.returncode == 0, done.stderr
         return done.stdout
 
     def start(self):
-        self.call("pg_ctl", "-D", "data", "-l", "log", "-w", "start")
+        self.call("pg_ctl", "--pgdata=data", "--log=log", "--wait", "start")
 
     def stop(self):
-        """As a crash does."""
-        self.call("pg_ctl", "-D", "data", "-m", "immediate", "-w", "stop", check=False)
+        """Stops the server abruptly, as a crash would. It may be stopped already."""
+        self.call("pg_ctl", "--pgdata=data", "--mode=immediate", "--wait", "stop", check=False)
 
     def remove(self):
         self.stop()
         shutil.rmtree(self.folder)
 
     def sql(self, database, *statements):
+        """Runs the statements in one session, and returns their rows as text. `database` is a name or a URL."""
         name = database.rpartition("/")[2]
-        output = self.call(
-            "psql",
-            "-h",
-            "127.0.0.1",
-            "-p",
-            str(self.port),
-            "-U",
-            "ops",
-            "-XAtq",
-            *(f"--command={statement}" for statement in statements),
-            name,
-        )
+        connection = ["--host=127.0.0.1", f"--port={self.port}", f"--username={ROLE}", f"--dbname={name}"]
+        bare_rows = ["--no-psqlrc", "--no-align", "--tuples-only", "--quiet"]
+        commands = [f"--command={statement}" for statement in statements]
+
+        output = self.call("psql", *connection, *bare_rows, *commands)
         return [tuple(line.split("|")) for line in output.splitlines()]
 
     def new_database(self):
-        name = f"history{next(self.names)}"
+        """Creates an empty database, and returns its URL."""
+        name = f"history{next(self.database_numbers)}"
         self.sql("postgres", f"CREATE DATABASE {name}")
-        return f"postgres://ops:pass%2Fword%401@127.0.0.1:{self.port}/{name}"
+        password = urllib.parse.quote(PASSWORD, safe="")
+        return f"postgres://{ROLE}:{password}@127.0.0.1:{self.port}/{name}"

@@ -16,43 +16,78 @@ from .postgres import Postgres
 
 RELEASES = ROOT / "tests/releases"
 LOG = SAMPLES / "2.19-nook-site.log"
-HALF_SENT, DELETED = uuid.UUID(int=1, version=4), uuid.UUID(int=2, version=4)
+
+# Each frozen database holds a run of which half was sent, and the tombstone of a deleted one.
+HALF_SENT = uuid.UUID(int=1, version=4)
+DELETED = uuid.UUID(int=2, version=4)
+
+# Matches a line of help such as "  -n, --limit <N>", and captures "--limit".
+LONG_FLAG = re.compile(r"^ +(?:-\w, )?(--[\w-]+)", re.M)
+# Matches a line of help such as "  runs  List runs", and captures "runs".
+SUBCOMMAND = re.compile(r"^  (\w+)", re.M)
+# Matches an option's variable or key in the callback's documentation: "name: PLAYLOG_URL" or "key: url}".
+CALLBACK_OPTION = re.compile(r"name: (PLAYLOG_\w+)|key: (\w+)}")
+# Matches "\restrict KEY" and "\unrestrict KEY", which pg_dump writes and older versions of psql do not know.
+RESTRICT_LINE = re.compile(r"^\\(un)?restrict .*", re.M)
 
 
-def flags(machine, *command):
-    """Each command's long flags, by its words."""
-    text = machine.run(*command, "--help").stdout
-    found = {" ".join(command): sorted(re.findall(r"^ +(?:-\w, )?(--[\w-]+)", text, re.M))}
-    for name in re.findall(r"^  (\w+)", text.partition("Commands:\n")[2].partition("\n\n")[0], re.M):
-        found |= flags(machine, *command, name) if name != "help" else {}
-    return found
+def long_flags(machine, *command):
+    """Maps the command and each of its subcommands, such as "token create", to its long flags."""
+    help_text = machine.run(*command, "--help").stdout
+    flags = {" ".join(command): sorted(LONG_FLAG.findall(help_text))}
+
+    after_heading = help_text.partition("Commands:\n")[2]
+    command_list = after_heading.partition("\n\n")[0]
+    for name in SUBCOMMAND.findall(command_list):
+        if name != "help":
+            flags |= long_flags(machine, *command, name)
+    return flags
 
 
 def offered(machine):
+    """Returns the commands, flags and callback options of this build."""
     callback = (ROOT / "callback_plugin/playlog.py").read_text()
-    options = re.findall(r"name: (PLAYLOG_\w+)|key: (\w+)}", callback)
-    return {"commands": flags(machine), "callback_options": ["".join(names) for names in options]}
+    options = [variable or key for variable, key in CALLBACK_OPTION.findall(callback)]
+    return {"commands": long_flags(machine), "callback_options": options}
 
 
-def recorded_journal(machine):
+def record_journal(machine):
+    """Returns a new run's UUID and its journal, with this machine's name and paths replaced."""
     ansible = Ansible(machine, "2.19")
+    # No daemon listens there, so the journal stays in the spool.
     ansible.run("http://127.0.0.1:1", "frozen.yml", "--diff", status=4, env={"USER": "deploy", "LOGNAME": "deploy"})
-    (journal,) = machine.spool.iterdir()
-    text = journal.read_text().replace(str(machine.home), "/srv").replace(str(TARGET), "/opt")
-    return journal.stem, text.replace(f'"{socket.gethostname()}"', '"controller"')
+    [journal] = machine.spool.iterdir()
+
+    text = journal.read_text()
+    text = text.replace(str(machine.home), "/srv")
+    text = text.replace(str(TARGET), "/opt")
+    text = text.replace(f'"{socket.gethostname()}"', '"controller"')
+    return journal.stem, text
 
 
-def fill(machine, db, run, journal):
-    """A recorded run, an imported one, half a run, a tombstone and a token. Gives what the API says of them."""
-    daemon, lines = machine.serve("--db", db), journal.splitlines(keepends=True)
-    for each, part in ((run, lines), (HALF_SENT, lines[: len(lines) // 2]), (DELETED, lines)):
-        for line in part:
-            assert daemon.request("POST", f"/runs/{each}/events", line.replace(run, str(each))).status == 200
+def fill_database(machine, db, run_uuid, journal):
+    """Stores a recorded run, an imported one, half a run, a tombstone and a token.
+
+    Returns the token, and what the API says of the two whole runs.
+    """
+    daemon = machine.serve("--db", db)
+
+    def send_as(new_uuid, lines):
+        for line in lines:
+            reply = daemon.request("POST", f"/runs/{new_uuid}/events", line.replace(run_uuid, str(new_uuid)))
+            assert reply.status == 200
+
+    lines = journal.splitlines(keepends=True)
+    send_as(run_uuid, lines)
+    send_as(HALF_SENT, lines[: len(lines) // 2])
+    send_as(DELETED, lines)
     daemon.request("DELETE", f"/runs/{DELETED}")
-    (imported,) = import_log(daemon)
+    [imported] = import_log(daemon)
+
     token = machine.run("token", "create", "sample", "--scope", "admin", "--db", db).stdout.strip()
-    daemon = Api(daemon.url, token)
-    return {"token": token, "runs": {each: daemon.everything({"uuid": each}) for each in (run, imported["uuid"])}}
+    admin = Api(daemon.url, token)
+    runs = {whole: admin.everything({"uuid": whole}) for whole in (run_uuid, imported["uuid"])}
+    return {"token": token, "runs": runs}
 
 
 def import_log(daemon):
@@ -61,30 +96,43 @@ def import_log(daemon):
 
 
 def freeze(machine, postgres, folder):
-    run, journal = recorded_journal(machine)
-    url, daemon = postgres.new_database(), machine.serve()
-    stored = {"sqlite": fill(machine, "live.db", run, journal), "postgres": fill(machine, url, run, journal)}
+    run_uuid, journal = record_journal(machine)
+    postgres_url = postgres.new_database()
+    openapi = machine.serve().get("/openapi.json")
+    expected = {
+        "recorded": run_uuid,
+        "sqlite": fill_database(machine, "live.db", run_uuid, journal),
+        "postgres": fill_database(machine, postgres_url, run_uuid, journal),
+        **offered(machine),
+    }
+
     machine.run("backup", "history.db", "--db", "live.db")
-    dump = postgres.call("pg_dump", "--no-owner", "--inserts", url)
+    dump = postgres.call("pg_dump", "--no-owner", "--inserts", postgres_url)
     files = {
         "journal.jsonl": journal.encode(),
-        "export.jsonl": machine.run("export", run, "--db", "live.db").stdout.encode(),
+        "export.jsonl": machine.run("export", run_uuid, "--db", "live.db").stdout.encode(),
         "history.db": (machine.home / "history.db").read_bytes(),
-        # These lines are for psql, and older versions of it do not know them.
-        "postgres.sql": re.sub(r"^\\(un)?restrict .*", "", dump, flags=re.M).encode(),
-        "openapi.json": json.dumps(daemon.get("/openapi.json")).encode(),
-        "expected.json": json.dumps({"recorded": run, **stored, **offered(machine)}).encode(),
+        "postgres.sql": RESTRICT_LINE.sub("", dump).encode(),
+        "openapi.json": json.dumps(openapi).encode(),
+        "expected.json": json.dumps(expected).encode(),
     }
+
     folder.mkdir(parents=True)
     for name, content in files.items():
         (folder / f"{name}.gz").write_bytes(gzip.compress(content, mtime=0))
 
 
-if __name__ == "__main__":
+def main():
+    version = sys.argv[1]
     with tempfile.TemporaryDirectory() as home:
-        machine, postgres = Machine(Path(home)), Postgres()
+        machine = Machine(Path(home))
+        postgres = Postgres()
         try:
-            freeze(machine, postgres, RELEASES / sys.argv[1])
+            freeze(machine, postgres, RELEASES / version)
         finally:
             machine.close()
             postgres.remove()
+
+
+if __name__ == "__main__":
+    main()
