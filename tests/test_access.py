@@ -1,4 +1,4 @@
-"""Who may ask the daemon, how, and how much."""
+"""Access to the daemon: host names, tokens, TLS, proxies, and the limits on a request."""
 
 import gzip
 import resource
@@ -14,6 +14,7 @@ from support.certificates import Authority
 from support.clock import ClockJump
 
 EVENTS = playbook_events({"Ping": {"web1": "ok"}})
+MIB = 1024 * 1024
 
 
 def test_without_tokens_only_this_machines_names_are_answered(machine):
@@ -25,13 +26,8 @@ def test_without_tokens_only_this_machines_names_are_answered(machine):
         "rebound.example.invalid",
         "127.0.0.1.example.invalid",
     ]
-    assert [daemon.request("GET", "/runs", headers={"Host": host}).status for host in hosts] == [
-        200,
-        200,
-        200,
-        400,
-        400,
-    ]
+    statuses = [daemon.request("GET", "/runs", headers={"Host": host}).status for host in hosts]
+    assert statuses == [200, 200, 200, 400, 400]
 
 
 def test_cross_site_writes_are_always_refused(machine, daemon):
@@ -47,12 +43,8 @@ def test_cross_site_writes_are_always_refused(machine, daemon):
         ]
 
     assert statuses(daemon) == [403, 403, 403, 200]
-    assert statuses(Api(daemon.url, machine.run("token", "create", "root", "--scope", "admin").stdout.strip())) == [
-        403,
-        403,
-        403,
-        200,
-    ]
+    token = machine.run("token", "create", "root", "--scope", "admin").stdout.strip()
+    assert statuses(Api(daemon.url, token)) == [403, 403, 403, 200]
 
 
 def test_it_does_not_listen_beyond_loopback_without_a_token(machine):
@@ -97,14 +89,17 @@ def test_files_are_private_and_tokens_are_stored_hashed(machine, daemon):
     token = machine.run("token", "create", "ci", "--scope", "write").stdout.strip()
     folder = machine.home / ".local/share/playlog"
     assert folder.stat().st_mode & 0o777 == 0o700
-    assert {(path.stat().st_mode & 0o777, token[4:].encode() in path.read_bytes()) for path in folder.iterdir()} == {
-        (0o600, False)
-    }
+
+    secret = token.removeprefix("plg_").encode()
+    assert {path.stat().st_mode & 0o777 for path in folder.iterdir()} == {0o600}
+    assert not any(secret in path.read_bytes() for path in folder.iterdir())
 
 
 def test_the_callback_and_the_cli_verify_tls_and_show_their_credentials(machine, ansible):
-    authority, stranger = Authority(machine.home / "ca"), Authority(machine.home / "other")
-    (cert, key), (client_cert, client_key) = authority.issue("IP:127.0.0.1"), authority.issue("DNS:controller")
+    authority = Authority(machine.home / "ca")
+    stranger = Authority(machine.home / "other")
+    (cert, key) = authority.issue("IP:127.0.0.1")
+    (client_cert, client_key) = authority.issue("DNS:controller")
     token = machine.run("token", "create", "ci", "--scope", "write", "--scope", "read").stdout.strip()
     url = machine.serve("--tls-cert", cert, "--tls-key", key, "--tls-client-ca", authority.certificate).url
     env = {
@@ -113,10 +108,10 @@ def test_the_callback_and_the_cli_verify_tls_and_show_their_credentials(machine,
         "PLAYLOG_CLIENT_CERT": client_cert,
         "PLAYLOG_CLIENT_KEY": client_key,
     }
-    distrustful = env | {"PLAYLOG_CA_FILE": stranger.certificate}
-    assert "certificate verify failed" in ansible.run(url, "nested.yml", env=distrustful)
+    wrong_authority = env | {"PLAYLOG_CA_FILE": stranger.certificate}
+    assert "certificate verify failed" in ansible.run(url, "nested.yml", env=wrong_authority)
     assert token not in next(machine.spool.iterdir()).read_text()
-    for wrong in (distrustful, env | {"PLAYLOG_CLIENT_CERT": ""}):
+    for wrong in (wrong_authority, env | {"PLAYLOG_CLIENT_CERT": ""}):
         assert "cannot reach" in machine.run("runs", "--url", url, env=wrong, status=1).stderr
     assert "WARNING" not in ansible.run(url, "nested.yml", env=env | {"PLAYLOG_FINAL_WAIT": "60"})
     assert [run["status"] for run in machine.json("runs", "--url", url, env=env)] == ["succeeded"] * 2
@@ -139,34 +134,38 @@ def test_it_works_behind_a_proxy_under_a_sub_path(machine, ansible, proxy_strips
 
 
 def test_oversized_and_deeply_nested_input_is_refused_within_a_cap_on_memory_and_time(daemon):
-    resource.prlimit(daemon.process.pid, resource.RLIMIT_DATA, (500 << 20, 500 << 20))
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_DATA, (500 * MIB, 500 * MIB))
     resource.prlimit(daemon.process.pid, resource.RLIMIT_CPU, (120, 120))
-    events, nested = f"/runs/{uuid.uuid4()}/events", "[" * 1_000_000
-    bomb = gzip.compress(b" " * (1 << 20) + b"\n") * 2000
+    events = f"/runs/{uuid.uuid4()}/events"
+    nested = "[" * 1_000_000
+    gzip_bomb = gzip.compress(b" " * MIB + b"\n") * 2000
     for method, path, body, status in [
-        ("POST", events, bomb, 413),
-        ("POST", events, b"\n" * (33 << 20), 413),
-        ("POST", events, lines([{"type": "notice", "level": "info", "text": "x" * (17 << 20)}]), 413),
+        ("POST", events, gzip_bomb, 413),
+        ("POST", events, b"\n" * (33 * MIB), 413),
+        ("POST", events, lines([{"type": "notice", "level": "info", "text": "x" * (17 * MIB)}]), 413),
         ("POST", events, '{"seq": 1, "type": "record", "value": ' + nested, 400),
         ("POST", events, b"\x1f\x8b torn", 400),
         ("PATCH", "/runs/1", nested, 400),
-        ("POST", "/imports", gzip.compress(b"x" * (1 << 20)) * 600, 422),
+        ("POST", "/imports", gzip.compress(b"x" * MIB) * 600, 422),
         ("POST", "/imports", '{"plays": ' + nested, 422),
     ]:
         assert daemon.request(method, path, body).status == status, body[:40]
+
+    # Each YAML alias doubles the one before it, as in the "billion laughs" attack.
     laughs = "  a0: &a0 [x, x]\n" + "".join(f"  a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 40))
     log = f'PLAY [a] ***\nTASK [b] ***\nok: [one] => {{"a": {nested}\nok: [two] => \n  a: {nested}\nok: [three] => \n{laughs}'
     assert daemon.request("POST", "/imports", log).json["items"][0]["counts"]["ok"] == 3
     assert [set(daemon.get(f"/runs/1/results/{number}")["payload"]) for number in (1, 2, 3)] == [{"unparsed"}] * 3
 
 
-def test_slow_and_greedy_clients_are_turned_away(machine):
+def test_stalled_clients_time_out_and_a_full_queue_refuses_a_batch(machine):
     # The daemon waits 30 seconds for a request's headers, and as long for the next part of its body.
     clock = ClockJump(machine.home, seconds=30)
     daemon = machine.serve(env=clock.env)
 
     def connect(request):
-        client = socket.create_connection(("127.0.0.1", int(daemon.url.rpartition(":")[2])), timeout=120)
+        port = int(daemon.url.rpartition(":")[2])
+        client = socket.create_connection(("127.0.0.1", port), timeout=120)
         client.sendall(request)
         return client
 
@@ -174,9 +173,9 @@ def test_slow_and_greedy_clients_are_turned_away(machine):
         return f"POST /api/v1/runs/{uuid.uuid4()}/events HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length}\r\n\r\n".encode()
 
     silent = connect(b"GET /healthz HTTP/1.1\r\nHo")
-    stalled = [connect(head(32 << 20) + b" " * (31 << 20)) for _ in range(3)]
-    eventually(lambda: f"playlog_queue_bytes {93 << 20}\n".encode() in daemon.request("GET", "/metrics", root="").body)
-    assert daemon.request("POST", f"/runs/{uuid.uuid4()}/events", b"\n" * (4 << 20)).status == 503
+    stalled = [connect(head(32 * MIB) + b" " * (31 * MIB)) for _ in range(3)]
+    eventually(lambda: f"playlog_queue_bytes {93 * MIB}\n" in daemon.metrics())
+    assert daemon.request("POST", f"/runs/{uuid.uuid4()}/events", b"\n" * (4 * MIB)).status == 503
 
     clock.jump()
     # Any request wakes the daemon, which then sees that the time is up.
@@ -190,7 +189,6 @@ def test_a_sender_cannot_rewrite_or_bring_back_what_has_been_recorded(machine, d
     run = daemon.add(playbook_events({"Ping": {"web1": "failed"}}))
     sender = Api(daemon.url, machine.run("token", "create", "ci", "--scope", "write").stdout.strip())
     forged = lines(playbook_events({}, uuid=run["uuid"], covers=999))
-    assert [(run["outcome"], run["status"]) for run in sender.request("POST", "/imports", forged).json["items"]] == [
-        ("unchanged", "failed")
-    ]
+    imported = sender.request("POST", "/imports", forged).json["items"]
+    assert [(run["outcome"], run["status"]) for run in imported] == [("unchanged", "failed")]
     assert sender.request("POST", "/imports", forged, force="true").status == 403

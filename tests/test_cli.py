@@ -1,4 +1,4 @@
-"""The commands that ask and export."""
+"""The commands that query and export."""
 
 import contextlib
 import os
@@ -27,7 +27,8 @@ def test_a_database_and_a_daemon_answer_alike(machine, api, db):
     ):
         for form in ([], ["--json"]):
             local = machine.run(*command, *form, "--db", db).stdout
-            assert local and local == machine.run(*command, *form, "--url", api.url).stdout
+            assert local
+            assert local == machine.run(*command, *form, "--url", api.url).stdout
     assert machine.json("results", "--all", "--db", db) == api.list("/results")
     shown = machine.run("show", "last", "--db", db).stdout
     assert "failed on 1 host: Final check (/srv/deploy/site.yml:106)\n    disk full on 2001:db8::10" in shown
@@ -55,7 +56,7 @@ def test_a_flag_beats_a_variable_and_an_empty_answer_says_where_it_looked(machin
 
 
 @pytest.mark.parametrize(
-    ("arguments", "status", "said"),
+    ("arguments", "status", "message"),
     [
         (["runs", "--status", "broken"], 2, "not one of running, succeeded"),
         (["runs", "--since", "last tuesday"], 2, "is not a time"),
@@ -68,8 +69,8 @@ def test_a_flag_beats_a_variable_and_an_empty_answer_says_where_it_looked(machin
         (["runs", "--url", "http://127.0.0.1:1"], 1, "cannot reach http://127.0.0.1:1"),
     ],
 )
-def test_a_mistake_is_explained_and_sets_the_exit_status(machine, arguments, status, said):
-    assert said in machine.run(*arguments, status=status).stderr
+def test_a_mistake_is_explained_and_sets_the_exit_status(machine, arguments, status, message):
+    assert message in machine.run(*arguments, status=status).stderr
 
 
 def test_a_date_means_the_users_own_day(machine, daemon):
@@ -79,9 +80,10 @@ def test_a_date_means_the_users_own_day(machine, daemon):
 
 
 def test_a_runs_text_cannot_drive_the_terminal(machine, daemon):
-    sly = "\x1b]0;owned\x07\x9b2J"
-    daemon.add(playbook_events({sly: {sly: {"status": "failed", "payload": {"msg": sly}}}}, name=sly))
-    daemon.add(playbook_events({}, name=sly))
+    # These would set a terminal's title and clear its screen.
+    escapes = "\x1b]0;owned\x07\x9b2J"
+    daemon.add(playbook_events({escapes: {escapes: {"status": "failed", "payload": {"msg": escapes}}}}, name=escapes))
+    daemon.add(playbook_events({}, name=escapes))
     commands = [
         "runs",
         "show 1",
@@ -93,24 +95,28 @@ def test_a_runs_text_cannot_drive_the_terminal(machine, daemon):
         "diff 2 1",
         "tail 1",
     ]
-    for command in [*map(str.split, commands), ["host", sly], ["export", 1, "--format", "csv"]]:
+    for command in [*map(str.split, commands), ["host", escapes], ["export", 1, "--format", "csv"]]:
         output = machine.run(*command).stdout
-        assert "owned" in output and not set(output) & set("\x1b\x07\x9b"), command
+        assert "owned" in output, command
+        assert not set(output) & set("\x1b\x07\x9b"), command
 
 
 def test_a_closed_pipe_is_no_failure(machine, daemon):
     daemon.add(playbook_events({"Ping": {f"node{number}": "ok" for number in range(2000)}}))
     process = machine.start([BINARY, "results", "--all", "--json"], stdout=subprocess.PIPE, stderr=subprocess.PIPE)
     process.stdout.close()
-    assert (process.wait(), process.stderr.read()) == (0, b"")
+    assert process.wait() == 0
+    assert process.stderr.read() == b""
 
 
 def on_a_terminal(machine, *arguments, columns=80, env=None):
+    """Runs playlog with a pseudo-terminal as its standard output, and returns what it printed."""
     screen, program = pty.openpty()
     termios.tcsetwinsize(program, (24, columns))
     process = machine.start([BINARY, *arguments], {"TERM": "xterm"} | (env or {}), stdout=program)
     os.close(program)
     output = b""
+    # Once the program has closed the terminal, reading it raises an error rather than reaching an end.
     with contextlib.suppress(OSError), open(screen, "rb", buffering=0) as reader:
         while chunk := reader.read(4096):
             output += chunk
@@ -131,7 +137,7 @@ def test_colour_is_for_terminals_and_tables_fit_them(machine, daemon):
 
 def test_completions_know_the_commands_and_help_has_examples(machine):
     script = machine.write("playlog.bash", machine.run("completions", "bash").stdout)
-    ask = f"source {script}; COMP_WORDS=(playlog ins); COMP_CWORD=1; _playlog playlog ins playlog; echo $COMPREPLY"
-    assert subprocess.run(["bash", "-c", ask], capture_output=True, text=True).stdout == "insights\n"
+    complete = f"source {script}; COMP_WORDS=(playlog ins); COMP_CWORD=1; _playlog playlog ins playlog; echo $COMPREPLY"
+    assert subprocess.run(["bash", "-c", complete], capture_output=True, text=True).stdout == "insights\n"
     for command in ("runs", "show", "results", "hosts", "host", "search", "diff", "insights", "tail", "export"):
         assert f"\n  playlog {command} " in machine.run(command, "--help").stdout

@@ -22,11 +22,13 @@ EVENTS = playbook_events(
 
 
 def test_repeated_and_overlapping_batches_change_nothing(api):
-    whole, pieces, chance = api.add(EVENTS), str(uuid.uuid4()), random.Random(1)
+    whole = api.add(EVENTS)
+    pieces = str(uuid.uuid4())
+    rng = random.Random(1)
     acked = 0
     while acked < len(EVENTS):
-        start = chance.randint(0, acked)
-        end = chance.randint(start + 1, min(len(EVENTS), acked + 2))
+        start = rng.randint(0, acked)
+        end = rng.randint(start + 1, min(len(EVENTS), acked + 2))
         reply = api.send(pieces, EVENTS[start:end], first=start + 1).json
         acked = max(acked, end)
         assert reply == {"acked": acked}
@@ -39,10 +41,12 @@ def test_repeated_and_overlapping_batches_change_nothing(api):
 
 def test_a_gap_is_refused_with_what_is_held(api):
     run = uuid.uuid4()
-    assert (api.send(run, EVENTS[3:], first=4).json["acked"], api.list("/runs")) == (0, [])
+    assert api.send(run, EVENTS[3:], first=4).json["acked"] == 0
+    assert api.list("/runs") == []
     api.send(run, EVENTS[:2])
     reply = api.send(run, EVENTS[3:], first=4)
-    assert (reply.status, reply.json["acked"]) == (409, 2)
+    assert reply.status == 409
+    assert reply.json["acked"] == 2
 
 
 @pytest.mark.parametrize(
@@ -62,8 +66,10 @@ def test_a_malformed_batch_is_refused_by_line_and_stores_nothing(daemon, line, r
     run = uuid.uuid4()
     daemon.send(run, EVENTS[:1])
     reply = daemon.request("POST", f"/runs/{run}/events", lines(EVENTS[1:3], first=2) + line)
-    assert (reply.status, reply.headers["Content-Type"]) == (400, "application/problem+json")
-    assert reply.json["detail"].startswith("line 3: ") and reason in reply.json["detail"]
+    assert reply.status == 400
+    assert reply.headers["Content-Type"] == "application/problem+json"
+    assert reply.json["detail"].startswith("line 3: ")
+    assert reason in reply.json["detail"]
     assert daemon.get(f"/runs/{run}")["play_count"] == 0
 
 
@@ -85,12 +91,15 @@ def test_a_newer_callbacks_events_and_fields_are_tolerated(api):
 
 def test_an_amendment_moves_a_result_and_its_totals(api):
     run = api.add(EVENTS[:-2])
-    assert (run["status"], run["counts"]["failed"]) == ("running", 1)
+    assert run["status"] == "running"
+    assert run["counts"]["failed"] == 1
     recap = {"web1": {"ok": 2, "changed": 1}, "web2": {"ok": 1, "failed": 0, "rescued": 1}}
     ending = [{"type": "amend", "result": 4, "status": "rescued"}, {"type": "recap", "hosts": recap}]
     api.send(run["uuid"], ending, first=len(EVENTS) - 1)
     run = api.get("/runs/last")
-    assert (run["status"], run["recap_check"], run["counts"]["failed"]) == ("succeeded", "matches", 0)
+    assert run["status"] == "succeeded"
+    assert run["recap_check"] == "matches"
+    assert run["counts"]["failed"] == 0
     assert [result["number"] for result in api.list("/results", status="rescued")] == [4]
     for part in ("plays", "tasks", "hosts"):
         assert api.list(f"/runs/last/{part}")[-1]["counts"]["rescued"] == 1
@@ -124,14 +133,16 @@ def test_a_silent_run_becomes_incomplete_and_a_heartbeat_revives_it(machine, db)
     assert api.get(f"/runs/{run}")["status"] == "incomplete"
     assert api.send(run, []).json == {"acked": 4}
     assert api.get(f"/runs/{run}")["status"] == "running"
-    assert (api.send(uuid.uuid4(), []).json, len(api.list("/runs"))) == ({"acked": 0}, 1)
+    assert api.send(uuid.uuid4(), []).json == {"acked": 0}
+    assert len(api.list("/runs")) == 1
 
 
 def test_a_deleted_run_stays_deleted_and_leaves_no_rows(api, sql):
     source = {"type": "file", "path": "site.yml", "content": "- hosts: all"}
     kept, gone = (api.add([*EVENTS[:-2], source, source | {"path": name, "content": name}]) for name in "ab")
     assert api.request("DELETE", f"/runs/{gone['id']}").status == 204
-    assert (api.request("GET", f"/runs/{gone['id']}").status, api.send(gone["uuid"], EVENTS).status) == (404, 410)
+    assert api.request("GET", f"/runs/{gone['id']}").status == 404
+    assert api.send(gone["uuid"], EVENTS).status == 410
     assert api.get(f"/runs/{kept['id']}/files/1")["content"] == source["content"]
     assert sql("SELECT count(*) FROM files") == [("2",)]
     api.request("DELETE", "/runs/last")
@@ -141,7 +152,8 @@ def test_a_deleted_run_stays_deleted_and_leaves_no_rows(api, sql):
 
 
 def test_sigterm_lets_an_accepted_batch_finish(machine, db):
-    api, body = machine.serve("--db", db), lines(EVENTS).encode()
+    api = machine.serve("--db", db)
+    body = lines(EVENTS).encode()
     connection = http.client.HTTPConnection(api.url.removeprefix("http://"))
     connection.putrequest("POST", f"/api/v1/runs/{uuid.uuid4()}/events")
     connection.putheader("Content-Length", len(body))
@@ -151,16 +163,19 @@ def test_sigterm_lets_an_accepted_batch_finish(machine, db):
     api.process.send_signal(signal.SIGTERM)
     eventually(lambda: "stopping" in api.log.read_text())
     connection.send(body)
-    assert (connection.getresponse().status, api.process.wait()) == (200, 0)
+    assert connection.getresponse().status == 200
+    assert api.process.wait() == 0
     assert machine.json("runs", "--db", db)[0]["status"] == "failed"
 
 
 def test_a_later_format_is_not_refused_for_good(daemon):
     reply = daemon.send(uuid.uuid4(), [{"type": "run_start", "format": 2, "source": "new"}])
-    assert (reply.status, "upgrade" in reply.json["detail"]) == (422, True)
+    assert reply.status == 422
+    assert "upgrade" in reply.json["detail"]
 
 
 def test_series_too_long_to_index_are_cut_and_stay_apart(api):
     hosts = random.Random(1).randbytes(5000).hex()
     one, other = (api.add(playbook_events({}, playbook="site.yml", inventory=hosts + last))["series"] for last in "ab")
-    assert one != other and len(api.list("/runs", series=one)) == 1
+    assert one != other
+    assert len(api.list("/runs", series=one)) == 1

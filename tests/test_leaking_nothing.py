@@ -35,7 +35,7 @@ VAULT_PLAYBOOK = """
 
 
 def readable_content(path):
-    """Every byte of an SQLite file and its WAL, and every compressed value unpacked."""
+    """Returns every byte of an SQLite file and its WAL, and every compressed value unpacked."""
     with contextlib.closing(sqlite3.connect(path)) as connection:
         packed = connection.execute("SELECT data FROM blocks UNION ALL SELECT data FROM files").fetchall()
         raw = b"".join(file.read_bytes() for file in path.parent.glob(f"{path.name}*"))
@@ -43,7 +43,8 @@ def readable_content(path):
 
 
 def test_what_came_from_a_vault_never_reaches_the_journal(each_ansible, machine):
-    folder, password = each_ansible.folder, machine.write("password", "opensesame")
+    folder = each_ansible.folder
+    password = machine.write("password", "opensesame")
     # One process encrypts them all, since starting Ansible is slow.
     whole = {
         "secrets/whole.yml": "whole: planted-whole",
@@ -61,9 +62,9 @@ def test_what_came_from_a_vault_never_reaches_the_journal(each_ansible, machine)
     each_ansible.run("", "encrypt", "--vault-password-file", password, *paths, program="ansible-vault")
 
     def variable(name, indent="  "):
-        return f"{name}: !vault |\n" + "".join(
-            f"{indent}{line}\n" for line in (machine.home / f"{name}.txt").read_text().splitlines()
-        )
+        """Returns the YAML that sets this variable to its encrypted value."""
+        encrypted = (machine.home / f"{name}.txt").read_text()
+        return f"{name}: !vault |\n" + "".join(f"{indent}{line}\n" for line in encrypted.splitlines())
 
     for path, name in [
         ("secrets/inline.yml", "inline"),
@@ -75,25 +76,18 @@ def test_what_came_from_a_vault_never_reaches_the_journal(each_ansible, machine)
         machine.write(folder / path, variable(name))
     machine.write(folder / "host_vars/192.0.2.10.yml", "in_host: in-plain-sight")
     machine.write(folder / "vault.yml", VAULT_PLAYBOOK.format(in_play=variable("in_play", " " * 6)))
-    arguments = [
-        "vault.yml",
-        "--diff",
-        "--vault-password-file",
-        password,
-        "-e",
-        "@extra.yml",
-        "-e",
-        "@../extra_inline.yml",
-    ]
-    output = each_ansible.run("http://127.0.0.1:1", *arguments)
-    assert "playlog: part" not in output and "twice" not in output
+    extra_vars = ["-e", "@extra.yml", "-e", "@../extra_inline.yml"]
+    output = each_ansible.run(
+        "http://127.0.0.1:1", "vault.yml", "--diff", "--vault-password-file", password, *extra_vars
+    )
+    assert "playlog: part" not in output
+    assert "twice" not in output
     [journal] = machine.spool.iterdir()
-    assert [
-        line[max(0, line.index("planted") - 80) :][:160]
-        for line in journal.read_text().splitlines()
-        if "planted" in line
-    ] == []
-    assert "short" not in journal.read_text() and "in-plain-sight" in journal.read_text()
+    leaking_lines = [line for line in journal.read_text().splitlines() if "planted" in line]
+    excerpts = [line[max(0, line.index("planted") - 80) :][:160] for line in leaking_lines]
+    assert excerpts == []
+    assert "short" not in journal.read_text()
+    assert "in-plain-sight" in journal.read_text()
     assert [run["recap_check"] for run in machine.json("import", journal)] == ["matches"]
 
 
@@ -134,9 +128,13 @@ def test_the_daemon_masks_every_source_before_storing(machine):
     log = 'PLAY [a] ***\nTASK [b] ***\nexport TOKEN=planted11\nok: [web1] => (item=password=planted12) => {"db_pass": "planted13", "id": "ACME-4242"}\n'
     reply = daemon.request("POST", "/imports", log)
     [local] = machine.json("import", machine.write("local.log", log + "ok: [web2]\n"))
-    told = json.dumps([reply.json, local, *(daemon.everything(run) for run in daemon.list("/runs"))]).encode()
-    for place in (told, daemon.request("GET", "/runs/1/export").body, readable_content(machine.home / "history.db")):
-        assert b"planted" not in place and b"ACME-4242" not in place and b"ACME-********" in place
+    runs = [daemon.everything(run) for run in daemon.list("/runs")]
+    replies = json.dumps([reply.json, local, *runs]).encode()
+    export = daemon.request("GET", "/runs/1/export").body
+    for place in (replies, export, readable_content(machine.home / "history.db")):
+        assert b"planted" not in place
+        assert b"ACME-4242" not in place
+        assert b"ACME-********" in place
     assert daemon.result(sent)["message"] == "password authentication failed for postgres://ops:********@db/app"
 
 
@@ -147,14 +145,13 @@ def test_redact_applies_todays_rules_to_what_is_stored(machine, db):
     imported, untouched = machine.json("import", "--db", db, log, SAMPLES / "2.9-default-free.log", "--label", "old")
     expected = [json.dumps(daemon.everything(run)).replace("ACME-4242", "********") for run in (imported, untouched)]
     done = machine.run("redact", "--db", db, "--pattern", r"ACME-\d+")
-    assert "in 2 runs" in done.stderr and "Not reached: backups" in done.stderr
+    assert "in 2 runs" in done.stderr
+    assert "Not reached: backups" in done.stderr
     assert [json.dumps(daemon.everything(run)) for run in (imported, untouched)] == expected
     assert daemon.get("/runs/1/files/1")["content"].endswith("ticket: ********\n")
     if "://" not in db:
         assert b"ACME" not in readable_content(machine.home / "history.db")
-    assert (daemon.get("/runs/1"), daemon.send(live["uuid"], leaky_events()).json) == (
-        live,
-        {"acked": len(leaky_events())},
-    )
+    assert daemon.get("/runs/1") == live
+    assert daemon.send(live["uuid"], leaky_events()).json == {"acked": len(leaky_events())}
     assert machine.json("import", "--db", db, log)[0]["outcome"] == "unchanged"
     assert "in 0 runs" in machine.run("redact", "--db", db, "--pattern", r"ACME-\d+").stderr

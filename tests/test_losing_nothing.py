@@ -33,9 +33,14 @@ def address():
 
 @contextlib.contextmanager
 def faulty_daemon(machine, fault, address):
+    """Yields the URL of a daemon that has this fault."""
     released = threading.Event()
+
+    def stall(*_):
+        released.wait(120)
+
     answers = {
-        "slow": lambda *_: released.wait(120) and None,
+        "slow": stall,
         "failing": lambda *_: Reply(500, {}, b'{"detail": "broken"}'),
         "not playlog": lambda *_: Reply(200, {}, b"<html>Welcome</html>"),
         "hanging up": lambda *_: None,
@@ -54,10 +59,13 @@ def faulty_daemon(machine, fault, address):
 def test_a_faulty_daemon_costs_one_warning_and_the_run_waits(ansible, machine, address, fault):
     with faulty_daemon(machine, fault, address) as url:
         output = ansible.run(url, "quick.yml", status=2)
-    [journal], [warning] = machine.spool.iterdir(), warnings(output)
-    assert f"waiting in {journal}" in warning and "Traceback" not in output
+    [journal] = machine.spool.iterdir()
+    [warning] = warnings(output)
+    assert f"waiting in {journal}" in warning
+    assert "Traceback" not in output
     [run] = machine.json("import", journal, "--db", "elsewhere.db")
-    assert (run["status"], run["recap_check"]) == ("failed", "matches")
+    assert run["status"] == "failed"
+    assert run["recap_check"] == "matches"
 
 
 def test_a_run_arrives_when_a_killed_daemon_returns_during_it(ansible, machine, address):
@@ -68,7 +76,8 @@ def test_a_run_arrives_when_a_killed_daemon_returns_during_it(ansible, machine, 
     # A daemon that has lost everything makes the sender go back to the start.
     second = machine.serve("--db", "new.db", listen=address, env={"PLAYLOG_SPOOL_DIR": "none"})
     machine.write("go", "")
-    assert warnings(playbook.communicate()[0]) == [] and playbook.returncode == 0
+    assert warnings(playbook.communicate()[0]) == []
+    assert playbook.returncode == 0
     assert [(run["status"], run["recap_check"]) for run in second.list("/runs")] == [("succeeded", "matches")]
 
 
@@ -92,18 +101,17 @@ def test_a_waiting_journal_arrives_by_itself_and_only_at_its_own_daemon(ansible,
 
 @pytest.mark.parametrize("way", ["next run", "flush"])
 def test_a_journal_refused_for_good_is_set_aside_and_blocks_no_other(ansible, machine, daemon, way):
-    def leave(run, events):
+    def write_journal(run, events):
         owner = {"machine": "elsewhere", "pid": 1, "started": "1"}
         events[0] |= {"uuid": run, "url": daemon.url, "owner": owner}
-        machine.write(
-            machine.spool / f"{run}.jsonl",
-            "".join(json.dumps(json.loads(line), separators=(",", ":")) + "\n" for line in lines(events).splitlines()),
-        )
+        # The callback writes JSON with no spaces.
+        compact = [json.dumps(json.loads(line), separators=(",", ":")) + "\n" for line in lines(events).splitlines()]
+        machine.write(machine.spool / f"{run}.jsonl", "".join(compact))
 
     broken, sound, unfinished = (f"{digit * 8}-0000-4000-8000-000000000000" for digit in "123")
-    leave(broken, [*playbook_events({}, finish=False), {"type": "amend", "result": 7, "status": "ok"}])
-    leave(sound, playbook_events({"Ping": {"web1": "ok"}}))
-    leave(unfinished, playbook_events({}, finish=False))
+    write_journal(broken, [*playbook_events({}, finish=False), {"type": "amend", "result": 7, "status": "ok"}])
+    write_journal(sound, playbook_events({"Ping": {"web1": "ok"}}))
+    write_journal(unfinished, playbook_events({}, finish=False))
     if way == "flush":
         assert "set aside" in machine.run("flush", status=1).stderr
     else:
@@ -142,8 +150,10 @@ def test_trouble_with_the_spool_costs_only_the_recording(ansible, machine, addre
     machine.write("go", "")
     output = playbook.communicate()[0]
     [warning] = warnings(output)
-    assert (playbook.returncode, output.count('"msg": "after"')) == (0, 3)
-    assert "recording stopped" in warning and ("spool_limit_mb" in warning) == (fault == "over its cap")
+    assert playbook.returncode == 0
+    assert output.count('"msg": "after"') == 3
+    assert "recording stopped" in warning
+    assert ("spool_limit_mb" in warning) == (fault == "over its cap")
     if fault == "disk full":
         assert [(run["status"], run["counts"]["ok"]) for run in machine.json("import", journal)] == [("incomplete", 3)]
 
@@ -155,7 +165,9 @@ def test_ctrl_c_aborts_the_run(each_ansible, machine, daemon):
     assert playbook.wait() == 99
     machine.write("go", "")
     run = daemon.get("/runs/last")
-    assert (run["status"], run["counts"]["ok"], run["error"]) == ("aborted", 3, "User interrupted execution")
+    assert run["status"] == "aborted"
+    assert run["counts"]["ok"] == 3
+    assert run["error"] == "User interrupted execution"
 
 
 @pytest.mark.parametrize("killer", [signal.SIGTERM, signal.SIGKILL])
@@ -167,7 +179,9 @@ def test_a_killed_controller_leaves_an_incomplete_run_with_all_that_it_journalle
     machine.write("go", "")
     daemon = machine.serve("--incomplete-after", 1, listen=address)
     [run] = eventually(lambda: daemon.list("/runs", status="incomplete"))
-    assert (run["counts"]["ok"], run["ended_at"], list(machine.spool.iterdir())) == (3, None, [])
+    assert run["counts"]["ok"] == 3
+    assert run["ended_at"] is None
+    assert list(machine.spool.iterdir()) == []
 
 
 def test_heartbeats_keep_a_silent_task_running(ansible, machine):
@@ -186,30 +200,34 @@ def test_a_daemon_with_a_full_disk_refuses_answers_queries_and_resumes(machine, 
     daemon.add(playbook_events({}))
     size = (machine.home / ".local/share/playlog/playlog.db-wal").stat().st_size
     resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
-    run, events = (
-        uuid.uuid4(),
-        playbook_events({"Dump": {"web1": {"status": "ok", "payload": random.Random(1).randbytes(size).hex()}}}),
-    )
+    run = uuid.uuid4()
+    incompressible = random.Random(1).randbytes(size).hex()
+    events = playbook_events({"Dump": {"web1": {"status": "ok", "payload": incompressible}}})
     refused = daemon.send(run, events)
-    assert (refused.status, refused.headers["Retry-After"], len(daemon.list("/runs"))) == (503, "2", 1)
+    assert refused.status == 503
+    assert refused.headers["Retry-After"] == "2"
+    assert len(daemon.list("/runs")) == 1
     resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY, resource.RLIM_INFINITY))
     assert daemon.send(run, events).json == {"acked": len(events)}
 
 
 def test_each_acknowledged_event_is_found_once_after_fifty_kills_under_eight_senders(machine, db, address):
-    api, done = Api(f"http://{address}"), threading.Event()
+    api = Api(f"http://{address}")
+    done = threading.Event()
     start = playbook_events({"Count": {}}, finish=False)
 
     def result(seq):
         return {"type": "result", "task": 1, "host": f"web{seq % 7}", "status": "ok", "payload": {"msg": str(seq)}}
 
     def keep_sending(seed):
-        chance, run, acked = random.Random(seed), uuid.uuid4(), 0
+        """Sends one run in batches of random size, of which some repeat acknowledged events."""
+        rng = random.Random(seed)
+        run = uuid.uuid4()
+        acked = 0
         while not done.is_set():
-            first = max(1, acked + 1 - chance.choice([0, 0, 0, 3, 10]))
+            first = max(1, acked + 1 - rng.choice([0, 0, 0, 3, 10]))
             events = [
-                start[seq - 1] if seq <= len(start) else result(seq)
-                for seq in range(first, first + chance.randint(1, 12))
+                start[seq - 1] if seq <= len(start) else result(seq) for seq in range(first, first + rng.randint(1, 12))
             ]
             try:
                 reply = api.send(run, events, first)
@@ -217,23 +235,22 @@ def test_each_acknowledged_event_is_found_once_after_fifty_kills_under_eight_sen
                 done.wait(0.01)
                 continue
             # A 409 or a lower number would mean that something acknowledged was lost.
-            assert reply.status == 200 and reply.json["acked"] >= max(acked, first + len(events) - 1), reply.body
+            assert reply.status == 200, reply.body
+            assert reply.json["acked"] >= max(acked, first + len(events) - 1), reply.body
             acked = reply.json["acked"]
         return run, acked
 
     def batches_taken(daemon):
-        return int(
-            re.search(r"^playlog_batches_total (\d+)", daemon.request("GET", "/metrics", root="").body.decode(), re.M)[
-                1
-            ]
-        )
+        sample = re.search(r"^playlog_batches_total (\d+)", daemon.metrics(), re.M)
+        return int(sample[1])
 
-    chance = random.Random(0)
+    rng = random.Random(0)
     with ThreadPoolExecutor(8) as pool:
         senders = [pool.submit(keep_sending, seed) for seed in range(8)]
         try:
             for _ in range(50):
-                daemon, wanted = machine.serve("--db", db, listen=address), chance.randint(1, 20)
+                daemon = machine.serve("--db", db, listen=address)
+                wanted = rng.randint(1, 20)
                 eventually(lambda daemon=daemon, wanted=wanted: batches_taken(daemon) >= wanted)
                 daemon.kill()
         finally:
@@ -241,5 +258,6 @@ def test_each_acknowledged_event_is_found_once_after_fifty_kills_under_eight_sen
     machine.serve("--db", db, listen=address)
     for run, acked in (sender.result() for sender in senders):
         stored = [int(result["message"]) for result in api.list(f"/runs/{run}/results")]
-        assert stored == list(range(len(start) + 1, len(start) + 1 + len(stored))) and stored[-1] >= acked
+        assert stored == list(range(len(start) + 1, len(start) + 1 + len(stored)))
+        assert stored[-1] >= acked
         assert sum(host["counts"]["ok"] for host in api.list(f"/runs/{run}/hosts")) == len(stored)

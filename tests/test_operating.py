@@ -13,10 +13,12 @@ from support import eventually
 from support.api import playbook_events
 from support.environments import environment
 
+MIB = 1024 * 1024
 
-def add_run(api, days_ago, status="ok", **facts):
+
+def add_run(api, days_ago, status="ok", **metadata):
     at = datetime.datetime.now(datetime.UTC) - datetime.timedelta(days=days_ago)
-    return api.add(playbook_events({"Ping": {"web1": status}}, at=at.isoformat(), **facts))["id"]
+    return api.add(playbook_events({"Ping": {"web1": status}}, at=at.isoformat(), **metadata))["id"]
 
 
 def test_a_flag_beats_a_variable_and_a_variable_beats_the_file(machine):
@@ -29,7 +31,7 @@ def test_a_flag_beats_a_variable_and_a_variable_beats_the_file(machine):
 
 
 @pytest.mark.parametrize(
-    ("text", "said"),
+    ("text", "message"),
     [
         ('lisen = "127.0.0.1:0"', "config.toml:1: unknown field `lisen`"),
         ('[retention]\nmax_aeg = "9d"', "config.toml:2: unknown field `max_aeg`"),
@@ -38,50 +40,47 @@ def test_a_flag_beats_a_variable_and_a_variable_beats_the_file(machine):
         ('\ndb = "postgres://ops:hunter2@db/history', "config.toml:2: "),
     ],
 )
-def test_a_fault_in_the_configuration_is_named(machine, text, said):
+def test_a_fault_in_the_configuration_is_named(machine, text, message):
     refusal = machine.run("serve", "--config", machine.write("config.toml", text), status=2).stderr
-    assert said in refusal and "hunter2" not in refusal
+    assert message in refusal
+    assert "hunter2" not in refusal
 
 
 def test_retention_spares_failed_labelled_and_running_runs(machine, api, db):
-    old, failed, ancient_failure = (
-        add_run(api, 40, name="a"),
-        add_run(api, 41, "failed", name="a"),
-        add_run(api, 400, "failed", name="a"),
-    )
+    old = add_run(api, 40, name="a")
+    failed = add_run(api, 41, "failed", name="a")
+    ancient_failure = add_run(api, 400, "failed", name="a")
     add_run(api, 500, name="a", labels=["keep"])
     add_run(api, 500, name="a", finish=False)
-    second, _, _, no_series = (
-        add_run(api, 2, name="a"),
-        add_run(api, 1, name="a"),
-        add_run(api, 3, name="b"),
-        add_run(api, 50),
-    )
+    second = add_run(api, 2, name="a")
+    add_run(api, 1, name="a")
+    add_run(api, 3, name="b")
+    no_series = add_run(api, 50)
 
-    def going(*rules):
+    def pruned(*rules):
         return [run["id"] for run in machine.json("prune", "--db", db, *rules)]
 
     assert "no rule is set" in machine.run("prune", "--db", db, status=2).stderr
-    assert going("--dry-run", "--max-age", "30d") == [old, failed, ancient_failure, no_series]
-    assert going("--dry-run", "--runs-per-series", 1, "--failed-max-age", "1y") == [old, ancient_failure, second]
+    assert pruned("--dry-run", "--max-age", "30d") == [old, failed, ancient_failure, no_series]
+    assert pruned("--dry-run", "--runs-per-series", 1, "--failed-max-age", "1y") == [old, ancient_failure, second]
     assert len(api.list("/runs")) == 9
-    assert going("--max-age", "30d", "--failed-max-age", "1y") == [old, ancient_failure, no_series]
-    assert (len(api.list("/runs")), going("--max-age", "30d", "--failed-max-age", "1y")) == (6, [])
+    assert pruned("--max-age", "30d", "--failed-max-age", "1y") == [old, ancient_failure, no_series]
+    assert len(api.list("/runs")) == 6
+    assert pruned("--max-age", "30d", "--failed-max-age", "1y") == []
 
 
 def test_the_daemon_prunes_by_itself_and_gives_the_space_back(machine):
-    daemon, chance = machine.serve("--db", "history.db"), random.Random(1)
+    daemon = machine.serve("--db", "history.db")
+    rng = random.Random(1)
     for _ in range(10):
-        add_run(daemon, 40, {"status": "ok", "payload": chance.randbytes(1 << 20).hex()})
+        add_run(daemon, 40, {"status": "ok", "payload": rng.randbytes(MIB).hex()})
     kept = add_run(daemon, 1)
     daemon.kill()
-    assert (
-        len(machine.json("runs", "--db", "history.db")) == 11
-        and (machine.home / "history.db").stat().st_size > 10 << 20
-    )
+    assert len(machine.json("runs", "--db", "history.db")) == 11
+    assert (machine.home / "history.db").stat().st_size > 10 * MIB
     daemon = machine.serve("--config", machine.write("config.toml", 'db = "history.db"\nretention.max_age = "30d"'))
     eventually(lambda: [run["id"] for run in daemon.list("/runs")] == [kept])
-    eventually(lambda: (machine.home / "history.db").stat().st_size < 1 << 20)
+    eventually(lambda: (machine.home / "history.db").stat().st_size < MIB)
 
 
 def test_a_backup_of_a_live_database_is_whole_and_private(machine, daemon):
@@ -96,10 +95,10 @@ def test_a_backup_of_a_live_database_is_whole_and_private(machine, daemon):
 
 def test_metrics_give_each_series_last_run_within_a_bound(api):
     def samples():
-        text = api.request("GET", "/metrics", root="").body.decode()
+        """Maps each sample's name, followed by the values of its labels, to its value."""
         return {
             (sample.name, *sample.labels.values()): sample.value
-            for family in text_string_to_metric_families(text)
+            for family in text_string_to_metric_families(api.metrics())
             for sample in family.samples
         }
 
@@ -108,30 +107,26 @@ def test_metrics_give_each_series_last_run_within_a_bound(api):
     api.add(playbook_events({"Ping": {"web1": "failed"}}, at="2999-01-01T00:00:00Z", name=odd))
     add_run(api, 0, finish=False, name=odd)
     found = samples()
-    assert (found["playlog_last_run_status", odd, "failed"], found["playlog_last_run_status", odd, "succeeded"]) == (
-        1,
-        0,
-    )
-    assert (found["playlog_last_run_timestamp_seconds", odd], found["playlog_last_run_duration_seconds", odd]) == (
-        32472144000,
-        0,
-    )
-    assert (found["playlog_runs_running",], found["playlog_database_up",], found["playlog_batches_total",]) == (1, 1, 3)
+    assert found["playlog_last_run_status", odd, "failed"] == 1
+    assert found["playlog_last_run_status", odd, "succeeded"] == 0
+    assert found["playlog_last_run_timestamp_seconds", odd] == 32472144000
+    assert found["playlog_last_run_duration_seconds", odd] == 0
+    assert found["playlog_runs_running",] == 1
+    assert found["playlog_database_up",] == 1
+    assert found["playlog_batches_total",] == 3
     for number in range(205):
         api.send(uuid.uuid4(), playbook_events({}, name=f"{'long' * 100}{number}"))
     assert sum(name == "playlog_last_run_timestamp_seconds" for name, *_ in samples()) == 200
 
 
 def test_doctor_finds_each_reason_why_a_run_is_not_recorded(each_ansible, machine, daemon):
-    config, plugin = each_ansible.folder / "ansible.cfg", machine.home / ".ansible/plugins/callback/playlog.py"
+    config = each_ansible.folder / "ansible.cfg"
+    plugin = machine.home / ".ansible/plugins/callback/playlog.py"
     env = each_ansible.env | {"ANSIBLE_CONFIG": config}
 
     def problems(status=1):
-        return [
-            line
-            for line in machine.run("doctor", env=env, status=status).stdout.splitlines()
-            if not line.startswith("ok")
-        ]
+        report = machine.run("doctor", env=env, status=status).stdout
+        return [line for line in report.splitlines() if not line.startswith("ok")]
 
     token = machine.run("token", "create", "ci", "--scope", "write").stdout.strip()
     enabling = config.read_text()
@@ -141,7 +136,8 @@ def test_doctor_finds_each_reason_why_a_run_is_not_recorded(each_ansible, machin
     config.write_text(f"{enabling}[callback_playlog]\nurl = {daemon.url}\n")
     plugin.write_text(re.sub(r"^VERSION = .*", 'VERSION = "0.0.9"', plugin.read_text(), flags=re.M))
     outdated, refused = problems()
-    assert "version 0.0.9, older than" in outdated and "playlog token create" in refused
+    assert "version 0.0.9, older than" in outdated
+    assert "playlog token create" in refused
 
     config.write_text("[callback_playlog]\nurl = http://127.0.0.1:1\n")
     plugin.unlink()
@@ -155,17 +151,15 @@ def test_no_request_made_from_the_openapi_document_gets_a_server_error(machine, 
         add_run(api, days, "failed", name="a")
     command = [environment("fuzzer") / "bin/schemathesis", "run", f"{api.url}/api/v1/openapi.json", "--url", api.url]
     options = [
-        "--checks",
-        "not_a_server_error",
-        "--seed",
-        "1",
-        "--max-examples",
-        "15",
-        "--phases",
-        "coverage,fuzzing",
+        "--checks=not_a_server_error",
+        "--seed=1",
+        "--max-examples=15",
+        "--phases=coverage,fuzzing",
         "--no-color",
+        # A stream's reply does not end.
         "--exclude-path=/api/v1/stream",
         "--exclude-path=/api/v1/runs/{run}/stream",
     ]
     done = subprocess.run([*command, *options], cwd=machine.home, env=machine.env, capture_output=True, text=True)
-    assert done.returncode == 0 and "Test cases" in done.stdout, done.stdout[-5000:]
+    assert done.returncode == 0, done.stdout[-5000:]
+    assert "Test cases" in done.stdout, done.stdout[-5000:]

@@ -50,7 +50,8 @@ def test_the_wheel_alone_records_and_imports(package, ansible, machine):
     (machine.home / ".ansible/plugins/callback/playlog.py").unlink()
     machine.run("setup")
     run = ansible.record(machine.serve(), "quick.yml", status=2)
-    assert (run["recap_check"], run["callback_version"]) == ("matches", VERSION)
+    assert run["recap_check"] == "matches"
+    assert run["callback_version"] == VERSION
     assert machine.json("import", SAMPLES / "2.22-default-site.log")[0]["recap_check"] == "matches"
 
 
@@ -86,4 +87,5 @@ def test_the_monitoring_examples_use_metrics_that_exist(daemon, example):
     text = (ROOT / "packaging/monitoring" / example).read_text()
     used = set(re.findall(r"playlog_\w+", text))
     served = set(re.findall(r"^\w+", daemon.metrics(), re.M))
-    assert used and used <= served
+    assert used
+    assert used <= served

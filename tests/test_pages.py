@@ -10,7 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 from support import SAMPLES, eventually, missing
 from support.api import playbook_events
 
-QUIET = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
+CHROMIUM_FLAGS = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
 RUN_VIEWS = ["", "/tasks", "/results", "/hosts", "/grid", "/console", "/details", "/diff"]
 expect.set_options(timeout=30_000)
 
@@ -18,16 +18,25 @@ expect.set_options(timeout=30_000)
 @pytest.fixture(scope="module")
 def browser():
     with sync_playwright() as playwright:
-        path = shutil.which("chromium") or missing("there is no chromium on PATH")
-        yield playwright.chromium.launch(executable_path=path, args=QUIET.split())
+        path = shutil.which("chromium")
+        if not path:
+            missing("there is no chromium on PATH")
+        yield playwright.chromium.launch(executable_path=path, args=CHROMIUM_FLAGS.split())
 
 
 @pytest.fixture
 def page(request, browser):
+    """A page in a new browser context. An indirect parameter gives the context's options."""
+    errors = []
+
+    def on_console(message):
+        if message.type == "error":
+            errors.append(message.text)
+
     with browser.new_context(**getattr(request, "param", {})) as context:
         page = context.new_page()
-        page.errors = []
-        page.on("console", lambda message: message.type == "error" and page.errors.append(message.text))
+        page.errors = errors
+        page.on("console", on_console)
         page.on("pageerror", lambda error: page.errors.append(error))
         yield page
         assert page.errors == []
@@ -69,9 +78,8 @@ def test_search_filter_and_compare(recorded_nights, page):
     page.keyboard.press("Enter")
     expect(page.locator("mark")).to_have_text(["timed out"] * 2)
     assert page.url.endswith("/search?q=%22timed+out%22")
-    assert (
-        len(page.request.get(page.get_by_role("link", name="JSON").evaluate("link => link.href")).json()["items"]) == 2
-    )
+    json_url = page.get_by_role("link", name="JSON").evaluate("link => link.href")
+    assert len(page.request.get(json_url).json()["items"]) == 2
 
     page.goto(f"{recorded_nights.url}/runs/last")
     page.get_by_label("Host").fill("192.*")
@@ -90,23 +98,20 @@ def test_every_link_leads_somewhere_and_no_page_is_wider_than_a_phone(machine, r
     machine.run("import", SAMPLES / "2.22-default-site.log", SAMPLES / "2.19-default-typo.log")
     views = [f"/runs/{run}{view}" for run in (12, 13, 14) for view in RUN_VIEWS]
     others = "/ /hosts /hosts/web-01 /hosts/web-01/facts /tasks?task=Warm+cache /search?q=port /insights /upload"
+    all_links = "[...document.querySelectorAll('a[href]')].map(a => new URL(a.getAttribute('href'), location).href)"
     links = set()
     for path in [*views, *others.split(), "/runs/12/results/4", "/runs/12/files/1"]:
         assert page.goto(recorded_nights.url + path).ok, path
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
-        links |= set(
-            page.evaluate(
-                "[...document.querySelectorAll('a[href]')].map(a => new URL(a.getAttribute('href'), location).href)"
-            )
-        )
+        links.update(page.evaluate(all_links))
     assert len(links) > 200
     for link in links:
-        assert link.startswith(recorded_nights.url) and html(
-            recorded_nights, link.removeprefix(recorded_nights.url).split("#")[0]
-        )
+        assert link.startswith(recorded_nights.url)
+        path_and_query = link.removeprefix(recorded_nights.url).partition("#")[0]
+        assert html(recorded_nights, path_and_query)
 
 
-def test_an_empty_history_tells_how_to_begin_and_takes_a_log(daemon, page):
+def test_an_empty_history_shows_how_to_begin_and_takes_a_log(daemon, page):
     page.goto(daemon.url)
     expect(page.locator("#welcome")).to_contain_text(
         re.compile(f"playlog setup --url {daemon.url}.*callbacks_enabled", re.S)
@@ -139,20 +144,16 @@ def test_signing_in_leads_back_and_its_cookie_can_only_read(machine, daemon, pag
     page.keyboard.press("Enter")
     expect(page.get_by_role("heading", level=1)).to_contain_text("nightly")
     [cookie] = page.context.cookies()
-    assert (cookie["httpOnly"], cookie["sameSite"]) == (True, "Lax")
-    assert [page.request.fetch(f"{daemon.url}/api/v1/runs/1", method=verb).status for verb in ("GET", "DELETE")] == [
-        200,
-        401,
-    ]
+    assert cookie["httpOnly"] is True
+    assert cookie["sameSite"] == "Lax"
+    statuses = [page.request.fetch(f"{daemon.url}/api/v1/runs/1", method=verb).status for verb in ("GET", "DELETE")]
+    assert statuses == [200, 401]
     page.get_by_role("button", name="Sign out").click()
     expect(page.get_by_label("Token")).to_be_visible()
     assert page.context.cookies() == []
     for target in ("//example.invalid", "https://example.invalid", "%0d%0aSet-Cookie:x"):
-        assert (
-            daemon.request("POST", "/sign-in", f"token={admin}&next={target}", root="")
-            .headers["Location"]
-            .startswith("./")
-        )
+        reply = daemon.request("POST", "/sign-in", f"token={admin}&next={target}", root="")
+        assert reply.headers["Location"].startswith("./")
 
 
 def test_a_live_run_updates_without_losing_what_was_typed(machine, daemon, ansible, page):
@@ -171,73 +172,66 @@ def test_a_live_run_updates_without_losing_what_was_typed(machine, daemon, ansib
     expect(page.get_by_label("Host")).to_have_value("web")
 
 
-def test_markup_in_every_field_stays_text(machine, api, page):
-    def sly(field):
-        return f"""{field}"'><i data-sly>{{{{7*7}}}}</title></pre><script>alert(1)</script>"""
+def markup(field):
+    """Returns the field's name followed by text that would inject HTML, a script or a template if it were not escaped."""
+    return f"""{field}"'><i data-injected>{{{{7*7}}}}</title></pre><script>alert(1)</script>"""
 
-    facts = "name playbook inventory host_limit controller user ansible_version python_version callback_version git_remote git_commit git_branch"
-    facts = {name: sly(name) for name in facts.split()} | {
-        "labels": [sly("label")],
-        "tags": [sly("tag")],
-        "ci_url": "javascript:alert(1)//://",
-    }
-    payload = {name: sly(name) for name in ("msg", "stdout", "stderr", sly("key"))}
-    payload["ansible_facts"] = {"ansible_distribution": sly("fact"), sly("fact name"): [1]}
-    item = {"label": sly("item"), "status": "failed", "payload": payload, "delegated_to": sly("delegate")}
+
+def events_full_of_markup(day, status):
+    """Returns a run with one result, and with markup in every field that a page may show."""
+    text_fields = "name playbook inventory host_limit controller user ansible_version python_version callback_version git_remote git_commit git_branch"
+    metadata = {name: markup(name) for name in text_fields.split()}
+    metadata["labels"] = [markup("label")]
+    metadata["tags"] = [markup("tag")]
+    metadata["ci_url"] = "javascript:alert(1)//://"
+    metadata["arguments"] = {markup("option"): markup(day)}
+
+    at = f"2024-05-0{day}T09:00:00Z"
+    payload = {name: markup(name) for name in ("msg", "stdout", "stderr", markup("key"))}
+    payload["ansible_facts"] = {"ansible_distribution": markup("fact"), markup("fact name"): [1]}
+    item = {"label": markup("item"), "status": "failed", "payload": payload, "delegated_to": markup("delegate")}
     result = {
         "payload": payload,
         "items": [item],
         "retries": [{"payload": payload}],
-        "diff": "+" + sly("diff"),
+        "diff": "+" + markup("diff"),
         "facts": True,
+        "status": status,
+        "delegated_to": markup("delegate"),
+        "at": at.replace("00Z", "09Z"),
     }
+
+    start, play, task, *rest = playbook_events({markup("task"): {markup("host"): result}}, at, **metadata)
+    play["name"] = markup("play")
+    task.update(path=markup("path"), line=1, role=markup("role"), action=markup("action"), tags=[markup("task tag")])
+    notice = {"type": "notice", "level": markup("level"), "text": markup("notice")}
+    record = {"type": "record", "key": markup("record"), "value": markup("value")}
+    file = {"type": "file", "path": markup("path"), "content": markup(f"source{day}")}
+    return [start, play, task, notice, record, file, *rest]
+
+
+def test_markup_in_every_field_stays_text(machine, api, page):
     for day, status in enumerate(["changed"] * 3 + ["failed"], 1):
-        at = f"2024-05-0{day}T09:00:00Z"
-        hosts = {
-            sly("host"): result | {"status": status, "delegated_to": sly("delegate"), "at": at.replace("00Z", "09Z")}
-        }
-        start, play, task, *rest = playbook_events(
-            {sly("task"): hosts}, at, arguments={sly("option"): sly(day)}, **facts
-        )
-        task |= {
-            "path": sly("path"),
-            "line": 1,
-            "role": sly("role"),
-            "action": sly("action"),
-            "tags": [sly("task tag")],
-        }
-        attached = [
-            {"type": "notice", "level": sly("level"), "text": sly("notice")},
-            {"type": "record", "key": sly("record"), "value": sly("value")},
-        ]
-        api.add(
-            [
-                start,
-                play | {"name": sly("play")},
-                task,
-                *attached,
-                {"type": "file", "path": sly("path"), "content": sly(f"source{day}")},
-                *rest,
-            ]
-        )
-    api.add([*playbook_events({}, finish=False), {"type": "run_end", "ending": "aborted", "error": sly("error")}])
+        api.add(events_full_of_markup(day, status))
+    api.add([*playbook_events({}, finish=False), {"type": "run_end", "ending": "aborted", "error": markup("error")}])
     export = machine.write("report.html", machine.run("export", 4, "--format", "html", "--url", api.url).stdout)
 
     page.goto(f"{api.url}/hosts")
     follow(page, 'host"')
-    paths = [
-        f"/runs/4{view}" for view in [*RUN_VIEWS, "/results/1", "/files/1"]
-    ] + "/ /hosts /tasks /insights /runs/5".split()
-    paths += [f"/search?q={sly('stdout')}", f"/?user={sly('user')}&status=failed", f"/sign-in?next={sly('next')}"]
+    paths = [f"/runs/4{view}" for view in [*RUN_VIEWS, "/results/1", "/files/1"]]
+    paths += ["/", "/hosts", "/tasks", "/insights", "/runs/5"]
+    paths += [
+        f"/search?q={markup('stdout')}",
+        f"/?user={markup('user')}&status=failed",
+        f"/sign-in?next={markup('next')}",
+    ]
     shown = ""
     for address in [page.url, f"{page.url}/facts", export.as_uri(), *(api.url + path for path in paths)]:
         assert page.goto(address).ok, address
-        assert page.locator("[data-sly], body script, [href^=javascript]").count() == 0, address
+        assert page.locator("[data-injected], body script, [href^=javascript]").count() == 0, address
         shown += page.locator("body").text_content()
-    fields = "label tag host task play role action path option notice record value source4 error item delegate diff fact key msg stdout stderr"
-    assert [
-        field for field in [*fields.split(), "name", "playbook", "user", "controller"] if sly(field) not in shown
-    ] == []
+    fields = "label tag host task play role action path option notice record value source4 error item delegate diff fact key msg stdout stderr name playbook user controller"
+    assert [field for field in fields.split() if markup(field) not in shown] == []
 
 
 def test_a_result_shows_its_run_its_task_and_its_whole_payload(default_site_recording, page):
@@ -252,14 +246,14 @@ def test_a_result_shows_its_run_its_task_and_its_whole_payload(default_site_reco
         "User": run["user"],
         "Ansible": run["ansible_version"],
         "Python": run["python_version"],
-    }
-    expected |= {
         "Callback": run["callback_version"],
         "Labels": "prod",
         "Play": result["play"],
         "Action": result["action"],
+        "Path": f"{result['path']}:{result['line']}",
+        "Host": "web-01",
+        "Delegated to": result["delegated_to"],
     }
-    expected |= {"Path": f"{result['path']}:{result['line']}", "Host": "web-01", "Delegated to": result["delegated_to"]}
     assert {name: shown[name] for name in expected} == expected
     assert re.fullmatch(r"4 hosts, \d+ plays, \d+ tasks, \d+ results, \d+ files, \d+ records?", shown["Size"])
 
@@ -275,42 +269,30 @@ def test_the_end_of_long_output_is_on_the_first_screen_and_a_first_run_claims_no
     follow(page, "Build")
     output = page.locator(".output").last
     expect(output).to_be_in_viewport(ratio=1)
-    assert (
-        abs(output.evaluate("box => box.getBoundingClientRect().bottom - box.lastChild.getBoundingClientRect().bottom"))
-        < 20
-    )
+    gap = output.evaluate("box => box.getBoundingClientRect().bottom - box.lastChild.getBoundingClientRect().bottom")
+    assert abs(gap) < 20
 
 
 def test_pages_stay_small_and_the_export_keeps_every_failure_and_change(machine, daemon):
     def outcome(task, host):
-        return (
-            {"status": "failed", "message": f"code {host} " + "<" * 900}
-            if task == 199
-            else "changed"
-            if (task * host) % 31 == 1
-            else "ok"
-        )
+        if task == 199:
+            return {"status": "failed", "message": f"code {host} " + "<" * 900}
+        if (task * host) % 31 == 1:
+            return "changed"
+        return "ok"
 
-    hosts = range(500)
-    run = daemon.add(
-        playbook_events(
-            {f"Step {task} " + "&" * 300: {f"node{host}": outcome(task, host) for host in hosts} for task in range(200)}
-        )
-    )
+    tasks = {}
+    for task in range(200):
+        tasks[f"Step {task} " + "&" * 300] = {f"node{host}": outcome(task, host) for host in range(500)}
+    run = daemon.add(playbook_events(tasks))
     bulky = {
         "status": "failed",
         "payload": {"stdout": "<\n" * 500_000},
         "items": [{"status": "ok", "payload": {"x": "'" * 9000}}] * 300,
     }
     daemon.send(uuid.uuid4(), playbook_events({"Bulky": {"node1": bulky}}))
-    for path in [
-        *(f"/runs/1{view}" for view in RUN_VIEWS),
-        "/",
-        "/search?q=code",
-        "/hosts",
-        "/tasks",
-        "/runs/2/results/1",
-    ]:
+    run_views = [f"/runs/1{view}" for view in RUN_VIEWS]
+    for path in [*run_views, "/", "/search?q=code", "/hosts", "/tasks", "/runs/2/results/1"]:
         assert len(html(daemon, path).encode()) < 300_000, path
     report = machine.run("export", 1, "--format", "html").stdout
     assert len(re.findall(r' id="r\d+"', report)) == run["counts"]["failed"] + run["counts"]["changed"] > 3000
@@ -328,6 +310,7 @@ def test_a_log_becomes_a_report_that_needs_nothing_else(machine, page):
 
 def test_a_refusal_is_a_page_for_a_browser_and_a_problem_for_a_program(daemon):
     as_page = daemon.request("GET", "/runs/7", headers={"Accept": "text/html"}, root="")
-    assert (as_page.status, b"<pre>there is no run 7" in as_page.body) == (404, True)
+    assert as_page.status == 404
+    assert b"<pre>there is no run 7" in as_page.body
     assert "default-src 'none'" in as_page.headers["Content-Security-Policy"]
     assert daemon.request("GET", "/runs/7", root="").json["detail"] == "there is no run 7"

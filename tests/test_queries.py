@@ -17,14 +17,8 @@ def history(api):
     api.add(playbook_events(first, at="2024-05-01T23:00:00Z", labels=["prod", "eu"], **site))
     latest = {"web : Install nginx": {"web-1": "unreachable", "db-1": "ignored"}}
     api.add(playbook_events(latest, at=now, labels=["prod"], check_mode=True, finish=False, **site))
-    api.add(
-        playbook_events(
-            {"Back up": {"db-1": "ok", "web_2": "skipped"}},
-            at="2024-04-01T00:00:00Z",
-            playbook="/srv/offsite.yml",
-            name="nightly",
-        )
-    )
+    oldest = {"Back up": {"db-1": "ok", "web_2": "skipped"}}
+    api.add(playbook_events(oldest, at="2024-04-01T00:00:00Z", playbook="/srv/offsite.yml", name="nightly"))
     return api
 
 
@@ -83,15 +77,16 @@ def test_hosts_show_their_latest_state(history):
 
 
 def test_paging_gives_each_item_once_while_history_grows(history):
-    history.add(
-        playbook_events({"Ping": {f"node{number:03}": "ok" for number in range(300)}}, at="2024-04-01T00:00:00Z")
-    )
+    hosts = {f"node{number:03}": "ok" for number in range(300)}
+    history.add(playbook_events({"Ping": hosts}, at="2024-04-01T00:00:00Z"))
     for path in ("/runs", "/tasks", "/runs/1/results", "/runs/1/tasks", "/runs/1/hosts"):
         assert history.list(path, limit=1) == history.list(path), path
     for path in ("/results", "/hosts"):
         assert history.list(path, limit=7) == history.list(path), path
-    assert (len(history.list("/hosts")), len(history.get("/results")["items"])) == (303, 100)
-    before, page = history.list("/runs"), history.get("/runs", limit=2)
+    assert len(history.list("/hosts")) == 303
+    assert len(history.get("/results")["items"]) == 100
+    before = history.list("/runs")
+    page = history.get("/runs", limit=2)
     history.add(playbook_events({}, at="2999-01-01T00:00:00Z"))
     assert page["items"] + history.list("/runs", cursor=page["next"]) == before
 
@@ -113,8 +108,10 @@ def test_a_bad_request_names_its_fault(history):
         ("/nowhere", {}, 404, "nowhere"),
     ]:
         reply = history.request("GET", path, **query)
-        assert (reply.status, reply.headers["Content-Type"]) == (status, "application/problem+json"), path
-        assert named in reply.json["detail"] and reply.json["status"] == status
+        assert reply.status == status, path
+        assert reply.headers["Content-Type"] == "application/problem+json", path
+        assert named in reply.json["detail"]
+        assert reply.json["status"] == status
 
 
 def test_a_name_and_labels_can_be_changed(history):
@@ -139,7 +136,8 @@ def test_the_views_serve_plain_sql(history, sql):
         ("4", "Deploy", "Start", "db-1", "failed", "no space"),
     ]
     [(status, failed, started)] = sql("SELECT status, failed, started_at FROM playlog_runs WHERE id = 1")
-    assert (status, failed) == ("failed", "1")
+    assert status == "failed"
+    assert failed == "1"
     assert datetime.datetime.fromisoformat(started) == datetime.datetime(2024, 5, 1, 23, tzinfo=datetime.UTC)
     assert sql("SELECT run_id FROM playlog_labels WHERE label = 'eu'") == [("1",)]
 
@@ -149,23 +147,37 @@ def test_the_openapi_document_describes_what_the_routes_give(history):
     schemas = document["components"]["schemas"]
 
     def fields(schema):
-        schema = schemas[schema["$ref"].rpartition("/")[2]] if "$ref" in schema else schema
-        return schema.get("properties", {}) | {
-            name: kind for part in schema.get("allOf", ()) for name, kind in fields(part).items()
-        }
+        """Returns a schema's properties, with those of the schemas that it refers to or is composed of."""
+        if "$ref" in schema:
+            schema = schemas[schema["$ref"].rpartition("/")[2]]
+        properties = dict(schema.get("properties", {}))
+        for part in schema.get("allOf", ()):
+            properties |= fields(part)
+        return properties
 
     checked = 0
     for path, operations in document["paths"].items():
-        content = operations.get("get", {"responses": {}})["responses"].get("200", {}).get("content", {})
-        if "application/json" in content:
-            target = path.format(run=1, number=1, name="db-1") + ("?against=2" if path.endswith("diff") else "")
-            if (reply := history.request("GET", target, root="")).status != 200:
-                continue
-            described, body = fields(content["application/json"]["schema"]), reply.json
-            if "next" in body and body["items"]:
-                described, body = fields(described["items"]["items"]), body["items"][0]
-            assert set(body) == set(described), path
-            checked += 1
+        if "get" not in operations:
+            continue
+        content = operations["get"]["responses"].get("200", {}).get("content", {})
+        if "application/json" not in content:
+            continue
+
+        target = path.format(run=1, number=1, name="db-1")
+        if path.endswith("diff"):
+            target += "?against=2"
+        reply = history.request("GET", target, root="")
+        if reply.status != 200:
+            continue
+
+        described = fields(content["application/json"]["schema"])
+        body = reply.json
+        # Of a page of a list, it is the first item that is compared.
+        if "next" in body and body["items"]:
+            described = fields(described["items"]["items"])
+            body = body["items"][0]
+        assert set(body) == set(described), path
+        checked += 1
     assert checked >= 15
     assert {"since", "label", "cursor"} <= {p["name"] for p in document["paths"]["/api/v1/runs"]["get"]["parameters"]}
 

@@ -10,19 +10,28 @@ import pytest
 from support import ROOT, eventually
 from support.machine import recorded_uuids
 
+# Matches a row of the recap, such as "web-01   : ok=3  changed=1", and captures the host and the counters.
+RECAP_ROW = re.compile(r"^(\S+) +: (ok=.*)$", re.M)
+# Matches one counter, such as "changed=1".
+RECAP_COUNTER = re.compile(r"(\w+)=(\d+)")
+
 
 def printed_recap(output):
-    rows = re.findall(r"^(\S+) +: (ok=.*)$", output.rpartition("PLAY RECAP")[2], re.M)
-    return {host: {name: int(count) for name, count in re.findall(r"(\w+)=(\d+)", row)} for host, row in rows}
+    """Returns each host's counters from the last recap in Ansible's output."""
+    recap = {}
+    for host, counters in RECAP_ROW.findall(output.rpartition("PLAY RECAP")[2]):
+        recap[host] = {name: int(count) for name, count in RECAP_COUNTER.findall(counters)}
+    return recap
 
 
 def test_every_kind_of_result_is_recorded_as_ansible_counts_it(each_site_recording):
     run = each_site_recording.run
     daemon = each_site_recording.daemon
-    assert (run["status"], run["recap_check"], run["source"]) == ("failed", "matches", "callback")
-    assert {host["name"]: host["recap"] for host in daemon.list(f"/runs/{run['id']}/hosts")} == printed_recap(
-        run["output"]
-    )
+    assert run["status"] == "failed"
+    assert run["recap_check"] == "matches"
+    assert run["source"] == "callback"
+    stored_recap = {host["name"]: host["recap"] for host in daemon.list(f"/runs/{run['id']}/hosts")}
+    assert stored_recap == printed_recap(run["output"])
     outcomes = daemon.outcomes(run)
     for expected in [
         ("Probe, tolerating unreachable", "db-down", "ignored"),
@@ -37,17 +46,15 @@ def test_every_kind_of_result_is_recorded_as_ansible_counts_it(each_site_recordi
 
     loop = daemon.result(run, task="Loop with a failing item", status="failed")
     assert [(item["label"], item["status"]) for item in loop["items"]] == [("a", "ok"), ("b", "failed"), ("c", "ok")]
-    assert (loop["item_count"], loop["message"]) == (3, "Assertion failed\nitem != 'b' or idx != 2")
+    assert loop["item_count"] == 3
+    assert loop["message"] == "Assertion failed\nitem != 'b' or idx != 2"
     assert len(daemon.result(run, task="Wait for the service", host="2001:db8::10")["retries"]) == 2
-    handlers = [
-        task["name"].rpartition(" : ")[2] for task in daemon.list(f"/runs/{run['id']}/tasks") if task["handler"]
-    ]
+    tasks = daemon.list(f"/runs/{run['id']}/tasks")
+    handlers = [task["name"].rpartition(" : ")[2] for task in tasks if task["handler"]]
     assert handlers == ["restart web", "reload proxy"]
     notices = [notice["text"] for notice in daemon.list(f"/runs/{run['id']}/notices")]
-    assert (
-        sum("The option legacy_mode is set on this host and will be ignored by the next" in text for text in notices)
-        == 1
-    )
+    warning = "The option legacy_mode is set on this host and will be ignored by the next"
+    assert sum(warning in text for text in notices) == 1
     files = {file["path"].partition("/deploy/")[2] for file in daemon.list(f"/runs/{run['id']}/files")}
     assert {"site.yml", "roles/web/tasks/main.yml", "roles/web/handlers/main.yml", "tasks/extra.yml"} <= files
     assert list(each_site_recording.spool.iterdir()) == []
@@ -57,20 +64,22 @@ def test_the_console_output_of_a_run_gives_the_same_results(each_site_recording)
     run = each_site_recording.run
     daemon = each_site_recording.daemon
     [same] = daemon.request("POST", "/imports", run["output"]).json["items"]
-    assert (same["id"], same["outcome"], same["source"]) == (run["id"], "unchanged", "callback")
+    assert same["id"] == run["id"]
+    assert same["outcome"] == "unchanged"
+    assert same["source"] == "callback"
 
     [parsed] = daemon.request("POST", "/imports", re.sub("playlog: .*\n", "", run["output"])).json["items"]
-    assert (parsed["outcome"], parsed["recap_check"], parsed["counts"]) == ("created", "matches", run["counts"])
+    assert parsed["outcome"] == "created"
+    assert parsed["recap_check"] == "matches"
+    assert parsed["counts"] == run["counts"]
     assert daemon.outcomes(parsed) == daemon.outcomes(run)
 
 
 def test_serial_batches_are_plays_of_their_own(each_ansible, daemon):
     run = each_ansible.record(daemon, "rolling.yml", status=2)
     assert run["recap_check"] == "matches"
-    assert [(play["name"], play["batch"]) for play in daemon.list(f"/runs/{run['id']}/plays")] == [
-        ("Rolling restart", 1),
-        ("Rolling restart", 2),
-    ]
+    plays = daemon.list(f"/runs/{run['id']}/plays")
+    assert [(play["name"], play["batch"]) for play in plays] == [("Rolling restart", 1), ("Rolling restart", 2)]
     batches = {(result["host"], result["play_number"]) for result in daemon.list(f"/runs/{run['id']}/results")}
     assert batches == {("web-01", 1), ("192.0.2.10", 2), ("2001:db8::10", 2)}
 
@@ -91,9 +100,8 @@ def test_nested_rescues_follow_ansibles_own_count(each_ansible, daemon):
     run = each_ansible.record(daemon, "rescues.yml", status=2)
     assert run["recap_check"] == "matches", run["recap_differences"]
     outcomes = daemon.outcomes(run)
-    assert (
-        outcomes["Fail inside", "192.0.2.10", "rescued"] == outcomes["Fail with no rescue", "192.0.2.10", "failed"] == 1
-    )
+    assert outcomes["Fail inside", "192.0.2.10", "rescued"] == 1
+    assert outcomes["Fail with no rescue", "192.0.2.10", "failed"] == 1
     assert outcomes["Include a missing file", "2001:db8::10", "ok"] == 0
     assert outcomes["Fail after the missing file", "2001:db8::10", "failed"] == 0
 
@@ -111,14 +119,20 @@ def test_each_playbook_of_a_command_is_a_run_judged_by_what_it_adds(each_ansible
 def test_an_ad_hoc_command_is_a_run(each_ansible, daemon):
     env = {"ANSIBLE_LOAD_CALLBACK_PLUGINS": "1"}
     run = each_ansible.record(daemon, "all", "-m", "raw", "-a", "true # planted", program="ansible", env=env, status=4)
-    assert (run["playbook"], run["status"], run["recap_check"]) == (None, "failed", "matches")
-    assert (run["counts"]["changed"], run["counts"]["unreachable"]) == (3, 1)
-    assert (run["arguments"]["module_name"], run["arguments"]["module_args"]) == ("raw", "(withheld)")
+    assert run["playbook"] is None
+    assert run["status"] == "failed"
+    assert run["recap_check"] == "matches"
+    assert run["counts"]["changed"] == 3
+    assert run["counts"]["unreachable"] == 1
+    assert run["arguments"]["module_name"] == "raw"
+    assert run["arguments"]["module_args"] == "(withheld)"
 
 
 def test_a_fatal_error_aborts_the_run_and_says_why(each_ansible, daemon):
     run = each_ansible.record(daemon, "abort.yml", status=1)
-    assert (run["status"], run["recap_check"], run["counts"]["failed"]) == ("aborted", "absent", 1)
+    assert run["status"] == "aborted"
+    assert run["recap_check"] == "absent"
+    assert run["counts"]["failed"] == 1
     assert "'no such handler' was not found" in run["error"]
 
 
@@ -134,36 +148,36 @@ def test_a_run_has_its_context_and_a_result_its_details(each_ansible, daemon):
     run = each_ansible.record(
         daemon, "details.yml", "--diff", "-e", "key=planted-extra", "-l", "web", "-u", "deploy", env=env
     )
-    assert (run["status"], run["recap_check"], run["name"], run["series"]) == (
-        "succeeded",
-        "matches",
-        "deploy blue",
-        "deploy blue",
-    )
+    assert run["status"] == "succeeded"
+    assert run["recap_check"] == "matches"
+    assert run["name"] == "deploy blue"
+    assert run["series"] == "deploy blue"
     assert run["labels"] == ["prod", "eu", "from-ara", "second"]
-    assert (run["git_commit"], run["git_branch"], run["git_dirty"]) == (git("rev-parse", "HEAD"), "main", True)
-    assert (run["ci_url"], run["host_limit"], run["tags"], run["check_mode"]) == (
-        env["CI_JOB_URL"],
-        "web",
-        ["all"],
-        False,
-    )
-    assert (run["playbook"], run["inventory"]) == (
-        f"{each_ansible.folder}/details.yml",
-        f"{each_ansible.folder}/inventory.yml",
-    )
-    assert (run["arguments"]["remote_user"], run["arguments"]["extra_vars"]) == ("deploy", "(withheld)")
-    assert run["ansible_version"].startswith("2.") and run["python_version"].startswith("3.")
+    assert run["git_commit"] == git("rev-parse", "HEAD")
+    assert run["git_branch"] == "main"
+    assert run["git_dirty"] is True
+    assert run["ci_url"] == env["CI_JOB_URL"]
+    assert run["host_limit"] == "web"
+    assert run["tags"] == ["all"]
+    assert run["check_mode"] is False
+    assert run["playbook"] == f"{each_ansible.folder}/details.yml"
+    assert run["inventory"] == f"{each_ansible.folder}/inventory.yml"
+    assert run["arguments"]["remote_user"] == "deploy"
+    assert run["arguments"]["extra_vars"] == "(withheld)"
+    assert run["ansible_version"].startswith("2.")
+    assert run["python_version"].startswith("3.")
     assert run["git_remote"] == "https://git.example.invalid/deploy.git"
-    assert run["user"] and run["controller"] and run["duration_ms"] > 0
+    assert run["user"]
+    assert run["controller"]
+    assert run["duration_ms"] > 0
 
     copied = daemon.result(run, task="Copy to the others")
-    assert (copied["delegated_to"], copied["tags"], copied["line"]) == (
-        "192.0.2.10, 2001:db8::10",
-        ["cluster", "copy"],
-        9,
-    )
-    assert copied["action"].endswith("command") and copied["path"] == run["playbook"] and copied["duration_ms"] > 0
+    assert copied["delegated_to"] == "192.0.2.10, 2001:db8::10"
+    assert copied["tags"] == ["cluster", "copy"]
+    assert copied["line"] == 9
+    assert copied["action"].endswith("command")
+    assert copied["path"] == run["playbook"]
+    assert copied["duration_ms"] > 0
     assert [item["payload"].get("stdout") for item in copied["items"]] == [None, "192.0.2.10", "2001:db8::10"]
     assert "\n+port = 81\n" in daemon.result(run, task="Write a file")["diff"]
     assert re.fullmatch("nul \0 and . and <b>", daemon.result(run, task="Print odd things")["payload"]["stdout"])
@@ -182,17 +196,19 @@ def test_nothing_under_no_log_is_written(each_ansible, machine):
     each_ansible.run("http://127.0.0.1:1", "hidden.yml", "--diff")
     [journal] = machine.spool.iterdir()
     text = journal.read_text()
-    assert "planted" not in text and "legacy_mode" not in text
-    [source] = [
-        event["content"]
-        for event in map(json.loads, text.splitlines())
-        if event.get("path", "").endswith("hidden.yml") and "content" in event
-    ]
+    assert "planted" not in text
+    assert "legacy_mode" not in text
+    events = [json.loads(line) for line in text.splitlines()]
+    files = [event for event in events if "content" in event]
+    [source] = [file["content"] for file in files if file.get("path", "").endswith("hidden.yml")]
     assert source.split("\n")[7:9] == ["    - name: Shown between", "      debug: {msg: in plain sight}"]
     assert source.endswith("      debug: {msg: also in plain sight}\n")
-    assert (journal.stat().st_mode & 0o777, machine.spool.stat().st_mode & 0o777) == (0o600, 0o700)
+    assert journal.stat().st_mode & 0o777 == 0o600
+    assert machine.spool.stat().st_mode & 0o777 == 0o700
     [run] = machine.json("import", journal)
-    assert (run["status"], run["recap_check"], run["counts"]["ignored"]) == ("succeeded", "matches", 1)
+    assert run["status"] == "succeeded"
+    assert run["recap_check"] == "matches"
+    assert run["counts"]["ignored"] == 1
 
 
 @pytest.mark.parametrize("left_out", ["facts", "files", "payloads"])
@@ -206,13 +222,16 @@ def test_options_leave_things_out(ansible, daemon, left_out):
         "payloads": daemon.result(run, task="Keep odd values")["payload"] is not None,
     }
     assert kept == {"facts": left_out == "files", "files": left_out != "files", "payloads": left_out != "payloads"}
-    assert (run["check_mode"], run["series"], run["recap_check"]) == (True, "deploy blue (check)", "matches")
+    assert run["check_mode"] is True
+    assert run["series"] == "deploy blue (check)"
+    assert run["recap_check"] == "matches"
 
 
 def test_a_run_can_be_queried_while_it_runs(ansible, daemon, machine):
     playbook = ansible.start(daemon.url, "waiting.yml", env={"PLAYLOG_FINAL_WAIT": "60"})
     [run] = eventually(lambda: [run for run in daemon.list("/runs") if run["task_count"] == 2])
-    assert (run["status"], run["ended_at"]) == ("running", None)
+    assert run["status"] == "running"
+    assert run["ended_at"] is None
     assert Counter(result["task"] for result in daemon.list("/results")) == {"Before": 3}
     machine.write("go", "")
     assert playbook.wait() == 0
@@ -226,8 +245,11 @@ def test_a_huge_result_is_cut_rather_than_costing_its_run(ansible, daemon):
     )
     run = ansible.record(daemon, "huge.yml")
     huge = daemon.result(run, task="Huge")
-    assert huge["cut"] and huge["payload"]["stdout"].startswith("x" * 100_000) and huge["payload"]["rc"] == 0
-    assert (run["recap_check"], daemon.result(run, task="Next")["cut"]) == ("matches", False)
+    assert huge["cut"]
+    assert huge["payload"]["stdout"].startswith("x" * 100_000)
+    assert huge["payload"]["rc"] == 0
+    assert run["recap_check"] == "matches"
+    assert daemon.result(run, task="Next")["cut"] is False
 
 
 def test_ansible_doc_lists_the_options(each_ansible):

@@ -8,6 +8,7 @@ import pytest
 from support.machine import recorded_uuids
 
 ENABLED = "callbacks_enabled = playlog\n"
+# Each case has the text of an ansible.cfg before the command, and after it.
 EDITS = {
     "empty": ("", f"[defaults]\n{ENABLED}"),
     "no section": ("[ssh_connection]\nretries = 2", f"[ssh_connection]\nretries = 2\n\n[defaults]\n{ENABLED}"),
@@ -53,7 +54,8 @@ def test_without_the_flag_the_file_is_not_touched(machine):
 def test_a_file_that_cannot_be_edited_safely_is_left_alone_and_the_cause_named(machine, content, cause):
     config = machine.write("ansible.cfg", content)
     refused = machine.run("setup", "--write", status=1)
-    assert cause in refused.stderr and ENABLED in refused.stdout
+    assert cause in refused.stderr
+    assert ENABLED in refused.stdout
     assert config.read_bytes() == content
 
 
@@ -63,12 +65,14 @@ def test_a_link_and_the_mode_are_kept(machine):
     (machine.home / "ansible.cfg").symlink_to(target)
     machine.run("setup", "--write")
     assert (machine.home / "ansible.cfg").is_symlink()
-    assert (target.read_text(), target.stat().st_mode & 0o777) == (f"[defaults]\n{ENABLED}", 0o640)
+    assert target.read_text() == f"[defaults]\n{ENABLED}"
+    assert target.stat().st_mode & 0o777 == 0o640
 
 
 def test_ansible_records_with_what_was_written_and_reads_the_rest_as_before(ansible, machine, daemon):
     def settings():
-        command, env = [ansible.bin / "ansible-config", "dump", "--only-changed"], machine.env | ansible.env
+        command = [ansible.bin / "ansible-config", "dump", "--only-changed"]
+        env = machine.env | ansible.env
         done = subprocess.run(command, cwd=ansible.folder, env=env, input="", capture_output=True, text=True)
         return done.stdout.splitlines()
 

@@ -6,7 +6,9 @@ import uuid
 from support import SAMPLES
 from support.api import playbook_events
 
+# Matches the step "SEARCH x USING PRIMARY KEY (run_key=? AND number>? AND number<?)".
 BY_NUMBER = r"SEARCH x USING PRIMARY KEY \(run_key=\? AND number>\? AND number<\?\)"
+# For each request, patterns of the steps that SQLite's plans for it must have.
 PLANS = {
     "/runs": ["SCAN r USING INDEX runs_by_start"],
     "/runs?series=nightly": ["SEARCH r USING INDEX runs_by_series"],
@@ -24,11 +26,12 @@ PLANS = {
     "/hosts/web1/changes": [r"run_hosts_by_name \(name=\?\)", "SEARCH x USING INDEX results_of_note"],
     "/insights/drift": ["runs_by_series"],
 }
-# The page of results that a subquery has chosen is also named x.
+# Matches a step that reads a whole table, such as "SCAN results". A plan may end in "SCAN x", because the page of
+# results that a subquery has chosen is also named x.
 WHOLE_TABLE = r"SCAN (results|tasks|t|run_hosts|h|blocks|messages|m)\b|SCAN x(?!;| *$)|CO-ROUTINE x; SCAN x|AUTOMATIC"
 
 
-def test_each_question_reads_a_range_of_the_index_made_for_it(machine):
+def test_each_query_reads_a_range_of_the_index_made_for_it(machine):
     daemon = machine.serve(env={"PLAYLOG_LOG": "info,playlog::db=trace"})
     failure = {"status": "failed", "payload": {"msg": "no disk"}}
     for _ in range(2):
@@ -44,13 +47,16 @@ def test_each_question_reads_a_range_of_the_index_made_for_it(machine):
 
 def test_a_run_sent_in_small_batches_ends_in_few_blocks_and_reads_the_same(api, sql):
     def result(number):
-        bulk = "".join(uuid.uuid5(uuid.NAMESPACE_DNS, str(part)).hex for part in range(400 if number == 280 else 0))
+        bulk = ""
+        if number == 280:
+            bulk = "".join(uuid.uuid5(uuid.NAMESPACE_DNS, str(part)).hex for part in range(400))
         return {"status": "changed", "payload": {"msg": f"turn {number}", "bulk": bulk}}
 
-    events, run = playbook_events({"Count": {f"web{number}": result(number) for number in range(300)}}), uuid.uuid4()
+    events = playbook_events({"Count": {f"web{number}": result(number) for number in range(300)}})
+    run = uuid.uuid4()
     for seq, event in enumerate(events, 1):
         assert api.send(run, [event], seq).json == {"acked": seq}
-    # The first 256, then those before the large one, that one, and the rest.
+    # The blocks hold the first 256 results, the others before the large one, the large one, and the rest.
     assert sql("SELECT number FROM blocks ORDER BY number") == [("1",), ("257",), ("281",), ("282",)]
     assert api.everything({"uuid": run})["results"] == api.everything(api.add(events))["results"]
 

@@ -8,11 +8,15 @@ import pytest
 from support.api import Api
 from support.releases import DELETED, HALF_SENT, RELEASES, import_log, offered
 
+# These keys of the OpenAPI document are for readers, so a release may change them.
 PROSE = {"description", "summary", "info", "operationId", "tags"}
+# It stands for a missing field, and differs from every value, null included.
+ABSENT = object()
 
 
 @pytest.fixture(params=sorted(folder.name for folder in RELEASES.iterdir()))
 def frozen(request):
+    """A function that reads one of a release's frozen files."""
     return lambda name: gzip.decompress((RELEASES / request.param / f"{name}.gz").read_bytes())
 
 
@@ -22,19 +26,26 @@ def expected(frozen):
 
 
 def lost_data(old, new, place=""):
-    """Where `new` differs from `old`, other than by further fields."""
+    """Returns the paths at which `new` differs from `old`, other than by further fields."""
     if isinstance(old, dict) and isinstance(new, dict):
-        return [at for key in old for at in lost_data(old[key], new.get(key, ...), f"{place}/{key}")]
+        lost = []
+        for key in old:
+            lost += lost_data(old[key], new.get(key, ABSENT), f"{place}/{key}")
+        return lost
     if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         return lost_data(dict(enumerate(old)), dict(enumerate(new)), place)
     return [] if old == new else [place]
 
 
 def lost_offers(old, new, place=""):
-    """What `old` offers and `new` does not. Lists may grow and change their order, and prose may change."""
+    """Returns the paths that `old` offers and `new` does not. Lists may grow or be reordered, and prose may change."""
     if isinstance(old, dict) and isinstance(new, dict):
+        # Under "properties" a key is a field's name, even if it is "description".
         keys = old.keys() if place.endswith("/properties") else old.keys() - PROSE
-        return [at for key in keys for at in lost_offers(old[key], new.get(key), f"{place}/{key}")]
+        lost = []
+        for key in keys:
+            lost += lost_offers(old[key], new.get(key), f"{place}/{key}")
+        return lost
     if isinstance(old, list) and isinstance(new, list):
         return [f"{place}/{one}" for one in old if all(lost_offers(one, other) for other in new)]
     return [] if old == new else [place]
@@ -54,7 +65,8 @@ def test_a_released_database_opens_whole_and_goes_on(request, machine, db, froze
         postgres.call("psql", "-X", "--set=ON_ERROR_STOP=1", "--file=dump.sql", db)
     else:
         machine.write(db, frozen("history.db"))
-    api, runs = Api(machine.serve("--db", db).url, expected[kind]["token"]), expected[kind]["runs"]
+    api = Api(machine.serve("--db", db).url, expected[kind]["token"])
+    runs = expected[kind]["runs"]
     assert lost_data(runs, {uuid: api.everything({"uuid": uuid}) for uuid in runs}) == []
     assert len(api.list(f"/runs/{expected['recorded']}/results", q="rotated access")) == 2
     assert [run["uuid"] in runs for run in import_log(api)] == [True]
@@ -75,5 +87,6 @@ def test_no_route_parameter_or_field_is_taken_away(daemon, frozen):
 
 def test_no_command_flag_or_callback_option_is_taken_away(machine, expected):
     now = offered(machine)
-    assert "--db" in expected["commands"]["token create"] and "PLAYLOG_URL" in expected["callback_options"]
+    assert "--db" in expected["commands"]["token create"]
+    assert "PLAYLOG_URL" in expected["callback_options"]
     assert lost_offers({name: expected[name] for name in now}, now) == []
