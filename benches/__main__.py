@@ -13,19 +13,32 @@ from .specimens import record_specimens
 
 PARTS = {"overhead": overhead.rows, "ingest": ingest.rows, "backfill": backfill.rows, "queries": queries.rows}
 
+# Matches a line of /proc/cpuinfo such as "model name : Intel(R) Xeon(R)", and captures the name.
+CPU_MODEL = re.compile(r"model name\s*: (.*)")
 
-def main() -> None:
-    parser = argparse.ArgumentParser(
-        prog="benches/run", description="All parts take about 40 minutes and 5 GB of disk."
-    )
+
+def parse_arguments() -> argparse.Namespace:
+    description = "All parts take about 40 minutes and 5 GB of disk."
+    parser = argparse.ArgumentParser(prog="benches/run", description=description)
     parser.add_argument("--only", action="append", choices=PARTS, help="run this part; may be repeated")
     parser.add_argument("--logs", type=Path, metavar="FOLDER", help="backfill these logs instead of generated ones")
-    parser.add_argument("--rounds", type=int, default=3, help="turns that each contender takes")
+    parser.add_argument("--rounds", type=int, default=3, help="how many times each measurement is made")
     parser.add_argument("--results", type=int, default=10_000_000, help="the size of the large history")
-    options = parser.parse_args()
-    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    print(f"{len(os.sched_getaffinity(0))} cores, {model[1] if model else 'unknown processor'}\n")
-    print("| Measure | Target | playlog | Beside it |\n|---|---|---|---|", flush=True)
+    return parser.parse_args()
+
+
+def describe_hardware() -> str:
+    cores = len(os.sched_getaffinity(0))
+    model = CPU_MODEL.search(Path("/proc/cpuinfo").read_text())
+    return f"{cores} cores, {model[1] if model else 'unknown processor'}"
+
+
+def main() -> None:
+    options = parse_arguments()
+    print(describe_hardware(), end="\n\n")
+    print("| Measure | Target | playlog | Beside it |")
+    print("|---|---|---|---|", flush=True)
+
     # The system's temporary folder may be in memory, where a commit costs nothing.
     with tempfile.TemporaryDirectory(dir=TARGET, prefix="bench-") as folder:
         bench = Bench(Path(folder), options.rounds, options.results, options.logs)

@@ -1,7 +1,6 @@
-"""Reading text logs: the parser alone, and whole imports."""
+"""Measures the reading of text logs: the parser alone, and whole imports."""
 
 import contextlib
-import itertools
 import os
 import re
 import shutil
@@ -13,84 +12,142 @@ from pathlib import Path
 
 from ansible_parser.play import Play
 
-from .bench import BINARY, ROOT, Bench, Figures, Row
+from .bench import BINARY, MEGABYTE, ROOT, Bench, Figures, Row
 from .history import History
-from .servers import stored_bytes
+from .servers import memory_megabytes, stored_bytes
 
-USUAL_BYTES, LARGE_BYTES = 100_000_000, 1_000_000_000
+GENERATED_RESULTS = 200_000
+USUAL_LOG_BYTES = 100 * MEGABYTE
+LARGE_LOG_BYTES = 1000 * MEGABYTE
+PLAYBOOK_NAME_COUNT = 40
+MEMORY_SAMPLE_SECONDS = 0.01
+
+# Matches what ansible-output-parser cannot read: a line of times ("Monday 01 June ..."), a line inside a payload
+# ('    "msg": "ready"' or "}"), and the payload at the end of a result's line (" => {..." or ": FAILED! => {...").
+TIMES_AND_PAYLOADS = re.compile(r"^(\w+day \d| +\S+:|}).*\n| => .*|: FAILED!.*", re.M)
+# Matches the year in "2024-05-01" and in "01 May 2024  09:00:00".
+YEAR = re.compile(r"\b20[0-9]{2}(?=-[0-9]{2}-| +[0-9]{2}:)")
 
 
 def rows(bench: Bench, history: History) -> Iterator[Row]:
-    generated = [run.text() for run in history.runs(200_000)]
-    logs = [path.read_text(errors="replace") for path in sorted(bench.logs.iterdir())] if bench.logs else generated
-    usual = repeated(logs, USUAL_BYTES, bench.folder())
-    speed = bench.alternate({"ours": lambda: parse(usual)})["ours"]["speed"]
+    generated = [run.console_text() for run in history.runs(GENERATED_RESULTS)]
+    logs = generated
+    if bench.logs:
+        logs = [path.read_text(errors="replace") for path in sorted(bench.logs.iterdir())]
+    usual_log = write_repeated(logs, USUAL_LOG_BYTES, bench.new_folder())
+
+    speed = bench.repeat(lambda: measure_parser(usual_log))["speed"]
     yield Row("Parsing text alone, one core", "100 MB/s", f"{speed:.0f} MB/s")
+    yield peer_parser_row(bench, generated)
+    yield from import_rows(bench, logs, usual_log)
 
-    # The peer reads neither times nor payloads.
-    plain = [re.sub(r"^(\w+day \d| +\S+:|}).*\n| => .*|: FAILED!.*", "", log, flags=re.M) for log in generated]
-    simple = repeated(plain, USUAL_BYTES, bench.folder())
-    ours, theirs = bench.alternate({"ours": lambda: parse(simple), "peer": lambda: parse_by_peer(plain)}).values()
-    beside = f"ansible-output-parser: {theirs['speed']:.0f} MB/s, {ours['speed'] / theirs['speed']:.1f} times slower"
-    yield Row(
-        "The same on the plain logs that the peer can read", "10 times the peer", f"{ours['speed']:.0f} MB/s", beside
-    )
 
-    count = backfill(usual, bench.folder())["results"]
-    bare = {"bare": lambda: {"seconds": part("insert", str(bench.folder() / "bare.db"), f"{count:.0f}")}}
-    ours, floor = bench.alternate({"ours": lambda: backfill(usual, bench.folder()), **bare}).values()
-    beside = f"Bare inserts: {count / floor['seconds']:,.0f}/s, {ours['seconds'] / floor['seconds']:.1f} times quicker"
-    target = "100,000/s; within 5 times of bare inserts"
-    yield Row("Backfill of 100 MB into SQLite", target, f"{count / ours['seconds']:,.0f} results/s", beside)
-    large = backfill(repeated(logs, LARGE_BYTES, bench.folder()), bench.folder())
-    yield Row(
-        f"Its peak memory at 1 GB, {large['results'] / 1e6:.0f} million results", "150 MB", f"{large['peak']:.0f} MB"
+def peer_parser_row(bench: Bench, generated: list[str]) -> Row:
+    plain_logs = [TIMES_AND_PAYLOADS.sub("", log) for log in generated]
+    plain_file = write_repeated(plain_logs, USUAL_LOG_BYTES, bench.new_folder())
+
+    figures = bench.alternate(
+        {"playlog": lambda: measure_parser(plain_file), "peer": lambda: measure_peer_parser(plain_logs)}
     )
-    once = backfill(repeated(logs, 1, bench.folder()), bench.folder())
-    sizes = [figures["bytes"] / figures["results"] for figures in (once, ours)]
-    yield Row(
-        "Disk per imported result", "100 bytes", f"{sizes[0]:.0f} bytes", f"Repeated to 100 MB: {sizes[1]:.0f} bytes"
+    ours = figures["playlog"]["speed"]
+    theirs = figures["peer"]["speed"]
+    return Row(
+        "The same on the plain logs that the peer can read",
+        "10 times the peer",
+        f"{ours:.0f} MB/s",
+        f"ansible-output-parser: {theirs:.0f} MB/s, {ours / theirs:.1f} times slower",
     )
 
 
-def repeated(logs: list[str], size: int, folder: Path) -> Path:
-    """One file of whole copies. Each has other years, or it would be taken for the same runs again."""
-    text = "".join(f"$ ansible-playbook site-{number % 40}.yml\n{log}\n" for number, log in enumerate(logs))
-    pieces = [piece.encode() for piece in re.split(r"\b20[0-9]{2}(?=-[0-9]{2}-| +[0-9]{2}:)", text)]
-    with (folder / "ansible.log").open("wb") as file:
-        for year in itertools.takewhile(lambda _: file.tell() < size, itertools.count(2000)):
-            file.write(str(year).encode().join(pieces))
-    return folder / "ansible.log"
+def import_rows(bench: Bench, logs: list[str], usual_log: Path) -> Iterator[Row]:
+    count = int(measure_import(bench, usual_log)["results"])
+    figures = bench.alternate(
+        {"import": lambda: measure_import(bench, usual_log), "bare": lambda: measure_bare_inserts(bench, count)}
+    )
+    usual = figures["import"]
+    bare_seconds = figures["bare"]["seconds"]
+    yield Row(
+        "Backfill of 100 MB into SQLite",
+        "100,000/s; within 5 times of bare inserts",
+        f"{count / usual['seconds']:,.0f} results/s",
+        f"Bare inserts: {count / bare_seconds:,.0f}/s, {usual['seconds'] / bare_seconds:.1f} times quicker",
+    )
+
+    large = measure_import(bench, write_repeated(logs, LARGE_LOG_BYTES, bench.new_folder()))
+    millions = large["results"] / 1_000_000
+    yield Row(f"Its peak memory at 1 GB, {millions:.0f} million results", "150 MB", f"{large['peak']:.0f} MB")
+
+    one_copy = measure_import(bench, write_repeated(logs, min_bytes=1, folder=bench.new_folder()))
+    yield Row(
+        "Disk per imported result",
+        "100 bytes",
+        f"{one_copy['bytes'] / one_copy['results']:.0f} bytes",
+        f"Repeated to 100 MB: {usual['bytes'] / usual['results']:.0f} bytes",
+    )
 
 
-def part(*arguments: str) -> float:
+def write_repeated(logs: list[str], min_bytes: int, folder: Path) -> Path:
+    """Writes whole copies of the logs to one file. Each has its own year, or it would be taken for the same runs."""
+    text = "".join(
+        f"$ ansible-playbook site-{number % PLAYBOOK_NAME_COUNT}.yml\n{log}\n" for number, log in enumerate(logs)
+    )
+    between_years = [piece.encode() for piece in YEAR.split(text)]
+
+    path = folder / "ansible.log"
+    year = 2000
+    with path.open("wb") as file:
+        while file.tell() < min_bytes:
+            file.write(str(year).encode().join(between_years))
+            year += 1
+    return path
+
+
+def run_rust_benchmark(*arguments: str) -> float:
+    """Runs benches/parts.rs, and returns the seconds that it measured."""
     command = ["cargo", "bench", "--locked", "--quiet", "--profile", "dist", "--bench", "parts", "--", *arguments]
     return float(subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, check=True).stdout)
 
 
-def parse(log: Path) -> Figures:
-    return {"speed": log.stat().st_size / 1e6 / part("parse", str(log))}
+def measure_parser(log: Path) -> Figures:
+    seconds = run_rust_benchmark("parse", str(log))
+    return {"speed": log.stat().st_size / MEGABYTE / seconds}
 
 
-def parse_by_peer(logs: list[str]) -> Figures:
+def measure_peer_parser(logs: list[str]) -> Figures:
     started = time.perf_counter()
-    assert all(Play(log).plays() for log in logs)
-    return {"speed": sum(map(len, logs)) / 1e6 / (time.perf_counter() - started)}
+    for log in logs:
+        assert Play(log).plays()
+    seconds = time.perf_counter() - started
+    return {"speed": sum(map(len, logs)) / MEGABYTE / seconds}
 
 
-def backfill(log: Path, folder: Path) -> Figures:
-    file, started, peak = folder / "history.db", time.perf_counter(), 0
-    quiet = subprocess.DEVNULL
-    process = subprocess.Popen(
-        [BINARY, "import", "--db", file, log], env={"HOME": str(folder)}, stdout=quiet, stderr=quiet
-    )
-    # The peak that `wait` reports may be this process's own, from before the exec.
-    while process.poll() is None:
-        peak = max([peak, *map(int, re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text()))])
-        time.sleep(0.01)
-    figures = {"seconds": time.perf_counter() - started, "peak": peak * 1024 / 1e6, "bytes": stored_bytes(file)}
+def measure_bare_inserts(bench: Bench, row_count: int) -> Figures:
+    database = bench.new_folder() / "bare.db"
+    return {"seconds": run_rust_benchmark("insert", str(database), str(row_count))}
+
+
+def measure_import(bench: Bench, log: Path) -> Figures:
+    folder = bench.new_folder()
+    database = folder / "history.db"
+    command = [str(BINARY), "import", "--db", str(database), str(log)]
+
+    started = time.perf_counter()
+    process = subprocess.Popen(command, env={"HOME": str(folder)}, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    peak = wait_for_peak_megabytes(process)
+    seconds = time.perf_counter() - started
     assert process.returncode == os.EX_OK
-    with contextlib.closing(sqlite3.connect(file)) as db:
-        figures["results"] = db.execute("SELECT count(*) FROM results").fetchone()[0]
+
+    with contextlib.closing(sqlite3.connect(database)) as db:
+        [result_count] = db.execute("SELECT count(*) FROM results").fetchone()
+    figures = {"seconds": seconds, "peak": peak, "bytes": stored_bytes(database), "results": result_count}
     shutil.rmtree(folder)
     return figures
+
+
+def wait_for_peak_megabytes(process: subprocess.Popen[bytes]) -> float:
+    """Samples the process's memory until it ends. The peak that `wait4` gives may be Python's, from before the exec."""
+    peak = 0.0
+    while process.poll() is None:
+        peak = max(peak, memory_megabytes(process.pid, "VmHWM"))
+        time.sleep(MEMORY_SAMPLE_SECONDS)
+    return peak

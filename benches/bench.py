@@ -1,4 +1,4 @@
-"""What all parts share: the settings, scratch folders, and the way that contenders take turns."""
+"""What all parts share: the settings, scratch folders, and the repeating of measurements."""
 
 import os
 import statistics
@@ -12,12 +12,18 @@ from typing import NamedTuple
 ROOT = Path(__file__).resolve().parents[1]
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")).absolute()
 BINARY = Path(os.environ.get("PLAYLOG_BENCH_BINARY", TARGET / "dist/playlog"))
-PEERS = Path(sys.executable).parent
+# Ansible and ARA are installed in the environment that runs the benchmarks.
+PEER_PROGRAMS = Path(sys.executable).parent
 
+MEGABYTE = 1_000_000
+
+# The numbers that one measurement gives, by name.
 Figures = dict[str, float]
 
 
 class Row(NamedTuple):
+    """A row of the printed table."""
+
     measure: str
     target: str
     playlog: str
@@ -27,26 +33,40 @@ class Row(NamedTuple):
 @dataclass
 class Bench:
     scratch: Path
+    # How many times each measurement is made.
     rounds: int
+    # The number of results in the large history.
     results: int
+    # A folder of logs to import in place of generated ones.
     logs: Path | None
 
-    def folder(self) -> Path:
+    def new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self.scratch))
 
     def alternate(self, contenders: Mapping[str, Callable[[], Figures]]) -> dict[str, Figures]:
-        """The median of each figure. Taking turns spreads a noisy minute over all the contenders."""
-        rounds = [{name: measure() for name, measure in contenders.items()} for _ in range(self.rounds)]
-        return {
-            name: {figure: statistics.median(turn[name][figure] for turn in rounds) for figure in rounds[0][name]}
-            for name in contenders
-        }
+        """Measures each contender once in each round, and returns the medians of each one's figures.
+
+        Alternating spreads a noisy minute over all the contenders.
+        """
+        samples: dict[str, list[Figures]] = {name: [] for name in contenders}
+        for _ in range(self.rounds):
+            for name, measure in contenders.items():
+                samples[name].append(measure())
+        return {name: medians(samples[name]) for name in contenders}
+
+    def repeat(self, measure: Callable[[], Figures]) -> Figures:
+        """Makes one measurement in each round, and returns the medians of its figures."""
+        return medians([measure() for _ in range(self.rounds)])
+
+
+def medians(samples: list[Figures]) -> Figures:
+    return {name: statistics.median(sample[name] for sample in samples) for name in samples[0]}
 
 
 def p99(values: Sequence[float]) -> float:
     return sorted(values)[(len(values) - 1) * 99 // 100]
 
 
-def mention(text: str) -> None:
-    """For detail that has no place in the table."""
+def log_detail(text: str) -> None:
+    """Prints detail that has no place in the table."""
     print(text, file=sys.stderr, flush=True)

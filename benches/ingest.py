@@ -1,11 +1,6 @@
-"""Durable ingest over HTTP: a few senders at full speed, and then many runs at the callback's own pace."""
+"""Measures durable ingest over HTTP: a few senders at full speed, and then many runs at the callback's own pace."""
 
-import asyncio
-import datetime
-import itertools
 import json
-import random
-import re
 import shutil
 import time
 from collections.abc import Callable, Iterator
@@ -14,123 +9,120 @@ from typing import TypeVar
 
 from support.postgres import Postgres
 
-from .bench import Bench, Figures, Row, mention, p99
-from .history import History, Run, batches
+from . import concurrent_runs
+from .ara_history import ara_outcome
+from .bench import Bench, Figures, Row, log_detail
+from .history import History
+from .runs import Batch, Run
 from .servers import Ara, Client, Playlog, Server
 
-SENDERS, RESULTS, BATCH_EVENTS, ARA_SECONDS = 8, 400_000, 500, 8
-CROWD, CROWD_BATCHES, CROWD_EVENTS, CROWD_PAUSE = 500, 30, 8, 0.5
-Work = TypeVar("Work")
+SENDER_COUNT = 8
+RESULT_COUNT = 400_000
+EVENTS_PER_BATCH = 500
+# ARA would need half an hour for all the results, so it gets as many as it can store in this time.
+ARA_SECONDS = 8
+
+Job = TypeVar("Job")
 
 
 def rows(bench: Bench, history: History) -> Iterator[Row]:
-    runs = list(history.runs(RESULTS))
-    bodies, size = [list(batches(run, BATCH_EVENTS)) for run in runs], sum(run.size for run in runs)
-
-    def into_playlog(db: str | None = None) -> Figures:
-        with Playlog(bench.folder(), db) as daemon:
-            idle = daemon.megabytes("VmRSS")
-            seconds = send_together(daemon, bodies, lambda client, run: [client.ask(*batch) for batch in run])
-            assert stored_results(daemon) == size
-            figures = {"rate": size / seconds, "idle": idle, "peak": daemon.megabytes("VmHWM")}
-        shutil.rmtree(daemon.file.parent)
-        return figures
-
-    def into_ara() -> Figures:
-        with Ara(bench.folder()) as daemon:
-            idle, deadline = daemon.megabytes("VmRSS"), time.monotonic() + ARA_SECONDS
-            seconds = send_together(daemon, runs[:SENDERS], lambda client, run: send_to_ara(client, run, deadline))
-            count = daemon.client().json("/api/v1/results")["count"]
-            return {"rate": count / seconds, "idle": idle, "peak": daemon.megabytes("VmHWM")}
+    runs = list(history.runs(RESULT_COUNT))
+    result_count = sum(run.result_count for run in runs)
+    batches_by_run = [run.batches(EVENTS_PER_BATCH) for run in runs]
+    json_bytes = sum(len(batch.body) for batches in batches_by_run for batch in batches)
 
     postgres = Postgres()
     try:
-        contenders = {"ours": into_playlog, "ara": into_ara, "postgres": lambda: into_playlog(postgres.new_database())}
-        ours, theirs, on_postgres = bench.alternate(contenders).values()
+        figures = bench.alternate(
+            {
+                "sqlite": lambda: measure_playlog(bench, batches_by_run, result_count),
+                "ara": lambda: measure_ara(bench, runs),
+                "postgres": lambda: measure_playlog(bench, batches_by_run, result_count, postgres.new_database()),
+            }
+        )
     finally:
         postgres.remove()
-    event_bytes = sum(len(body) for run in bodies for _, body in run) / size
+
+    ours = figures["sqlite"]
+    ara = figures["ara"]
     yield Row(
-        f"Durable ingest, 8 senders, {event_bytes:.0f} bytes of JSON a result",
+        f"Durable ingest, 8 senders, {json_bytes / result_count:.0f} bytes of JSON a result",
         "50,000/s; 1,000 times ARA",
         f"{ours['rate']:,.0f} results/s",
-        f"ARA: {theirs['rate']:.0f}/s, {ours['rate'] / theirs['rate']:,.0f} times slower",
+        f"ARA: {ara['rate']:.0f}/s, {ours['rate'] / ara['rate']:,.0f} times slower",
     )
-    yield Row("The same on PostgreSQL", "15,000/s", f"{on_postgres['rate']:,.0f} results/s")
-    crowd = bench.alternate({"ours": lambda: crowded(bench, history)})["ours"]
-    mention(f"crowd: {crowd}")
-    yield Row("500 runs at once, 2 batches a second each: p99 of acknowledgements", "100 ms", f"{crowd['ack']:.0f} ms")
-    yield Row("p99 of lists meanwhile", "50 ms", f"{crowd['list']:.0f} ms")
-    yield Row("Daemon's memory, idle", "30 MB", f"{ours['idle']:.0f} MB", f"ARA: {theirs['idle']:.0f} MB")
-    peak = max(ours["peak"], crowd["peak"])
-    yield Row("Its peak under those loads", "150 MB", f"{peak:.0f} MB", f"ARA: {theirs['peak']:.0f} MB")
+    yield Row("The same on PostgreSQL", "15,000/s", f"{figures['postgres']['rate']:,.0f} results/s")
+
+    busy = bench.repeat(lambda: concurrent_runs.measure(bench, history))
+    log_detail(f"concurrent runs: {busy}")
+    yield Row("500 runs at once, 2 batches a second each: p99 of acknowledgements", "100 ms", f"{busy['ack']:.0f} ms")
+    yield Row("p99 of lists meanwhile", "50 ms", f"{busy['list']:.0f} ms")
+
+    yield Row("Daemon's memory, idle", "30 MB", f"{ours['idle']:.0f} MB", f"ARA: {ara['idle']:.0f} MB")
+    peak = max(ours["peak"], busy["peak"])
+    yield Row("Its peak under those loads", "150 MB", f"{peak:.0f} MB", f"ARA: {ara['peak']:.0f} MB")
 
 
-def send_together(server: Server, runs: list[Work], send: Callable[[Client, Work], object]) -> float:
+def measure_playlog(
+    bench: Bench, batches_by_run: list[list[Batch]], result_count: int, db: str | None = None
+) -> Figures:
+    folder = bench.new_folder()
+    with Playlog(folder, db) as daemon:
+        idle = daemon.resident_megabytes()
+        seconds = send_in_parallel(daemon, batches_by_run, send_to_playlog)
+        assert daemon.result_count() == result_count
+        peak = daemon.peak_megabytes()
+    shutil.rmtree(folder)
+    return {"rate": result_count / seconds, "idle": idle, "peak": peak}
+
+
+def measure_ara(bench: Bench, runs: list[Run]) -> Figures:
+    with Ara(bench.new_folder()) as daemon:
+        idle = daemon.resident_megabytes()
+        deadline = time.monotonic() + ARA_SECONDS
+        seconds = send_in_parallel(daemon, runs[:SENDER_COUNT], lambda client, run: send_to_ara(client, run, deadline))
+        return {"rate": daemon.result_count() / seconds, "idle": idle, "peak": daemon.peak_megabytes()}
+
+
+def send_in_parallel(server: Server, jobs: list[Job], send: Callable[[Client, Job], None]) -> float:
+    """Calls `send` for each job, with a connection of its own, and returns the seconds that they took together."""
+
+    def send_on_new_connection(job: Job) -> None:
+        send(server.client(), job)
+
     started = time.perf_counter()
-    with ThreadPoolExecutor(SENDERS) as senders:
-        list(senders.map(lambda run: send(server.client(), run), runs))
+    with ThreadPoolExecutor(SENDER_COUNT) as senders:
+        futures = [senders.submit(send_on_new_connection, job) for job in jobs]
+        for future in futures:
+            future.result()
     return time.perf_counter() - started
 
 
-def stored_results(daemon: Playlog) -> int:
-    return sum(sum(run["counts"].values()) for run in daemon.client().json("/api/v1/runs?limit=1000")["items"])
+def send_to_playlog(client: Client, batches: list[Batch]) -> None:
+    for batch in batches:
+        client.request(batch.path, batch.body)
 
 
 def send_to_ara(client: Client, run: Run, deadline: float) -> None:
-    """The fewest requests that store these results. Its own callback also updates each task and host."""
+    """Makes the fewest requests that store the run's results. ARA's own callback also updates each task and host."""
 
-    def create(kind: str, **fields: object) -> int:
-        return int(client.json(f"/api/v1/{kind}", **fields)["id"])
+    def create(resource: str, **fields: object) -> int:
+        return int(client.json(f"/api/v1/{resource}", **fields)["id"])
 
     playbook = create("playbooks", path=run.series.playbook, ansible_version="2.19.0", status="running")
     play = create("plays", playbook=playbook, name="Deploy", uuid=run.uuid)
     file = create("files", playbook=playbook, path=run.series.playbook, content="---")
+    parents = {"playbook": playbook, "play": play}
     hosts: dict[str, int] = {}
-    # Its turn is short, so the facts would be a far larger part of it than of playlog's.
-    for (name, specimen), _, _, results in run.steps[1:]:
-        within = {"playbook": playbook, "play": play}
-        task = create("tasks", name=name, action=specimen.action, file=file, lineno=1, handler=False, **within)
-        for host, status, fields in results:
+
+    # The first step gathers facts. ARA gets through few results, so facts would weigh far more for it than for playlog.
+    for step in run.steps[1:]:
+        action = step.task.specimen.action
+        task = create("tasks", name=step.task.name, action=action, file=file, lineno=1, handler=False, **parents)
+        for result in step.results:
             if time.monotonic() > deadline:
                 return
-            hosts[host] = hosts.get(host) or create("hosts", playbook=playbook, name=host)
-            outcome = {"status": status.replace("changed", "ok"), "changed": status == "changed"}
-            create("results", task=task, host=hosts[host], content=json.loads(f"{{{fields}}}"), **outcome, **within)
-
-
-def crowded(bench: Bench, history: History) -> Figures:
-    """A batch is timed from when it was due, so that a daemon which falls behind cannot hide it."""
-    chance, started = random.Random(4), datetime.datetime.now(datetime.UTC)
-    fitting = [series for series in history.series if 240 <= len(series.hosts) * len(series.tasks) <= 800]
-    runs = [history.run(chance.choice(fitting), started, chance) for _ in range(CROWD)]
-    plans = [list(itertools.islice(batches(run, CROWD_EVENTS), CROWD_BATCHES)) for run in runs]
-    lists = [(f"/api/v1/{path}", b"") for path in ("runs", "results", "hosts", "results?status=changed")]
-
-    async def converse(port: int, requests: list[tuple[str, bytes]], due: float, pause: float) -> list[float]:
-        (reader, writer), waits = await asyncio.open_connection("127.0.0.1", port), []
-        for path, body in requests:
-            await asyncio.sleep(due - time.monotonic())
-            head = (
-                f"{'POST' if body else 'GET'} {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n"
-            )
-            writer.write(head.encode() + body)
-            reply = await reader.readuntil(b"\r\n\r\n")
-            assert reply.startswith(b"HTTP/1.1 200"), reply
-            await reader.readexactly(int(re.findall(rb"content-length: (\d+)", reply)[0]))
-            waits.append((time.monotonic() - due) * 1000)
-            due += pause
-        writer.close()
-        return waits
-
-    async def all_at_once(port: int) -> list[list[float]]:
-        # Runs start over five seconds, and each begins with its hosts' facts.
-        first = time.monotonic() + 2
-        senders = [converse(port, plan, first + chance.random() * 5, CROWD_PAUSE) for plan in plans]
-        return await asyncio.gather(converse(port, lists * 50, first, 0.1), *senders)
-
-    with Playlog(bench.folder()) as daemon:
-        listed, *acknowledged = asyncio.run(all_at_once(daemon.port))
-        assert stored_results(daemon) == sum(body.count(b'"type":"result"') for plan in plans for _, body in plan)
-        waits = [wait for run in acknowledged for wait in run]
-        return {"ack": p99(waits), "list": p99(listed), "peak": daemon.megabytes("VmHWM"), "cpu": daemon.cpu_seconds()}
+            if result.host not in hosts:
+                hosts[result.host] = create("hosts", playbook=playbook, name=result.host)
+            content = json.loads(result.fields_json())
+            create("results", task=task, host=hosts[result.host], content=content, **ara_outcome(result), **parents)

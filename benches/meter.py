@@ -1,4 +1,7 @@
-"""Appended to a copy of the callback, to put it under the clock of each thread. The clock's own cost counts too."""
+"""Measures the time that the callback takes, from inside Ansible. The cost of reading the clocks counts too.
+
+This file is not imported. `overhead.py` appends it to a copy of the callback, whose names it finds in `globals()`.
+"""
 
 import atexit
 import json
@@ -7,24 +10,40 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-figures = {"loading": time.thread_time() - globals()["loading_began"], "hooks": 0.0, "thread": 0.0, "delay": 0.0}
+# All are in seconds. "delay" is the time that the end of the run waits, and the others are CPU time.
+metered_seconds = {
+    "loading": time.thread_time() - globals()["loading_began"],
+    "hooks": 0.0,
+    "thread": 0.0,
+    "delay": 0.0,
+}
 
 
-def meter(owner: type, name: str, figure: str, clock: Callable[[], float]) -> None:
-    method = getattr(owner, name)
+def meter_method(owner: type, method_name: str, figure: str, clock: Callable[[], float]) -> None:
+    """Replaces a method with one that adds the time of each call to a figure."""
+    method = getattr(owner, method_name)
 
     def metered(*arguments: Any, **options: Any) -> None:
         started = clock()
         method(*arguments, **options)
-        figures[figure] += clock() - started
+        metered_seconds[figure] += clock() - started
 
-    metered.__name__ = name
-    setattr(owner, name, metered)
+    metered.__name__ = method_name
+    setattr(owner, method_name, metered)
 
 
-callback = globals()["CallbackModule"]
-for hook_name in [name for name in vars(callback) if name.startswith("v2_")]:
-    meter(callback, hook_name, "hooks", time.thread_time)
-meter(callback, "finish", "delay", time.perf_counter)
-meter(globals()["Sender"], "run", "thread", time.thread_time)
-atexit.register(lambda: (Path.home() / "figures.json").write_text(json.dumps(figures)))
+def meter_callback() -> None:
+    callback = globals()["CallbackModule"]
+    hook_names = [name for name in vars(callback) if name.startswith("v2_")]
+    for name in hook_names:
+        meter_method(callback, name, "hooks", time.thread_time)
+    meter_method(callback, "finish", "delay", time.perf_counter)
+    meter_method(globals()["Sender"], "run", "thread", time.thread_time)
+
+
+def write_metered_seconds() -> None:
+    (Path.home() / "figures.json").write_text(json.dumps(metered_seconds))
+
+
+meter_callback()
+atexit.register(write_metered_seconds)

@@ -1,88 +1,154 @@
-"""What recording costs a real playbook, in CPU, in delay and on disk."""
+"""Measures what recording costs a real playbook, in CPU, in delay and on disk."""
 
 import json
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import ara.setup
 
-from .bench import ROOT, Bench, Figures, Row, mention
+from .bench import ROOT, Bench, Figures, Row, log_detail
 from .history import History
-from .playbook import CALLBACK, run_playbook, with_playlog
+from .playbook import CALLBACK, playlog_settings, run_playbook
 from .servers import Ara, Playlog, Server, stored_bytes
 
-HOSTS = 20
-LIGHT = [
+HOST_COUNT = 20
+# These run on the controller and take little time, so the callback's share is at its largest.
+# STEP stands for the task's number.
+LIGHT_ACTIONS = [
     'debug: {msg: "Step STEP on {{ inventory_hostname }}"}',
     'set_fact: {step_STEP: "{{ inventory_hostname }}"}',
     "debug: {msg: never}, when: inventory_hostname == ''",
     "debug: {var: inventory_hostname}",
     "assert: {that: inventory_hostname is defined}",
 ]
-COMMANDS = ["command: uname -sr", "command: date +%s.%N", "command: df -k /"]
+COMMAND_ACTIONS = ["command: uname -sr", "command: date +%s.%N", "command: df -k /"]
+
+
+class Comparison(NamedTuple):
+    """The figures of one playbook with no recording, with playlog and with ARA. All times are in seconds."""
+
+    bare: Figures
+    playlog: Figures
+    ara: Figures
+
+    def callback_cpu(self) -> float:
+        return self.playlog["loading"] + self.playlog["hooks"] + self.playlog["thread"]
+
+    def playlog_cpu(self) -> float:
+        return self.callback_cpu() + self.playlog["daemon"]
+
+    def ara_cpu(self) -> float:
+        return self.ara["ansible"] - self.bare["ansible"] + self.ara["daemon"]
+
+    def share_of_bare_run(self, cpu_seconds: float) -> float:
+        return cpu_seconds / self.bare["ansible"]
 
 
 def rows(bench: Bench, _: History) -> Iterator[Row]:
-    light = compare(bench, LIGHT, 50)
-    yield from cpu_rows("20 hosts x 50 light tasks", light, "2%", "1/25")
-    yield Row("Delay at the end of a run", "50 ms", f"{light['playlog']['delay'] * 1000:.0f} ms")
-    commands = compare(bench, COMMANDS, 9)
-    yield from cpu_rows("20 hosts x 9 `command` tasks", commands, "", "")
-    for name, figures in (("light", light), ("`command`", commands)):
-        ours, theirs = figures["playlog"]["bytes"], figures["ara"]["bytes"]
-        beside = f"ARA: {theirs:.0f} bytes, {theirs / ours:.1f} times as much"
-        yield Row(f"Disk per {name} result, recorded live", "1/5 of ARA", f"{ours:.0f} bytes", beside)
+    light = compare(bench, LIGHT_ACTIONS, task_count=50)
+    yield callback_cpu_row("20 hosts x 50 light tasks", light, target="2%")
+    ara_share = light.share_of_bare_run(light.ara_cpu())
+    beside = f"ARA adds {ara_share:.0%}, {light.ara_cpu() / light.playlog_cpu():.0f} times as much"
+    yield total_cpu_row(light, "1/25 of ARA", beside)
+    yield Row("Delay at the end of a run", "50 ms", f"{light.playlog['delay'] * 1000:.0f} ms")
+
+    commands = compare(bench, COMMAND_ACTIONS, task_count=9)
+    yield callback_cpu_row("20 hosts x 9 `command` tasks", commands, target="")
+    ara_daemon_share = commands.share_of_bare_run(commands.ara["daemon"])
+    beside = f"ARA's daemon alone: {ara_daemon_share:.1%}. Its callback's share is lost in noise"
+    yield total_cpu_row(commands, "", beside)
+
+    yield disk_row("light", light)
+    yield disk_row("`command`", commands)
 
 
-def cpu_rows(work: str, figures: dict[str, Figures], share: str, fraction: str) -> Iterator[Row]:
-    bare, ours, theirs = figures["bare"]["ansible"], figures["playlog"], figures["ara"]
-    mention(f"{work}: {figures}")
-    callback = ours["loading"] + ours["hooks"] + ours["thread"]
-    yield Row(f"Callback's CPU, {work}", share, f"{callback / bare:.1%}", f"The bare run: {bare:.1f} s")
-    with_daemon, added = callback + ours["daemon"], theirs["ansible"] - bare + theirs["daemon"]
-    beside = f"ARA adds {added / bare:.0%}, {added / with_daemon:.0f} times as much"
-    if not fraction:
-        beside = f"ARA's daemon alone: {theirs['daemon'] / bare:.1%}. Its callback's share is lost in noise"
-    yield Row("The same with the daemon's", fraction and f"{fraction} of ARA", f"{with_daemon / bare:.1%}", beside)
-
-
-def compare(bench: Bench, actions: list[str], task_count: int) -> dict[str, Figures]:
-    home = bench.folder()
-    tasks = (
-        f"  - {{name: Step STEP, {actions[step % len(actions)]}}}\n".replace("STEP", str(step))
-        for step in range(task_count)
+def callback_cpu_row(workload: str, comparison: Comparison, target: str) -> Row:
+    log_detail(f"{workload}: {comparison}")
+    share = comparison.share_of_bare_run(comparison.callback_cpu())
+    return Row(
+        f"Callback's CPU, {workload}", target, f"{share:.1%}", f"The bare run: {comparison.bare['ansible']:.1f} s"
     )
-    playbook = home / "site.yml"
-    playbook.write_text("- hosts: all\n  gather_facts: false\n  tasks:\n" + "".join(tasks))
 
-    def run(settings: dict[str, str], server: Server) -> Figures:
-        before = server.cpu_seconds()
-        return {"ansible": run_playbook(playbook, HOSTS, home, settings), "daemon": server.cpu_seconds() - before}
 
-    with Playlog(bench.folder()) as ours, Ara(bench.folder()) as theirs:
-        metered = with_playlog(ours.url, metered_callback(bench.folder()))
-        with_ara = {"ANSIBLE_CALLBACK_PLUGINS": ara.setup.callback_plugins, "ARA_API_CLIENT": "http"}
-        with_ara["ARA_API_SERVER"] = theirs.url
+def total_cpu_row(comparison: Comparison, target: str, beside: str) -> Row:
+    share = comparison.share_of_bare_run(comparison.playlog_cpu())
+    return Row("The same with the daemon's", target, f"{share:.1%}", beside)
+
+
+def disk_row(kind: str, comparison: Comparison) -> Row:
+    ours = comparison.playlog["bytes"]
+    theirs = comparison.ara["bytes"]
+    beside = f"ARA: {theirs:.0f} bytes, {theirs / ours:.1f} times as much"
+    return Row(f"Disk per {kind} result, recorded live", "1/5 of ARA", f"{ours:.0f} bytes", beside)
+
+
+def compare(bench: Bench, actions: list[str], task_count: int) -> Comparison:
+    playbook = write_playbook(bench.new_folder(), actions, task_count)
+    results_per_run = HOST_COUNT * task_count
+
+    with Playlog(bench.new_folder()) as ours, Ara(bench.new_folder()) as theirs:
+        callback_folder = write_metered_callback(bench.new_folder())
+
         # The first run compiles Python and warms the daemon, and its rows fill pages that an empty database has.
-        run(metered, ours), run(with_ara, theirs)
-        sizes = [stored_bytes(server.file) for server in (ours, theirs)]
+        measure_playlog(playbook, ours, callback_folder)
+        measure_ara(playbook, theirs)
+        our_bytes_before = stored_bytes(ours.database_file)
+        their_bytes_before = stored_bytes(theirs.database_file)
+
         figures = bench.alternate(
             {
-                "bare": lambda: {"ansible": run_playbook(playbook, HOSTS, home, {})},
-                "playlog": lambda: run(metered, ours) | json.loads((home / "figures.json").read_text()),
-                "ara": lambda: run(with_ara, theirs),
+                "bare": lambda: {"ansible": run_playbook(playbook, HOST_COUNT, playbook.parent, {})},
+                "playlog": lambda: measure_playlog(playbook, ours, callback_folder),
+                "ara": lambda: measure_ara(playbook, theirs),
             }
         )
-        per_run = HOSTS * task_count
-        stored = [sum(run["counts"].values()) for run in ours.client().json("/api/v1/runs")["items"]]
-        assert sum(stored) == theirs.client().json("/api/v1/results")["count"] == per_run * (bench.rounds + 1)
-        for name, server, size in zip(("playlog", "ara"), (ours, theirs), sizes, strict=True):
-            figures[name]["bytes"] = (stored_bytes(server.file) - size) / (per_run * bench.rounds)
-    return figures
+
+        measured_results = results_per_run * bench.rounds
+        assert ours.result_count() == theirs.result_count() == measured_results + results_per_run
+        figures["playlog"]["bytes"] = (stored_bytes(ours.database_file) - our_bytes_before) / measured_results
+        figures["ara"]["bytes"] = (stored_bytes(theirs.database_file) - their_bytes_before) / measured_results
+    return Comparison(**figures)
 
 
-def metered_callback(folder: Path) -> Path:
-    first = "from __future__ import annotations\n"
-    source = CALLBACK.read_text().replace(first, f"{first}import time\nloading_began = time.thread_time()\n")
+def measure_playlog(playbook: Path, daemon: Playlog, callback_folder: Path) -> Figures:
+    figures = measure_recording(playbook, daemon, playlog_settings(daemon.url, callback_folder))
+    # meter.py writes this file in Ansible's home folder, which is the playbook's.
+    metered: Figures = json.loads((playbook.parent / "figures.json").read_text())
+    return figures | metered
+
+
+def measure_ara(playbook: Path, daemon: Ara) -> Figures:
+    settings = {
+        "ANSIBLE_CALLBACK_PLUGINS": ara.setup.callback_plugins,
+        "ARA_API_CLIENT": "http",
+        "ARA_API_SERVER": daemon.url,
+    }
+    return measure_recording(playbook, daemon, settings)
+
+
+def measure_recording(playbook: Path, daemon: Server, settings: dict[str, str]) -> Figures:
+    daemon_before = daemon.cpu_seconds()
+    ansible_seconds = run_playbook(playbook, HOST_COUNT, playbook.parent, settings)
+    return {"ansible": ansible_seconds, "daemon": daemon.cpu_seconds() - daemon_before}
+
+
+def write_playbook(folder: Path, actions: list[str], task_count: int) -> Path:
+    """Writes a playbook whose tasks cycle through the actions."""
+    text = "- hosts: all\n  gather_facts: false\n  tasks:\n"
+    for step in range(task_count):
+        action = actions[step % len(actions)].replace("STEP", str(step))
+        text += f"  - {{name: Step {step}, {action}}}\n"
+
+    playbook = folder / "site.yml"
+    playbook.write_text(text)
+    return playbook
+
+
+def write_metered_callback(folder: Path) -> Path:
+    """Writes a copy of the callback that reads the clock before its imports and ends with meter.py."""
+    first_statement = "from __future__ import annotations\n"
+    start_clock = "import time\nloading_began = time.thread_time()\n"
+    source = CALLBACK.read_text().replace(first_statement, first_statement + start_clock)
     (folder / "playlog.py").write_text(source + (ROOT / "benches/meter.py").read_text())
     return folder

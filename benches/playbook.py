@@ -7,26 +7,34 @@ import subprocess
 import sys
 from pathlib import Path
 
-from .bench import PEERS, ROOT
+from .bench import PEER_PROGRAMS, ROOT
 
-PYTHON = shutil.which("python3", path=os.defpath) or sys.executable
+# Modules run under the system's Python, as they would on a managed host.
+HOST_PYTHON = shutil.which("python3", path=os.defpath) or sys.executable
 CALLBACK = ROOT / "callback_plugin/playlog.py"
 
 
-def cpu_of_children() -> float:
+def cpu_seconds_of_children() -> float:
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime
 
 
-def run_playbook(playbook: Path, hosts: int, home: Path, settings: dict[str, str]) -> float:
-    inventory = "".join(f"node-{number:02}," for number in range(hosts))
-    command = [str(PEERS / "ansible-playbook"), "-c", "local", "-i", inventory, str(playbook)]
-    command += ["-e", f"ansible_python_interpreter={PYTHON} ansible_pipelining=true scratch={home}"]
+def run_playbook(playbook: Path, host_count: int, home: Path, settings: dict[str, str]) -> float:
+    """Returns the seconds of CPU that Ansible took. `settings` are further environment variables."""
+    inventory = "".join(f"node-{number:02}," for number in range(host_count))
+    variables = f"ansible_python_interpreter={HOST_PYTHON} ansible_pipelining=true scratch={home}"
+    command = [str(PEER_PROGRAMS / "ansible-playbook"), "-c", "local", "-i", inventory, str(playbook), "-e", variables]
     env = {"HOME": str(home), "PATH": os.environ["PATH"], "LANG": "C.UTF-8", "ANSIBLE_REMOTE_TMP": f"{home}/remote"}
-    before = cpu_of_children()
+
+    before = cpu_seconds_of_children()
     subprocess.run(command, env=env | settings, stdin=subprocess.DEVNULL, capture_output=True, check=True)
-    return cpu_of_children() - before
+    return cpu_seconds_of_children() - before
 
 
-def with_playlog(url: str, folder: Path = CALLBACK.parent) -> dict[str, str]:
-    return {"ANSIBLE_CALLBACK_PLUGINS": str(folder), "ANSIBLE_CALLBACKS_ENABLED": "playlog", "PLAYLOG_URL": url}
+def playlog_settings(url: str, callback_folder: Path = CALLBACK.parent) -> dict[str, str]:
+    """Returns the environment variables that make Ansible record to the daemon at `url`."""
+    return {
+        "ANSIBLE_CALLBACK_PLUGINS": str(callback_folder),
+        "ANSIBLE_CALLBACKS_ENABLED": "playlog",
+        "PLAYLOG_URL": url,
+    }

@@ -1,149 +1,220 @@
-"""Lists, searches, pages and reports: beside ARA on a small history, and alone on one that grows large."""
+"""Measures lists, searches, pages and reports: beside ARA on a small history, and alone on one that grows large."""
 
 import datetime
 import random
 import statistics
 import time
 import urllib.parse
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
 
 from . import ara_history
-from .bench import Bench, Row, mention, p99
-from .history import History, Run, batches
-from .servers import Ara, Playlog, Server, stored_bytes
+from .bench import Bench, Row, log_detail, p99
+from .history import History
+from .query_paths import BESIDE_ARA_GROUPS, LARGE_HISTORY_GROUPS, EquivalentPaths
+from .runs import Batch, Run
+from .servers import Ara, Client, Playlog, Server, stored_bytes
 
-BESIDE_ARA_RESULTS, REQUESTS = 200_000, 100
-# Each request takes another run, host, task and playbook. The fleet's runs have 100,000 results.
-LISTS = """runs runs?status=failed runs?host={host} runs?playbook={playbook} runs?label=prod runs?label=nowhere
-    runs?user=nobody runs?until={day} runs/{run}/plays runs/{run}/tasks runs/{run}/hosts runs/{run}/results
-    runs/{run}/results/1 runs/{run}/failures runs/{fleet}/results runs/{fleet}/results?status=failed
-    runs/{fleet}/results?status=changed runs/{fleet}/results?host={fleet_host} runs/{fleet}/tasks runs/{fleet}/hosts
-    results results?status=failed results?status=unreachable results?status=changed&since={day} results?until={day}
-    results?host={host} results?host={host}&status=failed results?host=nowhere results?host=nowhere-*
-    results?task={task} results?task={task}&host={host} results?task=*nowhere* results?role=nginx results?action=copy
-    tasks tasks?task={task} tasks?status=failed hosts hosts?status=failed hosts?host=redis-* hosts/{host}
-    hosts/{host}/runs hosts/{host}/changes"""
-SEARCHES = """q=ready q=nginx q=nowhere q=rel* q=%22no+such+file%22 q=/run/app q=ready&host={host} q=file&status=failed
-    q={number}"""
-PAGES = """/ /?status=failed /hosts /hosts/{host} /tasks?task={task} /search?q=ready /runs/{run} /runs/{run}/results
-    /runs/{run}/results/{result} /runs/{fleet} /runs/{fleet}/results /runs/{fleet}/grid /runs/{fleet}/console
-    /runs/{fleet}/results/50000"""
-REPORTS = """/api/v1/insights/drift /api/v1/insights/flaky /api/v1/insights/slow /insights
-    /api/v1/runs/{run}/diff?against={twin} /api/v1/runs/{fleet}/diff"""
-KINDS = [
-    ("API lists", "10 ms", [f"/api/v1/{path}" for path in LISTS.split()]),
-    ("Search", "50 ms", [f"/api/v1/results?{query}" for query in SEARCHES.split()] + ["/api/v1/runs?q=nowhere"]),
-    ("Pages", "50 ms", PAGES.split()),
-    ("Insights and comparison", "250 ms", REPORTS.split()),
-]
-PAIRS = {
-    "API lists": [
-        ("/api/v1/runs", "/api/v1/playbooks"),
-        ("/api/v1/results", "/api/v1/results"),
-        ("/api/v1/results?status=failed", "/api/v1/results?status=failed"),
-        ("/api/v1/results?host={host}", "/api/v1/results?host_name={host}"),
-        ("/api/v1/results?task={task}", "/api/v1/results?task_name={task}"),
-        ("/api/v1/runs/{run}/results", "/api/v1/results?playbook={run}"),
-        ("/api/v1/tasks", "/api/v1/tasks"),
-        ("/api/v1/hosts", "/api/v1/latesthosts"),
-    ],
-    "Pages": [("/", "/"), ("/runs/{run}", "/playbooks/{run}.html"), ("/hosts", "/hosts"), ("/tasks", "/tasks")],
-}
-Choices = list[dict[str, object]]
+BESIDE_ARA_RESULTS = 200_000
+BESIDE_ARA_REQUESTS_PER_ROUND = 3
+REQUESTS_PER_PATH = 100
+EVENTS_PER_BATCH = 1000
+
+# Values for the placeholders of a path, taken from one stored run.
+Parameters = dict[str, object]
+
+
+class PathLatency(NamedTuple):
+    milliseconds: float
+    path: str
+
+
+class MedianLatencies(NamedTuple):
+    """Both are in milliseconds."""
+
+    playlog: float
+    ara: float
+
+
+class HistoryFigures(NamedTuple):
+    """What was measured on a history of one size."""
+
+    slowest_by_group: dict[str, PathLatency]
+    peak_megabytes: float
+    bytes_per_result: float
 
 
 def rows(bench: Bench, history: History) -> Iterator[Row]:
-    yield from beside_ara(bench, history)
-    folder, choices, stored, stages = bench.folder(), [], 0, []
-    for seed, size in enumerate((bench.results // 10, bench.results)):
-        with Playlog(folder) as daemon:
-            started = datetime.datetime(2020 + seed, 1, 1, tzinfo=datetime.UTC)
-            fleet = [
-                history.run(history.fleet, started.replace(minute=n), random.Random(n + 2 * seed), n) for n in (0, 1)
-            ]
-            send(daemon, iter(fleet))
-            choices += send(daemon, history.runs(size - stored - sum(run.size for run in fleet), seed + 10))
-        stored, of_fleet = size, {"fleet": fleet[1].uuid}
-        choices = [choice | of_fleet | {"fleet_host": random.choice(history.fleet.hosts)} for choice in choices]
-        with Playlog(folder) as daemon:
-            slowest = [slowest_of(daemon, paths, choices) for *_, paths in KINDS]
-            stages.append((slowest, daemon.megabytes("VmHWM"), stored_bytes(daemon.file) / size))
-    (small, small_peak, small_bytes), (large, large_peak, large_bytes) = stages
-    here, before = f"At {bench.results / 1e6:g} million results", f"At {bench.results / 1e7:g} million"
-    for (kind, target, paths), (wait, path), (earlier, _) in zip(KINDS, large, small, strict=True):
-        measure = f"{here}: {kind}, the highest p99 of {len(paths)}"
-        yield Row(measure, target, f"{wait:.1f} ms, `{path}`", f"{before}: {earlier:.1f} ms")
-    yield Row(
-        f"{here}: peak memory while answering", "150 MB", f"{large_peak:.0f} MB", f"{before}: {small_peak:.0f} MB"
+    yield from rows_beside_ara(bench, history)
+    yield from large_history_rows(bench, history)
+
+
+def rows_beside_ara(bench: Bench, history: History) -> Iterator[Row]:
+    with Playlog(bench.new_folder()) as ours, Ara(bench.new_folder()) as theirs:
+        parameters = store_runs(ours, history.runs(BESIDE_ARA_RESULTS))
+        ara_history.fill(theirs.database_file, history.runs(BESIDE_ARA_RESULTS))
+
+        request_count = BESIDE_ARA_REQUESTS_PER_ROUND * bench.rounds
+        chosen = [random.Random(seed).choice(parameters) for seed in range(request_count)]
+        for name, group in BESIDE_ARA_GROUPS.items():
+            medians = [compare_latency(ours, theirs, paths, chosen) for paths in group]
+            yield comparison_row(name, medians)
+
+
+def compare_latency(ours: Playlog, theirs: Ara, paths: EquivalentPaths, chosen: list[Parameters]) -> MedianLatencies:
+    our_latencies = []
+    their_latencies = []
+    for parameters in chosen:
+        our_latencies.append(time_warm_request(ours, paths.playlog.format(**parameters)))
+        their_latencies.append(time_warm_request(theirs, paths.ara.format(**parameters)))
+
+    medians = MedianLatencies(statistics.median(our_latencies), statistics.median(their_latencies))
+    log_detail(f"{paths.playlog}: {medians.playlog:.1f} ms, and ARA {medians.ara:.0f} ms")
+    return medians
+
+
+def comparison_row(group_name: str, medians: list[MedianLatencies]) -> Row:
+    ours = [pair.playlog for pair in medians]
+    theirs = [pair.ara for pair in medians]
+    ratios = [pair.ara / pair.playlog for pair in medians]
+    return Row(
+        f"At 200,000 results: {group_name}, medians of {len(medians)}",
+        "50 times ARA",
+        f"{min(ours):.1f} to {max(ours):.1f} ms",
+        f"ARA: {min(theirs):.0f} to {max(theirs):.0f} ms, "
+        f"{min(ratios):.0f} to {max(ratios):.0f} times slower (median {statistics.median(ratios):.0f})",
     )
-    yield Row(f"{here}: disk per result", "", f"{large_bytes:.0f} bytes", f"{before}: {small_bytes:.0f} bytes")
 
 
-def beside_ara(bench: Bench, history: History) -> Iterator[Row]:
-    with Playlog(bench.folder()) as ours, Ara(bench.folder()) as theirs:
-        choices = send(ours, history.runs(BESIDE_ARA_RESULTS))
-        ara_history.fill(theirs.file, history.runs(BESIDE_ARA_RESULTS))
-        for kind, pairs in PAIRS.items():
-            medians = []
-            for own, other in pairs:
-                asked = [random.Random(turn).choice(choices) for turn in range(3 * bench.rounds)]
-                turns = [
-                    (*timed(ours, own, [choice] * 2)[1:], *timed(theirs, other, [choice] * 2)[1:]) for choice in asked
-                ]
-                medians.append([statistics.median(waits) for waits in zip(*turns, strict=True)])
-                mention(f"{own}: {medians[-1][0]:.1f} ms, and ARA {medians[-1][1]:.0f} ms")
-            own_waits, their_waits = zip(*medians, strict=True)
-            ratios = sorted(theirs / own for own, theirs in medians)
-            yield Row(
-                f"At 200,000 results: {kind}, medians of {len(pairs)}",
-                "50 times ARA",
-                f"{min(own_waits):.1f} to {max(own_waits):.1f} ms",
-                f"ARA: {min(their_waits):.0f} to {max(their_waits):.0f} ms, "
-                f"{ratios[0]:.0f} to {ratios[-1]:.0f} times slower (median {statistics.median(ratios):.0f})",
-            )
+def large_history_rows(bench: Bench, history: History) -> Iterator[Row]:
+    """Measures one database twice: at a tenth of its final size, and at the end."""
+    small_size = bench.results // 10
+    growing = GrowingHistory(bench.new_folder(), history)
+    growing.grow_to(small_size, seed=0)
+    small = growing.measure()
+    growing.grow_to(bench.results, seed=1)
+    large = growing.measure()
 
-
-def send(daemon: Playlog, runs: Iterator[Run]) -> Choices:
-    """Stores the runs in order, and gives something to ask about each."""
-    client, chance, choices = daemon.client(), random.Random(5), []
-    latest: dict[str, int] = {}
-
-    def store(bodies: list[tuple[str, bytes]], run: Run) -> None:
-        for batch in bodies:
-            client.ask(*batch)
-        series, number = run.series, client.json(f"/api/v1/runs/{run.uuid}")["id"]
-        choice = {"run": number, "twin": latest.get(series.playbook, number), "result": chance.randint(1, run.size)}
-        choice |= {"host": chance.choice(series.hosts), "task": urllib.parse.quote(chance.choice(series.tasks).name)}
-        choices.append(
-            choice | {"playbook": series.playbook, "day": run.started.date(), "number": chance.getrandbits(16)}
+    at_large = f"At {bench.results / 1_000_000:g} million results"
+    at_small = f"At {small_size / 1_000_000:g} million"
+    for group in LARGE_HISTORY_GROUPS:
+        slowest = large.slowest_by_group[group.name]
+        yield Row(
+            f"{at_large}: {group.name}, the highest p99 of {len(group.paths)}",
+            group.target,
+            f"{slowest.milliseconds:.1f} ms, `{slowest.path}`",
+            f"{at_small}: {small.slowest_by_group[group.name].milliseconds:.1f} ms",
         )
-        latest[series.playbook] = number
+    yield Row(
+        f"{at_large}: peak memory while answering",
+        "150 MB",
+        f"{large.peak_megabytes:.0f} MB",
+        f"{at_small}: {small.peak_megabytes:.0f} MB",
+    )
+    yield Row(
+        f"{at_large}: disk per result",
+        "",
+        f"{large.bytes_per_result:.0f} bytes",
+        f"{at_small}: {small.bytes_per_result:.0f} bytes",
+    )
+
+
+class GrowingHistory:
+    """A database that is filled in stages, and measured after each."""
+
+    def __init__(self, folder: Path, history: History) -> None:
+        self.folder = folder
+        self.history = history
+        self.result_count = 0
+        self.parameters: list[Parameters] = []
+
+    def grow_to(self, result_count: int, seed: int) -> None:
+        """Adds a run of the whole fleet that succeeds, one that fails, and then ordinary runs up to that size."""
+        fleet = self.history.fleet
+        started = datetime.datetime(2020 + seed, 1, 1, tzinfo=datetime.UTC)
+        a_minute_later = started + datetime.timedelta(minutes=1)
+        succeeded = self.history.run(fleet, started, random.Random(2 * seed), failure_probability=0)
+        failed = self.history.run(fleet, a_minute_later, random.Random(2 * seed + 1), failure_probability=1)
+
+        remaining = result_count - self.result_count - succeeded.result_count - failed.result_count
+        with Playlog(self.folder) as daemon:
+            store_runs(daemon, [succeeded, failed])
+            # The seed is also a year, so the ordinary runs come after the fleet's.
+            self.parameters += store_runs(daemon, self.history.runs(remaining, seed + 10))
+        self.result_count = result_count
+
+        for parameters in self.parameters:
+            parameters["fleet"] = failed.uuid
+            parameters["fleet_host"] = random.choice(fleet.hosts)
+
+    def measure(self) -> HistoryFigures:
+        # The daemon is a new one, so its peak memory is that of answering and not that of ingest.
+        with Playlog(self.folder) as daemon:
+            slowest = {}
+            for group in LARGE_HISTORY_GROUPS:
+                slowest[group.name] = max(p99_latency(daemon, path, self.parameters) for path in group.paths)
+            bytes_per_result = stored_bytes(daemon.database_file) / self.result_count
+            return HistoryFigures(slowest, daemon.peak_megabytes(), bytes_per_result)
+
+
+def store_runs(daemon: Playlog, runs: Iterable[Run]) -> list[Parameters]:
+    """Stores the runs in order, and returns parameters for requests about each."""
+    client = daemon.client()
+    rng = random.Random(5)
+    all_parameters = []
+    latest_by_playbook: dict[str, int] = {}
+
+    def store(run: Run, batches: list[Batch]) -> None:
+        for batch in batches:
+            client.request(batch.path, batch.body)
+        run_id = client.json(f"/api/v1/runs/{run.uuid}")["id"]
+        previous_id = latest_by_playbook.get(run.series.playbook, run_id)
+        latest_by_playbook[run.series.playbook] = run_id
+        all_parameters.append({"run": run_id, "previous_run": previous_id, **random_parameters(run, rng)})
 
     # The next run is made up while the daemon stores this one.
     with ThreadPoolExecutor(1) as sender:
-        pending = sender.submit(lambda: None)
+        pending: Future[None] | None = None
         for run in runs:
-            bodies = list(batches(run, 1000))
+            batches = run.batches(EVENTS_PER_BATCH)
+            if pending:
+                pending.result()
+            pending = sender.submit(store, run, batches)
+        if pending:
             pending.result()
-            pending = sender.submit(store, bodies, run)
-        pending.result()
-    return choices
+    return all_parameters
 
 
-def timed(server: Server, path: str, choices: Choices) -> list[float]:
-    client, waits = server.client(), []
-    for choice in choices:
-        target, started = path.format(**choice), time.perf_counter()
-        client.ask(target)
-        waits.append((time.perf_counter() - started) * 1000)
-    return waits
+def random_parameters(run: Run, rng: random.Random) -> Parameters:
+    return {
+        "result": rng.randint(1, run.result_count),
+        "host": rng.choice(run.series.hosts),
+        "task": urllib.parse.quote(rng.choice(run.series.tasks).name),
+        "playbook": run.series.playbook,
+        "day": run.started.date(),
+        "number": rng.getrandbits(16),
+    }
 
 
-def slowest_of(daemon: Playlog, paths: list[str], choices: Choices) -> tuple[float, str]:
-    found = []
-    for path in paths:
-        waits = timed(daemon, path, random.Random(6).choices(choices, k=REQUESTS))
-        found.append((p99(waits), path))
-        mention(f"{path}: median {statistics.median(waits):.1f} ms, p99 {p99(waits):.1f} ms")
-    return max(found)
+def p99_latency(daemon: Playlog, path: str, all_parameters: list[Parameters]) -> PathLatency:
+    client = daemon.client()
+    chosen = random.Random(6).choices(all_parameters, k=REQUESTS_PER_PATH)
+    latencies = [time_request(client, path.format(**parameters)) for parameters in chosen]
+    log_detail(f"{path}: median {statistics.median(latencies):.1f} ms, p99 {p99(latencies):.1f} ms")
+    return PathLatency(p99(latencies), path)
+
+
+def time_warm_request(server: Server, path: str) -> float:
+    """Makes the request twice and times the second, so that connecting and cold caches do not count."""
+    client = server.client()
+    client.request(path)
+    return time_request(client, path)
+
+
+def time_request(client: Client, path: str) -> float:
+    """Returns the milliseconds that the request took."""
+    started = time.perf_counter()
+    client.request(path)
+    return (time.perf_counter() - started) * 1000

@@ -1,10 +1,9 @@
-"""The two daemons, each on a database of its own, and what the kernel knows of their processes."""
+"""The daemons of playlog and ARA, each on a database of its own, and what the kernel knows of their processes."""
 
 import contextlib
 import http.client
 import json
 import os
-import re
 import sqlite3
 import subprocess
 import time
@@ -13,15 +12,23 @@ from typing import Any, Self
 
 from support import eventually, free_port
 
-from .bench import BINARY, PEERS
+from .bench import BINARY, MEGABYTE, PEER_PROGRAMS
+
+REQUEST_TIMEOUT_SECONDS = 120
+ARA_WORKERS = 4
+ARA_WARM_UP_REQUESTS = 20
 
 
 class Client:
-    def __init__(self, port: int) -> None:
-        self.connection = http.client.HTTPConnection("127.0.0.1", port, timeout=120)
+    """One HTTP connection, which is kept open between requests."""
 
-    def ask(self, path: str, body: bytes | None = None) -> bytes:
-        self.connection.request("GET" if body is None else "POST", path, body, {"Content-Type": "application/json"})
+    def __init__(self, port: int) -> None:
+        self.connection = http.client.HTTPConnection("127.0.0.1", port, timeout=REQUEST_TIMEOUT_SECONDS)
+
+    def request(self, path: str, body: bytes | None = None) -> bytes:
+        """Sends a POST if there is a body and a GET otherwise, and returns the body of a successful reply."""
+        method = "GET" if body is None else "POST"
+        self.connection.request(method, path, body, {"Content-Type": "application/json"})
         reply = self.connection.getresponse()
         content = reply.read()
         if reply.status >= 300:
@@ -29,13 +36,17 @@ class Client:
         return content
 
     def json(self, path: str, /, **fields: Any) -> Any:
-        return json.loads(self.ask(path, json.dumps(fields).encode() if fields else None))
+        """Posts the fields as a JSON object if there are any, and returns the reply's JSON."""
+        body = json.dumps(fields).encode() if fields else None
+        return json.loads(self.request(path, body))
 
 
 class Server:
     def __init__(self, folder: Path, command: list[str], env: dict[str, str]) -> None:
+        """Starts `command`, whose last word is the flag that takes an address, and waits until it answers."""
         self.port = free_port()
-        self.url, self.file = f"http://127.0.0.1:{self.port}", folder / "history.db"
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.database_file = folder / "history.db"
         with (folder / "log").open("a") as log:
             self.process = subprocess.Popen([*command, f"127.0.0.1:{self.port}"], env=env, stdout=log, stderr=log)
         eventually(self.is_up)
@@ -48,25 +59,28 @@ class Server:
         self.process.wait()
 
     def is_up(self) -> bool:
-        with contextlib.suppress(ConnectionError):
-            return bool(self.client().ask("/"))
-        return False
+        try:
+            return bool(self.client().request("/"))
+        except ConnectionError:
+            return False
 
     def client(self) -> Client:
         return Client(self.port)
 
     def pids(self) -> list[int]:
+        """Returns the server's process and its workers."""
         pid = self.process.pid
-        return [pid, *map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())]
+        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+        return [pid, *map(int, children)]
 
     def cpu_seconds(self) -> float:
-        # This is how Linux names another process's CPU clock.
-        return sum(time.clock_gettime(~pid << 3 | 2) for pid in self.pids())
+        return sum(time.clock_gettime(cpu_clock_id(pid)) for pid in self.pids())
 
-    def megabytes(self, field: str) -> float:
-        """`VmRSS` is what it holds now, and `VmHWM` the most that it has held."""
-        statuses = "".join(Path(f"/proc/{pid}/status").read_text() for pid in self.pids())
-        return sum(map(int, re.findall(rf"{field}:\s+(\d+)", statuses))) * 1024 / 1e6
+    def resident_megabytes(self) -> float:
+        return sum(memory_megabytes(pid, "VmRSS") for pid in self.pids())
+
+    def peak_megabytes(self) -> float:
+        return sum(memory_megabytes(pid, "VmHWM") for pid in self.pids())
 
 
 class Playlog(Server):
@@ -74,9 +88,13 @@ class Playlog(Server):
         command = [str(BINARY), "serve", "--db", db or str(folder / "history.db"), "--listen"]
         super().__init__(folder, command, {"HOME": str(folder)})
 
+    def result_count(self) -> int:
+        runs = self.client().json("/api/v1/runs?limit=1000")["items"]
+        return sum(sum(run["counts"].values()) for run in runs)
+
 
 class Ara(Server):
-    """With the settings that make it quickest on SQLite. Its commits are durable too."""
+    """ARA has the settings that make it quickest on SQLite. Its commits are durable, like playlog's."""
 
     def __init__(self, folder: Path) -> None:
         options = {"transaction_mode": "IMMEDIATE", "timeout": 30, "init_command": "PRAGMA journal_mode=WAL;"}
@@ -87,14 +105,36 @@ class Ara(Server):
             "ARA_DATABASE_OPTIONS": f"@json {json.dumps(options)}",
             "ARA_DATABASE_CONN_MAX_AGE": "600",
         }
-        subprocess.run([PEERS / "ara-manage", "migrate"], env=env, check=True, capture_output=True)
-        super().__init__(folder, [str(PEERS / "gunicorn"), "--workers", "4", "ara.server.wsgi", "--bind"], env)
+        subprocess.run([PEER_PROGRAMS / "ara-manage", "migrate"], env=env, check=True, capture_output=True)
+
+        command = [str(PEER_PROGRAMS / "gunicorn"), "--workers", str(ARA_WORKERS), "ara.server.wsgi", "--bind"]
+        super().__init__(folder, command, env)
+
         # Each worker loads Django on its first request.
-        for _ in range(20):
-            self.client().ask("/api/v1/playbooks")
+        for _ in range(ARA_WARM_UP_REQUESTS):
+            self.client().request("/api/v1/playbooks")
+
+    def result_count(self) -> int:
+        return int(self.client().json("/api/v1/results")["count"])
+
+
+def cpu_clock_id(pid: int) -> int:
+    """Returns Linux's id for a process's CPU clock, as C's `clock_getcpuclockid` does. Python lacks that function."""
+    scheduler_clock = 2
+    return (~pid << 3) | scheduler_clock
+
+
+def memory_megabytes(pid: int, field: str) -> float:
+    """Reads a line of the process's status such as "VmRSS:  2048 kB". A process that has ended has no such line."""
+    for line in Path(f"/proc/{pid}/status").read_text().splitlines():
+        if line.startswith(f"{field}:"):
+            kibibytes = int(line.split()[1])
+            return kibibytes * 1024 / MEGABYTE
+    return 0
 
 
 def stored_bytes(file: Path) -> int:
-    """All pages of an SQLite file, free ones too, as they are once its WAL has been folded in."""
+    """Returns the size that an SQLite file has after a checkpoint, free pages included."""
     with contextlib.closing(sqlite3.connect(file)) as db:
-        return int(db.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").fetchone()[0])
+        [size] = db.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").fetchone()
+        return int(size)

@@ -1,0 +1,76 @@
+"""The requests that `queries.py` times.
+
+Each placeholder is filled anew for every request. `{fleet}` is a run of 100,000 results, and `{previous_run}` is the
+run before `{run}` in its series.
+"""
+
+from typing import NamedTuple
+
+
+class RequestGroup(NamedTuple):
+    name: str
+    target: str
+    paths: list[str]
+
+
+class EquivalentPaths(NamedTuple):
+    playlog: str
+    ara: str
+
+
+LISTS = """
+    runs runs?status=failed runs?host={host} runs?playbook={playbook} runs?label=prod runs?label=nowhere
+    runs?user=nobody runs?until={day}
+
+    runs/{run}/plays runs/{run}/tasks runs/{run}/hosts runs/{run}/results runs/{run}/results/1 runs/{run}/failures
+
+    runs/{fleet}/results runs/{fleet}/results?status=failed runs/{fleet}/results?status=changed
+    runs/{fleet}/results?host={fleet_host} runs/{fleet}/tasks runs/{fleet}/hosts
+
+    results results?status=failed results?status=unreachable results?status=changed&since={day} results?until={day}
+    results?host={host} results?host={host}&status=failed results?host=nowhere results?host=nowhere-*
+    results?task={task} results?task={task}&host={host} results?task=*nowhere* results?role=nginx results?action=copy
+
+    tasks tasks?task={task} tasks?status=failed
+
+    hosts hosts?status=failed hosts?host=redis-* hosts/{host} hosts/{host}/runs hosts/{host}/changes
+"""
+SEARCHES = """
+    results?q=ready results?q=nginx results?q=nowhere results?q=rel* results?q=%22no+such+file%22 results?q=/run/app
+    results?q=ready&host={host} results?q=file&status=failed results?q={number} runs?q=nowhere
+"""
+PAGES = """
+    / /?status=failed /hosts /hosts/{host} /tasks?task={task} /search?q=ready
+    /runs/{run} /runs/{run}/results /runs/{run}/results/{result}
+    /runs/{fleet} /runs/{fleet}/results /runs/{fleet}/grid /runs/{fleet}/console /runs/{fleet}/results/50000
+"""
+REPORTS = """
+    /api/v1/insights/drift /api/v1/insights/flaky /api/v1/insights/slow /insights
+    /api/v1/runs/{run}/diff?against={previous_run} /api/v1/runs/{fleet}/diff
+"""
+
+LARGE_HISTORY_GROUPS = [
+    RequestGroup("API lists", "10 ms", [f"/api/v1/{path}" for path in LISTS.split()]),
+    RequestGroup("Search", "50 ms", [f"/api/v1/{path}" for path in SEARCHES.split()]),
+    RequestGroup("Pages", "50 ms", PAGES.split()),
+    RequestGroup("Insights and comparison", "250 ms", REPORTS.split()),
+]
+
+BESIDE_ARA_GROUPS = {
+    "API lists": [
+        EquivalentPaths("/api/v1/runs", "/api/v1/playbooks"),
+        EquivalentPaths("/api/v1/results", "/api/v1/results"),
+        EquivalentPaths("/api/v1/results?status=failed", "/api/v1/results?status=failed"),
+        EquivalentPaths("/api/v1/results?host={host}", "/api/v1/results?host_name={host}"),
+        EquivalentPaths("/api/v1/results?task={task}", "/api/v1/results?task_name={task}"),
+        EquivalentPaths("/api/v1/runs/{run}/results", "/api/v1/results?playbook={run}"),
+        EquivalentPaths("/api/v1/tasks", "/api/v1/tasks"),
+        EquivalentPaths("/api/v1/hosts", "/api/v1/latesthosts"),
+    ],
+    "Pages": [
+        EquivalentPaths("/", "/"),
+        EquivalentPaths("/runs/{run}", "/playbooks/{run}.html"),
+        EquivalentPaths("/hosts", "/hosts"),
+        EquivalentPaths("/tasks", "/tasks"),
+    ],
+}
