@@ -1,14 +1,30 @@
-//! What every TLS connection shares: one cryptography provider, and PEM files.
+//! What every TLS connection shares: one cryptography provider, and the reading of PEM files.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rustls::crypto::CryptoProvider;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
-use rustls::server::WebPkiClientVerifier;
+use rustls::pki_types::pem::{self, PemObject};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::server::danger::ClientCertVerifier;
+use rustls::server::{VerifierBuilderError, WebPkiClientVerifier};
 use rustls::{RootCertStore, ServerConfig};
 
 pub type Certificates = Vec<CertificateDer<'static>>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{} holds no PEM certificate", path.display())]
+    NoCertificate { path: PathBuf },
+    #[error("cannot read certificates from {}: {cause}", path.display())]
+    UnreadableCertificates { path: PathBuf, cause: pem::Error },
+    #[error("cannot read a private key from {}: {cause}", path.display())]
+    UnreadableKey { path: PathBuf, cause: pem::Error },
+    #[error("{0}")]
+    UnusableAuthority(VerifierBuilderError),
+    #[error("cannot use {}: {cause}", path.display())]
+    UnusableCertificate { path: PathBuf, cause: rustls::Error },
+}
 
 #[expect(
     deprecated,
@@ -18,31 +34,69 @@ pub fn provider() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }
 
+/// Reads all the certificates of a PEM file, which must have at least one.
+pub fn read_certificates(path: &Path) -> Result<Certificates, Error> {
+    let unreadable = |cause| Error::UnreadableCertificates {
+        path: path.to_owned(),
+        cause,
+    };
+    let mut certificates = Vec::new();
+    for certificate in CertificateDer::pem_file_iter(path).map_err(unreadable)? {
+        certificates.push(certificate.map_err(unreadable)?);
+    }
+    if certificates.is_empty() {
+        return Err(Error::NoCertificate { path: path.to_owned() });
+    }
+    Ok(certificates)
+}
+
+pub fn read_private_key(path: &Path) -> Result<PrivateKeyDer<'static>, Error> {
+    PrivateKeyDer::from_pem_file(path).map_err(|cause| Error::UnreadableKey {
+        path: path.to_owned(),
+        cause,
+    })
+}
+
+/// Makes the daemon's TLS settings. With `client_authority`, every client must show a certificate that it issued.
+pub fn server_config(certificate: &Path, key: &Path, client_authority: Option<&Path>) -> Result<ServerConfig, Error> {
+    let client_verifier = match client_authority {
+        Some(authority) => verifier_trusting(authority)?,
+        None => WebPkiClientVerifier::no_client_auth(),
+    };
+    let chain = read_certificates(certificate)?;
+    let key = read_private_key(key)?;
+
+    let unusable = |cause| Error::UnusableCertificate {
+        path: certificate.to_owned(),
+        cause,
+    };
+    ServerConfig::builder_with_provider(provider())
+        .with_safe_default_protocol_versions()
+        .map_err(unusable)?
+        .with_client_cert_verifier(client_verifier)
+        .with_single_cert(chain, key)
+        .map_err(unusable)
+}
+
+fn verifier_trusting(authority: &Path) -> Result<Arc<dyn ClientCertVerifier>, Error> {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(read_certificates(authority)?);
+    WebPkiClientVerifier::builder_with_provider(roots.into(), provider())
+        .build()
+        .map_err(Error::UnusableAuthority)
+}
+
+#[deprecated(note = "use read_certificates")]
 pub fn certificates(path: impl AsRef<Path>) -> Result<Certificates, String> {
-    let name = path.as_ref().display();
-    match CertificateDer::pem_file_iter(&path).and_then(Iterator::collect::<Result<Certificates, _>>) {
-        Ok(found) if found.is_empty() => Err(format!("{name} holds no PEM certificate")),
-        found => found.map_err(|error| format!("cannot read certificates from {name}: {error}")),
-    }
+    read_certificates(path.as_ref()).map_err(|error| error.to_string())
 }
 
+#[deprecated(note = "use read_private_key")]
 pub fn private_key(path: impl AsRef<Path>) -> Result<PrivateKeyDer<'static>, String> {
-    PrivateKeyDer::from_pem_file(&path)
-        .map_err(|error| format!("cannot read a private key from {}: {error}", path.as_ref().display()))
+    read_private_key(path.as_ref()).map_err(|error| error.to_string())
 }
 
-/// With `client_authority`, every client must show a certificate that it issued.
+#[deprecated(note = "use server_config")]
 pub fn server(certificate: &Path, key: &Path, client_authority: Option<&Path>) -> Result<ServerConfig, String> {
-    let mut clients = WebPkiClientVerifier::no_client_auth();
-    if let Some(authority) = client_authority {
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(certificates(authority)?);
-        clients = WebPkiClientVerifier::builder_with_provider(roots.into(), provider())
-            .build()
-            .map_err(|error| error.to_string())?;
-    }
-    let (chain, key) = (certificates(certificate)?, private_key(key)?);
-    let builder = ServerConfig::builder_with_provider(provider()).with_safe_default_protocol_versions();
-    let config = builder.and_then(|builder| builder.with_client_cert_verifier(clients).with_single_cert(chain, key));
-    config.map_err(|error| format!("cannot use {}: {error}", certificate.display()))
+    server_config(certificate, key, client_authority).map_err(|error| error.to_string())
 }

@@ -1,43 +1,75 @@
-//! The SQLite driver. A write transaction holds the whole file, so the finer locks are no-ops.
+//! The SQLite driver. A write transaction holds the whole file, so it needs none of the finer locks.
 
 use std::fs::{DirBuilder, OpenOptions};
+use std::io;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use rusqlite::config::DbConfig;
 use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{Connection, ErrorCode, OpenFlags, ToSql, params_from_iter};
 
-use super::schema::{Dialect, SearchDialect};
-use super::{Access, Chore, Driver, Error, Lock, Result, Row, Value};
+use super::dialect::{Dialect, Obstacle, SearchDialect, Spelling};
+use super::driver::{Access, Driver, Lock, Maintenance, MaintenanceProgress};
+use super::error::{Error, Outage, Result};
+use super::insert::OnConflict;
+use super::row::{ColumnNames, Row};
+use super::value::Value;
 
 /// How long to wait for another process's write. Those are all short.
-const BUSY_WAIT: Duration = Duration::from_secs(20);
+const BUSY_TIMEOUT: Duration = Duration::from_secs(20);
+const BUSY_RETRY_PAUSE: Duration = Duration::from_millis(10);
+const MAX_CACHED_STATEMENTS: usize = 128;
+const PAGES_RELEASED_PER_STEP: usize = 1024;
 
-const PAGES_PER_STEP: usize = 1024;
+/// `synchronous` is FULL because an acknowledgement must survive a power cut. Checkpoints are rarer than by default,
+/// because commits keep rewriting the same index pages.
+const WRITER_SETTINGS: &str = "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; \
+    PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 20000000";
 
 const DIALECT: Dialect = Dialect {
-    words: &[
-        ("{serial}", "INTEGER PRIMARY KEY AUTOINCREMENT"),
-        ("{text}", "TEXT"),
-        ("{blob}", "BLOB"),
-        ("{clustered}", "WITHOUT ROWID"),
-        ("{time:", "strftime('%Y-%m-%dT%H:%M:%fZ', 0.001 * "),
-        (":time}", ", 'unixepoch')"),
-        (
-            "{search_index}",
-            "CREATE VIRTUAL TABLE search_index \
-             USING fts5 (terms, content = '', contentless_delete = 1, detail = none, tokenize = ascii)",
-        ),
+    spellings: &[
+        Spelling {
+            placeholder: "{serial}",
+            sql: "INTEGER PRIMARY KEY AUTOINCREMENT",
+        },
+        Spelling {
+            placeholder: "{text}",
+            sql: "TEXT",
+        },
+        Spelling {
+            placeholder: "{blob}",
+            sql: "BLOB",
+        },
+        Spelling {
+            placeholder: "{clustered}",
+            sql: "WITHOUT ROWID",
+        },
+        Spelling {
+            placeholder: "{time:",
+            sql: "strftime('%Y-%m-%dT%H:%M:%fZ', 0.001 * ",
+        },
+        Spelling {
+            placeholder: ":time}",
+            sql: ", 'unixepoch')",
+        },
+        Spelling {
+            placeholder: "{search_index}",
+            sql: "CREATE VIRTUAL TABLE search_index \
+                  USING fts5 (terms, content = '', contentless_delete = 1, detail = none, tokenize = ascii)",
+        },
     ],
-    has_version_table: "SELECT count(*) FROM sqlite_schema WHERE name = 'playlog_schema'",
-    obstacle: "SELECT 'it holds another program''s tables; to read an ARA database, use playlog import' \
-               FROM sqlite_schema LIMIT 1",
-    numbers: "SELECT value FROM json_each('[' || {} || ']')",
+    count_tables_named: "SELECT count(*) FROM sqlite_schema WHERE name = ?1",
+    obstacles: &[Obstacle {
+        test: "SELECT count(*) FROM sqlite_schema",
+        reason: "it holds another program's tables; to read an ARA database, use playlog import",
+    }],
+    select_numbers: |parameter| format!("SELECT value FROM json_each('[' || {parameter} || ']')"),
     index_hint: |index| format!("INDEXED BY {index}"),
     search: SearchDialect {
-        has_terms: "search_index MATCH ?1",
+        matches: "search_index MATCH ?1",
         quote: '"',
         prefix_mark: "*",
         and: " AND ",
@@ -46,124 +78,148 @@ const DIALECT: Dialect = Dialect {
 
 pub struct Sqlite {
     connection: Connection,
-    is_configured: bool,
+    /// [`WRITER_SETTINGS`] change the file, so they wait for the first write, when the file is known to be playlog's.
+    needs_writer_settings: bool,
 }
 
 /// Opens another program's SQLite file, read-only.
 pub fn open_foreign(path: &Path) -> Result<Box<dyn Driver>> {
     let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
-    connection.busy_timeout(BUSY_WAIT)?;
+    connection.busy_timeout(BUSY_TIMEOUT)?;
     Ok(Box::new(Sqlite {
         connection,
-        is_configured: true,
+        needs_writer_settings: false,
     }))
 }
 
 impl Sqlite {
     pub fn open(path: &Path) -> Result<Self> {
-        create_private(path).map_err(|error| Error::Failed(format!("cannot create the file: {error}")))?;
-        let connection = Connection::open_with_flags(
-            path,
-            OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX,
-        )?;
-        // Otherwise a statement with a LIMIT or LIKE is compiled again for each new value.
+        create_private_file(path).map_err(|error| Error::CannotCreate(Arc::new(error)))?;
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let connection = Connection::open_with_flags(path, flags)?;
+        // Without this guarantee of stable plans, a statement with a LIMIT or LIKE is compiled again for each value.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
-        connection.busy_timeout(BUSY_WAIT)?;
-        connection.set_prepared_statement_cache_capacity(128);
+        connection.busy_timeout(BUSY_TIMEOUT)?;
+        connection.set_prepared_statement_cache_capacity(MAX_CACHED_STATEMENTS);
         Ok(Self {
             connection,
-            is_configured: false,
+            needs_writer_settings: true,
         })
     }
 
-    fn plan(&self, sql: &str, parameters: &[Value]) -> rusqlite::Result<String> {
-        let mut statement = self.connection.prepare(&format!("EXPLAIN QUERY PLAN {sql}"))?;
-        let steps = statement.query_map(params_from_iter(parameters), |row| row.get::<_, String>("detail"))?;
-        Ok(steps.collect::<rusqlite::Result<Vec<_>>>()?.join("; "))
+    fn as_driver(&mut self) -> &mut dyn Driver {
+        self
     }
 
-    /// These settings write to the file, so they wait until it is known to be ours.
-    fn configure(&mut self) -> Result<()> {
-        // FULL, because an acknowledgement must survive a power cut. Commits keep rewriting the same index pages, so
-        // rarer checkpoints write less.
-        let settings = "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; \
-                        PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 20000000";
+    fn query_plan(&self, sql: &str, parameters: &[Value]) -> rusqlite::Result<String> {
+        let mut statement = self.connection.prepare(&format!("EXPLAIN QUERY PLAN {sql}"))?;
+        let steps = statement.query_map(params_from_iter(parameters), |row| row.get("detail"))?;
+        let steps: Vec<String> = steps.collect::<rusqlite::Result<_>>()?;
+        Ok(steps.join("; "))
+    }
+
+    fn apply_writer_settings(&mut self) -> Result<()> {
         let started = Instant::now();
         // Switching to WAL ignores the busy timeout when two processes try at once.
-        while let Err(error) = self.connection.execute_batch(settings) {
-            if error.sqlite_error_code() != Some(ErrorCode::DatabaseBusy) || started.elapsed() > BUSY_WAIT {
+        while let Err(error) = self.connection.execute_batch(WRITER_SETTINGS) {
+            if !is_busy(&error) || started.elapsed() > BUSY_TIMEOUT {
                 return Err(error.into());
             }
-            std::thread::sleep(Duration::from_millis(10));
+            std::thread::sleep(BUSY_RETRY_PAUSE);
         }
-        self.is_configured = true;
+        self.needs_writer_settings = false;
         Ok(())
+    }
+
+    fn release_some_space(&mut self) -> Result<MaintenanceProgress> {
+        // The pragma gives one row for each page that it has released.
+        let released = self.query(&format!("PRAGMA incremental_vacuum({PAGES_RELEASED_PER_STEP})"), &[])?;
+        if released.len() == PAGES_RELEASED_PER_STEP {
+            return Ok(MaintenanceProgress::Unfinished);
+        }
+        // The file shrinks only at a checkpoint.
+        self.query("PRAGMA wal_checkpoint(PASSIVE)", &[])?;
+        Ok(MaintenanceProgress::Finished)
+    }
+
+    fn erase_deleted_data(&mut self) -> Result<MaintenanceProgress> {
+        // The search index keeps a deleted row's terms until its segments are merged.
+        self.execute_script("INSERT INTO search_index (search_index) VALUES ('optimize'); VACUUM")?;
+        let was_blocked: bool = self.as_driver().fetch_value("PRAGMA wal_checkpoint(TRUNCATE)", &[])?;
+        if was_blocked {
+            return Err(Error::Unavailable(Outage::CheckpointBlocked));
+        }
+        Ok(MaintenanceProgress::Finished)
+    }
+
+    fn back_up(&mut self, path: &Path) -> Result<MaintenanceProgress> {
+        self.execute("VACUUM INTO ?1", &[Value::Text(path.display().to_string())])?;
+        Ok(MaintenanceProgress::Finished)
     }
 }
 
-/// SQLite gives its WAL the permissions of the main file.
-fn create_private(path: &Path) -> std::io::Result<()> {
-    // Closing any descriptor of an open database would drop this process's locks on it, so an existing file is left alone.
-    static CREATING: std::sync::Mutex<()> = std::sync::Mutex::new(());
-    let _alone = CREATING.lock();
+fn is_busy(error: &rusqlite::Error) -> bool {
+    error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
+}
+
+/// Creates the file, if it is missing, for its owner alone. SQLite gives the WAL the same permissions.
+fn create_private_file(path: &Path) -> io::Result<()> {
+    // Closing any descriptor of an open database drops this process's locks on it. So an existing file is not opened
+    // here, and no other thread may get to open the new file before it is closed here.
+    static CREATING: Mutex<()> = Mutex::new(());
+    let _guard = CREATING.lock();
     if path.exists() {
         return Ok(());
     }
-    DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(path.parent().unwrap_or(path))?;
-    OpenOptions::new()
-        .append(true)
-        .create(true)
-        .mode(0o600)
-        .open(path)
-        .map(drop)
+    let folder = path.parent().unwrap_or(path);
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    OpenOptions::new().append(true).create(true).mode(0o600).open(path)?;
+    Ok(())
 }
 
 impl Driver for Sqlite {
     fn execute(&mut self, sql: &str, parameters: &[Value]) -> Result<u64> {
-        Ok(self
-            .connection
-            .prepare_cached(sql)?
-            .execute(params_from_iter(parameters))? as u64)
+        let mut statement = self.connection.prepare_cached(sql)?;
+        let changed_rows = statement.execute(params_from_iter(parameters))?;
+        Ok(changed_rows as u64)
     }
 
     fn query(&mut self, sql: &str, parameters: &[Value]) -> Result<Vec<Row>> {
-        tracing::trace!(plan = self.plan(sql, parameters).unwrap_or_default(), sql);
+        tracing::trace!(plan = self.query_plan(sql, parameters).unwrap_or_default(), sql);
         let mut statement = self.connection.prepare_cached(sql)?;
-        let width = statement.column_count();
+        let column_count = statement.column_count();
+        let names = ColumnNames::new(statement.column_names());
         let rows = statement.query_map(params_from_iter(parameters), |row| {
-            Ok(Row::new(
-                (0..width).map(|column| row.get_ref_unwrap(column).into()).collect(),
-            ))
+            let values = (0..column_count).map(|index| Value::from(row.get_ref_unwrap(index)));
+            Ok(Row::new(names.clone(), values.collect()))
         })?;
         Ok(rows.collect::<rusqlite::Result<_>>()?)
     }
 
-    fn script(&mut self, sql: &str) -> Result<()> {
+    fn execute_script(&mut self, sql: &str) -> Result<()> {
         Ok(self.connection.execute_batch(sql)?)
     }
 
-    fn insert_all(&mut self, table: &str, columns: &str, values: &[Value]) -> Result<()> {
-        (self as &mut dyn Driver).insert_in_statements(table, columns, "", values)
+    fn bulk_insert(&mut self, table: &str, columns: &[&str], values: &[Value]) -> Result<()> {
+        self.as_driver()
+            .insert_by_statements(table, columns, values, OnConflict::Fail)
     }
 
     fn begin(&mut self, access: Access) -> Result<()> {
         if access == Access::Read {
-            return self.script("BEGIN");
+            return self.execute_script("BEGIN");
         }
-        if !self.is_configured {
-            self.configure()?;
+        if self.needs_writer_settings {
+            self.apply_writer_settings()?;
         }
-        self.script("BEGIN IMMEDIATE")
+        self.execute_script("BEGIN IMMEDIATE")
     }
 
     fn lock(&mut self, _: &[Lock]) -> Result<()> {
         Ok(())
     }
 
-    fn take_upkeep_turn(&mut self) -> Result<bool> {
+    fn try_upkeep_lock(&mut self) -> Result<bool> {
         Ok(true)
     }
 
@@ -171,33 +227,27 @@ impl Driver for Sqlite {
         Ok(jiff::Timestamp::now().as_millisecond())
     }
 
-    fn do_chore(&mut self, chore: Chore) -> Result<bool> {
-        let db: &mut dyn Driver = self;
-        match chore {
-            // Each row that the pragma yields is one page given back. The file shrinks at a checkpoint.
-            Chore::ReleaseSpace
-                if db
-                    .query(&format!("PRAGMA incremental_vacuum({PAGES_PER_STEP})"), &[])?
-                    .len()
-                    == PAGES_PER_STEP =>
-            {
-                return Ok(true);
-            }
-            Chore::ReleaseSpace => drop(db.query("PRAGMA wal_checkpoint(PASSIVE)", &[])?),
-            Chore::Scrub => {
-                // Until its segments are merged, the search index only marks a deleted row's terms.
-                db.script("INSERT INTO search_index (search_index) VALUES ('optimize'); VACUUM")?;
-                if db.value("PRAGMA wal_checkpoint(TRUNCATE)", &[])? {
-                    return Err(Error::Unavailable(
-                        "another program is in the middle of reading it".into(),
-                    ));
-                }
-            }
-            Chore::BackUp(path) => drop(db.execute("VACUUM INTO ?1", &[Value::Text(path.display().to_string())])?),
+    fn maintain(&mut self, job: Maintenance) -> Result<MaintenanceProgress> {
+        match job {
+            Maintenance::ReleaseSpace => self.release_some_space(),
+            Maintenance::EraseDeletedData => self.erase_deleted_data(),
+            Maintenance::BackUp(path) => self.back_up(path),
         }
-        Ok(false)
     }
 
+    /// In WAL mode every connection, even an idle one, holds a shared lock on the file, so an exclusive lock can be had
+    /// only by a connection that is alone. SQLite does not say whose the other connections are, so any of them counts.
+    fn is_used_by_older_playlog(self: Box<Self>, _version: i64) -> Result<bool> {
+        self.connection.busy_timeout(Duration::ZERO)?;
+        let lock_exclusively = "PRAGMA locking_mode = EXCLUSIVE; BEGIN IMMEDIATE; ROLLBACK";
+        match self.connection.execute_batch(lock_exclusively) {
+            Ok(()) => Ok(false),
+            Err(error) if is_busy(&error) => Ok(true),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// A connection that is still inside a transaction failed to roll it back.
     fn is_alive(&mut self) -> bool {
         self.connection.is_autocommit()
     }
@@ -227,18 +277,6 @@ impl From<ValueRef<'_>> for Value {
             ValueRef::Real(number) => Self::Text(number.to_string()),
             ValueRef::Text(text) => Self::Text(String::from_utf8_lossy(text).into_owned()),
             ValueRef::Blob(bytes) => Self::Blob(bytes.to_vec()),
-        }
-    }
-}
-
-impl From<rusqlite::Error> for Error {
-    fn from(error: rusqlite::Error) -> Self {
-        use ErrorCode::{DatabaseBusy, DatabaseLocked, DiskFull, OutOfMemory, SystemIoFailure};
-        match error.sqlite_error_code() {
-            Some(DatabaseBusy | DatabaseLocked | DiskFull | OutOfMemory | SystemIoFailure) => {
-                Self::Unavailable(error.to_string())
-            }
-            _ => Self::Failed(error.to_string()),
         }
     }
 }

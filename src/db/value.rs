@@ -1,20 +1,23 @@
-//! The four kinds of value that both databases keep alike.
+//! The four kinds of value that both databases keep alike, and their conversions from and to Rust's types.
 
-use super::{Error, Result};
+use super::error::{Error, Result};
 
-/// PostgreSQL refuses NUL in text, so both databases store it as this noncharacter and a `0`.
-const ESCAPE: char = '\u{FDD0}';
+/// PostgreSQL refuses NUL in text, so both databases store an escape for it. The escape begins with a character that
+/// Unicode sets aside for a program's own use, and that character is escaped too.
+const ESCAPE: &str = "\u{FDD0}";
+const ESCAPED_NUL: &str = "\u{FDD0}0";
+const ESCAPED_ESCAPE: &str = "\u{FDD0}1";
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Value {
     Null,
     Int(i64),
-    /// In stored form. Build it with `From`.
+    /// The text as it is stored, with its escapes. Build it with `From`.
     Text(String),
     Blob(Vec<u8>),
 }
 
-/// An array of [`Value`]s from anything that converts.
+/// Makes an array of [`Value`]s, for a statement's parameters.
 macro_rules! values {
     ($($value:expr),* $(,)?) => { [$($crate::db::Value::from($value)),*] };
 }
@@ -43,16 +46,25 @@ impl From<String> for Value {
         if !text.contains('\0') && !text.contains(ESCAPE) {
             return Self::Text(text);
         }
-        Self::Text(
-            text.replace(ESCAPE, &format!("{ESCAPE}1"))
-                .replace('\0', &format!("{ESCAPE}0")),
-        )
+        Self::Text(text.replace(ESCAPE, ESCAPED_ESCAPE).replace('\0', ESCAPED_NUL))
     }
 }
 
 impl From<&str> for Value {
     fn from(text: &str) -> Self {
         text.to_owned().into()
+    }
+}
+
+impl From<Vec<u8>> for Value {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self::Blob(bytes)
+    }
+}
+
+impl<const LENGTH: usize> From<[u8; LENGTH]> for Value {
+    fn from(bytes: [u8; LENGTH]) -> Self {
+        Self::Blob(bytes.to_vec())
     }
 }
 
@@ -68,30 +80,28 @@ impl<T: Into<Value>> From<Option<T>> for Value {
     }
 }
 
+/// A type that one column can be read into.
 pub trait FromValue: Sized {
     fn from_value(value: Value) -> Result<Self>;
 }
 
-fn mismatch(expected: &str) -> Error {
-    Error::Failed(format!("the database holds something else where {expected} should be"))
-}
-
 impl FromValue for i64 {
     fn from_value(value: Value) -> Result<Self> {
-        if let Value::Int(number) = value {
-            Ok(number)
-        } else {
-            Err(mismatch("a number"))
+        match value {
+            Value::Int(number) => Ok(number),
+            _ => Err(Error::WrongType { expected: "a number" }),
         }
     }
 }
 
 impl FromValue for u32 {
     fn from_value(value: Value) -> Result<Self> {
-        i64::from_value(value)?.try_into().map_err(|_| mismatch("a count"))
+        let number = i64::from_value(value)?;
+        Self::try_from(number).map_err(|_| Error::WrongType { expected: "a count" })
     }
 }
 
+/// Any number but zero is true, so `count(*)` can be read as whether there is a row.
 impl FromValue for bool {
     fn from_value(value: Value) -> Result<Self> {
         Ok(i64::from_value(value)? != 0)
@@ -100,46 +110,38 @@ impl FromValue for bool {
 
 impl FromValue for String {
     fn from_value(value: Value) -> Result<Self> {
-        match value {
-            Value::Text(text) if text.contains(ESCAPE) => Ok(text
-                .replace(&format!("{ESCAPE}0"), "\0")
-                .replace(&format!("{ESCAPE}1"), &ESCAPE.to_string())),
-            Value::Text(text) => Ok(text),
-            _ => Err(mismatch("text")),
+        let Value::Text(text) = value else {
+            return Err(Error::WrongType { expected: "text" });
+        };
+        if !text.contains(ESCAPE) {
+            return Ok(text);
         }
+        Ok(text.replace(ESCAPED_NUL, "\0").replace(ESCAPED_ESCAPE, ESCAPE))
     }
 }
 
 impl FromValue for Vec<u8> {
     fn from_value(value: Value) -> Result<Self> {
-        if let Value::Blob(bytes) = value {
-            Ok(bytes)
-        } else {
-            Err(mismatch("bytes"))
+        match value {
+            Value::Blob(bytes) => Ok(bytes),
+            _ => Err(Error::WrongType { expected: "bytes" }),
         }
+    }
+}
+
+impl<const LENGTH: usize> FromValue for [u8; LENGTH] {
+    fn from_value(value: Value) -> Result<Self> {
+        let bytes = Vec::<u8>::from_value(value)?;
+        Self::try_from(bytes.as_slice()).map_err(Error::damaged)
     }
 }
 
 impl<T: FromValue> FromValue for Option<T> {
     fn from_value(value: Value) -> Result<Self> {
-        if value == Value::Null {
-            Ok(None)
-        } else {
-            T::from_value(value).map(Some)
+        match value {
+            Value::Null => Ok(None),
+            other => Ok(Some(T::from_value(other)?)),
         }
-    }
-}
-
-/// A row whose columns are taken in order.
-pub struct Row(std::vec::IntoIter<Value>);
-
-impl Row {
-    pub(super) fn new(values: Vec<Value>) -> Self {
-        Self(values.into_iter())
-    }
-
-    pub fn take<T: FromValue>(&mut self) -> Result<T> {
-        T::from_value(self.0.next().ok_or_else(|| mismatch("another column"))?)
     }
 }
 

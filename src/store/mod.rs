@@ -1,122 +1,66 @@
-//! All SQL, each query written once for both databases.
+//! The history in the database. All of playlog's own SQL is here, each query written once for both databases.
 //!
-//! Writing: a [`Batch`] is prepared outside any transaction, then `append` applies it. `live` does that for a
-//! callback's batches and `admit` for whole imported runs. Reading: a file per resource, each a method of [`Reader`].
+//! - `rows` declares each table's row.
+//! - `write` changes the history, through methods of [`Store`].
+//! - `read` answers queries, through methods of [`Reader`].
+//! - `tokens` and `outbox` each read and write one small table that is not part of any run.
 
-mod admit;
-mod append;
-mod attachments;
-mod batch;
 mod blocks;
-mod columns;
-mod conditions;
-mod hosts;
-mod identity;
-mod live;
+mod error;
+mod migrations;
 mod outbox;
-mod outline;
-mod remove;
-mod replay;
-mod results;
-mod retention;
-mod rollups;
-mod run_row;
-mod runs;
-mod search;
-mod series;
-mod shared;
-mod tasks;
+mod read;
+mod rows;
 mod tokens;
-mod walk;
+mod write;
 
-use std::rc::Rc;
-use std::sync::Arc;
+use std::path::Path;
 
-use foldhash::HashMap;
-use uuid::Uuid;
-
-pub use admit::{ImportContext, ImportResult};
-pub use batch::Batch;
-pub use identity::{Claim, Identity};
-pub use live::LiveBatch;
+pub use error::{Error, Result};
 pub use outbox::{Outbox, RunEndListener, WebhookDelivery};
-pub use outline::{Outline, ResultOutline, TaskOutline};
-pub use runs::{NameEdit, RunEdit};
-pub use series::ENDED;
+pub use read::Reader;
+pub use read::outline::{Outline, ResultOutline, TaskOutline};
+pub use read::series::ENDED;
+pub use rows::identity::Identity;
+pub use write::batch::Batch;
+pub use write::edit::{NameEdit, RunEdit};
+pub use write::identity::Claim;
+pub use write::import::{ImportContext, ImportPreview, ImportResult};
+pub use write::live::LiveBatch;
 
-use crate::db::{self, Access, Chore, Database, Driver, Lock, Transaction};
-pub use crate::db::{CONNECTIONS, Location};
-use crate::model::event::TaskKind;
-use crate::model::id::RunId;
-use crate::model::objects::RunRef;
-use crate::query::page::BadCursor;
+use crate::db::{Access, Database, Driver, Lock, Maintenance, Migrator, Transaction};
+pub use crate::db::{CONNECTIONS, Location, MigrationProgress, MigrationReport, WhenInUse};
+use migrations::MIGRATIONS;
 
-#[derive(Clone, Debug, thiserror::Error)]
-pub enum Error {
-    #[error(transparent)]
-    Database(#[from] db::Error),
-    #[error("{}", match .0 { RunRef::Last => "there are no runs yet".into(), run => format!("there is no run {run}") })]
-    NoSuchRun(RunRef),
-    #[error("run {0} was deleted")]
-    Deleted(RunRef),
-    #[error("run {0} was deleted")]
-    BatchForDeletedRun(Uuid),
-    #[error("run {run} has no result {number}")]
-    NoSuchResult { run: RunId, number: u32 },
-    #[error("run {run} has no file {number}")]
-    NoSuchFile { run: RunId, number: u32 },
-    #[error("no run has a host named {0:?}")]
-    NoSuchHost(String),
-    #[error("no token in use is named {0:?}")]
-    NoSuchToken(String),
-    #[error("the batch starts past the next event; send again from seq {}", u64::from(*acked) + 1)]
-    Gap { acked: u32 },
-    #[error("line {line}: {reason}")]
-    BadEvent { line: u64, reason: String },
-    #[error("{}", BadCursor)]
-    BadCursor,
-    /// A replayed run could not be written out.
-    #[error(transparent)]
-    Io(Arc<std::io::Error>),
-}
-
-pub type Result<T> = std::result::Result<T, Error>;
-
-impl Error {
-    /// Whether the same request may succeed later.
-    pub fn is_transient(&self) -> bool {
-        matches!(self, Self::Database(db::Error::Unavailable(_)))
-    }
-}
-
-impl From<BadCursor> for Error {
-    fn from(_: BadCursor) -> Self {
-        Self::BadCursor
-    }
-}
-
-impl From<std::io::Error> for Error {
-    fn from(error: std::io::Error) -> Self {
-        Self::Io(Arc::new(error))
-    }
-}
-
+/// A store connects when it is first used, and then creates or migrates the tables if that is still to do.
 pub struct Store {
     database: Database,
     listener: Option<Box<dyn RunEndListener>>,
 }
 
-/// One unchanging view of the history.
-pub struct Reader<'a> {
-    db: Transaction<'a>,
-    known_kinds: HashMap<i64, Rc<TaskKind>>,
-}
-
 impl Store {
-    /// Connects only when first used.
+    /// This store does not migrate a database that an older daemon is using.
     pub fn new(location: Location) -> Self {
+        Self::migrating(location, WhenInUse::Refuse, |_| {})
+    }
+
+    /// This store migrates the database whoever else is using it, and logs the progress.
+    pub fn for_daemon(location: Location) -> Self {
+        Self::migrating(location, WhenInUse::Migrate, migrations::progress_logger())
+    }
+
+    pub fn migrating(
+        location: Location,
+        when_in_use: WhenInUse,
+        on_progress: impl Fn(MigrationProgress) + Send + Sync + 'static,
+    ) -> Self {
+        let migrator = Migrator {
+            migrations: MIGRATIONS,
+            when_in_use,
+            on_progress: Box::new(on_progress),
+        };
         Self {
-            database: Database::new(location),
+            database: Database::new(location, migrator),
             listener: None,
         }
     }
@@ -136,35 +80,37 @@ impl Store {
         self.database.parallel_writers()
     }
 
-    /// Creates or migrates the database if that is still to do.
+    /// Creates or migrates the tables now, and says what was done.
+    pub fn migrate(&self) -> Result<MigrationReport> {
+        Ok(self.database.migrate()?)
+    }
+
     pub fn reader(&self) -> Result<Reader<'_>> {
-        Ok(Reader {
-            db: self.database.begin(Access::Read)?,
-            known_kinds: HashMap::default(),
-        })
+        Ok(Reader::new(self.begin_reading()?))
     }
 
-    /// Copies the database as it is at one moment, into an empty file.
-    pub fn back_up(&self, path: &std::path::Path) -> Result<()> {
-        Ok(self.database.do_chore(Chore::BackUp(path))?)
+    /// The database's clock, in milliseconds since 1970.
+    pub fn now(&self) -> Result<i64> {
+        Ok(self.begin_reading()?.now()?)
     }
 
+    /// Copies the database, as it is at one moment, into an empty file.
+    pub fn back_up(&self, path: &Path) -> Result<()> {
+        Ok(self.database.maintain(Maintenance::BackUp(path))?)
+    }
+
+    fn begin_reading(&self) -> Result<Transaction<'_>> {
+        Ok(self.database.begin(Access::Read)?)
+    }
+
+    /// Does `work` in one transaction that holds these locks, and commits it unless the work fails.
     fn write<T>(&self, locks: &[Lock], work: impl FnOnce(&mut dyn Driver) -> Result<T>) -> Result<T> {
         let mut transaction = self.database.begin(Access::Write)?;
         if !locks.is_empty() {
             transaction.lock(locks)?;
         }
-        let done = work(&mut *transaction)?;
+        let outcome = work(&mut *transaction)?;
         transaction.commit()?;
-        Ok(done)
+        Ok(outcome)
     }
-}
-
-/// Whoever changes a run holds this.
-fn run_lock(uuid: Uuid) -> Lock {
-    Lock::Run(lock_id(uuid.as_bytes()))
-}
-
-fn lock_id(bytes: &[u8]) -> i32 {
-    xxhash_rust::xxh3::xxh3_64(bytes) as i32
 }

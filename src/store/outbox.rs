@@ -1,19 +1,26 @@
-//! What webhooks are still to be told. News is added in the transaction that ends its run, so a crash loses none, and a
-//! daemon leases it before sending, so no other sends it too.
+//! The events that webhooks have still to be sent. Which events those are is decided outside the store.
+//!
+//! An event is added in the transaction that ends its run, so a crash loses none. A daemon leases an event before it
+//! sends it, so no other daemon sends it too.
 
-use super::series::of_series;
-use super::{Reader, Result, Store};
-use crate::db::{Driver, values};
+use super::Store;
+use super::error::Result;
+use super::read::Reader;
+use super::read::conditions::Conditions;
+use super::read::series::newest_of_series;
+use super::rows::OutboxRow;
+use crate::db::{Driver, FromRow, row, values};
 use crate::model::id::{RunId, WebhookId};
 use crate::model::objects::Run;
-use crate::model::status::WebhookEvent;
+use crate::model::status::{Status, WebhookEvent};
 use crate::query::filter::Filter;
 
+/// An event that this process has leased, and is now to send.
 pub struct WebhookDelivery {
     id: i64,
     pub run_id: RunId,
     pub event: WebhookEvent,
-    /// Counting this one.
+    /// This counts the attempt that is about to be made.
     pub attempts: u32,
     pub age_ms: i64,
 }
@@ -25,42 +32,52 @@ pub trait RunEndListener: Send + Sync {
 
 /// What a [`RunEndListener`] may read and add.
 pub struct Outbox<'a> {
-    pub(super) db: &'a mut dyn Driver,
-    pub(super) now: i64,
+    db: &'a mut dyn Driver,
+    now: i64,
 }
 
 impl Outbox<'_> {
-    /// Adds a delivery that is due after `delay_ms`, unless this webhook already has this event for this run.
+    /// Adds an event that is due after `delay_ms`, unless this webhook already has this event for this run.
     pub fn add(&mut self, webhook: WebhookId, run: RunId, event: WebhookEvent, delay_ms: i64) -> Result<()> {
-        self.db.execute(
-            "INSERT INTO outbox (run_id, webhook, news, created_at, due_at, attempts) VALUES (?1, ?2, ?3, ?4, ?5, 0) \
-             ON CONFLICT DO NOTHING",
-            &values![run, webhook.0, event, self.now, self.now + delay_ms],
-        )?;
-        Ok(())
+        let row = OutboxRow {
+            run_id: run,
+            webhook,
+            event,
+            created_at: self.now,
+            due_at: Some(self.now + delay_ms),
+            attempts: 0,
+        };
+        Ok(self.db.insert_if_new(row)?)
     }
 
     /// Whether this event was ever added for this webhook and run, sent or not.
     pub fn has(&mut self, webhook: WebhookId, run: RunId, event: WebhookEvent) -> Result<bool> {
         let sql = "SELECT count(*) FROM outbox WHERE run_id = ?1 AND webhook = ?2 AND news = ?3";
-        Ok(self.db.value(sql, &values![run, webhook.0, event])?)
+        Ok(self.db.fetch_value(sql, &values![run, webhook, event])?)
     }
 
     /// The newest runs of a series that pass the filter.
     pub fn runs_of_series(&mut self, series: &str, filter: &Filter, limit: usize) -> Result<Vec<Run>> {
-        of_series(self.db, series, filter, limit, |_| {})
+        newest_of_series(self.db, series, Conditions::default(), filter, limit)
     }
 
-    /// Whether every host that failed or was unreachable in `failed` took part in `other`.
+    /// Whether every host that failed or was unreachable in the run `failed` took part in the run `other`.
     pub fn has_failed_hosts_of(&mut self, other: RunId, failed: RunId) -> Result<bool> {
-        let hosts =
-            |id| format!("SELECT h.name FROM run_hosts h JOIN runs r ON r.run_key = h.run_key WHERE r.id = {id}");
+        let host_names = "SELECT h.name FROM run_hosts h JOIN runs r ON r.run_key = h.run_key";
         let sql = format!(
-            "SELECT count(*) FROM ({} AND h.status >= 3 EXCEPT {}) untried",
-            hosts("?1"),
-            hosts("?2")
+            "SELECT count(*) FROM ({host_names} WHERE r.id = ?1 AND h.status IN (?2, ?3) \
+             EXCEPT {host_names} WHERE r.id = ?4) left_out"
         );
-        Ok(self.db.value::<i64>(&sql, &values![failed, other])? == 0)
+        let parameters = values![failed, Status::Failed, Status::Unreachable, other];
+        let left_out_count: i64 = self.db.fetch_value(&sql, &parameters)?;
+        Ok(left_out_count == 0)
+    }
+}
+
+row! {
+    struct WaitingEvent {
+        id: i64,
+        row: OutboxRow,
     }
 }
 
@@ -68,45 +85,62 @@ impl Reader<'_> {
     pub fn waiting_delivery_count(&mut self) -> Result<i64> {
         Ok(self
             .db
-            .value("SELECT count(*) FROM outbox WHERE due_at IS NOT NULL", &[])?)
+            .fetch_value("SELECT count(*) FROM outbox WHERE due_at IS NOT NULL", &[])?)
     }
 }
 
 impl Store {
-    /// Takes a webhook's oldest news for `lease_ms`, if it is due. Later news waits behind it, so that order is kept.
+    pub(super) fn notify_run_ended(&self, db: &mut dyn Driver, run: &Run, now: i64) -> Result<()> {
+        match &self.listener {
+            Some(listener) => listener.run_ended(&mut Outbox { db, now }, run),
+            None => Ok(()),
+        }
+    }
+
+    /// Leases a webhook's oldest unsent event for `lease_ms`, if it is due. Later events wait for it, to keep the order.
     pub fn lease_delivery(&self, webhook: WebhookId, lease_ms: i64) -> Result<Option<WebhookDelivery>> {
-        let sql = "SELECT id, run_id, news, attempts, created_at, due_at FROM outbox \
-                   WHERE webhook = ?1 AND due_at IS NOT NULL ORDER BY id LIMIT 1";
-        let Some(mut row) = self.reader()?.db.row(sql, &values![webhook.0])? else {
+        let Some(WaitingEvent { id, row }) = self.oldest_waiting_event(webhook)? else {
             return Ok(None);
         };
-        let (id, run_id, news, attempts): (_, _, _, u32) = (row.take()?, row.take()?, row.take()?, row.take()?);
-        let (created_at, due_at, now): (i64, i64, _) = (row.take()?, row.take()?, self.now()?);
-        if due_at > now {
+        let now = self.now()?;
+        if row.due_at.is_some_and(|due_at| due_at > now) {
             return Ok(None);
         }
+
+        // If another daemon has leased the event since it was read, its due time has changed and no row is updated.
         let sql = "UPDATE outbox SET due_at = ?1, attempts = attempts + 1 WHERE id = ?2 AND due_at = ?3";
-        let is_ours = self.write(
-            &[],
-            |db| Ok(db.execute(sql, &values![now + lease_ms, id, due_at])? == 1),
-        )?;
-        Ok(is_ours.then_some(WebhookDelivery {
+        let parameters = values![now + lease_ms, id, row.due_at];
+        let updated_count = self.write(&[], |db| Ok(db.execute(sql, &parameters)?))?;
+        if updated_count == 0 {
+            return Ok(None);
+        }
+        Ok(Some(WebhookDelivery {
             id,
-            run_id,
-            event: news,
-            attempts: attempts + 1,
-            age_ms: now - created_at,
+            run_id: row.run_id,
+            event: row.event,
+            attempts: row.attempts + 1,
+            age_ms: now - row.created_at,
         }))
     }
 
-    /// Ends a lease. The news is due again after the pause, or never.
-    pub fn finish_delivery(&self, letter: &WebhookDelivery, pause_ms: Option<i64>) -> Result<()> {
+    /// Ends a lease. The event is due again after `retry_after_ms`, or never if that is `None`.
+    pub fn finish_delivery(&self, delivery: &WebhookDelivery, retry_after_ms: Option<i64>) -> Result<()> {
         self.write(&[], |db| {
             let now = db.now()?;
-            let due = values![pause_ms.map(|pause| now + pause), letter.id];
-            Ok(db
-                .execute("UPDATE outbox SET due_at = ?1 WHERE id = ?2", &due)
-                .map(drop)?)
+            let due_at = retry_after_ms.map(|delay| now + delay);
+            db.execute(
+                "UPDATE outbox SET due_at = ?1 WHERE id = ?2",
+                &values![due_at, delivery.id],
+            )?;
+            Ok(())
         })
+    }
+
+    fn oldest_waiting_event(&self, webhook: WebhookId) -> Result<Option<WaitingEvent>> {
+        let sql = format!(
+            "SELECT {} FROM outbox o WHERE o.webhook = ?1 AND o.due_at IS NOT NULL ORDER BY o.id LIMIT 1",
+            WaitingEvent::select_list("o")
+        );
+        Ok(self.begin_reading()?.fetch_first(&sql, &values![webhook])?)
     }
 }

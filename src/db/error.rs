@@ -1,0 +1,144 @@
+//! What can go wrong in a database, and whether trying again may help.
+//!
+//! Each message includes its cause. Errors can be cloned, because one failed commit is the answer to many requests.
+
+use std::error::Error as StdError;
+use std::sync::Arc;
+use std::{fmt, io};
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    /// The database is away, busy or full, so the same request may succeed later.
+    #[error("the database is not available: {0}")]
+    Unavailable(Outage),
+    #[error("{0}")]
+    Driver(DriverError),
+    #[error("cannot create the file: {0}")]
+    CannotCreate(Arc<io::Error>),
+    /// The database is not one in which playlog's tables can be created, for this reason.
+    #[error("{0}")]
+    Unsuitable(&'static str),
+    #[error(
+        "the database was written by a newer playlog (schema {found}; this one knows up to {known}) and is left \
+         untouched; upgrade playlog to use it"
+    )]
+    NewerSchema { found: i64, known: i64 },
+    #[error(
+        "it has schema {found} and this playlog needs {needed}, but it seems to be in use by an older daemon, which \
+         migrating would lock out. Ask that daemon with --url, or upgrade and restart it, or run `playlog migrate` to \
+         migrate all the same"
+    )]
+    InUseByOlderDaemon { found: i64, needed: i64 },
+    #[error("for PostgreSQL use pg_dump, or `playlog copy` into a file")]
+    NoBackupOfPostgres,
+    #[error("the database holds something else where {expected} should be")]
+    WrongType { expected: &'static str },
+    #[error("a query gave no column {0}")]
+    MissingColumn(&'static str),
+    #[error("the database holds a value that playlog did not write: {0}")]
+    Damaged(Arc<dyn StdError + Send + Sync>),
+    #[deprecated(note = "use an error type of your own, or Error::damaged")]
+    #[error("{0}")]
+    Failed(String),
+}
+
+impl Error {
+    pub fn damaged(cause: impl Into<Box<dyn StdError + Send + Sync>>) -> Self {
+        Self::Damaged(cause.into().into())
+    }
+
+    pub fn is_transient(&self) -> bool {
+        matches!(self, Self::Unavailable(_))
+    }
+}
+
+/// Why a database is not available.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Outage {
+    #[error("{0}")]
+    Driver(DriverError),
+    #[error("the connection was lost")]
+    ConnectionLost,
+    #[error("timed out waiting for connection")]
+    AllConnectionsBusy,
+    /// The database took connections when this process started, and now refuses them.
+    #[error("timed out waiting for connection: {0}")]
+    CannotReconnect(Box<Error>),
+    #[error("another program is in the middle of reading it")]
+    CheckpointBlocked,
+}
+
+#[derive(Clone, Debug)]
+pub enum DriverError {
+    Sqlite(Arc<rusqlite::Error>),
+    Postgres(Arc<postgres::Error>),
+}
+
+impl fmt::Display for DriverError {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let error = match self {
+            Self::Sqlite(error) => return error.fmt(out),
+            Self::Postgres(error) => error,
+        };
+        if let Some(from_server) = error.as_db_error() {
+            return out.write_str(from_server.message());
+        }
+        match error.source() {
+            Some(cause) => write!(out, "{error}: {cause}"),
+            None => error.fmt(out),
+        }
+    }
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        use rusqlite::ErrorCode::{DatabaseBusy, DatabaseLocked, DiskFull, OutOfMemory, SystemIoFailure};
+
+        let code = error.sqlite_error_code();
+        let cause = DriverError::Sqlite(Arc::new(error));
+        match code {
+            Some(DatabaseBusy | DatabaseLocked | DiskFull | OutOfMemory | SystemIoFailure) => {
+                Self::Unavailable(Outage::Driver(cause))
+            }
+            _ => Self::Driver(cause),
+        }
+    }
+}
+
+/// The PostgreSQL error codes, or their first two characters, after which a request may be tried again.
+const TRANSIENT_POSTGRES_CODES: [&str; 7] = [
+    "08",    // The connection failed.
+    "25006", // The server is a standby, which takes no writes.
+    "25P03", // A transaction was idle for too long.
+    "40",    // A transaction was rolled back, as after a deadlock.
+    "53",    // The server is out of disk, memory or connections.
+    "55P03", // A lock was not granted in time.
+    "57",    // The server is starting or shutting down, or the query was cancelled.
+];
+
+fn is_transient_postgres_error(error: &postgres::Error) -> bool {
+    if let Some(state) = error.code() {
+        return TRANSIENT_POSTGRES_CODES
+            .iter()
+            .any(|code| state.code().starts_with(code));
+    }
+    match error.source().and_then(|cause| cause.downcast_ref::<io::Error>()) {
+        // rustls reports a refused certificate as invalid data, and waiting will not change that.
+        Some(cause) => cause.kind() != io::ErrorKind::InvalidData,
+        None => error.is_closed(),
+    }
+}
+
+impl From<postgres::Error> for Error {
+    fn from(error: postgres::Error) -> Self {
+        let is_transient = is_transient_postgres_error(&error);
+        let cause = DriverError::Postgres(Arc::new(error));
+        if is_transient {
+            Self::Unavailable(Outage::Driver(cause))
+        } else {
+            Self::Driver(cause)
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! Queries whose rows are read into structs or single values.
+
+use super::driver::{Driver, placeholders};
+use super::error::Result;
+use super::row::{FromRow, Row};
+use super::value::{FromValue, Value};
+
+const MAX_VALUES_PER_IN_LIST: usize = 512;
+
+impl dyn Driver + '_ {
+    pub fn fetch_all<T: FromRow>(&mut self, sql: &str, parameters: &[Value]) -> Result<Vec<T>> {
+        let rows = self.query(sql, parameters)?;
+        rows.into_iter().map(|mut row| T::from_row(&mut row)).collect()
+    }
+
+    pub fn fetch_first<T: FromRow>(&mut self, sql: &str, parameters: &[Value]) -> Result<Option<T>> {
+        match self.query(sql, parameters)?.first_mut() {
+            Some(row) => Ok(Some(T::from_row(row)?)),
+            None => Ok(None),
+        }
+    }
+
+    /// Reads the first column of the first row. If there is no row, it reads a null.
+    pub fn fetch_value<T: FromValue>(&mut self, sql: &str, parameters: &[Value]) -> Result<T> {
+        match self.query(sql, parameters)?.into_iter().next() {
+            Some(row) => row.into_first_column(),
+            None => T::from_value(Value::Null),
+        }
+    }
+
+    /// Reads the first column of every row.
+    pub fn fetch_column<T: FromValue>(&mut self, sql: &str, parameters: &[Value]) -> Result<Vec<T>> {
+        let rows = self.query(sql, parameters)?;
+        rows.into_iter().map(Row::into_first_column).collect()
+    }
+
+    /// Runs a query that ends in the word `IN`, with `list` after that word. A long list takes several statements, so
+    /// the rows come in no particular order.
+    pub fn fetch_all_in<T: FromRow>(
+        &mut self,
+        sql: &str,
+        parameters: &[Value],
+        list: impl IntoIterator<Item: Into<Value>>,
+    ) -> Result<Vec<T>> {
+        let list: Vec<Value> = list.into_iter().map(Into::into).collect();
+        let mut rows = Vec::new();
+        for chunk in list.chunks(MAX_VALUES_PER_IN_LIST) {
+            // Repeating values up to a power of two leaves few enough distinct statements to cache them all.
+            let padded_length = chunk.len().next_power_of_two();
+            let mut all_parameters = parameters.to_vec();
+            all_parameters.extend(chunk.iter().cycle().take(padded_length).cloned());
+
+            let in_list = placeholders(parameters.len()..all_parameters.len());
+            rows.extend(self.fetch_all(&format!("{sql} ({in_list})"), &all_parameters)?);
+        }
+        Ok(rows)
+    }
+
+    #[deprecated(note = "use fetch_value")]
+    pub fn value<T: FromValue>(&mut self, sql: &str, parameters: &[Value]) -> Result<T> {
+        self.fetch_value(sql, parameters)
+    }
+
+    #[deprecated(note = "use fetch_column")]
+    pub fn column<T: FromValue>(&mut self, sql: &str, parameters: &[Value]) -> Result<Vec<T>> {
+        self.fetch_column(sql, parameters)
+    }
+
+    #[deprecated(note = "use maintain")]
+    pub fn do_chore(&mut self, job: super::Maintenance) -> Result<bool> {
+        self.maintain(job).map(|_| false)
+    }
+}

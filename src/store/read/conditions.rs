@@ -1,0 +1,101 @@
+//! Builds a WHERE clause and its parameters. Users' text reaches the database only as a parameter.
+
+use crate::db::{Dialect, Value};
+
+/// Conditions that must all hold.
+#[derive(Default)]
+pub struct Conditions {
+    parts: Vec<String>,
+    pub parameters: Vec<Value>,
+}
+
+impl Conditions {
+    /// Adds a parameter, and gives the placeholder that stands for it, such as `?3`.
+    pub fn bind(&mut self, value: impl Into<Value>) -> String {
+        self.parameters.push(value.into());
+        format!("?{}", self.parameters.len())
+    }
+
+    pub fn add(&mut self, condition: impl Into<String>) {
+        self.parts.push(condition.into());
+    }
+
+    /// Adds a condition such as `x.number > ?3`.
+    pub fn compare(&mut self, expression: &str, operator: &str, value: impl Into<Value>) {
+        let placeholder = self.bind(value);
+        self.add(format!("{expression} {operator} {placeholder}"));
+    }
+
+    /// Adds that at least one of the alternatives holds. No alternatives add nothing.
+    pub fn any_of(&mut self, alternatives: Vec<String>) {
+        if !alternatives.is_empty() {
+            self.add(format!("({})", alternatives.join(" OR ")));
+        }
+    }
+
+    /// Adds that the expression equals one of the choices. No choices add nothing.
+    pub fn equals_any<T: Copy + Into<Value>>(&mut self, expression: &str, choices: &[T]) {
+        let mut alternatives = Vec::new();
+        for &choice in choices {
+            alternatives.push(format!("{expression} = {}", self.bind(choice)));
+        }
+        self.any_of(alternatives);
+    }
+
+    /// Adds that the expression is one of the numbers. They take one parameter, so there may be any amount of them.
+    pub fn is_among(&mut self, expression: &str, numbers: impl IntoIterator<Item: ToString>, dialect: &Dialect) {
+        let numbers: Vec<String> = numbers.into_iter().map(|number| number.to_string()).collect();
+        let placeholder = self.bind(numbers.join(","));
+        self.add(format!("{expression} IN ({})", (dialect.select_numbers)(&placeholder)));
+    }
+
+    /// Adds that the column matches one of a user's patterns. No patterns add nothing.
+    pub fn matches_any(&mut self, column: &str, patterns: &[String]) {
+        let alternatives = patterns.iter().map(|pattern| self.matching(column, pattern)).collect();
+        self.any_of(alternatives);
+    }
+
+    /// Makes the condition that a column matches a user's pattern. Without a wildcard it is exact, and can use an index.
+    pub fn matching(&mut self, column: &str, pattern: &str) -> String {
+        if has_wildcard(pattern) {
+            return self.like(column, to_like_pattern(pattern));
+        }
+        format!("{column} = {}", self.bind(pattern))
+    }
+
+    /// Makes a LIKE condition. `like_pattern` is in the syntax of [`to_like_pattern`].
+    pub fn like(&mut self, expression: &str, like_pattern: String) -> String {
+        format!(r"{expression} LIKE {} ESCAPE '\'", self.bind(like_pattern))
+    }
+
+    /// Gives the conditions that `build` adds as one clause, to be put into a subquery, or `None` if it adds none. Their
+    /// parameters are kept with all the others.
+    pub fn subclause(&mut self, build: impl FnOnce(&mut Self)) -> Option<String> {
+        let outer = std::mem::take(&mut self.parts);
+        build(self);
+        let inner = std::mem::replace(&mut self.parts, outer);
+        if inner.is_empty() {
+            None
+        } else {
+            Some(inner.join(" AND "))
+        }
+    }
+
+    /// The text to put after WHERE.
+    pub fn clause(&self) -> String {
+        if self.parts.is_empty() {
+            return "TRUE".to_owned();
+        }
+        self.parts.join(" AND ")
+    }
+}
+
+pub fn has_wildcard(pattern: &str) -> bool {
+    pattern.contains(['*', '?'])
+}
+
+/// Turns a user's `*` and `?` into LIKE's `%` and `_`, and escapes with a backslash what LIKE would take for its own.
+pub fn to_like_pattern(pattern: &str) -> String {
+    let escaped = pattern.replace('\\', r"\\").replace('%', r"\%").replace('_', r"\_");
+    escaped.replace('*', "%").replace('?', "_")
+}

@@ -1,0 +1,248 @@
+//! Hosts: those of one run, each as its latest run left it, and one host's history and facts.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::Reader;
+use super::conditions::Conditions;
+use super::details::DetailCache;
+use super::filters::IS_DRY_RUN;
+use super::window::{RunPosition, RunScope, Window};
+use crate::db::{FromRow, row, values};
+use crate::model::event::Json;
+use crate::model::id::RunId;
+use crate::model::objects::{HostDetail, RunHost, RunRef};
+use crate::query::filter::Filter;
+use crate::query::page::{Page, Paging};
+use crate::store::error::{Error, Result};
+use crate::store::rows::columns::RunKey;
+use crate::store::rows::parts::HostRow;
+
+/// Makes a table `names` of the 256 host names that follow `?1`. It hops through the index from each name to the next,
+/// so unlike DISTINCT its cost does not grow with the history.
+const WITH_NEXT_NAMES: &str = "WITH RECURSIVE names (name, position) AS ( \
+        SELECT (SELECT min(name) FROM run_hosts WHERE name > ?1), 1 \
+        UNION ALL SELECT (SELECT min(h.name) FROM run_hosts h WHERE h.name > names.name), position + 1 \
+        FROM names WHERE names.name IS NOT NULL AND position < 256)";
+
+const HOSTS_WITH_RUNS: &str = "run_hosts h JOIN runs r ON r.run_key = h.run_key";
+const NEWEST_FIRST: &str = "ORDER BY h.started_at DESC, r.id DESC";
+
+/// A host's facts are merged from at most this many of its last fact-gathering results in one run.
+const MAX_FACT_RESULTS: usize = 50;
+
+row! {
+    pub struct JoinedHost {
+        row: HostRow,
+        run_id: RunId,
+        series: Option<String>,
+    }
+}
+
+impl JoinedHost {
+    /// The beginning of a query, up to its WHERE.
+    fn select() -> String {
+        format!(
+            "SELECT {}, r.id AS run_id, r.series FROM {HOSTS_WITH_RUNS}",
+            HostRow::select_list("h")
+        )
+    }
+
+    pub fn into_host(self) -> RunHost {
+        RunHost {
+            name: self.row.name,
+            run_id: self.run_id,
+            started_at: self.row.run_started_at,
+            series: self.series,
+            status: self.row.status,
+            counts: self.row.counts,
+            recap: self.row.recap,
+            recap_carried: self.row.carried,
+        }
+    }
+}
+
+row! {
+    struct HostName {
+        name: String,
+        is_matching: bool,
+    }
+}
+
+row! {
+    /// A host in a run that gathered its facts.
+    struct FactSource {
+        run_id: RunId,
+        run_key: RunKey,
+        host_number: u32,
+    }
+}
+
+impl Reader<'_> {
+    /// A run's hosts, in the order in which they first appeared.
+    pub fn hosts_of_run(&mut self, run: RunRef, filter: &Filter, paging: &Paging) -> Result<Page<RunHost>> {
+        let run = self.find_scope(run)?;
+        let hosts = self.hosts_in(run, filter, Window::of_page(paging)?)?;
+        let page = paging.page(hosts, |host| host.row.number);
+        Ok(page.map(JoinedHost::into_host))
+    }
+
+    pub(super) fn hosts_in(&mut self, run: RunScope, filter: &Filter, window: Window) -> Result<Vec<JoinedHost>> {
+        let mut conditions = Conditions::default();
+        conditions.matches_any("h.name", &filter.host);
+        conditions.equals_any("h.status", &filter.status);
+        let sql = format!("{} {}", JoinedHost::select(), window.clauses("h", run, &mut conditions));
+        Ok(self.db.fetch_all(&sql, &conditions.parameters)?)
+    }
+
+    /// All hosts by name, each as it was in its latest run that passes the filter.
+    pub fn hosts(&mut self, filter: &Filter, paging: &Paging) -> Result<Page<RunHost>> {
+        let after: String = paging.after()?.unwrap_or_default();
+        let hosts = self.hosts_after(after, filter, paging.rows_to_fetch())?;
+        Ok(paging.page(hosts, |host| host.name.clone()))
+    }
+
+    fn hosts_after(&mut self, mut after: String, filter: &Filter, limit: usize) -> Result<Vec<RunHost>> {
+        let mut hosts = Vec::new();
+        loop {
+            let names = self.next_host_names(&after, &filter.host)?;
+            if names.is_empty() {
+                return Ok(hosts);
+            }
+            for HostName { name, is_matching } in names {
+                if is_matching
+                    && let Some(host) = self.latest_state(&name, filter)?
+                    && is_in_wanted_state(&host, filter)
+                {
+                    hosts.push(host);
+                }
+                if hosts.len() == limit {
+                    return Ok(hosts);
+                }
+                after = name;
+            }
+        }
+    }
+
+    /// The next few names after this one. Those that match no pattern are given too, so that the caller can go past them.
+    fn next_host_names(&mut self, after: &str, patterns: &[String]) -> Result<Vec<HostName>> {
+        let mut conditions = Conditions::default();
+        conditions.bind(after);
+        conditions.matches_any("name", patterns);
+        let sql = format!(
+            "{WITH_NEXT_NAMES} SELECT name, {} AS is_matching FROM names WHERE name IS NOT NULL ORDER BY position",
+            conditions.clause()
+        );
+        Ok(self.db.fetch_all(&sql, &conditions.parameters)?)
+    }
+
+    /// A host as it was in each of its runs, newest first.
+    pub fn runs_of_host(&mut self, name: &str, filter: &Filter, paging: &Paging) -> Result<Page<RunHost>> {
+        self.find_host(name)?;
+        let mut conditions = Conditions::default();
+        conditions.equals_any("h.status", &filter.status);
+        if let Some(position) = paging.after::<RunPosition>()? {
+            // The index can serve this comparison, and not the exact one that follows.
+            conditions.compare("h.started_at", "<=", position.started_at_ms);
+            position.require_older(&mut conditions, "h.started_at");
+        }
+        let states = self.newest_states(name, conditions, filter, paging.rows_to_fetch())?;
+        Ok(paging.page(states, |host| RunPosition::new(host.started_at, host.run_id)))
+    }
+
+    /// A host as its latest run left it, with the facts of the latest run that gathered any.
+    pub fn host(&mut self, name: &str) -> Result<HostDetail> {
+        let host = self.find_host(name)?;
+        let sql = format!(
+            "SELECT r.id AS run_id, h.run_key, h.number AS host_number FROM {HOSTS_WITH_RUNS} \
+             WHERE h.name = ?1 AND h.has_facts = 1 AND r.id IS NOT NULL {NEWEST_FIRST} LIMIT 1"
+        );
+        let Some(source) = self.db.fetch_first::<FactSource>(&sql, &values![name])? else {
+            return Ok(HostDetail {
+                host,
+                facts: None,
+                facts_run_id: None,
+            });
+        };
+        Ok(HostDetail {
+            host,
+            facts: Some(self.merged_facts(&source)?),
+            facts_run_id: Some(source.run_id),
+        })
+    }
+
+    /// A host's latest state. It is an error if no run has the host.
+    pub(super) fn find_host(&mut self, name: &str) -> Result<RunHost> {
+        let latest = self.latest_state(name, &Filter::default())?;
+        latest.ok_or_else(|| Error::NoSuchHost(name.to_owned()))
+    }
+
+    /// A dry run leaves a host as it was, so it counts only if the host has no real run or the filter asks for dry ones.
+    fn latest_state(&mut self, name: &str, filter: &Filter) -> Result<Option<RunHost>> {
+        if !filter.mentions_check_mode() {
+            let mut real_runs = Conditions::default();
+            real_runs.compare(IS_DRY_RUN, "=", false);
+            if let Some(state) = self.newest_states(name, real_runs, filter, 1)?.pop() {
+                return Ok(Some(state));
+            }
+        }
+        Ok(self.newest_states(name, Conditions::default(), filter, 1)?.pop())
+    }
+
+    /// The host in each of its newest runs that meet `conditions` and pass the filter.
+    fn newest_states(
+        &mut self,
+        name: &str,
+        mut conditions: Conditions,
+        filter: &Filter,
+        limit: usize,
+    ) -> Result<Vec<RunHost>> {
+        conditions.compare("h.name", "=", name);
+        conditions.filter_runs(filter);
+        conditions.filter_period("h.started_at", filter);
+        let limit = conditions.bind(limit as i64);
+        let sql = format!(
+            "{} WHERE {} {NEWEST_FIRST} LIMIT {limit}",
+            JoinedHost::select(),
+            conditions.clause()
+        );
+        let rows: Vec<JoinedHost> = self.db.fetch_all(&sql, &conditions.parameters)?;
+        Ok(rows.into_iter().map(JoinedHost::into_host).collect())
+    }
+
+    /// Merges what the run's fact-gathering results found, since a later `setup` with a filter only adds to the first.
+    fn merged_facts(&mut self, source: &FactSource) -> Result<BTreeMap<String, Json>> {
+        #[derive(Deserialize)]
+        struct SetupPayload {
+            ansible_facts: BTreeMap<String, Json>,
+        }
+
+        let sql = format!(
+            "SELECT detail_no FROM results {index_hint} WHERE run_key = ?1 AND host_no = ?2 AND facts = 1 \
+             ORDER BY number DESC LIMIT {MAX_FACT_RESULTS}",
+            index_hint = (self.db.dialect().index_hint)("results_with_facts")
+        );
+        let newest_first: Vec<Option<u32>> = self
+            .db
+            .fetch_column(&sql, &values![source.run_key, source.host_number])?;
+
+        let mut details = DetailCache::new(source.run_key);
+        let mut facts = BTreeMap::new();
+        for detail_number in newest_first.into_iter().rev() {
+            if let Some(payload) = details.detail(self, detail_number)?.payload
+                && let Ok(setup) = serde_json::from_str::<SetupPayload>(payload.get())
+            {
+                facts.extend(setup.ansible_facts);
+            }
+        }
+        Ok(facts)
+    }
+}
+
+/// These filters apply to a host's latest state. They must not choose which run counts as its latest.
+fn is_in_wanted_state(host: &RunHost, filter: &Filter) -> bool {
+    let has_wanted_status = filter.status.is_empty() || filter.status.contains(&host.status);
+    let is_old_enough = filter.not_seen_since.is_none_or(|time| host.started_at < time);
+    has_wanted_status && is_old_enough
+}

@@ -1,0 +1,59 @@
+//! Queries. Each file adds the methods of [`Reader`] for one kind of thing.
+//!
+//! Every query uses the same aliases: `r` for runs, `p` for plays, `t` for tasks, `k` for task kinds, `h` for a run's
+//! hosts and `x` for results. A list of one run's parts is one query over a `window`. A list across runs `walk`s the
+//! runs from the newest, skips those that cannot match, and makes that same query for each of the others.
+
+mod attachments;
+mod candidates;
+pub mod conditions;
+mod details;
+mod filters;
+mod hosts;
+pub mod outline;
+mod replay;
+mod result_rows;
+mod results;
+mod retention;
+mod runs;
+mod search;
+pub mod series;
+mod tasks;
+mod walk;
+mod window;
+
+use std::rc::Rc;
+
+use foldhash::HashMap;
+
+use super::error::Result;
+use super::rows::columns::KindId;
+use super::rows::run::StoredRun;
+use crate::db::Transaction;
+use crate::model::event::TaskKind;
+use crate::model::objects::RunRef;
+use window::RunScope;
+
+/// One unchanging view of the history. It holds a connection until it is dropped.
+pub struct Reader<'a> {
+    pub(super) db: Transaction<'a>,
+    /// A report reads the same tasks in many runs, so their kinds are cached.
+    kind_cache: HashMap<KindId, Rc<TaskKind>>,
+}
+
+impl<'a> Reader<'a> {
+    pub(super) fn new(db: Transaction<'a>) -> Self {
+        Self {
+            db,
+            kind_cache: HashMap::default(),
+        }
+    }
+
+    fn find_run(&mut self, run: RunRef) -> Result<StoredRun> {
+        StoredRun::find(&mut *self.db, run)
+    }
+
+    fn find_scope(&mut self, run: RunRef) -> Result<RunScope> {
+        Ok(RunScope::from(&self.find_run(run)?))
+    }
+}

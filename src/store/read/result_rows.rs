@@ -1,0 +1,191 @@
+//! The one query for a run's results. It reads rows only, and opens no block.
+
+use super::Reader;
+use super::candidates::Candidate;
+use super::conditions::Conditions;
+use super::filters::has_period;
+use super::window::{RunScope, Window};
+use crate::db::{Dialect, FromRow, row};
+use crate::model::objects::ResultSummary;
+use crate::model::status::Status;
+use crate::model::time::duration_ms;
+use crate::query::filter::Filter;
+use crate::store::error::Result;
+use crate::store::rows::parts::ResultRow;
+use crate::store::rows::search_index::MAX_TEXT_DISTANCE;
+use crate::store::rows::shared::KindRow;
+
+/// The statuses that the partial index `results_of_note` leaves out, in the order of its definition.
+const UNINDEXED_STATUSES: [Status; 2] = [Status::Ok, Status::Skipped];
+
+/// A result's summary, with what only the store needs to know of it.
+pub struct StoredResult {
+    pub summary: ResultSummary,
+    pub is_unreachable: bool,
+    pub has_facts: bool,
+    pub has_diff: bool,
+    /// The number of its text in the search index.
+    pub text_number: u32,
+    pub detail_number: Option<u32>,
+}
+
+row! {
+    struct JoinedResult {
+        row: ResultRow,
+        kind: KindRow,
+        play_name: Option<String>,
+        play_number: u32,
+        host_name: String,
+        message_text: Option<String>,
+    }
+}
+
+impl Reader<'_> {
+    /// The run's results in the window that pass the filter. In a search they are those that have all the terms, which
+    /// `matching_results` checks further.
+    pub(super) fn result_rows(
+        &mut self,
+        candidate: &Candidate,
+        filter: &Filter,
+        window: Window,
+    ) -> Result<Vec<StoredResult>> {
+        let run = candidate.run;
+        let dialect = self.db.dialect();
+        let mut conditions = Conditions::default();
+        let key = conditions.bind(run.key);
+
+        filter_by_texts(&mut conditions, candidate, dialect);
+        let index_hint = filter_by_status(&mut conditions, &filter.status, dialect);
+        if filter.only_real_changes {
+            leave_out_check_mode_changes(&mut conditions, run, &key);
+        }
+        filter_by_host(&mut conditions, filter, &key);
+        filter_by_task(&mut conditions, candidate, filter, dialect, &key);
+        if has_period(filter) {
+            // A result that has no time of its own counts as of its run's start.
+            let run_start = conditions.bind(run.started_at);
+            conditions.filter_period(&format!("{run_start} + coalesce(x.start_ms, x.end_ms, 0)"), filter);
+        }
+
+        // The subquery chooses the page first, so that only its rows are joined.
+        let sql = format!(
+            "SELECT {result}, {kind}, p.name AS play_name, p.number AS play_number, h.name AS host_name, \
+                 m.text AS message_text \
+             FROM (SELECT * FROM results x {index_hint} {clauses}) x \
+             LEFT JOIN tasks t ON t.run_key = {key} AND t.number = x.task_no \
+             LEFT JOIN task_kinds k ON k.id = t.kind_id \
+             LEFT JOIN plays p ON p.run_key = {key} AND p.number = t.play_no \
+             LEFT JOIN run_hosts h ON h.run_key = {key} AND h.number = x.host_no \
+             LEFT JOIN messages m ON m.run_key = {key} AND m.number = x.message_no \
+             ORDER BY x.number {order}",
+            result = ResultRow::select_list("x"),
+            kind = KindRow::select_list("k"),
+            clauses = window.clauses("x", run, &mut conditions),
+            order = window.direction.sql(),
+        );
+        let rows: Vec<JoinedResult> = self.db.fetch_all(&sql, &conditions.parameters)?;
+        Ok(rows.into_iter().map(|joined| joined.into_stored_result(run)).collect())
+    }
+}
+
+/// In a search, keeps the results whose texts the index has found.
+fn filter_by_texts(conditions: &mut Conditions, candidate: &Candidate, dialect: &Dialect) {
+    let Some(texts) = &candidate.texts else {
+        return;
+    };
+    // The range lets the query read only a part of the run.
+    if let (Some(&first), Some(&last)) = (texts.first(), texts.last()) {
+        conditions.compare("x.number", ">=", first);
+        conditions.compare("x.number", "<", last.saturating_add(MAX_TEXT_DISTANCE));
+    }
+    conditions.is_among("x.number - x.text_back", texts, dialect);
+}
+
+/// Keeps the results that have one of the statuses. Gives the hint for the index that serves that, if one does.
+fn filter_by_status(conditions: &mut Conditions, statuses: &[Status], dialect: &Dialect) -> String {
+    conditions.equals_any("x.status", statuses);
+    if statuses.is_empty() || statuses.iter().any(|status| UNINDEXED_STATUSES.contains(status)) {
+        return String::new();
+    }
+    // A partial index serves only a query that repeats the index's condition, with no parameter in it.
+    for status in UNINDEXED_STATUSES {
+        conditions.add(format!("x.status <> {}", status.code()));
+    }
+    (dialect.index_hint)("results_of_note")
+}
+
+/// A task's own check mode wins over its run's. `key` is the placeholder of the run's key.
+fn leave_out_check_mode_changes(conditions: &mut Conditions, run: RunScope, key: &str) {
+    let changed = conditions.bind(Status::Changed);
+    let is_dry_run = conditions.bind(run.check_mode == Some(true));
+    conditions.add(format!(
+        "(x.status <> {changed} OR (SELECT coalesce(t.check_mode, {is_dry_run}) FROM tasks t \
+         WHERE t.run_key = {key} AND t.number = x.task_no) = 0)"
+    ));
+}
+
+/// `key` is the placeholder of the run's key.
+fn filter_by_host(conditions: &mut Conditions, filter: &Filter, key: &str) {
+    if let Some(is_matching) = conditions.subclause(|inner| inner.matches_any("h.name", &filter.host)) {
+        conditions.add(format!(
+            "x.host_no IN (SELECT h.number FROM run_hosts h WHERE h.run_key = {key} AND {is_matching})"
+        ));
+    }
+}
+
+/// `key` is the placeholder of the run's key.
+fn filter_by_task(conditions: &mut Conditions, candidate: &Candidate, filter: &Filter, dialect: &Dialect, key: &str) {
+    let known_tasks = candidate.tasks.as_deref();
+    let Some(is_matching) = conditions.subclause(|inner| inner.filter_tasks(filter, known_tasks, dialect)) else {
+        return;
+    };
+    let from_tasks =
+        format!("FROM tasks t JOIN task_kinds k ON k.id = t.kind_id WHERE t.run_key = {key} AND {is_matching}");
+    // The range lets the query read only a part of the run.
+    conditions.add(format!("x.number >= (SELECT min(t.first_result) {from_tasks})"));
+    conditions.add(format!("x.number <= (SELECT max(t.last_result) {from_tasks})"));
+    conditions.add(format!("x.task_no IN (SELECT t.number {from_tasks})"));
+}
+
+impl JoinedResult {
+    fn into_stored_result(self, run: RunScope) -> StoredResult {
+        let row = self.row;
+        let kind = self.kind.into_kind();
+        let started_at = row.start_ms.map(|ms| run.started_at.plus(ms));
+        let ended_at = row.end_ms.map(|ms| run.started_at.plus(ms));
+        StoredResult {
+            is_unreachable: row.is_unreachable,
+            has_facts: row.has_facts,
+            has_diff: row.has_diff,
+            text_number: row.text_number(),
+            detail_number: row.detail,
+            summary: ResultSummary {
+                run_id: run.id,
+                run_started_at: run.started_at,
+                number: row.number,
+                play: self.play_name,
+                play_number: self.play_number,
+                task: kind.name,
+                task_number: row.task,
+                role: kind.role,
+                action: kind.action,
+                tags: kind.tags,
+                path: kind.path,
+                line: kind.line,
+                handler: kind.handler,
+                host: self.host_name,
+                delegated_to: row.delegated_to,
+                status: row.status,
+                changed: row.changed,
+                message: self.message_text,
+                item_count: row.item_count.into(),
+                retry_count: row.retry_count.into(),
+                started_at,
+                ended_at,
+                duration_ms: duration_ms(started_at, ended_at),
+                snippet: None,
+                snippet_field: None,
+            },
+        }
+    }
+}

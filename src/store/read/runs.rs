@@ -1,0 +1,111 @@
+//! Single runs, lists of runs, and counts of them.
+
+use super::Reader;
+use super::candidates::Candidate;
+use super::conditions::Conditions;
+use super::search::first_snippet;
+use super::walk::stop_when_full;
+use super::window::{RunPosition, Window};
+use crate::db::values;
+use crate::model::id::RunId;
+use crate::model::objects::{Run, RunDetail, RunRef};
+use crate::model::status::Source;
+use crate::model::time::Time;
+use crate::query::fields::Field;
+use crate::query::filter::Filter;
+use crate::query::page::{Page, Paging};
+use crate::store::error::Result;
+use crate::store::rows::columns::{RunKey, is_running};
+use crate::store::rows::run::RunRow;
+
+impl Reader<'_> {
+    pub fn run(&mut self, run: RunRef) -> Result<RunDetail> {
+        let stored = self.find_run(run)?;
+        Ok(RunDetail {
+            arguments: self.arguments(stored.key)?,
+            run: stored.row.into_run(),
+        })
+    }
+
+    pub(super) fn arguments(&mut self, key: RunKey) -> Result<Option<serde_json::Value>> {
+        let sql = "SELECT arguments FROM runs WHERE run_key = ?1";
+        let arguments: Option<serde_json::Value> = self.db.fetch_value(sql, &values![key])?;
+        Ok(arguments.filter(|arguments| !arguments.is_null()))
+    }
+
+    /// The runs that started in the filter's period and pass it, newest first.
+    pub fn runs(&mut self, filter: &Filter, paging: &Paging) -> Result<Page<Run>> {
+        let runs = if filter.searches.is_empty() {
+            self.filter_runs(filter, paging)?
+        } else {
+            self.search_runs(filter, paging)?
+        };
+        Ok(paging.page(runs, RunPosition::of))
+    }
+
+    fn filter_runs(&mut self, filter: &Filter, paging: &Paging) -> Result<Vec<Run>> {
+        let mut conditions = Conditions::default();
+        conditions.filter_period("r.started_at", filter);
+        let rows: Vec<RunRow> = self.newest_runs(conditions, filter, paging.after()?, paging.rows_to_fetch())?;
+        Ok(rows.into_iter().map(RunRow::into_run).collect())
+    }
+
+    fn search_runs(&mut self, filter: &Filter, paging: &Paging) -> Result<Vec<Run>> {
+        // The period is about when the run started, so a result at any time in the run counts.
+        let result_filter = Filter {
+            since: None,
+            until: None,
+            ..filter.clone()
+        };
+        let mut runs = Vec::new();
+        self.walk(filter, paging.after()?, |reader, candidate| {
+            let run = reader.find_run(RunRef::Id(candidate.run.id))?.row.into_run();
+            let started_in_period = filter.since.is_none_or(|since| run.started_at >= since);
+            if started_in_period && reader.run_matches_search(&run, candidate, &result_filter)? {
+                runs.push(run);
+            }
+            Ok(stop_when_full(&runs, paging))
+        })?;
+        Ok(runs)
+    }
+
+    /// Whether the error that aborted the run, or one of its results, matches the filter's search.
+    fn run_matches_search(&mut self, run: &Run, candidate: &Candidate, filter: &Filter) -> Result<bool> {
+        if let Some(error) = &run.error
+            && first_snippet(&filter.searches, &[Field::new("error", error.clone())]).is_some()
+        {
+            return Ok(true);
+        }
+        let first_match = self.matching_results(candidate, filter, Window::first(1))?;
+        Ok(!first_match.is_empty())
+    }
+
+    /// The id that the latest run to arrive was given, or [`RunId::NONE`].
+    pub fn highest_id(&mut self) -> Result<RunId> {
+        let id: Option<RunId> = self.db.fetch_value("SELECT max(id) FROM identities", &[])?;
+        Ok(id.unwrap_or(RunId::NONE))
+    }
+
+    /// The first recorded run after this id that is in progress or started from `since` on. A journal that arrives late
+    /// is neither.
+    pub fn next_recorded(&mut self, after: RunId, since: Time, filter: &Filter) -> Result<Option<RunId>> {
+        let mut conditions = Conditions::default();
+        conditions.filter_runs(filter);
+        conditions.compare("r.id", ">", after);
+        conditions.compare("r.source", "=", Source::Callback);
+        let since = conditions.bind(since);
+        conditions.any_of(vec![is_running("r.status"), format!("r.started_at >= {since}")]);
+        let sql = format!("SELECT min(r.id) FROM runs r WHERE {}", conditions.clause());
+        Ok(self.db.fetch_value(&sql, &conditions.parameters)?)
+    }
+
+    pub fn running_count(&mut self) -> Result<i64> {
+        let sql = format!("SELECT count(*) FROM runs WHERE {}", is_running("status"));
+        Ok(self.db.fetch_value(&sql, &[])?)
+    }
+
+    /// The number of runs and tombstones.
+    pub fn identity_count(&mut self) -> Result<i64> {
+        Ok(self.db.fetch_value("SELECT count(*) FROM identities", &[])?)
+    }
+}

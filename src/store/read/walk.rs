@@ -1,0 +1,198 @@
+//! Goes through the runs from the newest, for the lists that span runs. A run is skipped if its counters or an index
+//! show that it has no match, so results need no index for each filter.
+
+use std::ops::ControlFlow;
+
+use serde::{Deserialize, Serialize};
+
+use super::Reader;
+use super::candidates::Candidate;
+use super::conditions::{Conditions, has_wildcard};
+use super::window::{Direction, RunPosition, RunScope, Window};
+use crate::db::FromRow;
+use crate::model::id::RunId;
+use crate::query::filter::Filter;
+use crate::query::page::{Page, Paging};
+use crate::store::error::Result;
+
+/// The first few runs often fill a page, so the walk begins with few, and takes more at each step.
+const RUNS_IN_FIRST_STEP: usize = 4;
+const STEP_GROWTH: usize = 4;
+const MAX_RUNS_PER_STEP: usize = 512;
+
+/// A task or result, which has a number in its run.
+pub trait NumberedPart {
+    fn number(&self) -> u32;
+}
+
+/// The place of a task or result in a list across runs. In a cursor it is an array of three numbers.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(from = "(i64, RunId, u32)", into = "(i64, RunId, u32)")]
+struct PartPosition {
+    run: RunPosition,
+    number: u32,
+}
+
+impl From<(i64, RunId, u32)> for PartPosition {
+    fn from((started_at_ms, id, number): (i64, RunId, u32)) -> Self {
+        Self {
+            run: RunPosition { started_at_ms, id },
+            number,
+        }
+    }
+}
+
+impl From<PartPosition> for (i64, RunId, u32) {
+    fn from(position: PartPosition) -> Self {
+        (position.run.started_at_ms, position.run.id, position.number)
+    }
+}
+
+struct FoundPart<T> {
+    position: PartPosition,
+    part: T,
+}
+
+impl Reader<'_> {
+    /// A page of tasks or results across runs, newest first. `fetch` gives those of one run that pass the filter.
+    pub(super) fn page_across_runs<T: NumberedPart>(
+        &mut self,
+        filter: &Filter,
+        paging: &Paging,
+        mut fetch: impl FnMut(&mut Self, &Candidate, Window) -> Result<Vec<T>>,
+    ) -> Result<Page<T>> {
+        let cursor: Option<PartPosition> = paging.after()?;
+        // The run in which the last page ended may have more, so the walk begins just ahead of it.
+        let start = cursor.map(|cursor| RunPosition {
+            id: RunId(cursor.run.id.0.saturating_add(1)),
+            ..cursor.run
+        });
+
+        let mut found = Vec::new();
+        self.walk(filter, start, |reader, candidate| {
+            let after = match cursor {
+                Some(cursor) if cursor.run.id == candidate.run.id => Some(cursor.number),
+                _ => None,
+            };
+            let limit = paging.rows_to_fetch() - found.len();
+            let window = Window {
+                after,
+                direction: Direction::Backwards,
+                limit,
+            };
+            for part in fetch(reader, candidate, window)? {
+                let position = PartPosition {
+                    run: candidate.run.position(),
+                    number: part.number(),
+                };
+                found.push(FoundPart { position, part });
+            }
+            Ok(stop_when_full(&found, paging))
+        })?;
+        let page = paging.page(found, |found| found.position);
+        Ok(page.map(|found| found.part))
+    }
+
+    /// Visits the runs that may pass the filter and were going on in its period, newest first, until `visit` breaks.
+    pub(super) fn walk(
+        &mut self,
+        filter: &Filter,
+        mut older_than: Option<RunPosition>,
+        mut visit: impl FnMut(&mut Self, &Candidate) -> Result<ControlFlow<()>>,
+    ) -> Result<()> {
+        let kinds = self.matching_kinds(filter)?;
+        if kinds.as_ref().is_some_and(Vec::is_empty) {
+            return Ok(());
+        }
+
+        let mut step_size = RUNS_IN_FIRST_STEP;
+        loop {
+            let runs: Vec<RunScope> = self.newest_runs(overlapping_period(filter), filter, older_than, step_size)?;
+            let is_last_step = runs.len() < step_size;
+            older_than = runs.last().map(|run| run.position());
+
+            let mut candidates = runs.into_iter().map(Candidate::from).collect();
+            if let Some(kinds) = &kinds {
+                self.narrow_by_kinds(&mut candidates, kinds, &filter.status)?;
+            }
+            self.narrow_by_search(&mut candidates, &filter.searches)?;
+            for candidate in &candidates {
+                if visit(self, candidate)?.is_break() {
+                    return Ok(());
+                }
+            }
+
+            if is_last_step {
+                return Ok(());
+            }
+            step_size = MAX_RUNS_PER_STEP.min(step_size * STEP_GROWTH);
+        }
+    }
+
+    /// Reads the newest runs that meet `conditions` and pass the filters on runs, hosts and result statuses.
+    pub(super) fn newest_runs<T: FromRow>(
+        &mut self,
+        mut conditions: Conditions,
+        filter: &Filter,
+        older_than: Option<RunPosition>,
+        limit: usize,
+    ) -> Result<Vec<T>> {
+        conditions.filter_runs(filter);
+        conditions.has_result_with_status("r", &filter.status);
+        if let Some(position) = older_than {
+            position.require_older(&mut conditions, "r.started_at");
+        }
+
+        let mut tables = "runs r";
+        let mut start_column = "r.started_at";
+        if matches!(filter.host.as_slice(), [name] if !has_wildcard(name)) {
+            // One host's runs lie in order in the index of hosts by name, so the query is led by that index.
+            tables = "run_hosts h JOIN runs r ON r.run_key = h.run_key";
+            start_column = "h.started_at";
+            filter_hosts(&mut conditions, filter);
+            if let Some(position) = older_than {
+                conditions.compare(start_column, "<=", position.started_at_ms);
+            }
+        } else if !filter.host.is_empty()
+            && let Some(is_matching) = conditions.subclause(|inner| filter_hosts(inner, filter))
+        {
+            conditions.add(format!(
+                "EXISTS (SELECT 1 FROM run_hosts h \
+                 WHERE h.run_key = r.run_key AND h.started_at = r.started_at AND {is_matching})"
+            ));
+        }
+
+        let limit = conditions.bind(limit as i64);
+        let sql = format!(
+            "SELECT {} FROM {tables} WHERE {} ORDER BY {start_column} DESC, r.id DESC LIMIT {limit}",
+            T::select_list("r"),
+            conditions.clause()
+        );
+        Ok(self.db.fetch_all(&sql, &conditions.parameters)?)
+    }
+}
+
+pub fn stop_when_full<T>(found: &[T], paging: &Paging) -> ControlFlow<()> {
+    if found.len() < paging.rows_to_fetch() {
+        ControlFlow::Continue(())
+    } else {
+        ControlFlow::Break(())
+    }
+}
+
+/// The conditions that some part of the run `r` lies in the filter's period.
+fn overlapping_period(filter: &Filter) -> Conditions {
+    let mut conditions = Conditions::default();
+    if let Some(since) = filter.since {
+        conditions.compare("r.last_at", ">=", since);
+    }
+    if let Some(until) = filter.until {
+        conditions.compare("r.started_at", "<", until);
+    }
+    conditions
+}
+
+fn filter_hosts(conditions: &mut Conditions, filter: &Filter) {
+    conditions.matches_any("h.name", &filter.host);
+    conditions.has_result_with_status("h", &filter.status);
+}

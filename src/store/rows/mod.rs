@@ -1,0 +1,48 @@
+//! Each table's row, declared once. Queries, inserts and updates take their columns from these declarations.
+//!
+//! To add a column, add it in a migration and add a field here. `db/migrations` says what each table and index is for.
+
+pub mod columns;
+pub mod identity;
+pub mod parts;
+pub mod run;
+pub mod search_index;
+pub mod shared;
+#[cfg(test)]
+mod tests;
+
+use crate::db::{Table, stored_row};
+use crate::model::id::{RunId, WebhookId};
+use crate::model::status::{Scope, WebhookEvent};
+use crate::model::time::Time;
+
+stored_row! {
+    pub struct TokenRow {
+        pub digest: Vec<u8>,
+        pub name: String,
+        pub scopes: Vec<Scope>,
+        pub created_at: Time,
+        pub revoked_at: Option<Time>,
+    }
+}
+
+impl Table for TokenRow {
+    const NAME: &str = "tokens";
+}
+
+stored_row! {
+    /// One event that one webhook is to be sent. Its times are by the database's clock.
+    pub struct OutboxRow {
+        pub run_id: RunId,
+        pub webhook: WebhookId,
+        pub event as "news": WebhookEvent,
+        pub created_at: i64,
+        /// This is null once the event has been sent or given up.
+        pub due_at: Option<i64>,
+        pub attempts: u32,
+    }
+}
+
+impl Table for OutboxRow {
+    const NAME: &str = "outbox";
+}

@@ -1,0 +1,214 @@
+//! The row of `runs`. A writer reads it whole, changes it in memory under the run's lock, and writes it back whole.
+
+use uuid::Uuid;
+
+use super::columns::RunKey;
+use crate::db::{Driver, FromRow, Table, row, stored_row, values};
+use crate::model::id::RunId;
+use crate::model::objects::{Run, RunRef};
+use crate::model::recap::{Counts, Difference};
+use crate::model::run_metadata::RunMetadata;
+use crate::model::status::{Ending, RecapCheck, RunStatus, Source, TimeSource};
+use crate::model::time::{Time, duration_ms};
+use crate::store::error::{Error, Result};
+
+/// History is ordered by time and not by id, because imported runs get late ids.
+pub const NEWEST_FIRST: &str = "ORDER BY r.started_at DESC, r.id DESC";
+
+stored_row! {
+    /// The bulky column `arguments` is left out. It is written once, and read only for a single run.
+    #[derive(Clone)]
+    pub struct RunRow {
+        /// A run without an id is hidden: an import is still building it, or it was deleted or replaced.
+        pub id: Option<RunId>,
+        pub uuid: Uuid,
+        pub status: RunStatus,
+        pub source: Source,
+        pub time_source: TimeSource,
+        pub started_at: Time,
+        pub ended_at: Option<Time>,
+        /// The latest time in any of its events.
+        pub last_at: Time,
+        /// When its sender was last heard from, by the database's clock.
+        pub heard_at: i64,
+        /// The `seq` of its last stored event.
+        pub acked_seq: u32,
+        /// Whether it was read from a log that names a recorded run. That run's own events replace it when they arrive.
+        pub is_stand_in as "stand_in": bool,
+        pub ending: Option<Ending>,
+        pub error: Option<String>,
+        pub recap_check: RecapCheck,
+        pub recap_differences: Vec<Difference>,
+        pub metadata as "facts": RunMetadata,
+        pub counts: Counts,
+        pub parts: PartCounts,
+        /// How many of its last blocks have not yet been considered for merging.
+        pub unmerged_blocks as "loose_blocks": u32,
+    }
+}
+
+stored_row! {
+    /// How many parts of each kind a run has. Parts are numbered from 1, so each count is also the last number given.
+    #[derive(Clone, Default)]
+    pub struct PartCounts {
+        pub plays as "play_count": u32,
+        pub tasks as "task_count": u32,
+        pub hosts as "host_count": u32,
+        pub notices as "notice_count": u32,
+        pub records as "record_count": u32,
+        pub files as "file_count": u32,
+        pub details as "detail_count": u32,
+        pub messages as "message_count": u32,
+    }
+}
+
+stored_row! {
+    /// A run as it is written: with copies of some of its metadata, in columns that filters and views can use.
+    pub(super) struct RunWithFilterColumns {
+        run: RunRow,
+        name: Option<String>,
+        series: Option<String>,
+        playbook: Option<String>,
+        inventory: Option<String>,
+        user_name: Option<String>,
+        controller: Option<String>,
+        check_mode: Option<bool>,
+        git_commit: Option<String>,
+    }
+}
+
+impl Table for RunWithFilterColumns {
+    const NAME: &str = "runs";
+}
+
+impl From<&RunRow> for RunWithFilterColumns {
+    fn from(run: &RunRow) -> Self {
+        let metadata = &run.metadata;
+        Self {
+            run: run.clone(),
+            name: metadata.name.clone(),
+            series: metadata.series(),
+            playbook: metadata.playbook.clone(),
+            inventory: metadata.inventory.clone(),
+            user_name: metadata.user.clone(),
+            controller: metadata.controller.clone(),
+            check_mode: metadata.check_mode,
+            git_commit: metadata.git_commit.clone(),
+        }
+    }
+}
+
+impl RunRow {
+    /// A run with no events yet. It keeps `status` until its events show how it ended.
+    pub fn new(uuid: Uuid, status: RunStatus, now: i64) -> Self {
+        Self {
+            id: None,
+            uuid,
+            status,
+            source: Source::Callback,
+            time_source: TimeSource::Import,
+            started_at: Time::from_millis(now),
+            ended_at: None,
+            last_at: Time::from_millis(now),
+            heard_at: now,
+            acked_seq: 0,
+            is_stand_in: false,
+            ending: None,
+            error: None,
+            recap_check: RecapCheck::Absent,
+            recap_differences: Vec::new(),
+            metadata: RunMetadata::default(),
+            counts: Counts::default(),
+            parts: PartCounts::default(),
+            unmerged_blocks: 0,
+        }
+    }
+
+    pub fn has_recap(&self) -> bool {
+        self.recap_check != RecapCheck::Absent
+    }
+
+    pub fn result_count(&self) -> u32 {
+        self.counts.total() as u32
+    }
+
+    /// The id of a run that is known not to be hidden.
+    pub fn visible_id(&self) -> RunId {
+        self.id.expect("queries leave hidden runs out")
+    }
+
+    pub fn insert(&self, db: &mut dyn Driver) -> Result<RunKey> {
+        Ok(db.insert_returning("run_key", RunWithFilterColumns::from(self))?)
+    }
+
+    pub fn update(&self, db: &mut dyn Driver, key: RunKey) -> Result<()> {
+        Ok(db.update("run_key", key, RunWithFilterColumns::from(self))?)
+    }
+
+    /// The API's object for a run that is not hidden.
+    pub fn into_run(self) -> Run {
+        Run {
+            id: self.visible_id(),
+            uuid: self.uuid,
+            status: self.status,
+            series: self.metadata.series(),
+            metadata: self.metadata,
+            source: self.source,
+            started_at: self.started_at,
+            time_source: self.time_source,
+            ended_at: self.ended_at,
+            duration_ms: duration_ms(Some(self.started_at), self.ended_at),
+            counts: self.counts,
+            play_count: self.parts.plays.into(),
+            task_count: self.parts.tasks.into(),
+            host_count: self.parts.hosts.into(),
+            notice_count: self.parts.notices.into(),
+            record_count: self.parts.records.into(),
+            file_count: self.parts.files.into(),
+            recap_check: self.recap_check,
+            recap_differences: self.recap_differences,
+            error: self.error,
+        }
+    }
+}
+
+row! {
+    /// A run that is in the database, and so has a key.
+    #[derive(Clone)]
+    pub struct StoredRun {
+        pub key as "run_key": RunKey,
+        pub row: RunRow,
+    }
+}
+
+impl StoredRun {
+    pub fn by_id(db: &mut dyn Driver, id: RunId) -> Result<Option<Self>> {
+        let sql = format!("SELECT {} FROM runs r WHERE r.id = ?1", Self::select_list("r"));
+        Ok(db.fetch_first(&sql, &values![id])?)
+    }
+
+    /// Finds the run that a user named, or says whether it was deleted or never existed.
+    pub fn find(db: &mut dyn Driver, run: RunRef) -> Result<Self> {
+        let id = resolve(db, run)?.ok_or(Error::NoSuchRun(run))?;
+        if let Some(stored) = Self::by_id(db, id)? {
+            return Ok(stored);
+        }
+        let has_tombstone: bool = db.fetch_value("SELECT count(*) FROM identities WHERE id = ?1", &values![id])?;
+        if has_tombstone {
+            Err(Error::Deleted(run))
+        } else {
+            Err(Error::NoSuchRun(run))
+        }
+    }
+}
+
+fn resolve(db: &mut dyn Driver, run: RunRef) -> Result<Option<RunId>> {
+    match run {
+        RunRef::Id(id) => Ok(Some(id)),
+        RunRef::Uuid(uuid) => Ok(db.fetch_value("SELECT id FROM identities WHERE uuid = ?1", &values![uuid])?),
+        RunRef::Last => {
+            let sql = format!("SELECT r.id FROM runs r WHERE r.id IS NOT NULL {NEWEST_FIRST} LIMIT 1");
+            Ok(db.fetch_value(&sql, &[])?)
+        }
+    }
+}

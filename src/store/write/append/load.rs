@@ -1,0 +1,130 @@
+//! Reads the stored tasks, hosts and results that a batch will change, and no others.
+
+use std::collections::BTreeSet;
+
+use super::{Host, PendingAppend, ResultCount, Task};
+use crate::db::{Driver, FromRow, row, values};
+use crate::model::event::Event;
+use crate::query::words::terms;
+use crate::store::error::Result;
+use crate::store::rows::columns::RunKey;
+use crate::store::rows::parts::{HostRow, ResultRow, TaskRow};
+use crate::store::write::batch::{BatchEvent, PreparedEvent};
+
+/// What some events refer to. It may include parts that those same events add.
+#[derive(Default)]
+struct References<'a> {
+    tasks: BTreeSet<u32>,
+    host_names: BTreeSet<&'a str>,
+    amended_results: BTreeSet<u32>,
+    has_recap: bool,
+}
+
+impl<'a> References<'a> {
+    fn of(events: &'a [BatchEvent]) -> Self {
+        let mut references = Self::default();
+        for event in events {
+            references.add(&event.content);
+        }
+        references
+    }
+
+    fn add(&mut self, event: &'a PreparedEvent) {
+        match event {
+            PreparedEvent::Result(result) => {
+                self.tasks.insert(result.task);
+                self.host_names.insert(&result.host);
+            }
+            PreparedEvent::Other(event) => match event.as_ref() {
+                Event::TaskEnd(end) => {
+                    self.tasks.insert(end.task);
+                }
+                Event::Amend(amend) => {
+                    self.amended_results.insert(amend.result);
+                }
+                Event::Recap(_) => self.has_recap = true,
+                _ => {}
+            },
+            PreparedEvent::TaskStart { .. } | PreparedEvent::File { .. } => {}
+        }
+    }
+}
+
+row! {
+    struct NamedTask {
+        row: TaskRow,
+        name: Option<String>,
+    }
+}
+
+impl PendingAppend<'_> {
+    pub(super) fn load_affected_rows(&mut self, db: &mut dyn Driver, key: RunKey, events: &[BatchEvent]) -> Result<()> {
+        let mut references = References::of(events);
+
+        self.load_amended_results(db, key, &references.amended_results)?;
+        for result in self.changes.amended_results.values() {
+            references.tasks.insert(result.task);
+        }
+        self.load_tasks(db, key, &references.tasks)?;
+
+        // A recap is checked against every host, and an amended result knows its host only by number.
+        let needs_all_hosts = self.run.has_recap() || references.has_recap || !self.changes.amended_results.is_empty();
+        let select_hosts = format!(
+            "SELECT {} FROM run_hosts h WHERE h.run_key = ?1",
+            HostRow::select_list("h")
+        );
+        let hosts: Vec<HostRow> = if needs_all_hosts {
+            db.fetch_all(&select_hosts, &values![key])?
+        } else {
+            // The start time is named so that the index by name can be used.
+            let sql = format!("{select_hosts} AND h.started_at = ?2 AND h.name IN");
+            db.fetch_all_in(&sql, &values![key, self.run.started_at], references.host_names)?
+        };
+        for row in hosts {
+            self.add_stored_host(row);
+        }
+        Ok(())
+    }
+
+    fn load_amended_results(&mut self, db: &mut dyn Driver, key: RunKey, numbers: &BTreeSet<u32>) -> Result<()> {
+        let stored_numbers = numbers.range(..=self.stored_result_count).copied();
+        let sql = format!(
+            "SELECT {} FROM results x WHERE x.run_key = ?1 AND x.number IN",
+            ResultRow::select_list("x")
+        );
+        for row in db.fetch_all_in::<ResultRow>(&sql, &values![key], stored_numbers)? {
+            let count = ResultCount {
+                task: row.task,
+                host: row.host,
+                counted: row.counted(),
+            };
+            self.changes.amended_results.insert(row.number, count);
+        }
+        Ok(())
+    }
+
+    fn load_tasks(&mut self, db: &mut dyn Driver, key: RunKey, numbers: &BTreeSet<u32>) -> Result<()> {
+        let stored_numbers = numbers.range(..=self.run.parts.tasks).copied();
+        let sql = format!(
+            "SELECT {}, (SELECT k.name FROM task_kinds k WHERE k.id = t.kind_id) AS name \
+             FROM tasks t WHERE t.run_key = ?1 AND t.number IN",
+            TaskRow::select_list("t")
+        );
+        for NamedTask { row, name } in db.fetch_all_in(&sql, &values![key], stored_numbers)? {
+            let name_terms = terms(name.as_deref());
+            self.changes.tasks.insert(row.number, Task { row, name_terms });
+        }
+        Ok(())
+    }
+
+    fn add_stored_host(&mut self, row: HostRow) {
+        self.changes.host_numbers.insert(row.name.clone(), row.number);
+        let host = Host {
+            number: row.number,
+            totals: row.totals(),
+            has_facts: row.has_facts,
+            name: row.name,
+        };
+        self.changes.hosts.insert(host.number, host);
+    }
+}

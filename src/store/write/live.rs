@@ -1,0 +1,168 @@
+//! Stores the batches and heartbeats of runs that a callback records, and notices when one falls silent.
+
+use uuid::Uuid;
+
+use super::append::PendingAppend;
+use super::batch::Batch;
+use super::{remove, run_lock, save_labels};
+use crate::db::{Driver, values};
+use crate::model::id::RunId;
+use crate::model::status::RunStatus;
+use crate::store::Store;
+use crate::store::error::{Error, Result};
+use crate::store::rows::columns::is_running;
+use crate::store::rows::identity::{Identity, IdentityRow};
+use crate::store::rows::run::{RunRow, StoredRun};
+
+/// What a callback sent in one request. An empty batch is a heartbeat.
+pub struct LiveBatch {
+    pub uuid: Uuid,
+    pub batch: Batch,
+}
+
+/// What the database has under the uuid of a batch.
+enum KnownRun {
+    Nothing,
+    Recorded(StoredRun),
+    /// A run that was read from the printed output of this very run, and which its own events replace.
+    StandIn(StoredRun),
+    /// A run that was read from a log. The batch can only be from its export.
+    Imported(StoredRun),
+}
+
+impl Store {
+    /// Commits the batches together. For each it gives the run's highest durable `seq`, or why it was refused.
+    pub fn receive(&self, batches: &[&LiveBatch]) -> Result<Vec<Result<u32>>> {
+        let locks: Vec<_> = batches.iter().map(|live| run_lock(live.uuid)).collect();
+        self.write(&locks, |db| {
+            let now = db.now()?;
+            let mut answers = Vec::new();
+            for live in batches {
+                match self.receive_one(db, live, now) {
+                    Err(error @ Error::Database(_)) => return Err(error),
+                    // Any other refusal comes before the batch's first write, so the transaction can go on.
+                    answer => answers.push(answer),
+                }
+            }
+            Ok(answers)
+        })
+    }
+
+    /// Marks as incomplete the running runs that were last heard from before `cutoff`, and gives their number. It does
+    /// nothing while another daemon is doing the upkeep.
+    pub fn mark_silent_runs_incomplete(&self, cutoff: i64) -> Result<u64> {
+        let is_silent = format!("{} AND heard_at < ?1", is_running("status"));
+        // Looking first spares a write transaction in the usual case that there are none.
+        let count_silent = format!("SELECT count(*) FROM runs WHERE {is_silent}");
+        let has_silent_runs: bool = self.begin_reading()?.fetch_value(&count_silent, &values![cutoff])?;
+        if !has_silent_runs {
+            return Ok(0);
+        }
+
+        self.write(&[], |db| {
+            if !db.try_upkeep_lock()? {
+                return Ok(0);
+            }
+            let sql = format!("UPDATE runs SET status = ?2 WHERE {is_silent} RETURNING id");
+            let ids: Vec<RunId> = db.fetch_column(&sql, &values![cutoff, RunStatus::Incomplete])?;
+            let now = db.now()?;
+            for &id in &ids {
+                if let Some(run) = StoredRun::by_id(db, id)? {
+                    self.notify_run_ended(db, &run.row.into_run(), now)?;
+                }
+            }
+            Ok(ids.len() as u64)
+        })
+    }
+
+    /// Stores one batch, and gives the `seq` to acknowledge.
+    fn receive_one(&self, db: &mut dyn Driver, live: &LiveBatch, now: i64) -> Result<u32> {
+        let saved = match look_up(db, live.uuid)? {
+            KnownRun::Recorded(run) => return self.continue_run(db, run, &live.batch, now),
+            // An export has the run's events under other numbers, so they are acknowledged and not applied.
+            KnownRun::Imported(run) => return Ok(run.row.acked_seq.max(live.batch.last_seq())),
+            KnownRun::Nothing | KnownRun::StandIn(_) if live.batch.is_empty() => return Ok(0),
+            KnownRun::Nothing => create_run(db, live, now)?,
+            KnownRun::StandIn(stand_in) => replace_stand_in(db, stand_in, live, now)?,
+        };
+        let acked = saved.row.acked_seq;
+        self.notify_if_ended(db, saved.row, now)?;
+        Ok(acked)
+    }
+
+    /// Stores a heartbeat or a further batch of a stored run, and gives the `seq` to acknowledge.
+    fn continue_run(&self, db: &mut dyn Driver, run: StoredRun, batch: &Batch, now: i64) -> Result<u32> {
+        let StoredRun { key, mut row } = run;
+        let has_new_events = batch.last_seq() > row.acked_seq;
+        // A heartbeat or a new event shows that a silent run is alive after all. A repeated journal does not.
+        if row.status == RunStatus::Incomplete && (batch.is_empty() || has_new_events) {
+            row.status = RunStatus::Running;
+        }
+        let was_running = row.status == RunStatus::Running;
+
+        if !has_new_events {
+            if was_running {
+                let sql = "UPDATE runs SET status = ?1, heard_at = ?2 WHERE run_key = ?3";
+                db.execute(sql, &values![RunStatus::Running, now, key])?;
+            }
+            return Ok(row.acked_seq);
+        }
+
+        row.heard_at = now;
+        let saved = PendingAppend::new(db, Some(key), row, batch)?.save(db)?;
+        let acked = saved.row.acked_seq;
+        if was_running {
+            self.notify_if_ended(db, saved.row, now)?;
+        }
+        Ok(acked)
+    }
+
+    fn notify_if_ended(&self, db: &mut dyn Driver, run: RunRow, now: i64) -> Result<()> {
+        if run.status == RunStatus::Running {
+            return Ok(());
+        }
+        self.notify_run_ended(db, &run.into_run(), now)
+    }
+}
+
+fn look_up(db: &mut dyn Driver, uuid: Uuid) -> Result<KnownRun> {
+    let Some(identity) = Identity::by_uuid(db, uuid)? else {
+        return Ok(KnownRun::Nothing);
+    };
+    // Only a tombstone has no run.
+    let Some(run) = StoredRun::by_id(db, identity.id)? else {
+        return Err(Error::BatchForDeletedRun(uuid));
+    };
+    if run.row.is_stand_in {
+        Ok(KnownRun::StandIn(run))
+    } else if identity.fingerprint.is_some() {
+        Ok(KnownRun::Imported(run))
+    } else {
+        Ok(KnownRun::Recorded(run))
+    }
+}
+
+fn apply_first_batch<'a>(db: &mut dyn Driver, live: &'a LiveBatch, now: i64) -> Result<PendingAppend<'a>> {
+    let run = RunRow::new(live.uuid, RunStatus::Running, now);
+    PendingAppend::new(db, None, run, &live.batch)
+}
+
+fn create_run(db: &mut dyn Driver, live: &LiveBatch, now: i64) -> Result<StoredRun> {
+    let mut pending = apply_first_batch(db, live, now)?;
+    pending.run.id = Some(IdentityRow::new(live.uuid, None).insert(db)?);
+    pending.save(db)
+}
+
+/// The recorded run takes over the stand-in's id, name and labels. Upkeep purges the stand-in's rows later.
+fn replace_stand_in(db: &mut dyn Driver, stand_in: StoredRun, live: &LiveBatch, now: i64) -> Result<StoredRun> {
+    let mut pending = apply_first_batch(db, live, now)?;
+    let id = stand_in.row.visible_id();
+    remove::hide_run(db, stand_in.key)?;
+    IdentityRow::new(live.uuid, None).update(db, id)?;
+
+    pending.run.id = Some(id);
+    pending.run.metadata.inherit_naming(stand_in.row.metadata);
+    let saved = pending.save(db)?;
+    save_labels(db, &saved)?;
+    Ok(saved)
+}

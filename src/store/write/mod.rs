@@ -1,0 +1,44 @@
+//! Everything that changes the history.
+//!
+//! Events have one way in. `batch` prepares them outside any transaction, and `append` adds them to a run. `live` does
+//! that for a callback's batches, and `import` for whole runs.
+
+mod append;
+pub mod batch;
+pub mod edit;
+pub mod identity;
+pub mod import;
+pub mod live;
+mod merge_blocks;
+mod remove;
+mod retention;
+mod shared;
+
+use uuid::Uuid;
+
+use super::error::Result;
+use super::rows::parts::{LabelRow, insert_parts};
+use super::rows::run::StoredRun;
+use crate::db::{Driver, Lock, values};
+
+/// Whoever changes a run holds this lock.
+fn run_lock(uuid: Uuid) -> Lock {
+    Lock::Run(lock_id(uuid.as_bytes()))
+}
+
+/// If two things get the same id, one merely waits for the other.
+fn lock_id(bytes: &[u8]) -> i32 {
+    xxhash_rust::xxh3::xxh3_64(bytes) as i32
+}
+
+/// Copies the labels in a run's metadata to the table that the `label` filter reads.
+fn save_labels(db: &mut dyn Driver, run: &StoredRun) -> Result<()> {
+    db.execute("DELETE FROM run_labels WHERE run_key = ?1", &values![run.key])?;
+    let rows = run
+        .row
+        .metadata
+        .labels
+        .iter()
+        .map(|label| LabelRow { label: label.clone() });
+    Ok(insert_parts(db, run.key, rows)?)
+}

@@ -1,0 +1,211 @@
+//! Deletes runs. A run is hidden at once, and its rows are then purged in short transactions, between which other
+//! writers can go on.
+
+use uuid::Uuid;
+
+use super::{run_lock, shared};
+use crate::db::{Driver, FromRow, Maintenance, row, values};
+use crate::model::objects::RunRef;
+use crate::model::status::RunStatus;
+use crate::store::Store;
+use crate::store::error::{Error, Result};
+use crate::store::rows::columns::RunKey;
+use crate::store::rows::parts::{
+    BlockRow, HostRow, LabelRow, MessageRow, NoticeRow, PlayRow, RecordRow, ResultRow, RunFileRow, RunPart, TaskRow,
+};
+use crate::store::rows::run::StoredRun;
+use crate::store::rows::search_index::TextId;
+
+/// An import updates its hidden run with every batch, so one that was left for this long has lost its process.
+const ABANDONED_AFTER_MS: i64 = 10 * 60 * 1000;
+
+/// The `heard_at` of a hidden run that is being purged, or is waiting for it.
+const BEING_PURGED: i64 = 0;
+
+const SEARCH_ROWS_PER_STEP: u64 = 10_000;
+
+/// A table of which a run can have too many rows to delete in one transaction.
+struct LargeTable {
+    name: &'static str,
+    rows_per_step: u64,
+}
+
+impl LargeTable {
+    const fn of<T: RunPart>(rows_per_step: u64) -> Self {
+        Self {
+            name: T::TABLE,
+            rows_per_step,
+        }
+    }
+}
+
+const LARGE_TABLES: [LargeTable; 7] = [
+    LargeTable::of::<ResultRow>(50_000),
+    LargeTable::of::<MessageRow>(50_000),
+    LargeTable::of::<BlockRow>(500),
+    LargeTable::of::<NoticeRow>(50_000),
+    LargeTable::of::<RecordRow>(50_000),
+    LargeTable::of::<HostRow>(50_000),
+    LargeTable::of::<PlayRow>(50_000),
+];
+
+/// The run's rows in these are deleted together, in the last step.
+const LAST_TABLES: [&str; 4] = [TaskRow::TABLE, RunFileRow::TABLE, LabelRow::TABLE, "runs"];
+
+row! {
+    struct HiddenRun {
+        key as "run_key": RunKey,
+        uuid: Uuid,
+    }
+}
+
+/// On whose behalf a run is purged.
+#[derive(Clone, Copy, PartialEq)]
+enum Purger {
+    /// The process that hid the run, which purges it to the end.
+    Owner,
+    /// Any process that tidies up. It stops if another holds the upkeep lock, and leaves the rest to that one.
+    Upkeep,
+}
+
+#[derive(PartialEq)]
+enum PurgeProgress {
+    Finished,
+    Unfinished,
+}
+
+/// Takes a run out of every query by removing its id.
+pub fn hide_run(db: &mut dyn Driver, key: RunKey) -> Result<()> {
+    let sql = "UPDATE runs SET id = NULL, heard_at = ?1, status = ?2 WHERE run_key = ?3";
+    db.execute(sql, &values![BEING_PURGED, RunStatus::Incomplete, key])?;
+    Ok(())
+}
+
+/// Hides a run and leaves a tombstone, so that neither a journal nor a nightly import brings the run back.
+pub fn mark_deleted(db: &mut dyn Driver, run: &StoredRun) -> Result<()> {
+    db.execute("UPDATE identities SET deleted = 1 WHERE id = ?1", &values![run.row.id])?;
+    db.execute("DELETE FROM outbox WHERE run_id = ?1", &values![run.row.id])?;
+    hide_run(db, run.key)
+}
+
+/// Whether a hidden run's rows are gone, or have begun to be deleted.
+pub fn is_purged(db: &mut dyn Driver, key: RunKey) -> Result<bool> {
+    let heard_at: Option<i64> = db.fetch_value("SELECT heard_at FROM runs WHERE run_key = ?1", &values![key])?;
+    Ok(heard_at.is_none_or(|heard_at| heard_at == BEING_PURGED))
+}
+
+impl Store {
+    pub fn delete(&self, run: RunRef) -> Result<()> {
+        let found = StoredRun::find(&mut *self.begin_reading()?, run)?.row;
+        let key = self.write(&[run_lock(found.uuid)], |db| {
+            // The run is read again because it may have been replaced or deleted before the lock was taken.
+            let stored = StoredRun::by_id(db, found.visible_id())?.ok_or(Error::Deleted(run))?;
+            mark_deleted(db, &stored)?;
+            Ok(stored.key)
+        })?;
+        self.purge(key)
+    }
+
+    /// Purges the hidden runs that killed imports and interrupted deletions left behind. Gives their number.
+    pub fn purge_abandoned_runs(&self) -> Result<usize> {
+        self.purge_hidden_runs(self.now()? - ABANDONED_AFTER_MS)
+    }
+
+    /// Leaves no trace of what was deleted or replaced. An import in progress is purged too, and must be run again.
+    pub fn erase_deleted_data(&self) -> Result<()> {
+        self.purge_hidden_runs(i64::MAX)?;
+        Ok(self.database.maintain(Maintenance::EraseDeletedData)?)
+    }
+
+    /// Removes a hidden run's rows. A run that is not hidden is left alone.
+    pub(super) fn purge(&self, key: RunKey) -> Result<()> {
+        let sql = format!(
+            "SELECT {} FROM runs r WHERE r.run_key = ?1",
+            HiddenRun::select_list("r")
+        );
+        let run = self.begin_reading()?.fetch_first(&sql, &values![key])?;
+        if let Some(run) = run {
+            self.purge_in_steps(&run, Purger::Owner)?;
+        }
+        Ok(())
+    }
+
+    fn purge_hidden_runs(&self, heard_before: i64) -> Result<usize> {
+        let sql = format!(
+            "SELECT {} FROM runs r WHERE r.id IS NULL AND r.heard_at < ?1 LIMIT 1",
+            HiddenRun::select_list("r")
+        );
+        let mut purged_count = 0;
+        loop {
+            let Some(run) = self.begin_reading()?.fetch_first(&sql, &values![heard_before])? else {
+                return Ok(purged_count);
+            };
+            if self.purge_in_steps(&run, Purger::Upkeep)? == PurgeProgress::Unfinished {
+                return Ok(purged_count);
+            }
+            purged_count += 1;
+        }
+    }
+
+    /// Deletes the run's rows, a transaction at a time. It ends unfinished only if another process takes the upkeep.
+    fn purge_in_steps(&self, run: &HiddenRun, purger: Purger) -> Result<PurgeProgress> {
+        loop {
+            let progress = self.write(&[run_lock(run.uuid)], |db| {
+                if purger == Purger::Upkeep && !db.try_upkeep_lock()? {
+                    return Ok(None);
+                }
+                Ok(Some(purge_step(db, run.key)?))
+            })?;
+            match progress {
+                None => return Ok(PurgeProgress::Unfinished),
+                Some(PurgeProgress::Unfinished) => {}
+                Some(PurgeProgress::Finished) => break,
+            }
+        }
+        self.database.maintain(Maintenance::ReleaseSpace)?;
+        Ok(PurgeProgress::Finished)
+    }
+}
+
+/// Deletes as many of a hidden run's rows as one short transaction can.
+fn purge_step(db: &mut dyn Driver, key: RunKey) -> Result<PurgeProgress> {
+    // The mark tells an import that was only stalled not to go on building the run.
+    let sql = "UPDATE runs SET heard_at = ?1 WHERE run_key = ?2 AND id IS NULL";
+    let is_hidden = db.execute(sql, &values![BEING_PURGED, key])? > 0;
+    if !is_hidden {
+        return Ok(PurgeProgress::Finished);
+    }
+
+    for table in &LARGE_TABLES {
+        if delete_first_rows(db, table, key)? == table.rows_per_step {
+            return Ok(PurgeProgress::Unfinished);
+        }
+    }
+    if delete_some_search_rows(db, key)? == SEARCH_ROWS_PER_STEP {
+        return Ok(PurgeProgress::Unfinished);
+    }
+
+    shared::delete_rows_used_only_by(db, key)?;
+    for table in LAST_TABLES {
+        db.execute(&format!("DELETE FROM {table} WHERE run_key = ?1"), &values![key])?;
+    }
+    Ok(PurgeProgress::Finished)
+}
+
+/// Deletes one step's worth of the run's rows, and gives their number. Neither database has `DELETE … LIMIT`.
+fn delete_first_rows(db: &mut dyn Driver, table: &LargeTable, key: RunKey) -> Result<u64> {
+    let LargeTable { name, rows_per_step } = table;
+    let sql = format!(
+        "DELETE FROM {name} WHERE run_key = ?1 AND number <= (SELECT max(number) FROM \
+         (SELECT number FROM {name} WHERE run_key = ?1 ORDER BY number LIMIT {rows_per_step}) oldest)"
+    );
+    Ok(db.execute(&sql, &values![key])?)
+}
+
+fn delete_some_search_rows(db: &mut dyn Driver, key: RunKey) -> Result<u64> {
+    let sql = format!(
+        "DELETE FROM search_index WHERE rowid IN \
+         (SELECT rowid FROM search_index WHERE rowid BETWEEN ?1 AND ?2 LIMIT {SEARCH_ROWS_PER_STEP})"
+    );
+    Ok(db.execute(&sql, &values![TextId::lowest_of(key), TextId::highest_of(key)])?)
+}
