@@ -44,7 +44,7 @@ impl Credentials {
 }
 
 fn read_certificates(path: &Path) -> Result<Vec<Certificate<'static>>, ClientError> {
-    let certificates = crate::tls::certificates(path).map_err(|error| ClientError::BadCertificates(error.into()))?;
+    let certificates = crate::tls::read_certificates(path).map_err(ClientError::BadCertificates)?;
     Ok(certificates
         .iter()
         .map(|der| Certificate::from_der(der).to_owned())

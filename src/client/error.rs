@@ -14,7 +14,7 @@ pub enum ClientError {
     BadUrl,
     /// The file of the certificate authority or of the client's certificate cannot be used.
     #[error(transparent)]
-    BadCertificates(Box<dyn std::error::Error + Send + Sync>),
+    BadCertificates(crate::tls::Error),
     #[error("cannot read a private key from {}", path.display())]
     BadPrivateKey { path: PathBuf, source: ureq::Error },
     /// The runtime or the temporary folder for a local database could not be made.

@@ -2,7 +2,6 @@
 //! behave alike.
 
 mod credentials;
-mod deprecated;
 mod error;
 mod local;
 mod remote;
@@ -18,8 +17,6 @@ use serde::de::DeserializeOwned;
 use tokio::runtime::Handle;
 
 pub use credentials::Credentials;
-#[allow(deprecated, unused_imports)]
-pub use deprecated::{BadSetting, Unreachable};
 pub use error::ClientError;
 pub use remote::base_url;
 

@@ -27,9 +27,6 @@ pub use guard::AnonymousAccess;
 pub use problem::{Problem, ProblemCode};
 pub use routes::router;
 
-#[deprecated(note = "use problem.has_code(ProblemCode::NoAnsibleOutput)")]
-pub const NO_ANSIBLE_OUTPUT: &str = "no_ansible_output";
-
 #[deprecated(note = "use crate::server::app::App")]
 type App = app::App;
 

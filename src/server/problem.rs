@@ -32,7 +32,7 @@ pub struct Problem {
     /// Names the few problems that a program may want to treat apart.
     // It is kept as text, so that a client can read a newer daemon's problem whose code it does not know.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub code: Option<String>,
+    code: Option<String>,
 }
 
 /// The values of a problem's `code`.

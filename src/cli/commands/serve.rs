@@ -105,7 +105,7 @@ impl Serve {
         let policy = Policy {
             webhooks: webhooks.clone(),
         };
-        let store = Store::new(self.database.location()?).with_run_end_listener(policy);
+        let store = Store::for_daemon(self.database.location()?).with_run_end_listener(policy);
         let tls = self.tls_config(&config)?;
 
         let listener = self.bind(&config)?;
@@ -174,7 +174,7 @@ impl Serve {
         let (Some(cert), Some(key)) = (cert, key) else {
             return Err(UsageError::IncompleteTls.into());
         };
-        let tls = crate::tls::server(cert, key, client_ca).map_err(UsageError::rejected)?;
+        let tls = crate::tls::server_config(cert, key, client_ca).map_err(UsageError::rejected)?;
         Ok(Some(tls))
     }
 

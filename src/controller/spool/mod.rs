@@ -13,21 +13,3 @@ pub use folder::{refused_journals, waiting_journals};
 pub use journal::{Journal, OwnerState};
 pub use sending::{Sent, send_journal};
 pub use startup::send_journals_for_address;
-
-#[deprecated(note = "use waiting_journals or refused_journals")]
-pub fn files(spool: &std::path::Path, extension: &str) -> Result<Vec<std::path::PathBuf>, SpoolError> {
-    match extension {
-        "jsonl" => waiting_journals(spool),
-        _ => refused_journals(spool),
-    }
-}
-
-impl Journal {
-    #[deprecated(note = "use owner_state")]
-    pub fn is_owner_alive(&self) -> Option<bool> {
-        match self.owner_state() {
-            OwnerState::Unknown => None,
-            state => Some(state == OwnerState::Alive),
-        }
-    }
-}
