@@ -1,61 +1,97 @@
-//! What a browser needs around every route: tidy addresses, refusals as pages, and the way to sign in.
+//! The middleware that adapts every route outside the API to browsers.
 
 use std::sync::Arc;
 
 use axum::extract::{Request, State};
-use axum::http::{Method, StatusCode, header};
+use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
-use form_urlencoded::Serializer;
-use serde_json::json;
+use serde::Serialize;
 
-use super::Visit;
+use super::request::PageRequest;
+use super::templating::TemplateContext;
 use crate::server::Problem;
 
-pub async fn attend(State(base_path): State<Arc<str>>, request: Request, next: Next) -> Response {
+#[deprecated(note = "use adapt_for_browsers")]
+pub async fn attend(base_path: State<Arc<str>>, request: Request, next: Next) -> Response {
+    adapt_for_browsers(base_path, request, next).await
+}
+
+#[derive(Serialize)]
+struct ProblemPage<'a> {
+    problem: &'a Problem,
+}
+
+impl TemplateContext for ProblemPage<'_> {
+    const TEMPLATE: &'static str = "problem.html";
+}
+
+/// Redirects a request to its canonical URL. For a client that accepts HTML, it also replaces a problem document with
+/// an error page, or with a redirect to the sign-in form.
+pub async fn adapt_for_browsers(State(base_path): State<Arc<str>>, request: Request, next: Next) -> Response {
     if request.uri().path().starts_with("/api/") {
         return next.run(request).await;
     }
-    let (visit, is_get) = (
-        Visit::new(request.uri(), request.headers()),
-        request.method() == Method::GET,
-    );
-    if let Some(address) = tidied(&visit, &base_path).filter(|_| is_get) {
-        return Redirect::to(&address).into_response();
+    if request.method() == Method::GET
+        && let Some(url) = canonical_url(request.uri(), &base_path)
+    {
+        return Redirect::to(&url).into_response();
     }
-    let accepted = request
-        .headers()
-        .get(header::ACCEPT)
-        .and_then(|accepted| accepted.to_str().ok());
-    let wants_page = accepted.is_some_and(|accepted| accepted.contains("text/html"));
+    if !accepts_html(request.headers()) {
+        return next.run(request).await;
+    }
+
+    let page_request = PageRequest::new(request.uri(), request.headers());
     let response = next.run(request).await;
-    match (
-        response.extensions().get::<Problem>().filter(|_| wants_page),
-        response.status(),
-    ) {
-        (None, _) => response,
-        (Some(_), StatusCode::UNAUTHORIZED) => {
-            let target = visit
-                .uri
-                .path_and_query()
-                .map_or("", |target| target.as_str().trim_start_matches('/'));
-            let query = Serializer::new(String::new()).append_pair("next", target).finish();
-            Redirect::to(&format!("{}sign-in?{query}", visit.root())).into_response()
-        }
-        (Some(problem), status) => (status, visit.plain("problem.html", json!({"problem": problem}))).into_response(),
+    let Some(problem) = response.extensions().get::<Problem>() else {
+        return response;
+    };
+    if response.status() == StatusCode::UNAUTHORIZED {
+        return redirect_to_sign_in(&page_request).into_response();
     }
+    let page = page_request.respond(&ProblemPage { problem });
+    (response.status(), page).into_response()
 }
 
-/// Relative links need the slash after a sub-path, and a form sends its empty fields too.
-fn tidied(visit: &Visit, base_path: &str) -> Option<String> {
-    let last_segment = visit.uri.path().rsplit('/').next().unwrap_or_default();
-    if visit.uri.path() == base_path {
+fn accepts_html(headers: &HeaderMap) -> bool {
+    let Some(accept) = headers.get(header::ACCEPT) else {
+        return false;
+    };
+    accept.to_str().is_ok_and(|types| types.contains("text/html"))
+}
+
+/// Redirects to the sign-in form, which then leads back to the requested page.
+fn redirect_to_sign_in(request: &PageRequest) -> Redirect {
+    let requested_page = match request.uri.path_and_query() {
+        Some(target) => target.as_str().trim_start_matches('/'),
+        None => "",
+    };
+    let query = form_urlencoded::Serializer::new(String::new())
+        .append_pair("next", requested_page)
+        .finish();
+    Redirect::to(&format!("{}sign-in?{query}", request.relative_root()))
+}
+
+/// Returns the relative URL that should be used in place of `uri`, or `None` if `uri` is already canonical.
+fn canonical_url(uri: &Uri, base_path: &str) -> Option<String> {
+    let last_segment = uri.path().rsplit('/').next().unwrap_or_default();
+
+    // Relative links only work if the sub-path ends in a slash.
+    if uri.path() == base_path {
         return Some(format!("./{last_segment}/"));
     }
-    let pairs = form_urlencoded::parse(visit.uri.query()?.as_bytes());
-    pairs.clone().find(|(_, value)| value.trim().is_empty())?;
-    let query = Serializer::new(String::new())
-        .extend_pairs(pairs.filter(|(_, value)| !value.trim().is_empty()))
+
+    // A form also sends the fields that were left blank, which are not meant as filters.
+    let parameters = form_urlencoded::parse(uri.query()?.as_bytes());
+    let (blank, filled): (Vec<_>, Vec<_>) = parameters.partition(|(_, value)| value.trim().is_empty());
+    if blank.is_empty() {
+        return None;
+    }
+    if filled.is_empty() {
+        return Some(format!("./{last_segment}"));
+    }
+    let query = form_urlencoded::Serializer::new(String::new())
+        .extend_pairs(filled)
         .finish();
-    Some(format!("./{last_segment}?{query}").trim_end_matches('?').to_owned())
+    Some(format!("./{last_segment}?{query}"))
 }

@@ -1,58 +1,130 @@
-//! The pages of hosts.
+//! The list of hosts, the page of one host, and the page of its facts.
 
-use serde_json::{Value, json};
+use std::collections::BTreeMap;
 
-use super::{Shown, Visit};
-use crate::model::status::Status;
-use crate::phrasing::facts::outline;
-use crate::query::filter::{Filter, Hosts, StoryOfHost};
-use crate::server::Shared;
+use serde::Serialize;
+
+use super::budget::SizeBudget;
+use super::components::FAILURE_STATUSES;
+use super::request::{PageRequest, PageResult};
+use super::templating::TemplateContext;
+use crate::model::objects::{Change, HostDetail, ResultSummary, RunHost};
+use crate::phrasing::facts::{self, SummaryRow};
+use crate::query::filter::{Filter, HistoryOfHost, Hosts};
+use crate::query::page::Page;
+use crate::server::app::AppState;
 use crate::server::extract::{Listing, NoParameters, Segments};
-use crate::store::{Reader, Result};
+use crate::store::{self, Reader};
 
-pub async fn hosts(app: Shared, visit: Visit, Listing { filter, paging, .. }: Listing<Hosts>) -> Shown {
-    visit
-        .show(&app, "hosts.html", move |reader, room| {
-            Ok(json!({"page": reader.hosts(&filter, &room.page(&paging, 100))?}))
+const MAX_HOSTS: usize = 100;
+const MAX_RUNS: usize = 20;
+const MAX_FAILURES: usize = 10;
+const MAX_CHANGES: usize = 20;
+const MAX_FACTS: usize = 1000;
+
+#[derive(Serialize)]
+struct HostsPage {
+    hosts: Page<RunHost>,
+}
+
+impl TemplateContext for HostsPage {
+    const TEMPLATE: &str = "hosts.html";
+}
+
+pub async fn list_page(app: AppState, request: PageRequest, listing: Listing<Hosts>) -> PageResult {
+    request
+        .respond_from_store(&app, move |reader, budget| {
+            let hosts = reader.hosts(&listing.filter, &budget.page_at(&listing.paging, MAX_HOSTS))?;
+            Ok(HostsPage { hosts })
         })
         .await
 }
 
-pub async fn host(
-    app: Shared,
-    visit: Visit,
+#[derive(Serialize)]
+struct HostPage {
+    host: HostDetail,
+    /// The few facts that say what the host is, such as its system and its memory.
+    key_facts: Vec<SummaryRow>,
+    /// The host as each of its runs saw it. This is the only list that the request's cursor pages through.
+    runs: Page<RunHost>,
+    failures: Page<ResultSummary>,
+    changes: Page<Change>,
+}
+
+impl TemplateContext for HostPage {
+    const TEMPLATE: &str = "host.html";
+}
+
+pub async fn host_page(
+    app: AppState,
+    request: PageRequest,
     Segments(name): Segments<String>,
-    Listing { filter, paging, .. }: Listing<StoryOfHost>,
-) -> Shown {
-    visit
-        .show(&app, "host.html", move |reader, room| {
-            let failed = Filter {
-                host: vec![name.clone()],
-                status: vec![Status::Failed, Status::Unreachable],
-                ..filter.clone()
-            };
-            Ok(json!({
-                "host": described(reader, &name)?,
-                "runs": reader.runs_of_host(&name, &filter, &room.page(&paging, 20))?,
-                "failures": reader.results(&failed, &room.first(10))?,
-                "changes": reader.changes(&name, &filter, &room.first(20))?,
-            }))
-        })
+    listing: Listing<HistoryOfHost>,
+) -> PageResult {
+    request
+        .respond_from_store(&app, move |reader, budget| load_host(reader, &name, &listing, budget))
         .await
 }
 
-pub async fn facts(app: Shared, visit: Visit, Segments(name): Segments<String>, _: NoParameters) -> Shown {
-    visit
-        .show(&app, "facts.html", move |reader, room| {
-            Ok(json!({"host": described(reader, &name)?, "most": room.of(1000)}))
-        })
-        .await
+fn load_host(
+    reader: &mut Reader,
+    name: &str,
+    listing: &Listing<HistoryOfHost>,
+    budget: SizeBudget,
+) -> store::Result<HostPage> {
+    let host = reader.host(name)?;
+    let failures_of_host = Filter {
+        host: vec![name.to_owned()],
+        status: FAILURE_STATUSES.to_vec(),
+        ..listing.filter.clone()
+    };
+
+    Ok(HostPage {
+        key_facts: key_facts(&host),
+        host,
+        runs: reader.runs_of_host(name, &listing.filter, &budget.page_at(&listing.paging, MAX_RUNS))?,
+        failures: reader.results(&failures_of_host, &budget.first_page(MAX_FAILURES))?,
+        changes: reader.changes(name, &listing.filter, &budget.first_page(MAX_CHANGES))?,
+    })
 }
 
-fn described(reader: &mut Reader, name: &str) -> Result<Value> {
-    let mut host = json!(reader.host(name)?);
-    host["outline"] = json!(outline(
-        &serde_json::from_value(host["facts"].clone()).unwrap_or_default()
-    ));
-    Ok(host)
+fn key_facts(host: &HostDetail) -> Vec<SummaryRow> {
+    let Some(raw_facts) = &host.facts else {
+        return Vec::new();
+    };
+
+    let mut parsed_facts = BTreeMap::new();
+    for (name, json) in raw_facts {
+        if let Ok(value) = serde_json::from_str(json.get()) {
+            parsed_facts.insert(name.clone(), value);
+        }
+    }
+
+    facts::summary(&parsed_facts)
+}
+
+#[derive(Serialize)]
+struct FactsPage {
+    host: HostDetail,
+    max_facts: usize,
+}
+
+impl TemplateContext for FactsPage {
+    const TEMPLATE: &str = "facts.html";
+}
+
+pub async fn facts_page(
+    app: AppState,
+    request: PageRequest,
+    Segments(name): Segments<String>,
+    _: NoParameters,
+) -> PageResult {
+    request
+        .respond_from_store(&app, move |reader, budget| {
+            Ok(FactsPage {
+                host: reader.host(&name)?,
+                max_facts: budget.scale(MAX_FACTS),
+            })
+        })
+        .await
 }

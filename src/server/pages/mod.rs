@@ -1,169 +1,78 @@
-//! The pages. Each handler asks the same queries as the API, and gives their answers to a template of its name.
+//! The HTML pages and their routes.
 //!
-//! Links are relative, so that they hold under any sub-path, and no page needs its script.
+//! A handler runs the same queries as the API and fills a context struct, which names the template that renders it.
+//! Links are relative, so that they work under any sub-path. Every page works without its script.
 
 pub mod browser;
+mod budget;
+mod components;
 pub mod export;
-mod history;
 mod hosts;
-mod result;
+mod insights;
+mod request;
 mod run;
-pub mod sign_in;
-mod templates;
+mod runs;
+mod search;
+mod sign_in;
+mod task_history;
+mod templating;
 mod upload;
 
-use std::convert::Infallible;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::{DefaultBodyLimit, FromRequestParts};
-use axum::http::{HeaderMap, Uri, header, request::Parts};
-use axum::response::{Html, IntoResponse, Response};
+use axum::extract::DefaultBodyLimit;
+use axum::http::header;
+use axum::response::IntoResponse;
 use axum::routing::{get, post};
-use serde_json::{Value, json};
 
-use super::{App, Problem};
-use crate::query::page::Paging;
-use crate::store::{self, Reader};
-
-const PAGE_BYTES: usize = 290_000;
-/// Of one text, before a page has had to shrink.
-const TEXT_BYTES: usize = 48 * 1024;
-const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; img-src data:; \
-                      form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
-
-type Shown = Result<Response, Problem>;
+use super::app::App;
+use templating::{SCRIPT, STYLE_SHEET};
 
 pub(super) fn routes() -> Router<Arc<App>> {
-    let asset = |kind, text| {
-        get((
-            [(header::CONTENT_TYPE, kind), (header::CACHE_CONTROL, "max-age=86400")],
-            text,
-        ))
-    };
+    // An upload is imported as it arrives, so it may have any size.
+    let upload = get(upload::form)
+        .post(upload::submit)
+        .layer(DefaultBodyLimit::disable());
+
     Router::new()
-        .route("/", get(history::runs))
-        .route("/search", get(history::search))
-        .route("/tasks", get(history::tasks))
-        .route("/insights", get(history::insights))
-        .route("/hosts", get(hosts::hosts))
-        .route("/hosts/{name}", get(hosts::host))
-        .route("/hosts/{name}/facts", get(hosts::facts))
-        .route("/runs/{run}", get(run::overview))
-        .route("/runs/{run}/tasks", get(run::tasks))
-        .route("/runs/{run}/results", get(run::results))
-        .route("/runs/{run}/hosts", get(run::hosts))
-        .route("/runs/{run}/grid", get(run::grid))
-        .route("/runs/{run}/console", get(run::console))
-        .route("/runs/{run}/details", get(run::details))
-        .route("/runs/{run}/diff", get(run::comparison))
-        .route("/runs/{run}/results/{number}", get(result::result))
-        .route("/runs/{run}/files/{number}", get(result::file))
-        .route(
-            "/upload",
-            get(upload::form).post(upload::take).layer(DefaultBodyLimit::disable()),
-        )
-        .route("/sign-in", get(sign_in::form).post(sign_in::sign_in))
+        .route("/", get(runs::page))
+        .route("/search", get(search::page))
+        .route("/tasks", get(task_history::page))
+        .route("/insights", get(insights::page))
+        .route("/hosts", get(hosts::list_page))
+        .route("/hosts/{name}", get(hosts::host_page))
+        .route("/hosts/{name}/facts", get(hosts::facts_page))
+        .route("/runs/{run}", get(run::overview::page))
+        .route("/runs/{run}/tasks", get(run::lists::tasks_page))
+        .route("/runs/{run}/results", get(run::lists::results_page))
+        .route("/runs/{run}/hosts", get(run::lists::hosts_page))
+        .route("/runs/{run}/grid", get(run::lists::grid_page))
+        .route("/runs/{run}/console", get(run::console::page))
+        .route("/runs/{run}/details", get(run::lists::details_page))
+        .route("/runs/{run}/diff", get(run::comparison::page))
+        .route("/runs/{run}/results/{number}", get(run::result::page))
+        .route("/runs/{run}/files/{number}", get(run::source::page))
+        .route("/upload", upload)
+        .route("/sign-in", get(sign_in::form).post(sign_in::submit))
         .route("/sign-out", post(sign_in::sign_out))
-        .route("/assets/style.css", asset("text/css; charset=utf-8", templates::STYLE))
-        .route(
-            "/assets/script.js",
-            asset("text/javascript; charset=utf-8", templates::SCRIPT),
-        )
+        .route("/assets/style.css", get(style_sheet))
+        .route("/assets/script.js", get(script))
 }
 
-/// How much a page may hold. One that comes out too large is made again with half of everything.
-#[derive(Clone, Copy)]
-struct Room {
-    halvings: u32,
+async fn style_sheet() -> impl IntoResponse {
+    asset_response("text/css; charset=utf-8", STYLE_SHEET)
 }
 
-impl Room {
-    const WHOLE: Self = Self { halvings: 0 };
-
-    fn of(self, usual: usize) -> usize {
-        (usual >> self.halvings).max(1)
-    }
-
-    fn first(self, usual: usize) -> Paging {
-        Paging::first(self.of(usual))
-    }
-
-    fn page(self, asked: &Paging, usual: usize) -> Paging {
-        Paging {
-            cursor: asked.cursor.clone(),
-            ..self.first(usual)
-        }
-    }
+async fn script() -> impl IntoResponse {
+    asset_response("text/javascript; charset=utf-8", SCRIPT)
 }
 
-/// What every page knows of its request.
-#[derive(Clone)]
-struct Visit {
-    uri: Uri,
-    is_signed_in: bool,
-}
-
-impl<S: Sync> FromRequestParts<S> for Visit {
-    type Rejection = Infallible;
-
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Infallible> {
-        Ok(Self::new(&parts.uri, &parts.headers))
-    }
-}
-
-impl Visit {
-    fn new(uri: &Uri, headers: &HeaderMap) -> Self {
-        Self {
-            uri: uri.clone(),
-            is_signed_in: sign_in::cookie(headers).is_some(),
-        }
-    }
-
-    /// The way from this page to the first.
-    fn root(&self) -> String {
-        format!(
-            "./{}",
-            "../".repeat(self.uri.path().matches('/').count().saturating_sub(1))
-        )
-    }
-
-    fn render(&self, template: &str, mut content: Value, room: Room) -> Result<String, Problem> {
-        let query: Vec<_> = form_urlencoded::parse(self.uri.query().unwrap_or_default().as_bytes()).collect();
-        let path = self.uri.path().trim_start_matches('/');
-        content["visit"] =
-            json!({"root": self.root(), "path": path, "query": query, "is_signed_in": self.is_signed_in});
-        templates::render(template, &content, room.of(TEXT_BYTES)).map_err(Problem::internal)
-    }
-
-    fn plain(&self, template: &str, content: Value) -> Shown {
-        self.render(template, content, Room::WHOLE).map(respond)
-    }
-
-    async fn show(
-        self,
-        app: &App,
-        template: &'static str,
-        content: impl Fn(&mut Reader, Room) -> store::Result<Value> + Send + 'static,
-    ) -> Shown {
-        let page = app.with_store(move |store| {
-            let (reader, mut room) = (&mut store.reader()?, Room::WHOLE);
-            loop {
-                match self.render(template, content(reader, room)?, room) {
-                    Ok(page) if page.len() > PAGE_BYTES && room.halvings < 8 => room.halvings += 1,
-                    page => return Ok(page),
-                }
-            }
-        });
-        page.await?.map(respond)
-    }
-}
-
-fn respond(page: String) -> Response {
+/// A browser may keep an asset for a day, because the links to it change when its content does.
+fn asset_response(content_type: &'static str, content: &'static str) -> impl IntoResponse {
     let headers = [
-        (header::CONTENT_SECURITY_POLICY, POLICY),
-        (header::REFERRER_POLICY, "same-origin"),
-        (header::CACHE_CONTROL, "private, no-cache"),
+        (header::CONTENT_TYPE, content_type),
+        (header::CACHE_CONTROL, "max-age=86400"),
     ];
-    (headers, Html(page)).into_response()
+    (headers, content)
 }

@@ -1,4 +1,4 @@
-//! Imports a log that a browser sends. It is read as it arrives, as by `POST /imports`.
+//! The page that imports a log from a browser. Like `POST /imports`, it reads the log as it arrives.
 
 use std::io::{self, Read};
 
@@ -6,72 +6,131 @@ use axum::body::Body;
 use axum::extract::{FromRequest, Multipart, Request};
 use axum::response::{IntoResponse, Redirect};
 use futures_util::TryStreamExt;
-use serde_json::json;
+use serde::Serialize;
+use tokio::runtime::Handle;
 use tokio_util::io::{StreamReader, SyncIoBridge};
 
-use super::{Shown, Visit};
-use crate::model::limits::FILTER_VALUE_BYTES;
+use super::request::{PageRequest, PageResult};
+use super::templating::TemplateContext;
+use crate::ingest::{Backfill, ImportSummary, ImportedRun};
+use crate::model::limits::MAX_FILTER_VALUE_BYTES;
+use crate::server::Problem;
+use crate::server::app::{App, AppState};
 use crate::server::body::chunks;
 use crate::server::importing::{self, read_options};
-use crate::server::{Problem, Shared, in_turn};
 
-/// The form's other fields, which come before the file.
-const OPTIONS: [&str; 3] = ["name", "timezone", "modified_at"];
-const LISTED_RUNS: usize = 100;
+/// The form's text fields, which come before the file. Each is an option of `POST /imports`.
+const OPTION_FIELDS: [&str; 3] = ["name", "timezone", "modified_at"];
+const MAX_LISTED_RUNS: usize = 100;
 
-pub async fn form(visit: Visit) -> Shown {
-    visit.plain("upload.html", json!({}))
+/// The form, and above it the outcome of the import that it last submitted.
+#[derive(Default, Serialize)]
+struct UploadPage {
+    /// The first of the runs that the file holds.
+    runs: Vec<ImportedRun>,
+    run_count: u64,
+    /// Present if the import succeeded.
+    summary: Option<ImportSummary>,
+    /// Present if the import failed, which it may do after it has stored some runs.
+    problem: Option<Problem>,
 }
 
-pub async fn take(app: Shared, visit: Visit, request: Request) -> Shown {
-    let request = request.map(|body| Body::from_stream(chunks(body)));
-    let form = Multipart::from_request(request, &())
+impl TemplateContext for UploadPage {
+    const TEMPLATE: &str = "upload.html";
+}
+
+impl UploadPage {
+    /// Returns the imported run if there is just one and nothing else to report, so that it can be opened directly.
+    fn only_run(&self) -> Option<&ImportedRun> {
+        let [run] = self.runs.as_slice() else {
+            return None;
+        };
+        if self.problem.is_some() || run.same_text_as.is_some() {
+            return None;
+        }
+        Some(run)
+    }
+}
+
+pub async fn form(request: PageRequest) -> PageResult {
+    request.respond(&UploadPage::default())
+}
+
+pub async fn submit(app: AppState, request: PageRequest, http_request: Request) -> PageResult {
+    let with_timeouts = http_request.map(|body| Body::from_stream(chunks(body)));
+    let form = Multipart::from_request(with_timeouts, &())
         .await
         .map_err(Problem::bad_request)?;
-    let (shared, runtime) = (app.0.clone(), tokio::runtime::Handle::current());
-    let import = move || {
-        let (mut form, mut options) = (form, Vec::new());
-        while let Some(field) = runtime.block_on(form.next_field()).map_err(Problem::bad_request)? {
-            let (name, file) = (
-                field.name().unwrap_or_default().to_owned(),
-                field.file_name().map(str::to_owned),
-            );
-            let bytes = field.map_err(io::Error::other);
-            let input = SyncIoBridge::new(StreamReader::new(bytes));
-            if let Some(file) = file {
-                options.push(("origin".to_owned(), format!("upload:/{file}")));
-                let backfill = read_options(
-                    &form_urlencoded::Serializer::new(String::new())
-                        .extend_pairs(options)
-                        .finish(),
-                )?;
-                let mut runs = Vec::new();
-                let (count, ending) = importing::run(backfill, &shared, input, |_, run| {
-                    runs.extend((runs.len() < LISTED_RUNS).then_some(run));
-                    Ok(())
-                });
-                return Ok((ending, runs, count));
-            }
-            let value = io::read_to_string(input.take(FILTER_VALUE_BYTES as u64 + 1)).map_err(Problem::bad_request)?;
-            if !OPTIONS.contains(&&*name) || options.len() == OPTIONS.len() {
-                break;
-            }
-            options.extend((!value.trim().is_empty()).then_some((name, value)));
-        }
-        Err(Problem::bad_request(format!(
-            "the form takes {}, and then a file",
-            OPTIONS.join(", ")
-        )))
-    };
-    let (ending, runs, count) = in_turn(&app.import_turns, import).await??;
-    if let (Ok(_), [only]) = (&ending, &runs[..])
-        && only.same_text_as.is_none()
-    {
-        return Ok(Redirect::to(&format!("./runs/{}", only.run.uuid)).into_response());
+
+    let importing_app = app.0.clone();
+    let import = move || import_form(&importing_app, form);
+    let page = app.import_limit.run_blocking(import).await??;
+
+    if let Some(imported) = page.only_run() {
+        return Ok(Redirect::to(&format!("./runs/{}", imported.run.uuid)).into_response());
     }
-    let (summary, problem) = (ending.as_ref().ok(), ending.as_ref().err());
-    visit.plain(
-        "upload.html",
-        json!({"runs": runs, "count": count, "summary": summary, "problem": problem}),
-    )
+    request.respond(&page)
+}
+
+/// Reads the form's options up to its first file, and imports that file. It blocks, so it must run on one of the
+/// runtime's blocking threads.
+fn import_form(app: &App, mut form: Multipart) -> Result<UploadPage, Problem> {
+    let runtime = Handle::current();
+    let mut options = Vec::new();
+
+    while let Some(field) = runtime.block_on(form.next_field()).map_err(Problem::bad_request)? {
+        let field_name = field.name().unwrap_or_default().to_owned();
+        let file_name = field.file_name().map(str::to_owned);
+        let content = SyncIoBridge::new(StreamReader::new(field.map_err(io::Error::other)));
+
+        if let Some(file_name) = file_name {
+            let backfill = parse_options(&options, &file_name)?;
+            return Ok(import_file(app, backfill, content));
+        }
+
+        let value = read_option_value(content).map_err(Problem::bad_request)?;
+        let is_expected = OPTION_FIELDS.contains(&field_name.as_str()) && options.len() < OPTION_FIELDS.len();
+        if !is_expected {
+            break;
+        }
+        if !value.trim().is_empty() {
+            options.push((field_name, value));
+        }
+    }
+
+    let field_names = OPTION_FIELDS.join(", ");
+    Err(Problem::bad_request(format!(
+        "the form takes {field_names}, and then a file"
+    )))
+}
+
+/// Reads at most one byte more than an option may have, which is enough for it to be refused as too long.
+fn read_option_value(content: impl Read) -> io::Result<String> {
+    io::read_to_string(content.take(MAX_FILTER_VALUE_BYTES as u64 + 1))
+}
+
+/// Passes the names and values of the options to the API's parser as a query string, so that both accept the same.
+fn parse_options(options: &[(String, String)], file_name: &str) -> Result<Backfill, Problem> {
+    let query = form_urlencoded::Serializer::new(String::new())
+        .extend_pairs(options)
+        .append_pair("origin", &format!("upload:/{file_name}"))
+        .finish();
+    read_options(&query)
+}
+
+fn import_file(app: &App, backfill: Backfill, content: impl Read + Send) -> UploadPage {
+    let mut page = UploadPage::default();
+    let outcome = importing::import_runs(backfill, app, content, |run| {
+        if page.runs.len() < MAX_LISTED_RUNS {
+            page.runs.push(run);
+        }
+        Ok(())
+    });
+
+    page.run_count = outcome.run_count;
+    match outcome.ending {
+        Ok(summary) => page.summary = Some(summary),
+        Err(problem) => page.problem = Some(problem),
+    }
+    page
 }

@@ -1,0 +1,50 @@
+//! The data behind the charts, tables and lists that pages and the HTML export are made of.
+
+pub mod attachments;
+pub mod column_chart;
+pub mod grid_table;
+pub mod recap;
+pub mod status_bar;
+pub mod task_list;
+pub mod timeline;
+
+use crate::model::recap::Counts;
+use crate::model::status::{Status, Vocabulary};
+use crate::query::filter::Filter;
+
+/// The one status that stands for a task's results. A task with no results counts as skipped.
+pub fn worst_status(counts: Counts) -> Status {
+    const WORST_FIRST: [Status; 6] = [
+        Status::Failed,
+        Status::Unreachable,
+        Status::Rescued,
+        Status::Ignored,
+        Status::Changed,
+        Status::Ok,
+    ];
+
+    for status in WORST_FIRST {
+        if counts.get(status) > 0 {
+            return status;
+        }
+    }
+    Status::Skipped
+}
+
+/// The statuses of a failure that the playbook did not ignore or rescue.
+pub const FAILURE_STATUSES: [Status; 2] = [Status::Failed, Status::Unreachable];
+
+pub fn all_statuses_except(excluded: &[Status]) -> Vec<Status> {
+    Status::ALL
+        .iter()
+        .copied()
+        .filter(|status| !excluded.contains(status))
+        .collect()
+}
+
+pub fn status_filter(statuses: &[Status]) -> Filter {
+    Filter {
+        status: statuses.to_vec(),
+        ..Filter::default()
+    }
+}

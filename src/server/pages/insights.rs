@@ -1,0 +1,118 @@
+//! The page that lists drifting, flaky and slow tasks.
+
+use serde::Serialize;
+
+use super::components::column_chart::ChartColumn;
+use super::request::{PageRequest, PageResult};
+use super::templating::TemplateContext;
+use crate::model::id::RunId;
+use crate::model::status::Topic;
+use crate::phrasing;
+use crate::query::filter::{Filter, Insights};
+use crate::query::page::{Page, Paging};
+use crate::report::insights::{self, Drift, Finding, Flaky, Slow};
+use crate::server::app::AppState;
+use crate::server::extract::Listing;
+use crate::store::{self, Reader};
+
+const MAX_FINDINGS_PER_TOPIC: usize = 15;
+const MAX_CHART_COLUMNS: usize = 30;
+
+#[derive(Serialize)]
+struct InsightsPage {
+    sections: Vec<Section>,
+}
+
+impl TemplateContext for InsightsPage {
+    const TEMPLATE: &str = "insights.html";
+}
+
+#[derive(Serialize)]
+struct Section {
+    topic: Topic,
+    heading: &'static str,
+    /// What the section says when it has no rows.
+    empty_message: &'static str,
+    rows: Vec<FindingRow>,
+    has_more: bool,
+}
+
+#[derive(Serialize)]
+struct FindingRow {
+    finding: Finding,
+    /// The task's latest runs, oldest first.
+    chart: Vec<ChartColumn>,
+}
+
+pub async fn page(app: AppState, request: PageRequest, listing: Listing<Insights>) -> PageResult {
+    request
+        .respond_from_store(&app, move |reader, budget| {
+            load(reader, &listing.filter, &budget.first_page(MAX_FINDINGS_PER_TOPIC))
+        })
+        .await
+}
+
+fn load(reader: &mut Reader, filter: &Filter, paging: &Paging) -> store::Result<InsightsPage> {
+    let series = insights::recent_series(reader, filter)?;
+    let drifting = insights::find_in_series::<Drift>(reader, &series, paging)?;
+    let flaky = insights::find_in_series::<Flaky>(reader, &series, paging)?;
+    let slow = insights::find_in_series::<Slow>(reader, &series, paging)?;
+
+    let sections = vec![
+        Section::new(Topic::Drift, drifting.map(|insight| insight.finding)),
+        Section::new(Topic::Flaky, flaky.map(|insight| insight.finding)),
+        Section::new(Topic::Slow, slow.map(|insight| insight.finding)),
+    ];
+    Ok(InsightsPage { sections })
+}
+
+impl Section {
+    fn new(topic: Topic, findings: Page<Finding>) -> Self {
+        let mut rows = Vec::new();
+        for finding in findings.items {
+            let chart = history_chart(topic, &finding);
+            rows.push(FindingRow { finding, chart });
+        }
+
+        Self {
+            topic,
+            heading: topic.heading(),
+            empty_message: topic.empty_message(),
+            rows,
+            has_more: findings.next.is_some(),
+        }
+    }
+}
+
+/// Charts the latest runs of a finding's history, oldest first.
+fn history_chart(topic: Topic, finding: &Finding) -> Vec<ChartColumn> {
+    let first_shown = finding.history.len().saturating_sub(MAX_CHART_COLUMNS);
+    finding.history[first_shown..]
+        .iter()
+        .map(|point| history_column(topic, point.run_id, point.value))
+        .collect()
+}
+
+/// `value` is a number of hosts, or for a slow task its milliseconds.
+fn history_column(topic: Topic, run_id: RunId, value: i64) -> ChartColumn {
+    let amount = match topic {
+        Topic::Drift | Topic::Flaky => phrasing::plural(value, "host"),
+        Topic::Slow => phrasing::duration(value),
+    };
+
+    // Each topic borrows the colour of a status, and a run that shows nothing is grey.
+    let topic_colour = match topic {
+        Topic::Drift => "changed",
+        Topic::Flaky => "rescued",
+        Topic::Slow => "running",
+    };
+    let colour = if value == 0 { "skipped" } else { topic_colour };
+
+    ChartColumn {
+        value: value as f64,
+        status: colour.to_owned(),
+        tooltip: format!("Run {run_id}: {amount}"),
+        run_id,
+        task_number: None,
+    }
+}

@@ -1,0 +1,118 @@
+//! The filters with which templates put values into words. A filter that takes an optional value passes `None` on.
+
+use minijinja::value::{Serde, ValueKind};
+use minijinja::{Environment, Error, State, Value};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use super::{from_value, links, require_defined, text};
+use crate::model::run_metadata::RunMetadata;
+use crate::phrasing::{self, message};
+use crate::query::search::Search;
+
+const ESCAPED_IN_PATH_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+
+pub fn add_to(environment: &mut Environment) {
+    environment.add_filter("age", age);
+    environment.add_filter("counts", counts);
+    environment.add_filter("duration", duration);
+    environment.add_filter("headline", headline);
+    environment.add_filter("path_segment", path_segment);
+    environment.add_filter("payload_field", payload_field);
+    environment.add_filter("plural", plural);
+    environment.add_filter("pretty_json", pretty_json);
+    environment.add_filter("printable", text::printable_text);
+    environment.add_filter("run_title", run_title);
+    environment.add_filter("setting", setting);
+    environment.add_filter("short_path", short_path);
+    environment.add_filter("split_at_matches", split_at_matches);
+    environment.add_filter("excerpt", excerpt);
+}
+
+/// Says how long ago a time was, such as `3h ago`.
+fn age(time: &Value) -> Result<String, Error> {
+    Ok(phrasing::age(from_value(time)?))
+}
+
+/// Lists the numbers of results by status, such as `1 failed, 2 ok`.
+fn counts(counts: &Value) -> Result<String, Error> {
+    Ok(phrasing::counts(from_value(counts)?))
+}
+
+fn duration(millis: &Value) -> Result<Option<String>, Error> {
+    let millis: Option<i64> = from_value(millis)?;
+    Ok(millis.map(phrasing::duration))
+}
+
+fn plural(count: i64, noun: &str) -> String {
+    phrasing::plural(count, noun)
+}
+
+/// Picks the one line of a message that says most.
+fn headline(text: &Value) -> Result<Option<String>, Error> {
+    require_defined(text)?;
+    Ok(text.as_str().map(message::headline))
+}
+
+/// Picks the lines of a message that explain a failure.
+fn excerpt(text: &Value) -> Result<Option<String>, Error> {
+    require_defined(text)?;
+    Ok(text.as_str().map(message::excerpt))
+}
+
+/// Writes the value of a command-line argument on one line.
+fn setting(value: &Value) -> Result<String, Error> {
+    Ok(phrasing::setting(&from_value(value)?))
+}
+
+fn pretty_json(value: &Value) -> Result<String, Error> {
+    let json: serde_json::Value = from_value(value)?;
+    Ok(format!("{json:#}"))
+}
+
+/// Percent-encodes a name for use as one segment of a URL's path.
+fn path_segment(name: &str) -> String {
+    utf8_percent_encode(name, ESCAPED_IN_PATH_SEGMENT).to_string()
+}
+
+/// Reads a field that a module may or may not have returned. A payload can be any JSON value, so this gives `None`
+/// where plain attribute access would be an error.
+fn payload_field(payload: &Value, name: &str) -> Result<Option<Value>, Error> {
+    require_defined(payload)?;
+    if payload.kind() != ValueKind::Map {
+        return Ok(None);
+    }
+
+    let field = payload.get_attr(name)?;
+    if field.is_undefined() {
+        return Ok(None);
+    }
+    Ok(Some(field))
+}
+
+fn run_title(run: &Value) -> Result<Option<String>, Error> {
+    let metadata = names_and_paths_of(run)?;
+    Ok(metadata.title().map(str::to_owned))
+}
+
+/// Makes a file's path relative to the run's repository or playbook.
+fn short_path(path: &str, run: &Value) -> Result<String, Error> {
+    let metadata = names_and_paths_of(run)?;
+    Ok(metadata.short_path(path).to_owned())
+}
+
+/// Reads only the fields that a title and a short path depend on, because a page may need them for every row.
+fn names_and_paths_of(run: &Value) -> Result<RunMetadata, Error> {
+    Ok(RunMetadata {
+        name: from_value(&run.get_attr("name")?)?,
+        playbook: from_value(&run.get_attr("playbook")?)?,
+        origin: from_value(&run.get_attr("origin")?)?,
+        repository: from_value(&run.get_attr("repository")?)?,
+        ..RunMetadata::default()
+    })
+}
+
+/// Splits a text into the pieces that match the search in this page's `q` parameter, and those between them.
+fn split_at_matches(state: &State, text: &str) -> Result<Value, Error> {
+    let search = Search::new(&links::parameter(state, "q")?);
+    Ok(Value::from(Serde(search.highlight(text))))
+}

@@ -1,0 +1,100 @@
+//! The functions with which templates build links and read the request's query string.
+
+use minijinja::value::{Kwargs, Serde};
+use minijinja::{Environment, Error, State, Value};
+
+use super::{QueryParameter, from_value, require_defined};
+
+pub fn add_to(environment: &mut Environment) {
+    environment.add_function("url", url);
+    environment.add_function("url_with_filters", url_with_filters);
+    environment.add_function("parameter", parameter);
+    environment.add_function("filters_without_field", filters_without_field);
+}
+
+/// Links to `path`, which starts at the site's root. The keyword arguments become the query string.
+fn url(state: &State, path: &str, arguments: Kwargs) -> Result<Value, Error> {
+    let query = query_from_arguments(&arguments)?;
+    relative_url(state, path, &query)
+}
+
+/// Like [`url`], but keeps this page's query parameters, other than its cursor and those that an argument replaces.
+/// Without a `path` it links to this page.
+fn url_with_filters(state: &State, path: Option<&str>, arguments: Kwargs) -> Result<Value, Error> {
+    let mut query = request_query(state)?;
+    query.retain(|parameter| parameter.name != "cursor" && !arguments.has(&parameter.name));
+    query.extend(query_from_arguments(&arguments)?);
+
+    let own_path = request_field(state, "path")?.to_string();
+    relative_url(state, path.unwrap_or(&own_path), &query)
+}
+
+/// Returns the first value of a parameter in this page's query string, or an empty string if it has none.
+pub fn parameter(state: &State, name: &str) -> Result<String, Error> {
+    for parameter in request_query(state)? {
+        if parameter.name == name {
+            return Ok(parameter.value);
+        }
+    }
+    Ok(String::new())
+}
+
+/// Returns the filters in this page's query string that a form with these fields cannot show. A field shows only the
+/// first value of its parameter.
+fn filters_without_field(state: &State, mut unused_fields: Vec<String>) -> Result<Value, Error> {
+    let mut without_field = Vec::new();
+    for parameter in request_query(state)? {
+        if unused_fields.contains(&parameter.name) {
+            unused_fields.retain(|field| *field != parameter.name);
+        } else if parameter.name != "cursor" {
+            without_field.push(parameter);
+        }
+    }
+    Ok(Value::from(Serde(without_field)))
+}
+
+/// An argument that is none or empty is left out, so a template can pass an optional value as it is.
+fn query_from_arguments(arguments: &Kwargs) -> Result<Vec<QueryParameter>, Error> {
+    let mut query = Vec::new();
+    for name in arguments.args() {
+        let value: Value = arguments.get(name)?;
+        require_defined(&value)?;
+        if value.is_true() {
+            query.push(QueryParameter {
+                name: name.to_owned(),
+                value: value.to_string(),
+            });
+        }
+    }
+    Ok(query)
+}
+
+/// Returns a URL that is relative to this page, and already escaped for an attribute in double quotes.
+fn relative_url(state: &State, path: &str, query: &[QueryParameter]) -> Result<Value, Error> {
+    let root = request_field(state, "root")?;
+    let mut url = format!("{root}{path}");
+    if !query.is_empty() {
+        let pairs = query.iter().map(|parameter| (&parameter.name, &parameter.value));
+        let query_string = form_urlencoded::Serializer::new(String::new())
+            .extend_pairs(pairs)
+            .finish();
+        url.push('?');
+        url.push_str(&query_string);
+    }
+
+    // MiniJinja's own escaping would also turn each slash into a six-byte entity.
+    let escaped = url.replace('&', "&amp;").replace('"', "%22").replace('<', "%3C");
+    Ok(Value::from_safe_string(escaped))
+}
+
+fn request_query(state: &State) -> Result<Vec<QueryParameter>, Error> {
+    from_value(&request_field(state, "query")?)
+}
+
+/// Reads a field of the [`super::RequestContext`] that is being rendered.
+fn request_field(state: &State, name: &str) -> Result<Value, Error> {
+    let request = state.lookup("request").unwrap_or_default();
+    let field = request.get_attr(name)?;
+    require_defined(&field)?;
+    Ok(field)
+}
