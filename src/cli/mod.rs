@@ -8,7 +8,6 @@ mod config;
 mod empty_list;
 mod filters;
 mod listing;
-mod output;
 mod retention;
 mod target;
 mod terminal;
@@ -97,11 +96,6 @@ enum Command {
     ManPages { folder: PathBuf },
 }
 
-#[deprecated(note = "use crate::cli::usage::UsageError")]
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-struct Usage(String);
-
 /// Runs the `playlog` command with this process's arguments.
 pub fn run() -> ExitCode {
     match execute(Cli::parse().command) {
@@ -152,7 +146,7 @@ fn report_error(error: &anyhow::Error) -> ExitCode {
 
     print_message(format_args!("playlog: {error:#}"));
     let is_bad_client_setting = error.downcast_ref().is_some_and(ClientError::is_bad_setting);
-    if error.is::<UsageError>() || error.is::<Usage>() || is_bad_client_setting {
+    if error.is::<UsageError>() || is_bad_client_setting {
         ExitCode::from(USAGE_EXIT_STATUS)
     } else {
         ExitCode::FAILURE

@@ -65,16 +65,6 @@ impl CallbackOptions {
         }
     }
 
-    #[deprecated(note = "use url")]
-    pub fn text(&self, name: &str) -> Option<String> {
-        self.text_option(name)
-    }
-
-    #[deprecated(note = "use spool_dir")]
-    pub fn spool(&self) -> Result<PathBuf, OptionsError> {
-        self.spool_dir()
-    }
-
     fn text_option(&self, name: &str) -> Option<String> {
         let variable_name = format!("PLAYLOG_{}", name.to_uppercase());
         variable(&variable_name).or_else(|| self.value_in_cfg(name).map(str::to_owned))

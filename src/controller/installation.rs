@@ -54,7 +54,7 @@ pub struct Installation {
 }
 
 impl Installation {
-    /// Returns the folder with `~` for the home folder, because colleagues who share an `ansible.cfg` each have their own.
+    /// Returns the folder with `~` for the home folder, so that colleagues can share the `ansible.cfg`.
     pub fn portable_folder(&self) -> String {
         abbreviate_home(&self.folder)
     }

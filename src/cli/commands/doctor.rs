@@ -160,7 +160,8 @@ fn check_spool_is_clear(options: &CallbackOptions) -> Result<String> {
     let waiting_count = journals.iter().filter(|path| !is_being_recorded(path)).count();
     ensure!(
         waiting_count == 0,
-        "{} waiting in {folder}: run `playlog flush`; or, if the url was wrong, `playlog import` the folder and empty it",
+        "{} waiting in {folder}: run `playlog flush`; or, if the url was wrong, \
+         `playlog import` the folder and empty it",
         plural(waiting_count, "journal")
     );
 

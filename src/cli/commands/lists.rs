@@ -17,9 +17,8 @@ use crate::phrasing::{counts, duration};
 use crate::query::filter::{Hosts, HostsOfRun, List, Results, ResultsOfRun, Runs};
 
 #[derive(Args)]
-#[command(
-    after_help = "Examples:\n  playlog runs --status failed --since 7d\n  playlog runs --playbook site.yml --host web-01"
-)]
+#[command(after_help = "Examples:\n  playlog runs --status failed --since 7d\n  \
+                  playlog runs --playbook site.yml --host web-01")]
 pub struct RunList {
     #[command(flatten)]
     listing: Listing,

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use clap::Args;
 
-use crate::cli::retention::RetentionFlags as Flags;
+use crate::cli::retention::RetentionFlags;
 use crate::cli::target::{DatabaseFlag, open_existing};
 use crate::cli::terminal::text::one_line;
 use crate::cli::terminal::time::run_start;
@@ -14,9 +14,6 @@ use crate::model::objects::Run;
 use crate::model::retention::Retention;
 use crate::phrasing::plural;
 use crate::store::Store;
-
-#[deprecated(note = "use crate::cli::retention::RetentionFlags")]
-pub type RetentionFlags = Flags;
 
 #[derive(Args)]
 pub struct Prune {
@@ -29,7 +26,7 @@ pub struct Prune {
     #[command(flatten)]
     database: DatabaseFlag,
     #[command(flatten)]
-    rules: Flags,
+    rules: RetentionFlags,
 }
 
 impl Prune {
