@@ -10,7 +10,7 @@ use super::counters::Counters;
 use super::problem::Problem;
 use crate::ingest::Queue;
 use crate::redact::Redactor;
-use crate::store::{self, CONNECTIONS, Reader, Store};
+use crate::store::{CONNECTIONS, Reader, Store};
 
 /// Queries get half of the database's connections. Imports, the queue's writers and upkeep fit in the other half, so
 /// none of them waits for a connection.
@@ -26,8 +26,6 @@ pub struct App {
     pub queue: Queue,
     query_limit: ConcurrencyLimit,
     pub import_limit: ConcurrencyLimit,
-    #[deprecated(note = "use import_limit")]
-    pub import_turns: ConcurrencyLimit,
     /// Limits the parsing and masking of batches to one for each processor.
     pub parse_limit: ConcurrencyLimit,
     pub stream_limit: ConcurrencyLimit,
@@ -39,18 +37,15 @@ pub struct App {
 pub type AppState = State<Arc<App>>;
 
 impl App {
-    #[allow(deprecated)]
     pub fn new(store: &Arc<Store>, redactor: Arc<Redactor>, stop: CancellationToken) -> Self {
         let processors = std::thread::available_parallelism().map_or(1, usize::from);
-        let import_limit = ConcurrencyLimit::new(MAX_CONCURRENT_IMPORTS);
         Self {
             store: store.clone(),
             redactor,
             counters: Counters::default(),
             queue: Queue::start(store),
             query_limit: ConcurrencyLimit::new(MAX_CONCURRENT_QUERIES),
-            import_turns: ConcurrencyLimit(import_limit.0.clone()),
-            import_limit,
+            import_limit: ConcurrencyLimit::new(MAX_CONCURRENT_IMPORTS),
             parse_limit: ConcurrencyLimit::new(processors),
             stream_limit: ConcurrencyLimit::new(MAX_OPEN_STREAMS),
             stop,
@@ -58,13 +53,18 @@ impl App {
     }
 
     /// Runs `work` on a thread that may block. It counts against the limit on queries.
-    pub async fn with_store<T: Send + 'static>(
+    pub async fn with_store<T, E>(
         &self,
-        work: impl FnOnce(&Store) -> store::Result<T> + Send + 'static,
-    ) -> Result<T, Problem> {
+        work: impl FnOnce(&Store) -> Result<T, E> + Send + 'static,
+    ) -> Result<T, Problem>
+    where
+        T: Send + 'static,
+        E: Into<Problem>,
+    {
         let store = self.store.clone();
-        let outcome = self.query_limit.run_blocking(move || work(&store)).await?;
-        outcome.map_err(Into::into)
+        self.query_limit
+            .run_blocking(move || work(&store).map_err(Into::into))
+            .await?
     }
 
     /// Runs `query` on a thread that may block, in one read transaction.
@@ -76,20 +76,11 @@ impl App {
         T: Send + 'static,
         E: Into<Problem>,
     {
-        let store = self.store.clone();
-        let read = move || {
+        let read = move |store: &Store| -> Result<T, Problem> {
             let mut reader = store.reader()?;
             query(&mut reader).map_err(Into::into)
         };
-        self.query_limit.run_blocking(read).await?
-    }
-
-    #[deprecated(note = "use with_reader")]
-    pub async fn ask<T: Send + 'static>(
-        &self,
-        query: impl FnOnce(&mut Reader) -> store::Result<T> + Send + 'static,
-    ) -> Result<axum::Json<T>, Problem> {
-        self.with_reader(query).await.map(axum::Json)
+        self.with_store(read).await
     }
 }
 

@@ -108,15 +108,6 @@ pub async fn read_all_reserving(
     Err(refusal)
 }
 
-#[deprecated(note = "use read_all")]
-pub async fn whole(
-    body: Body,
-    limit: usize,
-    reserve: impl FnMut(usize) -> Result<(), Problem>,
-) -> Result<Vec<u8>, Problem> {
-    read_all_reserving(body, limit, reserve).await
-}
-
 fn too_large(max_bytes: usize) -> Problem {
     let detail = format!("the body may have at most {} MiB", max_bytes / MIB);
     Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail)

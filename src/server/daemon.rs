@@ -64,7 +64,7 @@ impl Daemon {
         on_ready: impl FnOnce(),
         startup_job: impl FnOnce(Router, CancellationToken) + Send + 'static,
     ) -> io::Result<()> {
-        // Closing a PostgreSQL connection blocks, so the last reference to the store must be dropped outside the runtime.
+        // Closing a PostgreSQL connection blocks, so the store's last reference must be dropped outside the runtime.
         let store = self.store.clone();
 
         let runtime = Runtime::new()?;
@@ -138,7 +138,10 @@ impl Daemon {
         // The layer that is added last is the outer one, so that it can show the guard's refusals as pages too.
         let guarded_router = router
             .layer(from_fn_with_state(guard, guard::check_request))
-            .layer(from_fn_with_state(base_path.clone(), pages::browser::attend));
+            .layer(from_fn_with_state(
+                base_path.clone(),
+                pages::browser::adapt_for_browsers,
+            ));
         HttpServer::new(guarded_router, base_path, self.tls, stop)
     }
 }

@@ -94,15 +94,6 @@ pub fn optional_text(parts: &Parts, name: &str) -> Result<Option<String>, Proble
     optional_parameter(parts, name, str::parse::<String>)
 }
 
-#[deprecated(note = "use optional_parameter or optional_text")]
-pub fn only_parameter<T>(
-    parts: &Parts,
-    name: &str,
-    parse: fn(&str) -> Result<T, String>,
-) -> Result<Option<T>, Problem> {
-    optional_parameter(parts, name, parse)
-}
-
 /// Refuses a request that has any query parameter.
 pub struct NoParameters;
 
@@ -187,6 +178,3 @@ impl<S: Send + Sync> FromRequestParts<S> for RunPath {
 pub struct NumberPath {
     pub number: u32,
 }
-
-#[deprecated(note = "use NumberPath")]
-pub type NumberedEvent = NumberPath;

@@ -169,21 +169,6 @@ pub fn import_runs(
     ImportOutcome { run_count, ending }
 }
 
-#[deprecated(note = "use import_runs")]
-pub fn run(
-    backfill: Backfill,
-    app: &App,
-    input: impl Read + Send,
-    mut report: impl FnMut(u64, ImportedRun) -> io::Result<()>,
-) -> (u64, Result<ImportSummary, Problem>) {
-    let mut count = 0;
-    let outcome = import_runs(backfill, app, input, |run| {
-        count += 1;
-        report(count, run)
-    });
-    (outcome.run_count, outcome.ending)
-}
-
 /// Says why an input gave no run. `unsupported_forms` are the forms of output that were seen and cannot be read.
 fn no_runs_found(unsupported_forms: &[String]) -> Problem {
     if unsupported_forms.is_empty() {

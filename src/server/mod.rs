@@ -26,17 +26,3 @@ pub use daemon::Daemon;
 pub use guard::AnonymousAccess;
 pub use problem::{Problem, ProblemCode};
 pub use routes::router;
-
-#[deprecated(note = "use crate::server::app::App")]
-type App = app::App;
-
-#[deprecated(note = "use crate::server::app::AppState")]
-type Shared = app::AppState;
-
-#[deprecated(note = "use app.import_limit.run_blocking(work)")]
-async fn in_turn<T: Send + 'static>(
-    limit: &app::ConcurrencyLimit,
-    work: impl FnOnce() -> T + Send + 'static,
-) -> Result<T, Problem> {
-    limit.run_blocking(work).await
-}
