@@ -31,8 +31,8 @@ pub enum ClientError {
     /// The daemon refused the request or failed at it, with any status but 404.
     #[error(transparent)]
     Refused(Problem),
-    #[error("{problem} in {name}")]
-    NotFound { name: String, problem: Problem },
+    #[error("{detail} in {name}")]
+    NotFound { name: String, detail: String },
     /// The reply was a redirect or a refusal, and held no problem document.
     #[error("{name} answered {status}; is that a playlog daemon's address?")]
     NotADaemon { name: String, status: StatusCode },

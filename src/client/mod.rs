@@ -154,7 +154,10 @@ impl Client {
 
         if let Ok(problem) = serde_json::from_reader::<_, Problem>(reply.body.take(MAX_PROBLEM_BYTES)) {
             return match status {
-                StatusCode::NOT_FOUND => ClientError::NotFound { name, problem },
+                StatusCode::NOT_FOUND => ClientError::NotFound {
+                    name,
+                    detail: problem.detail,
+                },
                 _ => ClientError::Refused(problem),
             };
         }
