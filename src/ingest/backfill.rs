@@ -193,7 +193,7 @@ impl RunWriter<'_> {
 /// The lines that the parser did not understand are shown to the user, and may hold secrets too.
 fn mask_unread_lines(redactor: &Redactor, mut unread: Unread) -> Unread {
     for line in &mut unread.lines {
-        line.text = redactor.text(&line.text).into_owned();
+        line.text = redactor.mask_text(&line.text).into_owned();
     }
     unread
 }

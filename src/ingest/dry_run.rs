@@ -10,7 +10,7 @@ use super::error::Result;
 use crate::model::id::RunId;
 use crate::model::objects::{Run, RunRef};
 use crate::model::status::Outcome;
-use crate::store::{Batch, Claim, ImportContext, ImportResult, Location, Store};
+use crate::store::{Batch, Claim, ImportContext, ImportPreview, ImportResult, Location, Store};
 
 pub struct DryRun {
     scratch: Store,
@@ -36,38 +36,38 @@ impl DryRun {
         claim: &Claim,
         next_batch: impl FnMut() -> Result<Batch>,
     ) -> Result<ImportResult> {
-        let Some((outcome, stored_id)) = store.preview_import(context, claim)? else {
-            return Ok(ImportResult::Deleted);
-        };
-        let stored = match stored_id {
-            Some(id) => Some(store.reader()?.run(RunRef::Id(id))?.run),
-            None => None,
-        };
-
-        let run = if outcome == Outcome::Unchanged {
-            stored
-        } else {
-            let built = self.build_run(context, next_batch)?;
-            built.map(|built| with_real_identity(built, stored.as_ref(), claim))
-        };
-        let Some(run) = run else {
-            return Ok(ImportResult::Deleted);
-        };
-        Ok(ImportResult::Run {
-            run: Box::new(run),
-            outcome,
-            twin: None,
-        })
+        match store.preview(context, claim)? {
+            ImportPreview::SkipDeleted => Ok(ImportResult::Deleted),
+            ImportPreview::Keep(id) => Ok(imported(stored_run(store, id)?, Outcome::Unchanged)),
+            ImportPreview::Create => {
+                let Some(mut run) = self.build_run(context, next_batch)? else {
+                    return Ok(ImportResult::Deleted);
+                };
+                // The id and uuid from the scratch database mean nothing in the real one.
+                run.id = RunId::NONE;
+                run.uuid = claim.uuid.unwrap_or_default();
+                Ok(imported(run, Outcome::Created))
+            }
+            ImportPreview::Update(id) => {
+                let stored = stored_run(store, id)?;
+                let Some(mut run) = self.build_run(context, next_batch)? else {
+                    return Ok(ImportResult::Deleted);
+                };
+                run.id = stored.id;
+                run.uuid = stored.uuid;
+                Ok(imported(run, Outcome::Updated))
+            }
+        }
     }
 
     /// Stores the run in the scratch database to learn its status and counts, and deletes it there again.
     fn build_run(&self, context: &ImportContext, next_batch: impl FnMut() -> Result<Batch>) -> Result<Option<Run>> {
         let force = false;
         let mut scratch_context = ImportContext::new(context.name.clone(), context.labels.clone(), force);
-        let imported = self
+        let result = self
             .scratch
             .import_run(&mut scratch_context, &Claim::default(), next_batch)?;
-        let ImportResult::Run { run, .. } = imported else {
+        let ImportResult::Run { run, .. } = result else {
             return Ok(None);
         };
 
@@ -76,14 +76,14 @@ impl DryRun {
     }
 }
 
-/// Replaces the id and uuid from the scratch database with those of the stored run. A new run has no id yet.
-fn with_real_identity(mut run: Run, stored: Option<&Run>, claim: &Claim) -> Run {
-    if let Some(stored) = stored {
-        run.id = stored.id;
-        run.uuid = stored.uuid;
-    } else {
-        run.id = RunId::NONE;
-        run.uuid = claim.uuid.unwrap_or_default();
+fn stored_run(store: &Store, id: RunId) -> Result<Run> {
+    Ok(store.reader()?.run(RunRef::Id(id))?.run)
+}
+
+fn imported(run: Run, outcome: Outcome) -> ImportResult {
+    ImportResult::Run {
+        run: Box::new(run),
+        outcome,
+        twin: None,
     }
-    run
 }

@@ -10,12 +10,6 @@ mod rewrite;
 
 pub use backfill::{Backfill, BackfillError, ImportSummary, ImportedRun};
 pub use copy::{CopySummary, copy};
-pub use error::{Error, Result};
+pub use error::Error;
 pub use queue::{Queue, QueueFull, QueuePermit};
 pub use rewrite::{RewriteSummary, rewrite};
-
-#[deprecated(note = "use CopySummary")]
-pub type Copied = CopySummary;
-
-#[deprecated(note = "use RewriteSummary")]
-pub type Rewritten = RewriteSummary;

@@ -6,13 +6,13 @@ use tempfile::SpooledTempFile;
 
 use super::error::Result;
 use crate::event_io::{EventReader, NumberedEvent};
-use crate::model::limits::PART_BYTES;
+use crate::model::limits::MAX_PART_BYTES;
 use crate::model::objects::RunRef;
 use crate::redact::Redactor;
 use crate::store::{Batch, Reader};
 
 /// The events of a longer run go to a temporary file.
-const MAX_REPLAY_BYTES_IN_MEMORY: usize = 2 * PART_BYTES;
+const MAX_REPLAY_BYTES_IN_MEMORY: usize = 2 * MAX_PART_BYTES;
 
 /// A stored run, turned back into events. It holds no transaction, so it outlives the reader that it came from.
 pub struct ReplayedRun {
@@ -29,12 +29,12 @@ impl ReplayedRun {
 
     /// The next part of the run's events. It is empty once they have all been read.
     pub fn next_part(&mut self) -> Result<Vec<NumberedEvent>> {
-        Ok(self.events.read(PART_BYTES)?)
+        Ok(self.events.read(MAX_PART_BYTES)?)
     }
 }
 
 /// Masks the secrets in a part, and prepares it for the store.
 pub fn masked_batch(redactor: &Redactor, mut part: Vec<NumberedEvent>) -> Batch {
-    redactor.events(&mut part);
+    redactor.mask_events(&mut part);
     Batch::of(part)
 }

@@ -61,11 +61,6 @@ impl QueuePermit {
     fn bytes(&self) -> usize {
         self.0.num_permits()
     }
-
-    #[deprecated(note = "use try_grow_to")]
-    pub fn grow_to(&mut self, total_bytes: usize) -> bool {
-        self.try_grow_to(total_bytes).is_ok()
-    }
 }
 
 impl Queue {
@@ -111,16 +106,6 @@ impl Queue {
             return Err(Error::WriterFailed);
         };
         Ok(result?)
-    }
-
-    #[deprecated(note = "use empty_permit")]
-    pub fn permit(&self) -> QueuePermit {
-        self.empty_permit()
-    }
-
-    #[deprecated(note = "use submit")]
-    pub async fn deliver(&self, batch: LiveBatch, permit: QueuePermit) -> Result<u32> {
-        self.submit(batch, permit).await
     }
 }
 

@@ -84,7 +84,7 @@ fn has_unmasked_secrets(mut run: ReplayedRun, redactor: &Redactor) -> Result<boo
         if part.is_empty() {
             return Ok(false);
         }
-        let has_masked = redactor.events(&mut part);
+        let has_masked = redactor.mask_events(&mut part);
         if has_masked {
             return Ok(true);
         }

@@ -127,10 +127,10 @@ fn group_for_each_host(
 ) -> Result<Vec<HostGroup>> {
     let mut groups = Vec::new();
     let mut group_of_host = HashMap::new();
-    for (host_index, name) in reader.host_names(run.reference(), host_patterns)? {
-        group_of_host.insert(host_index, groups.len());
+    for host in reader.hosts_matching(run.reference(), host_patterns)? {
+        group_of_host.insert(host.index, groups.len());
         groups.push(HostGroup {
-            hosts: vec![name],
+            hosts: vec![host.name],
             cells: vec![None; tasks.len()],
         });
     }
@@ -205,38 +205,4 @@ impl HostGroup {
             cells: self.cells,
         }
     }
-}
-
-// DEPRECATED: everything below this line goes with the aliases.
-
-#[deprecated(note = "use TaskGrid")]
-pub type Grid = serde_json::Value;
-
-#[deprecated(note = "use row_limit")]
-pub fn rows_within(run: &Run, max_rows: usize) -> usize {
-    row_limit(run, max_rows)
-}
-
-#[deprecated(note = "use notable_tasks")]
-pub fn telling_tasks(reader: &mut Reader, run: &Run, max_tasks: usize) -> Result<Vec<Task>> {
-    notable_tasks(reader, run, max_tasks)
-}
-
-#[deprecated(note = "use task_grid, and cell.status and cell.result_number in the template")]
-pub fn grid(
-    reader: &mut Reader,
-    run: &Run,
-    tasks: Vec<Task>,
-    hosts: &[String],
-    max_columns: usize,
-) -> Result<serde_json::Value> {
-    let mut grid = serde_json::json!(task_grid(reader, run, tasks, hosts, max_columns)?);
-    for column in grid["columns"].as_array_mut().into_iter().flatten() {
-        for cell in column["cells"].as_array_mut().into_iter().flatten() {
-            if !cell.is_null() {
-                *cell = serde_json::json!([cell["status"], cell["result_number"]]);
-            }
-        }
-    }
-    Ok(grid)
 }

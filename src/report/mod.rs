@@ -90,12 +90,4 @@ impl AffectedHosts {
     pub fn summary(&self, max_names: usize) -> String {
         some_of(&self.hosts, self.host_count, max_names)
     }
-
-    #[deprecated(note = "use summary")]
-    pub fn some(&self, max_names: usize) -> String {
-        self.summary(max_names)
-    }
 }
-
-#[deprecated(note = "use AffectedHosts")]
-pub type OnHosts = AffectedHosts;

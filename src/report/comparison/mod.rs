@@ -140,6 +140,3 @@ fn load_failure_messages(reader: &mut Reader, comparison: &mut Comparison) -> st
     }
     Ok(())
 }
-
-#[deprecated(note = "use StatusChange")]
-pub type Shift = StatusChange;

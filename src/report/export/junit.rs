@@ -16,7 +16,7 @@ use crate::model::limits::shorten;
 use crate::model::objects::{Detail, ResultSummary, Run};
 use crate::model::status::Status;
 use crate::phrasing::message::headline;
-use crate::query::fields::output;
+use crate::query::fields;
 use crate::query::filter::Filter;
 use crate::report::UNNAMED_TASK;
 use crate::store::{Reader, Result};
@@ -165,12 +165,13 @@ fn write_failure(
 /// The loop item that failed, the message, and each output of the module that the message does not already hold.
 fn failure_text(message: &str, detail: &Detail) -> String {
     let mut text = message.to_owned();
-    for (name, content) in output(detail) {
+    for field in fields::of_detail(detail) {
         if text.len() >= MAX_FAILURE_TEXT_BYTES {
             break;
         }
-        if name != "item" && !message.contains(&content) {
-            text.push_str(&format!("\n\n{name}:\n{}", shorten(&content, MAX_OUTPUT_BYTES)));
+        if field.name != "item" && !message.contains(&field.text) {
+            let output = shorten(&field.text, MAX_OUTPUT_BYTES);
+            text.push_str(&format!("\n\n{}:\n{output}", field.name));
         }
     }
 

@@ -19,21 +19,3 @@ fn is_unprintable(character: char) -> bool {
         other => other.is_control(),
     }
 }
-
-#[deprecated(note = "use write_junit")]
-pub fn junit(
-    reader: &mut crate::store::Reader,
-    run: &crate::model::objects::Run,
-    out: impl std::io::Write,
-) -> crate::store::Result<()> {
-    write_junit(reader, run, out)
-}
-
-#[deprecated(note = "use write_csv")]
-pub fn csv(
-    reader: &mut crate::store::Reader,
-    run: &crate::model::objects::Run,
-    out: impl std::io::Write,
-) -> crate::store::Result<()> {
-    write_csv(reader, run, out)
-}

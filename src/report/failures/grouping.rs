@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::cause::Cause;
 use super::objects::{Failure, Recurrence};
-use crate::model::limits::{MESSAGE_BYTES, shorten};
+use crate::model::limits::{MAX_MESSAGE_BYTES, shorten};
 use crate::model::objects::{Detail, ResultSummary, Run};
 use crate::model::status::Status;
 use crate::phrasing::message::headline;
@@ -128,7 +128,7 @@ impl FailureGroup {
 
 fn failed_item_label(detail: &Detail) -> Option<String> {
     let label = detail.failed_item()?.label.as_deref()?;
-    Some(shorten(label, MESSAGE_BYTES))
+    Some(shorten(label, MAX_MESSAGE_BYTES))
 }
 
 /// The `rc` of the first loop item that failed, or else of the result itself.

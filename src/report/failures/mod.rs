@@ -8,7 +8,7 @@ mod grouping;
 mod objects;
 mod recurrence;
 
-pub use objects::{EarlierRun, Failure, Failures, Recurrence};
+pub use objects::{Failure, Failures};
 
 use crate::model::objects::Run;
 use crate::model::status::Status;

@@ -45,13 +45,3 @@ pub fn find_in_series<I: Insight>(reader: &mut Reader, all_series: &[Series], pa
     found.sort_by_key(|insight| Reverse(insight.severity()));
     Ok(paging.part_of(found)?)
 }
-
-#[deprecated(note = "use recent_series")]
-pub fn recent(reader: &mut Reader, filter: &Filter) -> Result<Vec<Series>> {
-    recent_series(reader, filter)
-}
-
-#[deprecated(note = "use find_in_series")]
-pub fn among<I: Insight>(reader: &mut Reader, all: &[Series], paging: &Paging) -> Result<Page<I>> {
-    find_in_series(reader, all, paging)
-}

@@ -26,7 +26,7 @@ pub struct Series {
 pub fn recent_series(reader: &mut Reader, filter: &Filter) -> Result<Vec<Series>> {
     let mut filter = filter.clone();
     filter.run_status = ENDED.to_vec();
-    if !filter.asks_about_dry_runs() {
+    if !filter.mentions_check_mode() {
         filter.check_mode = vec![false];
     }
 
