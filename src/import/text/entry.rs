@@ -1,64 +1,105 @@
-//! What Ansible said, once the lines that belong together have been joined.
+//! An entry is one thing that Ansible printed, once the lines that belong together have been joined.
 
 use serde_json::Value;
 use tempfile::SpooledTempFile;
 use uuid::Uuid;
 
-use super::clock::Stamp;
 use super::command::Command;
+use super::times::LogTime;
+use crate::import::messages::Level;
 use crate::import::payload::Payload;
+use crate::model::limits::shorten;
 use crate::model::recap::Recap;
 use crate::model::status::Status;
+use crate::model::time::Time;
+
+/// This much of a line that was not understood is shown to the user.
+const MAX_UNREAD_BYTES: usize = 200;
 
 pub enum Entry {
     Banner(Banner),
-    Report(Report),
-    Included {
-        path: String,
-        hosts: Vec<String>,
-        label: Option<String>,
-    },
+    Result(ResultLine),
+    Include(Include),
+    /// The line `...ignoring`, which follows an ignored failure.
     Ignoring,
+    /// The `file:line` of the current task.
     TaskPath(String),
-    /// `profile_tasks` noted that a task starts, or that the last one has ended.
-    Profile {
+    /// The `profile_tasks` callback noted that a task starts, or that the last one has ended.
+    ProfileTime {
         date: String,
+        /// The time since the run began.
         elapsed_ms: i64,
     },
-    RecapRow(String, Recap),
+    RecapRow {
+        host: String,
+        counters: Recap,
+    },
     Diff(String),
     Notice {
-        level: &'static str,
+        level: Level,
         text: String,
     },
-    /// Printed before a run's first play.
-    Cue(Cue),
+    Preamble(PreambleLine),
     /// One event of the `jsonl` callback or of ansible-runner.
-    JsonLine(Value),
+    JsonEvent(Value),
     /// The `json` callback's whole output.
-    Document(SpooledTempFile),
-    /// The mark of a form that is not read.
+    JsonDocument(SpooledTempFile),
+    /// A sign of a form of Ansible output that playlog cannot read, with that form's name.
     Unsupported(&'static str),
-    /// A `log_path` record with nothing in it, which is what 1.x logs of a banner that cowsay choked on.
+    /// A `log_path` record with nothing in it. Ansible 1.x logs one in place of a banner on which cowsay failed.
     EmptyRecord,
+    /// A shell prompt, a Markdown fence or a CI marker, which shows that Ansible's output has paused.
     Foreign,
-    Chatter,
+    /// Output of Ansible's that is of no interest.
+    Noise,
+    /// A line that was not understood.
     Unread(String),
 }
 
+impl Entry {
+    pub fn unread(text: &str) -> Self {
+        Self::Unread(shorten(text.trim(), MAX_UNREAD_BYTES))
+    }
+
+    /// Whether this is a banner, a result or a recap row, which Ansible prints only as a run advances.
+    pub fn is_run_progress(&self) -> bool {
+        matches!(
+            self,
+            Self::Banner(_) | Self::Result(_) | Self::Include(_) | Self::RecapRow { .. }
+        )
+    }
+}
+
 /// An entry with its place in the log.
-pub struct Located {
+pub struct LocatedEntry {
     pub entry: Entry,
-    pub line: u64,
-    pub stamp: Option<Stamp>,
-    /// The digests of its lines that are not blank.
+    pub lines: EntryLines,
+}
+
+/// What is kept of the lines that an entry was made from.
+pub struct EntryLines {
+    pub first_number: u64,
+    /// The time of the first line.
+    pub time: Option<LogTime>,
+    /// The digests of the lines that are complete and not blank.
     pub digests: Vec<u64>,
-    /// The length of a last line that may be incomplete, and so has no digest.
-    pub loose_bytes: usize,
+    /// The length of a last line that may have been cut, and so has no digest.
+    pub cut_line_bytes: usize,
+}
+
+impl EntryLines {
+    pub fn at(&self) -> Option<Time> {
+        self.time.map(|time| time.at)
+    }
+
+    /// Whether the entry is nothing but one line that may have been cut.
+    pub fn is_only_a_cut_line(&self) -> bool {
+        self.cut_line_bytes > 0 && self.digests.is_empty()
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Heading {
+pub enum BannerKind {
     Play,
     Task,
     Handler,
@@ -67,29 +108,38 @@ pub enum Heading {
     DryRun,
 }
 
-pub struct Banner {
-    pub heading: Heading,
-    pub name: Option<String>,
-    pub check_mode: bool,
-    /// It had its stars or its cow, so it is hardly a line of prose.
-    pub is_framed: bool,
+/// Whether a title had its row of stars or its cowsay balloon. A bare title could also be a line of prose.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Framing {
+    Framed,
+    Bare,
 }
 
-/// One line about one host: a result, a loop's item if it has a label, or a failed attempt.
-pub struct Report {
-    /// Empty for a retry that names none.
+/// A heading such as `TASK [install nginx] *****`.
+pub struct Banner {
+    pub kind: BannerKind,
+    pub name: Option<String>,
+    /// The title ends in `[CHECK MODE]`.
+    pub check_mode: bool,
+    pub framing: Framing,
+}
+
+/// What Ansible printed about one host: a result, an item of a loop, or a failed attempt.
+pub struct ResultLine {
+    /// This is empty for a failed attempt that names no host.
     pub host: String,
     pub delegated_to: Option<String>,
     pub status: Status,
+    /// Only an item of a loop has a label.
     pub label: Option<String>,
     pub payload: Payload,
     pub is_retry: bool,
     pub is_ad_hoc: bool,
-    /// The `oneline` callback follows a failed command's output with the same result as JSON.
-    pub is_told_twice: bool,
+    /// The `oneline` callback prints a failed command's output, and then the same result again as JSON.
+    pub will_be_repeated: bool,
 }
 
-impl Report {
+impl ResultLine {
     pub fn new(host: String, status: Status) -> Self {
         Self {
             host,
@@ -99,14 +149,25 @@ impl Report {
             payload: Payload::default(),
             is_retry: false,
             is_ad_hoc: false,
-            is_told_twice: false,
+            will_be_repeated: false,
         }
     }
 }
 
-pub enum Cue {
+/// The line `included: tasks.yml for web1, web2`.
+pub struct Include {
+    pub path: String,
+    pub hosts: Vec<String>,
+    /// The item's label, if the include is in a loop.
+    pub label: Option<String>,
+}
+
+/// A line that is printed before a run's first play.
+pub enum PreambleLine {
     Command(Box<Command>),
-    Version(String),
-    Config,
-    Recorded(Uuid),
+    AnsibleVersion(String),
+    /// Ansible named its configuration file.
+    ConfigFile,
+    /// playlog's callback announced that it records the run under this uuid.
+    RecordedUuid(Uuid),
 }

@@ -1,115 +1,153 @@
-//! The first layer: bytes to lines of plain text, as a terminal would have shown them.
+//! Turns bytes into lines of plain text, as a terminal would have shown them.
 
 use std::borrow::Cow;
 use std::io::{self, BufRead};
-use std::sync::LazyLock;
 
-use regex::Regex;
-
+use crate::import::pattern::Pattern;
 use crate::model::limits::MIB;
 
-/// The rest of a longer line is passed over, and its payload is stored as cut.
-const LINE_BYTES: usize = 16 * MIB;
+/// The rest of a longer line is skipped, and its payload is stored as cut.
+const MAX_LINE_BYTES: usize = 16 * MIB;
+const ESCAPE: u8 = 0x1b;
+const BACKSPACE: u8 = 0x08;
 
+/// Stands for each backspace. A line that has one was edited at a prompt, so its text is not the command that was run.
+pub const EDIT_MARK: &str = "\u{fffd}";
+
+/// Matches a note that Jenkins hides in concealed text: `ESC[8mha:////4Kx9AAAA==ESC[0m`.
+static JENKINS_NOTE: Pattern = Pattern::new("\x1b\\[8mha:[^\x1b]*\x1b\\[0m");
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum LineEnd {
+    /// A line break follows, so the line is complete.
+    Complete,
+    /// The input ends here without a line break, so the line may have been cut anywhere.
+    MaybeCut,
+}
+
+/// A line that still has the prefixes of any wrappers.
 pub struct RawLine<'a> {
     pub number: u64,
     pub text: Cow<'a, str>,
-    /// False for a last line that no line break ends, which may have been cut anywhere.
-    pub is_whole: bool,
+    pub end: LineEnd,
 }
 
-pub struct Lines<R> {
+pub struct LineReader<R> {
     input: R,
+    /// The line that is being read, without its line break.
     bytes: Vec<u8>,
     number: u64,
-    /// The byte that ended the previous line.
-    ending: u8,
-    has_line_feeds: bool,
+    is_after_carriage_return: bool,
+    has_seen_line_feed: bool,
 }
 
-impl<R: BufRead> Lines<R> {
+impl<R: BufRead> LineReader<R> {
     pub fn new(input: R) -> Self {
         Self {
             input,
             bytes: Vec::new(),
             number: 1,
-            ending: 0,
-            has_line_feeds: false,
+            is_after_carriage_return: false,
+            has_seen_line_feed: false,
         }
     }
 
-    /// A carriage return also ends a line, since what follows it would have overwritten the line.
-    pub fn next(&mut self) -> io::Result<Option<RawLine<'_>>> {
+    /// Returns `None` at the end of the input. A carriage return also ends a line, since on a terminal the text after
+    /// it would have overwritten that line.
+    pub fn next_line(&mut self) -> io::Result<Option<RawLine<'_>>> {
+        loop {
+            let line_break = self.read_to_line_break()?;
+
+            // Editors count a lone carriage return as a line break only in a file that has no other kind.
+            if self.is_after_carriage_return && !self.has_seen_line_feed && !self.bytes.is_empty() {
+                self.number += 1;
+            }
+            let number = self.number;
+
+            let Some(line_break) = line_break else {
+                if self.bytes.is_empty() {
+                    return Ok(None);
+                }
+                return Ok(Some(self.to_line(number, LineEnd::MaybeCut)));
+            };
+            if line_break == b'\n' {
+                self.number += 1;
+                self.has_seen_line_feed = true;
+            }
+
+            // `\r\n` and `\r\r\n` are one line break each, with no empty line inside them.
+            let is_inside_line_break =
+                self.bytes.is_empty() && self.is_after_carriage_return && self.has_seen_line_feed;
+            self.is_after_carriage_return = line_break == b'\r';
+            if !is_inside_line_break {
+                return Ok(Some(self.to_line(number, LineEnd::Complete)));
+            }
+        }
+    }
+
+    /// Fills `self.bytes` up to the next `\n` or `\r`, and returns that byte. Returns `None` if the input ends first.
+    fn read_to_line_break(&mut self) -> io::Result<Option<u8>> {
         self.bytes.clear();
         loop {
             let buffer = self.input.fill_buf()?;
             if buffer.is_empty() {
-                return Ok((!self.bytes.is_empty()).then(|| RawLine {
-                    number: self.number,
-                    text: plain(&self.bytes),
-                    is_whole: false,
-                }));
+                return Ok(None);
             }
-            let end = memchr::memchr2(b'\n', b'\r', buffer);
-            let length = end.unwrap_or(buffer.len());
-            // Editors count a lone carriage return as a line break only in a file that has no other kind.
-            if self.bytes.is_empty() && length > 0 && self.ending == b'\r' && !self.has_line_feeds {
-                self.number += 1;
+            let length = memchr::memchr2(b'\n', b'\r', buffer).unwrap_or(buffer.len());
+            let kept_length = length.min(MAX_LINE_BYTES - self.bytes.len());
+            self.bytes.extend(&buffer[..kept_length]);
+
+            if let Some(&line_break) = buffer.get(length) {
+                self.input.consume(length + 1);
+                return Ok(Some(line_break));
             }
-            self.bytes.extend(&buffer[..length.min(LINE_BYTES - self.bytes.len())]);
-            let ending = end.map(|end| buffer[end]);
-            self.input.consume(length + usize::from(end.is_some()));
-            let Some(ending) = ending else { continue };
-            let (number, previous) = (self.number, std::mem::replace(&mut self.ending, ending));
-            if ending == b'\n' {
-                (self.number, self.has_line_feeds) = (number + 1, true);
-            }
-            let is_rest_of_break =
-                self.bytes.is_empty() && previous == b'\r' && (ending == b'\n' || self.has_line_feeds);
-            if !is_rest_of_break {
-                return Ok(Some(RawLine {
-                    number,
-                    text: plain(&self.bytes),
-                    is_whole: true,
-                }));
-            }
+            self.input.consume(length);
+        }
+    }
+
+    fn to_line(&self, number: u64, end: LineEnd) -> RawLine<'_> {
+        RawLine {
+            number,
+            text: plain_text(&self.bytes),
+            end,
         }
     }
 }
 
-fn plain(bytes: &[u8]) -> Cow<'_, str> {
-    // Jenkins hides base64 notes in concealed text.
-    static CONCEALED: LazyLock<Regex> = LazyLock::new(|| Regex::new("\x1b\\[8mha:[^\x1b]*\x1b\\[0m").unwrap());
-    // Files that were joined carry a byte order mark in the middle.
-    let (text, _) = encoding_rs::UTF_8.decode_with_bom_removal(bytes);
-    if memchr::memchr2(0x1b, 0x08, bytes).is_none() {
+/// Decodes a line, and removes colours and other terminal codes from it.
+fn plain_text(bytes: &[u8]) -> Cow<'_, str> {
+    // Files that were joined together have a byte order mark in the middle.
+    let (text, _had_errors) = encoding_rs::UTF_8.decode_with_bom_removal(bytes);
+    if memchr::memchr2(ESCAPE, BACKSPACE, bytes).is_none() {
         return text;
     }
-    // Backspaces mean that the line was edited at a prompt; the mark keeps it from being read as what was run.
-    let text = CONCEALED.replace_all(&text, "").replace('\x08', "\u{fffd}");
-    anstream::adapter::strip_str(&text).to_string().into()
+
+    let without_notes = JENKINS_NOTE.replace_all(&text, "");
+    let marked = without_notes.replace(char::from(BACKSPACE), EDIT_MARK);
+    Cow::Owned(anstream::adapter::strip_str(&marked).to_string())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn read(bytes: &[u8]) -> Vec<(u64, String)> {
-        let mut lines = Lines::new(io::BufReader::with_capacity(3, bytes));
-        std::iter::from_fn(|| lines.next().unwrap().map(|line| (line.number, line.text.into_owned()))).collect()
+    fn numbered_lines(bytes: &[u8]) -> Vec<(u64, String)> {
+        let mut reader = LineReader::new(io::BufReader::with_capacity(3, bytes));
+        let mut lines = Vec::new();
+        while let Some(line) = reader.next_line().unwrap() {
+            lines.push((line.number, line.text.into_owned()));
+        }
+        lines
     }
 
     #[test]
     fn every_kind_of_line_break_gives_the_same_lines() {
         let expected = [(1, "first"), (2, ""), (3, "third")].map(|(number, text)| (number, text.to_owned()));
-        assert_eq!(read(b"first\n\nthird\n"), expected);
-        assert_eq!(read(b"first\r\n\r\n\x1b[0;32mthird\x1b[0m\r\r\n"), expected);
-        assert_eq!(
-            read(b"first\r\rthird")
-                .into_iter()
-                .map(|(_, text)| text)
-                .collect::<Vec<_>>(),
-            ["first", "", "third"]
-        );
+        assert_eq!(numbered_lines(b"first\n\nthird\n"), expected);
+        assert_eq!(numbered_lines(b"first\r\n\r\n\x1b[0;32mthird\x1b[0m\r\r\n"), expected);
+
+        let lines = numbered_lines(b"first\r\rthird");
+        let texts: Vec<_> = lines.iter().map(|(_, text)| text).collect();
+        assert_eq!(texts, ["first", "", "third"]);
     }
 }

@@ -1,0 +1,51 @@
+//! The ways in which an import can fail. Each message includes its cause, since users see only the message.
+
+use std::io;
+
+use crate::db;
+use crate::event_io::ReadError;
+
+/// `E` is the error of the sink that takes the runs.
+#[derive(Debug, thiserror::Error)]
+pub enum Error<E> {
+    #[error("cannot read it to the end: {0}")]
+    Read(#[from] io::Error),
+    #[error("{0}")]
+    Invalid(InvalidInput),
+    #[error("{0}")]
+    Sink(E),
+}
+
+/// The input's format was recognised, but its content breaks that format's rules.
+#[derive(Debug, thiserror::Error)]
+pub enum InvalidInput {
+    #[error(transparent)]
+    Event(ReadError),
+    #[error("line {line}: a run must begin with a run_start that has seq 1 and a uuid")]
+    MissingRunStart { line: u64 },
+    #[error("cannot read it as an ARA 1.x database: {0}")]
+    Ara(#[source] AraError),
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum AraError {
+    #[error(transparent)]
+    Database(#[from] db::Error),
+    #[error("a compressed value is damaged: {0}")]
+    DamagedValue(#[source] io::Error),
+}
+
+impl<E> From<ReadError> for Error<E> {
+    fn from(error: ReadError) -> Self {
+        match error {
+            ReadError::Io(error) => Self::Read(error),
+            other => Self::Invalid(InvalidInput::Event(other)),
+        }
+    }
+}
+
+impl<E> From<AraError> for Error<E> {
+    fn from(error: AraError) -> Self {
+        Self::Invalid(InvalidInput::Ara(error))
+    }
+}

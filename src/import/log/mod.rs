@@ -1,0 +1,52 @@
+//! Splits a log into runs, and gives each run to the reader of its format.
+//!
+//! One file may hold the interleaved output of several programs or processes. A stream is the lines of one of them.
+//! `router` assigns each line to its stream, `stream` finds where runs begin and end there, and `open_run` chooses
+//! between text, the JSON callbacks and ansible-runner.
+
+mod context;
+mod open_run;
+mod preamble;
+mod router;
+mod stream;
+mod streams;
+
+use std::io::BufRead;
+
+use self::context::Context;
+use self::router::Router;
+use super::error::Error;
+use super::found_run::Sink;
+use super::input::InputMetadata;
+use super::text::lines::LineReader;
+
+/// Gives each run to `sink`. Returns the names of the forms of Ansible output that were seen but cannot be read.
+pub fn read<E>(input: impl BufRead, metadata: &InputMetadata, sink: Sink<E>) -> Result<Vec<&'static str>, Error<E>> {
+    let mut context = Context::new(metadata);
+    let mut router = Router::default();
+    let mut lines = LineReader::new(input);
+
+    let read_error = loop {
+        match lines.next_line() {
+            Ok(Some(line)) => router.route(&line, &mut context),
+            Ok(None) => break None,
+            Err(error) => break Some(error),
+        }
+        send_found_runs(&mut context, sink)?;
+    };
+
+    // The runs that were read before an error are kept, so the error is reported only after them.
+    router.finish(&mut context);
+    send_found_runs(&mut context, sink)?;
+    match read_error {
+        Some(error) => Err(Error::Read(error)),
+        None => Ok(context.unsupported_forms),
+    }
+}
+
+fn send_found_runs<E>(context: &mut Context, sink: Sink<E>) -> Result<(), Error<E>> {
+    for found in context.found_runs.drain(..) {
+        sink(found?).map_err(Error::Sink)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,169 @@
+//! Builds a run from a source that identifies each task by an id.
+//!
+//! Ansible uses a task's id again in each `serial` batch, at each flush of handlers, and for each host under the free
+//! strategy. One id may therefore stand for several of the run's tasks, or be announced several times for one.
+
+use std::collections::{HashMap, HashSet};
+
+use serde_json::Value;
+
+use super::result::{ResultDict, fill_result};
+use crate::import::draft::Draft;
+use crate::import::payload::Payload;
+use crate::import::reconcile::Uncertainty;
+use crate::model::event::{Event, PlayStart, Record, TaskEnd, TaskKind, TaskResult, TaskStart};
+use crate::model::fingerprint::line_digest;
+use crate::model::status::{Source, Status};
+use crate::model::time::Time;
+
+/// The task number of a result that has not yet been given to [`StructuredRun::add_result`].
+pub const TASK_NOT_SET: u32 = 0;
+
+pub struct StructuredRun {
+    pub draft: Draft,
+    current_play: Option<u32>,
+    /// The latest task of the current play for each id.
+    tasks: HashMap<String, StartedTask>,
+}
+
+struct StartedTask {
+    number: u32,
+    kind: TaskKind,
+    hosts_with_result: HashSet<String>,
+}
+
+impl StructuredRun {
+    pub fn new(source: Source) -> Self {
+        Self {
+            draft: Draft::new(source),
+            current_play: None,
+            tasks: HashMap::new(),
+        }
+    }
+
+    pub fn has_plays(&self) -> bool {
+        self.current_play.is_some()
+    }
+
+    pub fn start_play(&mut self, play: PlayStart) {
+        self.add_to_fingerprint(&format!("play {}", play.name.as_deref().unwrap_or_default()));
+        self.current_play = Some(self.draft.add_play(play));
+        self.tasks.clear();
+    }
+
+    /// Starts the task, unless the current play already has one with this id.
+    pub fn ensure_task(&mut self, id: &str, kind: TaskKind, at: Option<Time>) {
+        if !self.tasks.contains_key(id) {
+            self.start_task(id, kind, at);
+        }
+    }
+
+    fn start_task(&mut self, id: &str, kind: TaskKind, at: Option<Time>) {
+        self.add_to_fingerprint(&format!("task {}", kind.name.as_deref().unwrap_or_default()));
+
+        // A task that comes before any play gets a play with no name.
+        let play = match self.current_play {
+            Some(play) => play,
+            None => self.draft.add_play(PlayStart::default()),
+        };
+        self.current_play = Some(play);
+
+        let number = self.draft.add_task(TaskStart {
+            play,
+            at,
+            check_mode: None,
+            kind: kind.clone(),
+        });
+        let task = StartedTask {
+            number,
+            kind,
+            hosts_with_result: HashSet::new(),
+        };
+        self.tasks.insert(id.to_owned(), task);
+    }
+
+    pub fn end_task(&mut self, id: &str, at: Time) {
+        if let Some(task) = self.tasks.get(id) {
+            self.draft.add_event(Event::TaskEnd(TaskEnd { task: task.number, at }));
+        }
+    }
+
+    /// Adds a result to a task that has been started. `result` has the host, status and times, and `dict` the rest.
+    pub fn add_result(&mut self, task_id: &str, mut result: TaskResult, dict: ResultDict) {
+        let Some(task) = self.tasks.get(task_id) else { return };
+        let module = module_name(&task.kind, &dict).to_owned();
+        let include_uncertainty = match module.as_str() {
+            "include_tasks" | "include" => Some(Uncertainty::TaskInclude),
+            "include_role" => Some(Uncertainty::MaybeUncounted),
+            _ => None,
+        };
+        let is_include = include_uncertainty.is_some();
+
+        // Only an include can have two results for one host. Any other task must be running again.
+        if !is_include && task.hosts_with_result.contains(&result.host) {
+            self.start_task(task_id, task.kind.clone(), result.started_at);
+        }
+        self.add_to_fingerprint(&format!("{} {}", result.host, result.status));
+
+        let Some(task) = self.tasks.get_mut(task_id) else {
+            return;
+        };
+        task.hosts_with_result.insert(result.host.clone());
+        result.task = task.number;
+        fill_result(&mut result, dict, &module);
+
+        let has_succeeded = matches!(result.status, Status::Ok | Status::Changed);
+        if is_include && has_succeeded && !result.items.is_empty() {
+            self.add_looped_include(result, include_uncertainty);
+        } else if result.status == Status::Ok {
+            self.draft.add_result(result, include_uncertainty);
+        } else {
+            self.draft.add_result(result, None);
+        }
+    }
+
+    /// The recap counts a looped include once for each file, so each item that was not skipped becomes a result.
+    fn add_looped_include(&mut self, include: TaskResult, uncertainty: Option<Uncertainty>) {
+        for item in include.items {
+            if item.status == Status::Skipped {
+                continue;
+            }
+            let result = TaskResult {
+                changed: Some(false),
+                started_at: include.started_at,
+                at: include.at,
+                items: vec![item],
+                ..TaskResult::new(include.task, include.host.clone(), Status::Ok)
+            };
+            self.draft.add_result(result, uncertainty);
+        }
+    }
+
+    /// Adds a value that the playbook saved, for one host or for the whole run.
+    pub fn add_record(&mut self, key: String, host: Option<&str>, value: &Value) {
+        self.draft.add_event(Event::Record(Record {
+            key,
+            host: host.map(str::to_owned),
+            value: Payload::from_value(value).json,
+        }));
+    }
+
+    /// Makes this copy of the run replace a stored one that has the same results but was imported before the end.
+    pub fn add_end_to_fingerprint(&mut self) {
+        self.draft.fingerprint.tail = 1;
+    }
+
+    /// These sources have no lines to digest, so a line that describes each play, task and result is digested instead.
+    fn add_to_fingerprint(&mut self, description: &str) {
+        self.draft.fingerprint.add_line(line_digest(description));
+    }
+}
+
+/// The task's action without its collection: `setup` for `ansible.builtin.setup`.
+fn module_name<'a>(kind: &'a TaskKind, dict: &'a ResultDict) -> &'a str {
+    let action = match &kind.action {
+        Some(action) => action.as_str(),
+        None => dict.get("action").and_then(Value::as_str).unwrap_or_default(),
+    };
+    action.rsplit('.').next().unwrap_or_default()
+}

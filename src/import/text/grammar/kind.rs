@@ -1,0 +1,69 @@
+//! The kinds of line that the grammar tells apart.
+
+use crate::import::messages::Level;
+use crate::import::text::entry::{Banner, BannerKind, Entry, ResultLine};
+
+pub enum LineKind<'a> {
+    Blank,
+    /// The line is a whole entry by itself.
+    Entry(Entry),
+    Banner {
+        banner: Banner,
+        /// Copying from a terminal can glue the next line to a banner's stars. This is that line, or else empty.
+        glued_line: &'a str,
+    },
+    /// The start of a banner whose name goes on in the next line.
+    BannerStart,
+    /// A result, which an item's label or a payload may follow.
+    ResultStart {
+        result: ResultLine,
+        after_host: &'a str,
+    },
+    /// An ad-hoc result, which the command's raw output follows.
+    RawOutputStart {
+        result: ResultLine,
+        exit_code: i64,
+    },
+    NoticeStart {
+        level: Level,
+        text: &'a str,
+    },
+    DiffStart,
+    /// The top edge of a cowsay balloon.
+    BalloonStart,
+    /// The banner of some other callback, with its title.
+    OtherBanner(&'a str),
+    JsonStart,
+    /// Output of Ansible's that is of no interest.
+    Noise,
+    /// A shell prompt, a Markdown fence or a CI marker, which shows that Ansible's output has paused.
+    Foreign,
+    /// A banner behind a prefix that belongs to no known wrapper.
+    BannerBehindUnknownPrefix,
+    Unknown,
+}
+
+impl LineKind<'_> {
+    /// Whether the line is recognised as the start of one of Ansible's entries. Such a line ends any free text.
+    pub fn starts_entry(&self) -> bool {
+        matches!(
+            self,
+            Self::Entry(_)
+                | Self::Banner { .. }
+                | Self::BannerStart
+                | Self::ResultStart { .. }
+                | Self::RawOutputStart { .. }
+                | Self::NoticeStart { .. }
+                | Self::DiffStart
+                | Self::BalloonStart
+        )
+    }
+
+    pub fn is_banner_of(&self, kind: BannerKind) -> bool {
+        matches!(self, Self::Banner { banner, .. } if banner.kind == kind)
+    }
+
+    pub fn is_recap_row(&self) -> bool {
+        matches!(self, Self::Entry(Entry::RecapRow { .. }))
+    }
+}

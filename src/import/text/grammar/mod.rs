@@ -1,0 +1,66 @@
+//! Classifies one line of Ansible's output, judging by that line alone.
+
+mod banners;
+mod keywords;
+mod kind;
+mod other;
+mod results;
+mod statistics;
+
+pub use banners::parse_title;
+pub use kind::LineKind;
+
+use super::line::Line;
+use super::lines::LineEnd;
+use crate::import::messages::parse_notice_start;
+
+pub fn classify(text: &str, end: LineEnd) -> LineKind<'_> {
+    let text = text.trim_start();
+    if text.is_empty() {
+        return LineKind::Blank;
+    }
+    if let Some(marked) = text.strip_prefix("##[error]").or(text.strip_prefix("##[warning]")) {
+        return classify_marked(marked, end);
+    }
+
+    // The most common kinds are tried first.
+    results::parse_task_result(text)
+        .or_else(|| banners::parse_banner_line(text, end))
+        .or_else(|| notice_start(text))
+        .or_else(|| keywords::parse_by_first_words(text, end))
+        .or_else(|| statistics::parse_recap_row(text).map(LineKind::Entry))
+        .or_else(|| results::parse_ad_hoc_result(text))
+        .or_else(|| statistics::parse_profile_time(text).map(LineKind::Entry))
+        .unwrap_or_else(|| other::classify_remaining(text))
+}
+
+/// Classifies the text after a marker of Azure Pipelines, which marks both its own messages and Ansible's stderr.
+fn classify_marked(text: &str, end: LineEnd) -> LineKind<'_> {
+    // Refusing a second marker also limits the depth of the recursion.
+    if text.contains("##[") {
+        return LineKind::Foreign;
+    }
+    let kind = classify(text, end);
+    if kind.starts_entry() { kind } else { LineKind::Foreign }
+}
+
+fn notice_start(line: &str) -> Option<LineKind<'_>> {
+    let (level, text) = parse_notice_start(line)?;
+    Some(LineKind::NoticeStart { level, text })
+}
+
+impl Line<'_> {
+    pub fn kind(&self) -> LineKind<'_> {
+        classify(&self.text, self.end)
+    }
+
+    /// The line's kind, for deciding whether it ends an open block. The rest of a `log_path` record is only text,
+    /// whatever it looks like.
+    pub fn kind_in_block(&self) -> LineKind<'_> {
+        if self.continues_record() && !self.is_blank() {
+            LineKind::Unknown
+        } else {
+            self.kind()
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! One line of a program's own output, after the prefixes of any wrappers have been taken off.
+
+use std::borrow::Cow;
+
+use super::lines::LineEnd;
+use super::times::LogTime;
+
+/// A line's place in a record of Ansible's `log_path` file. A record is one message, and only its first line has a
+/// prefix.
+#[derive(Clone, Copy, PartialEq)]
+pub enum RecordPart {
+    /// The line is not known to be part of a record.
+    Unknown,
+    First,
+    Continuation,
+}
+
+pub struct Line<'a> {
+    pub number: u64,
+    pub text: Cow<'a, str>,
+    /// The time in the line's prefix.
+    pub time: Option<LogTime>,
+    pub record_part: RecordPart,
+    pub end: LineEnd,
+}
+
+impl Line<'_> {
+    pub fn starts_record(&self) -> bool {
+        self.record_part == RecordPart::First
+    }
+
+    pub fn continues_record(&self) -> bool {
+        self.record_part == RecordPart::Continuation
+    }
+
+    pub fn is_blank(&self) -> bool {
+        self.text.trim_start().is_empty()
+    }
+
+    /// The number of white space characters that the line begins with.
+    pub fn indent(&self) -> usize {
+        self.text.chars().take_while(|letter| letter.is_whitespace()).count()
+    }
+
+    /// The text without up to `indent` of its leading white space characters.
+    pub fn dedented(&self, indent: usize) -> &str {
+        let removed = self
+            .text
+            .chars()
+            .take(indent)
+            .take_while(|letter| letter.is_whitespace());
+        let removed_bytes: usize = removed.map(char::len_utf8).sum();
+        &self.text[removed_bytes..]
+    }
+
+    /// A copy that does not borrow from the reader's buffer.
+    pub fn to_static(&self) -> Line<'static> {
+        Line {
+            text: Cow::Owned(self.text.to_string()),
+            ..*self
+        }
+    }
+}

@@ -1,0 +1,288 @@
+//! One run in a text log. It reads the run's entries, keeps its fingerprint, and decides how the run ended.
+
+use std::io;
+
+use super::ad_hoc::AdHoc;
+use super::plays::Plays;
+use super::recap::{RecapTable, add_recap};
+use crate::import::draft::{Draft, RunIdentity};
+use crate::import::found_run::FoundRun;
+use crate::import::input::InputMetadata;
+use crate::import::messages::{Level, is_task_failure, new_notice};
+use crate::import::pattern::Pattern;
+use crate::import::reconcile::SourceGaps;
+use crate::import::text::entry::{Banner, BannerKind, Entry, EntryLines, Framing, LocatedEntry, ResultLine};
+use crate::import::text::times::{LogTime, TimeParser};
+use crate::model::recap::Recap;
+use crate::model::status::Ending;
+use crate::model::time::Time;
+
+/// Matches `Origin: /srv/site.yml:12:7` in an error, and captures the file and line without the column.
+static ERROR_ORIGIN: Pattern = Pattern::new(r"(?m)^Origin: (?<location>.+:[0-9]+):[0-9]+$");
+
+/// How far a playbook has come in the log.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Phase {
+    /// No play has begun. An ad-hoc command stays in this phase.
+    NoPlay,
+    InPlay,
+    /// The recap has begun.
+    Recap,
+}
+
+pub struct TextRun {
+    plays: Plays,
+    pub first_line: u64,
+    /// What the run begins with, in a form that stays the same however the text was cut or wrapped.
+    opening: String,
+    /// The time in the prefix of the first line.
+    first_time: Option<LogTime>,
+    last_at: Option<Time>,
+    /// This is set once the recap has begun.
+    recap: Option<RecapTable>,
+    /// Some other text has followed the recap's rows, so no later row belongs to them.
+    has_recap_ended: bool,
+    /// The recap of the run before, which may have been another playbook of the same command.
+    pub previous_recap: Option<RecapTable>,
+    /// The error that stopped Ansible. It is forgotten if the run turns out to go on.
+    fatal_error: Option<String>,
+    /// The run has something that prose about Ansible would not hold. If it never does, it is dropped.
+    is_confirmed: bool,
+}
+
+impl TextRun {
+    /// Prepares a run that begins with `first`, which must then be given to [`Self::read_entry`]. `module` is the one
+    /// that an echoed ad-hoc command named.
+    pub fn new(first: &LocatedEntry, module: Option<String>) -> Self {
+        let opening = match &first.entry {
+            Entry::Banner(banner) => banner.name.as_deref().unwrap_or_default(),
+            Entry::Result(result) => &result.host,
+            _ => "",
+        };
+        let ad_hoc = match &first.entry {
+            Entry::Result(result) if result.is_ad_hoc => Some(AdHoc::new(module)),
+            _ => None,
+        };
+        Self {
+            plays: Plays::new(ad_hoc),
+            first_line: first.lines.first_number,
+            opening: opening.split_whitespace().collect::<Vec<_>>().join(" "),
+            first_time: first.lines.time,
+            last_at: None,
+            recap: None,
+            has_recap_ended: false,
+            previous_recap: None,
+            fatal_error: None,
+            // A notice begins a run only if it is known to be an error of Ansible's.
+            is_confirmed: matches!(first.entry, Entry::Notice { .. }),
+        }
+    }
+
+    pub fn draft(&mut self) -> &mut Draft {
+        &mut self.plays.draft
+    }
+
+    pub fn phase(&self) -> Phase {
+        if self.recap.is_some() {
+            Phase::Recap
+        } else if self.plays.has_started() && !self.is_ad_hoc() {
+            Phase::InPlay
+        } else {
+            Phase::NoPlay
+        }
+    }
+
+    /// Whether a play or an ad-hoc command has begun, and no recap has been seen.
+    pub fn is_under_way(&self) -> bool {
+        self.plays.has_started() && self.recap.is_none()
+    }
+
+    pub fn is_ad_hoc(&self) -> bool {
+        self.plays.ad_hoc.is_some()
+    }
+
+    pub fn has_fatal_error(&self) -> bool {
+        self.fatal_error.is_some()
+    }
+
+    /// Whether this run is an ad-hoc command that can still have this result.
+    pub fn expects_ad_hoc_result(&self, result: &ResultLine) -> bool {
+        let ad_hoc = self.plays.ad_hoc.as_ref();
+        ad_hoc.is_some_and(|ad_hoc| ad_hoc.can_include(result))
+    }
+
+    /// Whether this run is in its recap, and can still have a row for this host.
+    pub fn expects_recap_row(&self, host: &str) -> bool {
+        let Some(recap) = &self.recap else { return false };
+        !self.has_recap_ended && !recap.contains_key(host)
+    }
+
+    pub fn read_entry(&mut self, located: LocatedEntry, time_parser: &TimeParser) {
+        let LocatedEntry { entry, lines } = located;
+        let at = lines.at();
+        let is_after_end = self.is_after_end(&entry);
+        self.add_to_fingerprint(&entry, &lines);
+        if entry.is_run_progress() {
+            self.fatal_error = None;
+            self.last_at = self.last_at.max(at);
+        }
+
+        match entry {
+            Entry::Banner(banner) => self.read_banner(banner, at),
+            Entry::Result(result) => self.read_result(result, at),
+            Entry::Include(include) => self.plays.add_include(&include, at),
+            Entry::Ignoring => self.plays.results.ignore_last_failure(),
+            Entry::Diff(diff) => self.plays.results.add_diff(diff),
+            Entry::TaskPath(location) => self.set_task_location(&location),
+            // Where the lines have times of their own, those are used instead.
+            Entry::ProfileTime { date, elapsed_ms } if at.is_none() => {
+                self.read_profile_time(&date, elapsed_ms, time_parser);
+            }
+            Entry::RecapRow { host, counters } => self.read_recap_row(host, counters),
+            Entry::Notice { level, text } => self.read_notice(level, text, at),
+            Entry::EmptyRecord => {
+                if let Some(task) = &mut self.plays.task {
+                    task.may_have_ended = true;
+                }
+            }
+            Entry::Unsupported(form) => self.draft().unread.add(lines.first_number, form.to_owned()),
+            Entry::Unread(text) if !is_after_end => self.draft().unread.add(lines.first_number, text),
+            Entry::Unread(_) | Entry::Foreign => {
+                self.has_recap_ended = self.recap.as_ref().is_some_and(|recap| !recap.is_empty());
+            }
+            _ => {}
+        }
+    }
+
+    /// Whether `entry` may be from after the run's end. That is anything under the recap's banner except its rows. An
+    /// ad-hoc command has no recap, so there it is anything except results and notices.
+    fn is_after_end(&self, entry: &Entry) -> bool {
+        if matches!(entry, Entry::RecapRow { .. }) {
+            return false;
+        }
+        let is_ad_hoc_output = matches!(entry, Entry::Result(_) | Entry::Notice { .. });
+        self.recap.is_some() || (self.is_ad_hoc() && !is_ad_hoc_output)
+    }
+
+    /// What follows the end differs between copies of one run, so it does not identify the run. Notices and times there
+    /// only lengthen the tail, which makes a copy that has them replace one that does not.
+    fn add_to_fingerprint(&mut self, entry: &Entry, lines: &EntryLines) {
+        let is_after_end = self.is_after_end(entry);
+        let fingerprint = &mut self.plays.draft.fingerprint;
+        if !is_after_end {
+            for &digest in &lines.digests {
+                fingerprint.add_line(digest);
+            }
+            fingerprint.tail = lines.cut_line_bytes as u64;
+        } else if matches!(entry, Entry::Notice { .. } | Entry::ProfileTime { .. }) {
+            fingerprint.tail += lines.digests.len() as u64;
+        }
+    }
+
+    fn read_banner(&mut self, banner: Banner, at: Option<Time>) {
+        self.is_confirmed |= banner.framing == Framing::Framed && banner.kind != BannerKind::Recap;
+        self.plays.add_hidden_successes();
+
+        match banner.kind {
+            BannerKind::Play => self.plays.start_play(banner.name, at),
+            BannerKind::Task | BannerKind::Handler => self.plays.start_task_from_banner(banner, at),
+            BannerKind::Recap => {
+                self.plays.end_play();
+                self.recap = Some(RecapTable::new());
+            }
+            // These come between runs, and the stream reads them itself.
+            BannerKind::DryRun | BannerKind::Playbook => {}
+        }
+    }
+
+    fn read_result(&mut self, line: ResultLine, at: Option<Time>) {
+        if line.is_retry {
+            self.plays.results.add_retry(line, at);
+            return;
+        }
+        self.is_confirmed |= line.is_ad_hoc;
+        let is_under_named_banner = self.plays.add_result(line, at);
+        self.is_confirmed |= is_under_named_banner;
+    }
+
+    fn read_recap_row(&mut self, host: String, counters: Recap) {
+        self.plays.end_play();
+        self.recap.get_or_insert_default().insert(host, counters);
+        self.is_confirmed = true;
+    }
+
+    fn read_notice(&mut self, level: Level, text: String, at: Option<Time>) {
+        if is_task_failure(level, &text) {
+            if let Some(origin) = ERROR_ORIGIN.captures(&text) {
+                self.set_task_location(&origin["location"]);
+            }
+        } else if level == Level::Error && self.recap.is_none() {
+            let first_paragraph = text.split("\n\n").next();
+            self.fatal_error = first_paragraph.map(str::to_owned);
+            self.last_at = self.last_at.max(at);
+        }
+        self.draft().add_notice(new_notice(level, text, at));
+    }
+
+    fn read_profile_time(&mut self, date: &str, elapsed_ms: i64, time_parser: &TimeParser) {
+        if let Some(now) = self.plays.profile.read_time(date, elapsed_ms, time_parser) {
+            self.last_at = self.last_at.max(Some(now));
+            self.plays.add_profile_time(now);
+        }
+    }
+
+    fn set_task_location(&mut self, location: &str) {
+        if let Some(task) = &mut self.plays.task {
+            task.set_location(location);
+        }
+    }
+
+    /// Writes the run's last events. Returns its recap if the results add up to it.
+    pub fn write_ending(&mut self) -> Option<RecapTable> {
+        self.plays.end_play();
+        if !self.is_confirmed {
+            return None;
+        }
+
+        let is_ad_hoc = self.is_ad_hoc();
+        let draft = &mut self.plays.draft;
+        // If there are results but the recap has no rows, the log was cut off before the first row.
+        if let Some(recap) = self.recap.take()
+            && (!recap.is_empty() || !draft.has_results())
+        {
+            let gaps = SourceGaps {
+                hides_ignoring: false,
+                hides_ok: !self.plays.results.has_seen_ok,
+            };
+            let verified_recap = add_recap(draft, recap, self.previous_recap.take(), gaps);
+            draft.add_end(Ending::Finished, self.last_at, None);
+            return verified_recap;
+        }
+
+        if self.fatal_error.is_some() {
+            draft.add_end(Ending::Aborted, self.last_at, self.fatal_error.take());
+        } else if is_ad_hoc {
+            draft.add_end(Ending::Finished, self.last_at, None);
+        }
+        None
+    }
+
+    /// Hands the run over, after [`Self::write_ending`]. Returns `None` if this was not a run after all.
+    pub fn finish(self, input: &InputMetadata, process_id: Option<&str>) -> io::Result<Option<FoundRun>> {
+        if !self.is_confirmed {
+            return Ok(None);
+        }
+        let first_time = self.first_time.or(self.plays.profile.first_date);
+        let process_id = process_id.unwrap_or_default();
+        let first_timestamp = first_time.map(|time| format!("{} {process_id}", time.as_written));
+
+        let mut draft = self.plays.draft;
+        draft.start.at = first_time.map(|time| time.at);
+        let identity = RunIdentity {
+            position: self.first_line,
+            opening: &self.opening,
+            first_timestamp: first_timestamp.as_deref(),
+        };
+        draft.finish(input, identity).map(Some)
+    }
+}
