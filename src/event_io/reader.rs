@@ -121,8 +121,8 @@ impl<R: BufRead> EventReader<R> {
         Ok(())
     }
 
-    /// Refuses a first line in a newer format. This comes before parsing it, since its other fields may have values that
-    /// this version would report as malformed.
+    /// Refuses a first line in a newer format. This comes before parsing it, since its other fields may have values
+    /// that this version would report as malformed.
     fn check_format(&self) -> Result<(), ReadError> {
         let is_first_event = self.last_seq.is_none();
         if is_first_event && let Some(format) = newer_format(&self.line) {

@@ -118,7 +118,7 @@ impl<'a> EventMasker<'a> {
             return;
         };
         if let Some(masked) = json::mask(self.redactor, key, original.get()) {
-            // Should the masked text not be valid JSON, dropping the value is safer than keeping its secret.
+            // If the masked text is not valid JSON, dropping the value is safer than keeping its secret.
             *value = RawValue::from_string(masked).ok();
             self.has_masked = true;
         }

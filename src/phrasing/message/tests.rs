@@ -24,7 +24,7 @@ fn a_long_message_keeps_its_headline_and_its_end() {
 }
 
 #[test]
-fn a_failure_is_told_by_its_excerpt() {
+fn the_headline_is_the_line_that_explains_a_failure() {
     let exited = "non-zero return code";
     let frames = "  File \"app.py\", line 3\n".repeat(100);
     for (payload, expected) in [

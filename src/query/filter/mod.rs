@@ -1,7 +1,7 @@
 //! The filter that narrows a list, and the parameters that fill it.
 //!
-//! `lists` declares which [`Parameter`]s each list takes. The API, its OpenAPI document and the CLI's flags are all made
-//! from that one table.
+//! `lists` declares which [`Parameter`]s each list takes. The API, its OpenAPI document and the CLI's flags are all
+//! made from that one table.
 
 mod lists;
 mod parameter;
