@@ -27,24 +27,10 @@ pub enum RunRef {
 #[error("{0:?} does not name a run; use its id, its uuid or \"last\"")]
 pub struct InvalidRunRef(String);
 
-// TEMPORARY
-impl From<InvalidRunRef> for String {
-    fn from(error: InvalidRunRef) -> Self {
-        error.to_string()
-    }
-}
-
-// TEMPORARY: `parse` becomes `from_str` once no caller needs a `String`.
 impl FromStr for RunRef {
-    type Err = String;
+    type Err = InvalidRunRef;
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        Ok(Self::parse(text)?)
-    }
-}
-
-impl RunRef {
-    fn parse(text: &str) -> Result<Self, InvalidRunRef> {
+    fn from_str(text: &str) -> Result<Self, InvalidRunRef> {
         if text == "last" {
             return Ok(Self::Last);
         }

@@ -9,7 +9,7 @@ mod parameter;
 pub use self::lists::*;
 #[allow(deprecated)]
 pub use self::parameter::count_up_to;
-pub use self::parameter::{FilterError, Kind, Parameter, parse_count};
+pub use self::parameter::{Kind, Parameter, parse_count};
 use super::search::Search;
 use crate::model::run_metadata::CHECK_MODE_SUFFIX;
 use crate::model::status::{RecapCheck, RunStatus, Source, Status};
