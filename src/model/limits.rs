@@ -28,27 +28,6 @@ pub const MAX_FILTER_VALUE_BYTES: usize = 4096;
 /// A search may be longer than other filter values, because people paste whole errors.
 pub const MAX_SEARCH_BYTES: usize = 16 * 1024;
 
-#[deprecated(note = "use MAX_BATCH_BYTES")]
-pub const BATCH_BYTES: usize = MAX_BATCH_BYTES;
-#[deprecated(note = "use MAX_IMPORT_BYTES")]
-pub const IMPORT_BYTES: u64 = MAX_IMPORT_BYTES;
-#[deprecated(note = "use MAX_PART_BYTES")]
-pub const PART_BYTES: usize = MAX_PART_BYTES;
-#[deprecated(note = "use MAX_EVENT_BYTES")]
-pub const EVENT_BYTES: usize = MAX_EVENT_BYTES;
-#[deprecated(note = "use MAX_DETAIL_BYTES")]
-pub const DETAIL_BYTES: usize = MAX_DETAIL_BYTES;
-#[deprecated(note = "use MAX_NESTING")]
-pub const NESTING: usize = MAX_NESTING;
-#[deprecated(note = "use MAX_NAME_BYTES")]
-pub const NAME_BYTES: usize = MAX_NAME_BYTES;
-#[deprecated(note = "use MAX_MESSAGE_BYTES")]
-pub const MESSAGE_BYTES: usize = MAX_MESSAGE_BYTES;
-#[deprecated(note = "use MAX_DIFFERENCES_PER_RUN")]
-pub const DIFFERENCES_PER_RUN: usize = MAX_DIFFERENCES_PER_RUN;
-#[deprecated(note = "use MAX_FILTER_VALUE_BYTES")]
-pub const FILTER_VALUE_BYTES: usize = MAX_FILTER_VALUE_BYTES;
-
 /// Cuts `text` to at most `limit` bytes. The result ends in an ellipsis if anything was dropped.
 pub fn shorten(text: &str, limit: usize) -> String {
     if text.len() <= limit {

@@ -7,8 +7,6 @@ use super::limits::{MAX_LABELS_PER_RUN, MAX_NAME_BYTES, shorten, shorten_distinc
 
 /// The name of a series of runs in check mode ends with this.
 pub const CHECK_MODE_SUFFIX: &str = " (check)";
-#[deprecated(note = "use CHECK_MODE_SUFFIX")]
-pub const DRY_SERIES: &str = CHECK_MODE_SUFFIX;
 
 /// Whatever the source does not reveal is null.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -228,11 +226,6 @@ pub fn validate_naming(name: Option<&str>, labels: &[String]) -> Result<(), Nami
         return Err(NamingError::LabelLength);
     }
     Ok(())
-}
-
-#[deprecated(note = "use validate_naming")]
-pub fn check_naming(name: Option<&str>, labels: &[String]) -> Result<(), String> {
-    validate_naming(name, labels).map_err(|error| error.to_string())
 }
 
 fn is_blank_or_too_long(text: &str) -> bool {

@@ -34,11 +34,6 @@ pub trait Vocabulary: Copy + Into<&'static str> + VariantArray + VariantNames {
             choices: Self::WORDS,
         })
     }
-
-    #[deprecated(note = "use Vocabulary::parse")]
-    fn from_word(word: &str) -> Result<Self, String> {
-        Self::parse(word).map_err(|error| error.to_string())
-    }
 }
 
 impl<T: Copy + Into<&'static str> + VariantArray + VariantNames> Vocabulary for T {}

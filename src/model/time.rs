@@ -56,11 +56,6 @@ impl Time {
         parse_relative_to(text.trim(), edge, &now).ok_or_else(|| InvalidTime(text.to_owned()))
     }
 
-    #[deprecated(note = "use Time::parse_input")]
-    pub fn typed(text: &str, edge: Edge, zone: &TimeZone) -> Result<Self, String> {
-        Self::parse_input(text, edge, zone).map_err(|error| error.to_string())
-    }
-
     pub fn millis(self) -> i64 {
         self.0
     }
@@ -133,11 +128,6 @@ pub fn parse_zone(name: &str) -> Result<TimeZone, InvalidZone> {
 
     let parsed = DateTimeParser::new().parse_time_zone(&name);
     parsed.map_err(|_| InvalidZone(name))
-}
-
-#[deprecated(note = "use parse_zone")]
-pub fn zone_named(name: &str) -> Result<TimeZone, String> {
-    parse_zone(name).map_err(|error| error.to_string())
 }
 
 /// The milliseconds between two times, if both are known. A clock that was set back gives zero.

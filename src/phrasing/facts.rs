@@ -43,11 +43,6 @@ pub fn summary(facts: &Facts) -> Vec<SummaryRow> {
     rows
 }
 
-#[deprecated(note = "use summary")]
-pub fn outline(facts: &Facts) -> Vec<(&'static str, String)> {
-    summary(facts).into_iter().map(|row| (row.heading, row.value)).collect()
-}
-
 /// Finds a fact whether or not its name has the prefix `ansible_`.
 fn fact<'a>(facts: &'a Facts, name: &str) -> Option<&'a Value> {
     facts.get(&format!("ansible_{name}")).or_else(|| facts.get(name))

@@ -25,8 +25,6 @@ pub const STATUS_DISPLAY_ORDER: [Status; 7] = [
     Status::Ignored,
     Status::Skipped,
 ];
-#[deprecated(note = "use STATUS_DISPLAY_ORDER")]
-pub const BY_WEIGHT: [Status; 7] = STATUS_DISPLAY_ORDER;
 
 /// Gives a text such as `250ms`, `4.2s`, `3m07s` or `1h05m`.
 pub fn duration(millis: i64) -> String {
@@ -125,11 +123,6 @@ pub fn plain_text(value: Value) -> String {
     }
 }
 
-#[deprecated(note = "use plain_text")]
-pub fn plain(value: Value) -> String {
-    plain_text(value)
-}
-
 fn plain_lines(values: impl IntoIterator<Item = Value>) -> String {
     let lines: Vec<_> = values.into_iter().map(plain_text).collect();
     lines.join("\n")
@@ -151,10 +144,5 @@ impl Topic {
             Self::Flaky => "No flaky task: none needed a retry, or failed again after it had recovered.",
             Self::Slow => "No slow task: none is known to take a second. A log without times cannot tell.",
         }
-    }
-
-    #[deprecated(note = "use Topic::empty_message")]
-    pub fn absence(self) -> &'static str {
-        self.empty_message()
     }
 }

@@ -71,14 +71,6 @@ pub fn of_detail(detail: &Detail) -> Vec<Field> {
     fields
 }
 
-#[deprecated(note = "use of_detail")]
-pub fn output(detail: &Detail) -> Vec<(&'static str, String)> {
-    of_detail(detail)
-        .into_iter()
-        .map(|field| (field.name, field.text))
-        .collect()
-}
-
 /// Adds the searchable texts of a payload. One that is not a JSON object has none.
 fn add_payload(fields: &mut Vec<Field>, payload: Option<&Json>) {
     let Some(payload) = payload else {

@@ -73,16 +73,6 @@ impl Redactor {
         }
         masked
     }
-
-    #[deprecated(note = "use Redactor::mask_events")]
-    pub fn events(&self, events: &mut [NumberedEvent]) -> bool {
-        self.mask_events(events)
-    }
-
-    #[deprecated(note = "use Redactor::mask_text")]
-    pub fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        self.mask_text(text)
-    }
 }
 
 #[cfg(test)]

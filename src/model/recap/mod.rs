@@ -45,11 +45,6 @@ impl Counts {
         }
     }
 
-    #[deprecated(note = "use Counts::get or Counts::get_mut")]
-    pub fn of(&mut self, status: Status) -> &mut i64 {
-        self.get_mut(status)
-    }
-
     pub fn by_status(self) -> impl Iterator<Item = (Status, i64)> {
         Status::ALL.iter().map(move |&status| (status, self.get(status)))
     }
@@ -94,11 +89,6 @@ impl Recap {
             Status::Ignored => &mut self.ignored,
             Status::Rescued => &mut self.rescued,
         }
-    }
-
-    #[deprecated(note = "use Recap::get or Recap::get_mut")]
-    pub fn counter(&mut self, name: Status) -> &mut Option<u32> {
-        self.get_mut(name)
     }
 }
 

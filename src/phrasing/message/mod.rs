@@ -44,11 +44,6 @@ pub fn of_item(item: &Item) -> Option<String> {
     from_payload(item.payload.as_ref()?, item.status)
 }
 
-#[deprecated(note = "use excerpt")]
-pub fn useful_part(message: &str) -> String {
-    excerpt(message)
-}
-
 fn full_message(result: &TaskResult) -> Option<String> {
     if result.message.is_some() {
         return result.message.clone();

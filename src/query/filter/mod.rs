@@ -7,8 +7,6 @@ mod lists;
 mod parameter;
 
 pub use self::lists::*;
-#[allow(deprecated)]
-pub use self::parameter::count_up_to;
 pub use self::parameter::{Kind, Parameter, parse_count};
 use super::search::Search;
 use crate::model::run_metadata::CHECK_MODE_SUFFIX;
@@ -50,10 +48,5 @@ impl Filter {
     /// Whether the filter says anything about check mode, either directly or by naming a series of check-mode runs.
     pub fn mentions_check_mode(&self) -> bool {
         !self.check_mode.is_empty() || self.series.iter().any(|series| series.ends_with(CHECK_MODE_SUFFIX))
-    }
-
-    #[deprecated(note = "use Filter::mentions_check_mode")]
-    pub fn asks_about_dry_runs(&self) -> bool {
-        self.mentions_check_mode()
     }
 }

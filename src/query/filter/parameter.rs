@@ -80,11 +80,6 @@ impl Parameter {
         Ok(())
     }
 
-    #[deprecated(note = "use Parameter::add_to")]
-    pub fn apply(&self, filter: &mut Filter, value: &str) -> Result<(), String> {
-        self.add_to(filter, value).map_err(|error| error.to_string())
-    }
-
     fn check_length(&self, value: &str) -> Result<(), FilterError> {
         if value.is_empty() {
             return Err(FilterError::Empty);
@@ -109,11 +104,6 @@ pub fn parse_count(value: &str, max: usize) -> Result<usize, FilterError> {
             max,
         }),
     }
-}
-
-#[deprecated(note = "use parse_count(value, max)")]
-pub fn count_up_to(most: usize, value: &str) -> Result<usize, String> {
-    parse_count(value, most).map_err(|error| error.to_string())
 }
 
 pub(super) fn add_choice<T: Vocabulary + PartialEq>(choices: &mut Vec<T>, word: &str) -> Result<(), FilterError> {

@@ -17,7 +17,7 @@ use serde::Serialize;
 pub use self::phrase::IndexTerm;
 use self::phrase::Phrase;
 pub use self::snippet::Snippet;
-use super::fields;
+use super::fields::Field;
 use super::words::{cut_to_term, words};
 
 /// Of a long pasted text, only this many phrases are used.
@@ -43,13 +43,10 @@ pub struct Segment<'a> {
 
 /// What one field holds of a search.
 struct FieldMatch<'a> {
-    field: &'a fields::Field,
+    field: &'a Field,
     phrase_count: usize,
     longest_match: Range<usize>,
 }
-
-#[deprecated(note = "use query::fields::Field")]
-pub type Field = (&'static str, String);
 
 impl Search {
     pub fn new(typed: &str) -> Self {
@@ -83,7 +80,7 @@ impl Search {
 
     /// Returns a snippet if every phrase is in at least one of the fields. It is cut from the field that holds the most
     /// phrases, or the first such field.
-    pub fn find_snippet(&self, fields: &[fields::Field]) -> Option<Snippet> {
+    pub fn find_snippet(&self, fields: &[Field]) -> Option<Snippet> {
         let mut is_phrase_found = vec![false; self.phrases.len()];
         let mut best: Option<FieldMatch> = None;
         for field in fields {
@@ -144,31 +141,6 @@ impl Search {
         }
         matches
     }
-
-    #[deprecated(note = "use Search::terms_for_index")]
-    pub fn index_terms(&self) -> Vec<(&str, bool)> {
-        self.terms_for_index()
-            .into_iter()
-            .map(|term| (term.text, term.is_prefix))
-            .collect()
-    }
-
-    #[deprecated(note = "use Search::find_snippet")]
-    pub fn snippet(&self, fields: &[(&'static str, String)]) -> Option<(&'static str, String)> {
-        let fields: Vec<_> = fields
-            .iter()
-            .map(|(name, text)| fields::Field::new(name, text))
-            .collect();
-        self.find_snippet(&fields).map(|snippet| (snippet.field, snippet.text))
-    }
-
-    #[deprecated(note = "use Search::highlight")]
-    pub fn marked<'a>(&self, text: &'a str) -> Vec<(&'a str, bool)> {
-        self.highlight(text)
-            .into_iter()
-            .map(|segment| (segment.text, segment.is_match))
-            .collect()
-    }
 }
 
 impl<'a> Segment<'a> {
@@ -183,7 +155,7 @@ impl<'a> Segment<'a> {
 
 impl<'a> FieldMatch<'a> {
     /// `matches` says where in the field each phrase was found. Returns `None` if no phrase was.
-    fn new(field: &'a fields::Field, matches: &[Option<Range<usize>>]) -> Option<Self> {
+    fn new(field: &'a Field, matches: &[Option<Range<usize>>]) -> Option<Self> {
         let phrase_count = matches.iter().flatten().count();
         // Of equally long matches this takes the first, where `max_by_key` would take the last.
         let longest_match = matches.iter().flatten().min_by_key(|found| Reverse(found.len()))?;

@@ -3,7 +3,6 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::query::fields::Field;
 use crate::query::words::terms;
 
 fn finds(typed: &str, text: &str) -> bool {
