@@ -1,0 +1,205 @@
+"""Everything that the callback reads from Ansible's private attributes, or that differs between Ansible's versions.
+
+It covers Ansible 2.9 to 2.22. No other module may use a private attribute of Ansible's, so when a new version breaks
+the callback, the repair belongs here.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ansible import constants, context, release
+from ansible.template import Templar
+
+from .events import Json
+
+# Ansible gives this file name to the playbook that it makes up for an ad-hoc command.
+AD_HOC_PLAYBOOK = "__adhoc_playbook__"
+# The class of a `!vault` value has the first name up to 2.18, and the second from 2.19.
+VAULTED_CLASS_NAMES = ("AnsibleVaultEncryptedUnicode", "EncryptedString")
+# Ansible's Display keeps what it has printed in these attributes, so as not to print it twice.
+PRINTED_MESSAGE_ATTRIBUTES = {"warning": "_warns", "deprecation": "_deprecations", "error": "_errors"}
+
+
+def ansible_version() -> str:
+    return str(release.__version__)
+
+
+def command_arguments() -> Mapping[str, Any]:
+    """The parsed command line. It holds secrets in clear, such as extra vars."""
+    arguments: Mapping[str, Any] = context.CLIARGS
+    return arguments
+
+
+def is_no_log_the_default() -> bool:
+    return bool(constants.DEFAULT_NO_LOG)
+
+
+def is_stdout_json() -> bool:
+    return "json" in str(constants.DEFAULT_STDOUT_CALLBACK)
+
+
+def playbook_path_of(playbook: Any) -> str | None:
+    """The playbook's absolute path, or None for an ad-hoc command."""
+    file_name: str = playbook._file_name
+    if file_name == AD_HOC_PLAYBOOK:
+        return None
+    return os.path.abspath(file_name)
+
+
+def uuid_of(task_or_play: Any) -> str:
+    """Ansible's id for a task or a play. It is the same in each `serial` batch and at each flush of a handler."""
+    ansible_uuid: str = task_or_play._uuid
+    return ansible_uuid
+
+
+def displayed_name_of(task_or_play: Any) -> str:
+    """The name as Ansible prints it. From 2.22 it masks the secrets that it knows, and the history must too."""
+    name = task_or_play.get_name()
+    ansible_secrets = sys.modules.get("ansible.module_utils.secrets")
+    mask_secrets = getattr(ansible_secrets, "mask_secrets", None)
+    if mask_secrets is not None:
+        name = mask_secrets(name)
+    return str(name).strip()
+
+
+def inventory_sources_of(play: Any) -> list[str]:
+    return list(play.get_variable_manager()._inventory._sources)
+
+
+def render_variable(play: Any, variables: Json, name: str) -> Any:
+    """The value of one of the play's variables, with its templates filled in."""
+    templar = Templar(loader=play._loader, variables=variables)
+    return templar.template(variables[name])
+
+
+def module_of(task: Any) -> str:
+    """The task's action without its collection, such as "copy" for `ansible.builtin.copy`."""
+    return str(task.action).rpartition(".")[2]
+
+
+def action_of(task: Any) -> str:
+    """The action's full name, or on 2.9, which does not resolve it, the name as the task has it."""
+    return str(getattr(task, "resolved_action", None) or task.action)
+
+
+def role_name_of(task: Any) -> str | None:
+    if not task._role:
+        return None
+    name: str = task._role.get_name()
+    return name
+
+
+def has_rescue(task: Any) -> bool:
+    """Whether the task lies, at any depth, in the `block` part of a block that has a `rescue` part."""
+    child = task
+    while child._parent is not None:
+        parent = child._parent
+        if getattr(parent, "rescue", None) and any(inner._uuid == child._uuid for inner in parent.block):
+            return True
+        child = parent
+    return False
+
+
+@dataclass
+class HostResult:
+    """What Ansible reports of one host for a task, for a loop item or for a retry."""
+
+    host: str
+    task: Any
+    # This is what the module returned.
+    data: Json
+    is_changed: bool
+
+
+def read_result(result: Any) -> HostResult:
+    """Takes the public attributes where they exist, which is from 2.19. The private ones are due to be deprecated."""
+    if hasattr(result, "result"):
+        return HostResult(result.host.get_name(), result.task, result.result, bool(result.is_changed()))
+    return HostResult(result._host.get_name(), result._task, result._result, bool(result.is_changed()))
+
+
+@dataclass
+class Inclusion:
+    """One file that an include task brought in, for one loop item if the task has a loop."""
+
+    task: Any
+    file_name: str
+    hosts: list[str]
+    # In a loop, these hold the item in clear even under `no_log`.
+    variables: Json
+
+
+def read_inclusion(included_file: Any) -> Inclusion:
+    return Inclusion(
+        task=included_file._task,
+        file_name=included_file._filename,
+        hosts=[host.get_name() for host in included_file._hosts],
+        variables=getattr(included_file, "_vars", None) or {},
+    )
+
+
+def is_vaulted(value: object) -> bool:
+    return type(value).__name__ in VAULTED_CLASS_NAMES
+
+
+def ciphertext_of(vaulted_value: Any) -> bytes:
+    """Ansible holds the ciphertext as bytes up to 2.18, and as text from 2.19."""
+    ciphertext: bytes | str = vaulted_value._ciphertext
+    if isinstance(ciphertext, bytes):
+        return ciphertext
+    return ciphertext.encode()
+
+
+class AnsibleLoader:
+    """Ansible's reader of files, which holds the vault passwords that the command was given."""
+
+    def __init__(self, playbook: Any) -> None:
+        self.loader = playbook._loader
+        # This is read at once so that an Ansible without `_vault` records nothing, rather than unmasked secrets.
+        self.vault = self.loader._vault
+
+    def decrypt(self, ciphertext: bytes) -> str:
+        """Raises one of Ansible's errors if no password fits."""
+        plaintext: bytes = self.vault.decrypt(ciphertext)
+        return plaintext.decode(errors="replace")
+
+    def parse(self, yaml_or_json: str) -> Any:
+        """This may print warnings, for example about a duplicate key."""
+        return self.loader.load(yaml_or_json)
+
+    def loaded_paths(self) -> Collection[str]:
+        """The files that this process has parsed so far. The collection grows as Ansible parses more."""
+        paths: Collection[str] = self.loader._FILE_CACHE
+        return paths
+
+
+@dataclass
+class AnsibleOutput:
+    """Ansible's terminal output and its ways of formatting it, reached through a callback plugin."""
+
+    plugin: Any
+
+    def show(self, text: str, *, on_stderr: bool) -> None:
+        self.plugin._display.display(text, stderr=on_stderr)
+
+    def show_warning(self, text: str) -> None:
+        self.plugin._display.display(f"[WARNING]: {text}", color=constants.COLOR_WARN, stderr=True)
+
+    def printed_messages(self) -> dict[str, list[str]]:
+        """Every warning, deprecation and error that Ansible has printed so far, by level."""
+        display = self.plugin._display
+        return {level: list(getattr(display, name, ())) for level, name in PRINTED_MESSAGE_ATTRIBUTES.items()}
+
+    def format_diff(self, diff: Any) -> str:
+        """A module's diff as `--diff` prints it, in colour if Ansible's output is."""
+        text: str = self.plugin._get_diff(diff)
+        return text
+
+    def item_label(self, data: Json) -> Any:
+        """The label of a loop item, from its result or its variables. It can be a value of any type."""
+        return self.plugin._get_item_label(data)

@@ -1,0 +1,87 @@
+"""Records the end of a run: its custom stats and its recap if it finished, or its error if it was aborted."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .events import timestamp
+from .notices import record_printed_notices
+from .payloads import HIDDEN_BY_NO_LOG
+from .state import Failure, Run
+
+MAX_ERROR_LENGTH = 4000
+# Ansible files the custom stats that belong to no host under this name.
+WHOLE_RUN_HOST = "_run"
+
+
+def record_finish(run: Run, stats: Any) -> None:
+    """Records the end of a playbook that reached its recap. Ansible's `stats` add up over a command's playbooks."""
+    command = run.command
+    command.tasks.executions_by_host_and_uuid.clear()
+    record_printed_notices(run)
+
+    for host, values in stats.custom.items():
+        for key, value in values.items():
+            record_custom_stat(run, host, key, value)
+
+    previous_recap = command.previous_recap
+    recap = read_recap(stats)
+    for host, counters in recap.items():
+        rescued_earlier = previous_recap.get(host, {}).get("rescued", 0)
+        amend_failures(run, host, rescued_count=counters["rescued"] - rescued_earlier)
+
+    command.previous_recap = recap
+    run.writer.write("recap", {"hosts": recap, "carried": previous_recap or None})
+    run.writer.write("run_end", {"ending": "finished", "at": timestamp()})
+
+
+def record_abort(run: Run) -> None:
+    """Records the end of a playbook that never reached its recap, as after Ctrl-C or a fatal error."""
+    record_printed_notices(run)
+    error = run.command.notices.latest_error
+    if error is not None:
+        error = error[:MAX_ERROR_LENGTH]
+    run.writer.write("run_end", {"ending": "aborted", "at": timestamp(), "error": error})
+
+
+def record_custom_stat(run: Run, host: str, key: str, value: Any) -> None:
+    """Writes a `record` event for a value given to `set_stats`, unless an earlier playbook has recorded the same."""
+    custom_stats = run.command.custom_stats
+    is_no_log = custom_stats.is_all_no_log or key in custom_stats.no_log_keys
+    shown_value = HIDDEN_BY_NO_LOG if is_no_log else run.command.masker.masked_json(value)
+
+    recorded = custom_stats.recorded_by_host_and_key
+    if (host, key) in recorded and recorded[host, key] == shown_value:
+        return
+    recorded[host, key] = shown_value
+
+    shown_host = None if host == WHOLE_RUN_HOST else host
+    run.writer.write("record", {"key": str(key), "host": shown_host, "value": shown_value})
+
+
+def read_recap(stats: Any) -> dict[str, dict[str, int]]:
+    """Each host's counters, under the names that PLAY RECAP prints."""
+    recap = {}
+    for host in stats.processed:
+        counters = stats.summarize(host)
+        counters["failed"] = counters.pop("failures")
+        recap[host] = counters
+    return recap
+
+
+def amend_failures(run: Run, host: str, rescued_count: int) -> None:
+    """Writes `amend` events so that as many of the host's failures are rescued as Ansible counted."""
+    failures = sorted(run.failures_by_host.get(host, []), key=rescue_order)
+    for position, failure in enumerate(failures):
+        status = "rescued" if position < rescued_count else "failed"
+        if status != failure.status:
+            run.writer.write("amend", {"result": failure.result_number, "status": status})
+
+
+def rescue_order(failure: Failure) -> tuple[bool, bool, int]:
+    """A sort key that puts first the failures that Ansible is most likely to have counted as rescued.
+
+    Those recorded as rescued come first. Among equals an include comes last, because Ansible counts a file that cannot
+    be included as failed even where a rescue follows. After that, the earlier result comes first.
+    """
+    return (failure.status != "rescued", failure.is_include, failure.result_number)

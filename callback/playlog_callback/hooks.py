@@ -1,0 +1,209 @@
+"""The plugin that Ansible loads. Its hooks pass each event on to be recorded, and let no exception reach Ansible."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import functools
+import os
+import threading
+from typing import Any, Callable
+
+from ansible.plugins.callback import CallbackBase
+
+from .ansible_api import AnsibleLoader, AnsibleOutput, is_stdout_json, playbook_path_of, read_inclusion, read_result
+from .ending import record_abort, record_finish
+from .masking import Masker
+from .metadata import record_run_start
+from .options import read_options
+from .plays import record_play_start
+from .results import (
+    add_loop_item,
+    add_retry,
+    record_failed,
+    record_inclusion,
+    record_ok,
+    record_result,
+    record_unreachable,
+)
+from .secrets import SecretFinder
+from .sender import Sender
+from .spool import create_journal
+from .state import Command, Run
+from .tasks import record_task_start, start_execution
+
+
+def guarded(method: Callable[..., None]) -> Callable[..., None]:
+    """Runs a method of the plugin under its lock, since hooks come on two threads, and turns exceptions into a warning.
+
+    An OSError means that the journal cannot be written, so it also ends the recording of the run.
+    """
+
+    @functools.wraps(method)
+    def guarded_method(plugin: CallbackModule, *args: Any, **kwargs: Any) -> None:
+        with plugin.lock:
+            try:
+                method(plugin, *args, **kwargs)
+            except OSError as error:
+                plugin.warn_once(f"recording stopped: {error}")
+                plugin.close_run()
+            except Exception as error:
+                # The exception's text is left out, because it may quote a secret.
+                plugin.warn_once(f"part of the run was not recorded: {type(error).__name__} in {method.__name__}")
+
+    return guarded_method
+
+
+class CallbackModule(CallbackBase):  # type: ignore[misc]
+    """Ansible makes one of these for a command, and it serves all of the command's playbooks."""
+
+    CALLBACK_VERSION = 2.0
+    CALLBACK_TYPE = "notification"
+    CALLBACK_NAME = "playlog"
+    CALLBACK_NEEDS_ENABLED = True
+    # This is the name that Ansible 2.9 has for the setting above.
+    CALLBACK_NEEDS_WHITELIST = True
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.lock = threading.RLock()
+        self.output = AnsibleOutput(self)
+        self.has_warned = False
+        # This is made when the first playbook starts, because Ansible has not yet set the options.
+        self.command: Command | None = None
+        # This is None between playbooks, and after the recording of one has stopped.
+        self.run: Run | None = None
+
+    @guarded
+    def v2_playbook_on_start(self, playbook: Any) -> None:
+        self.abort()
+        if self.command is None:
+            self.command = self.create_command(playbook)
+
+        sender = self.command.sender
+        writer = create_journal(self.command.options, sender.is_failing)
+        self.run = Run(self.command, writer, playbook_path_of(playbook))
+        record_run_start(self.run)
+
+        sender.own_journals.append(writer.journal)
+        has_sender_started = sender.ident is not None
+        if not has_sender_started:
+            sender.start()
+            atexit.register(self.finish, os.getpid())
+        self.show_run_address(self.run)
+
+    @guarded
+    def v2_playbook_on_play_start(self, play: Any) -> None:
+        if self.run:
+            record_play_start(self.run, play)
+
+    @guarded
+    def v2_playbook_on_task_start(self, task: Any, is_conditional: bool = False, is_handler: bool = False) -> None:
+        if self.run:
+            record_task_start(self.run, task, is_handler=is_handler)
+
+    def v2_playbook_on_handler_task_start(self, task: Any) -> None:
+        self.v2_playbook_on_task_start(task, is_handler=True)
+
+    @guarded
+    def v2_runner_on_start(self, host: Any, task: Any) -> None:
+        if self.run:
+            start_execution(self.run, host.get_name(), task)
+
+    @guarded
+    def v2_runner_on_ok(self, result: Any) -> None:
+        if self.run:
+            record_ok(self.run, read_result(result))
+
+    @guarded
+    def v2_runner_on_skipped(self, result: Any) -> None:
+        if self.run:
+            record_result(self.run, read_result(result), "skipped")
+
+    @guarded
+    def v2_runner_on_failed(self, result: Any, ignore_errors: bool = False) -> None:
+        if self.run:
+            record_failed(self.run, read_result(result), is_ignored=ignore_errors)
+
+    @guarded
+    def v2_runner_on_unreachable(self, result: Any) -> None:
+        if self.run:
+            record_unreachable(self.run, read_result(result))
+
+    @guarded
+    def v2_runner_item_on_ok(self, result: Any) -> None:
+        if self.run:
+            add_loop_item(self.run, read_result(result), "ok")
+
+    @guarded
+    def v2_runner_item_on_failed(self, result: Any) -> None:
+        if self.run:
+            add_loop_item(self.run, read_result(result), "failed")
+
+    @guarded
+    def v2_runner_item_on_skipped(self, result: Any) -> None:
+        if self.run:
+            add_loop_item(self.run, read_result(result), "skipped")
+
+    @guarded
+    def v2_runner_retry(self, result: Any) -> None:
+        if self.run:
+            add_retry(self.run, read_result(result))
+
+    @guarded
+    def v2_playbook_on_include(self, included_file: Any) -> None:
+        if self.run:
+            record_inclusion(self.run, read_inclusion(included_file))
+
+    @guarded
+    def v2_playbook_on_stats(self, stats: Any) -> None:
+        if self.run:
+            record_finish(self.run, stats)
+            self.close_run()
+
+    @guarded
+    def abort(self) -> None:
+        """Ends a run that is still open. No hook says that a playbook has stopped before its recap."""
+        if self.run:
+            record_abort(self.run)
+            self.close_run()
+
+    def finish(self, controller_pid: int) -> None:
+        """Runs as Python exits: ends an open run, waits briefly for the sender, and warns if a run was not sent."""
+        # A forked worker inherits the exit handlers, but must leave the journal alone.
+        if os.getpid() != controller_pid or self.command is None:
+            return
+        self.abort()
+
+        # Ctrl-C only cuts the wait short.
+        with contextlib.suppress(KeyboardInterrupt):
+            self.command.sender.finish()
+        warning = self.command.sender.final_warning()
+        if warning:
+            self.warn_once(warning)
+
+    def create_command(self, playbook: Any) -> Command:
+        masker = Masker()
+        secrets = SecretFinder(AnsibleLoader(playbook), masker)
+        options = read_options(self.get_option)
+        return Command(options, self.output, masker, secrets, Sender(options))
+
+    def show_run_address(self, run: Run) -> None:
+        """Prints where the run can be seen. Programs read ad-hoc and JSON output, so then it goes to stderr."""
+        address = f"{run.command.options.url}/runs/{run.writer.journal.run_uuid}"
+        is_ad_hoc = run.playbook_path is None
+        self.output.show(f"playlog: recording {address}", on_stderr=is_ad_hoc or is_stdout_json())
+
+    def close_run(self) -> None:
+        run = self.run
+        self.run = None
+        if run:
+            run.writer.close()
+
+    def warn_once(self, text: str) -> None:
+        """Prints the command's first warning and drops the rest, so that a fault does not flood the output."""
+        if self.has_warned:
+            return
+        self.has_warned = True
+        with contextlib.suppress(Exception):
+            self.output.show_warning(f"playlog: {text}")

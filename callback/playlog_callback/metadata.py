@@ -1,0 +1,156 @@
+"""Records the start of a run, with its metadata: the command line, the controller, the git checkout and the CI job."""
+
+from __future__ import annotations
+
+import contextlib
+import getpass
+import os
+import platform
+import socket
+import subprocess
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from .ansible_api import ansible_version, command_arguments
+from .events import EVENT_FORMAT, Json, timestamp
+from .masking import Masker
+from .options import without_credentials
+from .spool import identify_process
+from .state import Run
+from .version import VERSION
+
+GIT_TIMEOUT_SECONDS = 1
+
+# Only these arguments are recorded, because one that Ansible adds later might hold a secret.
+RECORDED_ARGUMENTS = """
+    args ask_pass ask_vault_pass become become_ask_pass become_method become_password_file become_user check
+    connection connection_password_file diff flush_cache force_handlers forks inventory listhosts listtags listtasks
+    module_name module_path private_key_file remote_user scp_extra_args sftp_extra_args skip_tags ssh_common_args
+    ssh_extra_args start_at_task step subset syntax tags timeout vault_ids vault_password_files verbosity version
+""".split()
+# These often hold secrets, so the record says only that they were given.
+WITHHELD_ARGUMENTS = ("extra_vars", "module_args")
+
+# Each CI system gives the address of its job in these environment variables.
+CI_URL_TEMPLATES = (
+    "{GITHUB_SERVER_URL}/{GITHUB_REPOSITORY}/actions/runs/{GITHUB_RUN_ID}",  # GitHub Actions
+    "{SYSTEM_COLLECTIONURI}{SYSTEM_TEAMPROJECTID}/_build/results?buildId={BUILD_BUILDID}",  # Azure Pipelines
+    "{CI_JOB_URL}",  # GitLab
+    "{BUILD_URL}",  # Jenkins
+    "{BUILDKITE_BUILD_URL}",  # Buildkite
+    "{CIRCLE_BUILD_URL}",  # CircleCI
+    "{CI_PIPELINE_URL}",  # Woodpecker
+    "{DRONE_BUILD_LINK}",  # Drone
+)
+
+
+def record_run_start(run: Run) -> None:
+    options = run.command.options
+    arguments = command_arguments()
+    fields = {
+        "format": EVENT_FORMAT,
+        "uuid": run.writer.journal.run_uuid,
+        "at": timestamp(),
+        "url": options.url,
+        "owner": asdict(identify_process(os.getpid())),
+        "name": options.name,
+        "labels": options.labels,
+        "playbook": run.playbook_path,
+        "inventory": describe_inventory(arguments.get("inventory")),
+        "host_limit": arguments.get("subset"),
+        "tags": sorted(arguments.get("tags") or ()),
+        "skip_tags": sorted(arguments.get("skip_tags") or ()),
+        "check_mode": bool(arguments.get("check")),
+        "controller": socket.gethostname(),
+        "user": user_name(),
+        "ansible_version": ansible_version(),
+        "python_version": platform.python_version(),
+        "callback_version": VERSION,
+        "ci_url": ci_url(os.environ),
+        "arguments": recordable_arguments(arguments, run.command.masker),
+    }
+    if run.playbook_path:
+        fields.update(git_metadata(Path(run.playbook_path).parent))
+    run.writer.write("run_start", fields)
+
+
+def describe_inventory(sources: str | list[str] | None) -> str | None:
+    """Joins the inventory's sources with commas. Each is a path, which is made absolute, or a list of hosts."""
+    if not sources:
+        return None
+    if isinstance(sources, str):
+        sources = [sources]
+
+    descriptions = []
+    for source in sources:
+        is_host_list = "," in source
+        descriptions.append(source.strip(",") if is_host_list else os.path.abspath(source))
+    return ",".join(descriptions) or None
+
+
+def recordable_arguments(arguments: Mapping[str, Any], masker: Masker) -> Json:
+    allowed = {name: arguments[name] for name in RECORDED_ARGUMENTS if name in arguments}
+    recordable: Json = masker.masked_json(allowed)
+    for name in WITHHELD_ARGUMENTS:
+        if arguments.get(name):
+            recordable[name] = "(withheld)"
+    return recordable
+
+
+def user_name() -> str:
+    """The user's name, or the numeric id of a user who has none, as is common in a container."""
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return str(os.getuid())
+
+
+def ci_url(environment: Mapping[str, str]) -> str | None:
+    """The address of the CI job, from the first template whose variables are all set and not empty."""
+    variables = {name: value for name, value in environment.items() if value}
+    for template in CI_URL_TEMPLATES:
+        with contextlib.suppress(KeyError):
+            return template.format_map(variables)
+    return None
+
+
+def git_metadata(folder: Path) -> Json:
+    """Describes the git checkout that holds the folder, if one does. What git does not tell in time is None."""
+    root = git_root(folder)
+    if root is None:
+        return {}
+
+    commit_and_branch = git_output(root, "rev-parse", "HEAD", "--abbrev-ref", "HEAD") or ""
+    commit, _, branch = commit_and_branch.partition("\n")
+    is_on_branch = branch not in ("", "HEAD")
+    changes = git_output(root, "status", "--porcelain")
+    remote = git_output(root, "ls-remote", "--get-url")
+    return {
+        "repository": str(root),
+        "git_remote": without_credentials(remote) if remote else None,
+        "git_commit": commit or None,
+        "git_branch": branch if is_on_branch else None,
+        "git_dirty": None if changes is None else bool(changes),
+    }
+
+
+def git_root(folder: Path) -> Path | None:
+    for candidate in (folder, *folder.parents):
+        if os.path.exists(candidate / ".git"):
+            return candidate
+    return None
+
+
+def git_output(root: Path, *arguments: str) -> str | None:
+    """What a git command prints, or None if git is missing, fails or is too slow."""
+    # These options keep git from locking the index, and from starting a monitor that the repository configures.
+    command = ["git", "--no-optional-locks", "-c", "core.fsmonitor=", *arguments]
+    try:
+        done = subprocess.run(
+            command, cwd=root, input=b"", capture_output=True, check=True, timeout=GIT_TIMEOUT_SECONDS
+        )
+    except (OSError, subprocess.SubprocessError):
+        return None
+    return done.stdout.decode(errors="replace").strip()

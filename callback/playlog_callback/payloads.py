@@ -1,0 +1,85 @@
+"""Turns what a module returned into the payload, the diff and the item label that are recorded."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import re
+from typing import Any
+
+from .ansible_api import command_arguments, module_of
+from .events import Json
+from .notices import record_notice
+from .state import Command, Run
+
+HIDDEN_BY_NO_LOG = "hidden by no_log"
+# From 2.19, a failed result has this as its `exception` unless tracebacks are turned on.
+TRACEBACK_PLACEHOLDER = "(traceback unavailable)"
+# These are the endings of the names of modules that gather facts, such as `setup` and `package_facts`.
+FACT_MODULE_SUFFIXES = ("setup", "_facts")
+
+# Matches a terminal's colour code, such as "\x1b[0;32m".
+COLOR_CODE = re.compile(r"\x1b\[[0-9;]*m")
+
+
+def process_module_output(run: Run, task: Any, data: Json) -> Json:
+    """Records the warnings in a module's output, and returns the `payload` and `diff` fields for its result.
+
+    Either field may be absent. Under `no_log` nothing is recorded, and the payload says only that it is censored.
+    """
+    command = run.command
+    # The module may have read a vaulted file, and its output may show the content.
+    command.secrets.learn_task_files(task)
+
+    if "censored" in data or task.no_log is True:
+        command.notices.follows_no_log = True
+        return {"payload": {"censored": HIDDEN_BY_NO_LOG}}
+
+    for warning in data.get("warnings") or ():
+        record_notice(run, "warning", str(command.masker.masked_json(warning)))
+
+    if not command.options.record_payloads:
+        return {}
+
+    payload = build_payload(command, task, data)
+    fields: Json = {"payload": payload}
+    if shows_diff(task, payload):
+        # A module may return a diff of any shape, which Ansible may fail to format.
+        with contextlib.suppress(Exception):
+            diff = command.output.format_diff(payload["diff"])
+            fields["diff"] = COLOR_CODE.sub("", diff) or None
+    return fields
+
+
+def build_payload(command: Command, task: Any, data: Json) -> Json:
+    """A masked copy of a module's output, without Ansible's internal keys or the facts that are not to be recorded."""
+    public_data = {key: value for key, value in data.items() if not str(key).startswith("_ansible_")}
+    payload: Json = command.masker.masked_json(public_data)
+
+    facts = payload.get("ansible_facts")
+    if isinstance(facts, dict):
+        # A host's environment often holds secrets.
+        facts.pop("ansible_env", None)
+        if not command.options.record_facts and module_of(task).endswith(FACT_MODULE_SUFFIXES):
+            del payload["ansible_facts"]
+
+    if payload.get("exception") == TRACEBACK_PLACEHOLDER:
+        del payload["exception"]
+    return payload
+
+
+def shows_diff(task: Any, payload: Json) -> bool:
+    """Whether Ansible prints a diff for this result: it has one, it changed something, and diffs were asked for."""
+    if not payload.get("diff") or not payload.get("changed"):
+        return False
+    return bool(task.diff or command_arguments().get("diff"))
+
+
+def masked_item_label(command: Command, data: Json) -> str | None:
+    """A loop item's label as text. It is None if payloads are not recorded, since a label often holds the item."""
+    if not command.options.record_payloads:
+        return None
+    label = command.masker.masked_json(command.output.item_label(data))
+    if label is None or isinstance(label, str):
+        return label
+    return json.dumps(label, ensure_ascii=False)

@@ -1,0 +1,99 @@
+"""Records the start of a play, and the name and labels that its variables give to the run."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .ansible_api import (
+    command_arguments,
+    displayed_name_of,
+    inventory_sources_of,
+    is_no_log_the_default,
+    render_variable,
+    uuid_of,
+)
+from .events import Json, timestamp
+from .notices import record_printed_notices
+from .options import split_labels
+from .secrets import SecretFinder
+from .state import Play, Run, TaskIndex
+from .tasks import record_source_file
+
+FREE_STRATEGIES = ("free", "host_pinned")
+# The first of these that is defined names the run.
+NAME_VARIABLES = ("playlog_name", "ara_playbook_name")
+LABEL_VARIABLES = ("playlog_labels", "ara_playbook_labels")
+
+
+def record_play_start(run: Run, play: Any) -> None:
+    """Records the start of a play, or of one of its `serial` batches."""
+    run.play = write_play_start(run, play)
+
+    # Later batches have the same variables as the first.
+    is_first_batch = run.play.batch == 1
+    variables = play.get_variable_manager().get_vars(play=play) if is_first_batch else {}
+
+    # The secrets must be known before anything that may hold them is recorded.
+    learn_play_secrets(run.command.secrets, play, variables)
+    record_printed_notices(run)
+    run.command.tasks = TaskIndex()
+
+    if run.playbook_path and not is_no_log_the_default():
+        record_source_file(run, run.playbook_path)
+    record_name_and_labels(run, play, variables)
+
+
+def write_play_start(run: Run, play: Any) -> Play:
+    is_next_batch = uuid_of(play) == run.play.uuid
+    batch = run.play.batch + 1 if is_next_batch else 1
+    fields = {
+        "name": displayed_name_of(play),
+        "at": timestamp(),
+        "host_pattern": host_pattern_of(play),
+        "batch": batch if play.serial else None,
+    }
+    number = run.writer.write("play_start", fields)
+
+    # A strategy's name may have its collection in front.
+    is_free = str(play.strategy).endswith(FREE_STRATEGIES)
+    return Play(uuid=uuid_of(play), number=number, batch=batch, is_free=is_free)
+
+
+def host_pattern_of(play: Any) -> str:
+    if isinstance(play.hosts, str):
+        return play.hosts
+    return ",".join(str(pattern) for pattern in play.hosts)
+
+
+def learn_play_secrets(secrets: SecretFinder, play: Any, variables: Json) -> None:
+    secrets.learn_variables(variables)
+    secrets.learn_loaded_files()
+    for extra_vars in command_arguments().get("extra_vars") or ():
+        secrets.learn_extra_vars(extra_vars)
+    for source in inventory_sources_of(play):
+        secrets.learn_inventory(source)
+
+
+def record_name_and_labels(run: Run, play: Any, variables: Json) -> None:
+    """Writes a `run_update` event if the play's variables name or label the run."""
+    name = None
+    for variable in NAME_VARIABLES:
+        if variable in variables:
+            name = masked_variable(run, play, variables, variable)
+            break
+
+    labels = []
+    for variable in LABEL_VARIABLES:
+        if variable in variables:
+            labels += split_labels(masked_variable(run, play, variables, variable))
+
+    if name or labels:
+        run.writer.write("run_update", {"name": str(name) if name else None, "labels": labels})
+
+
+def masked_variable(run: Run, play: Any, variables: Json, name: str) -> Any:
+    """The variable's value, or None if it cannot be rendered, as when it refers to a host's variables."""
+    try:
+        return run.command.masker.masked_json(render_variable(play, variables, name))
+    except Exception:
+        return None

@@ -1,0 +1,169 @@
+"""Records each host's result for a task, with the loop items and the retries that led to it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from .ansible_api import HostResult, Inclusion, has_rescue, module_of
+from .events import Json, Status, timestamp
+from .payloads import masked_item_label, process_module_output
+from .state import CustomStats, Execution, Failure, Run
+from .tasks import end_execution, execution_of
+
+INCLUDE_MODULES = ("include", "include_tasks", "include_role")
+GATHERING_MODULES = ("setup", "gather_facts")
+
+
+def record_ok(run: Run, result: HostResult) -> None:
+    if module_of(result.task) not in INCLUDE_MODULES:
+        record_result(run, result, "changed" if result.is_changed else "ok")
+        return
+
+    # Ansible's recap does not count this result, but each included file, which `record_inclusion` records. The
+    # execution stays for that function to use, and must not go on hiding the notices of later tasks.
+    execution = execution_of(run, result.host, result.task)
+    if execution.is_no_log:
+        run.command.notices.follows_no_log = True
+        execution.is_no_log = False
+
+
+def record_failed(run: Run, result: HostResult, *, is_ignored: bool) -> None:
+    """No hook says whether a failure is rescued, so that is judged from the blocks until the recap settles it."""
+    if is_ignored:
+        record_result(run, result, "ignored")
+        return
+
+    status: Status = "rescued" if has_rescue(result.task) else "failed"
+    number = record_result(run, result, status)
+    failure = Failure(number, status, is_include=module_of(result.task) in INCLUDE_MODULES)
+    run.failures_by_host.setdefault(result.host, []).append(failure)
+
+
+def record_unreachable(run: Run, result: HostResult) -> None:
+    status: Status = "ignored" if result.task.ignore_unreachable else "unreachable"
+    record_result(run, result, status, is_unreachable=True)
+
+
+def record_result(run: Run, result: HostResult, status: Status, *, is_unreachable: bool = False) -> int:
+    """Writes the `result` event that ends a host's execution of a task, and returns the result's number."""
+    execution = execution_of(run, result.host, result.task)
+    end_execution(run, result.host, result.task)
+
+    data = result.data
+    if execution.items:
+        # A loop's final result repeats its items, which have been gathered one by one.
+        data = {key: value for key, value in data.items() if key != "results"}
+    output_fields = process_module_output(run, result.task, data)
+
+    module = module_of(result.task)
+    if execution.is_no_log:
+        run.command.notices.follows_no_log = True
+    if module == "set_stats" and run.command.notices.follows_no_log:
+        hide_custom_stats(run.command.custom_stats, result.task, execution)
+
+    has_gathered_facts = module in GATHERING_MODULES and "ansible_facts" in output_fields.get("payload", {})
+    fields = {
+        "task": execution.task.number,
+        "host": result.host,
+        "status": status,
+        "changed": result.is_changed,
+        "unreachable": is_unreachable or None,
+        "delegated_to": delegates_of_items(execution.items) if execution.items else delegate_of(result.task, status),
+        "started_at": execution.started_at,
+        "at": timestamp(),
+        "facts": has_gathered_facts or None,
+        "item_count": len(execution.items) or None,
+        "items": execution.items or None,
+        "retries": execution.retries or None,
+        **output_fields,
+    }
+    return run.writer.write("result", fields)
+
+
+def hide_custom_stats(custom_stats: CustomStats, task: Any, execution: Execution) -> None:
+    """Notes the keys that a `set_stats` task set under `no_log`, since Ansible later hands their values over in clear.
+
+    If the task has a loop, or its `data` is still a template, the keys are unknown and so all are hidden.
+    """
+    data = task.args.get("data")
+    if execution.items or not isinstance(data, Mapping):
+        custom_stats.is_all_no_log = True
+    else:
+        custom_stats.no_log_keys.update(data)
+
+
+def delegate_of(task: Any, status: Status) -> str | None:
+    """The host that the task was delegated to, if the task ran and Ansible has rendered the host's name."""
+    if status == "skipped" or not task.delegate_to:
+        return None
+    delegate = str(task.delegate_to)
+    is_template = "{{" in delegate
+    return None if is_template else delegate
+
+
+def delegates_of_items(items: list[Json]) -> str | None:
+    """The hosts that a loop's items were delegated to, each named once and in the order of first use."""
+    delegates = [item["delegated_to"] for item in items if item.get("delegated_to")]
+    return ", ".join(dict.fromkeys(delegates)) or None
+
+
+def add_loop_item(run: Run, result: HostResult, status: Status) -> None:
+    """Keeps a loop item's outcome, to be written with the task's final result."""
+    # Ansible reports an unreachable item as failed, and a changed one as ok.
+    if result.data.get("unreachable"):
+        status = "unreachable"
+    elif status == "ok" and result.is_changed:
+        status = "changed"
+
+    output_fields = process_module_output(run, result.task, result.data)
+    item = {"status": status, "changed": result.is_changed, **output_fields}
+
+    is_censored = "censored" in output_fields.get("payload", {})
+    if not is_censored:
+        item["label"] = masked_item_label(run.command, result.data)
+        item["delegated_to"] = delegate_of(result.task, status)
+    execution_of(run, result.host, result.task).items.append(item)
+
+
+def add_retry(run: Run, result: HostResult) -> None:
+    """Keeps a failed attempt of an `until` loop, to be written with the task's final result."""
+    retries = execution_of(run, result.host, result.task).retries
+    failed_at = timestamp()
+    output_fields = process_module_output(run, result.task, result.data)
+    retries.append({"attempt": len(retries) + 1, "at": failed_at, "payload": output_fields.get("payload")})
+
+
+def record_inclusion(run: Run, inclusion: Inclusion) -> None:
+    """Writes an ok result for each host that includes a file, which is how Ansible's recap counts an include."""
+    payload = None
+    items = None
+    if run.command.options.record_payloads and not inclusion.task.no_log:
+        payload = {"include": run.command.masker.masked_json(inclusion.file_name)}
+        items = loop_items_of_inclusion(run, inclusion)
+
+    for host in inclusion.hosts:
+        execution = execution_of(run, host, inclusion.task)
+        fields = {
+            "task": execution.task.number,
+            "host": host,
+            "status": "ok",
+            "changed": False,
+            "started_at": execution.started_at,
+            "at": timestamp(),
+            "payload": payload,
+            "items": items,
+        }
+        run.writer.write("result", fields)
+        # The execution stays, since a loop may include more files. It must not hide the notices of later tasks.
+        execution.is_no_log = False
+
+
+def loop_items_of_inclusion(run: Run, inclusion: Inclusion) -> list[Json] | None:
+    """A list of the one loop item that the file was included for, or None if there is no such item."""
+    if "ansible_loop_var" not in inclusion.variables:
+        return None
+    label = masked_item_label(run.command, inclusion.variables)
+    if label is None:
+        return None
+    return [{"label": label, "status": "ok", "changed": False}]

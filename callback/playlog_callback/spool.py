@@ -1,0 +1,158 @@
+"""The spool is the folder where journals wait. This makes new journals there, and finds those that others left.
+
+`playlog flush` has its own code for the same job. The fixtures in tests/journals hold the two to the same rules.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import enum
+import json
+import os
+import socket
+import uuid
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO, Callable
+
+from .events import MIB, Json
+from .journal import Journal, JournalWriter
+from .options import Options
+
+# These are places among the fields of /proc/PID/stat that follow the command's name.
+STAT_STATE_INDEX = 0
+STAT_START_TIME_INDEX = 19
+ZOMBIE_STATE = "Z"
+
+BACKWARD_READ_BYTES = 65536
+
+
+@dataclass
+class ProcessIdentity:
+    """Names a process so that a later one with the same pid is not taken for it. It is a journal's `owner`."""
+
+    machine: str | None
+    # Containers can share a host name and a spool, but each has its own namespace of pids.
+    namespace: str | None
+    pid: int
+    # This is the start time in clock ticks. It is None if the process has ended, or the system has no /proc.
+    started: str | None
+
+
+class OwnerState(enum.Enum):
+    """What can be known of the process that wrote a journal."""
+
+    ALIVE = enum.auto()
+    DEAD = enum.auto()
+    UNKNOWN = enum.auto()
+
+
+def create_journal(options: Options, is_sending_failing: Callable[[], bool]) -> JournalWriter:
+    """Starts the journal of a new run. Only this user can read it."""
+    spool = options.spool_dir
+    spool.mkdir(mode=0o700, parents=True, exist_ok=True)
+    free_bytes = options.spool_limit_mb * MIB - spool_size(spool)
+
+    path = spool / f"{uuid.uuid4()}.jsonl"
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND, 0o600)
+    return JournalWriter(Journal(path, is_open=True), descriptor, free_bytes, is_sending_failing)
+
+
+def spool_size(spool: Path) -> int:
+    size = 0
+    for path in spool.iterdir():
+        # Another process may have sent and deleted the file since the folder was listed.
+        with contextlib.suppress(OSError):
+            size += path.stat().st_size
+    return size
+
+
+def leftover_journals(spool: Path, url: str) -> Iterator[Journal]:
+    """The journals for the daemon at `url`, except those whose owner is alive and so sends them itself."""
+    for path in sorted(spool.glob("*.jsonl")):
+        try:
+            journal = read_leftover_journal(path, url)
+        except (OSError, ValueError, KeyError, TypeError):
+            # The file is gone, or does not begin as a journal does.
+            continue
+        if journal is not None:
+            yield journal
+
+
+def read_leftover_journal(path: Path, url: str) -> Journal | None:
+    """Returns None if the journal is for a daemon other than `url`, or if its owner is alive."""
+    with path.open("rb") as file:
+        run_start = json.loads(file.readline())
+        if run_start["url"] != url:
+            return None
+
+        owner_state = state_of_owner(run_start["owner"])
+        if owner_state is OwnerState.ALIVE:
+            return None
+
+        is_complete = owner_state is OwnerState.DEAD or has_ended(file)
+        return Journal(path, is_open=False, delete_when_sent=is_complete)
+
+
+def state_of_owner(owner: Json) -> OwnerState:
+    """Compares a journal's `owner` with the process that has its pid at present."""
+    present = identify_process(owner["pid"])
+    is_local = owner.get("machine") == present.machine and owner.get("namespace") == present.namespace
+    if not is_local or not owner["started"]:
+        return OwnerState.UNKNOWN
+    if owner["started"] == present.started:
+        return OwnerState.ALIVE
+    return OwnerState.DEAD
+
+
+def identify_process(pid: int) -> ProcessIdentity:
+    identity = ProcessIdentity(machine=socket.gethostname(), namespace=None, pid=pid, started=None)
+    with contextlib.suppress(OSError):
+        identity.namespace = os.readlink("/proc/self/ns/pid")
+        identity.started = process_start_time(pid)
+    return identity
+
+
+def process_start_time(pid: int) -> str | None:
+    """Returns None for a process that has ended but has not been reaped, and raises OSError for one that is gone."""
+    stat = Path(f"/proc/{pid}/stat").read_text()
+    # The command's name is in parentheses, and may itself hold spaces and parentheses.
+    stat_fields = stat.rpartition(")")[2].split()
+    if stat_fields[STAT_STATE_INDEX] == ZOMBIE_STATE:
+        return None
+    return stat_fields[STAT_START_TIME_INDEX]
+
+
+def has_ended(journal_file: BinaryIO) -> bool:
+    """Whether the journal's last complete line is a JSON object whose top-level `type` is `run_end`."""
+    try:
+        event = json.loads(last_complete_line(journal_file))
+    except (ValueError, RecursionError):
+        return False
+    return isinstance(event, dict) and event.get("type") == "run_end"
+
+
+def last_complete_line(file: BinaryIO) -> bytes:
+    """The last line that has its newline, or b"" if there is none."""
+    size = file.seek(0, os.SEEK_END)
+    end = start_of_line(file, size)
+    if end == 0:
+        return b""
+
+    start = start_of_line(file, end - 1)
+    file.seek(start)
+    return file.read(end - start)
+
+
+def start_of_line(file: BinaryIO, offset: int) -> int:
+    """The offset just after the last newline before `offset`, or 0. It reads backward, since a journal can be large."""
+    block_end = offset
+    while block_end > 0:
+        block_start = max(0, block_end - BACKWARD_READ_BYTES)
+        file.seek(block_start)
+        newline_index = file.read(block_end - block_start).rfind(b"\n")
+        if newline_index >= 0:
+            return block_start + newline_index + 1
+        block_end = block_start
+    return 0

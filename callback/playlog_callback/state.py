@@ -1,0 +1,118 @@
+"""What the callback remembers between hooks. The `record_` functions of the later modules read and change it.
+
+A `Command` is one `ansible-playbook` or `ansible` process, and it has a `Run` for each of its playbooks.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from .ansible_api import AnsibleOutput
+from .events import Json, Status
+from .journal import JournalWriter
+from .masking import Masker
+from .options import Options
+from .secrets import SecretFinder
+from .sender import Sender
+
+
+@dataclass
+class Play:
+    """The play in progress. Each `serial` batch is recorded as a play of its own."""
+
+    uuid: str | None = None
+    number: int = 0
+    batch: int = 0
+    # Under the `free` and `host_pinned` strategies, each host goes through the tasks at its own pace.
+    is_free: bool = False
+
+
+@dataclass
+class RecordedTask:
+    """A `task_start` event that has been written, and the hosts that have started the task since."""
+
+    number: int
+    fields: Json
+    hosts: set[str] = field(default_factory=set)
+
+
+@dataclass
+class Execution:
+    """One host's execution of a task. It gathers loop items and retries until the final result comes."""
+
+    task: RecordedTask
+    is_no_log: bool
+    started_at: str | None = None
+    items: list[Json] = field(default_factory=list)
+    retries: list[Json] = field(default_factory=list)
+
+
+@dataclass
+class TaskIndex:
+    """The tasks of the play in progress. Ansible's uuid is not enough for a key, since one task can run many times."""
+
+    # A templated name can differ between hosts, and each name is recorded as a task of its own.
+    by_uuid_and_name: dict[tuple[str, str], RecordedTask] = field(default_factory=dict)
+    latest_by_uuid: dict[str, RecordedTask] = field(default_factory=dict)
+    executions_by_host_and_uuid: dict[tuple[str, str], Execution] = field(default_factory=dict)
+
+
+@dataclass
+class NoticeHistory:
+    """The warnings, deprecations and errors that have been dealt with."""
+
+    seen_messages: set[str] = field(default_factory=set)
+    recorded_keys: set[str] = field(default_factory=set)
+    # This is set when a task under `no_log` gives a result, and cleared when Ansible's messages are next read.
+    follows_no_log: bool = False
+    # If the run is aborted before another task starts, this is given as the reason.
+    latest_error: str | None = None
+
+
+@dataclass
+class CustomStats:
+    """The values that tasks gave to `set_stats`, which become `record` events."""
+
+    recorded_by_host_and_key: dict[tuple[str, str], Any] = field(default_factory=dict)
+    no_log_keys: set[str] = field(default_factory=set)
+    # This is set when a task under `no_log` has set keys that cannot be told from its arguments.
+    is_all_no_log: bool = False
+
+
+@dataclass
+class Failure:
+    """A result that was recorded as failed or rescued, which the recap may yet correct."""
+
+    result_number: int
+    status: Status
+    is_include: bool
+
+
+@dataclass
+class Command:
+    """What lasts from one playbook to the next, as Ansible's own messages, recap and custom stats do."""
+
+    options: Options
+    output: AnsibleOutput
+    masker: Masker
+    secrets: SecretFinder
+    sender: Sender
+    tasks: TaskIndex = field(default_factory=TaskIndex)
+    notices: NoticeHistory = field(default_factory=NoticeHistory)
+    custom_stats: CustomStats = field(default_factory=CustomStats)
+    # This has each host's counters at the end of the previous playbook.
+    previous_recap: dict[str, dict[str, int]] = field(default_factory=dict)
+
+
+@dataclass
+class Run:
+    """The recording of one playbook."""
+
+    command: Command
+    writer: JournalWriter
+    # An ad-hoc command has no playbook.
+    playbook_path: str | None
+    play: Play = field(default_factory=Play)
+    seen_source_paths: set[str] = field(default_factory=set)
+    failures_by_host: dict[str, list[Failure]] = field(default_factory=dict)

@@ -1,0 +1,126 @@
+"""Records the start of tasks and their source files, and follows each host's execution of a task."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from .ansible_api import action_of, displayed_name_of, role_name_of, uuid_of
+from .events import Json, timestamp
+from .notices import record_printed_notices
+from .sources import recordable_source
+from .state import Execution, RecordedTask, Run
+
+
+@dataclass
+class TaskLocation:
+    """Where a task is written. A task that Ansible made up, such as an ad-hoc one, has neither part."""
+
+    path: str | None
+    line: int | None
+
+
+def record_task_start(run: Run, task: Any, *, is_handler: bool = False) -> None:
+    """Records that Ansible has announced a task, unless it is only announcing it again for another host."""
+    record_printed_notices(run)
+    run.command.notices.latest_error = None
+
+    tasks = run.command.tasks
+    task_uuid = uuid_of(task)
+    name = displayed_name_of(task)
+    recorded = tasks.by_uuid_and_name.get((task_uuid, name))
+    if recorded is not None and is_same_occurrence(run, recorded):
+        tasks.latest_by_uuid[task_uuid] = recorded
+        return
+
+    for folder in task.get_search_path():
+        run.command.secrets.learn_folder(folder)
+
+    location = location_of(task)
+    if location.path:
+        record_source_file(run, location.path, no_log_task_line=location.line if task.no_log else None)
+
+    fields = {
+        "play": run.play.number,
+        "name": name,
+        "action": action_of(task),
+        "role": role_name_of(task),
+        "tags": sorted({str(tag) for tag in task.tags}),
+        "path": location.path,
+        "line": location.line,
+        "handler": is_handler,
+        "check_mode": task.check_mode if isinstance(task.check_mode, bool) else None,
+    }
+    write_task_start(run, task_uuid, fields)
+
+
+def is_same_occurrence(run: Run, recorded: RecordedTask) -> bool:
+    """Whether a task that is announced again is still the one that was recorded, and not a later run of it.
+
+    Under the free strategies Ansible announces every task for each host, with other tasks in between. Under the others
+    it does so only for a meta task, and with none in between.
+    """
+    is_latest_task = recorded.number == run.writer.count_by_type.get("task_start")
+    return run.play.is_free or is_latest_task
+
+
+def location_of(task: Any) -> TaskLocation:
+    """Splits the "path:line" that Ansible gives."""
+    path, _, line = (task.get_path() or "").rpartition(":")
+    if not path:
+        return TaskLocation(path=None, line=None)
+    return TaskLocation(path=path, line=int(line) if line.isdigit() else None)
+
+
+def write_task_start(run: Run, task_uuid: str, fields: Json) -> RecordedTask:
+    """Writes a `task_start` event, to which the hosts that start this task from here on will belong."""
+    number = run.writer.write("task_start", {"at": timestamp(), **fields})
+    recorded = RecordedTask(number, fields)
+    run.command.tasks.by_uuid_and_name[task_uuid, fields["name"]] = recorded
+    run.command.tasks.latest_by_uuid[task_uuid] = recorded
+    return recorded
+
+
+def record_source_file(run: Run, path: str, no_log_task_line: int | None = None) -> None:
+    """Records a playbook or a task file, once in a run. `no_log_task_line` is as for `recordable_source`."""
+    if path in run.seen_source_paths or not run.command.options.record_files:
+        return
+    run.seen_source_paths.add(path)
+
+    source = recordable_source(path, no_log_task_line)
+    if source is not None:
+        run.writer.write("file", {"path": path, "content": run.command.masker.mask(source)})
+
+
+def start_execution(run: Run, host: str, task: Any) -> None:
+    """Notes that a host has started a task, and when. No result says when it started."""
+    run.command.secrets.learn_loaded_files()
+
+    # An earlier execution is still there if it had no final result of its own, as with an include.
+    task_uuid = uuid_of(task)
+    run.command.tasks.executions_by_host_and_uuid.pop((host, task_uuid), None)
+
+    execution = execution_of(run, host, task)
+    if host in execution.task.hosts:
+        # The host is running the task a second time, as a handler can, so that is recorded as a new task.
+        execution.task = write_task_start(run, task_uuid, execution.task.fields)
+    execution.task.hosts.add(host)
+    execution.started_at = timestamp()
+
+
+def execution_of(run: Run, host: str, task: Any) -> Execution:
+    """The host's execution of the task. If Ansible has announced neither, they are started here."""
+    tasks = run.command.tasks
+    task_uuid = uuid_of(task)
+    if task_uuid not in tasks.latest_by_uuid:
+        record_task_start(run, task)
+
+    execution = tasks.executions_by_host_and_uuid.get((host, task_uuid))
+    if execution is None:
+        execution = Execution(tasks.latest_by_uuid[task_uuid], is_no_log=bool(task.no_log))
+        tasks.executions_by_host_and_uuid[host, task_uuid] = execution
+    return execution
+
+
+def end_execution(run: Run, host: str, task: Any) -> None:
+    del run.command.tasks.executions_by_host_and_uuid[host, uuid_of(task)]
