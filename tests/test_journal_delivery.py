@@ -1,0 +1,140 @@
+"""The callback and `playlog flush` deliver a waiting journal by the same rules, which tests/journals holds."""
+
+import dataclasses
+import http.server
+import json
+import os
+import string
+import threading
+import tomllib
+import uuid
+
+import pytest
+
+from playlog_callback.options import read_options
+from playlog_callback.sender import Sender
+from playlog_callback.spool import identify_process
+from support import ROOT
+
+JOURNALS = ROOT / "tests/journals"
+CASES = tomllib.loads((JOURNALS / "cases.toml").read_text())
+# Two lines with this text fill a batch.
+LONG_TEXT = "x" * 300_000
+
+
+def owner_in_state(state):
+    this_process = dataclasses.asdict(identify_process(os.getpid()))
+    differences = {
+        "alive": {},
+        # An earlier process had the same pid.
+        "dead": {"started": "1"},
+        "unknown": {"machine": "elsewhere"},
+    }
+    return this_process | differences[state]
+
+
+def journal_text(case, run, url):
+    template = string.Template((JOURNALS / case["journal"]).read_text())
+    owner = json.dumps(owner_in_state(case["owner"]))
+    return template.substitute(uuid=run, url=url, owner=owner, long_text=LONG_TEXT)
+
+
+def prepare_daemon(daemon, case, run, journal_lines):
+    """Gives the daemon the history with this run that the case asks for."""
+    if "stored" in case:
+        reply = daemon.request("POST", f"/runs/{run}/events", "".join(journal_lines[: case["stored"]]))
+        assert reply.json == {"acked": case["stored"]}
+    if case.get("deleted"):
+        assert daemon.request("DELETE", f"/runs/{run}").status == 204
+
+
+def read_chunked(stream):
+    body = b""
+    while True:
+        size = int(stream.readline(), 16)
+        body += stream.read(size)
+        stream.readline()
+        if size == 0:
+            return body
+
+
+class ProxyHandler(http.server.BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def do_POST(self):
+        if self.headers["Transfer-Encoding"] == "chunked":
+            body = read_chunked(self.rfile)
+        else:
+            body = self.rfile.read(int(self.headers["Content-Length"]))
+        self.server.bodies.append(body.decode())
+
+        if self.server.refusal_status:
+            self.send_error(self.server.refusal_status)
+            return
+        reply = self.server.playlog.request("POST", self.path, body, root="")
+        self.send_response(reply.status)
+        self.send_header("Content-Length", len(reply.body))
+        self.end_headers()
+        self.wfile.write(reply.body)
+
+
+class RecordingProxy(http.server.ThreadingHTTPServer):
+    """Keeps the body of each request. It forwards the request to the daemon, unless it has a `refusal_status`."""
+
+    def __init__(self, daemon, refusal_status):
+        super().__init__(("127.0.0.1", 0), ProxyHandler)
+        self.playlog = daemon
+        self.refusal_status = refusal_status
+        self.bodies = []
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        threading.Thread(target=self.serve_forever, kwargs={"poll_interval": 0.01}, daemon=True).start()
+
+    def __exit__(self, *exception):
+        self.shutdown()
+        self.server_close()
+
+
+def send_with_callback(spool, url):
+    """Does what the callback's thread does once the daemon has answered it. Returns whether nothing failed."""
+    sender = Sender(read_options({"url": url, "spool_dir": spool}.get))
+    sender.has_reached_daemon = True
+    try:
+        sender.send_one_leftover_journal()
+    except OSError:
+        return False
+    return True
+
+
+def outcome_of(journal):
+    outcomes = {(): "deleted", (journal.name,): "kept", (f"{journal.stem}.refused",): "set aside"}
+    files_in_spool = tuple(os.listdir(journal.parent))
+    return outcomes[files_in_spool]
+
+
+@pytest.mark.parametrize("sender", ["callback", "flush"])
+@pytest.mark.parametrize("name", CASES)
+def test_a_waiting_journal_is_sent_and_then_kept_deleted_or_set_aside(machine, daemon, name, sender):
+    case = CASES[name]
+    expected = case.get(sender, case)
+    run = uuid.uuid4()
+
+    with RecordingProxy(daemon, case.get("proxy_status")) as proxy:
+        text = journal_text(case, run, proxy.url)
+        journal_lines = text.splitlines(keepends=True)
+        prepare_daemon(daemon, case, run, journal_lines)
+        journal = machine.write(f"waiting/{run}.jsonl", text)
+
+        is_blocked = "proxy_status" in case
+        if sender == "callback":
+            assert send_with_callback(journal.parent, proxy.url) != is_blocked
+        else:
+            is_failure = is_blocked or expected["outcome"] == "set aside"
+            machine.run("flush", "--spool-dir", journal.parent, status=1 if is_failure else 0)
+
+    expected_bodies = ["".join(journal_lines[first - 1 : last]) for first, last in expected["sent"]]
+    assert proxy.bodies == expected_bodies
+    assert outcome_of(journal) == expected["outcome"]
+
+
+def test_each_journal_has_a_case():
+    assert {path.name for path in JOURNALS.glob("*.jsonl")} == {case["journal"] for case in CASES.values()}
