@@ -233,19 +233,18 @@ def format_minute(epoch_minute: int) -> str:
     return time.strftime("%Y-%m-%dT%H:%M", time.gmtime(epoch_minute * 60))
 
 
-def encode_event(event: Json) -> bytes:
-    """Encodes the event as a line. While that is over MAX_EVENT_BYTES, the event is cut further, in place."""
-    line = json_line(event)
-    for length in CUT_LENGTHS:
-        if len(line) <= MAX_EVENT_BYTES:
-            break
-        cut_event(event, length)
-        line = json_line(event)
-    return line
-
-
 def json_line(event: Json) -> bytes:
     return EVENT_ENCODER.encode(event).encode(errors="replace") + b"\n"
+
+
+def cut_to_fit(event: Json) -> bytes:
+    """Cuts an event that is too large, in place and no further than it must, and returns its line."""
+    for length in CUT_LENGTHS:
+        cut_event(event, length)
+        line = json_line(event)
+        if len(line) <= MAX_EVENT_BYTES:
+            break
+    return line
 
 
 def cut_event(event: Json, length: int) -> None:
@@ -635,15 +634,12 @@ class SecretFinder:
 
     def learn_task_files(self, task: Any) -> None:
         """Learns the files that the task's arguments name: those of `include_vars`, or any other module's `src`."""
-        if module_of(task) != "include_vars":
+        if module_of(task) == "include_vars":
+            for path in include_vars_paths(task):
+                self.learn_variable_file(path)
+        elif "src" in task.args:
             for path in paths_named_by(task, "src"):
                 self.learn_other_file(path)
-            return
-
-        for argument in ("file", "dir", "_raw_params"):
-            for path in paths_named_by(task, argument):
-                for file in files_at(path):
-                    self.learn_variable_file(file)
 
     def learn_folder(self, folder: str) -> None:
         """Searches the places where lookups and modules find files, since no callback sees them decrypt one."""
@@ -745,11 +741,14 @@ def paths_named_by(task: Any, argument: str) -> list[Path]:
     return paths
 
 
-def files_at(path: Path) -> list[Path]:
-    """Everything under the path if it is a folder, and otherwise the path itself."""
-    if os.path.isdir(path):
-        return list(path.rglob("*"))
-    return [path]
+def include_vars_paths(task: Any) -> Iterator[Path]:
+    """The files that an `include_vars` task may read. A folder stands for everything under it."""
+    for argument in ("file", "dir", "_raw_params"):
+        for path in paths_named_by(task, argument):
+            if os.path.isdir(path):
+                yield from path.rglob("*")
+            else:
+                yield path
 
 
 def is_searchable(path: str | Path) -> bool:
@@ -940,21 +939,17 @@ class JournalWriter:
     def write(self, event_type: str, fields: Json) -> int:
         """Appends an event, without the fields that are None.
 
-        Returns its number among the events of its type, which is how later events refer to it.
+        Returns its number among the events of its type, which is how later events refer to it. Raises OSError if the
+        disk or the spool is full.
         """
         event = {"seq": self.last_seq + 1, "type": event_type}
         for name, value in fields.items():
             if value is not None:
                 event[name] = value
-        self.append_line(encode_event(event))
+        line = json_line(event)
+        if len(line) > MAX_EVENT_BYTES:
+            line = cut_to_fit(event)
 
-        self.last_seq += 1
-        number = self.count_by_type.get(event_type, 0) + 1
-        self.count_by_type[event_type] = number
-        return number
-
-    def append_line(self, line: bytes) -> None:
-        """Raises OSError if the disk or the spool is full."""
         self.written_bytes += len(line)
         unsent_bytes = self.written_bytes - self.journal.skipped_bytes
         if unsent_bytes > self.max_unsent_bytes and self.is_sending_failing():
@@ -963,6 +958,11 @@ class JournalWriter:
         while line:
             written = os.write(self.descriptor, line)
             line = line[written:]
+
+        self.last_seq += 1
+        number = self.count_by_type.get(event_type, 0) + 1
+        self.count_by_type[event_type] = number
+        return number
 
     def close(self) -> None:
         self.journal.is_open = False
@@ -1765,10 +1765,6 @@ def execution_of(run: Run, host: str, task: Any) -> Execution:
     return execution
 
 
-def end_execution(run: Run, host: str, task: Any) -> None:
-    del run.command.tasks.executions_by_host_and_uuid[host, uuid_of(task)]
-
-
 # ==== plays.py ====
 # Records the start of a play, and the name and labels that its variables give to the run.
 
@@ -1886,7 +1882,7 @@ def process_module_output(run: Run, task: Any, data: Json) -> Json:
 
     payload = build_payload(command, task, data)
     fields: Json = {"payload": payload}
-    if shows_diff(task, payload):
+    if payload.get("diff") and payload.get("changed") and is_diff_mode(task):
         # A module may return a diff of any shape, which Ansible may fail to format.
         with contextlib.suppress(Exception):
             diff = command.output.format_diff(payload["diff"])
@@ -1911,10 +1907,8 @@ def build_payload(command: Command, task: Any, data: Json) -> Json:
     return payload
 
 
-def shows_diff(task: Any, payload: Json) -> bool:
-    """Whether Ansible prints a diff for this result: it has one, it changed something, and diffs were asked for."""
-    if not payload.get("diff") or not payload.get("changed"):
-        return False
+def is_diff_mode(task: Any) -> bool:
+    """Whether the task or the command line asks for diffs. A module may return one even if neither does."""
     return bool(task.diff or command_arguments().get("diff"))
 
 
@@ -1968,7 +1962,7 @@ def record_unreachable(run: Run, result: HostResult) -> None:
 def record_result(run: Run, result: HostResult, status: Status, *, is_unreachable: bool = False) -> int:
     """Writes the `result` event that ends a host's execution of a task, and returns the result's number."""
     execution = execution_of(run, result.host, result.task)
-    end_execution(run, result.host, result.task)
+    del run.command.tasks.executions_by_host_and_uuid[result.host, uuid_of(result.task)]
 
     data = result.data
     if execution.items:

@@ -5,4 +5,7 @@ these modules, so run that script after each edit. All of the modules share one 
 must be unique, and a sibling is imported only as `from .module import name`.
 
 The code runs on Python 3.8 and later, with nothing but the standard library and Ansible.
+
+Ansible forks a worker for each result, and after a fork the first call of any function costs a page fault or two. So
+the path from a hook to the journal tests for rare cases before it calls the functions that handle them.
 """

@@ -40,19 +40,18 @@ def format_minute(epoch_minute: int) -> str:
     return time.strftime("%Y-%m-%dT%H:%M", time.gmtime(epoch_minute * 60))
 
 
-def encode_event(event: Json) -> bytes:
-    """Encodes the event as a line. While that is over MAX_EVENT_BYTES, the event is cut further, in place."""
-    line = json_line(event)
-    for length in CUT_LENGTHS:
-        if len(line) <= MAX_EVENT_BYTES:
-            break
-        cut_event(event, length)
-        line = json_line(event)
-    return line
-
-
 def json_line(event: Json) -> bytes:
     return EVENT_ENCODER.encode(event).encode(errors="replace") + b"\n"
+
+
+def cut_to_fit(event: Json) -> bytes:
+    """Cuts an event that is too large, in place and no further than it must, and returns its line."""
+    for length in CUT_LENGTHS:
+        cut_event(event, length)
+        line = json_line(event)
+        if len(line) <= MAX_EVENT_BYTES:
+            break
+    return line
 
 
 def cut_event(event: Json, length: int) -> None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Callable
 
-from .events import MIB, Json, encode_event
+from .events import MAX_EVENT_BYTES, MIB, Json, cut_to_fit, json_line
 
 # A batch ends with the line that takes it past this size, which is under what proxies accept by default.
 BATCH_BYTES = MIB // 2
@@ -73,21 +73,17 @@ class JournalWriter:
     def write(self, event_type: str, fields: Json) -> int:
         """Appends an event, without the fields that are None.
 
-        Returns its number among the events of its type, which is how later events refer to it.
+        Returns its number among the events of its type, which is how later events refer to it. Raises OSError if the
+        disk or the spool is full.
         """
         event = {"seq": self.last_seq + 1, "type": event_type}
         for name, value in fields.items():
             if value is not None:
                 event[name] = value
-        self.append_line(encode_event(event))
+        line = json_line(event)
+        if len(line) > MAX_EVENT_BYTES:
+            line = cut_to_fit(event)
 
-        self.last_seq += 1
-        number = self.count_by_type.get(event_type, 0) + 1
-        self.count_by_type[event_type] = number
-        return number
-
-    def append_line(self, line: bytes) -> None:
-        """Raises OSError if the disk or the spool is full."""
         self.written_bytes += len(line)
         unsent_bytes = self.written_bytes - self.journal.skipped_bytes
         if unsent_bytes > self.max_unsent_bytes and self.is_sending_failing():
@@ -96,6 +92,11 @@ class JournalWriter:
         while line:
             written = os.write(self.descriptor, line)
             line = line[written:]
+
+        self.last_seq += 1
+        number = self.count_by_type.get(event_type, 0) + 1
+        self.count_by_type[event_type] = number
+        return number
 
     def close(self) -> None:
         self.journal.is_open = False

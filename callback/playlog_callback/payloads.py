@@ -43,7 +43,7 @@ def process_module_output(run: Run, task: Any, data: Json) -> Json:
 
     payload = build_payload(command, task, data)
     fields: Json = {"payload": payload}
-    if shows_diff(task, payload):
+    if payload.get("diff") and payload.get("changed") and is_diff_mode(task):
         # A module may return a diff of any shape, which Ansible may fail to format.
         with contextlib.suppress(Exception):
             diff = command.output.format_diff(payload["diff"])
@@ -68,10 +68,8 @@ def build_payload(command: Command, task: Any, data: Json) -> Json:
     return payload
 
 
-def shows_diff(task: Any, payload: Json) -> bool:
-    """Whether Ansible prints a diff for this result: it has one, it changed something, and diffs were asked for."""
-    if not payload.get("diff") or not payload.get("changed"):
-        return False
+def is_diff_mode(task: Any) -> bool:
+    """Whether the task or the command line asks for diffs. A module may return one even if neither does."""
     return bool(task.diff or command_arguments().get("diff"))
 
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from .ansible_api import HostResult, Inclusion, has_rescue, module_of
+from .ansible_api import HostResult, Inclusion, has_rescue, module_of, uuid_of
 from .events import Json, Status, timestamp
 from .payloads import masked_item_label, process_module_output
 from .state import CustomStats, Execution, Failure, Run
-from .tasks import end_execution, execution_of
+from .tasks import execution_of
 
 INCLUDE_MODULES = ("include", "include_tasks", "include_role")
 GATHERING_MODULES = ("setup", "gather_facts")
@@ -48,7 +48,7 @@ def record_unreachable(run: Run, result: HostResult) -> None:
 def record_result(run: Run, result: HostResult, status: Status, *, is_unreachable: bool = False) -> int:
     """Writes the `result` event that ends a host's execution of a task, and returns the result's number."""
     execution = execution_of(run, result.host, result.task)
-    end_execution(run, result.host, result.task)
+    del run.command.tasks.executions_by_host_and_uuid[result.host, uuid_of(result.task)]
 
     data = result.data
     if execution.items:

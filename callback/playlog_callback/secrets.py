@@ -79,15 +79,12 @@ class SecretFinder:
 
     def learn_task_files(self, task: Any) -> None:
         """Learns the files that the task's arguments name: those of `include_vars`, or any other module's `src`."""
-        if module_of(task) != "include_vars":
+        if module_of(task) == "include_vars":
+            for path in include_vars_paths(task):
+                self.learn_variable_file(path)
+        elif "src" in task.args:
             for path in paths_named_by(task, "src"):
                 self.learn_other_file(path)
-            return
-
-        for argument in ("file", "dir", "_raw_params"):
-            for path in paths_named_by(task, argument):
-                for file in files_at(path):
-                    self.learn_variable_file(file)
 
     def learn_folder(self, folder: str) -> None:
         """Searches the places where lookups and modules find files, since no callback sees them decrypt one."""
@@ -189,11 +186,14 @@ def paths_named_by(task: Any, argument: str) -> list[Path]:
     return paths
 
 
-def files_at(path: Path) -> list[Path]:
-    """Everything under the path if it is a folder, and otherwise the path itself."""
-    if os.path.isdir(path):
-        return list(path.rglob("*"))
-    return [path]
+def include_vars_paths(task: Any) -> Iterator[Path]:
+    """The files that an `include_vars` task may read. A folder stands for everything under it."""
+    for argument in ("file", "dir", "_raw_params"):
+        for path in paths_named_by(task, argument):
+            if os.path.isdir(path):
+                yield from path.rglob("*")
+            else:
+                yield path
 
 
 def is_searchable(path: str | Path) -> bool:

@@ -120,7 +120,3 @@ def execution_of(run: Run, host: str, task: Any) -> Execution:
         execution = Execution(tasks.latest_by_uuid[task_uuid], is_no_log=bool(task.no_log))
         tasks.executions_by_host_and_uuid[host, task_uuid] = execution
     return execution
-
-
-def end_execution(run: Run, host: str, task: Any) -> None:
-    del run.command.tasks.executions_by_host_and_uuid[host, uuid_of(task)]

@@ -3,7 +3,15 @@
 import json
 import time
 
-from playlog_callback.events import MAX_EVENT_BYTES, MIB, encode_event, keep_failures_first, shortened, timestamp
+from playlog_callback.events import (
+    MAX_EVENT_BYTES,
+    MIB,
+    cut_to_fit,
+    json_line,
+    keep_failures_first,
+    shortened,
+    timestamp,
+)
 
 
 def test_a_timestamp_is_utc_to_the_millisecond(monkeypatch):
@@ -12,11 +20,11 @@ def test_a_timestamp_is_utc_to_the_millisecond(monkeypatch):
 
 
 def test_an_event_is_compact_utf8_even_with_a_lone_surrogate():
-    assert encode_event({"name": "größe\n\udcff"}) == '{"name":"größe\\n?"}\n'.encode()
+    assert json_line({"name": "größe\n\udcff"}) == '{"name":"größe\\n?"}\n'.encode()
 
 
 def test_a_large_event_is_cut_no_further_than_it_must_be():
-    line = encode_event({"host": "web1", "payload": {"stdout": "x" * MAX_EVENT_BYTES, "rc": 0}})
+    line = cut_to_fit({"host": "web1", "payload": {"stdout": "x" * MAX_EVENT_BYTES, "rc": 0}})
     event = json.loads(line)
     assert event["cut"] is True
     assert event["host"] == "web1"
@@ -25,7 +33,7 @@ def test_a_large_event_is_cut_no_further_than_it_must_be():
 
 def test_the_payloads_of_loop_items_are_cut_too():
     items = [{"status": "ok", "payload": {"stdout": "x" * MIB}} for _ in range(10)]
-    line = encode_event({"items": items})
+    line = cut_to_fit({"items": items})
     assert len(line) <= MAX_EVENT_BYTES
     assert len(json.loads(line)["items"]) == 10
 

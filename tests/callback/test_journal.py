@@ -2,6 +2,7 @@
 
 import pytest
 
+from playlog_callback.events import MAX_EVENT_BYTES
 from playlog_callback.journal import BATCH_BYTES, Journal
 
 
@@ -14,6 +15,12 @@ def test_events_are_numbered_in_all_and_within_their_type(run):
 def test_only_the_fields_that_are_none_are_left_out(run):
     run.writer.write("result", {"diff": None, "changed": False})
     assert run.writer.journal.next_batch() == [b'{"seq":1,"type":"result","changed":false}\n']
+
+
+def test_only_an_event_that_is_too_large_is_cut(run, recorded):
+    run.writer.write("result", {"payload": "x" * (MAX_EVENT_BYTES // 2)})
+    run.writer.write("result", {"payload": "x" * MAX_EVENT_BYTES})
+    assert [result.get("cut") for result in recorded("result")] == [None, True]
 
 
 def test_the_spools_limit_applies_only_while_sending_fails(run):
