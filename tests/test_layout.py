@@ -1,8 +1,12 @@
 """The tree keeps the shape that docs/architecture.md gives it."""
 
 import re
+from pathlib import PurePath
+
+import pytest
 
 from support import ROOT
+from support.rust_imports import Crate
 
 SOURCES = {path.relative_to(ROOT / "src"): path.read_text() for path in (ROOT / "src").rglob("*.rs")}
 
@@ -18,6 +22,26 @@ def test_each_place_uses_only_what_its_row_allows_and_that_stands_above_it():
             used = set(re.findall(r"\bcrate::(\w+|\{)", source))
             assert used <= allowed[path.parts[0].removesuffix(".rs")], path
             assert "super::" * len(path.parts[: -1 if path.name == "mod.rs" else None]) not in source, path
+
+
+def test_no_files_use_each_other_in_a_circle_except_through_a_parent():
+    assert Crate(SOURCES).circle() == []
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "parent", "is_circle"),
+    [
+        ("use super::b::B;", "use super::a::A;", "", True),
+        ("use crate::top::{Own, b::{self, B}};", "fn f() { super::a::g() }", "", True),
+        ("use super::B;", "use super::a::A;", "pub use b::{Other as B};", True),
+        ("use super::b::B;", "use super::Own;", "use a::A;", False),
+        ("use super::b::B;", "// use super::a::A;", "", False),
+    ],
+)
+def test_the_search_for_circles_finds_them_however_they_are_written(first, second, parent, is_circle):
+    files = {"lib.rs": "", "top/mod.rs": parent, "top/a.rs": first, "top/b.rs": second}
+    circle = Crate({PurePath(name): source for name, source in files.items()}).circle()
+    assert set(circle) == ({"top::a", "top::b"} if is_circle else set())
 
 
 def test_only_db_names_a_driver():

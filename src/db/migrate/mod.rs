@@ -47,12 +47,13 @@ pub struct DataStep {
     pub advance: fn(db: &mut dyn Driver, position: i64) -> Result<Option<i64>>,
 }
 
-/// How far a data step has come. Its last report has `position` equal to `last_position`.
+/// How far a data step has come.
 #[derive(Clone, Copy)]
 pub struct MigrationProgress {
     pub description: &'static str,
     pub position: i64,
     pub last_position: i64,
+    pub is_finished: bool,
 }
 
 /// What to do with a database that needs an upgrade while an older daemon is using it.
@@ -232,6 +233,7 @@ impl Migrator {
             description: step.description,
             position: reached.unwrap_or(last_position),
             last_position,
+            is_finished: reached.is_none(),
         })
     }
 

@@ -76,6 +76,7 @@ impl Fixture {
         let positions = self.reported_positions.clone();
         let on_progress = move |progress: MigrationProgress| {
             assert_eq!(progress.last_position, 4);
+            assert!(!progress.is_finished || progress.position == 4);
             positions.lock().unwrap().push(progress.position);
         };
         let migrator = Migrator {
