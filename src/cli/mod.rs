@@ -23,8 +23,8 @@ use clap_complete::Shell;
 
 use crate::client::ClientError;
 use commands::{
-    backup, copy, delete, diff, doctor, export, flush, host, import, insights, lists, manuals, prune, redact, search,
-    serve, setup, show, tail, token,
+    backup, copy, delete, diff, doctor, export, flush, host, import, insights, lists, manuals, migrate, prune, redact,
+    search, serve, setup, show, tail, token,
 };
 use terminal::print_message;
 use usage::UsageError;
@@ -84,6 +84,8 @@ enum Command {
     Redact(redact::Redact),
     /// Copy an SQLite database safely while it is in use
     Backup(backup::Backup),
+    /// Bring a database up to this release's schema
+    Migrate(migrate::Migrate),
     /// Delete a run for good
     Delete(delete::Delete),
     /// Copy or merge a whole history into another database
@@ -127,6 +129,7 @@ fn execute(command: Command) -> Result<ExitCode> {
         Command::Prune(command) => command.run()?,
         Command::Redact(command) => command.run()?,
         Command::Backup(command) => command.run()?,
+        Command::Migrate(command) => command.run()?,
         Command::Delete(command) => command.run()?,
         Command::Copy(command) => command.run()?,
         Command::Completions { shell } => manuals::print_completions(Cli::command(), shell)?,

@@ -9,10 +9,11 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 
 use super::config::Config;
+use super::terminal::progress::migration_reporter;
 use super::usage::UsageError;
 use crate::client::{Client, Credentials};
 use crate::controller::environment::{path_variable, variable};
-use crate::store::{Location, Store};
+use crate::store::{Location, Store, WhenInUse};
 
 #[derive(Args)]
 pub struct DatabaseFlag {
@@ -123,9 +124,9 @@ pub fn open_existing(location: Location) -> Result<Store> {
     open_or_create(location)
 }
 
-/// Opens a database, and creates or migrates its tables.
+/// Opens a database, and creates or migrates its tables, unless that would lock an older daemon out.
 pub fn open_or_create(location: Location) -> Result<Store> {
-    let store = Store::new(location);
+    let store = Store::migrating(location, WhenInUse::Refuse, migration_reporter());
     // A store connects on first use. Taking a reader reports a failure before the command has done anything.
     store
         .reader()

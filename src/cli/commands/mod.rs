@@ -14,6 +14,7 @@ pub mod import;
 pub mod insights;
 pub mod lists;
 pub mod manuals;
+pub mod migrate;
 pub mod prune;
 pub mod redact;
 pub mod search;
