@@ -13,7 +13,9 @@ use clap::Args;
 use clap::builder::BoolishValueParser;
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
-use tracing_subscriber::EnvFilter;
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 use crate::cli::config::Config;
 use crate::cli::retention::RetentionFlags;
@@ -22,6 +24,7 @@ use crate::cli::terminal::print_message;
 use crate::cli::usage::UsageError;
 use crate::client::{Client, base_url};
 use crate::controller::callback_options::{CallbackOptions, DEFAULT_URL};
+use crate::controller::environment::variable;
 use crate::controller::spool;
 use crate::server::{AnonymousAccess, Daemon};
 use crate::store::Store;
@@ -237,13 +240,13 @@ impl Serve {
 }
 
 fn start_logging() {
-    let filter = EnvFilter::try_from_env("PLAYLOG_LOG").unwrap_or_else(|_| EnvFilter::new("playlog=info"));
-    tracing_subscriber::fmt()
+    let chosen_levels = variable("PLAYLOG_LOG").and_then(|text| text.parse().ok());
+    let levels = chosen_levels.unwrap_or_else(|| Targets::new().with_target("playlog", Level::INFO));
+    let to_stderr = tracing_subscriber::fmt::layer()
         .with_ansi(std::io::stderr().is_terminal())
         .log_internal_errors(false)
-        .with_env_filter(filter)
-        .with_writer(std::io::stderr)
-        .init();
+        .with_writer(std::io::stderr);
+    tracing_subscriber::registry().with(levels).with(to_stderr).init();
 }
 
 /// Refuses to start if the database cannot be used, or if the daemon would let nobody in. A database that is only down
