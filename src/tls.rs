@@ -85,18 +85,3 @@ fn verifier_trusting(authority: &Path) -> Result<Arc<dyn ClientCertVerifier>, Er
         .build()
         .map_err(Error::UnusableAuthority)
 }
-
-#[deprecated(note = "use read_certificates")]
-pub fn certificates(path: impl AsRef<Path>) -> Result<Certificates, String> {
-    read_certificates(path.as_ref()).map_err(|error| error.to_string())
-}
-
-#[deprecated(note = "use read_private_key")]
-pub fn private_key(path: impl AsRef<Path>) -> Result<PrivateKeyDer<'static>, String> {
-    read_private_key(path.as_ref()).map_err(|error| error.to_string())
-}
-
-#[deprecated(note = "use server_config")]
-pub fn server(certificate: &Path, key: &Path, client_authority: Option<&Path>) -> Result<ServerConfig, String> {
-    server_config(certificate, key, client_authority).map_err(|error| error.to_string())
-}

@@ -39,9 +39,6 @@ pub enum Error {
     MissingColumn(&'static str),
     #[error("the database holds a value that playlog did not write: {0}")]
     Damaged(Arc<dyn StdError + Send + Sync>),
-    #[deprecated(note = "use an error type of your own, or Error::damaged")]
-    #[error("{0}")]
-    Failed(String),
 }
 
 impl Error {

@@ -55,19 +55,4 @@ impl dyn Driver + '_ {
         }
         Ok(rows)
     }
-
-    #[deprecated(note = "use fetch_value")]
-    pub fn value<T: FromValue>(&mut self, sql: &str, parameters: &[Value]) -> Result<T> {
-        self.fetch_value(sql, parameters)
-    }
-
-    #[deprecated(note = "use fetch_column")]
-    pub fn column<T: FromValue>(&mut self, sql: &str, parameters: &[Value]) -> Result<Vec<T>> {
-        self.fetch_column(sql, parameters)
-    }
-
-    #[deprecated(note = "use maintain")]
-    pub fn do_chore(&mut self, job: super::Maintenance) -> Result<bool> {
-        self.maintain(job).map(|_| false)
-    }
 }

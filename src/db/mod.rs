@@ -29,6 +29,3 @@ pub(crate) use row::{column_name, row, stored_row};
 pub use sqlite::open_foreign;
 pub(crate) use value::values;
 pub use value::{FromValue, Value};
-
-#[deprecated(note = "use Maintenance")]
-pub type Chore<'a> = Maintenance<'a>;

@@ -73,12 +73,6 @@ impl Row {
         }
         names.iter().position(|name| name == wanted)
     }
-
-    #[deprecated(note = "declare the row with row! and read it with fetch_all")]
-    pub fn take<T: FromValue>(&mut self) -> Result<T> {
-        self.next_index += 1;
-        T::from_value(self.values[self.next_index - 1].take().unwrap_or(Value::Null))
-    }
 }
 
 /// A struct that a query's row can be read into. [`row!`] implements it.

@@ -49,8 +49,8 @@ pub struct ImportSummary {
 
 /// The options of one file's import.
 pub struct Backfill {
-    pub setting: InputMetadata,
-    pub admission: ImportContext,
+    pub input_metadata: InputMetadata,
+    pub context: ImportContext,
     pub is_dry_run: bool,
 }
 
@@ -80,12 +80,12 @@ impl Backfill {
             store,
             redactor,
             last_run_was_stored: &last_run_was_stored,
-            context: self.admission,
+            context: self.context,
             dry_run,
         };
 
         thread::scope(|scope| {
-            let reading = scope.spawn(|| preparer.read_all(input, &self.setting));
+            let reading = scope.spawn(|| preparer.read_all(input, &self.input_metadata));
             let deleted = writer.write_all(receiver, report).map_err(BackfillError::Sink)?;
             let unsupported = reading.join().unwrap_or_else(|payload| panic::resume_unwind(payload))?;
             Ok(ImportSummary { deleted, unsupported })
@@ -160,7 +160,12 @@ impl RunWriter<'_> {
     ) -> Result<u64, Error> {
         let mut deleted_count = 0;
         for mut prepared in runs {
-            let ImportResult::Run { run, outcome, twin } = self.write(&mut prepared)? else {
+            let ImportResult::Run {
+                run,
+                outcome,
+                same_text_as,
+            } = self.write(&mut prepared)?
+            else {
                 self.last_run_was_stored.store(false, Ordering::Relaxed);
                 deleted_count += 1;
                 continue;
@@ -171,7 +176,7 @@ impl RunWriter<'_> {
             report(ImportedRun {
                 run: *run,
                 outcome,
-                same_text_as: twin,
+                same_text_as,
                 unread: mask_unread_lines(self.redactor, prepared.found.unread),
             })?;
         }

@@ -13,7 +13,7 @@ pub struct CopySummary {
     pub updated: u64,
     pub unchanged: u64,
     /// Runs that were not copied because they have been deleted, from the target or during the copy.
-    pub passed_over: u64,
+    pub skipped: u64,
     /// Runs that were deleted from the source, and that the target did not know of before.
     pub tombstones: u64,
 }
@@ -56,9 +56,9 @@ fn copy_run(source: &Store, target: &Store, run: RunRef, summary: &mut CopySumma
             Outcome::Unchanged => summary.unchanged += 1,
         },
         // The target has deleted the run, and does not take it back.
-        Ok(ImportResult::Deleted) => summary.passed_over += 1,
+        Ok(ImportResult::Deleted) => summary.skipped += 1,
         // The run was deleted from the source after the copy had listed it.
-        Err(Error::Store(store::Error::Deleted(_))) => summary.passed_over += 1,
+        Err(Error::Store(store::Error::Deleted(_))) => summary.skipped += 1,
         Err(error) => return Err(error),
     }
     Ok(())

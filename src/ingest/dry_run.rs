@@ -84,6 +84,6 @@ fn imported(run: Run, outcome: Outcome) -> ImportResult {
     ImportResult::Run {
         run: Box::new(run),
         outcome,
-        twin: None,
+        same_text_as: None,
     }
 }

@@ -98,11 +98,11 @@ impl Aligner {
 
 impl AlignedRun {
     pub fn task_of(&self, result: &AlignedResult) -> &TaskOutline {
-        &self.outline.tasks[result.outline.task]
+        &self.outline.tasks[result.outline.task_index]
     }
 
     pub fn host_name_of(&self, result: &AlignedResult) -> &str {
-        &self.outline.hosts[result.outline.host].name
+        &self.outline.hosts[result.outline.host_index].name
     }
 
     /// Reads, in run order, the results of the tasks whose names `is_wanted` accepts.
@@ -119,8 +119,8 @@ impl AlignedRun {
         let mut counts = HashMap::new();
         let mut results = Vec::with_capacity(outlines.len());
         for outline in outlines {
-            let name = self.name_ids[outline.task];
-            let host = self.host_ids[outline.host];
+            let name = self.name_ids[outline.task_index];
+            let host = self.host_ids[outline.host_index];
             let occurrence = count_occurrence(&mut counts, (name, host));
             let step = Step { name, occurrence };
             let key = ResultKey { step, host };

@@ -138,8 +138,8 @@ fn group_for_each_host(
     let task_numbers: Vec<u32> = tasks.iter().map(|task| task.number).collect();
     for result in reader.result_outlines(run.reference(), &task_numbers)? {
         // A result holds its task's index, which is one below the task's number.
-        let task_number = result.task as u32 + 1;
-        if let Some(&group_index) = group_of_host.get(&result.host)
+        let task_number = result.task_index as u32 + 1;
+        if let Some(&group_index) = group_of_host.get(&result.host_index)
             && let Ok(row) = task_numbers.binary_search(&task_number)
         {
             groups[group_index].cells[row] = Some(Cell {

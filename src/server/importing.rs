@@ -87,13 +87,13 @@ pub fn read_options(query: &str) -> Result<Backfill, Problem> {
     }
 
     let mut backfill = Backfill {
-        setting: InputMetadata {
+        input_metadata: InputMetadata {
             origin: None,
             modified_at: None,
             started_at: None,
             zone,
         },
-        admission: ImportContext::default(),
+        context: ImportContext::default(),
         is_dry_run: false,
     };
     for parameter in query_parameters(query) {
@@ -108,8 +108,8 @@ fn apply_option(backfill: &mut Backfill, parameter: &QueryParameter) -> Result<(
         return Err(parameter.invalid(format!("must have 1 to {MAX_FILTER_VALUE_BYTES} bytes")));
     }
 
-    let metadata = &mut backfill.setting;
-    let context = &mut backfill.admission;
+    let metadata = &mut backfill.input_metadata;
+    let context = &mut backfill.context;
     match parameter.name.as_ref() {
         "origin" => metadata.origin = Some(value.to_owned()),
         "modified_at" => metadata.modified_at = Some(parse_time(parameter, &metadata.zone)?),

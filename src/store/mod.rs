@@ -20,7 +20,7 @@ pub use error::{Error, Result};
 pub use outbox::{Outbox, RunEndListener, WebhookDelivery};
 pub use read::Reader;
 pub use read::outline::{Outline, ResultOutline, TaskOutline};
-pub use read::series::ENDED;
+pub use read::series::ENDED_STATUSES;
 pub use rows::identity::Identity;
 pub use write::batch::Batch;
 pub use write::edit::{NameEdit, RunEdit};

@@ -82,7 +82,7 @@ fn summary_line(run: &Run, event: WebhookEvent) -> String {
 /// Gives a line such as `• Start nginx on web1 (since run 12): port 80 is in use`.
 fn failure_line(failure: &Failure) -> String {
     let task = escape_for_chat(failure.name.label());
-    let hosts = escape_for_chat(&failure.on.summary(MAX_HOSTS_PER_FAILURE));
+    let hosts = escape_for_chat(&failure.affected.summary(MAX_HOSTS_PER_FAILURE));
     let since = match &failure.recurrence.failing_since {
         Some(first_run) => format!(" (since run {})", first_run.id),
         None => String::new(),

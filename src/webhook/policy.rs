@@ -4,7 +4,7 @@ use super::config::Webhook;
 use crate::model::objects::Run;
 use crate::model::status::{RunStatus, Source, WebhookEvent};
 use crate::query::filter::Filter;
-use crate::store::{ENDED, Outbox, Result, RunEndListener};
+use crate::store::{ENDED_STATUSES, Outbox, Result, RunEndListener};
 
 /// A run gets its status from its recap, but its `run_end` event, which gives its duration, may come a batch later.
 /// A delivery waits this long for it.
@@ -78,7 +78,7 @@ fn is_recovery(outbox: &mut Outbox, webhook: &Webhook, success: &Run) -> Result<
 /// The newest runs of the series that have ended and that the webhook applies to.
 fn ended_runs_of_series(outbox: &mut Outbox, webhook: &Webhook, series: &str) -> Result<Vec<Run>> {
     let mut filter = Filter {
-        run_status: ENDED.into(),
+        run_status: ENDED_STATUSES.into(),
         ..Filter::default()
     };
     if let Some(label) = &webhook.label {

@@ -49,7 +49,7 @@ fn print_totals(copied: &CopySummary, destination: &Location) {
     ));
 
     // A run that was deleted from either database is deleted in the destination.
-    let deleted = copied.passed_over + copied.tombstones;
+    let deleted = copied.skipped + copied.tombstones;
     if deleted > 0 {
         print_message(format_args!("{} stay deleted.", plural(deleted, "deleted run")));
     }

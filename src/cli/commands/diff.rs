@@ -172,7 +172,7 @@ fn status_change_row(run: &Run, change: &StatusChange) -> String {
         None => "absent".to_owned(),
     };
     let after = coloured_status(change.after);
-    let hosts = one_line(&change.on.summary(MAX_HOSTS_PER_TASK));
+    let hosts = one_line(&change.affected.summary(MAX_HOSTS_PER_TASK));
     let row = format!("{task}: {before} → {after} on {hosts}");
 
     let Some(message) = &change.message else {
@@ -180,8 +180,8 @@ fn status_change_row(run: &Run, change: &StatusChange) -> String {
     };
     let mut reason = headline(message);
     // The message is that of the first host, and the others may have failed differently.
-    if change.on.host_count > 1 {
-        reason = format!("{}: {reason}", change.on.hosts[0]);
+    if change.affected.host_count > 1 {
+        reason = format!("{}: {reason}", change.affected.hosts[0]);
     }
     format!("{row}\n    {}", one_line(&reason))
 }

@@ -23,7 +23,7 @@ use crate::model::id::RunId;
 use crate::model::objects::{Change, ResultSummary, RunHost};
 use crate::phrasing::message::headline;
 use crate::phrasing::{counts, facts};
-use crate::query::filter::StoryOfHost;
+use crate::query::filter::HistoryOfHost;
 
 const MAX_DIFF_LINES: usize = 30;
 
@@ -38,7 +38,7 @@ pub struct Host {
     #[command(flatten)]
     listing: Listing<10>,
     #[command(flatten)]
-    filters: Filters<StoryOfHost>,
+    filters: Filters<HistoryOfHost>,
     #[command(flatten)]
     target: Target,
 }

@@ -63,7 +63,7 @@ fn print_status_line(run: &Run) -> io::Result<()> {
 
 fn print_failure(run: &Run, failure: &Failure) -> io::Result<()> {
     let status = coloured_status(failure.status);
-    let host_count = plural(failure.on.host_count, "host");
+    let host_count = plural(failure.affected.host_count, "host");
     let task = bold(task_with_source(run, &failure.name));
     print(format_args!("\n{status} on {host_count}: {task}"))?;
 
@@ -78,9 +78,9 @@ fn print_failure(run: &Run, failure: &Failure) -> io::Result<()> {
         )?;
     }
     print_optional_field("exit code", failure.exit_code)?;
-    print_field("hosts", failure.on.summary(MAX_HOSTS_PER_FAILURE))?;
+    print_field("hosts", failure.affected.summary(MAX_HOSTS_PER_FAILURE))?;
     print_optional_field("since", failing_since(failure))?;
-    if let Some(result_number) = failure.on.results.first() {
+    if let Some(result_number) = failure.affected.results.first() {
         print_field("in full", format_args!("playlog show {} {result_number}", run.id))?;
     }
     Ok(())

@@ -58,9 +58,6 @@ impl List for HistoryOfHost {
     const GROUPS: &[Group] = &[PERIOD, RUN_STATUS, RUN];
 }
 
-#[deprecated(note = "use HistoryOfHost")]
-pub type StoryOfHost = HistoryOfHost;
-
 /// Tasks that drift, are flaky or are slow.
 pub struct Insights;
 

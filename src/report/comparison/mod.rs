@@ -135,7 +135,7 @@ fn truncate_list<T>(list: &mut Vec<T>) -> usize {
 fn load_failure_messages(reader: &mut Reader, comparison: &mut Comparison) -> store::Result<()> {
     let run = comparison.run.reference();
     for failure in comparison.newly_failed.iter_mut().chain(&mut comparison.still_failing) {
-        let first_result = reader.result(run, failure.on.results[0])?;
+        let first_result = reader.result(run, failure.affected.results[0])?;
         failure.message = first_result.summary.message;
     }
     Ok(())

@@ -43,7 +43,7 @@ pub struct StatusChange {
     pub before: Option<Status>,
     pub after: Status,
     #[serde(flatten)]
-    pub on: AffectedHosts,
+    pub affected: AffectedHosts,
     /// For a failure, the first host's message.
     pub message: Option<String>,
 }

@@ -50,12 +50,12 @@ pub fn status_changes(before: &ComparedRun, after: &ComparedRun) -> StatusChange
                 name: TaskName::from(after.aligned.task_of(result)),
                 before: key.before,
                 after: key.after,
-                on: AffectedHosts::default(),
+                affected: AffectedHosts::default(),
                 message: None,
             });
         }
         let host = after.aligned.host_name_of(result);
-        list[row_index].on.add(host, result.outline.number);
+        list[row_index].affected.add(host, result.outline.number);
     }
     changes
 }

@@ -98,7 +98,7 @@ impl FailureGroup {
         let failure = Failure {
             status: result.status,
             name: TaskName::from(result),
-            on: AffectedHosts::default(),
+            affected: AffectedHosts::default(),
             item,
             failed_item_count: detail.items.iter().filter(|item| item.status.went_wrong()).count(),
             message: result.message.clone(),
@@ -116,7 +116,7 @@ impl FailureGroup {
     fn add_host(&mut self, result: &ResultSummary) {
         let is_new = self.hosts.insert(result.host.clone());
         if is_new {
-            self.failure.on.add(&result.host, result.number);
+            self.failure.affected.add(&result.host, result.number);
         }
     }
 

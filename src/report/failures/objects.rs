@@ -29,7 +29,7 @@ pub struct Failure {
     #[serde(flatten)]
     pub name: TaskName,
     #[serde(flatten)]
-    pub on: AffectedHosts,
+    pub affected: AffectedHosts,
     /// The label of the first loop item that failed.
     pub item: Option<String>,
     /// How many items failed on the first host.

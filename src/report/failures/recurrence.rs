@@ -10,7 +10,7 @@ use super::objects::{EarlierRun, Recurrence};
 use crate::model::objects::{Run, RunHost};
 use crate::query::filter::Filter;
 use crate::query::page::Paging;
-use crate::store::{ENDED, Reader, Result, TaskOutline};
+use crate::store::{ENDED_STATUSES, Reader, Result, TaskOutline};
 
 const MAX_RUNS_BACK: usize = 100;
 
@@ -19,7 +19,7 @@ pub fn set_recurrences(reader: &mut Reader, run: &Run, groups: &mut [FailureGrou
     if groups.is_empty() {
         return Ok(());
     }
-    let earlier_runs = reader.runs_before(run, &ENDED, MAX_RUNS_BACK)?;
+    let earlier_runs = reader.runs_before(run, &ENDED_STATUSES, MAX_RUNS_BACK)?;
     let filter = filter_for_statuses_of(groups);
 
     // Each failure counts as new until an earlier run turns out to have it.
@@ -144,8 +144,8 @@ fn remove_groups_whose_task_ran(reader: &mut Reader, earlier: &Run, groups: &mut
         if result.is_unreachable {
             continue;
         }
-        let task = &outline.tasks[result.task];
-        let host = &outline.hosts[result.host].name;
+        let task = &outline.tasks[result.task_index];
+        let host = &outline.hosts[result.host_index].name;
         groups.retain(|group| !(is_task_of(group, task) && group.hosts.contains(host)));
     }
     Ok(())

@@ -5,7 +5,7 @@ use foldhash::{HashSet, HashSetExt};
 use crate::query::filter::Filter;
 use crate::query::page::Paging;
 use crate::report::alignment::{AlignedRun, Aligner, NameId};
-use crate::store::{ENDED, Reader, Result};
+use crate::store::{ENDED_STATUSES, Reader, Result};
 
 const MAX_SERIES: usize = 50;
 const DEFAULT_RUNS_PER_SERIES: usize = 20;
@@ -25,7 +25,7 @@ pub struct Series {
 /// Only runs that have ended count, and runs in check mode count only if the filter mentions them.
 pub fn recent_series(reader: &mut Reader, filter: &Filter) -> Result<Vec<Series>> {
     let mut filter = filter.clone();
-    filter.run_status = ENDED.to_vec();
+    filter.run_status = ENDED_STATUSES.to_vec();
     if !filter.mentions_check_mode() {
         filter.check_mode = vec![false];
     }

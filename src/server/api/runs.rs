@@ -77,7 +77,7 @@ fn deserialize_name<'de, D: Deserializer<'de>>(field: D) -> Result<NameEdit, D::
 pub async fn rename_run(app: AppState, RunPath(run): RunPath, _: NoParameters, body: Body) -> JsonResult<RunDetail> {
     let json = read_all(body, MAX_CHANGE_BYTES).await?;
     let edit = parse_edit(&json)?;
-    let detail = app.with_store(move |store| store.rename(run, edit)).await?;
+    let detail = app.with_store(move |store| store.edit_run(run, edit)).await?;
     Ok(Json(detail))
 }
 

@@ -12,11 +12,6 @@ use super::request::PageRequest;
 use super::templating::TemplateContext;
 use crate::server::Problem;
 
-#[deprecated(note = "use adapt_for_browsers")]
-pub async fn attend(base_path: State<Arc<str>>, request: Request, next: Next) -> Response {
-    adapt_for_browsers(base_path, request, next).await
-}
-
 #[derive(Serialize)]
 struct ProblemPage<'a> {
     problem: &'a Problem,

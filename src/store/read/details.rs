@@ -55,8 +55,8 @@ impl DetailCache {
             self.cached_bytes = 0;
         }
         let sql = format!(
-            "SELECT {} FROM blocks b WHERE b.run_key = ?1 AND b.number <= ?2 ORDER BY b.number DESC LIMIT 1",
-            BlockRow::select_list("b")
+            "SELECT {} FROM blocks WHERE run_key = ?1 AND number <= ?2 ORDER BY number DESC LIMIT 1",
+            BlockRow::select_list("blocks")
         );
         if let Some(row) = reader
             .db

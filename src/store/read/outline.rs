@@ -46,8 +46,8 @@ pub struct TaskOutline {
 pub struct ResultOutline {
     pub number: u32,
     /// These two are indices into the lists of the run's [`Outline`].
-    pub task: usize,
-    pub host: usize,
+    pub task_index: usize,
+    pub host_index: usize,
     pub status: Status,
     pub is_unreachable: bool,
     pub retry_count: u32,
@@ -75,8 +75,8 @@ impl From<ShortResultRow> for ResultOutline {
     fn from(row: ShortResultRow) -> Self {
         Self {
             number: row.number,
-            task: index_of(row.task_no),
-            host: index_of(row.host_no),
+            task_index: index_of(row.task_no),
+            host_index: index_of(row.host_no),
             status: row.status,
             is_unreachable: row.unreachable,
             retry_count: row.retry_count,
@@ -156,15 +156,6 @@ impl Reader<'_> {
             name: row.name,
         });
         Ok(names.collect())
-    }
-
-    #[deprecated(note = "use hosts_matching")]
-    pub fn host_names(&mut self, run: RunRef, patterns: &[String]) -> Result<Vec<(usize, String)>> {
-        Ok(self
-            .hosts_matching(run, patterns)?
-            .into_iter()
-            .map(|host| (host.index, host.name))
-            .collect())
     }
 
     /// The results of some of a run's tasks, in the order in which they happened. `task_numbers` must be sorted.

@@ -11,7 +11,7 @@ use crate::store::error::Result;
 use crate::store::rows::run::{NEWEST_FIRST, RunRow};
 
 /// The statuses of a run that is no longer in progress.
-pub const ENDED: [RunStatus; 4] = [
+pub const ENDED_STATUSES: [RunStatus; 4] = [
     RunStatus::Succeeded,
     RunStatus::Failed,
     RunStatus::Aborted,
@@ -74,7 +74,7 @@ impl Reader<'_> {
     /// For each of the `limit` series that ran last, its newest run that has ended.
     pub fn last_of_each_series(&mut self, limit: usize) -> Result<Vec<Run>> {
         let ended = Filter {
-            run_status: ENDED.into(),
+            run_status: ENDED_STATUSES.into(),
             ..Filter::default()
         };
         let mut runs = Vec::new();

@@ -37,7 +37,7 @@ impl RunEdit {
 
 impl Store {
     /// Applies the edit, and gives the run as it then is.
-    pub fn rename(&self, run: RunRef, edit: RunEdit) -> Result<RunDetail> {
+    pub fn edit_run(&self, run: RunRef, edit: RunEdit) -> Result<RunDetail> {
         let found = StoredRun::find(&mut *self.begin_reading()?, run)?.row;
         let id = found.visible_id();
         self.write(&[run_lock(found.uuid)], |db| {

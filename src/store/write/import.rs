@@ -36,7 +36,7 @@ pub enum ImportResult {
         run: Box<Run>,
         outcome: Outcome,
         /// Another stored run that has the same undated text.
-        twin: Option<RunId>,
+        same_text_as: Option<RunId>,
     },
     /// The run was deleted earlier, and was not brought back.
     Deleted,
@@ -130,7 +130,7 @@ impl ImportContext {
     }
 
     /// Notes which stored run the arriving one is, so that no later run of the input is matched with it.
-    fn record(&mut self, run: RunRow, outcome: Outcome, twin: Option<RunId>) -> ImportResult {
+    fn record(&mut self, run: RunRow, outcome: Outcome, same_text_as: Option<RunId>) -> ImportResult {
         match outcome {
             Outcome::Created => self.matched.add_created(run.visible_id()),
             Outcome::Updated | Outcome::Unchanged => self.matched.add_existing(run.visible_id()),
@@ -138,7 +138,7 @@ impl ImportContext {
         ImportResult::Run {
             run: Box::new(run.into_run()),
             outcome,
-            twin,
+            same_text_as,
         }
     }
 }
@@ -197,20 +197,6 @@ impl Store {
                 Ok(ImportPreview::SkipDeleted)
             }
         }
-    }
-
-    #[deprecated(note = "use preview")]
-    pub fn preview_import(
-        &self,
-        context: &mut ImportContext,
-        claim: &Claim,
-    ) -> Result<Option<(Outcome, Option<RunId>)>> {
-        Ok(match self.preview(context, claim)? {
-            ImportPreview::Create => Some((Outcome::Created, None)),
-            ImportPreview::Update(id) => Some((Outcome::Updated, Some(id))),
-            ImportPreview::Keep(id) => Some((Outcome::Unchanged, Some(id))),
-            ImportPreview::SkipDeleted => None,
-        })
     }
 
     /// Stores the tombstone of a run that was deleted in another database, unless this one knows the run. Says whether
@@ -332,12 +318,12 @@ fn publish(
     let mut pending = staged.apply(db, last_batch)?;
 
     let identity = IdentityRow::new(uuid, claim.fingerprint.as_ref());
-    let mut twin = None;
+    let mut same_text_as = None;
     if let Some(id) = known_id {
         identity.update(db, id)?;
         pending.run.id = Some(id);
     } else {
-        twin = claim.find_run_with_same_text(db, &context.matched)?;
+        same_text_as = claim.find_run_with_same_text(db, &context.matched)?;
         pending.run.id = Some(identity.insert(db)?);
     }
     pending.run.uuid = uuid;
@@ -355,7 +341,7 @@ fn publish(
     let saved = pending.save(db)?;
     save_labels(db, &saved)?;
     Ok(Published {
-        result: context.record(saved.row, outcome, twin),
+        result: context.record(saved.row, outcome, same_text_as),
         obsolete,
     })
 }
