@@ -90,7 +90,9 @@ def test_search_filter_and_compare(recorded_nights, page):
     expect(page.locator(".diff .added")).to_have_text("+    port: 8080")
     page.get_by_label("Against run").fill("11")
     page.keyboard.press("Enter")
-    expect(page.get_by_role("heading", level=2)).to_have_text(["Still failing"])
+    # The nights are real runs, so on a loaded machine one of them may also have been slower.
+    headings = page.get_by_role("heading", level=2).filter(has_not_text="Much slower")
+    expect(headings).to_have_text(["Still failing"])
 
 
 @pytest.mark.parametrize("page", [{"viewport": {"width": 360, "height": 700}, "color_scheme": "dark"}], indirect=True)

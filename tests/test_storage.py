@@ -16,7 +16,7 @@ PLANS = {
     "/runs/2/results": [r"SEARCH x USING PRIMARY KEY \(run_key=\?\)"],
     "/runs/2/results/3": [r"SEARCH blocks USING INDEX \S+ \(run_key=\? AND number<\?\)"],
     "/runs/2/failures": ["SEARCH x USING INDEX results_of_note"],
-    "/runs/2/diff?against=1": [r"SEARCH results USING PRIMARY KEY \(run_key=\? AND number>\? AND number<\?\)"],
+    "/runs/2/diff?against=1": [BY_NUMBER],
     "/results?status=failed": ["SCAN r USING INDEX runs_by_start", "SEARCH x USING INDEX results_of_note"],
     "/results?task=Copy": [r"SEARCH t USING COVERING INDEX tasks_by_kind \(kind_id=\? AND run_key>", BY_NUMBER],
     "/results?q=disk": [r"SCAN search_index VIRTUAL TABLE INDEX \d+:M\d+(<>|><)", BY_NUMBER],
