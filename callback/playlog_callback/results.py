@@ -21,7 +21,7 @@ def record_ok(run: Run, result: HostResult) -> None:
         return
 
     # Ansible's recap does not count this result, but each included file, which `record_inclusion` records. The
-    # execution stays for that function to use, and must not go on hiding the notices of later tasks.
+    # execution is kept for that function, but its `no_log` flag is cleared so that later notices are recorded.
     execution = execution_of(run, result.host, result.task)
     if execution.is_no_log:
         run.command.notices.follows_no_log = True

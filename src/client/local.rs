@@ -79,7 +79,9 @@ impl LocalTransport {
             Some(upload) => streamed_body(upload),
             None => Body::empty(),
         };
-        let Ok(response) = self.runtime.block_on(self.router.clone().oneshot(builder.body(body)?));
+        let handling = self.router.clone().oneshot(builder.body(body)?);
+        // The router cannot fail, since it turns each error into a response.
+        let Ok(response) = self.runtime.block_on(handling);
 
         let status = response.status();
         let chunks = response.into_body().into_data_stream().map_err(io::Error::other);

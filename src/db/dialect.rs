@@ -4,7 +4,7 @@ pub struct Dialect {
     pub(super) spellings: &'static [Spelling],
     /// A query that counts the tables whose name is `?1`.
     pub(super) count_tables_named: &'static str,
-    pub(super) obstacles: &'static [Obstacle],
+    pub(super) suitability_checks: &'static [SuitabilityCheck],
     /// Makes a query whose rows are the numbers in a parameter. The parameter is text, such as `1,5,8`.
     pub select_numbers: fn(parameter: &str) -> String,
     /// Makes what follows a table's alias so that a partial index is used. SQLite has no statistics to choose it by.
@@ -19,7 +19,7 @@ pub(super) struct Spelling {
 }
 
 /// A reason not to create playlog's tables in a database.
-pub(super) struct Obstacle {
+pub(super) struct SuitabilityCheck {
     /// A query that is true if the reason holds.
     pub test: &'static str,
     pub reason: &'static str,

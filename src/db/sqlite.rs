@@ -11,7 +11,7 @@ use rusqlite::config::DbConfig;
 use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{Connection, ErrorCode, OpenFlags, ToSql, params_from_iter};
 
-use super::dialect::{Dialect, Obstacle, SearchDialect, Spelling};
+use super::dialect::{Dialect, SearchDialect, Spelling, SuitabilityCheck};
 use super::driver::{Access, Driver, Lock, Maintenance, MaintenanceProgress};
 use super::error::{Error, Outage, Result};
 use super::insert::OnConflict;
@@ -62,7 +62,7 @@ const DIALECT: Dialect = Dialect {
         },
     ],
     count_tables_named: "SELECT count(*) FROM sqlite_schema WHERE name = ?1",
-    obstacles: &[Obstacle {
+    suitability_checks: &[SuitabilityCheck {
         test: "SELECT count(*) FROM sqlite_schema",
         reason: "it holds another program's tables; to read an ARA database, use playlog import",
     }],

@@ -30,7 +30,7 @@ impl Payload {
             Ok(text) => text,
             Err(error) => String::from_utf8_lossy(error.as_bytes()).into_owned(),
         };
-        if exceeds_limits(&text) {
+        if is_too_large_or_deep(&text) {
             return Self::from_oversized(&text);
         }
         match serde_json::from_str(&text) {
@@ -65,7 +65,7 @@ impl Payload {
 
     pub fn from_value(value: &Value) -> Self {
         let json = to_json(value);
-        if exceeds_limits(json.get()) {
+        if is_too_large_or_deep(json.get()) {
             return Self::from_oversized(json.get());
         }
         Self::complete(json)
@@ -130,7 +130,7 @@ pub fn remove_environment(result: &mut Value) {
     }
 }
 
-fn exceeds_limits(json: &str) -> bool {
+fn is_too_large_or_deep(json: &str) -> bool {
     json.len() > MAX_DETAIL_BYTES || nests_deeper(json.as_bytes(), MAX_PAYLOAD_NESTING)
 }
 

@@ -64,7 +64,7 @@ pub struct Fingerprint {
     pub digest: u64,
     #[serde(serialize_with = "to_base64", deserialize_with = "from_base64")]
     pub trail: Vec<u8>,
-    /// How many bytes were read beyond those lines, such as half a line or the text after the recap.
+    /// How much was read beyond those lines: the bytes of half a line, or the number of notices after the recap.
     pub tail: u64,
     pub parser_version: u32,
 }

@@ -116,7 +116,7 @@ impl Guard {
         if !is_unknown {
             return Ok(tokens);
         }
-        // The wait ensures that the tokens are read after this request came, yet wrong tokens cause few queries.
+        // A new token is found once the cache has expired. Waiting for that also keeps wrong tokens from causing queries.
         tokio::time::sleep(MAX_CACHE_AGE_FOR_UNKNOWN_TOKEN).await;
         self.cache
             .tokens(MAX_CACHE_AGE_FOR_UNKNOWN_TOKEN, OnFailure::Fail)

@@ -1,8 +1,7 @@
 //! The daemon's two recurring jobs. One marks the runs whose controllers have fallen silent. The other deletes old
 //! runs, and the rows that interrupted work left behind.
 //!
-//! They run apart, because a first deletion of years of runs takes long, and the other job would take that pause for
-//! an outage.
+//! They run separately, because the check for silence would mistake a long deletion for an outage.
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -247,10 +247,10 @@ fn has_table(db: &mut dyn Driver, name: &str) -> Result<bool> {
 }
 
 fn check_suitable(db: &mut dyn Driver) -> Result<()> {
-    for obstacle in db.dialect().obstacles {
-        let holds: bool = db.fetch_value(obstacle.test, &[])?;
+    for check in db.dialect().suitability_checks {
+        let holds: bool = db.fetch_value(check.test, &[])?;
         if holds {
-            return Err(Error::Unsuitable(obstacle.reason));
+            return Err(Error::Unsuitable(check.reason));
         }
     }
     Ok(())

@@ -10,7 +10,7 @@ use postgres::types::private::BytesMut;
 use postgres::types::{IsNull, ToSql, Type, to_sql_checked};
 use postgres::{Client, Statement};
 
-use super::dialect::{Dialect, Obstacle, SearchDialect, Spelling};
+use super::dialect::{Dialect, SearchDialect, Spelling, SuitabilityCheck};
 use super::driver::{Access, CONNECTION_TIMEOUT, Driver, Lock, Maintenance, MaintenanceProgress};
 use super::error::{Error, Result};
 use super::insert::OnConflict;
@@ -85,12 +85,12 @@ const DIALECT: Dialect = Dialect {
     ],
     count_tables_named: "SELECT count(*) FROM pg_tables \
                          WHERE tablename = ?1::text AND schemaname = ANY (current_schemas(false))",
-    obstacles: &[
-        Obstacle {
+    suitability_checks: &[
+        SuitabilityCheck {
             test: "SELECT current_setting('server_version_num')::int < 140000",
             reason: "playlog needs PostgreSQL 14 or later",
         },
-        Obstacle {
+        SuitabilityCheck {
             test: "SELECT current_setting('server_encoding') NOT IN ('UTF8', 'SQL_ASCII')",
             reason: "its encoding is not UTF8; create it with: createdb -E UTF8 -T template0",
         },

@@ -129,7 +129,7 @@ impl Stream {
                 }
             }
             // An ad-hoc command has no recap, so the next prompt is what ends it.
-            Entry::Foreign if self.text_run().is_some_and(TextRun::is_ad_hoc) => self.end_command(context),
+            Entry::OutsideAnsible if self.text_run().is_some_and(TextRun::is_ad_hoc) => self.end_command(context),
             _ => self.read_text_entry(located, context),
         }
     }

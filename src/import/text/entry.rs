@@ -49,7 +49,7 @@ pub enum Entry {
     /// A `log_path` record with nothing in it. Ansible 1.x logs one in place of a banner on which cowsay failed.
     EmptyRecord,
     /// A shell prompt, a Markdown fence or a CI marker, which shows that Ansible's output has paused.
-    Foreign,
+    OutsideAnsible,
     /// Output of Ansible's that is of no interest.
     Noise,
     /// A line that was not understood.

@@ -141,10 +141,12 @@ fn write_skipped(xml: &mut Writer<impl Write>, result: &ResultSummary) -> io::Re
 
 /// JUnit has no word for changed, ignored or rescued. Such a case passes, with its status and message as its output.
 fn write_status_as_output(xml: &mut Writer<impl Write>, result: &ResultSummary) -> io::Result<()> {
-    let message = result.message.as_deref().unwrap_or_default();
-    let text = format!("{}: {message}", result.status);
+    let text = match result.message.as_deref() {
+        None | Some("") => result.status.to_string(),
+        Some(message) => format!("{}: {message}", result.status),
+    };
     xml.create_element("system-out")
-        .write_text_content(text_content(text.trim_end_matches(": ")))?;
+        .write_text_content(text_content(&text))?;
     Ok(())
 }
 

@@ -17,7 +17,7 @@ pub struct Health {
 /// Whether the daemon can reach its database. 503 while it cannot.
 #[utoipa::path(get, path = "/healthz", responses((status = OK, body = Health)))]
 pub async fn health(app: AppState) -> JsonResult<Health> {
-    // Beginning a read transaction is the whole test.
+    // Beginning a transaction reads the schema's version, so it shows that the database answers.
     app.with_reader(|_reader| Ok::<(), Problem>(())).await?;
 
     Ok(Json(Health {

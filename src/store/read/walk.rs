@@ -180,7 +180,7 @@ pub fn stop_when_full<T>(found: &[T], paging: &Paging) -> ControlFlow<()> {
     }
 }
 
-/// The conditions that some part of the run `r` lies in the filter's period.
+/// Selects the runs that overlap the filter's period.
 fn overlapping_period(filter: &Filter) -> Conditions {
     let mut conditions = Conditions::default();
     if let Some(since) = filter.since {

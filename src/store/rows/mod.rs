@@ -1,6 +1,6 @@
 //! Each table's row, declared once. Queries, inserts and updates take their columns from these declarations.
 //!
-//! To add a column, add it in a migration and add a field here. `db/migrations` says what each table and index is for.
+//! To add a column, add it in a migration and add a field here. `db/migrations` says what each table is for.
 
 pub mod columns;
 pub mod identity;

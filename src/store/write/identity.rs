@@ -85,7 +85,7 @@ impl Claim {
         let Some(fingerprint) = &self.fingerprint else {
             return Ok(None);
         };
-        // A stand-in names its run, so no other can be it.
+        // A stand-in is matched only by its uuid.
         if self.is_stand_in {
             return Ok(None);
         }

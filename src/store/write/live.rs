@@ -26,7 +26,7 @@ enum KnownRun {
     Recorded(StoredRun),
     /// A run that was read from the printed output of this very run, and which its own events replace.
     StandIn(StoredRun),
-    /// A run that was read from a log. The batch can only be from its export.
+    /// An imported run. A batch with its uuid must come from an export of it.
     Imported(StoredRun),
 }
 

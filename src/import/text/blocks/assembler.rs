@@ -216,7 +216,7 @@ fn opening_for(kind: LineKind, line: &Line) -> Opening {
         LineKind::OtherBanner(title) => Opening::block(OtherCallbackBlock::new(title)),
         LineKind::JsonStart => json_document::opening_for(text),
         LineKind::Noise => Opening::Entry(Entry::Noise),
-        LineKind::Foreign => Opening::Entry(Entry::Foreign),
+        LineKind::OutsideAnsible => Opening::Entry(Entry::OutsideAnsible),
         LineKind::BannerBehindUnknownPrefix => {
             Opening::Entry(Entry::Unsupported("Ansible's output behind an unknown prefix"))
         }

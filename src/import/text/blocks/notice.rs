@@ -165,7 +165,7 @@ fn ends_notice(line: &Line, text: &str) -> bool {
         return true;
     }
     match line.kind_in_block() {
-        LineKind::Foreign | LineKind::Noise => true,
+        LineKind::OutsideAnsible | LineKind::Noise => true,
         // An error may quote a task as a Python dictionary, whose keys have single quotes.
         LineKind::JsonStart => !text.starts_with("{'"),
         kind => kind.starts_entry(),

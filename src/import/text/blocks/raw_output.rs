@@ -39,7 +39,7 @@ impl RawOutputBlock {
                 line.end == LineEnd::Complete && !announces_json_result(kind)
             }
             LineKind::RawOutputStart { .. }
-            | LineKind::Foreign
+            | LineKind::OutsideAnsible
             | LineKind::Entry(Entry::Result(_) | Entry::Preamble(PreambleLine::Command(_))) => true,
             // Many programs print `[ERROR]: …`, but only Ansible prints `ERROR! …`.
             LineKind::NoticeStart { level, text } => !is_fatal_error(*level, text) || line.text.contains("ERROR! "),

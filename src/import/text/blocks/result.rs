@@ -236,7 +236,7 @@ fn interrupts_json(line: &Line, scanner: &JsonScanner) -> bool {
         return false;
     }
     let kind = line.kind_in_block();
-    kind.starts_entry() || matches!(kind, LineKind::Foreign)
+    kind.starts_entry() || matches!(kind, LineKind::OutsideAnsible)
 }
 
 /// A YAML payload goes on for as long as its lines are indented further than the result's own line.

@@ -190,7 +190,7 @@ fn runs_ansible_playbook(result: &ResultLine) -> bool {
 fn ends_section(kind: &LineKind, line: &Line) -> bool {
     match kind {
         // A command's output often holds rules and `$` prompts.
-        LineKind::Noise | LineKind::Foreign => !line.text.trim_start().starts_with(['=', '*', '-', '$']),
+        LineKind::Noise | LineKind::OutsideAnsible => !line.text.trim_start().starts_with(['=', '*', '-', '$']),
         // The log's own recap rows come after a banner, which would already have ended the section.
         _ => kind.starts_entry() && !kind.is_recap_row(),
     }

@@ -37,7 +37,7 @@ pub enum LineKind<'a> {
     /// Output of Ansible's that is of no interest.
     Noise,
     /// A shell prompt, a Markdown fence or a CI marker, which shows that Ansible's output has paused.
-    Foreign,
+    OutsideAnsible,
     /// A banner behind a prefix that belongs to no known wrapper.
     BannerBehindUnknownPrefix,
     Unknown,

@@ -38,10 +38,14 @@ pub fn classify(text: &str, end: LineEnd) -> LineKind<'_> {
 fn classify_marked(text: &str, end: LineEnd) -> LineKind<'_> {
     // Refusing a second marker also limits the depth of the recursion.
     if text.contains("##[") {
-        return LineKind::Foreign;
+        return LineKind::OutsideAnsible;
     }
     let kind = classify(text, end);
-    if kind.starts_entry() { kind } else { LineKind::Foreign }
+    if kind.starts_entry() {
+        kind
+    } else {
+        LineKind::OutsideAnsible
+    }
 }
 
 fn notice_start(line: &str) -> Option<LineKind<'_>> {

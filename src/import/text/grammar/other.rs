@@ -62,7 +62,7 @@ pub fn classify_remaining(line: &str) -> LineKind<'_> {
         return LineKind::Entry(Entry::Unsupported(form));
     }
     if FOREIGN_LINE.is_match(head) {
-        return LineKind::Foreign;
+        return LineKind::OutsideAnsible;
     }
     if PREFIXED_BANNER.is_match(head) {
         return LineKind::BannerBehindUnknownPrefix;

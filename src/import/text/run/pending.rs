@@ -33,7 +33,7 @@ const STATUSES_BY_SEVERITY: [Status; 6] = [
 
 /// What one result line says happened, once its payload has been taken into account.
 #[derive(Clone, Copy)]
-pub struct Outcome {
+pub struct LineStatus {
     pub status: Status,
     changed: Option<bool>,
     /// Ansible 2.9 prints no `...ignoring` for an unreachable host, but gives the payload a `skip_reason`.
@@ -48,7 +48,7 @@ struct FailureFields {
     skip_reason: Option<String>,
 }
 
-impl Outcome {
+impl LineStatus {
     pub fn of(line: &ResultLine) -> Self {
         if !line.status.went_wrong() {
             return Self {
@@ -83,7 +83,7 @@ pub struct PendingResult {
     pub is_open_loop: bool,
     /// A line said that the whole result was skipped, and not just an item.
     is_explicitly_skipped: bool,
-    /// No line gave its outcome, so the recap may yet show that it does not exist.
+    /// No line gave its status, so the recap may yet show that it does not exist.
     is_inferred: bool,
     /// This includes the items that were too large to keep.
     item_count: u32,
@@ -114,27 +114,27 @@ impl PendingResult {
     }
 
     /// Adds a line that was printed under the banner of `task`, with the diff that was printed before it.
-    pub fn add_line(&mut self, line: ResultLine, outcome: Outcome, diff: Option<String>, task: &OpenTask) {
+    pub fn add_line(&mut self, line: ResultLine, line_status: LineStatus, diff: Option<String>, task: &OpenTask) {
         self.last_task = task.number;
         self.is_open_loop = line.label.is_some();
         self.result.cut |= line.payload.is_cut;
-        self.merge_outcome(outcome);
+        self.merge_status(line_status);
         if let Some(delegate) = &line.delegated_to {
             self.add_delegate(delegate);
         }
 
         let bytes = line.payload.text().len() + text_bytes(&diff) + text_bytes(&line.label) + JSON_OVERHEAD_BYTES;
         if line.label.is_none() {
-            self.is_explicitly_skipped = outcome.status == Status::Skipped;
-            self.set_payload(line.payload, outcome.status, task);
+            self.is_explicitly_skipped = line_status.status == Status::Skipped;
+            self.set_payload(line.payload, line_status.status, task);
             self.result.diff = diff;
             self.bytes += bytes;
             return;
         }
         let item = Item {
             label: line.label,
-            status: outcome.status,
-            changed: outcome.changed,
+            status: line_status.status,
+            changed: line_status.changed,
             delegated_to: line.delegated_to,
             payload: line.payload.json,
             diff,
@@ -142,14 +142,14 @@ impl PendingResult {
         self.add_item(item, bytes);
     }
 
-    fn merge_outcome(&mut self, outcome: Outcome) {
+    fn merge_status(&mut self, line_status: LineStatus) {
         let result = &mut self.result;
-        result.changed = result.changed.max(outcome.changed);
-        result.unreachable |= outcome.status == Status::Unreachable;
-        result.status = if outcome.is_ignored_unreachable {
+        result.changed = result.changed.max(line_status.changed);
+        result.unreachable |= line_status.status == Status::Unreachable;
+        result.status = if line_status.is_ignored_unreachable {
             Status::Ignored
         } else {
-            worse_status(result.status, outcome.status)
+            worse_status(result.status, line_status.status)
         };
     }
 

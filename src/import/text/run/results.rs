@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::pending::{MAX_RETRIES_PER_RESULT, Outcome, PendingResult};
+use super::pending::{LineStatus, MAX_RETRIES_PER_RESULT, PendingResult};
 use super::queue::{Position, ResultQueue};
 use super::strategy::{StrategyEvidence, is_censored_label};
 use super::task::OpenTask;
@@ -64,8 +64,8 @@ impl ResultCollector {
 
     /// Adds a result, or an item of a loop, that was printed under the banner of `task`.
     pub fn add_line(&mut self, line: ResultLine, task: &OpenTask, at: Option<Time>) {
-        let outcome = Outcome::of(&line);
-        self.has_seen_ok |= outcome.status == Status::Ok;
+        let line_status = LineStatus::of(&line);
+        self.has_seen_ok |= line_status.status == Status::Ok;
 
         let position = self.find_or_start_result(&line.host, line.label.as_deref(), task);
         let Some(pending) = self.queue.get_mut(position) else {
@@ -75,7 +75,7 @@ impl ResultCollector {
             pending.add_retries(retries);
         }
         let bytes_before = pending.bytes;
-        pending.add_line(line, outcome, self.diff.take(), task);
+        pending.add_line(line, line_status, self.diff.take(), task);
         pending.result.at = at;
 
         if pending.result.status.went_wrong() && self.failures.last() != Some(&position) {

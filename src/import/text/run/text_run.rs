@@ -147,7 +147,7 @@ impl TextRun {
             }
             Entry::Unsupported(form) => self.draft().unread.add(lines.first_number, form.to_owned()),
             Entry::Unread(text) if !is_after_end => self.draft().unread.add(lines.first_number, text),
-            Entry::Unread(_) | Entry::Foreign => {
+            Entry::Unread(_) | Entry::OutsideAnsible => {
                 self.has_recap_ended = self.recap.as_ref().is_some_and(|recap| !recap.is_empty());
             }
             _ => {}
