@@ -1,13 +1,13 @@
-//! Says which fields of each event are masked, and whether as JSON or as text.
+//! Says which fields of each event are masked, and as what kind of text.
 //!
-//! The names of hosts, plays and tasks, and a run's name and labels, are not masked, because history is found by them.
+//! A host's name is never masked. Two hosts could become one, and their results would no longer add up to the recap.
 
 use std::borrow::Cow;
 
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::{Redactor, json};
-use crate::model::event::{Event, Item, Json, RunStart, TaskResult};
+use super::{Redactor, TextKind, json};
+use crate::model::event::{Event, Item, Json, RunStart, TaskKind, TaskResult};
 use crate::model::run_metadata::RunMetadata;
 
 /// Masks events in place, and remembers whether it has changed any.
@@ -33,16 +33,22 @@ impl<'a> EventMasker<'a> {
             Event::RunStart(start) => self.mask_run_start(start),
             Event::RunUpdate(metadata) => self.mask_metadata(metadata),
             Event::Result(result) => self.mask_result(result),
-            Event::Notice(notice) => self.mask_text(&mut notice.text),
-            Event::File(file) => self.mask_text(&mut file.content),
-            Event::Record(record) => self.mask_json_under_key(Some(&record.key), &mut record.value),
-            Event::RunEnd(end) => self.mask_optional_text(&mut end.error),
-            Event::PlayStart(_)
-            | Event::TaskStart(_)
-            | Event::TaskEnd(_)
-            | Event::Amend(_)
-            | Event::Recap(_)
-            | Event::Unknown => {}
+            Event::PlayStart(play) => {
+                self.mask_each(&mut play.name, TextKind::Title);
+                self.mask_each(&mut play.host_pattern, TextKind::Identifier);
+            }
+            Event::TaskStart(task) => self.mask_task(&mut task.kind),
+            Event::Notice(notice) => self.mask(&mut notice.text, TextKind::Content),
+            Event::File(file) => {
+                self.mask(&mut file.path, TextKind::Identifier);
+                self.mask(&mut file.content, TextKind::Content);
+            }
+            Event::Record(record) => {
+                self.mask_json_under_key(Some(&record.key), &mut record.value);
+                self.mask(&mut record.key, TextKind::Identifier);
+            }
+            Event::RunEnd(end) => self.mask_each(&mut end.error, TextKind::Content),
+            Event::TaskEnd(_) | Event::Amend(_) | Event::Recap(_) | Event::Unknown => {}
         }
     }
 
@@ -57,18 +63,47 @@ impl<'a> EventMasker<'a> {
         }
     }
 
-    /// Masks the fields that may hold a URL, which can have credentials in it.
     fn mask_metadata(&mut self, metadata: &mut RunMetadata) {
-        self.mask_optional_text(&mut metadata.ci_url);
-        self.mask_optional_text(&mut metadata.git_remote);
-        self.mask_optional_text(&mut metadata.inventory);
-        self.mask_optional_text(&mut metadata.origin);
+        self.mask_each(&mut metadata.name, TextKind::Title);
+
+        // Each of these may hold a URL, which can have credentials in it.
+        for text in [
+            &mut metadata.ci_url,
+            &mut metadata.git_remote,
+            &mut metadata.inventory,
+            &mut metadata.origin,
+        ] {
+            self.mask_each(text, TextKind::Content);
+        }
+
+        let identifiers = [
+            &mut metadata.playbook,
+            &mut metadata.host_limit,
+            &mut metadata.controller,
+            &mut metadata.user,
+            &mut metadata.repository,
+            &mut metadata.git_commit,
+            &mut metadata.git_branch,
+        ];
+        self.mask_each(identifiers.into_iter().flatten(), TextKind::Identifier);
+        self.mask_each(&mut metadata.labels, TextKind::Identifier);
+        self.mask_each(metadata.tags.iter_mut().flatten(), TextKind::Identifier);
+        self.mask_each(metadata.skip_tags.iter_mut().flatten(), TextKind::Identifier);
+    }
+
+    fn mask_task(&mut self, task: &mut TaskKind) {
+        self.mask_each(&mut task.name, TextKind::Title);
+        for identifier in [&mut task.action, &mut task.role, &mut task.path] {
+            self.mask_each(identifier, TextKind::Identifier);
+        }
+        self.mask_each(task.tags.iter_mut().flatten(), TextKind::Identifier);
     }
 
     fn mask_result(&mut self, result: &mut TaskResult) {
         self.mask_json(&mut result.payload);
-        self.mask_optional_text(&mut result.message);
-        self.mask_optional_text(&mut result.diff);
+        self.mask_each(&mut result.delegated_to, TextKind::Identifier);
+        self.mask_each(&mut result.message, TextKind::Content);
+        self.mask_each(&mut result.diff, TextKind::Content);
         for item in &mut result.items {
             self.mask_item(item);
         }
@@ -79,10 +114,11 @@ impl<'a> EventMasker<'a> {
 
     fn mask_item(&mut self, item: &mut Item) {
         self.mask_json(&mut item.payload);
+        self.mask_each(&mut item.delegated_to, TextKind::Identifier);
         if let Some(label) = &mut item.label {
             self.mask_label(label);
         }
-        self.mask_optional_text(&mut item.diff);
+        self.mask_each(&mut item.diff, TextKind::Content);
     }
 
     /// The label of an item that is a dictionary or a list may be JSON, and is then masked both as JSON and as text.
@@ -92,17 +128,18 @@ impl<'a> EventMasker<'a> {
             *label = masked;
             self.has_masked = true;
         }
-        self.mask_text(label);
+        self.mask(label, TextKind::Content);
     }
 
-    fn mask_optional_text(&mut self, text: &mut Option<String>) {
-        if let Some(text) = text {
-            self.mask_text(text);
+    /// Masks a list of texts, or an optional one.
+    fn mask_each<'t>(&mut self, texts: impl IntoIterator<Item = &'t mut String>, kind: TextKind) {
+        for text in texts {
+            self.mask(text, kind);
         }
     }
 
-    fn mask_text(&mut self, text: &mut String) {
-        if let Cow::Owned(masked) = self.redactor.mask_text(text) {
+    fn mask(&mut self, text: &mut String, kind: TextKind) {
+        if let Cow::Owned(masked) = self.redactor.mask(text, kind) {
             *text = masked;
             self.has_masked = true;
         }

@@ -1,16 +1,18 @@
 //! Masks secrets in JSON text. It scans the tokens and rewrites only those it masks, so the rest stays byte for byte.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use serde_json::Value;
 
 use super::names::is_secret_name;
-use super::prefilter::may_hold_secret;
-use super::values::is_known_non_secret;
-use super::{MASK, Redactor, string_list};
+use super::text::may_hold_secret;
+use super::values::is_non_secret_under;
+use super::{MASK, Redactor, TextKind, string_list};
 
-/// A shorter number under a secret's name is taken for a count or a switch.
-const MIN_SECRET_NUMBER_LENGTH: usize = 4;
+/// In a pair such as `{"name": "DB_PASSWORD", "value": …}`, one of these keys holds the name.
+const PAIR_NAME_KEYS: [&str; 4] = ["name", "key", "option", "parameterkey"];
+const PAIR_VALUE_KEYS: [&str; 2] = ["value", "parametervalue"];
 
 /// Masks `json`, which must be valid. `key` is the name that it is stored under, if it has one. Returns `None` if there
 /// is nothing to mask.
@@ -29,8 +31,7 @@ pub fn mask(redactor: &Redactor, key: Option<&str>, json: &str) -> Option<String
             ..Container::default()
         },
         outer_containers: Vec::new(),
-        output: String::new(),
-        copied_up_to: 0,
+        replacements: Vec::new(),
     };
     scanner.run()
 }
@@ -41,28 +42,33 @@ struct Scanner<'a> {
     /// The offset of the next token.
     position: usize,
     /// The innermost container around `position`.
-    container: Container,
-    outer_containers: Vec<Container>,
-    /// The masked form of `json[..copied_up_to]`. It stays empty until something is masked.
-    output: String,
-    copied_up_to: usize,
+    container: Container<'a>,
+    outer_containers: Vec<Container<'a>>,
+    replacements: Vec<Replacement>,
+}
+
+struct Replacement {
+    token: Range<usize>,
+    value: Value,
 }
 
 /// What is known about an object or array that is being scanned. The document as a whole counts as one too.
 #[derive(Default)]
-struct Container {
+struct Container<'a> {
     is_object: bool,
     /// Whether it lies under a secret's name, which makes every string value in it a secret.
     is_secret: bool,
-    /// Whether the latest key makes its value a secret.
+    /// The key of the value that comes next. It is empty in an array.
+    key: Cow<'a, str>,
+    /// Whether that key makes its value a secret.
     key_is_secret: bool,
-    /// Whether the latest key's value is the name in a pair such as `{"name": "DB_PASSWORD", "value": …}`.
-    key_holds_name: bool,
-    /// Whether this is such a pair, and its name is a secret's.
+    /// Whether this is a pair of a name and a value, and the name is a secret's.
     is_secret_pair: bool,
+    /// The token of such a pair's value, if that has come before the name.
+    earlier_pair_value: Option<Range<usize>>,
 }
 
-impl Scanner<'_> {
+impl<'a> Scanner<'a> {
     /// Scans the whole text. Returns the masked text, or `None` if nothing was masked.
     fn run(mut self) -> Option<String> {
         while let Some(byte) = self.json.as_bytes().get(self.position) {
@@ -78,16 +84,11 @@ impl Scanner<'_> {
                 _ => self.position += 1,
             }
         }
-
-        if self.output.is_empty() {
-            return None;
-        }
-        self.output.push_str(&self.json[self.copied_up_to..]);
-        Some(self.output)
+        apply_replacements(self.json, self.replacements)
     }
 
     /// Steps past an opening bracket into `inner`, which is secret if it stands where a secret is expected.
-    fn open_container(&mut self, mut inner: Container) {
+    fn open_container(&mut self, mut inner: Container<'a>) {
         inner.is_secret = self.container.expects_secret();
         self.container.key_is_secret = false;
 
@@ -97,7 +98,13 @@ impl Scanner<'_> {
     }
 
     fn close_container(&mut self) {
-        self.container = self.outer_containers.pop().unwrap_or_default();
+        let outer = self.outer_containers.pop().unwrap_or_default();
+        let closed = std::mem::replace(&mut self.container, outer);
+        if closed.is_secret_pair
+            && let Some(token) = closed.earlier_pair_value
+        {
+            self.replace(token, MASK);
+        }
         self.position += 1;
     }
 
@@ -114,75 +121,115 @@ impl Scanner<'_> {
             return;
         };
 
-        let length = parser.byte_offset();
-        let masked = string_list::mask(self.redactor, &strings);
-        if masked == strings {
-            self.position += length;
-        } else {
-            self.replace_token(length, Value::from(masked));
+        let token = self.take_token(parser.byte_offset());
+        if let Some(masked) = string_list::mask(self.redactor, &self.container.key, &strings) {
+            self.replace(token, masked);
         }
     }
 
     fn scan_string(&mut self) {
-        let rest = &self.json[self.position..];
-        let (token, after_token) = rest.split_at(string_length(rest.as_bytes()));
-        let text = decode_string(token);
+        let json = self.json;
+        let token = self.take_token(string_length(&json.as_bytes()[self.position..]));
+        let text = decode_string(&json[token.clone()]);
 
-        let is_key = self.container.is_object && after_token.trim_start().starts_with(':');
+        let is_key = self.container.is_object && json[token.end..].trim_start().starts_with(':');
         if is_key {
-            self.container.note_key(&text);
-        } else {
-            self.container.note_string_value(&text);
+            self.mask_as_text(token, &text, TextKind::Content);
+            self.container.note_key(text);
+            return;
         }
 
-        let is_secret_value = !is_key && self.container.expects_secret();
-        if is_secret_value && !is_known_non_secret(&text) {
-            self.replace_token(token.len(), Value::from(MASK));
-        } else if let Cow::Owned(masked) = self.redactor.mask_text(&text) {
-            self.replace_token(token.len(), Value::from(masked));
+        self.container.note_value(&token, &text);
+        if self.container.expects_secret() && !is_non_secret_under(&self.container.key, &text) {
+            self.replace(token, MASK);
         } else {
-            self.position += token.len();
+            self.mask_as_text(token, &text, TextKind::Content);
         }
     }
 
-    /// Masks a number only if it stands directly under a secret's name.
+    /// A number in an object under a secret's name is left, since it is mostly a time or a count.
     fn scan_number(&mut self) {
-        let rest = &self.json.as_bytes()[self.position..];
-        let length = rest.iter().take_while(|byte| b"0123456789+-.eE".contains(byte)).count();
+        let json = self.json;
+        let rest = json[self.position..].bytes();
+        let token = self.take_token(rest.take_while(|byte| b"0123456789+-.eE".contains(byte)).count());
+        let text = &json[token.clone()];
 
-        if self.container.key_is_secret && length >= MIN_SECRET_NUMBER_LENGTH {
-            self.replace_token(length, Value::from(MASK));
+        self.container.note_value(&token, text);
+        let is_in_secret_array = self.container.is_secret && !self.container.is_object;
+        let expects_secret = self.container.key_is_secret || is_in_secret_array;
+        if expects_secret && !is_non_secret_under(&self.container.key, text) {
+            self.replace(token, MASK);
         } else {
-            self.position += length;
+            self.mask_as_text(token, text, TextKind::Identifier);
         }
     }
 
-    /// Writes `replacement` in place of the next `length` bytes, and steps past them.
-    fn replace_token(&mut self, length: usize, replacement: Value) {
-        self.output.push_str(&self.json[self.copied_up_to..self.position]);
-        self.output.push_str(&replacement.to_string());
+    /// Steps past the next `length` bytes, and returns their range.
+    fn take_token(&mut self, length: usize) -> Range<usize> {
+        let start = self.position;
         self.position += length;
-        self.copied_up_to = self.position;
+        start..self.position
+    }
+
+    fn mask_as_text(&mut self, token: Range<usize>, text: &str, kind: TextKind) {
+        if let Cow::Owned(masked) = self.redactor.mask(text, kind) {
+            self.replace(token, masked);
+        }
+    }
+
+    fn replace(&mut self, token: Range<usize>, value: impl Into<Value>) {
+        self.replacements.push(Replacement {
+            token,
+            value: value.into(),
+        });
     }
 }
 
-impl Container {
+impl<'a> Container<'a> {
     /// Whether the next value in this container is a secret.
     fn expects_secret(&self) -> bool {
         self.is_secret || self.key_is_secret
     }
 
-    fn note_key(&mut self, key: &str) {
-        self.key_is_secret = is_secret_name(key) || (key == "value" && self.is_secret_pair);
-        self.key_holds_name = matches!(key, "name" | "key" | "option");
+    fn note_key(&mut self, key: Cow<'a, str>) {
+        self.key = key;
+        self.key_is_secret = is_secret_name(&self.key) || (self.is_secret_pair && self.key_is_any_of(&PAIR_VALUE_KEYS));
     }
 
-    fn note_string_value(&mut self, value: &str) {
-        // A sentence or a path may end like a secret's name without being one, as in "Rotate the password".
-        if self.key_holds_name && !value.contains([' ', '/']) && is_secret_name(value) {
-            self.is_secret_pair = true;
+    /// Notes a string or a number, in case it is one half of a pair.
+    fn note_value(&mut self, token: &Range<usize>, value: &str) {
+        if self.key_is_any_of(&PAIR_NAME_KEYS) {
+            // A sentence or a path may end like a secret's name without being one, as in "Rotate the password".
+            self.is_secret_pair |= !value.contains([' ', '/']) && is_secret_name(value);
+        } else if self.key_is_any_of(&PAIR_VALUE_KEYS) && !self.is_secret_pair && !is_non_secret_under(&self.key, value)
+        {
+            self.earlier_pair_value = Some(token.clone());
         }
     }
+
+    fn key_is_any_of(&self, keys: &[&str]) -> bool {
+        keys.iter().any(|key| self.key.eq_ignore_ascii_case(key))
+    }
+}
+
+/// Returns `None` if there are no replacements. Of two for the same token, the later one counts.
+fn apply_replacements(json: &str, mut replacements: Vec<Replacement>) -> Option<String> {
+    if replacements.is_empty() {
+        return None;
+    }
+    replacements.reverse();
+    replacements.sort_by_key(|replacement| replacement.token.start);
+    replacements.dedup_by_key(|replacement| replacement.token.start);
+
+    let mut output = String::with_capacity(json.len());
+    let mut copied_up_to = 0;
+    for Replacement { token, value } in replacements {
+        output.push_str(&json[copied_up_to..token.start]);
+        output.push_str(&value.to_string());
+        copied_up_to = token.end;
+    }
+    output.push_str(&json[copied_up_to..]);
+    Some(output)
 }
 
 /// The length of the string that `json` begins with, including both quotes.

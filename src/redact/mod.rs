@@ -1,32 +1,36 @@
-//! Masks secrets in events, before anything is stored. Masking twice changes nothing more.
+//! Masks secrets in events, before anything is stored.
 //!
 //! Each layer hands smaller pieces to the next:
 //!
-//! - `events` knows which fields of an event are masked, and whether each is JSON or text.
+//! - `events` knows which fields of an event are masked, and whether each is JSON, text or a name.
 //! - `json` masks a value by its key, and passes the other strings on as text. `string_list` does lists of strings.
-//! - `text` applies the rules for free text, which are `patterns` and then `assignment`. The user's patterns come last.
+//! - `text` finds the secrets in a text by the table in `rules`, and replaces them.
 //!
-//! `names` says which names announce a secret and `values` which values are not one. `prefilter` lets most input skip
-//! the rules, so a new rule must be added there too.
+//! No stage of masking may hide what another needs. So every rule and every pattern of the user's reads the same
+//! unmasked text. The callback and Ansible mask earlier, and the rules take their masks for whatever they may hide.
 
 mod assignment;
 mod events;
 mod json;
 mod names;
-mod patterns;
-mod prefilter;
+mod private_key;
+mod rules;
 mod string_list;
+mod syntax;
 mod text;
 mod values;
 
 use std::borrow::Cow;
+use std::ops::Range;
 
-use regex::Regex;
+use regex::{Regex, RegexBuilder};
 
 use self::events::EventMasker;
 use crate::event_io::NumberedEvent;
 
 const MASK: &str = "********";
+/// From 2.22, Ansible puts this in the place of a secret that it knows.
+const ANSIBLE_MASK: &str = "$REDACTED$";
 
 /// Applies the built-in rules and the user's own patterns. The default has only the built-in rules.
 #[derive(Default)]
@@ -42,12 +46,24 @@ pub enum PatternError {
     MatchesEmptyText(String),
 }
 
+/// What a text is, which decides how it is read.
+#[derive(Clone, Copy, PartialEq)]
+enum TextKind {
+    /// A command, its output, a diff or a source file.
+    Content,
+    /// The name of a task, play or run. In a log, a task's arguments may follow it.
+    Title,
+    /// A path, a label or the like. History is found by these, so only the user's patterns apply.
+    Identifier,
+}
+
 impl Redactor {
     /// Compiles the user's patterns. A pattern masks its first group if it has one, and otherwise its whole match.
     pub fn new(patterns: &[String]) -> Result<Self, PatternError> {
         let mut user_patterns = Vec::new();
         for pattern in patterns {
-            let regex = Regex::new(pattern)?;
+            // Output is stored both whole and as a list of lines, and `^` and `$` must find the same in each.
+            let regex = RegexBuilder::new(pattern).multi_line(true).build()?;
             if regex.is_match("") {
                 return Err(PatternError::MatchesEmptyText(pattern.clone()));
             }
@@ -67,11 +83,27 @@ impl Redactor {
 
     /// Masks free text, and keeps its line breaks. The result is borrowed if nothing was masked.
     pub fn mask_text<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        let mut masked = text::apply_built_in_rules(text);
+        self.mask(text, TextKind::Content)
+    }
+
+    fn mask<'a>(&self, text: &'a str, kind: TextKind) -> Cow<'a, str> {
+        let secrets = text::merged(self.find_secrets(text, kind));
+        text::replace_with_masks(text, &secrets)
+    }
+
+    /// The ranges are in no order, and may overlap.
+    fn find_secrets(&self, text: &str, kind: TextKind) -> Vec<Range<usize>> {
+        let mut secrets = match kind {
+            TextKind::Content | TextKind::Title => text::find_by_rules(text, kind),
+            TextKind::Identifier => Vec::new(),
+        };
         for pattern in &self.user_patterns {
-            masked = text::mask_matches(masked, pattern);
+            for captures in pattern.captures_iter(text) {
+                let secret = captures.get(1).unwrap_or(captures.get_match());
+                secrets.push(secret.range());
+            }
         }
-        masked
+        secrets
     }
 }
 

@@ -1,39 +1,49 @@
 //! Recognises the names under which secrets are kept, whether as JSON keys, variables, settings or flags.
+//!
+//! The callback has the same rule, in `names.py`. `tests/masking/names.toml` holds both to it.
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::bytes::Regex;
 
-/// Matches the end of a secret's name, as in `db_password`, `apiKey` or `TOKEN_2`. A name that only describes a secret
-/// ends otherwise, like `password_file` and `token_ttl`.
-///
-/// This is a part of other patterns, which must ignore case.
-pub const SECRET_NAME_ENDING: &str = r"(?x:
-    (?: pass(?:word|wd|phrase)
-      | [_.-](?:pass|pwd|pw|psk|auth)   # db_pass, but not bypass
-      | (?-i:[a-z]Pass)                 # dbPass
-      | (?:root|bind)pw
-      | secret | token | credential | authorization | cookie
-      | (?:api|access|private|account|auth|preshared|license|encryption|signing|master|client) [_-]? key
+use super::syntax::compile;
+use super::{ANSIBLE_MASK, MASK};
+
+/// Matches a whole name that is a secret's, such as `login_password` or the registered `db_password.stdout`. When two
+/// keys are masked alike, the second gets a number, as in `******** (2)`.
+static SECRET_NAME: LazyLock<Regex> =
+    LazyLock::new(|| compile(r"{SECRET_NAME_ENDING} (?: \.(?:stdout|stdout_lines|content) | \ \(\d+\) )? $"));
+
+/// Matches the names that only end like a secret's.
+static LOOKALIKE_NAME: LazyLock<Regex> = LazyLock::new(|| {
+    compile(
+        r"(?i: (?:^|[_.-]) (?:by|com|encom|sur|tres|over|under|ask|multi|last|kee|go|high|low|band) pass
+             | (?:cgi|wsgi|grpc|memcached|first|second) [_-]? pass | ^oldpwd
+          ) $
+        | ^ (?: NOPASSWD | sshpass | getent_passwd ) $  # a keyword of sudoers, a program, and a fact
+        | ^ -- (?:ask|no) -                             # a switch, such as --ask-become-pass",
     )
-    s?
-    (?: [_-]? (?:hash|value|key(?:_base)?|string|text|data|plain|[0-9]+) )?   # password_hash, secret_key_base
-)";
-
-/// Matches a whole name that is a secret's, such as `login_password`, `pass` or the registered `db_password.stdout`.
-static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = format!(r"(?i)(?:{SECRET_NAME_ENDING}|^pass|^auth)(?:\.(?:stdout|stdout_lines|content))?$");
-    Regex::new(&pattern).expect("the pattern is fixed")
 });
 
-/// These are a keyword of sudoers, and the fact in which Ansible's `getent` returns the list of users.
-const NON_SECRET_NAMES: [&str; 2] = ["NOPASSWD", "getent_passwd"];
-
-/// A flag such as `--ask-become-pass` or `--no-password` is a switch, and takes no value.
-const SWITCH_PREFIXES: [&str; 2] = ["--ask-", "--no-"];
+/// Matches a name whose number is a count or a limit, such as `min_password`, `tests_pass` or `prompt_tokens`.
+static COUNTING_NAME: LazyLock<Regex> =
+    LazyLock::new(|| compile(r"(?i) (?:^|[_.-]) (?:min|max|num|total|count|tests|checks) [_.-] | (?:token|secret)s $"));
 
 pub fn is_secret_name(name: &str) -> bool {
-    SECRET_NAME.is_match(name)
-        && !NON_SECRET_NAMES.contains(&name)
-        && !SWITCH_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+    SECRET_NAME.is_match(name.as_bytes()) && !LOOKALIKE_NAME.is_match(name.as_bytes())
+}
+
+pub fn is_counting_name(name: &str) -> bool {
+    COUNTING_NAME.is_match(name.as_bytes())
+}
+
+/// Whether the name may say where to pass a request, or where to authenticate, as `proxy_pass` does.
+pub fn may_name_a_server(name: &str) -> bool {
+    let lower_case = name.to_ascii_lowercase();
+    lower_case.ends_with("pass") || lower_case.ends_with("auth")
+}
+
+/// Whether an earlier stage has masked a part of the name.
+pub fn has_mask(name: &str) -> bool {
+    name.contains(MASK) || name.contains(ANSIBLE_MASK)
 }

@@ -1,63 +1,69 @@
 //! Masks a JSON list of strings, in which a secret may be recognisable only from its neighbours.
 //!
-//! Such a list may be the lines of a text, like `stdout_lines`, or the words of a command, like `cmd`. It is read both
-//! ways.
+//! Such a list may be the lines of a text, like `stdout_lines`, or the words of a command, like `cmd`. Either way it is
+//! joined with one byte between the strings, so a range means the same in both readings.
 
-use std::borrow::Cow;
+use std::ops::Range;
 
-use super::Redactor;
-use crate::model::limits::shorten;
+use super::{Redactor, TextKind, text};
 
-/// The command so far is searched again for each option, so these two limits bound the cost of a long list.
-const MAX_COMMAND_WORDS: usize = 100;
-const MAX_WORD_BYTES: usize = 200;
-
-/// This replaces white space inside a word, so that the rules still see one word.
-const SPACE_PLACEHOLDER: &str = "\u{fffd}";
-
-/// Returns as many strings as it was given.
-pub fn mask(redactor: &Redactor, strings: &[String]) -> Vec<String> {
-    let mut masked = mask_as_lines(redactor, strings);
-    mask_as_command(redactor, &mut masked);
-    masked
-}
-
-/// Masks the strings as one text. Masking keeps line breaks, so each string can take back as many lines as it gave.
-fn mask_as_lines(redactor: &Redactor, strings: &[String]) -> Vec<String> {
-    let text = strings.join("\n");
-    let masked_text = redactor.mask_text(&text);
-    let mut masked_lines = masked_text.split('\n');
-
-    let mut masked = Vec::with_capacity(strings.len());
-    for string in strings {
-        let line_count = string.split('\n').count();
-        let own_lines: Vec<_> = masked_lines.by_ref().take(line_count).collect();
-        masked.push(own_lines.join("\n"));
+/// Returns as many strings as it was given, or `None` if there is nothing to mask. `key` is the list's own key.
+pub fn mask(redactor: &Redactor, key: &str, strings: &[String]) -> Option<Vec<String>> {
+    let mut secrets = redactor.find_secrets(&strings.join("\n"), TextKind::Content);
+    if !key.ends_with("_lines") {
+        secrets.extend(redactor.find_secrets(&as_command(strings), TextKind::Content));
     }
-    masked
+    if secrets.is_empty() {
+        return None;
+    }
+
+    let masked = mask_each(strings, &text::merged(secrets));
+    if masked == strings { None } else { Some(masked) }
 }
 
-/// Builds a command line word by word, and masks it after each word that may be the value of an option.
-fn mask_as_command(redactor: &Redactor, words: &mut [String]) {
+/// Joins the words with spaces. A word that a shell would need quotes for is overwritten, so that the rules see it as
+/// one. The secrets inside it have been found by reading it as a line.
+fn as_command(words: &[String]) -> String {
     let mut command = String::new();
-    let mut follows_option = false;
-    for word in words.iter_mut().take(MAX_COMMAND_WORDS) {
-        let word_start = command.len();
-        let without_spaces = shorten(word, MAX_WORD_BYTES).replace(char::is_whitespace, SPACE_PLACEHOLDER);
-        command.push_str(&without_spaces);
-
-        // MySQL's password is joined to its option, as in `-psecret`.
-        let may_be_option_value = follows_option || word.starts_with("-p");
-        // If an earlier word changed too, this word can no longer be located in the result, so it is left as it is.
-        if may_be_option_value
-            && let Cow::Owned(masked_command) = redactor.mask_text(&command)
-            && let Some(masked_word) = masked_command.strip_prefix(&command[..word_start])
-        {
-            *word = masked_word.replace(SPACE_PLACEHOLDER, " ");
-            command = masked_command;
-        }
-
-        follows_option = command[word_start..].starts_with('-');
+    for word in words {
+        let kept = start_to_keep(word);
+        command.push_str(kept);
+        command.extend(std::iter::repeat_n('x', word.len() - kept.len()));
         command.push(' ');
     }
+    command
+}
+
+/// The start of a word is kept if it says what the rest is, as in `--password=two words` and `ops:two words`.
+fn start_to_keep(word: &str) -> &str {
+    let needs_quotes = |character: char| character.is_ascii_whitespace() || matches!(character, '"' | '\'' | ';');
+    let Some((start, _)) = word.split_once(needs_quotes) else {
+        return word;
+    };
+    let is_user_and_password = start.contains(':') && !start.ends_with(':') && !start.contains('=');
+    let is_template = start.starts_with("{{");
+    if start.starts_with('-') || is_user_and_password || is_template {
+        start
+    } else {
+        ""
+    }
+}
+
+/// Masks in each string its part of `secrets`, which are ranges of the joined strings.
+fn mask_each(strings: &[String], mut secrets: &[Range<usize>]) -> Vec<String> {
+    let mut masked = Vec::with_capacity(strings.len());
+    let mut start = 0;
+    for string in strings {
+        let end = start + string.len();
+        let passed_count = secrets.partition_point(|secret| secret.end <= start);
+        secrets = &secrets[passed_count..];
+
+        let overlapping = secrets.iter().take_while(|secret| secret.start < end);
+        let own_secrets: Vec<_> = overlapping
+            .map(|secret| secret.start.max(start) - start..secret.end.min(end) - start)
+            .collect();
+        masked.push(text::replace_with_masks(string, &own_secrets).into_owned());
+        start = end + 1;
+    }
+    masked
 }

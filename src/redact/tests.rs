@@ -3,6 +3,7 @@
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
+use super::rules::{Finder, RULES};
 use super::*;
 
 fn masked_json(redactor: &Redactor, value: &Value) -> Value {
@@ -69,16 +70,114 @@ fn secrets_are_masked_and_what_is_around_them_is_kept() {
 }
 
 #[test]
-fn each_pattern_masks_its_own_examples_and_the_prefilter_lets_them_through() {
-    for (example, regex) in patterns::examples() {
-        let text = without_marks(example);
-        assert_eq!(
-            text::mask_matches(Cow::Borrowed(&text), regex),
-            with_marked_parts_masked(example)
-        );
-        assert!(prefilter::may_hold_secret(&text), "{example}");
-        assert!(prefilter::may_hold_secret(&json!(text).to_string()), "{example}");
+fn each_rule_masks_its_examples() {
+    let redactor = Redactor::default();
+    let mut faults = Vec::new();
+    for (index, rule) in RULES.iter().enumerate() {
+        assert!(!rule.masks.is_empty(), "rule {index} has no example of a secret");
+        for example in rule.masks {
+            let text = without_marks(example);
+            let expected = with_marked_parts_masked(example);
+            assert!(
+                syntax::compile(rule.cue).is_match(json!(text).to_string().as_bytes()),
+                "{example}"
+            );
+
+            let results = if matches!(rule.finder, Finder::JsonScanner) {
+                vec![json::mask(&redactor, None, &text).unwrap_or(text)]
+            } else {
+                let own_secrets = text::merged(text::find_by_rule(index, &text, TextKind::Content));
+                vec![
+                    text::replace_with_masks(&text, &own_secrets).into_owned(),
+                    redactor.mask_text(&text).into_owned(),
+                    redactor.mask_text(&expected).into_owned(),
+                    masked_json(&redactor, &json!(text)).as_str().unwrap().to_owned(),
+                ]
+            };
+            faults.extend(results.into_iter().filter(|result| *result != expected));
+        }
     }
+    faults.dedup();
+    assert!(faults.is_empty(), "{faults:#?}");
+}
+
+#[test]
+fn no_rule_masks_what_a_rule_leaves() {
+    let redactor = Redactor::default();
+    let mut faults = Vec::new();
+    for (index, rule) in RULES.iter().enumerate() {
+        assert!(!rule.leaves.is_empty(), "rule {index} has no example of what it leaves");
+        for example in rule.leaves {
+            if matches!(rule.finder, Finder::JsonScanner) {
+                faults.extend(json::mask(&redactor, None, example));
+            } else {
+                let lines: Vec<_> = example.lines().collect();
+                let payload = json!({"stdout": example, "stdout_lines": lines, "msg": lines});
+                faults.extend(json::mask(&redactor, None, &payload.to_string()));
+            }
+        }
+    }
+    assert!(faults.is_empty(), "{faults:#?}");
+}
+
+#[test]
+fn the_daemon_knows_the_same_names_as_the_callback() {
+    #[derive(serde::Deserialize)]
+    struct Names {
+        secret: Vec<String>,
+        ordinary: Vec<String>,
+    }
+    let Names { secret, ordinary } = toml::from_str(include_str!("../../tests/masking/names.toml")).unwrap();
+    for name in secret {
+        assert_eq!(
+            masked_json(&Redactor::default(), &json!({&name: "hunter"})),
+            json!({&name: MASK})
+        );
+    }
+    for name in ordinary {
+        assert!(!names::is_secret_name(&name), "{name}");
+    }
+}
+
+#[test]
+fn a_password_of_any_length_is_masked_in_a_url_and_in_a_command() {
+    for length in [146, 147, 5000] {
+        let payload = |secret: &str| json!({"msg": format!("https://aws:{secret}@repo/simple"), "cmd": ["htpasswd", "-b", "users", "ops", secret]});
+        for character in ["a", "/"] {
+            let secret = format!("X{}", character.repeat(length - 1));
+            assert_eq!(masked_json(&Redactor::default(), &payload(&secret)), payload(MASK));
+        }
+    }
+}
+
+#[test]
+fn a_tasks_name_loses_only_the_secrets_among_its_arguments() {
+    for example in [
+        "db : Add the user name=app, login_password=«two, odd words», state=present",
+        "mysql_user password=«hunter»",
+        "Query _raw_params=PGPASSWORD=«hunter» psql -h db, chdir=/tmp",
+        "Call url=https://ops:«hunter»@api, headers={'X-Api-Key': '«abc»'}, password={{ password }}",
+        "vault_token : Renew the token: first attempt",
+        "Password: set the policy",
+        "Create secret: 'db-creds'",
+    ] {
+        let masked = Redactor::default()
+            .mask(&without_marks(example), TextKind::Title)
+            .into_owned();
+        assert_eq!(masked, with_marked_parts_masked(example));
+    }
+}
+
+#[test]
+fn a_users_pattern_applies_whatever_the_value_looks_like() {
+    let patterns = ["/hooks/[a-z0-9]+", "^true$", r"\d{16}", r"ops:\S+@db", r"pin=(\d*)"].map(String::from);
+    let redactor = Redactor::new(&patterns).unwrap();
+    let payload =
+        json!({"token": "/hooks/a1", "a": ["x", "true"], "b": 1234567812345678_u64, "c": "x://ops:y@db pin="});
+    assert_eq!(
+        masked_json(&redactor, &payload),
+        json!({"token": MASK, "a": ["x", MASK], "b": MASK, "c": "x://******** pin="})
+    );
 }
 
 #[test]
@@ -149,8 +248,7 @@ fn a_users_pattern_masks_its_group_or_else_its_match() {
 }
 
 /// Generates jumbles of the words and signs that the rules react to, such as `password="\n://|`.
-const SECRET_LIKE_TEXT: &str =
-    r#"(password|db_token|--secret|://|Authorization|-----BEGIN PRIVATE KEY-----|[ \n=:"'\\|@é{x1-]){0,14}"#;
+const SECRET_LIKE_TEXT: &str = r#"(password|db_token|--secret|://|\*{8}|mysql -p|Authorization|-----BEGIN PRIVATE KEY-----|[ \n=:"'\\|@é{x1-]){0,14}"#;
 
 proptest! {
     #![proptest_config(ProptestConfig {

@@ -54,6 +54,7 @@ fn warn_of_remaining_copies(location: &Location) {
         Location::Postgres(_) => "PostgreSQL's WAL, its replicas, and dead rows until you run VACUUM FULL",
     };
     print_message(format_args!(
-        "Not reached: backups, exports, waiting journals, the logs that were imported, and {below_database}."
+        "Not reached: backups, exports, waiting journals, the logs that were imported, the names of hosts, and \
+         {below_database}."
     ));
 }

@@ -1,11 +1,21 @@
 //! Finds where a value ends, for each way in which one can be written.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
+use regex::bytes::Regex;
+
+use crate::redact::syntax::compile;
 use crate::redact::values::is_known_non_secret;
 
 /// A double quote inside a string that is itself in double quotes, as in `echo "{\"token\": \"abc\"}"`.
 const ESCAPED_QUOTE: &str = "\\\"";
+
+/// Matches `, state=` in `password=two words, state=present`.
+static NEXT_TASK_ARGUMENT: LazyLock<Regex> = LazyLock::new(|| compile(r",\ [a-z_][a-z0-9_]*="));
+
+/// Matches `state=p` at the start of `state=present`, but not base64 that ends in `=`.
+static SETTING: LazyLock<Regex> = LazyLock::new(|| compile(r"^[a-z_]+=[^=]"));
 
 /// If `text` begins with a quoted string, returns the range between its quotes. A string that is not closed ends with
 /// its line.
@@ -64,6 +74,18 @@ pub fn query_value(text: &str) -> &str {
     let ends_value = |character| character == '&' || ends_word(character);
     let value = text.split(ends_value).next().unwrap_or_default();
     without_closing_punctuation(value)
+}
+
+/// The beginning of `text`, up to the next of a task's arguments. Ansible prints those without any quotes.
+pub fn task_argument(text: &str) -> &str {
+    match NEXT_TASK_ARGUMENT.find(text.as_bytes()) {
+        Some(next) => &text[..next.start()],
+        None => text,
+    }
+}
+
+pub fn starts_with_setting(text: &str) -> bool {
+    SETTING.is_match(text.as_bytes())
 }
 
 fn ends_word(character: char) -> bool {

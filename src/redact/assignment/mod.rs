@@ -5,56 +5,43 @@
 //! whether the whole is a setting or prose.
 
 mod extent;
+mod prose;
 
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
+use regex::bytes::{Captures, Regex};
 
-use super::names::{SECRET_NAME_ENDING, is_secret_name};
-use super::values::{BLOCK_SCALAR_INDICATORS, is_known_non_secret};
+use super::names::{has_mask, is_secret_name};
+use super::syntax::compile;
+use super::values::{BLOCK_SCALAR_INDICATORS, is_non_secret_under};
+use super::{ANSIBLE_MASK, MASK, TextKind};
 
 /// A candidate is judged by this much of the text on each side of it.
 const MAX_CONTEXT_BYTES: usize = 200;
 
-/// A word with a digit in it looks like a generated secret if it is at least this long.
-const MIN_GENERATED_SECRET_BYTES: usize = 8;
-
-/// After a flag, one of these shows that a sentence mentions the flag, as in `the --password option`.
-const WORDS_AFTER_A_MENTIONED_FLAG: [&str; 12] = [
-    "option",
-    "flag",
-    "argument",
-    "parameter",
-    "to",
-    "is",
-    "and",
-    "or",
-    "for",
-    "with",
-    "was",
-    "must",
-];
-
 const AUTHORIZATION_SCHEMES: [&str; 4] = ["bearer", "basic", "digest", "token"];
+
+/// An error may use one of these words for a thing that it then names, as in `Unexpected token: 'else'`.
+const WORDS_THAT_INTRODUCE_A_NAME: [&str; 6] = ["token", "secret", "secrets", "cookie", "credential", "credentials"];
 
 /// Matches from the end of a secret's name up to its value: `password: `, `token"=>`, `password'] = ` or `token `.
 static CANDIDATE: LazyLock<Regex> = LazyLock::new(|| {
-    let closing_quote = r#"(?<closing_quote>\\?["']\]?)?"#;
-    let separator = r"(?<separator>[ \t]*(?:=>|:=|[=:])[ \t]*| +)";
-    Regex::new(&format!("(?i){SECRET_NAME_ENDING}{closing_quote}{separator}")).expect("the pattern is fixed")
+    compile(
+        r#"{SECRET_NAME_ENDING} (?<closing_quote> \\?["']\]? )? (?<separator> [\ \t]*(?:=>|:=|[=:])[\ \t]* | \ + )"#,
+    )
 });
 
 /// The ranges of the assigned secrets in `text`, in order and without overlaps.
-pub fn find_secrets(text: &str) -> Vec<Range<usize>> {
+pub fn find_secrets(text: &str, kind: TextKind) -> Vec<Range<usize>> {
     let mut secrets: Vec<Range<usize>> = Vec::new();
-    for candidate in CANDIDATE.captures_iter(text) {
+    for candidate in CANDIDATE.captures_iter(text.as_bytes()) {
         let start = candidate.get_match().start();
         let is_inside_last_secret = secrets.last().is_some_and(|last| start < last.end);
         if is_inside_last_secret {
             continue;
         }
-        let Some(assignment) = Assignment::parse(text, &candidate) else {
+        let Some(assignment) = Assignment::parse(text, &candidate, kind) else {
             continue;
         };
 
@@ -73,46 +60,66 @@ pub fn find_secrets(text: &str) -> Vec<Range<usize>> {
 
 /// What comes before the value in a possible assignment.
 struct Assignment<'a> {
+    kind: TextKind,
     /// The part of the line before the name, without the name's opening quote.
     line_prefix: &'a str,
     /// The whole name, such as `db_password` or `--token`.
     name: &'a str,
     name_is_quoted: bool,
-    /// What stands between the name and the value, with its white space. After a flag it may be only spaces.
+    sign: Sign,
+    /// What stands between the name and the value, with its white space.
     separator: &'a str,
     /// The offset of the value in the text, or of its opening quote.
     value_start: usize,
 }
 
-/// Where an assignment's value is, not counting its quotes.
-struct Value {
+#[derive(Clone, Copy, PartialEq)]
+enum Sign {
+    /// Only spaces follow the name, as in `--token abc`.
+    None,
+    Colon,
+    Equals,
+}
+
+struct Value<'a> {
+    /// This does not include the value's quotes.
     range: Range<usize>,
+    text: &'a str,
     is_quoted: bool,
+    /// The text from the value's start on, and the text after the value and its closing quote.
+    from_start: &'a str,
+    after: &'a str,
 }
 
 impl<'a> Assignment<'a> {
     /// Reads backwards from a match of [`CANDIDATE`]. Returns `None` if the whole name is not a secret's, or if only
     /// spaces follow a name that is not a flag.
-    fn parse(text: &'a str, candidate: &Captures<'a>) -> Option<Self> {
-        let separator = candidate.name("separator")?;
+    fn parse(text: &'a str, candidate: &Captures<'a>, kind: TextKind) -> Option<Self> {
+        let separator_range = candidate.name("separator")?.range();
         let closing_quote = candidate.name("closing_quote");
-        let name_end = closing_quote.unwrap_or(separator).start();
+        let name_end = closing_quote.map_or(separator_range.start, |quote| quote.start());
 
         let context_start = text.ceil_char_boundary(name_end.saturating_sub(MAX_CONTEXT_BYTES));
         let context = &text[context_start..name_end];
-        let before_name = context.trim_end_matches(is_name_character);
-        let name = &context[before_name.len()..];
+        let before_name = without_final_name(context);
         let same_line = before_name.rsplit('\n').next().unwrap_or_default();
+        // Python prints `u'…'` for a Unicode string in version 2, and `b'…'` for bytes.
+        let before_string_prefix = same_line.strip_suffix("u'").or(same_line.strip_suffix("b'"));
 
+        let separator = &text[separator_range.clone()];
         let assignment = Self {
-            line_prefix: same_line.trim_end_matches(['"', '\'', '\\']),
-            name,
+            kind,
+            line_prefix: before_string_prefix
+                .unwrap_or(same_line)
+                .trim_end_matches(['"', '\'', '\\']),
+            name: &context[before_name.len()..],
             name_is_quoted: closing_quote.is_some(),
-            separator: separator.as_str(),
-            value_start: separator.end(),
+            sign: Sign::of(separator),
+            separator,
+            value_start: separator_range.end,
         };
-        let is_word_in_sentence = assignment.is_separated_by_spaces() && !name.starts_with("--");
-        if is_word_in_sentence || !is_secret_name(name) {
+        let is_word_in_sentence = assignment.sign == Sign::None && !assignment.name_is_flag();
+        if is_word_in_sentence || !is_secret_name(assignment.name) {
             return None;
         }
         Some(assignment)
@@ -121,78 +128,124 @@ impl<'a> Assignment<'a> {
     /// The range of `text` to mask, or `None` if the value is not a secret.
     fn find_secret(&self, text: &str) -> Option<Range<usize>> {
         let value = self.locate_value(text);
-        let value_text = &text[value.range.clone()];
-
-        if self.name_starts_line() && BLOCK_SCALAR_INDICATORS.contains(&value_text) {
+        if self.name_starts_line() && BLOCK_SCALAR_INDICATORS.contains(&value.text) {
             return extent::secret_block_scalar(text, value.range.end, self.line_prefix.len());
         }
-        if is_known_non_secret(value_text) || self.is_authorization_scheme(value_text) {
+
+        let without_comment = match value.text.split_once(" #") {
+            Some((before_comment, _)) if !value.is_quoted => before_comment.trim_end(),
+            _ => value.text,
+        };
+        if is_non_secret_under(self.name, without_comment) || self.is_authorization_scheme(value.text) {
             return None;
         }
-        if value.is_quoted || self.is_unquoted_secret(value_text) {
-            return Some(value.range);
-        }
-        None
+
+        let is_secret = match self.sign {
+            Sign::None => self.is_secret_after_flag(&value),
+            Sign::Equals => self.is_secret_after_equals(&value),
+            Sign::Colon => self.is_secret_after_colon(&value),
+        };
+        is_secret.then_some(value.range)
     }
 
-    fn locate_value(&self, text: &str) -> Value {
+    fn locate_value<'t>(&self, text: &'t str) -> Value<'t> {
         let rest = &text[self.value_start..];
-        if let Some(inside) = extent::inside_quotes(rest) {
-            return Value {
-                range: self.value_start + inside.start..self.value_start + inside.end,
-                is_quoted: true,
-            };
+        let inside_quotes = extent::inside_quotes(rest);
+        let is_quoted = inside_quotes.is_some();
+        let range = inside_quotes.unwrap_or_else(|| 0..self.unquoted_value(rest).len());
+        Value {
+            range: self.value_start + range.start..self.value_start + range.end,
+            text: &rest[range.clone()],
+            is_quoted,
+            from_start: rest,
+            after: rest[range.end..].trim_start_matches(['\\', '"', '\'']),
         }
+    }
 
-        let unquoted = if self.is_configuration_line() {
+    fn unquoted_value<'t>(&self, rest: &'t str) -> &'t str {
+        if self.is_task_argument() {
+            extent::task_argument(rest)
+        } else if self.is_configuration_line() {
             extent::rest_of_line(rest)
         } else if self.is_query_parameter() {
             extent::query_value(rest)
         } else {
             extent::word(rest)
-        };
-        Value {
-            range: self.value_start..self.value_start + unquoted.len(),
-            is_quoted: false,
         }
     }
 
-    /// Judges a value without quotes by its separator, since each kind of separator has its own lookalikes.
-    fn is_unquoted_secret(&self, value: &str) -> bool {
-        if self.is_separated_by_spaces() {
-            let is_next_flag = value.starts_with('-');
-            return !is_next_flag && !WORDS_AFTER_A_MENTIONED_FLAG.contains(&value);
-        }
+    fn is_secret_after_flag(&self, value: &Value) -> bool {
+        let is_next_flag = value.text.starts_with('-');
+        value.is_quoted || !(is_next_flag || prose::follows_a_mentioned_flag(value.text))
+    }
 
+    fn is_secret_after_equals(&self, value: &Value) -> bool {
+        if value.is_quoted {
+            return true;
+        }
         // In `token == x` the first equals sign was taken for the separator.
-        let is_comparison = value.starts_with('=');
-        if is_comparison {
-            return false;
-        }
-        if self.separator.contains(':') {
-            return self.is_setting_with_colon(first_word(value));
-        }
-        true
+        let is_comparison = value.text.starts_with('=');
+        // In `password= state=present` the value is empty, and the next setting was taken for it.
+        let is_next_setting = self.separator.starts_with("= ") && extent::starts_with_setting(value.text);
+        let is_code = value.text == self.name || prose::starts_with_expression(value.from_start);
+        !(is_comparison || is_next_setting || is_code)
     }
 
     /// Distinguishes `db_password: hunter` from prose such as `could not get token: connection refused`. A colon is
     /// common in both, so there must be some other sign of a setting.
-    fn is_setting_with_colon(&self, first_word: &str) -> bool {
-        // Errors are chained with colons, as in `Password: su: Authentication failure`.
-        if first_word.ends_with(':') {
+    fn is_secret_after_colon(&self, value: &Value) -> bool {
+        let word = first_word(value.text);
+        let is_host_and_port = has_mask(self.name) && self.separator == ":" && !self.name_is_quoted;
+        // Test runners print `PASS: name`.
+        let is_test_result = matches!(self.name, "PASS" | "Pass") && !self.name_is_quoted;
+        if is_host_and_port || is_test_result || self.is_error_message(value) {
             return false;
         }
+        if prose::looks_generated(word) {
+            return true;
+        }
 
-        // A name with an underscore is no English word, but after a slash it is a file that an error is about.
-        let is_identifier = self.name.contains('_') && !self.line_prefix.ends_with('/');
-        let is_in_inline_mapping = self.line_prefix.trim_end().ends_with(['{', ',']);
-        // The `passwd` program begins each of its messages with `passwd: `.
-        let is_yaml_key = self.name_starts_line() && self.name != "passwd";
-
-        self.name_is_quoted || is_identifier || is_in_inline_mapping || is_yaml_key || looks_generated(first_word)
+        let is_in_title = self.kind == TextKind::Title && !self.line_prefix.contains('=');
+        if is_in_title {
+            return false;
+        }
+        if value.is_quoted {
+            return self.is_quoted_setting(value);
+        }
+        let is_sentence = word != value.text || prose::continues_sentence(value.after);
+        if self.may_be_program() || (self.is_wholly_masked() && is_sentence) {
+            return false;
+        }
+        self.stands_as_key() || self.is_identifier()
     }
 
-    /// Whether the value is like `Bearer …` in an `Authorization` header. A pattern has masked what follows the scheme,
+    /// Whether the value is an error's reason, or the name of the thing that the error is about.
+    fn is_error_message(&self, value: &Value) -> bool {
+        if !value.is_quoted && prose::starts_with_reason(value.from_start) {
+            return true;
+        }
+        let is_about_value = prose::starts_with_complaint(value.after) || self.introduces_name_in_error();
+        is_about_value && prose::is_resource_name(value.text)
+    }
+
+    /// Judges a value in quotes that does not look generated.
+    fn is_quoted_setting(&self, value: &Value) -> bool {
+        if prose::starts_with_complaint(value.after) || self.introduces_name_in_error() {
+            return false;
+        }
+        // A name in quotes in the middle of a sentence is being talked about, as in `the value for 'password': 'x' …`.
+        let is_mentioned = self.name_is_quoted && !self.stands_as_key();
+        !(is_mentioned && prose::continues_sentence(value.after))
+    }
+
+    fn introduces_name_in_error(&self) -> bool {
+        let is_such_word = |word: &&str| self.name.eq_ignore_ascii_case(word);
+        WORDS_THAT_INTRODUCE_A_NAME.iter().any(is_such_word)
+            && !self.stands_as_key()
+            && prose::reports_error(self.line_prefix)
+    }
+
+    /// Whether the value is like `Bearer …` in an `Authorization` header. Another rule masks what follows the scheme,
     /// and the scheme itself stays readable.
     fn is_authorization_scheme(&self, value: &str) -> bool {
         let word = first_word(value);
@@ -202,11 +255,46 @@ impl<'a> Assignment<'a> {
             && self.name.to_ascii_lowercase().ends_with("authorization")
     }
 
+    /// A flag with one dash cannot start a line, since that is a diff's `-`, and `-p********` is a masked value.
+    fn name_is_flag(&self) -> bool {
+        let has_one_dash = self.name.starts_with('-') && !self.name_starts_line() && !has_mask(self.name);
+        self.name.starts_with("--") || has_one_dash
+    }
+
+    /// Programs such as `passwd` and `htpasswd` begin each message with their name, and `auth` is often a heading.
+    fn may_be_program(&self) -> bool {
+        let name = self.name.trim_start_matches('-');
+        !self.name_is_quoted && !name.contains('_') && (name.ends_with("passwd") || name == "auth")
+    }
+
+    fn is_wholly_masked(&self) -> bool {
+        self.name == MASK || self.name == ANSIBLE_MASK
+    }
+
+    /// A name such as `db_password` or `X-Api-Key` is no English word. After a slash it is a file that an error is
+    /// about, and in quotes a sentence mentions it.
+    fn is_identifier(&self) -> bool {
+        let has_joined_words = self.name.contains('_') || self.name.starts_with("X-");
+        has_joined_words && !self.line_prefix.ends_with('/') && !self.name_is_quoted
+    }
+
+    /// Whether the name is where a key of YAML, JSON or a Python dictionary would be.
+    fn stands_as_key(&self) -> bool {
+        self.name_starts_line() || self.line_prefix.trim_end().ends_with(['{', ','])
+    }
+
+    /// Whether this is one of the arguments that `display_args_to_stdout` prints after a task's name, as in
+    /// `Add the user name=ops, password=two words, state=present`.
+    fn is_task_argument(&self) -> bool {
+        let is_first_or_next = !self.line_prefix.contains('=') || self.line_prefix.ends_with(", ");
+        self.kind == TextKind::Title && self.separator == "=" && is_first_or_next
+    }
+
     /// Whether the line is like `password = two words` or `password: two words`, where the value may have spaces. In a
     /// shell's `PASSWORD=x command` the separator has none.
     fn is_configuration_line(&self) -> bool {
-        let has_padded_sign = self.separator.contains(' ') && !self.is_separated_by_spaces();
-        self.name_starts_line() && has_padded_sign && !self.name_is_quoted
+        let has_padded_sign = self.sign != Sign::None && self.separator.contains([' ', '\t']);
+        self.kind == TextKind::Content && self.name_starts_line() && has_padded_sign && !self.name_is_quoted
     }
 
     /// Whether the name is in a URL's query string, as in `?a=1&token=x`.
@@ -219,23 +307,30 @@ impl<'a> Assignment<'a> {
         let after_markers = self.line_prefix.trim_start_matches([' ', '\t', '+', '-', '#']);
         after_markers.trim_start_matches("export ").is_empty()
     }
+}
 
-    /// Whether there is no sign between the name and the value, as in `--token abc`.
-    fn is_separated_by_spaces(&self) -> bool {
-        self.separator.trim().is_empty()
+impl Sign {
+    fn of(separator: &str) -> Self {
+        if separator.contains('=') {
+            Self::Equals
+        } else if separator.contains(':') {
+            Self::Colon
+        } else {
+            Self::None
+        }
     }
 }
 
-fn is_name_character(character: char) -> bool {
-    character.is_ascii_alphanumeric() || matches!(character, '_' | '.' | '-')
+/// The text without the name at its end. Masks count as a part of the name.
+fn without_final_name(text: &str) -> &str {
+    let is_name_character = |character: char| character.is_ascii_alphanumeric() || "_.-".contains(character);
+    let mut rest = text.trim_end_matches(is_name_character);
+    while let Some(before_mask) = rest.strip_suffix(MASK).or(rest.strip_suffix(ANSIBLE_MASK)) {
+        rest = before_mask.trim_end_matches(is_name_character);
+    }
+    rest
 }
 
 fn first_word(text: &str) -> &str {
     text.split(' ').next().unwrap_or_default()
-}
-
-/// Whether a word is like `a1b2c3d4e5`, rather than an ordinary word or a path.
-fn looks_generated(word: &str) -> bool {
-    let has_digit = word.contains(|character: char| character.is_ascii_digit());
-    word.len() >= MIN_GENERATED_SECRET_BYTES && has_digit && !word.starts_with('/')
 }

@@ -360,7 +360,9 @@ fn describe_as_imported(run: &mut RunRow, context: &ImportContext, claim: &Claim
 fn inherit(run: &mut RunRow, previous: RunRow, context: &ImportContext) {
     // Events do not show whether a run without an end is still running.
     if context.is_rebuilding {
+        // A rebuilt run already has its name and labels, which may have been masked since.
         run.status = previous.status;
+    } else {
+        run.metadata.inherit_naming(previous.metadata);
     }
-    run.metadata.inherit_naming(previous.metadata);
 }
