@@ -5,7 +5,9 @@
 from __future__ import annotations
 
 import atexit
+import base64
 import contextlib
+import csv
 import datetime
 import encodings.idna
 import enum
@@ -27,13 +29,14 @@ import time
 import types
 import urllib.parse
 import uuid
+import yaml
 from ansible import constants, context, release
 from ansible.plugins.callback import CallbackBase
 from ansible.template import Templar
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Container, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO, Callable, Dict, Literal
+from typing import Any, BinaryIO, Callable, Dict, Literal, NamedTuple
 
 # A dataclass looks its module up in sys.modules, where older versions of Ansible put a plugin only after running it.
 sys.modules.setdefault(__name__, types.ModuleType(__name__))
@@ -290,6 +293,8 @@ def shortened(value: Any, length: int) -> Any:
 AD_HOC_PLAYBOOK = "__adhoc_playbook__"
 # The class of a `!vault` value has the first name up to 2.18, and the second from 2.19.
 VAULTED_CLASS_NAMES = ("AnsibleVaultEncryptedUnicode", "EncryptedString")
+# From 2.22, Ansible prints this in place of a secret.
+ANSIBLE_MASK = "$REDACTED$"
 # Ansible's Display keeps what it has printed in these attributes, so as not to print it twice.
 PRINTED_MESSAGE_ATTRIBUTES = {"warning": "_warns", "deprecation": "_deprecations", "error": "_errors"}
 
@@ -326,14 +331,45 @@ def uuid_of(task_or_play: Any) -> str:
     return ansible_uuid
 
 
-def displayed_name_of(task_or_play: Any) -> str:
-    """The name as Ansible prints it. From 2.22 it masks the secrets that it knows, and the history must too."""
-    name = task_or_play.get_name()
+def mask_as_ansible_does(text: str) -> str:
+    """Masks the secrets that Ansible knows. Before 2.22 it knows none."""
     ansible_secrets = sys.modules.get("ansible.module_utils.secrets")
-    mask_secrets = getattr(ansible_secrets, "mask_secrets", None)
-    if mask_secrets is not None:
-        name = mask_secrets(name)
-    return str(name).strip()
+    if ansible_secrets is None:
+        return text
+    masked: str = ansible_secrets.mask_secrets(text)
+    return masked
+
+
+def count_of_ansible_secrets() -> int:
+    """How many secrets Ansible masks, or 0 if it does not say. The number only ever grows."""
+    registry = getattr(sys.modules.get("ansible.module_utils.secrets"), "_secret_masker", None)
+    return len(getattr(registry, "_secrets", ()))
+
+
+def is_name_templated(task_or_play: Any) -> bool:
+    """Whether the name may hold a variable's value. Ansible has rendered it, but keeps what the playbook says."""
+    written = getattr(task_or_play, "_ds", None)
+    if not isinstance(written, Mapping):
+        return True
+    return "{" in str(written.get("name", ""))
+
+
+def extra_vars_of(playbook: Any) -> Json:
+    plays = playbook.get_plays()
+    return dict(plays[0].get_variable_manager().extra_vars) if plays else {}
+
+
+def inventory_variables_of(play: Any) -> list[Json]:
+    """What the inventory itself sets for each host and group, including those that the run leaves out."""
+    inventory = play.get_variable_manager()._inventory
+    return [owner.vars for owner in (*inventory.hosts.values(), *inventory.groups.values())]
+
+
+def variables_given_to(task: Any) -> list[Json]:
+    """The `vars` of the task and of what encloses it, and the parameters of its role."""
+    if not task._role:
+        return [task.get_vars()]
+    return [task.get_vars(), task._role.get_role_params()]
 
 
 def inventory_sources_of(play: Any) -> list[str]:
@@ -437,9 +473,12 @@ class AnsibleLoader:
         plaintext: bytes = self.vault.decrypt(ciphertext)
         return plaintext.decode(errors="replace")
 
-    def parse(self, yaml_or_json: str) -> Any:
-        """This may print warnings, for example about a duplicate key."""
-        return self.loader.load(yaml_or_json)
+    def vault_passwords(self) -> list[str]:
+        return [secret.bytes.decode(errors="replace") for _vault_id, secret in self.vault.secrets or ()]
+
+    def playbook_folder(self) -> str:
+        """The folder of the playbook that has the current play, which may be an imported one."""
+        return str(self.loader.get_basedir())
 
     def loaded_paths(self) -> Collection[str]:
         """The files that this process has parsed so far. The collection grows as Ansible parses more."""
@@ -474,89 +513,447 @@ class AnsibleOutput:
         return self.plugin._get_item_label(data)
 
 
+# ==== names.py ====
+# Tells from a name whether its value is a secret, and from a value whether it is only a setting or a reference.
+#
+# The daemon has the same rule for names, in src/redact/names.rs. tests/masking/names.toml holds both to it.
+
+# Matches the end of a secret's name, as in `db_password`, `DEPLOY_TOKEN` or `apiKey2`.
+SECRET_NAME = re.compile(
+    r"""
+    (?: pass(?:word|wd|phrase|code)? | .pwd | (?:[_.-]|root|bind|admin|user|db)pw | [_.-](?:psk|pat) | (?:^|[_.-])auth
+      | secret (?:[_-]?id)? | token | credential | creds | authorization | cookie
+      | (?: access | account | activation | admin | api | app | auth | client | consumer | deploy | encryption | hmac
+          | jwt | license | master | private | session | shared | signing | storage | subscription | unseal ) [_-]? key
+    )
+    s?
+    (?: [_-]? (?:hash|value|key(?:_base)?|string|text|data|plain|[0-9]+) )?
+    $
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+
+# Matches the names that only end like a secret's, such as `bypass`, `SSH_ASKPASS` and nginx's `fastcgi_pass`.
+LOOKALIKE_NAME = re.compile(
+    r"""
+    (?: (?:^|[_.-]) (?:by|com|encom|sur|tres|over|under|ask|multi|last|kee|go|high|low|band) pass
+      | (?:cgi|wsgi|grpc|memcached|first|second) [_-]? pass
+      | ^oldpwd | ^(?-i:NOPASSWD|sshpass) | ^getent_passwd
+    )
+    $
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+
+# Matches the keys that say which secret is meant or whose it is, as in `credentials: {username: …, key_file: …}`.
+DESCRIPTIVE_KEY = re.compile(
+    r"""
+    (?: name | namespace | user | login | owner | group | host | server | url | uri | path | file | region
+      | type | kind | state | mode | description | version (?:_added)? )
+    $
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+
+# Matches a key that is made of ordinary words, such as `username`, `DATABASE_URL` or `clientId`.
+FIELD_NAME = re.compile(r"[a-z]{1,12}(?:_[a-z]{1,12}|[A-Z][a-z]{1,12})*|[A-Z]{1,12}(?:_[A-Z]{1,12})*")
+
+# Matches a template, a shell's variable or an encrypted value: `{{ password }}`, `${TOKEN}`, `$ANSIBLE_VAULT;1.1`.
+REFERENCE = re.compile(r"\{\{.*\}\}|\{%.*%\}|^\$[{(]|^\$[A-Z_]+$|^\$ANSIBLE_VAULT;", re.DOTALL)
+# Matches `/etc/ssl/a.key` and `~/.ssh/id_rsa`. Base64 can begin with a slash too, but it has capital letters.
+LOWER_CASE_PATH = re.compile(r"~?/[a-z0-9._-]+/[a-z0-9/._-]*")
+# Matches the URL in `proxy_pass: http://127.0.0.1:8080`, which has no room for a secret.
+SERVER_URL = re.compile(r"https?://[\w.:-]+/?")
+
+# These choose a behaviour or a method, as in `update_password: on_create`. Shorter words are never masked anyway.
+SETTING_WORDS = frozenset(
+    "anonymous disabled external internal kerberos on_create optional required scram-sha-256 undefined".split()
+)
+
+
+@functools.lru_cache(maxsize=4096)
+def is_secret_name(name: str) -> bool:
+    return bool(SECRET_NAME.search(name)) and not LOOKALIKE_NAME.search(name)
+
+
+def is_descriptive_key(key: str) -> bool:
+    return bool(DESCRIPTIVE_KEY.search(key))
+
+
+def is_field_name(key: str) -> bool:
+    """Whether a key names a field, and so is not data such as a token or an account."""
+    return bool(FIELD_NAME.fullmatch(key)) or is_secret_name(key)
+
+
+def is_setting_or_reference(value: str) -> bool:
+    """Whether a value under a secret's name is not the secret itself."""
+    if value.lower() in SETTING_WORDS or REFERENCE.search(value):
+        return True
+    if LOWER_CASE_PATH.fullmatch(value) or SERVER_URL.fullmatch(value):
+        return True
+    return "/" in value and os.path.exists(os.path.expanduser(value))
+
+
+# ==== forms.py ====
+# Lists the forms in which a secret may turn up in a command or in its output.
+
+BASE64_GROUP_BYTES = 3
+BASE64_CHARACTER_BITS = 6
+# The `base64` command starts a new line after this many characters.
+BASE64_LINE_LENGTH = 76
+
+# Matches a text that no kind of quoting changes.
+PLAIN_TEXT = re.compile(r"[A-Za-z0-9_.-]*")
+
+
+def forms_of(secret: str) -> set[str]:
+    """The secret as it is, quoted, encoded, and line by line, since modules split their output."""
+    trimmed = secret.strip()
+    forms = {trimmed, *base64_forms(trimmed)}
+    if trimmed != secret:
+        forms.add(base64_text(secret.encode(errors="replace")))
+    if not PLAIN_TEXT.fullmatch(trimmed):
+        forms.update(quoted_forms(trimmed))
+        forms.update(secret_lines(trimmed))
+    return forms
+
+
+def quoted_forms(secret: str) -> list[str]:
+    """The secret as it stands inside a string of JSON, of Python and of a shell, and inside a URL."""
+    in_url = urllib.parse.quote(secret, safe="", errors="replace")
+    return [
+        json.dumps(secret)[1:-1],
+        json.dumps(secret, ensure_ascii=False)[1:-1],
+        repr(str(secret))[1:-1],
+        secret.replace("'", "'\"'\"'"),
+        in_url,
+        # Ansible's `urlencode` filter leaves slashes, and a form's body has a plus for a space.
+        in_url.replace("%2F", "/"),
+        in_url.replace("%20", "+"),
+    ]
+
+
+def secret_lines(secret: str) -> list[str]:
+    lines = [line.strip() for line in secret.splitlines()]
+    return [line for line in lines if not is_structure(line)]
+
+
+def is_structure(line: str) -> bool:
+    """Whether a line is a YAML key, or PEM's BEGIN or END line. The daemon needs those to find other secrets."""
+    return line.endswith(":") or (line.startswith("-----") and line.endswith("-----"))
+
+
+def base64_forms(secret: str) -> list[str]:
+    """The secret's own base64, and what it becomes inside a longer text, as in a header's `user:password`."""
+    data = secret.encode(errors="replace")
+    whole = base64_text(data)
+    forms = [whole]
+    for offset in range(BASE64_GROUP_BYTES):
+        forms.append(base64_at_offset(data, offset))
+    for start in range(0, len(whole), BASE64_LINE_LENGTH):
+        forms.append(whole[start : start + BASE64_LINE_LENGTH])
+
+    url_safe_forms = [form.replace("+", "-").replace("/", "_") for form in forms]
+    return forms + url_safe_forms
+
+
+def base64_at_offset(data: bytes, offset: int) -> str:
+    """The base64 characters that depend only on `data`, when it begins `offset` bytes into a group of three."""
+    encoded = base64_text(bytes(offset) + data)
+    first_bit = 8 * offset
+    end_bit = 8 * (offset + len(data))
+    first_character = (first_bit + BASE64_CHARACTER_BITS - 1) // BASE64_CHARACTER_BITS
+    return encoded[first_character : end_bit // BASE64_CHARACTER_BITS]
+
+
+def base64_text(data: bytes) -> str:
+    return base64.b64encode(data).decode()
+
+
+# ==== matching.py ====
+# Finds any of many secrets in a text, in a time that depends on the text and not on the number of secrets.
+#
+# The text is read as a row of four-byte integers, which Python can look up in a set without running a loop of its own.
+# Each secret is filed under its first four fragments of four bytes: "password" under "pass", "assw", "sswo" and "swor".
+# Wherever the secret stands, one of those starts at a multiple of four, and so is one of the text's integers.
+
+class Span(NamedTuple):
+    start: int
+    end: int
+
+
+@dataclass
+class FragmentIndex:
+    """Secrets that are filed under fragments of one width."""
+
+    width: int
+    # This is `memoryview`'s code for an unsigned integer of that width.
+    type_code: Literal["H", "I"]
+    fragments: set[int] = field(default_factory=set, repr=False)
+    # A secret's first and last `min_length` bytes are tested before the whole, which may be long.
+    lengths_by_beginning: dict[bytes, set[int]] = field(default_factory=dict, repr=False)
+    endings: set[bytes] = field(default_factory=set, repr=False)
+    secrets: set[bytes] = field(default_factory=set, repr=False)
+
+    @property
+    def min_length(self) -> int:
+        """The length of the shortest secret that has enough fragments."""
+        return 2 * self.width - 1
+
+    def add(self, secret: bytes) -> None:
+        beginning = secret[: self.min_length]
+        if beginning not in self.lengths_by_beginning:
+            self.lengths_by_beginning[beginning] = set()
+            for start in range(self.width):
+                self.fragments.add(int.from_bytes(beginning[start : start + self.width], sys.byteorder))
+        self.lengths_by_beginning[beginning].add(len(secret))
+        self.endings.add(secret[-self.min_length :])
+        self.secrets.add(secret)
+
+    def find(self, text: bytes) -> list[Span]:
+        whole_length = len(text) - len(text) % self.width
+        integers = memoryview(text)[:whole_length].cast(self.type_code)
+        if self.fragments.isdisjoint(integers):
+            return []
+
+        is_fragment = map(self.fragments.__contains__, integers)
+        fragment_positions = itertools.compress(range(0, whole_length, self.width), is_fragment)
+        min_length = self.min_length
+        spans = []
+        for position in fragment_positions:
+            for start in range(max(0, position - self.width + 1), position + 1):
+                for length in self.lengths_by_beginning.get(text[start : start + min_length], ()):
+                    end = start + length
+                    if text[end - min_length : end] in self.endings and text[start:end] in self.secrets:
+                        spans.append(Span(start, end))
+        return spans
+
+
+class SecretSet:
+    """Secrets of three bytes or more. The few that are under seven need narrower fragments, and so a second search."""
+
+    def __init__(self) -> None:
+        self.long = FragmentIndex(width=4, type_code="I")
+        self.short = FragmentIndex(width=2, type_code="H")
+
+    def add(self, secret: str) -> None:
+        encoded = secret.encode(errors="replace")
+        index = self.long if len(encoded) >= self.long.min_length else self.short
+        index.add(encoded)
+
+    def replace_in(self, text: str, replacement: str) -> str:
+        """Replaces each secret. Secrets that overlap are replaced together, so that no part of either is left."""
+        encoded = str.encode(text, errors="replace")
+        spans = self.long.find(encoded)
+        if self.short.secrets:
+            spans += self.short.find(encoded)
+        if not spans:
+            return text
+
+        kept_parts = []
+        masked_up_to = 0
+        for span in sorted(spans):
+            if span.start >= masked_up_to:
+                kept_parts.append(encoded[masked_up_to : span.start])
+            masked_up_to = max(masked_up_to, span.end)
+        kept_parts.append(encoded[masked_up_to:])
+        return replacement.encode().join(kept_parts).decode()
+
+
 # ==== masking.py ====
 # Replaces known secrets in text, and turns Ansible's values into masked JSON. `secrets` finds the secrets.
+#
+# From 2.22 Ansible masks the secrets that it knows in all that it prints. The history must not show more than that, so
+# everything but a module's result, which Ansible has masked already, goes through Ansible's masking as well.
 
 MASK = "********"
 MAX_NESTING = 64
 
 # A shorter secret is not masked, because it would match ordinary text.
 MIN_SECRET_LENGTH = 8
-FRAGMENT_LENGTH = 4
-# This many fragments, each starting one character after the last, fit in the shortest secret.
-FRAGMENT_STRIDE = MIN_SECRET_LENGTH - FRAGMENT_LENGTH + 1
+# A password such as `s3cret` is masked from this length, since it is neither a word nor a number.
+MIN_PASSWORD_LENGTH = 6
+# When Ansible has masked a part of a secret, the rest is worth masking if it is this long.
+MIN_REMAINDER_LENGTH = 4
+# A mask in place of one of these would be guessed at once, and would spoil each name and message that has the word.
+PUBLIC_WORDS = frozenset("authorization credential credentials passphrase password passwords".split())
+
+# These fields of an event hold playlog's own words, times and numbers, or what was masked as it was made.
+UNMASKED_FIELDS = frozenset(
+    """
+    format uuid url owner ansible_version python_version callback_version at started_at status level ending
+    play task result batch line item_count payload diff items retries text error
+    """.split()
+)
+# History is found and compared by these, so they get only Ansible's masking.
+NAME_FIELDS = frozenset(
+    """
+    name labels playbook inventory host_limit host_pattern tags skip_tags controller user repository git_remote
+    git_commit git_branch action role
+    """.split()
+)
+# These are names too, and events refer to each other by them.
+IDENTIFIER_FIELDS = frozenset(("host", "path"))
+FIELDS_KEYED_BY_HOST = frozenset(("hosts", "carried"))
 
 
 @dataclass
 class Masker:
-    """The known secrets, indexed so that the cost of searching a text does not grow with their number.
+    """The secrets that are known so far."""
 
-    Each secret is filed under its first five fragments of four characters: "password" under "pass", "assw", "sswo",
-    "swor" and "word". Wherever a secret stands in a text, one of those five starts at a multiple of five. So a search
-    need look up only every fifth fragment of the text.
-    """
-
-    secrets_by_fragment: dict[str, set[str]] = field(default_factory=dict, repr=False)
+    secrets: set[str] = field(default_factory=set, repr=False)
+    forms: set[str] = field(default_factory=set, repr=False)
+    secret_set: SecretSet = field(default_factory=SecretSet, repr=False)
+    # This is how many secrets Ansible knew when the forms were last put through its masking.
+    ansible_secret_count: int | None = None
+    shown_by_identifier: dict[str, str] = field(default_factory=dict, repr=False)
+    shown_identifiers: set[str] = field(default_factory=set, repr=False)
 
     def add_secret(self, secret: str) -> None:
         """From here on, masks the secret in each form that a module may print it in."""
-        if len(secret.strip()) < MIN_SECRET_LENGTH:
-            return
-        for form in printed_forms(secret):
-            if len(form) >= MIN_SECRET_LENGTH:
-                self.add_to_index(form)
+        if len(secret.strip()) >= MIN_SECRET_LENGTH:
+            self.add_forms(secret, MIN_SECRET_LENGTH)
 
-    def add_to_index(self, secret: str) -> None:
-        for start in range(FRAGMENT_STRIDE):
-            fragment = secret[start : start + FRAGMENT_LENGTH]
-            self.secrets_by_fragment.setdefault(fragment, set()).add(secret)
+    def add_password(self, password: str) -> None:
+        """As `add_secret`, for what is surely a password. That may be a little shorter."""
+        trimmed = password.strip()
+        is_word_or_number = trimmed.isalpha() or trimmed.isdigit()
+        if MIN_PASSWORD_LENGTH <= len(trimmed) < MIN_SECRET_LENGTH and not is_word_or_number:
+            self.add_forms(password, MIN_PASSWORD_LENGTH)
+        else:
+            self.add_secret(password)
+
+    def add_forms(self, secret: str, min_length: int) -> None:
+        if secret in self.secrets:
+            return
+        self.secrets.add(secret)
+        for form in forms_of(secret):
+            if len(form) >= min_length and form.lower() not in PUBLIC_WORDS:
+                self.forms.add(form)
+                self.secret_set.add(form)
+        self.ansible_secret_count = None
+
+    def add_forms_left_by_ansible(self) -> None:
+        """Ansible may have masked a part of a secret, as when a vault holds the number 22. The rest must still go."""
+        count = count_of_ansible_secrets()
+        if count == self.ansible_secret_count:
+            return
+        self.ansible_secret_count = count
+        for form in self.forms:
+            partly_masked = mask_as_ansible_does(form)
+            if partly_masked != form and len(partly_masked.replace(ANSIBLE_MASK, "")) >= MIN_REMAINDER_LENGTH:
+                self.secret_set.add(partly_masked)
 
     def mask(self, text: str) -> str:
-        if not self.secrets_by_fragment or len(text) < MIN_SECRET_LENGTH:
+        return self.mask_known(mask_as_ansible_does(text))
+
+    def mask_known(self, text: str) -> str:
+        """Masks only the secrets that were added here."""
+        if not self.forms or len(text) < MIN_PASSWORD_LENGTH:
             return text
-        # The longest goes first, because it may contain a shorter one.
-        for secret in sorted(self.possible_secrets_in(text), key=len, reverse=True):
-            text = text.replace(secret, MASK)
-        return text
+        if ANSIBLE_MASK in text:
+            self.add_forms_left_by_ansible()
+        return self.secret_set.replace_in(text, MASK)
 
-    def possible_secrets_in(self, text: str) -> set[str]:
-        """Every secret that is in the text, and perhaps some that only share a fragment with it."""
-        candidates: set[str] = set()
-        for start in range(0, len(text), FRAGMENT_STRIDE):
-            secrets = self.secrets_by_fragment.get(text[start : start + FRAGMENT_LENGTH])
-            if secrets:
-                candidates |= secrets
-        return candidates
+    def masked_json(self, value: Any) -> Any:
+        return masked_copy(value, self.mask)
 
-    def masked_json(self, value: Any, depth: int = 0) -> Any:
-        """A copy of the value that has only JSON's own types, with every string masked."""
-        if isinstance(value, str):
-            return self.mask(value)
-        if value is None or isinstance(value, int):
-            return value
-        if isinstance(value, float):
-            # JSON has no way to write NaN or infinity.
-            return value if math.isfinite(value) else None
-        if isinstance(value, bytes):
-            return self.mask(value.decode(errors="replace"))
+    def masked_result(self, data: Json) -> Json:
+        """As `masked_json`, for a module's result. Ansible's masking is slow, and has been applied to that already."""
+        masked: Json = masked_copy(data, self.mask_known)
+        return masked
 
-        if depth > MAX_NESTING:
-            return "(nested too deeply)"
-        # A dict is a Mapping too, but the test for a dict is far cheaper.
-        if isinstance(value, (dict, Mapping)):
-            return {str(self.masked_json(key)): self.masked_json(inner, depth + 1) for key, inner in value.items()}
-        if isinstance(value, (list, tuple, set, frozenset)):
-            return [self.masked_json(inner, depth + 1) for inner in value]
-        return describe_object(value)
+    def masked_fields(self, fields: Json) -> Json:
+        """An event's fields as they may be recorded. A field that is not listed above is masked in full."""
+        masked = {}
+        for name, value in fields.items():
+            if value is None or name in UNMASKED_FIELDS or isinstance(value, bool):
+                masked[name] = value
+            elif name in IDENTIFIER_FIELDS:
+                masked[name] = self.shown_identifier(value)
+            elif name in FIELDS_KEYED_BY_HOST:
+                masked[name] = {self.shown_identifier(host): row for host, row in value.items()}
+            elif name in NAME_FIELDS:
+                masked[name] = masked_copy(value, mask_as_ansible_does)
+            else:
+                masked[name] = self.masked_json(value)
+        return masked
+
+    def shown_identifier(self, identifier: str) -> str:
+        """A host's name or a path as Ansible first printed it. Two that it prints alike are still kept apart."""
+        shown = self.shown_by_identifier.get(identifier)
+        if shown is None:
+            shown = unique_name(mask_as_ansible_does(identifier), self.shown_identifiers)
+            self.shown_by_identifier[identifier] = shown
+            self.shown_identifiers.add(shown)
+        return shown
 
 
-def printed_forms(secret: str) -> list[str]:
-    """The secret as it is, escaped as JSON and as Python, and line by line, since modules quote and split output."""
-    json_escaped = json.dumps(secret)[1:-1]
-    python_escaped = repr(str(secret))[1:-1]
-    # A line that ends in a colon is a YAML key, which is not secret.
-    lines = [line for line in secret.splitlines() if not line.endswith(":")]
-    return [form.strip() for form in (secret, json_escaped, python_escaped, *lines)]
+def masked_copy(value: Any, mask: Callable[[str], str], depth: int = 0) -> Any:
+    """A copy of the value that has only JSON's own types, with every string, key and number masked."""
+    if isinstance(value, str):
+        return mask(value)
+    if value is None or isinstance(value, bool):
+        return value
+    if isinstance(value, (int, float)):
+        return masked_number(value, mask)
+    if isinstance(value, bytes):
+        return mask(value.decode(errors="replace"))
+
+    if depth > MAX_NESTING:
+        return "(nested too deeply)"
+    # A dict is a Mapping too, but the test for a dict is far cheaper.
+    if isinstance(value, (dict, Mapping)):
+        return masked_mapping(value, mask, depth)
+    if isinstance(value, (list, tuple, set, frozenset)):
+        return masked_list(list(value), mask, depth)
+    return describe_object(value)
+
+
+def masked_number(number: float, mask: Callable[[str], str]) -> float | str | None:
+    if isinstance(number, float) and not math.isfinite(number):
+        # JSON has no way to write NaN or infinity.
+        return None
+    text = str(number)
+    masked = mask(text)
+    return number if masked == text else masked
+
+
+def masked_mapping(mapping: Mapping[Any, Any], mask: Callable[[str], str], depth: int) -> Json:
+    masked: Json = {}
+    for key, value in mapping.items():
+        masked_key = str(masked_copy(key, mask))
+        if masked_key in masked:
+            masked_key = unique_name(masked_key, masked)
+        masked[masked_key] = masked_copy(value, mask, depth + 1)
+    return masked
+
+
+def masked_list(values: list[Any], mask: Callable[[str], str], depth: int) -> list[Any]:
+    """A list of strings, such as `stdout_lines`, can be very long, so it is searched as one text."""
+    try:
+        joined = "\0".join(values)
+    except TypeError:
+        return [masked_copy(value, mask, depth + 1) for value in values]
+
+    masked = mask(joined)
+    if masked == joined:
+        return values
+    masked_values = masked.split("\0")
+    if len(masked_values) == len(values):
+        return masked_values
+    # One of the strings holds the separator.
+    return [mask(value) for value in values]
+
+
+def unique_name(name: str, taken: Container[str]) -> str:
+    """The name, with a number after it if masking has made it the same as another."""
+    candidate = name
+    number = 1
+    while candidate in taken:
+        number += 1
+        candidate = f"{name} ({number})"
+    return candidate
 
 
 def describe_object(value: object) -> str:
@@ -568,11 +965,102 @@ def describe_object(value: object) -> str:
     return f"({type(value).__name__})"
 
 
+# ==== documents.py ====
+# Picks the secrets out of variables, and out of the text of a file.
+
+# This keeps each scalar as the text that was written, and accepts any tag. PyYAML may be built without its C parser.
+TEXT_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+
+# Matches what precedes the value in `password = x`, `export TOKEN=x`, `  "key": "x",` and `- x`.
+BEFORE_VALUE = re.compile(r"""^\s*(?:- +)?(?:export +)?(?:["']?[\w.-]+["']? *(?:=|: ) *)?""")
+# Matches the comment in `hunter2  # the old one`.
+TRAILING_COMMENT = re.compile(r"\s(?:#|;|//).*")
+
+DELIMITER_BY_SUFFIX = {".csv": ",", ".tsv": "\t"}
+# In a pair such as `{name: DB_PASSWORD, value: …}`, one of these keys holds the name.
+PAIR_NAME_KEYS = ("name", "key", "option")
+
+
+def parse_documents(text: str) -> list[Any]:
+    """The mappings and lists of a YAML or JSON text. There are none if the text is in another format.
+
+    Ansible's parser is not used, because it could print warnings about a file that the run never loads.
+    """
+    try:
+        documents = list(yaml.load_all(text, Loader=TEXT_LOADER))
+    except (yaml.YAMLError, RecursionError):
+        return []
+    return [document for document in documents if isinstance(document, (dict, list))]
+
+
+def nested_values(root: Any) -> Iterator[Any]:
+    """The value itself and all that is in it, except keys. A list or mapping that YAML repeats by alias comes once."""
+    pending = [root]
+    seen_ids = set()
+    while pending:
+        value = pending.pop()
+        if isinstance(value, (dict, list, tuple)):
+            if id(value) in seen_ids:
+                continue
+            seen_ids.add(id(value))
+            pending.extend(value.values() if isinstance(value, dict) else value)
+        yield value
+
+
+def texts_in_vaulted_documents(documents: list[Any]) -> Iterator[str]:
+    """Every value, and every key that is data. The names of variables and fields are needed to understand an error."""
+    top_level_ids = {id(document) for document in documents}
+    for value in nested_values(documents):
+        if isinstance(value, str):
+            yield value
+        elif isinstance(value, dict) and id(value) not in top_level_ids:
+            yield from (key for key in value if not is_field_name(key))
+
+
+def values_in_lines(text: str) -> Iterator[str]:
+    """The value of each setting or list item in a text of any format. A `#` may be a comment or part of the value."""
+    for line in text.splitlines():
+        if is_structure(line.strip()):
+            continue
+        value = BEFORE_VALUE.sub("", line, count=1)
+        for candidate in (value, TRAILING_COMMENT.sub("", value)):
+            yield candidate.rstrip(",; \t").strip("\"'")
+
+
+def values_in_table(text: str, suffix: str) -> Iterator[str]:
+    """The cells of a file for the `csvfile` lookup. There are none if the suffix is not a table's."""
+    if suffix in DELIMITER_BY_SUFFIX:
+        for row in csv.reader(text.splitlines(), delimiter=DELIMITER_BY_SUFFIX[suffix]):
+            yield from row
+
+
+def values_under_secret_names(mapping: Mapping[Any, Any]) -> Iterator[Any]:
+    """The values that this mapping's own keys say are secret. They can be of any type."""
+    for key, value in mapping.items():
+        if not is_secret_key(key):
+            continue
+        if isinstance(value, dict):
+            yield from (inner for name, inner in value.items() if not is_descriptive_key(str(name)))
+        elif isinstance(value, (list, tuple)):
+            yield from value
+        else:
+            yield value
+
+    if "value" in mapping and any(is_secret_key(mapping.get(key)) for key in PAIR_NAME_KEYS):
+        yield mapping["value"]
+
+
+def is_secret_key(key: object) -> bool:
+    # A sentence or a path may end like a secret's name without being one, as in "Rotate the password".
+    return isinstance(key, str) and is_secret_name(key) and " " not in key and "/" not in key
+
+
 # ==== secrets.py ====
-# Finds the strings that came from a vault, and gives them to the masker.
+# Finds the secrets that the controller can know, and gives them to the masker.
 #
-# No hook says what Ansible has decrypted, and much is decrypted only in workers. So the callback looks for vaulted
-# values and files itself, and decrypts them with the command's own passwords.
+# They are what came from a vault, and the variables whose names say that they are secret. No hook says what Ansible has
+# decrypted, and much is decrypted only in workers. So the callback looks for vaulted values and files itself, and
+# decrypts them with the command's own passwords.
 
 VAULT_HEADER = b"$ANSIBLE_VAULT"
 YAML_SUFFIXES = (".yml", ".yaml")
@@ -581,15 +1069,20 @@ MAX_SEARCHED_FILE_BYTES = 8 * MIB
 # Lookups and modules take their files from these places, under the folder of a playbook or a role.
 SEARCHED_PATTERNS = ("*", "vars/**/*", "files/**/*", "templates/**/*")
 MAX_FILES_PER_PATTERN = 1000
+# Through `hostvars`, a task can read the variables of any host and group, even of one that the run leaves out.
+INVENTORY_VARIABLE_FOLDERS = ("group_vars", "host_vars")
 
 # Matches the header and the lines of hex digits in:
 #   password: !vault |
 #     $ANSIBLE_VAULT;1.1;AES256
 #     6231336539666234
 INLINE_VAULT = re.compile(rb"(?<= )\$ANSIBLE_VAULT;\S+(?:\s+[0-9a-f]+(?=\s*$))+", re.MULTILINE)
-
-# Captures hunter2 from each of these lines: `password = hunter2`, `- token: 'hunter2'` and `"key": "hunter2",`.
-SETTING_VALUE = re.compile(r"""^[ -]*["']?[\w.-]+["']? *(?:=|: ) *["']?(.*[^"', \r\n])""", re.MULTILINE)
+# Matches from the lookup to the end of the line in `{{ lookup('file', 'secrets/db.yml') }}`.
+LOOKUP_CALL = re.compile(rb"(?:lookup|query|\bq)\(.*")
+# Matches `secrets/db.yml` and `~/.keys/db`, but no word without a slash.
+PATH_WITH_FOLDER = re.compile(rb"(?<![\w.~-])[\w.~-]*/[\w./~-]+")
+# Matches the first line that is neither blank, a comment nor `---`, if it opens a list, as in a playbook or task file.
+STARTS_WITH_LIST = re.compile(rb"(?:[ \t]*(?:#[^\n]*|---)?\r?\n)*[ \t]*- ")
 
 
 @dataclass
@@ -598,19 +1091,29 @@ class SecretFinder:
 
     loader: AnsibleLoader
     masker: Masker
-    plaintext_by_ciphertext: dict[bytes, str] = field(default_factory=dict, repr=False)
+    seen_ciphertexts: set[bytes] = field(default_factory=set, repr=False)
     seen_variable_files: set[str] = field(default_factory=set)
     seen_other_files: set[str] = field(default_factory=set)
     seen_folders: set[str] = field(default_factory=set)
+    seen_inventory_folders: set[str] = field(default_factory=set)
+    # Lookups name these paths. Each may be relative to any of `seen_folders`.
+    looked_up_paths: set[str] = field(default_factory=set)
     loaded_file_count: int = 0
 
     def learn_variables(self, variables: Mapping[str, Any]) -> None:
-        """Learns the `!vault` values among a play's variables."""
+        """Learns the `!vault` values among variables, and those with a secret's name. Templates are never rendered."""
         # Reading `hostvars` would template every host's variables, and `vars` only repeats the rest.
-        values = [value for name, value in variables.items() if name not in ("hostvars", "vars")]
-        for value in leaf_values(values):
-            if is_vaulted(value):
-                self.learn_ciphertext(ciphertext_of(value))
+        own_variables = {name: value for name, value in variables.items() if name not in ("hostvars", "vars")}
+        for value in nested_values(own_variables):
+            if isinstance(value, dict):
+                for named_value in values_under_secret_names(value):
+                    self.learn_named_value(named_value)
+            elif is_vaulted(value):
+                self.learn_inline_vault(ciphertext_of(value))
+
+    def learn_named_value(self, value: object) -> None:
+        if isinstance(value, (str, int)) and not is_setting_or_reference(str(value)):
+            self.masker.add_password(str(value))
 
     def learn_loaded_files(self) -> None:
         """Learns the files that Ansible has parsed. This is cheap when there is no new one."""
@@ -629,14 +1132,29 @@ class SecretFinder:
     def learn_inventory(self, source: str) -> None:
         if os.path.isdir(source):
             self.learn_folder(source)
-        else:
-            self.learn_variable_file(source)
+        elif os.path.exists(source):
+            self.learn_other_file(Path(source))
+            self.learn_inventory_variables(os.path.dirname(source))
 
-    def learn_task_files(self, task: Any) -> None:
-        """Learns the files that the task's arguments name: those of `include_vars`, or any other module's `src`."""
-        if module_of(task) == "include_vars":
-            for path in include_vars_paths(task):
+    def learn_inventory_variables(self, folder: str) -> None:
+        if folder in self.seen_inventory_folders:
+            return
+        self.seen_inventory_folders.add(folder)
+        for name in INVENTORY_VARIABLE_FOLDERS:
+            for path in files_under(Path(folder, name)):
                 self.learn_variable_file(path)
+
+    def learn_result(self, task: Any, data: Json) -> None:
+        """Learns the variables that a task has set and the files that it has read. Under `no_log`, `data` is empty."""
+        module = module_of(task)
+        if module == "include_vars":
+            for path in (*include_vars_paths(task), *data.get("ansible_included_var_files", ())):
+                self.learn_variable_file(path)
+        elif module in ("set_fact", "add_host"):
+            self.learn_variables(task.args)
+            self.learn_variables(data)
+        elif module == "pause" and data.get("echo") is False:
+            self.masker.add_password(str(data.get("user_input", "")))
         elif "src" in task.args:
             for path in paths_named_by(task, "src"):
                 self.learn_other_file(path)
@@ -647,16 +1165,31 @@ class SecretFinder:
             return
         self.seen_folders.add(folder)
 
+        for looked_up in list(self.looked_up_paths):
+            self.learn_looked_up_file(folder, looked_up)
+        self.learn_inventory_variables(folder)
         for pattern in SEARCHED_PATTERNS:
             with contextlib.suppress(OSError):
                 for path in itertools.islice(Path(folder).glob(pattern), MAX_FILES_PER_PATTERN):
                     self.learn_other_file(path)
 
-    def learn_variable_file(self, path: str | Path) -> None:
-        """Learns a YAML or JSON file that Ansible has parsed. If the whole file is vaulted, each value is a secret.
+    def learn_lookups(self, content: bytes) -> None:
+        """Learns the files that the lookups in a playbook or variable file name with a folder."""
+        for call in LOOKUP_CALL.findall(content):
+            paths = {path.decode() for path in PATH_WITH_FOLDER.findall(call)}
+            for looked_up in paths - self.looked_up_paths:
+                self.looked_up_paths.add(looked_up)
+                for folder in self.seen_folders:
+                    self.learn_looked_up_file(folder, looked_up)
 
-        The file is read from disk, because Ansible may hold its content only in a worker.
-        """
+    def learn_looked_up_file(self, folder: str, looked_up: str) -> None:
+        self.learn_other_file(Path(folder, os.path.expanduser(looked_up)))
+        # A path that seems absolute may follow a variable, as in `playbook_dir + '/secrets/db.yml'`.
+        if looked_up.startswith("/"):
+            self.learn_other_file(Path(folder + looked_up))
+
+    def learn_variable_file(self, path: str | Path) -> None:
+        """Learns a file that Ansible parses. It is read from disk, because Ansible may hold it only in a worker."""
         if str(path) in self.seen_variable_files:
             return
         self.seen_variable_files.add(str(path))
@@ -665,67 +1198,81 @@ class SecretFinder:
         with contextlib.suppress(Exception):
             if not is_searchable(path):
                 return
-            plaintext = self.learn_file_content(Path(path).read_bytes())
-            if plaintext:
-                self.learn_every_value(self.loader.parse(plaintext))
+            content = Path(path).read_bytes()
+            self.learn_vaults_in(content, Path(path).suffix)
+            if content.startswith(VAULT_HEADER):
+                return
+            self.learn_lookups(content)
+            if not STARTS_WITH_LIST.match(content):
+                self.learn_variables({"documents": parse_documents(content.decode(errors="replace"))})
 
     def learn_other_file(self, path: Path) -> None:
-        """Learns a file of any format. If the whole file is vaulted, the value in each `key = value` line is a secret.
-
-        Ansible's parser is not used, because it could print warnings about a file that the run never loads.
-        """
+        """Learns the vaults in a file of any format."""
         if str(path) in self.seen_other_files:
             return
         self.seen_other_files.add(str(path))
 
         # A file that cannot be read must not cost the event that is being recorded.
         with contextlib.suppress(Exception):
-            if not is_searchable(path):
-                return
-            plaintext = self.learn_file_content(read_if_yaml_or_vaulted(path))
-            for value in SETTING_VALUE.findall(plaintext):
+            if is_searchable(path):
+                self.learn_vaults_in(read_if_yaml_or_vaulted(path), path.suffix)
+
+    def learn_vaults_in(self, content: bytes, suffix: str) -> None:
+        """Learns a file's `!vault` values, or if the whole file is one vault, each value in it."""
+        if not content.startswith(VAULT_HEADER):
+            for ciphertext in INLINE_VAULT.findall(content):
+                self.learn_inline_vault(ciphertext)
+            return
+
+        plaintext = self.decrypt_once(content)
+        documents = parse_documents(plaintext)
+        self.masker.add_secret(plaintext)
+        if documents:
+            values = list(texts_in_vaulted_documents(documents))
+            # A password among them is masked from a shorter length than the rest.
+            self.learn_variables({"documents": documents})
+        else:
+            values = [*values_in_lines(plaintext), *values_in_table(plaintext, suffix)]
+        for value in values:
+            self.learn_vaulted_text(value)
+
+    def learn_inline_vault(self, ciphertext: bytes) -> None:
+        self.learn_vaulted_text(self.decrypt_once(ciphertext))
+
+    def learn_vaulted_text(self, text: str) -> None:
+        if text.startswith(VAULT_HEADER.decode()):
+            self.learn_inline_vault(text.encode())
+            return
+        self.masker.add_secret(text)
+        # A value of several lines is often a whole configuration file.
+        if "\n" in text.strip():
+            for value in values_in_lines(text):
                 self.masker.add_secret(value)
 
-    def learn_file_content(self, content: bytes) -> str:
-        """Learns each vault in a file. Returns the plaintext if the whole file is one vault, and otherwise ""."""
-        for ciphertext in INLINE_VAULT.findall(content):
-            self.learn_ciphertext(ciphertext)
-        if content.startswith(VAULT_HEADER):
-            return self.learn_ciphertext(content)
-        return ""
-
-    def learn_every_value(self, document: Any) -> None:
-        """Takes each string and whole number in a decrypted document as a secret."""
-        for value in leaf_values(document):
-            if is_vaulted(value):
-                self.learn_ciphertext(ciphertext_of(value))
-            elif isinstance(value, (str, int)):
-                self.masker.add_secret(str(value))
-
-    def learn_ciphertext(self, ciphertext: bytes) -> str:
-        """Decrypts a vault and takes its plaintext as a secret. Returns the plaintext, or "" if no password fits."""
-        # Decrypting costs milliseconds, so it is done once for each vault, however that is indented.
+    def decrypt_once(self, ciphertext: bytes) -> str:
+        """The plaintext of a vault. It is "" if no password fits, or if the vault has been decrypted before."""
+        # Decrypting costs milliseconds, so a vault is recognised however it is indented.
         ciphertext = b"\n".join(ciphertext.split())
-        if ciphertext in self.plaintext_by_ciphertext:
-            return self.plaintext_by_ciphertext[ciphertext]
-
+        if ciphertext in self.seen_ciphertexts:
+            return ""
+        self.seen_ciphertexts.add(ciphertext)
         try:
-            plaintext = self.loader.decrypt(ciphertext)
+            return self.loader.decrypt(ciphertext)
         except Exception:
-            plaintext = ""
-        self.plaintext_by_ciphertext[ciphertext] = plaintext
-        self.masker.add_secret(plaintext)
-        return plaintext
+            return ""
 
 
-def leaf_values(value: Any, depth: int = 0) -> Iterator[Any]:
-    """The values inside nested lists and mappings, down to MAX_NESTING. Keys are left out."""
-    if not isinstance(value, (Mapping, list, tuple)):
-        yield value
-    elif depth < MAX_NESTING:
-        children = value.values() if isinstance(value, Mapping) else value
-        for child in children:
-            yield from leaf_values(child, depth + 1)
+def files_under(folder: Path) -> Iterator[Path]:
+    """The files at any depth, also through links, which inventories often use to share variables."""
+    seen_real_paths = set()
+    for parent, subfolders, names in os.walk(folder, followlinks=True):
+        real_path = os.path.realpath(parent)
+        if real_path in seen_real_paths:
+            subfolders.clear()
+            continue
+        seen_real_paths.add(real_path)
+        for name in names:
+            yield Path(parent, name)
 
 
 def paths_named_by(task: Any, argument: str) -> list[Path]:
@@ -746,7 +1293,7 @@ def include_vars_paths(task: Any) -> Iterator[Path]:
     for argument in ("file", "dir", "_raw_params"):
         for path in paths_named_by(task, argument):
             if os.path.isdir(path):
-                yield from path.rglob("*")
+                yield from files_under(path)
             else:
                 yield path
 
@@ -1436,6 +1983,8 @@ class Command:
     tasks: TaskIndex = field(default_factory=TaskIndex)
     notices: NoticeHistory = field(default_factory=NoticeHistory)
     custom_stats: CustomStats = field(default_factory=CustomStats)
+    # These are the variables that private prompts have asked for.
+    private_variables: set[str] = field(default_factory=set)
     # This has each host's counters at the end of the previous playbook.
     previous_recap: dict[str, dict[str, int]] = field(default_factory=dict)
 
@@ -1451,6 +2000,10 @@ class Run:
     play: Play = field(default_factory=Play)
     seen_source_paths: set[str] = field(default_factory=set)
     failures_by_host: dict[str, list[Failure]] = field(default_factory=dict)
+
+    def write(self, event_type: str, fields: Json) -> int:
+        """Masks an event and appends it to the journal. Returns its number among the events of its type."""
+        return self.writer.write(event_type, self.command.masker.masked_fields(fields))
 
 
 # ==== metadata.py ====
@@ -1504,11 +2057,11 @@ def record_run_start(run: Run) -> None:
         "python_version": platform.python_version(),
         "callback_version": VERSION,
         "ci_url": ci_url(os.environ),
-        "arguments": recordable_arguments(arguments, run.command.masker),
+        "arguments": recordable_arguments(arguments),
     }
     if run.playbook_path:
         fields.update(git_metadata(Path(run.playbook_path).parent))
-    run.writer.write("run_start", fields)
+    run.write("run_start", fields)
 
 
 def describe_inventory(sources: str | list[str] | None) -> str | None:
@@ -1525,9 +2078,8 @@ def describe_inventory(sources: str | list[str] | None) -> str | None:
     return ",".join(descriptions) or None
 
 
-def recordable_arguments(arguments: Mapping[str, Any], masker: Masker) -> Json:
-    allowed = {name: arguments[name] for name in RECORDED_ARGUMENTS if name in arguments}
-    recordable: Json = masker.masked_json(allowed)
+def recordable_arguments(arguments: Mapping[str, Any]) -> Json:
+    recordable = {name: arguments[name] for name in RECORDED_ARGUMENTS if name in arguments}
     for name in WITHHELD_ARGUMENTS:
         if arguments.get(name):
             recordable[name] = "(withheld)"
@@ -1631,8 +2183,10 @@ def record_notice(run: Run, level: str, text: str) -> None:
     """Masks a notice and records it, unless the same one has been recorded."""
     # Ansible wraps a warning to the terminal's width, which is undone. Errors and quoted source keep their lines.
     if level != "error" and ORIGIN_MARKER not in text:
-        text = on_one_line(text)
-    text = run.command.masker.mask(text)[:MAX_NOTICE_LENGTH]
+        text = unwrapped_and_masked(run.command.masker, text)
+    else:
+        text = run.command.masker.mask(text)
+    text = text[:MAX_NOTICE_LENGTH]
 
     # A module's warning comes both in its result and as Ansible printed it, perhaps with an origin.
     history = run.command.notices
@@ -1642,10 +2196,19 @@ def record_notice(run: Run, level: str, text: str) -> None:
         return
     history.recorded_keys.add(key)
 
-    run.writer.write("notice", {"level": level, "text": text, "at": timestamp()})
+    run.write("notice", {"level": level, "text": text, "at": timestamp()})
     if level == "error":
         first_paragraph = text.partition("\n\n")[0]
         history.latest_error = first_paragraph
+
+
+def unwrapped_and_masked(masker: Masker, text: str) -> str:
+    """Wrapping may have broken a secret. If so, the lines are joined without spaces, so that it is masked."""
+    spaced = masker.mask(on_one_line(text))
+    joined = masker.mask(text.replace("\n", ""))
+    if joined.count(MASK) > spaced.count(MASK):
+        return masker.mask(on_one_line(joined))
+    return spaced
 
 
 def on_one_line(text: str) -> str:
@@ -1670,14 +2233,14 @@ def record_task_start(run: Run, task: Any, *, is_handler: bool = False) -> None:
 
     tasks = run.command.tasks
     task_uuid = uuid_of(task)
-    name = displayed_name_of(task)
+    if task_uuid not in tasks.latest_by_uuid:
+        learn_task_secrets(run, task)
+
+    name = masked_name_of(run, task)
     recorded = tasks.by_uuid_and_name.get((task_uuid, name))
     if recorded is not None and is_same_occurrence(run, recorded):
         tasks.latest_by_uuid[task_uuid] = recorded
         return
-
-    for folder in task.get_search_path():
-        run.command.secrets.learn_folder(folder)
 
     location = location_of(task)
     if location.path:
@@ -1695,6 +2258,22 @@ def record_task_start(run: Run, task: Any, *, is_handler: bool = False) -> None:
         "check_mode": task.check_mode if isinstance(task.check_mode, bool) else None,
     }
     write_task_start(run, task_uuid, fields)
+
+
+def learn_task_secrets(run: Run, task: Any) -> None:
+    secrets = run.command.secrets
+    secrets.learn_loaded_files()
+    for folder in task.get_search_path():
+        secrets.learn_folder(folder)
+    for variables in variables_given_to(task):
+        if variables:
+            secrets.learn_variables(variables)
+
+
+def masked_name_of(run: Run, task_or_play: Any) -> str:
+    """A name as it was typed is left, so that a vaulted word such as `postgres` does not spoil "Install postgresql"."""
+    name = str(task_or_play.get_name()).strip()
+    return run.command.masker.mask(name) if is_name_templated(task_or_play) else name
 
 
 def is_same_occurrence(run: Run, recorded: RecordedTask) -> bool:
@@ -1717,7 +2296,7 @@ def location_of(task: Any) -> TaskLocation:
 
 def write_task_start(run: Run, task_uuid: str, fields: Json) -> RecordedTask:
     """Writes a `task_start` event, to which the hosts that start this task from here on will belong."""
-    number = run.writer.write("task_start", {"at": timestamp(), **fields})
+    number = run.write("task_start", {"at": timestamp(), **fields})
     recorded = RecordedTask(number, fields)
     run.command.tasks.by_uuid_and_name[task_uuid, fields["name"]] = recorded
     run.command.tasks.latest_by_uuid[task_uuid] = recorded
@@ -1732,7 +2311,7 @@ def record_source_file(run: Run, path: str, no_log_task_line: int | None = None)
 
     source = recordable_source(path, no_log_task_line)
     if source is not None:
-        run.writer.write("file", {"path": path, "content": run.command.masker.mask(source)})
+        run.write("file", {"path": path, "content": source})
 
 
 def start_execution(run: Run, host: str, task: Any) -> None:
@@ -1776,14 +2355,17 @@ LABEL_VARIABLES = ("playlog_labels", "ara_playbook_labels")
 
 def record_play_start(run: Run, play: Any) -> None:
     """Records the start of a play, or of one of its `serial` batches."""
-    run.play = write_play_start(run, play)
+    is_first_batch = uuid_of(play) != run.play.uuid
+    variables = {}
+    try:
+        # The secrets must be known before anything that may hold them is recorded. Later batches bring no new ones.
+        if is_first_batch:
+            variables = play.get_variable_manager().get_vars(play=play)
+            learn_play_secrets(run.command, play, variables)
+    finally:
+        # The play's tasks cannot be recorded without it.
+        run.play = write_play_start(run, play, batch=1 if is_first_batch else run.play.batch + 1)
 
-    # Later batches have the same variables as the first.
-    is_first_batch = run.play.batch == 1
-    variables = play.get_variable_manager().get_vars(play=play) if is_first_batch else {}
-
-    # The secrets must be known before anything that may hold them is recorded.
-    learn_play_secrets(run.command.secrets, play, variables)
     record_printed_notices(run)
     run.command.tasks = TaskIndex()
 
@@ -1792,16 +2374,14 @@ def record_play_start(run: Run, play: Any) -> None:
     record_name_and_labels(run, play, variables)
 
 
-def write_play_start(run: Run, play: Any) -> Play:
-    is_next_batch = uuid_of(play) == run.play.uuid
-    batch = run.play.batch + 1 if is_next_batch else 1
+def write_play_start(run: Run, play: Any, batch: int) -> Play:
     fields = {
-        "name": displayed_name_of(play),
+        "name": masked_name_of(run, play),
         "at": timestamp(),
         "host_pattern": host_pattern_of(play),
         "batch": batch if play.serial else None,
     }
-    number = run.writer.write("play_start", fields)
+    number = run.write("play_start", fields)
 
     # A strategy's name may have its collection in front.
     is_free = str(play.strategy).endswith(FREE_STRATEGIES)
@@ -1814,9 +2394,16 @@ def host_pattern_of(play: Any) -> str:
     return ",".join(str(pattern) for pattern in play.hosts)
 
 
-def learn_play_secrets(secrets: SecretFinder, play: Any, variables: Json) -> None:
+def learn_play_secrets(command: Command, play: Any, variables: Json) -> None:
+    for name in command.private_variables & variables.keys():
+        if isinstance(variables[name], str):
+            command.masker.add_password(variables[name])
+
+    secrets = command.secrets
     secrets.learn_variables(variables)
+    secrets.learn_variables({"inventory": inventory_variables_of(play)})
     secrets.learn_loaded_files()
+    secrets.learn_folder(secrets.loader.playbook_folder())
     for extra_vars in command_arguments().get("extra_vars") or ():
         secrets.learn_extra_vars(extra_vars)
     for source in inventory_sources_of(play):
@@ -1837,7 +2424,7 @@ def record_name_and_labels(run: Run, play: Any, variables: Json) -> None:
             labels += split_labels(masked_variable(run, play, variables, variable))
 
     if name or labels:
-        run.writer.write("run_update", {"name": str(name) if name else None, "labels": labels})
+        run.write("run_update", {"name": str(name) if name else None, "labels": labels})
 
 
 def masked_variable(run: Run, play: Any, variables: Json, name: str) -> Any:
@@ -1867,8 +2454,8 @@ def process_module_output(run: Run, task: Any, data: Json) -> Json:
     Either field may be absent. Under `no_log` nothing is recorded, and the payload says only that it is censored.
     """
     command = run.command
-    # The module may have read a vaulted file, and its output may show the content.
-    command.secrets.learn_task_files(task)
+    # The task may have brought new secrets, which its own output shows.
+    command.secrets.learn_result(task, data)
 
     if "censored" in data or task.no_log is True:
         command.notices.follows_no_log = True
@@ -1893,7 +2480,7 @@ def process_module_output(run: Run, task: Any, data: Json) -> Json:
 def build_payload(command: Command, task: Any, data: Json) -> Json:
     """A masked copy of a module's output, without Ansible's internal keys or the facts that are not to be recorded."""
     public_data = {key: value for key, value in data.items() if not str(key).startswith("_ansible_")}
-    payload: Json = command.masker.masked_json(public_data)
+    payload = command.masker.masked_result(public_data)
 
     facts = payload.get("ansible_facts")
     if isinstance(facts, dict):
@@ -1992,7 +2579,7 @@ def record_result(run: Run, result: HostResult, status: Status, *, is_unreachabl
         "retries": execution.retries or None,
         **output_fields,
     }
-    return run.writer.write("result", fields)
+    return run.write("result", fields)
 
 
 def hide_custom_stats(custom_stats: CustomStats, task: Any, execution: Execution) -> None:
@@ -2036,7 +2623,7 @@ def add_loop_item(run: Run, result: HostResult, status: Status) -> None:
     is_censored = "censored" in output_fields.get("payload", {})
     if not is_censored:
         item["label"] = masked_item_label(run.command, result.data)
-        item["delegated_to"] = delegate_of(result.task, status)
+        item["delegated_to"] = run.command.masker.masked_json(delegate_of(result.task, status))
     execution_of(run, result.host, result.task).items.append(item)
 
 
@@ -2068,7 +2655,7 @@ def record_inclusion(run: Run, inclusion: Inclusion) -> None:
             "payload": payload,
             "items": items,
         }
-        run.writer.write("result", fields)
+        run.write("result", fields)
         # The execution stays, since a loop may include more files. It must not hide the notices of later tasks.
         execution.is_no_log = False
 
@@ -2108,8 +2695,8 @@ def record_finish(run: Run, stats: Any) -> None:
         amend_failures(run, host, rescued_count=counters["rescued"] - rescued_earlier)
 
     command.previous_recap = recap
-    run.writer.write("recap", {"hosts": recap, "carried": previous_recap or None})
-    run.writer.write("run_end", {"ending": "finished", "at": timestamp()})
+    run.write("recap", {"hosts": recap, "carried": previous_recap or None})
+    run.write("run_end", {"ending": "finished", "at": timestamp()})
 
 
 def record_abort(run: Run) -> None:
@@ -2118,7 +2705,7 @@ def record_abort(run: Run) -> None:
     error = run.command.notices.latest_error
     if error is not None:
         error = error[:MAX_ERROR_LENGTH]
-    run.writer.write("run_end", {"ending": "aborted", "at": timestamp(), "error": error})
+    run.write("run_end", {"ending": "aborted", "at": timestamp(), "error": error})
 
 
 def record_custom_stat(run: Run, host: str, key: str, value: Any) -> None:
@@ -2133,7 +2720,7 @@ def record_custom_stat(run: Run, host: str, key: str, value: Any) -> None:
     recorded[host, key] = shown_value
 
     shown_host = None if host == WHOLE_RUN_HOST else host
-    run.writer.write("record", {"key": str(key), "host": shown_host, "value": shown_value})
+    run.write("record", {"key": str(key), "host": shown_host, "value": shown_value})
 
 
 def read_recap(stats: Any) -> dict[str, dict[str, int]]:
@@ -2152,7 +2739,7 @@ def amend_failures(run: Run, host: str, rescued_count: int) -> None:
     for position, failure in enumerate(failures):
         status = "rescued" if position < rescued_count else "failed"
         if status != failure.status:
-            run.writer.write("amend", {"result": failure.result_number, "status": status})
+            run.write("amend", {"result": failure.result_number, "status": status})
 
 
 def rescue_order(failure: Failure) -> tuple[bool, bool, int]:
@@ -2225,6 +2812,18 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
             sender.start()
             atexit.register(self.finish, os.getpid())
         self.show_run_address(self.run)
+
+    @guarded
+    def v2_playbook_on_vars_prompt(self, varname: str, private: bool = True, *_args: Any, **_kwargs: Any) -> None:
+        if self.command and private:
+            self.command.private_variables.add(varname)
+
+    @guarded
+    def set_play_context(self, play_context: Any) -> None:
+        """Ansible calls this before each play, with the passwords that it has asked for or read from files."""
+        if self.command:
+            self.command.masker.add_password(os.fsdecode(play_context.password or ""))
+            self.command.masker.add_password(os.fsdecode(play_context.become_pass or ""))
 
     @guarded
     def v2_playbook_on_play_start(self, play: Any) -> None:
@@ -2318,8 +2917,15 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
 
     def create_command(self, playbook: Any) -> Command:
         masker = Masker()
-        secrets = SecretFinder(AnsibleLoader(playbook), masker)
+        loader = AnsibleLoader(playbook)
         options = read_options(self.get_option)
+
+        # These secrets are known from the start, and the run's first event may hold them.
+        secrets = SecretFinder(loader, masker)
+        secrets.learn_variables(os.environ)
+        secrets.learn_variables(extra_vars_of(playbook))
+        for password in (options.token or "", *loader.vault_passwords()):
+            masker.add_secret(password)
         return Command(options, self.output, masker, secrets, Sender(options))
 
     def show_run_address(self, run: Run) -> None:

@@ -50,4 +50,6 @@ def test_the_rules_for_upgrading_hold_on_postgresql_too(postgres):
     # Each Rust test makes a database of its own, which shows that it ran on this server.
     passed = int(re.search(r"(\d+) passed", done.stdout)[1])
     assert passed > 0
-    assert postgres.sql(database, "SELECT count(*) FROM pg_database WHERE datname LIKE 'migration%'") == [(str(passed),)]
+    assert postgres.sql(database, "SELECT count(*) FROM pg_database WHERE datname LIKE 'migration%'") == [
+        (str(passed),)
+    ]

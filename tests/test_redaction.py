@@ -1,13 +1,12 @@
 """Secrets stay out of the journal, the replies and the database."""
 
-import contextlib
 import json
-import sqlite3
+import random
+import string
 
-import zstandard
-
-from support import SAMPLES
+from support import ROOT, SAMPLES
 from support.api import playbook_events
+from support.secrets import Recorded, readable_content
 
 VAULT_PLAYBOOK = """
 - hosts: web-01:192.0.2.10
@@ -32,14 +31,6 @@ VAULT_PLAYBOOK = """
     - include_tasks: tasks/vaulted.yml
     - set_stats: {{data: {{kept: "{{{{ whole }}}}"}}}}
 """
-
-
-def readable_content(path):
-    """Returns every byte of an SQLite file and its WAL, and every compressed value unpacked."""
-    with contextlib.closing(sqlite3.connect(path)) as connection:
-        packed = connection.execute("SELECT data FROM blocks UNION ALL SELECT data FROM files").fetchall()
-        raw = b"".join(file.read_bytes() for file in path.parent.glob(f"{path.name}*"))
-    return raw + b"".join(zstandard.decompress(data) for (data,) in packed)
 
 
 def test_what_came_from_a_vault_never_reaches_the_journal(each_ansible, machine):
@@ -155,3 +146,35 @@ def test_redact_applies_todays_rules_to_what_is_stored(machine, db):
     assert daemon.send(live["uuid"], leaky_events()).json == {"acked": len(leaky_events())}
     assert machine.json("import", "--db", db, log)[0]["outcome"] == "unchanged"
     assert "in 0 runs" in machine.run("redact", "--db", db, "--pattern", r"ACME-\d+").stderr
+
+
+def test_real_messages_lose_their_secrets_and_keep_their_diagnoses(each_ansible, machine):
+    cases = json.loads((ROOT / "tests/masking/messages.json").read_text())
+    secret = "".join(random.Random(1).choices(string.ascii_letters + string.digits, k=10))
+    hidden = [text.replace("<secret>", secret) for text in cases["hidden"]]
+    machine.write(each_ansible.folder / "texts.json", json.dumps(cases["readable"] + hidden))
+
+    tasks = [
+        {"debug": {"msg": f"{{{{ (lookup('file', 'texts.json') | from_json)[{index}] }}}}"}}
+        for index in range(len(cases["readable"] + hidden))
+    ]
+    recorded = Recorded(each_ansible, json.dumps([{"hosts": "web-01", "gather_facts": False, "tasks": tasks}]))
+    assert recorded.messages()[: len(cases["readable"])] == cases["readable"]
+    assert secret in recorded.journal
+    assert secret not in recorded.stored()
+
+
+def test_a_users_pattern_reaches_every_text_but_a_hosts_name(machine, db):
+    daemon = machine.serve("--db", db)
+    hook = "/hooks/k3y"
+    result = {"status": "ok", "delegated_to": hook, "payload": {"url": f"https://chat{hook}", hook: [hook]}}
+    events = playbook_events({f"Call {hook}": {"web1": result}}, name=hook, playbook=f"{hook}.yml", labels=[hook])
+    events.insert(-2, {"type": "file", "path": f"{hook}.yml", "content": hook})
+    events.insert(-2, {"type": "record", "key": hook, "value": hook})
+    run = daemon.add(events)
+
+    assert "in 1 run " in machine.run("redact", "--db", db, "--pattern", "/hooks/[a-z0-9]+").stderr
+    assert "k3y" not in json.dumps(daemon.everything(run))
+    assert daemon.list("/results", q="k3y") == []
+    if "://" not in db:
+        assert b"k3y" not in readable_content(machine.home / "history.db")

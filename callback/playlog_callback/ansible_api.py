@@ -21,6 +21,8 @@ from .events import Json
 AD_HOC_PLAYBOOK = "__adhoc_playbook__"
 # The class of a `!vault` value has the first name up to 2.18, and the second from 2.19.
 VAULTED_CLASS_NAMES = ("AnsibleVaultEncryptedUnicode", "EncryptedString")
+# From 2.22, Ansible prints this in place of a secret.
+ANSIBLE_MASK = "$REDACTED$"
 # Ansible's Display keeps what it has printed in these attributes, so as not to print it twice.
 PRINTED_MESSAGE_ATTRIBUTES = {"warning": "_warns", "deprecation": "_deprecations", "error": "_errors"}
 
@@ -57,14 +59,45 @@ def uuid_of(task_or_play: Any) -> str:
     return ansible_uuid
 
 
-def displayed_name_of(task_or_play: Any) -> str:
-    """The name as Ansible prints it. From 2.22 it masks the secrets that it knows, and the history must too."""
-    name = task_or_play.get_name()
+def mask_as_ansible_does(text: str) -> str:
+    """Masks the secrets that Ansible knows. Before 2.22 it knows none."""
     ansible_secrets = sys.modules.get("ansible.module_utils.secrets")
-    mask_secrets = getattr(ansible_secrets, "mask_secrets", None)
-    if mask_secrets is not None:
-        name = mask_secrets(name)
-    return str(name).strip()
+    if ansible_secrets is None:
+        return text
+    masked: str = ansible_secrets.mask_secrets(text)
+    return masked
+
+
+def count_of_ansible_secrets() -> int:
+    """How many secrets Ansible masks, or 0 if it does not say. The number only ever grows."""
+    registry = getattr(sys.modules.get("ansible.module_utils.secrets"), "_secret_masker", None)
+    return len(getattr(registry, "_secrets", ()))
+
+
+def is_name_templated(task_or_play: Any) -> bool:
+    """Whether the name may hold a variable's value. Ansible has rendered it, but keeps what the playbook says."""
+    written = getattr(task_or_play, "_ds", None)
+    if not isinstance(written, Mapping):
+        return True
+    return "{" in str(written.get("name", ""))
+
+
+def extra_vars_of(playbook: Any) -> Json:
+    plays = playbook.get_plays()
+    return dict(plays[0].get_variable_manager().extra_vars) if plays else {}
+
+
+def inventory_variables_of(play: Any) -> list[Json]:
+    """What the inventory itself sets for each host and group, including those that the run leaves out."""
+    inventory = play.get_variable_manager()._inventory
+    return [owner.vars for owner in (*inventory.hosts.values(), *inventory.groups.values())]
+
+
+def variables_given_to(task: Any) -> list[Json]:
+    """The `vars` of the task and of what encloses it, and the parameters of its role."""
+    if not task._role:
+        return [task.get_vars()]
+    return [task.get_vars(), task._role.get_role_params()]
 
 
 def inventory_sources_of(play: Any) -> list[str]:
@@ -168,9 +201,12 @@ class AnsibleLoader:
         plaintext: bytes = self.vault.decrypt(ciphertext)
         return plaintext.decode(errors="replace")
 
-    def parse(self, yaml_or_json: str) -> Any:
-        """This may print warnings, for example about a duplicate key."""
-        return self.loader.load(yaml_or_json)
+    def vault_passwords(self) -> list[str]:
+        return [secret.bytes.decode(errors="replace") for _vault_id, secret in self.vault.secrets or ()]
+
+    def playbook_folder(self) -> str:
+        """The folder of the playbook that has the current play, which may be an imported one."""
+        return str(self.loader.get_basedir())
 
     def loaded_paths(self) -> Collection[str]:
         """The files that this process has parsed so far. The collection grows as Ansible parses more."""

@@ -31,8 +31,8 @@ def record_finish(run: Run, stats: Any) -> None:
         amend_failures(run, host, rescued_count=counters["rescued"] - rescued_earlier)
 
     command.previous_recap = recap
-    run.writer.write("recap", {"hosts": recap, "carried": previous_recap or None})
-    run.writer.write("run_end", {"ending": "finished", "at": timestamp()})
+    run.write("recap", {"hosts": recap, "carried": previous_recap or None})
+    run.write("run_end", {"ending": "finished", "at": timestamp()})
 
 
 def record_abort(run: Run) -> None:
@@ -41,7 +41,7 @@ def record_abort(run: Run) -> None:
     error = run.command.notices.latest_error
     if error is not None:
         error = error[:MAX_ERROR_LENGTH]
-    run.writer.write("run_end", {"ending": "aborted", "at": timestamp(), "error": error})
+    run.write("run_end", {"ending": "aborted", "at": timestamp(), "error": error})
 
 
 def record_custom_stat(run: Run, host: str, key: str, value: Any) -> None:
@@ -56,7 +56,7 @@ def record_custom_stat(run: Run, host: str, key: str, value: Any) -> None:
     recorded[host, key] = shown_value
 
     shown_host = None if host == WHOLE_RUN_HOST else host
-    run.writer.write("record", {"key": str(key), "host": shown_host, "value": shown_value})
+    run.write("record", {"key": str(key), "host": shown_host, "value": shown_value})
 
 
 def read_recap(stats: Any) -> dict[str, dict[str, int]]:
@@ -75,7 +75,7 @@ def amend_failures(run: Run, host: str, rescued_count: int) -> None:
     for position, failure in enumerate(failures):
         status = "rescued" if position < rescued_count else "failed"
         if status != failure.status:
-            run.writer.write("amend", {"result": failure.result_number, "status": status})
+            run.write("amend", {"result": failure.result_number, "status": status})
 
 
 def rescue_order(failure: Failure) -> tuple[bool, bool, int]:

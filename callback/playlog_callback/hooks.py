@@ -11,7 +11,15 @@ from typing import Any, Callable
 
 from ansible.plugins.callback import CallbackBase
 
-from .ansible_api import AnsibleLoader, AnsibleOutput, is_stdout_json, playbook_path_of, read_inclusion, read_result
+from .ansible_api import (
+    AnsibleLoader,
+    AnsibleOutput,
+    extra_vars_of,
+    is_stdout_json,
+    playbook_path_of,
+    read_inclusion,
+    read_result,
+)
 from .ending import record_abort, record_finish
 from .masking import Masker
 from .metadata import record_run_start
@@ -91,6 +99,18 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
             sender.start()
             atexit.register(self.finish, os.getpid())
         self.show_run_address(self.run)
+
+    @guarded
+    def v2_playbook_on_vars_prompt(self, varname: str, private: bool = True, *_args: Any, **_kwargs: Any) -> None:
+        if self.command and private:
+            self.command.private_variables.add(varname)
+
+    @guarded
+    def set_play_context(self, play_context: Any) -> None:
+        """Ansible calls this before each play, with the passwords that it has asked for or read from files."""
+        if self.command:
+            self.command.masker.add_password(os.fsdecode(play_context.password or ""))
+            self.command.masker.add_password(os.fsdecode(play_context.become_pass or ""))
 
     @guarded
     def v2_playbook_on_play_start(self, play: Any) -> None:
@@ -184,8 +204,15 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
 
     def create_command(self, playbook: Any) -> Command:
         masker = Masker()
-        secrets = SecretFinder(AnsibleLoader(playbook), masker)
+        loader = AnsibleLoader(playbook)
         options = read_options(self.get_option)
+
+        # These secrets are known from the start, and the run's first event may hold them.
+        secrets = SecretFinder(loader, masker)
+        secrets.learn_variables(os.environ)
+        secrets.learn_variables(extra_vars_of(playbook))
+        for password in (options.token or "", *loader.vault_passwords()):
+            masker.add_secret(password)
         return Command(options, self.output, masker, secrets, Sender(options))
 
     def show_run_address(self, run: Run) -> None:

@@ -15,7 +15,6 @@ from typing import Any
 
 from .ansible_api import ansible_version, command_arguments
 from .events import EVENT_FORMAT, Json, timestamp
-from .masking import Masker
 from .options import without_credentials
 from .spool import identify_process
 from .state import Run
@@ -69,11 +68,11 @@ def record_run_start(run: Run) -> None:
         "python_version": platform.python_version(),
         "callback_version": VERSION,
         "ci_url": ci_url(os.environ),
-        "arguments": recordable_arguments(arguments, run.command.masker),
+        "arguments": recordable_arguments(arguments),
     }
     if run.playbook_path:
         fields.update(git_metadata(Path(run.playbook_path).parent))
-    run.writer.write("run_start", fields)
+    run.write("run_start", fields)
 
 
 def describe_inventory(sources: str | list[str] | None) -> str | None:
@@ -90,9 +89,8 @@ def describe_inventory(sources: str | list[str] | None) -> str | None:
     return ",".join(descriptions) or None
 
 
-def recordable_arguments(arguments: Mapping[str, Any], masker: Masker) -> Json:
-    allowed = {name: arguments[name] for name in RECORDED_ARGUMENTS if name in arguments}
-    recordable: Json = masker.masked_json(allowed)
+def recordable_arguments(arguments: Mapping[str, Any]) -> Json:
+    recordable = {name: arguments[name] for name in RECORDED_ARGUMENTS if name in arguments}
     for name in WITHHELD_ARGUMENTS:
         if arguments.get(name):
             recordable[name] = "(withheld)"

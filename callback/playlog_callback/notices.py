@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from .events import timestamp
+from .masking import MASK, Masker
 from .state import Run
 
 MAX_NOTICE_LENGTH = 65536
@@ -44,8 +45,10 @@ def record_notice(run: Run, level: str, text: str) -> None:
     """Masks a notice and records it, unless the same one has been recorded."""
     # Ansible wraps a warning to the terminal's width, which is undone. Errors and quoted source keep their lines.
     if level != "error" and ORIGIN_MARKER not in text:
-        text = on_one_line(text)
-    text = run.command.masker.mask(text)[:MAX_NOTICE_LENGTH]
+        text = unwrapped_and_masked(run.command.masker, text)
+    else:
+        text = run.command.masker.mask(text)
+    text = text[:MAX_NOTICE_LENGTH]
 
     # A module's warning comes both in its result and as Ansible printed it, perhaps with an origin.
     history = run.command.notices
@@ -55,10 +58,19 @@ def record_notice(run: Run, level: str, text: str) -> None:
         return
     history.recorded_keys.add(key)
 
-    run.writer.write("notice", {"level": level, "text": text, "at": timestamp()})
+    run.write("notice", {"level": level, "text": text, "at": timestamp()})
     if level == "error":
         first_paragraph = text.partition("\n\n")[0]
         history.latest_error = first_paragraph
+
+
+def unwrapped_and_masked(masker: Masker, text: str) -> str:
+    """Wrapping may have broken a secret. If so, the lines are joined without spaces, so that it is masked."""
+    spaced = masker.mask(on_one_line(text))
+    joined = masker.mask(text.replace("\n", ""))
+    if joined.count(MASK) > spaced.count(MASK):
+        return masker.mask(on_one_line(joined))
+    return spaced
 
 
 def on_one_line(text: str) -> str:

@@ -28,8 +28,8 @@ def process_module_output(run: Run, task: Any, data: Json) -> Json:
     Either field may be absent. Under `no_log` nothing is recorded, and the payload says only that it is censored.
     """
     command = run.command
-    # The module may have read a vaulted file, and its output may show the content.
-    command.secrets.learn_task_files(task)
+    # The task may have brought new secrets, which its own output shows.
+    command.secrets.learn_result(task, data)
 
     if "censored" in data or task.no_log is True:
         command.notices.follows_no_log = True
@@ -54,7 +54,7 @@ def process_module_output(run: Run, task: Any, data: Json) -> Json:
 def build_payload(command: Command, task: Any, data: Json) -> Json:
     """A masked copy of a module's output, without Ansible's internal keys or the facts that are not to be recorded."""
     public_data = {key: value for key, value in data.items() if not str(key).startswith("_ansible_")}
-    payload: Json = command.masker.masked_json(public_data)
+    payload = command.masker.masked_result(public_data)
 
     facts = payload.get("ansible_facts")
     if isinstance(facts, dict):

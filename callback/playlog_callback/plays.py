@@ -6,8 +6,8 @@ from typing import Any
 
 from .ansible_api import (
     command_arguments,
-    displayed_name_of,
     inventory_sources_of,
+    inventory_variables_of,
     is_no_log_the_default,
     render_variable,
     uuid_of,
@@ -15,9 +15,8 @@ from .ansible_api import (
 from .events import Json, timestamp
 from .notices import record_printed_notices
 from .options import split_labels
-from .secrets import SecretFinder
-from .state import Play, Run, TaskIndex
-from .tasks import record_source_file
+from .state import Command, Play, Run, TaskIndex
+from .tasks import masked_name_of, record_source_file
 
 FREE_STRATEGIES = ("free", "host_pinned")
 # The first of these that is defined names the run.
@@ -27,14 +26,17 @@ LABEL_VARIABLES = ("playlog_labels", "ara_playbook_labels")
 
 def record_play_start(run: Run, play: Any) -> None:
     """Records the start of a play, or of one of its `serial` batches."""
-    run.play = write_play_start(run, play)
+    is_first_batch = uuid_of(play) != run.play.uuid
+    variables = {}
+    try:
+        # The secrets must be known before anything that may hold them is recorded. Later batches bring no new ones.
+        if is_first_batch:
+            variables = play.get_variable_manager().get_vars(play=play)
+            learn_play_secrets(run.command, play, variables)
+    finally:
+        # The play's tasks cannot be recorded without it.
+        run.play = write_play_start(run, play, batch=1 if is_first_batch else run.play.batch + 1)
 
-    # Later batches have the same variables as the first.
-    is_first_batch = run.play.batch == 1
-    variables = play.get_variable_manager().get_vars(play=play) if is_first_batch else {}
-
-    # The secrets must be known before anything that may hold them is recorded.
-    learn_play_secrets(run.command.secrets, play, variables)
     record_printed_notices(run)
     run.command.tasks = TaskIndex()
 
@@ -43,16 +45,14 @@ def record_play_start(run: Run, play: Any) -> None:
     record_name_and_labels(run, play, variables)
 
 
-def write_play_start(run: Run, play: Any) -> Play:
-    is_next_batch = uuid_of(play) == run.play.uuid
-    batch = run.play.batch + 1 if is_next_batch else 1
+def write_play_start(run: Run, play: Any, batch: int) -> Play:
     fields = {
-        "name": displayed_name_of(play),
+        "name": masked_name_of(run, play),
         "at": timestamp(),
         "host_pattern": host_pattern_of(play),
         "batch": batch if play.serial else None,
     }
-    number = run.writer.write("play_start", fields)
+    number = run.write("play_start", fields)
 
     # A strategy's name may have its collection in front.
     is_free = str(play.strategy).endswith(FREE_STRATEGIES)
@@ -65,9 +65,16 @@ def host_pattern_of(play: Any) -> str:
     return ",".join(str(pattern) for pattern in play.hosts)
 
 
-def learn_play_secrets(secrets: SecretFinder, play: Any, variables: Json) -> None:
+def learn_play_secrets(command: Command, play: Any, variables: Json) -> None:
+    for name in command.private_variables & variables.keys():
+        if isinstance(variables[name], str):
+            command.masker.add_password(variables[name])
+
+    secrets = command.secrets
     secrets.learn_variables(variables)
+    secrets.learn_variables({"inventory": inventory_variables_of(play)})
     secrets.learn_loaded_files()
+    secrets.learn_folder(secrets.loader.playbook_folder())
     for extra_vars in command_arguments().get("extra_vars") or ():
         secrets.learn_extra_vars(extra_vars)
     for source in inventory_sources_of(play):
@@ -88,7 +95,7 @@ def record_name_and_labels(run: Run, play: Any, variables: Json) -> None:
             labels += split_labels(masked_variable(run, play, variables, variable))
 
     if name or labels:
-        run.writer.write("run_update", {"name": str(name) if name else None, "labels": labels})
+        run.write("run_update", {"name": str(name) if name else None, "labels": labels})
 
 
 def masked_variable(run: Run, play: Any, variables: Json, name: str) -> Any:

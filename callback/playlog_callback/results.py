@@ -78,7 +78,7 @@ def record_result(run: Run, result: HostResult, status: Status, *, is_unreachabl
         "retries": execution.retries or None,
         **output_fields,
     }
-    return run.writer.write("result", fields)
+    return run.write("result", fields)
 
 
 def hide_custom_stats(custom_stats: CustomStats, task: Any, execution: Execution) -> None:
@@ -122,7 +122,7 @@ def add_loop_item(run: Run, result: HostResult, status: Status) -> None:
     is_censored = "censored" in output_fields.get("payload", {})
     if not is_censored:
         item["label"] = masked_item_label(run.command, result.data)
-        item["delegated_to"] = delegate_of(result.task, status)
+        item["delegated_to"] = run.command.masker.masked_json(delegate_of(result.task, status))
     execution_of(run, result.host, result.task).items.append(item)
 
 
@@ -154,7 +154,7 @@ def record_inclusion(run: Run, inclusion: Inclusion) -> None:
             "payload": payload,
             "items": items,
         }
-        run.writer.write("result", fields)
+        run.write("result", fields)
         # The execution stays, since a loop may include more files. It must not hide the notices of later tasks.
         execution.is_no_log = False
 

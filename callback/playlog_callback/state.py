@@ -101,6 +101,8 @@ class Command:
     tasks: TaskIndex = field(default_factory=TaskIndex)
     notices: NoticeHistory = field(default_factory=NoticeHistory)
     custom_stats: CustomStats = field(default_factory=CustomStats)
+    # These are the variables that private prompts have asked for.
+    private_variables: set[str] = field(default_factory=set)
     # This has each host's counters at the end of the previous playbook.
     previous_recap: dict[str, dict[str, int]] = field(default_factory=dict)
 
@@ -116,3 +118,7 @@ class Run:
     play: Play = field(default_factory=Play)
     seen_source_paths: set[str] = field(default_factory=set)
     failures_by_host: dict[str, list[Failure]] = field(default_factory=dict)
+
+    def write(self, event_type: str, fields: Json) -> int:
+        """Masks an event and appends it to the journal. Returns its number among the events of its type."""
+        return self.writer.write(event_type, self.command.masker.masked_fields(fields))

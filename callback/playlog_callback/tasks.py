@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from .ansible_api import action_of, displayed_name_of, role_name_of, uuid_of
+from .ansible_api import action_of, is_name_templated, role_name_of, uuid_of, variables_given_to
 from .events import Json, timestamp
 from .notices import record_printed_notices
 from .sources import recordable_source
@@ -27,14 +27,14 @@ def record_task_start(run: Run, task: Any, *, is_handler: bool = False) -> None:
 
     tasks = run.command.tasks
     task_uuid = uuid_of(task)
-    name = displayed_name_of(task)
+    if task_uuid not in tasks.latest_by_uuid:
+        learn_task_secrets(run, task)
+
+    name = masked_name_of(run, task)
     recorded = tasks.by_uuid_and_name.get((task_uuid, name))
     if recorded is not None and is_same_occurrence(run, recorded):
         tasks.latest_by_uuid[task_uuid] = recorded
         return
-
-    for folder in task.get_search_path():
-        run.command.secrets.learn_folder(folder)
 
     location = location_of(task)
     if location.path:
@@ -52,6 +52,22 @@ def record_task_start(run: Run, task: Any, *, is_handler: bool = False) -> None:
         "check_mode": task.check_mode if isinstance(task.check_mode, bool) else None,
     }
     write_task_start(run, task_uuid, fields)
+
+
+def learn_task_secrets(run: Run, task: Any) -> None:
+    secrets = run.command.secrets
+    secrets.learn_loaded_files()
+    for folder in task.get_search_path():
+        secrets.learn_folder(folder)
+    for variables in variables_given_to(task):
+        if variables:
+            secrets.learn_variables(variables)
+
+
+def masked_name_of(run: Run, task_or_play: Any) -> str:
+    """A name as it was typed is left, so that a vaulted word such as `postgres` does not spoil "Install postgresql"."""
+    name = str(task_or_play.get_name()).strip()
+    return run.command.masker.mask(name) if is_name_templated(task_or_play) else name
 
 
 def is_same_occurrence(run: Run, recorded: RecordedTask) -> bool:
@@ -74,7 +90,7 @@ def location_of(task: Any) -> TaskLocation:
 
 def write_task_start(run: Run, task_uuid: str, fields: Json) -> RecordedTask:
     """Writes a `task_start` event, to which the hosts that start this task from here on will belong."""
-    number = run.writer.write("task_start", {"at": timestamp(), **fields})
+    number = run.write("task_start", {"at": timestamp(), **fields})
     recorded = RecordedTask(number, fields)
     run.command.tasks.by_uuid_and_name[task_uuid, fields["name"]] = recorded
     run.command.tasks.latest_by_uuid[task_uuid] = recorded
@@ -89,7 +105,7 @@ def record_source_file(run: Run, path: str, no_log_task_line: int | None = None)
 
     source = recordable_source(path, no_log_task_line)
     if source is not None:
-        run.writer.write("file", {"path": path, "content": run.command.masker.mask(source)})
+        run.write("file", {"path": path, "content": source})
 
 
 def start_execution(run: Run, host: str, task: Any) -> None:

@@ -1,7 +1,6 @@
 """Stand-ins for Ansible's modules and objects, with only the parts that the callback uses."""
 
 import itertools
-import json
 import sys
 from types import SimpleNamespace
 
@@ -67,6 +66,7 @@ def encrypted(plaintext):
 class Vault:
     def __init__(self):
         self.decryption_count = 0
+        self.secrets = []
 
     def decrypt(self, ciphertext):
         self.decryption_count += 1
@@ -88,19 +88,18 @@ class Loader:
     def __init__(self):
         self._vault = Vault()
         self._FILE_CACHE = {}
-        self.parsed = []
 
-    def load(self, text):
-        self.parsed.append(text)
-        return json.loads(text)
+    def get_basedir(self):
+        return "/nonexistent"
 
 
 def fake_playbook(path="__adhoc_playbook__"):
-    return SimpleNamespace(_file_name=str(path), _loader=Loader())
+    return SimpleNamespace(_file_name=str(path), _loader=Loader(), get_plays=list)
 
 
 def fake_play(variables=None, **attributes):
-    manager = SimpleNamespace(get_vars=lambda play: variables or {}, _inventory=SimpleNamespace(_sources=[]))
+    inventory = SimpleNamespace(_sources=[], hosts={}, groups={})
+    manager = SimpleNamespace(get_vars=lambda play: variables or {}, _inventory=inventory)
     defaults = {"_uuid": "play", "_loader": None, "hosts": "all", "serial": [], "strategy": "linear"}
     return SimpleNamespace(get_name=lambda: "Deploy", get_variable_manager=lambda: manager, **(defaults | attributes))
 
@@ -122,6 +121,7 @@ def fake_task(name="Ping", location="", search_path=(), **attributes):
     return SimpleNamespace(
         get_name=lambda: name,
         get_path=lambda: location,
+        get_vars=dict,
         get_search_path=lambda: [str(folder) for folder in search_path],
         **(defaults | attributes),
     )

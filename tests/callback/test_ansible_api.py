@@ -10,8 +10,8 @@ from playlog_callback.ansible_api import (
     HostResult,
     action_of,
     ciphertext_of,
-    displayed_name_of,
     has_rescue,
+    mask_as_ansible_does,
     playbook_path_of,
     read_result,
 )
@@ -37,13 +37,12 @@ def test_an_action_has_its_full_name_where_ansible_resolves_it():
     assert action_of(fake_task(action="copy", resolved_action="ansible.builtin.copy")) == "ansible.builtin.copy"
 
 
-def test_a_name_is_masked_where_ansible_masks_it(monkeypatch):
-    task = fake_task("Use hunter2 ")
-    assert displayed_name_of(task) == "Use hunter2"
+def test_a_text_is_masked_where_ansible_masks_it(monkeypatch):
+    assert mask_as_ansible_does("Use hunter2") == "Use hunter2"
 
     ansible_secrets = SimpleNamespace(mask_secrets=lambda text: text.replace("hunter2", "?"))
     monkeypatch.setitem(sys.modules, "ansible.module_utils.secrets", ansible_secrets)
-    assert displayed_name_of(task) == "Use ?"
+    assert mask_as_ansible_does("Use hunter2") == "Use ?"
 
 
 def test_an_ad_hoc_command_has_no_playbook_path():

@@ -2,18 +2,20 @@
 
 import datetime
 import json
+import random
 
 import pytest
 
 from playlog_callback.masking import MASK
+from playlog_callback.matching import SecretSet
 
 from .fakes import EncryptedString
 
 
 @pytest.mark.parametrize("offset", range(11))
 def test_the_shortest_secret_is_found_at_any_offset(masker, offset):
-    masker.add_secret("password")
-    assert masker.mask("x" * offset + "password") == "x" * offset + MASK
+    masker.add_secret("p4ssword")
+    assert masker.mask("x" * offset + "p4ssword") == "x" * offset + MASK
 
 
 def test_a_short_secret_is_left_alone(masker):
@@ -22,9 +24,9 @@ def test_a_short_secret_is_left_alone(masker):
 
 
 def test_a_secret_that_contains_another_is_masked_whole(masker):
-    masker.add_secret("password")
-    masker.add_secret("password-of-root")
-    assert masker.mask("password-of-root") == MASK
+    masker.add_secret("p4ssword")
+    masker.add_secret("p4ssword-of-root")
+    assert masker.mask("p4ssword-of-root") == MASK
 
 
 @pytest.mark.parametrize("quote", [json.dumps, repr])
@@ -40,8 +42,8 @@ def test_each_line_of_a_secret_is_masked_unless_it_is_a_yaml_key(masker):
 
 
 def test_keys_bytes_and_nested_values_are_masked(masker):
-    masker.add_secret("password")
-    assert masker.masked_json({"password": (b"a password", {1: 2.5})}) == {MASK: [f"a {MASK}", {"1": 2.5}]}
+    masker.add_secret("p4ssword")
+    assert masker.masked_json({"p4ssword": (b"a p4ssword", {1: 2.5})}) == {MASK: [f"a {MASK}", {"1": 2.5}]}
 
 
 def test_values_that_json_lacks_are_described(masker):
@@ -53,3 +55,37 @@ def test_a_value_that_contains_itself_is_cut_off(masker):
     endless = []
     endless.append(endless)
     assert "(nested too deeply)" in json.dumps(masker.masked_json(endless))
+
+
+def test_keys_that_are_masked_alike_keep_their_values(masker):
+    masker.add_secret("first-key")
+    masker.add_secret("second-key")
+    assert masker.masked_json({"first-key": 1, "second-key": 2}) == {MASK: 1, f"{MASK} (2)": 2}
+
+
+def test_a_list_keeps_its_length_whatever_its_strings_hold(masker):
+    masker.add_secret("p4ssword")
+    assert masker.masked_json(["a\0b", "p4ssword", ""]) == ["a\0b", MASK, ""]
+
+
+def test_a_short_password_is_masked_unless_it_is_a_word_or_a_number(masker):
+    for password in ("s3cret", "hunter2", "vagrant", "123456", "a1b2c"):
+        masker.add_password(password)
+    assert masker.mask("s3cret hunter2 vagrant 123456 a1b2c") == f"{MASK} {MASK} vagrant 123456 a1b2c"
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_search_masks_exactly_the_characters_that_a_plain_search_would(seed):
+    # With so few letters, the secrets often overlap and share their fragments.
+    generator = random.Random(seed)
+    secrets = ["".join(generator.choices("abé", k=generator.randint(3, 12))) for _ in range(12)]
+    text = "".join(generator.choice([*secrets, "a", "é", "-", " "]) for _ in range(100))
+    secret_set = SecretSet()
+    hidden = set()
+    for secret in secrets:
+        secret_set.add(secret)
+        for start in range(len(text)):
+            if text.startswith(secret, start):
+                hidden.update(range(start, start + len(secret)))
+    expected = "".join(character for index, character in enumerate(text) if index not in hidden)
+    assert secret_set.replace_in(text, "") == expected

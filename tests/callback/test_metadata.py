@@ -22,9 +22,9 @@ def test_the_start_names_the_journal_its_daemon_and_its_owner(run, recorded):
     assert start["owner"]["pid"] == os.getpid()
 
 
-def test_only_known_arguments_are_recorded(masker):
+def test_only_known_arguments_are_recorded():
     arguments = {"forks": 5, "extra_vars": ("a=planted",), "module_args": "", "added_later": "planted"}
-    assert recordable_arguments(arguments, masker) == {"forks": 5, "extra_vars": "(withheld)"}
+    assert recordable_arguments(arguments) == {"forks": 5, "extra_vars": "(withheld)"}
 
 
 @pytest.mark.parametrize(

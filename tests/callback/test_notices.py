@@ -43,3 +43,10 @@ def test_during_a_no_log_task_only_an_interruption_is_recorded(run, display, rec
     display._errors["[ERROR]: User interrupted execution"] = 1
     record_printed_notices(run)
     assert texts(recorded("notice")) == ["User interrupted execution"]
+
+
+def test_a_secret_that_wrapping_has_broken_is_masked(run, display, masker, recorded):
+    masker.add_secret("planted-secret")
+    display._warns["[WARNING]: Found planted-\nsecret here\n"] = 1
+    record_printed_notices(run)
+    assert [notice["text"] for notice in recorded("notice")] == [f"Found {MASK} here"]

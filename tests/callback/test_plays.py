@@ -32,7 +32,7 @@ def test_playlogs_name_wins_over_aras_and_the_labels_of_both_are_joined(run, rec
 
 
 def test_a_name_that_cannot_be_rendered_is_left_out_and_a_label_is_masked(run, recorded):
-    variables = {"playlog_name": "{{ host_only }}", "playlog_labels": "password", "key": EncryptedString("password")}
+    variables = {"playlog_name": "{{ host_only }}", "playlog_labels": "p4ssword", "key": EncryptedString("p4ssword")}
     record_play_start(run, fake_play(variables))
     [update] = recorded("run_update")
     assert "name" not in update

@@ -24,7 +24,7 @@ def inline_vault(plaintext):
     return "password: !vault |\n" + textwrap.indent(encrypted(plaintext), "  ") + "other: in-plain-sight\n"
 
 
-def test_only_the_vaulted_variables_are_secret(secrets, masker):
+def test_a_vaulted_variable_is_secret_and_its_neighbour_is_not(secrets, masker):
     variables = {
         "users": [{"password": EncryptedString("planted-inline"), "name": "in-plain-sight"}],
         "hostvars": {"web1": EncryptedString("never-read")},
@@ -44,10 +44,9 @@ def test_an_inline_vault_is_found_in_a_plain_file(secrets, masker, write):
 
 
 @pytest.mark.parametrize("line", ["key = planted-value", "- key: 'planted-value'", '  "key": "planted-value",'])
-def test_a_setting_in_any_other_vaulted_file_is_found_without_ansibles_parser(secrets, masker, write, line):
+def test_a_setting_in_any_other_vaulted_file_is_found(secrets, masker, write, line):
     secrets.learn_other_file(write("settings.conf", encrypted(f"[main]\n{line}\n")))
     assert masker.mask("planted-value") == MASK
-    assert secrets.loader.loader.parsed == []
 
 
 def test_a_folder_is_searched_where_lookups_look(secrets, masker, write, tmp_path):
@@ -71,7 +70,7 @@ def test_a_folder_is_searched_where_lookups_look(secrets, masker, write, tmp_pat
 )
 def test_the_files_that_a_task_names_are_learnt(secrets, masker, write, tmp_path, action, arguments):
     write("vars/private/db.yml", encrypted('{\n"password": "planted-value"\n}'))
-    secrets.learn_task_files(fake_task(action=action, args=arguments, search_path=[tmp_path]))
+    secrets.learn_result(fake_task(action=action, args=arguments, search_path=[tmp_path]), {})
     assert masker.mask("planted-value") == MASK
 
 
@@ -95,3 +94,32 @@ def test_a_file_that_cannot_be_read_decrypted_or_parsed_raises_nothing(secrets, 
     secrets.learn_variable_file(write("other_password.yml", "$ANSIBLE_VAULT;1.1;AES256\nnot-hex\n"))
     secrets.learn_variable_file(write("unparsable.yml", encrypted("planted-text")))
     assert masker.mask("planted-text") == MASK
+
+
+def test_under_a_secrets_name_only_the_secret_itself_is_learnt(secrets, masker):
+    secret = {
+        "db_passwords": {"app": "planted-mapping"},
+        "api_tokens": ["planted-list"],
+        "env": [{"name": "DB_PASSWORD", "value": "planted-pair"}],
+    }
+    public = {
+        "credentials": {"username": "administrator"},
+        "secrets": [{"name": "app-certificate", "namespace": "kube-system"}],
+        "db_password": "{{ vault_db_password }}",
+        "proxy_pass": "http://127.0.0.1:8080",
+    }
+    secrets.learn_variables(secret | public)
+    assert "planted" not in masker.mask(str(secret))
+    assert masker.mask(str(public)) == str(public)
+
+
+def test_a_hidden_answer_to_pause_is_secret(secrets, masker):
+    secrets.learn_result(fake_task(action="pause"), {"echo": False, "user_input": "planted-answer"})
+    secrets.learn_result(fake_task(action="pause"), {"echo": True, "user_input": "in-plain-sight"})
+    assert masker.mask("planted-answer in-plain-sight") == f"{MASK} in-plain-sight"
+
+
+def test_a_vault_whose_aliases_multiply_is_searched_once(secrets, masker, write):
+    levels = [f"l{level}: &l{level} [{', '.join([f'*l{level - 1}'] * 9)}]" for level in range(1, 30)]
+    secrets.learn_variable_file(write("vault.yml", encrypted("\n".join(["l0: &l0 [planted-value]", *levels]))))
+    assert masker.mask("planted-value") == MASK

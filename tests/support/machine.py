@@ -120,7 +120,7 @@ class Ansible:
             config = config.replace("callbacks_enabled", "callback_whitelist")
         (self.folder / "ansible.cfg").write_text(config + "inventory = inventory.yml\n")
 
-    def start(self, url, *arguments, program="ansible-playbook", env=None):
+    def start(self, url, *arguments, program="ansible-playbook", env=None, **options):
         """Starts one of Ansible's programs, with the callback sending to `url` if that is given."""
         full_env = dict(self.env)
         if url:
@@ -129,7 +129,7 @@ class Ansible:
 
         command = [self.bin / program, *map(str, arguments)]
         return self.machine.start(
-            command, full_env, cwd=self.folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+            command, full_env, cwd=self.folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options
         )
 
     def run(self, url, *arguments, status=0, **options):
