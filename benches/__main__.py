@@ -6,12 +6,18 @@ import re
 import tempfile
 from pathlib import Path
 
-from . import backfill, ingest, overhead, queries
+from . import backfill, ingest, masking, overhead, queries
 from .bench import TARGET, Bench
 from .history import History
 from .specimens import record_specimens
 
-PARTS = {"overhead": overhead.rows, "ingest": ingest.rows, "backfill": backfill.rows, "queries": queries.rows}
+PARTS = {
+    "overhead": overhead.rows,
+    "masking": masking.rows,
+    "ingest": ingest.rows,
+    "backfill": backfill.rows,
+    "queries": queries.rows,
+}
 
 # Matches a line of /proc/cpuinfo such as "model name : Intel(R) Xeon(R)", and captures the name.
 CPU_MODEL = re.compile(r"model name\s*: (.*)")

@@ -111,8 +111,8 @@ def compare(bench: Bench, actions: list[str], task_count: int) -> Comparison:
     return Comparison(**figures)
 
 
-def measure_playlog(playbook: Path, daemon: Playlog, callback_folder: Path) -> Figures:
-    figures = measure_recording(playbook, daemon, playlog_settings(daemon.url, callback_folder))
+def measure_playlog(playbook: Path, daemon: Playlog, callback_folder: Path, host_count: int = HOST_COUNT) -> Figures:
+    figures = measure_recording(playbook, daemon, playlog_settings(daemon.url, callback_folder), host_count)
     # meter.py writes this file in Ansible's home folder, which is the playbook's.
     metered: Figures = json.loads((playbook.parent / "figures.json").read_text())
     return figures | metered
@@ -124,12 +124,12 @@ def measure_ara(playbook: Path, daemon: Ara) -> Figures:
         "ARA_API_CLIENT": "http",
         "ARA_API_SERVER": daemon.url,
     }
-    return measure_recording(playbook, daemon, settings)
+    return measure_recording(playbook, daemon, settings, HOST_COUNT)
 
 
-def measure_recording(playbook: Path, daemon: Server, settings: dict[str, str]) -> Figures:
+def measure_recording(playbook: Path, daemon: Server, settings: dict[str, str], host_count: int) -> Figures:
     daemon_before = daemon.cpu_seconds()
-    ansible_seconds = run_playbook(playbook, HOST_COUNT, playbook.parent, settings)
+    ansible_seconds = run_playbook(playbook, host_count, playbook.parent, settings)
     return {"ansible": ansible_seconds, "daemon": daemon.cpu_seconds() - daemon_before}
 
 
