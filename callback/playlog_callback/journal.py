@@ -12,6 +12,8 @@ from .events import MAX_EVENT_BYTES, MIB, Json, cut_to_fit, json_line
 
 # A batch ends with the line that takes it past this size, which is under what proxies accept by default.
 BATCH_BYTES = MIB // 2
+# One line can have megabytes, which the default buffer reads in very many pieces.
+READ_BUFFER_BYTES = MIB // 16
 
 
 @dataclass(eq=False)
@@ -29,6 +31,8 @@ class Journal:
     # The next batch is read from this place in the file, which is given both in lines and in bytes.
     skipped_lines: int = 0
     skipped_bytes: int = 0
+    # These are the lengths of the lines in the batch that was last read from that place.
+    batch_line_lengths: list[int] = field(default_factory=list)
 
     @property
     def run_uuid(self) -> str:
@@ -41,14 +45,21 @@ class Journal:
             self.skipped_lines = 0
             self.skipped_bytes = 0
 
-        with self.path.open("rb") as file:
+        with self.path.open("rb", buffering=READ_BUFFER_BYTES) as file:
             file.seek(self.skipped_bytes)
             while self.skipped_lines < self.acked_seq:
                 self.skipped_bytes += len(file.readline())
                 self.skipped_lines += 1
-            return [line for line in file.readlines(BATCH_BYTES) if line.endswith(b"\n")]
+            lines = [line for line in file.readlines(BATCH_BYTES) if line.endswith(b"\n")]
+        self.batch_line_lengths = [len(line) for line in lines]
+        return lines
 
     def acknowledge(self, seq: int) -> None:
+        # Usually the whole batch is acknowledged, and it need not be read again to find its end.
+        if seq == self.skipped_lines + len(self.batch_line_lengths):
+            self.skipped_lines = seq
+            self.skipped_bytes += sum(self.batch_line_lengths)
+        self.batch_line_lengths = []
         self.acked_seq = seq
         self.last_ack_time = time.monotonic()
 

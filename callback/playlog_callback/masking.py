@@ -29,6 +29,8 @@ MIN_REMAINDER_LENGTH = 4
 # A mask in place of one of these would be guessed at once, and would spoil each name and message that has the word.
 PUBLIC_WORDS = frozenset("authorization credential credentials passphrase password passwords".split())
 
+TEXT_KEY_BY_LINES_KEY = {"stdout_lines": "stdout", "stderr_lines": "stderr"}
+
 # These fields of an event hold playlog's own words, times and numbers, or what was masked as it was made.
 UNMASKED_FIELDS = frozenset(
     """
@@ -176,8 +178,18 @@ def masked_mapping(mapping: Mapping[Any, Any], mask: Callable[[str], str], depth
         masked_key = str(masked_copy(key, mask))
         if masked_key in masked:
             masked_key = unique_name(masked_key, masked)
-        masked[masked_key] = masked_copy(value, mask, depth + 1)
+
+        text_key = TEXT_KEY_BY_LINES_KEY.get(masked_key)
+        if text_key and text_key in masked and are_lines_of(mapping.get(text_key), value):
+            # The text has been masked, so its lines need no search of their own.
+            masked[masked_key] = masked[text_key].splitlines()
+        else:
+            masked[masked_key] = masked_copy(value, mask, depth + 1)
     return masked
+
+
+def are_lines_of(text: object, lines: object) -> bool:
+    return isinstance(text, str) and isinstance(lines, list) and text.splitlines() == lines
 
 
 def masked_list(values: list[Any], mask: Callable[[str], str], depth: int) -> list[Any]:

@@ -78,8 +78,10 @@ def test_a_short_password_is_masked_unless_it_is_a_word_or_a_number(masker):
 def test_the_search_masks_exactly_the_characters_that_a_plain_search_would(seed):
     # With so few letters, the secrets often overlap and share their fragments.
     generator = random.Random(seed)
-    secrets = ["".join(generator.choices("abé", k=generator.randint(3, 12))) for _ in range(12)]
-    text = "".join(generator.choice([*secrets, "a", "é", "-", " "]) for _ in range(100))
+    # The shortest length decides the width of the fragments.
+    shortest = generator.choice([3, 7, 15])
+    secrets = ["".join(generator.choices("abcé", k=shortest + generator.randrange(4))) for _ in range(100)]
+    text = "".join(generator.choice(secrets) + "é- "[: generator.randrange(4)] for _ in range(200))
     secret_set = SecretSet()
     hidden = set()
     for secret in secrets:
