@@ -22,7 +22,7 @@ def test_processes_that_start_together_migrate_once_and_import_one_run(machine, 
     log = SAMPLES / "2.19-logpath-abort-site.log"
     reports = in_parallel(lambda _: machine.json("import", "--db", db, log), range(6))
     assert sorted(run["outcome"] for report in reports for run in report) == ["created"] * 2 + ["unchanged"] * 10
-    assert sql("SELECT version FROM playlog_schema") == [("1",)]
+    assert sql("SELECT version FROM playlog_schema") == [("2",)]
     assert sql("SELECT count(*) FROM runs") == [("2",)]
 
 

@@ -67,6 +67,7 @@ fn flag_for(parameter: &'static Parameter) -> Arg {
 
     match parameter.kind {
         Kind::Pattern(..) => flag.value_name("PATTERN"),
+        Kind::Switch(_) => flag.num_args(0).default_missing_value("true"),
         Kind::Time(..) => flag.value_name("TIME"),
         Kind::Search => flag.short('q').value_name("TEXT"),
         Kind::Count(..) | Kind::Number(..) => flag.value_name("NUMBER"),

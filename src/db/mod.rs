@@ -23,7 +23,7 @@ pub use driver::{Access, Driver, Lock, Maintenance};
 pub use error::{Error, Result};
 pub use insert::Table;
 pub use location::Location;
-pub use migrate::{Migration, MigrationProgress, MigrationReport, Migrator, WhenInUse};
+pub use migrate::{DataStep, Migration, MigrationProgress, MigrationReport, Migrator, WhenInUse};
 pub use row::{FromRow, ReadField, Row, ToRow, WriteField};
 pub(crate) use row::{column_name, row, stored_row};
 pub use sqlite::open_foreign;

@@ -54,6 +54,9 @@ pub struct RunStart {
     /// In an export, this is the last `seq` of the original events that the export stands for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub covers: Option<u32>,
+    /// In an export, this is when playlog first heard of the run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub received_at: Option<Time>,
     /// For an imported run, this recognises its text when that is imported again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fingerprint: Option<Fingerprint>,

@@ -11,5 +11,6 @@ pub mod objects;
 pub mod recap;
 pub mod retention;
 pub mod run_metadata;
+pub mod series;
 pub mod status;
 pub mod time;

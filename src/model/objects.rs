@@ -64,12 +64,20 @@ pub struct Run {
     #[schema(value_type = String, format = "uuid")]
     pub uuid: Uuid,
     pub status: RunStatus,
+    /// Two series may have the same text.
     pub series: Option<String>,
+    /// The identity of its series, which is the same in every database.
+    pub series_id: Option<String>,
     #[serde(flatten)]
     pub metadata: RunMetadata,
     pub source: Source,
+    /// When it started, by its controller's clock.
     pub started_at: Time,
     pub time_source: TimeSource,
+    /// When playlog first heard of it.
+    pub received_at: Time,
+    /// The earlier of `started_at` and `received_at`, by which runs are ordered.
+    pub ordered_at: Time,
     pub ended_at: Option<Time>,
     pub duration_ms: Option<i64>,
     pub counts: Counts,
@@ -143,6 +151,11 @@ pub struct RunHost {
     /// When that run started.
     pub started_at: Time,
     pub series: Option<String>,
+    pub series_id: Option<String>,
+    /// The series' text, followed by what tells it apart if another series has the same.
+    pub series_label: Option<String>,
+    /// Whether that run was a dry run.
+    pub check_mode: Option<bool>,
     /// The worst status that was not ignored or rescued.
     pub status: Status,
     pub counts: Counts,

@@ -1,12 +1,9 @@
-//! What is known about a run as a whole, and the series that follows from it.
+//! What is known about a run as a whole.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::limits::{MAX_LABELS_PER_RUN, MAX_NAME_BYTES, shorten, shorten_distinctly};
-
-/// The name of a series of runs in check mode ends with this.
-pub const CHECK_MODE_SUFFIX: &str = " (check)";
+use super::limits::{MAX_LABELS_PER_RUN, MAX_NAME_BYTES, shorten};
 
 /// Whatever the source does not reveal is null.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -40,6 +37,18 @@ pub struct RunMetadata {
     pub ci_url: Option<String>,
     /// The machine and path that an imported run was read from.
     pub origin: Option<String>,
+    /// Which copy of the fleet it ran on, such as `production`.
+    pub environment: Option<String>,
+    /// The person who caused it, as its sender claims.
+    pub actor: Option<String>,
+    /// The task that `--start-at-task` named.
+    pub start_at_task: Option<String>,
+    /// Whether it ran with `--step`. Null if its command line is not known.
+    pub step: Option<bool>,
+    /// The name and the id of the AWX job template that launched it, and the address of that AWX.
+    pub job_template: Option<String>,
+    pub job_template_id: Option<String>,
+    pub awx_url: Option<String>,
 }
 
 impl RunMetadata {
@@ -67,6 +76,13 @@ impl RunMetadata {
             git_dirty,
             ci_url,
             origin,
+            environment,
+            actor,
+            start_at_task,
+            step,
+            job_template,
+            job_template_id,
+            awx_url,
         } = newer;
 
         self.add_labels(labels);
@@ -89,6 +105,24 @@ impl RunMetadata {
         overwrite_if_some(&mut self.git_dirty, git_dirty);
         overwrite_if_some(&mut self.ci_url, ci_url);
         overwrite_if_some(&mut self.origin, origin);
+        overwrite_if_some(&mut self.environment, environment);
+        overwrite_if_some(&mut self.actor, actor);
+        overwrite_if_some(&mut self.start_at_task, start_at_task);
+        overwrite_if_some(&mut self.step, step);
+        overwrite_if_some(&mut self.job_template, job_template);
+        overwrite_if_some(&mut self.job_template_id, job_template_id);
+        overwrite_if_some(&mut self.awx_url, awx_url);
+    }
+
+    /// Takes what narrowed the run from the options of its command line, where the callback and ARA keep it.
+    pub fn fill_from_arguments(&mut self, arguments: &serde_json::Value) {
+        let start_at_task = arguments["start_at_task"].as_str().filter(|name| !name.is_empty());
+        overwrite_if_some(&mut self.start_at_task, start_at_task.map(str::to_owned));
+        overwrite_if_some(&mut self.step, arguments["step"].as_bool());
+    }
+
+    pub fn is_dry_run(&self) -> bool {
+        self.check_mode == Some(true)
     }
 
     /// Keeps the name and labels of the run that this one replaces. This run's own labels come after those.
@@ -138,53 +172,30 @@ impl RunMetadata {
         path
     }
 
-    /// Whether this run's `--tags` and `--skip-tags` select every task that the other run's select.
+    /// Whether tags, `--start-at-task` or `--step` are known to have left tasks out of this run.
+    pub fn is_narrowed(&self) -> bool {
+        // Ansible reports the tag `all` when no `--tags` was given.
+        let tags = self.tags.as_deref().unwrap_or_default();
+        let selects_all_tags = tags.is_empty() || tags.iter().any(|tag| tag == "all");
+        let skips_tags = self.skip_tags.iter().flatten().any(|tag| tag != "never");
+        !selects_all_tags || skips_tags || self.skips_by_position()
+    }
+
+    /// Whether `--start-at-task` or `--step` may have left out any task, whatever its tags.
+    pub fn skips_by_position(&self) -> bool {
+        self.start_at_task.is_some() || self.step == Some(true)
+    }
+
+    /// Whether this run's options select every task that the other run's select.
     pub fn covers_tasks_of(&self, other: &Self) -> bool {
-        let is_unrestricted = has_no_tag_but_all(self.tags.as_deref()) && has_no_tag_but_all(self.skip_tags.as_deref());
-        let has_same_tags = self.tags == other.tags && self.skip_tags == other.skip_tags;
-        is_unrestricted || has_same_tags
+        let has_same_options =
+            self.tags == other.tags && self.skip_tags == other.skip_tags && self.start_at_task == other.start_at_task;
+        !self.is_narrowed() || (has_same_options && self.step != Some(true))
     }
 
     /// Whether this run's `--limit` is sure to select every host that the other run's selects.
     pub fn covers_hosts_of(&self, other: &Self) -> bool {
         self.host_limit.is_none() || self.host_limit == other.host_limit
-    }
-
-    /// The name of this run's series, which is the set of runs worth comparing with it. Runs in check mode form a
-    /// series of their own. A run with neither a name nor a playbook has no series.
-    pub fn series(&self) -> Option<String> {
-        let full_name = match &self.name {
-            Some(name) => name.clone(),
-            None => self.playbook_and_inventory()?,
-        };
-
-        let mut series = shorten_distinctly(&full_name, MAX_NAME_BYTES);
-        if self.check_mode == Some(true) {
-            series.push_str(CHECK_MODE_SUFFIX);
-        }
-        Some(series)
-    }
-
-    /// Gives a text such as `plays/site.yml @ prod,staging`, or only the playbook if the inventory is not known.
-    fn playbook_and_inventory(&self) -> Option<String> {
-        let playbook = self.path_in_repository(self.playbook.as_deref()?);
-        let Some(inventory) = &self.inventory else {
-            return Some(playbook.to_owned());
-        };
-
-        let sources: Vec<_> = inventory
-            .split(',')
-            .map(|source| self.path_in_repository(source))
-            .collect();
-        Some(format!("{playbook} @ {}", sources.join(",")))
-    }
-
-    /// Removes the repository's folder from `path`, since each machine may check the repository out somewhere else.
-    fn path_in_repository<'a>(&self, path: &'a str) -> &'a str {
-        match &self.repository {
-            Some(repository) => relative_to(repository, path).unwrap_or(path),
-            None => path,
-        }
     }
 }
 
@@ -195,13 +206,8 @@ fn overwrite_if_some<T>(field: &mut Option<T>, newer: Option<T>) {
 }
 
 /// The part of `path` below `folder`, or `None` if it lies elsewhere.
-fn relative_to<'a>(folder: &str, path: &'a str) -> Option<&'a str> {
+pub(super) fn relative_to<'a>(folder: &str, path: &'a str) -> Option<&'a str> {
     path.strip_prefix(folder)?.strip_prefix('/')
-}
-
-/// Ansible reports the tag `all` when no `--tags` was given.
-fn has_no_tag_but_all(tags: Option<&[String]>) -> bool {
-    tags.unwrap_or_default().iter().all(|tag| tag == "all")
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -230,38 +236,4 @@ pub fn validate_naming(name: Option<&str>, labels: &[String]) -> Result<(), Nami
 
 fn is_blank_or_too_long(text: &str) -> bool {
     text.trim().is_empty() || text.len() > MAX_NAME_BYTES
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn checkout(root: &str) -> RunMetadata {
-        RunMetadata {
-            playbook: Some(format!("{root}/plays/site.yml")),
-            inventory: Some(format!("{root}/prod,/etc/extra")),
-            repository: Some(root.to_owned()),
-            ..RunMetadata::default()
-        }
-    }
-
-    #[test]
-    fn checkouts_of_one_repository_share_a_series() {
-        assert_eq!(
-            checkout("/builds/17").series().unwrap(),
-            "plays/site.yml @ prod,/etc/extra"
-        );
-        assert_eq!(checkout("/builds/17").series(), checkout("/srv/deploy").series());
-    }
-
-    #[test]
-    fn a_name_is_the_series_and_check_mode_adds_a_suffix() {
-        let named = RunMetadata {
-            name: Some("nightly".into()),
-            check_mode: Some(true),
-            ..checkout("/srv")
-        };
-        assert_eq!(named.series().unwrap(), "nightly (check)");
-        assert_eq!(RunMetadata::default().series(), None);
-    }
 }

@@ -65,6 +65,7 @@ impl<'a> EventMasker<'a> {
 
     fn mask_metadata(&mut self, metadata: &mut RunMetadata) {
         self.mask_each(&mut metadata.name, TextKind::Title);
+        self.mask_each(&mut metadata.start_at_task, TextKind::Title);
 
         // Each of these may hold a URL, which can have credentials in it.
         for text in [
@@ -72,6 +73,7 @@ impl<'a> EventMasker<'a> {
             &mut metadata.git_remote,
             &mut metadata.inventory,
             &mut metadata.origin,
+            &mut metadata.awx_url,
         ] {
             self.mask_each(text, TextKind::Content);
         }
@@ -84,6 +86,9 @@ impl<'a> EventMasker<'a> {
             &mut metadata.repository,
             &mut metadata.git_commit,
             &mut metadata.git_branch,
+            &mut metadata.environment,
+            &mut metadata.actor,
+            &mut metadata.job_template,
         ];
         self.mask_each(identifiers.into_iter().flatten(), TextKind::Identifier);
         self.mask_each(&mut metadata.labels, TextKind::Identifier);

@@ -11,7 +11,7 @@ use super::MAX_LISTED_HOSTS;
 use crate::model::objects::{Run, Task};
 use crate::model::status::Status;
 use crate::phrasing::some_of;
-use crate::query::filter::Filter;
+use crate::query::filter::{Filter, Pattern};
 use crate::query::page::Paging;
 use crate::store::{Reader, Result};
 
@@ -98,7 +98,7 @@ pub fn task_grid(
     reader: &mut Reader,
     run: &Run,
     tasks: Vec<Task>,
-    host_patterns: &[String],
+    host_patterns: &[Pattern],
     max_columns: usize,
 ) -> Result<TaskGrid> {
     let mut groups = group_for_each_host(reader, run, &tasks, host_patterns)?;
@@ -123,7 +123,7 @@ fn group_for_each_host(
     reader: &mut Reader,
     run: &Run,
     tasks: &[Task],
-    host_patterns: &[String],
+    host_patterns: &[Pattern],
 ) -> Result<Vec<HostGroup>> {
     let mut groups = Vec::new();
     let mut group_of_host = HashMap::new();

@@ -3,13 +3,20 @@
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use super::write::upgrade::FIND_SERIES_AND_FAILURES;
 use crate::db::{Migration, MigrationProgress};
 
 /// A database's schema version is the number of these that it has had. A released migration is never edited.
-pub const MIGRATIONS: &[Migration] = &[Migration {
-    sql: include_str!("../db/migrations/001_history.sql"),
-    data_step: None,
-}];
+pub const MIGRATIONS: &[Migration] = &[
+    Migration {
+        sql: include_str!("../db/migrations/001_history.sql"),
+        data_step: None,
+    },
+    Migration {
+        sql: include_str!("../db/migrations/002_fleet.sql"),
+        data_step: Some(FIND_SERIES_AND_FAILURES),
+    },
+];
 
 const LOG_INTERVAL: Duration = Duration::from_secs(5);
 

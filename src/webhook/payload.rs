@@ -34,12 +34,13 @@ impl Payload {
     pub fn build(reader: &mut Reader, run: RunRef, event: WebhookEvent, public_url: &str) -> Result<Self> {
         let run = reader.run(run)?.run;
         let failures = failures(reader, &run, &Filter::default(), &Paging::first(MAX_FAILURES))?;
+        let series_label = reader.series_label(&run)?;
         let url = format!("{public_url}/runs/{}", run.uuid);
 
         Ok(Self {
             id: format!("{}/{event}", run.uuid),
             event,
-            text: chat_message(&run, event, &failures, &url),
+            text: chat_message(&run, series_label.as_deref(), event, &failures, &url),
             url,
             run,
             failures: failures.page.items,
@@ -47,8 +48,8 @@ impl Payload {
     }
 }
 
-fn chat_message(run: &Run, event: WebhookEvent, failures: &Failures, url: &str) -> String {
-    let mut lines = vec![summary_line(run, event)];
+fn chat_message(run: &Run, series_label: Option<&str>, event: WebhookEvent, failures: &Failures, url: &str) -> String {
+    let mut lines = vec![summary_line(run, series_label, event)];
     if let Some(error) = &run.error {
         lines.push(format!("• {}", escape_for_chat(&headline(error))));
     }
@@ -64,8 +65,8 @@ fn chat_message(run: &Run, event: WebhookEvent, failures: &Failures, url: &str) 
 }
 
 /// Says which run this is, what happened to it and how its results count up.
-fn summary_line(run: &Run, event: WebhookEvent) -> String {
-    let title = escape_for_chat(run.series.as_deref().unwrap_or("An ad-hoc command"));
+fn summary_line(run: &Run, series_label: Option<&str>, event: WebhookEvent) -> String {
+    let title = escape_for_chat(series_label.unwrap_or("An ad-hoc command"));
     let happened = match event {
         WebhookEvent::Failed => "failed",
         WebhookEvent::Aborted => "was aborted",

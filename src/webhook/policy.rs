@@ -3,7 +3,7 @@
 use super::config::Webhook;
 use crate::model::objects::Run;
 use crate::model::status::{RunStatus, Source, WebhookEvent};
-use crate::query::filter::Filter;
+use crate::query::filter::{Filter, Pattern};
 use crate::store::{ENDED_STATUSES, Outbox, Result, RunEndListener};
 
 /// A run gets its status from its recap, but its `run_end` event, which gives its duration, may come a batch later.
@@ -50,7 +50,7 @@ fn event_for(outbox: &mut Outbox, webhook: &Webhook, run: &Run) -> Result<Option
 /// incomplete itself, or be the first to resolve the series' last run that did not succeed.
 fn is_recovery(outbox: &mut Outbox, webhook: &Webhook, success: &Run) -> Result<bool> {
     let was_reported_incomplete = outbox.has(webhook.id(), success.id, WebhookEvent::Incomplete)?;
-    let Some(series) = &success.series else {
+    let Some(series) = &success.series_id else {
         return Ok(was_reported_incomplete);
     };
 
@@ -82,7 +82,7 @@ fn ended_runs_of_series(outbox: &mut Outbox, webhook: &Webhook, series: &str) ->
         ..Filter::default()
     };
     if let Some(label) = &webhook.label {
-        filter.labels.push(label.clone());
+        filter.labels.push(Pattern::exact(label));
     }
     outbox.runs_of_series(series, &filter, MAX_RUNS_SEARCHED)
 }

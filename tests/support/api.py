@@ -87,7 +87,7 @@ class Api:
         return self.get(f"/runs/{run['id']}/results/{found['number']}")
 
     def everything(self, run):
-        """Returns all that the API says of a run. Its id is blanked, so that copies of a run compare equal."""
+        """Returns all that the API says of a run. Its id and arrival are blanked, so that copies compare equal."""
         base = f"/runs/{run['uuid']}"
         parts = {}
         for name in ("plays", "tasks", "hosts", "notices", "records"):
@@ -99,7 +99,7 @@ class Api:
 
         for items in parts.values():
             for item in items:
-                item.update(id=None, run_id=None)
+                item.update(id=None, run_id=None, received_at=None)
         return parts
 
 

@@ -149,7 +149,7 @@ fn run_cells(host: RunHost) -> Vec<Cell> {
         cell(host.run_id),
         status_cell(host.status),
         cell(time_and_age(host.started_at)),
-        optional_cell(host.series),
+        optional_cell(host.series_label.or(host.series)),
         cell(counts(host.counts)),
     ]
 }

@@ -11,7 +11,7 @@ use crate::cli::terminal::time::{run_start, time_and_age};
 use crate::cli::usage::UsageError;
 use crate::client::{Client, Query};
 use crate::model::objects::{ResultSummary, Run, RunHost, RunRef};
-use crate::model::run_metadata::CHECK_MODE_SUFFIX;
+use crate::model::series::CHECK_MODE_SUFFIX;
 use crate::phrasing::message::headline;
 use crate::phrasing::{counts, duration};
 use crate::query::filter::{Hosts, HostsOfRun, List, Results, ResultsOfRun, Runs};

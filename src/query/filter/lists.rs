@@ -1,5 +1,6 @@
 //! The table of which parameters each list takes.
 
+use super::Filter;
 use super::parameter::{Kind, Parameter, add_boolean, add_choice};
 use crate::model::status::{RecapCheck, RunStatus, Source, Status, Vocabulary};
 use crate::model::time::Edge;
@@ -20,95 +21,95 @@ type Group = &'static [Parameter];
 pub struct Runs;
 
 impl List for Runs {
-    const GROUPS: &[Group] = &[SEARCH, STATUS_OF_RUN, HOST, PERIOD, RUN];
+    const GROUPS: &[Group] = &[SEARCH, STATUS_OF_RUN, HOST, PERIOD, RUN, EXACT];
 }
 
 /// The results of all runs.
 pub struct Results;
 
 impl List for Results {
-    const GROUPS: &[Group] = &[SEARCH, RESULT_STATUS, HOST, TASK, PERIOD, RUN_STATUS, RUN];
+    const GROUPS: &[Group] = &[SEARCH, RESULT_STATUS, HOST, TASK, PERIOD, RUN_STATUS, RUN, EXACT];
 }
 
 /// The tasks of all runs.
 pub struct Tasks;
 
 impl List for Tasks {
-    const GROUPS: &[Group] = &[TASK_STATUS, TASK, PERIOD, RUN_STATUS, RUN];
+    const GROUPS: &[Group] = &[TASK_STATUS, TASK, PERIOD, RUN_STATUS, RUN, EXACT];
 }
 
 /// The runs that one host took part in.
 pub struct RunsOfHost;
 
 impl List for RunsOfHost {
-    const GROUPS: &[Group] = &[HOST_STATUS, PERIOD, RUN_STATUS, RUN];
+    const GROUPS: &[Group] = &[HOST_STATUS, PERIOD, RUN_STATUS, RUN, EXACT];
 }
 
 /// The results that changed one host.
 pub struct ChangesOfHost;
 
 impl List for ChangesOfHost {
-    const GROUPS: &[Group] = &[SEARCH, TASK, PERIOD, RUN_STATUS, RUN];
+    const GROUPS: &[Group] = &[SEARCH, TASK, PERIOD, RUN_STATUS, RUN, EXACT];
 }
 
 /// The runs from which a summary of one host's history is made.
 pub struct HistoryOfHost;
 
 impl List for HistoryOfHost {
-    const GROUPS: &[Group] = &[PERIOD, RUN_STATUS, RUN];
+    const GROUPS: &[Group] = &[PERIOD, RUN_STATUS, RUN, EXACT];
 }
 
 /// Tasks that drift, are flaky or are slow.
 pub struct Insights;
 
 impl List for Insights {
-    const GROUPS: &[Group] = &[RUNS_PER_SERIES, HOST, TASK, PERIOD, RUN];
+    const GROUPS: &[Group] = &[RUNS_PER_SERIES, HOST, TASK, PERIOD, RUN, EXACT];
 }
 
 /// One run's failures, in groups.
 pub struct FailuresOfRun;
 
 impl List for FailuresOfRun {
-    const GROUPS: &[Group] = &[FAILURE_STATUS, HOST, TASK];
+    const GROUPS: &[Group] = &[FAILURE_STATUS, HOST, TASK, EXACT];
 }
 
 /// All hosts, each as its latest run saw it.
 pub struct Hosts;
 
 impl List for Hosts {
-    const GROUPS: &[Group] = &[HOST_STATUS, HOST, NOT_SEEN, PERIOD, RUN_STATUS, RUN];
+    const GROUPS: &[Group] = &[HOST_STATUS, HOST, NOT_SEEN, PERIOD, RUN_STATUS, RUN, EXACT];
 }
 
 pub struct ResultsOfRun;
 
 impl List for ResultsOfRun {
-    const GROUPS: &[Group] = &[SEARCH, RESULT_STATUS, HOST, TASK, TASK_NUMBER, PERIOD];
+    const GROUPS: &[Group] = &[SEARCH, RESULT_STATUS, HOST, TASK, TASK_NUMBER, PERIOD, EXACT];
 }
 
 pub struct TasksOfRun;
 
 impl List for TasksOfRun {
-    const GROUPS: &[Group] = &[TASK_STATUS, TASK, PERIOD];
+    const GROUPS: &[Group] = &[TASK_STATUS, TASK, PERIOD, EXACT];
 }
 
 /// One run's table of tasks against hosts.
 pub struct Grid;
 
 impl List for Grid {
-    const GROUPS: &[Group] = &[TASK_STATUS, HOST, TASK];
+    const GROUPS: &[Group] = &[TASK_STATUS, HOST, TASK, EXACT];
 }
 
 pub struct HostsOfRun;
 
 impl List for HostsOfRun {
-    const GROUPS: &[Group] = &[HOST_STATUS, HOST];
+    const GROUPS: &[Group] = &[HOST_STATUS, HOST, EXACT];
 }
 
 /// The next run to follow, for a client that waits for one.
 pub struct NextRun;
 
 impl List for NextRun {
-    const GROUPS: &[Group] = &[RUN];
+    const GROUPS: &[Group] = &[RUN, EXACT];
 }
 
 /// A list that can only be paged.
@@ -175,6 +176,24 @@ const SEARCH: Group = &[Parameter {
     kind: Kind::Search,
 }];
 
+const EXACT: Group = &[Parameter {
+    name: "exact",
+    help: "Match each name exactly and in full, with no wildcards",
+    kind: Kind::Switch(set_names_exact),
+}];
+
+/// The switch also applies to the patterns that came before it.
+fn set_names_exact(filter: &mut Filter, is_exact: bool) {
+    filter.are_names_exact = is_exact;
+    for parameter in [HOST, TASK, RUN].into_iter().flatten() {
+        if let Kind::Pattern(field) = parameter.kind {
+            for pattern in field(filter) {
+                pattern.is_exact = is_exact;
+            }
+        }
+    }
+}
+
 const NOT_SEEN: Group = &[Parameter {
     name: "not_seen_since",
     help: "Only hosts whose latest run started before this time, such as 7d",
@@ -231,6 +250,16 @@ const RUN: Group = &[
         kind: Kind::Pattern(|filter| &mut filter.series),
     },
     Parameter {
+        name: "series_id",
+        help: "The identity of the run's series",
+        kind: Kind::Pattern(|filter| &mut filter.series_id),
+    },
+    Parameter {
+        name: "environment",
+        help: "The environment that it ran on",
+        kind: Kind::Pattern(|filter| &mut filter.environment),
+    },
+    Parameter {
         name: "playbook",
         help: "The playbook's path, or the end of it",
         kind: Kind::Pattern(|filter| &mut filter.playbook),
@@ -249,6 +278,21 @@ const RUN: Group = &[
         name: "user",
         help: "Who ran it",
         kind: Kind::Pattern(|filter| &mut filter.user),
+    },
+    Parameter {
+        name: "actor",
+        help: "The person who caused it",
+        kind: Kind::Pattern(|filter| &mut filter.actor),
+    },
+    Parameter {
+        name: "commit",
+        help: "Its git commit, or the start of that",
+        kind: Kind::Pattern(|filter| &mut filter.commit),
+    },
+    Parameter {
+        name: "ci_url",
+        help: "The address of its CI job",
+        kind: Kind::Pattern(|filter| &mut filter.ci_url),
     },
     Parameter {
         name: "controller",

@@ -5,11 +5,13 @@
 
 mod lists;
 mod parameter;
+mod pattern;
 
 pub use self::lists::*;
 pub use self::parameter::{Kind, Parameter, parse_count};
+pub use self::pattern::Pattern;
 use super::search::Search;
-use crate::model::run_metadata::CHECK_MODE_SUFFIX;
+use crate::model::series::CHECK_MODE_SUFFIX;
 use crate::model::status::{RecapCheck, RunStatus, Source, Status};
 use crate::model::time::Time;
 
@@ -19,34 +21,49 @@ use crate::model::time::Time;
 pub struct Filter {
     pub searches: Vec<Search>,
     pub run_status: Vec<RunStatus>,
-    pub series: Vec<String>,
-    pub playbook: Vec<String>,
-    pub inventory: Vec<String>,
-    pub labels: Vec<String>,
-    pub user: Vec<String>,
-    pub controller: Vec<String>,
+    pub series: Vec<Pattern>,
+    pub series_id: Vec<Pattern>,
+    pub environment: Vec<Pattern>,
+    pub actor: Vec<Pattern>,
+    /// The beginnings of git commits.
+    pub commit: Vec<Pattern>,
+    pub ci_url: Vec<Pattern>,
+    pub playbook: Vec<Pattern>,
+    pub inventory: Vec<Pattern>,
+    pub labels: Vec<Pattern>,
+    pub user: Vec<Pattern>,
+    pub controller: Vec<Pattern>,
     pub source: Vec<Source>,
     pub check_mode: Vec<bool>,
     pub recap_check: Vec<RecapCheck>,
-    pub host: Vec<String>,
+    pub host: Vec<Pattern>,
     pub status: Vec<Status>,
     /// Whether to leave out the changes that a task in check mode only predicted.
     pub only_real_changes: bool,
-    pub task: Vec<String>,
+    pub task: Vec<Pattern>,
     pub task_numbers: Vec<u32>,
-    pub role: Vec<String>,
-    pub action: Vec<String>,
+    pub role: Vec<Pattern>,
+    pub action: Vec<Pattern>,
     pub since: Option<Time>,
     /// The period ends just before this time.
     pub until: Option<Time>,
     pub not_seen_since: Option<Time>,
     /// How many of each series' latest runs an insight is computed from.
     pub runs: Option<usize>,
+    /// Whether the patterns that parameters add are exact.
+    pub are_names_exact: bool,
+    /// Whether to list only the hosts that have an open failure.
+    pub only_failing: bool,
 }
 
 impl Filter {
-    /// Whether the filter says anything about check mode, either directly or by naming a series of check-mode runs.
+    /// Whether the filter says anything about check mode, either directly or by naming a series that may be of
+    /// check-mode runs.
     pub fn mentions_check_mode(&self) -> bool {
-        !self.check_mode.is_empty() || self.series.iter().any(|series| series.ends_with(CHECK_MODE_SUFFIX))
+        let names_dry_series = self
+            .series
+            .iter()
+            .any(|series| series.text.ends_with(CHECK_MODE_SUFFIX));
+        !self.check_mode.is_empty() || names_dry_series || !self.series_id.is_empty()
     }
 }

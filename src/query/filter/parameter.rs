@@ -2,7 +2,7 @@
 
 use jiff::tz::TimeZone;
 
-use super::Filter;
+use super::{Filter, Pattern};
 use crate::model::limits::{MAX_FILTER_VALUE_BYTES, MAX_SEARCH_BYTES, MAX_VALUES_PER_FILTER};
 use crate::model::status::{UnknownWord, Vocabulary};
 use crate::model::time::{Edge, InvalidTime, Time};
@@ -23,7 +23,9 @@ type AddWord = fn(&mut Filter, &str) -> Result<(), FilterError>;
 /// The kind of value that a parameter takes.
 pub enum Kind {
     /// Text in which `*` and `?` are wildcards.
-    Pattern(FieldOf<Vec<String>>),
+    Pattern(FieldOf<Vec<Pattern>>),
+    /// `true` or `false`. As a flag it takes no value.
+    Switch(fn(&mut Filter, bool)),
     /// One of the given words, or several joined by commas.
     Choice(&'static [&'static str], AddWord),
     /// The given edge of a period.
@@ -60,7 +62,14 @@ impl Parameter {
         self.check_length(value)?;
 
         match self.kind {
-            Kind::Pattern(field) => push_value(field(filter), value.to_owned())?,
+            Kind::Pattern(field) => {
+                let pattern = Pattern {
+                    text: value.to_owned(),
+                    is_exact: filter.are_names_exact,
+                };
+                push_value(field(filter), pattern)?;
+            }
+            Kind::Switch(set) => set(filter, parse_boolean(value)?),
             Kind::Search => push_value(&mut filter.searches, Search::new(value))?,
             Kind::Number(field) => {
                 let number = parse_count(value, u32::MAX as usize)?;
@@ -112,13 +121,16 @@ pub(super) fn add_choice<T: Vocabulary + PartialEq>(choices: &mut Vec<T>, word: 
 }
 
 pub(super) fn add_boolean(choices: &mut Vec<bool>, word: &str) -> Result<(), FilterError> {
-    let choice = match word.to_ascii_lowercase().as_str() {
-        "true" | "yes" | "1" => true,
-        "false" | "no" | "0" => false,
-        _ => return Err(FilterError::NotABoolean(word.to_owned())),
-    };
-    push_if_new(choices, choice);
+    push_if_new(choices, parse_boolean(word)?);
     Ok(())
+}
+
+fn parse_boolean(word: &str) -> Result<bool, FilterError> {
+    match word.to_ascii_lowercase().as_str() {
+        "true" | "yes" | "1" => Ok(true),
+        "false" | "no" | "0" => Ok(false),
+        _ => Err(FilterError::NotABoolean(word.to_owned())),
+    }
 }
 
 fn push_value<T>(values: &mut Vec<T>, value: T) -> Result<(), FilterError> {

@@ -31,16 +31,20 @@ pub fn recent_series(reader: &mut Reader, filter: &Filter) -> Result<Vec<Series>
     }
 
     let mut all_series = Vec::new();
-    for name in reader.recent_series(&filter, MAX_SERIES)? {
-        all_series.push(Series::read(reader, name, &filter)?);
+    for series_id in reader.recent_series(&filter, MAX_SERIES)? {
+        all_series.push(Series::read(reader, &series_id, &filter)?);
     }
     Ok(all_series)
 }
 
 impl Series {
-    fn read(reader: &mut Reader, name: String, filter: &Filter) -> Result<Self> {
+    fn read(reader: &mut Reader, series_id: &str, filter: &Filter) -> Result<Self> {
         let run_count = filter.runs.unwrap_or(DEFAULT_RUNS_PER_SERIES);
-        let newest_first = reader.runs_of_series(&name, filter, run_count)?;
+        let newest_first = reader.runs_of_series(series_id, filter, run_count)?;
+        let name = newest_first
+            .first()
+            .and_then(|run| run.series.clone())
+            .unwrap_or_default();
 
         let mut aligner = Aligner::default();
         let mut runs = Vec::new();

@@ -66,6 +66,7 @@ fn filter_schema(kind: &Kind) -> RefOr<Schema> {
     match *kind {
         Kind::Pattern(_) | Kind::Search => array_of(text).into(),
         Kind::Choice(words, _) => array_of(text.enum_values(Some(words.iter().copied()))).into(),
+        Kind::Switch(_) => schema_of(Type::Boolean).into(),
         Kind::Time(..) => text.into(),
         Kind::Number(_) => array_of(positive_integer()).into(),
         Kind::Count(max, _) => positive_integer().maximum(Some(max)).into(),

@@ -10,7 +10,7 @@ use super::request::{PageRequest, PageResult};
 use super::templating::TemplateContext;
 use crate::model::objects::{Change, HostDetail, ResultSummary, RunHost};
 use crate::phrasing::facts::{self, SummaryRow};
-use crate::query::filter::{Filter, HistoryOfHost, Hosts};
+use crate::query::filter::{Filter, HistoryOfHost, Hosts, Pattern};
 use crate::query::page::Page;
 use crate::server::app::AppState;
 use crate::server::extract::{Listing, NoParameters, Segments};
@@ -74,7 +74,7 @@ fn load_host(
 ) -> store::Result<HostPage> {
     let host = reader.host(name)?;
     let failures_of_host = Filter {
-        host: vec![name.to_owned()],
+        host: vec![Pattern::exact(name)],
         status: FAILURE_STATUSES.to_vec(),
         ..listing.filter.clone()
     };

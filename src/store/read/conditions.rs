@@ -1,6 +1,7 @@
 //! Builds a WHERE clause and its parameters. Users' text reaches the database only as a parameter.
 
 use crate::db::{Dialect, Value};
+use crate::query::filter::Pattern;
 
 /// Conditions that must all hold.
 #[derive(Default)]
@@ -50,17 +51,17 @@ impl Conditions {
     }
 
     /// Adds that the column matches one of a user's patterns. No patterns add nothing.
-    pub fn matches_any(&mut self, column: &str, patterns: &[String]) {
+    pub fn matches_any(&mut self, column: &str, patterns: &[Pattern]) {
         let alternatives = patterns.iter().map(|pattern| self.matching(column, pattern)).collect();
         self.any_of(alternatives);
     }
 
     /// Makes the condition that a column matches a user's pattern. Without a wildcard it is exact, and can use an index.
-    pub fn matching(&mut self, column: &str, pattern: &str) -> String {
-        if has_wildcard(pattern) {
-            return self.like(column, to_like_pattern(pattern));
+    pub fn matching(&mut self, column: &str, pattern: &Pattern) -> String {
+        if pattern.has_wildcard() {
+            return self.like(column, to_like_pattern(&pattern.text));
         }
-        format!("{column} = {}", self.bind(pattern))
+        format!("{column} = {}", self.bind(pattern.text.as_str()))
     }
 
     /// Makes a LIKE condition. `like_pattern` is in the syntax of [`to_like_pattern`].
@@ -88,10 +89,6 @@ impl Conditions {
         }
         self.parts.join(" AND ")
     }
-}
-
-pub fn has_wildcard(pattern: &str) -> bool {
-    pattern.contains(['*', '?'])
 }
 
 /// Turns a user's `*` and `?` into LIKE's `%` and `_`, and escapes with a backslash what LIKE would take for its own.

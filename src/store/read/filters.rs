@@ -3,7 +3,7 @@
 use super::conditions::{Conditions, to_like_pattern};
 use crate::db::Dialect;
 use crate::model::status::Status;
-use crate::query::filter::Filter;
+use crate::query::filter::{Filter, Pattern};
 use crate::store::rows::columns::count_column;
 
 /// Whether the run `r` is known to be a dry run.
@@ -18,6 +18,11 @@ impl Conditions {
         self.equals_any("r.recap_check", &filter.recap_check);
         self.equals_any(IS_DRY_RUN, &filter.check_mode);
         self.matches_any("r.series", &filter.series);
+        self.matches_any("r.series_id", &filter.series_id);
+        self.matches_any("r.environment", &filter.environment);
+        self.matches_any("r.actor", &filter.actor);
+        self.matches_any("r.ci_url", &filter.ci_url);
+        self.starts_with_any("r.git_commit", &filter.commit);
         self.matches_any("r.user_name", &filter.user);
         self.matches_any("r.controller", &filter.controller);
         self.ends_with_any("r.playbook", "/", &filter.playbook);
@@ -56,7 +61,9 @@ impl Conditions {
         for action in &filter.action {
             actions.push(self.ending_with("k.action", ".", action));
             // A playbook may have said "copy" where the user asks for ansible.builtin.copy.
-            if let Some(short_name) = action.strip_prefix("ansible.builtin.") {
+            if !action.is_exact
+                && let Some(short_name) = action.text.strip_prefix("ansible.builtin.")
+            {
                 actions.push(self.like("k.action", to_like_pattern(short_name)));
             }
         }
@@ -81,7 +88,15 @@ impl Conditions {
         self.any_of(alternatives.collect());
     }
 
-    fn ends_with_any(&mut self, column: &str, separator: &str, patterns: &[String]) {
+    fn starts_with_any(&mut self, column: &str, patterns: &[Pattern]) {
+        let alternatives = patterns
+            .iter()
+            .map(|pattern| self.like(column, format!("{}%", to_like_pattern(&pattern.text))))
+            .collect();
+        self.any_of(alternatives);
+    }
+
+    fn ends_with_any(&mut self, column: &str, separator: &str, patterns: &[Pattern]) {
         let alternatives = patterns
             .iter()
             .map(|pattern| self.ending_with(column, separator, pattern))
@@ -91,19 +106,25 @@ impl Conditions {
 
     /// Makes the condition that a pattern matches the whole column, or all that follows one of its separators. With `/`,
     /// `site.yml` matches `/srv/site.yml` but not `/srv/website.yml`.
-    fn ending_with(&mut self, column: &str, separator: &str, pattern: &str) -> String {
+    fn ending_with(&mut self, column: &str, separator: &str, pattern: &Pattern) -> String {
+        if pattern.is_exact {
+            return self.matching(column, pattern);
+        }
         let with_leading_separator = format!("'{separator}' || {column}");
         self.like(
             &with_leading_separator,
-            format!("%{separator}{}", to_like_pattern(pattern)),
+            format!("%{separator}{}", to_like_pattern(&pattern.text)),
         )
     }
 
     /// Makes the condition that one of the run's inventory sources, which are joined by commas, ends with the pattern.
-    fn has_inventory(&mut self, pattern: &str) -> String {
+    fn has_inventory(&mut self, pattern: &Pattern) -> String {
+        if pattern.is_exact {
+            return self.matching("r.inventory", pattern);
+        }
         // Each source is put between a slash and a comma, so that `prod,test` is searched as `/prod,/test,`.
         let sources = "'/' || replace(r.inventory, ',', ',/') || ','";
-        let pattern = pattern.trim_end_matches([',', '/']).replace(',', ",/");
+        let pattern = pattern.text.trim_end_matches([',', '/']).replace(',', ",/");
         self.like(sources, format!("%/{},%", to_like_pattern(&pattern)))
     }
 }

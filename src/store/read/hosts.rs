@@ -13,11 +13,13 @@ use crate::db::{FromRow, row, values};
 use crate::model::event::Json;
 use crate::model::id::RunId;
 use crate::model::objects::{HostDetail, RunHost, RunRef};
-use crate::query::filter::Filter;
+use crate::model::time::Time;
+use crate::query::filter::{Filter, Pattern};
 use crate::query::page::{Page, Paging};
 use crate::store::error::{Error, Result};
 use crate::store::rows::columns::RunKey;
 use crate::store::rows::parts::HostRow;
+use crate::store::rows::run::SERIES_LABEL;
 
 /// Makes a table `names` of the 256 host names that follow `?1`. It hops through the index from each name to the next,
 /// so unlike DISTINCT its cost does not grow with the history.
@@ -36,7 +38,11 @@ row! {
     pub struct JoinedHost {
         row: HostRow,
         run_id: RunId,
+        run_started_at: Time,
         series: Option<String>,
+        series_id: Option<String>,
+        series_label: Option<String>,
+        check_mode: Option<bool>,
     }
 }
 
@@ -44,7 +50,8 @@ impl JoinedHost {
     /// The beginning of a query, up to its WHERE.
     fn select() -> String {
         format!(
-            "SELECT {}, r.id AS run_id, r.series FROM {HOSTS_WITH_RUNS}",
+            "SELECT {}, r.id AS run_id, r.started_at AS run_started_at, r.series, r.series_id, \
+             {SERIES_LABEL} AS series_label, r.check_mode FROM {HOSTS_WITH_RUNS}",
             HostRow::select_list("h")
         )
     }
@@ -53,8 +60,11 @@ impl JoinedHost {
         RunHost {
             name: self.row.name,
             run_id: self.run_id,
-            started_at: self.row.run_started_at,
+            started_at: self.run_started_at,
             series: self.series,
+            series_id: self.series_id,
+            series_label: self.series_label,
+            check_mode: self.check_mode,
             status: self.row.status,
             counts: self.row.counts,
             recap: self.row.recap,
@@ -115,7 +125,7 @@ impl Reader<'_> {
                     && let Some(host) = self.latest_state(&name, filter)?
                     && is_in_wanted_state(&host, filter)
                 {
-                    hosts.push(host);
+                    hosts.push(host.into_host());
                 }
                 if hosts.len() == limit {
                     return Ok(hosts);
@@ -126,7 +136,7 @@ impl Reader<'_> {
     }
 
     /// The next few names after this one. Those that match no pattern are given too, so that the caller can go past them.
-    fn next_host_names(&mut self, after: &str, patterns: &[String]) -> Result<Vec<HostName>> {
+    fn next_host_names(&mut self, after: &str, patterns: &[Pattern]) -> Result<Vec<HostName>> {
         let mut conditions = Conditions::default();
         conditions.bind(after);
         conditions.matches_any("name", patterns);
@@ -144,11 +154,12 @@ impl Reader<'_> {
         conditions.equals_any("h.status", &filter.status);
         if let Some(position) = paging.after::<RunPosition>()? {
             // The index can serve this comparison, and not the exact one that follows.
-            conditions.compare("h.started_at", "<=", position.started_at_ms);
+            conditions.compare("h.started_at", "<=", position.ordered_at_ms);
             position.require_older(&mut conditions, "h.started_at");
         }
         let states = self.newest_states(name, conditions, filter, paging.rows_to_fetch())?;
-        Ok(paging.page(states, |host| RunPosition::new(host.started_at, host.run_id)))
+        let page = paging.page(states, |host| RunPosition::new(host.row.run_ordered_at, host.run_id));
+        Ok(page.map(JoinedHost::into_host))
     }
 
     /// A host as its latest run left it, with the facts of the latest run that gathered any.
@@ -175,11 +186,12 @@ impl Reader<'_> {
     /// A host's latest state. It is an error if no run has the host.
     pub(super) fn find_host(&mut self, name: &str) -> Result<RunHost> {
         let latest = self.latest_state(name, &Filter::default())?;
-        latest.ok_or_else(|| Error::NoSuchHost(name.to_owned()))
+        let host = latest.ok_or_else(|| Error::NoSuchHost(name.to_owned()))?;
+        Ok(host.into_host())
     }
 
     /// A dry run leaves a host as it was, so it counts only if the host has no real run or the filter asks for dry ones.
-    fn latest_state(&mut self, name: &str, filter: &Filter) -> Result<Option<RunHost>> {
+    fn latest_state(&mut self, name: &str, filter: &Filter) -> Result<Option<JoinedHost>> {
         if !filter.mentions_check_mode() {
             let mut real_runs = Conditions::default();
             real_runs.compare(IS_DRY_RUN, "=", false);
@@ -197,7 +209,7 @@ impl Reader<'_> {
         mut conditions: Conditions,
         filter: &Filter,
         limit: usize,
-    ) -> Result<Vec<RunHost>> {
+    ) -> Result<Vec<JoinedHost>> {
         conditions.compare("h.name", "=", name);
         conditions.filter_runs(filter);
         conditions.filter_period("h.started_at", filter);
@@ -207,8 +219,7 @@ impl Reader<'_> {
             JoinedHost::select(),
             conditions.clause()
         );
-        let rows: Vec<JoinedHost> = self.db.fetch_all(&sql, &conditions.parameters)?;
-        Ok(rows.into_iter().map(JoinedHost::into_host).collect())
+        Ok(self.db.fetch_all(&sql, &conditions.parameters)?)
     }
 
     /// Merges what the run's fact-gathering results found, since a later `setup` with a filter only adds to the first.
@@ -241,8 +252,8 @@ impl Reader<'_> {
 }
 
 /// These filters apply to a host's latest state. They must not choose which run counts as its latest.
-fn is_in_wanted_state(host: &RunHost, filter: &Filter) -> bool {
-    let has_wanted_status = filter.status.is_empty() || filter.status.contains(&host.status);
-    let is_old_enough = filter.not_seen_since.is_none_or(|time| host.started_at < time);
+fn is_in_wanted_state(host: &JoinedHost, filter: &Filter) -> bool {
+    let has_wanted_status = filter.status.is_empty() || filter.status.contains(&host.row.status);
+    let is_old_enough = filter.not_seen_since.is_none_or(|time| host.row.run_ordered_at < time);
     has_wanted_status && is_old_enough
 }

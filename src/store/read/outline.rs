@@ -14,6 +14,7 @@ use crate::model::recap::Counts;
 use crate::model::status::Status;
 use crate::model::time::duration_ms;
 use crate::query::filter::Filter;
+use crate::query::filter::Pattern;
 use crate::store::error::Result;
 use crate::store::rows::columns::{KindId, RunKey};
 use crate::store::rows::parts::{PlayRow, TaskRow};
@@ -142,7 +143,7 @@ impl Reader<'_> {
     }
 
     /// The run's hosts that match one of the patterns, or all if there is no pattern.
-    pub fn hosts_matching(&mut self, run: RunRef, patterns: &[String]) -> Result<Vec<HostName>> {
+    pub fn hosts_matching(&mut self, run: RunRef, patterns: &[Pattern]) -> Result<Vec<HostName>> {
         let mut conditions = Conditions::default();
         conditions.compare("run_key", "=", self.find_run(run)?.key);
         conditions.matches_any("name", patterns);

@@ -58,6 +58,7 @@ impl Reader<'_> {
             source: Some(run.row.source),
             time_source: Some(run.row.time_source),
             arguments: self.arguments(run.key)?,
+            received_at: Some(run.row.received_at),
             covers: Some(run.row.acked_seq),
             fingerprint: identity.and_then(|identity| identity.fingerprint),
             stand_in: run.row.is_stand_in,

@@ -9,7 +9,7 @@ use super::window::Window;
 use crate::model::limits::shorten;
 use crate::model::objects::{Change, Detail, ResultDetail, ResultSummary, RunRef};
 use crate::model::status::Status;
-use crate::query::filter::Filter;
+use crate::query::filter::{Filter, Pattern};
 use crate::query::page::{Page, Paging};
 use crate::store::error::{Error, Result};
 
@@ -58,7 +58,7 @@ impl Reader<'_> {
     pub fn changes(&mut self, host: &str, filter: &Filter, paging: &Paging) -> Result<Page<Change>> {
         self.find_host(host)?;
         let filter = with_real_changes_by_default(Filter {
-            host: vec![host.to_owned()],
+            host: vec![Pattern::exact(host)],
             status: vec![Status::Changed],
             ..filter.clone()
         });

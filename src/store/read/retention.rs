@@ -14,8 +14,8 @@ use crate::store::rows::run::RunRow;
 const RUNS_PER_STEP: usize = 200;
 
 /// Gives each run that has a series its `place` there, which is 1 for the newest.
-const PLACES_IN_SERIES: &str = "SELECT id, row_number() OVER (PARTITION BY series ORDER BY started_at DESC, id DESC) AS place \
-    FROM runs WHERE id IS NOT NULL AND series IS NOT NULL";
+const PLACES_IN_SERIES: &str = "SELECT id, row_number() OVER (PARTITION BY series_id ORDER BY ordered_at DESC, id DESC) AS place \
+    FROM runs WHERE id IS NOT NULL AND series_id IS NOT NULL";
 
 impl Reader<'_> {
     /// Some of the expired runs: those with the lowest ids after `after`.
@@ -41,7 +41,7 @@ fn require_reason_to_delete(conditions: &mut Conditions, rules: &Retention, now:
     let mut reasons = vec!["FALSE".to_owned()];
     if let Some(max_age) = rules.max_age {
         let cutoff = conditions.bind(max_age.before(now));
-        reasons.push(format!("r.started_at < {cutoff}"));
+        reasons.push(format!("r.ordered_at < {cutoff}"));
     }
     if let Some(runs_per_series) = rules.runs_per_series {
         let kept_count = conditions.bind(runs_per_series.get());
@@ -57,7 +57,7 @@ fn require_no_reason_to_keep(conditions: &mut Conditions, rules: &Retention, now
     if let Some(failed_max_age) = rules.failed_max_age {
         let succeeded = conditions.bind(RunStatus::Succeeded);
         let cutoff = conditions.bind(failed_max_age.before(now));
-        conditions.add(format!("(r.status = {succeeded} OR r.started_at < {cutoff})"));
+        conditions.add(format!("(r.status = {succeeded} OR r.ordered_at < {cutoff})"));
     }
     let keep_label = conditions.bind(rules.keep_label());
     conditions.add(format!(

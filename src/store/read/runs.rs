@@ -45,7 +45,7 @@ impl Reader<'_> {
 
     fn filter_runs(&mut self, filter: &Filter, paging: &Paging) -> Result<Vec<Run>> {
         let mut conditions = Conditions::default();
-        conditions.filter_period("r.started_at", filter);
+        conditions.filter_period("r.ordered_at", filter);
         let rows: Vec<RunRow> = self.newest_runs(conditions, filter, paging.after()?, paging.rows_to_fetch())?;
         Ok(rows.into_iter().map(RunRow::into_run).collect())
     }
@@ -60,7 +60,7 @@ impl Reader<'_> {
         let mut runs = Vec::new();
         self.walk(filter, paging.after()?, |reader, candidate| {
             let run = reader.find_run(RunRef::Id(candidate.run.id))?.row.into_run();
-            let started_in_period = filter.since.is_none_or(|since| run.started_at >= since);
+            let started_in_period = filter.since.is_none_or(|since| run.ordered_at >= since);
             if started_in_period && reader.run_matches_search(&run, candidate, &result_filter)? {
                 runs.push(run);
             }
@@ -94,7 +94,7 @@ impl Reader<'_> {
         conditions.compare("r.id", ">", after);
         conditions.compare("r.source", "=", Source::Callback);
         let since = conditions.bind(since);
-        conditions.any_of(vec![is_running("r.status"), format!("r.started_at >= {since}")]);
+        conditions.any_of(vec![is_running("r.status"), format!("r.ordered_at >= {since}")]);
         let sql = format!("SELECT min(r.id) FROM runs r WHERE {}", conditions.clause());
         Ok(self.db.fetch_value(&sql, &conditions.parameters)?)
     }

@@ -3,12 +3,12 @@
 use super::Reader;
 use super::conditions::Conditions;
 use super::window::RunPosition;
-use crate::db::{Driver, FromRow};
+use crate::db::{Driver, FromRow, values};
 use crate::model::objects::Run;
 use crate::model::status::RunStatus;
 use crate::query::filter::Filter;
 use crate::store::error::Result;
-use crate::store::rows::run::{NEWEST_FIRST, RunRow};
+use crate::store::rows::run::{NEWEST_FIRST, RunRow, SERIES_LABEL};
 
 /// The statuses of a run that is no longer in progress.
 pub const ENDED_STATUSES: [RunStatus; 4] = [
@@ -21,14 +21,14 @@ pub const ENDED_STATUSES: [RunStatus; 4] = [
 /// The newest runs of a series that meet `conditions` and pass the filter.
 pub fn newest_of_series(
     db: &mut dyn Driver,
-    series: &str,
+    series_id: &str,
     mut conditions: Conditions,
     filter: &Filter,
     limit: usize,
 ) -> Result<Vec<Run>> {
-    conditions.compare("r.series", "=", series);
+    conditions.compare("r.series_id", "=", series_id);
     conditions.filter_runs(filter);
-    conditions.filter_period("r.started_at", filter);
+    conditions.filter_period("r.ordered_at", filter);
     let sql = format!(
         "SELECT {} FROM runs r WHERE {} {NEWEST_FIRST} LIMIT {limit}",
         RunRow::select_list("r"),
@@ -39,33 +39,39 @@ pub fn newest_of_series(
 }
 
 impl Reader<'_> {
+    /// The text of the run's series, followed by what tells it apart if another series has the same text.
+    pub fn series_label(&mut self, run: &Run) -> Result<Option<String>> {
+        let sql = format!("SELECT {SERIES_LABEL} FROM runs r WHERE r.id = ?1");
+        Ok(self.db.fetch_value(&sql, &values![run.id])?)
+    }
+
     /// The newest runs of a series that pass the filter.
-    pub fn runs_of_series(&mut self, series: &str, filter: &Filter, limit: usize) -> Result<Vec<Run>> {
-        newest_of_series(&mut *self.db, series, Conditions::default(), filter, limit)
+    pub fn runs_of_series(&mut self, series_id: &str, filter: &Filter, limit: usize) -> Result<Vec<Run>> {
+        newest_of_series(&mut *self.db, series_id, Conditions::default(), filter, limit)
     }
 
     /// The earlier runs of this run's series that have one of the statuses, newest first.
     pub fn runs_before(&mut self, run: &Run, statuses: &[RunStatus], limit: usize) -> Result<Vec<Run>> {
-        let Some(series) = &run.series else {
+        let Some(series_id) = &run.series_id else {
             return Ok(Vec::new());
         };
         let mut conditions = Conditions::default();
-        RunPosition::of(run).require_older(&mut conditions, "r.started_at");
+        RunPosition::of(run).require_older(&mut conditions, "r.ordered_at");
         let filter = Filter {
             run_status: statuses.to_vec(),
             ..Filter::default()
         };
-        newest_of_series(&mut *self.db, series, conditions, &filter, limit)
+        newest_of_series(&mut *self.db, series_id, conditions, &filter, limit)
     }
 
-    /// The series that have a run which passes the filter, beginning with the one that ran last.
+    /// The ids of the series that have a run which passes the filter, beginning with the one that ran last.
     pub fn recent_series(&mut self, filter: &Filter, limit: usize) -> Result<Vec<String>> {
         let mut conditions = Conditions::default();
         conditions.filter_runs(filter);
-        conditions.filter_period("r.started_at", filter);
+        conditions.filter_period("r.ordered_at", filter);
         let sql = format!(
-            "SELECT r.series FROM runs r WHERE r.series IS NOT NULL AND {} GROUP BY r.series \
-             ORDER BY max(r.started_at) DESC, r.series LIMIT {limit}",
+            "SELECT r.series_id FROM runs r WHERE r.series_id IS NOT NULL AND {} GROUP BY r.series_id \
+             ORDER BY max(r.ordered_at) DESC, r.series_id LIMIT {limit}",
             conditions.clause()
         );
         Ok(self.db.fetch_column(&sql, &conditions.parameters)?)
@@ -78,8 +84,8 @@ impl Reader<'_> {
             ..Filter::default()
         };
         let mut runs = Vec::new();
-        for series in self.recent_series(&Filter::default(), limit)? {
-            runs.extend(self.runs_of_series(&series, &ended, 1)?);
+        for series_id in self.recent_series(&Filter::default(), limit)? {
+            runs.extend(self.runs_of_series(&series_id, &ended, 1)?);
         }
         Ok(runs)
     }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Reader;
 use super::candidates::Candidate;
-use super::conditions::{Conditions, has_wildcard};
+use super::conditions::Conditions;
 use super::window::{Direction, RunPosition, RunScope, Window};
 use crate::db::FromRow;
 use crate::model::id::RunId;
@@ -34,9 +34,9 @@ struct PartPosition {
 }
 
 impl From<(i64, RunId, u32)> for PartPosition {
-    fn from((started_at_ms, id, number): (i64, RunId, u32)) -> Self {
+    fn from((ordered_at_ms, id, number): (i64, RunId, u32)) -> Self {
         Self {
-            run: RunPosition { started_at_ms, id },
+            run: RunPosition { ordered_at_ms, id },
             number,
         }
     }
@@ -44,7 +44,7 @@ impl From<(i64, RunId, u32)> for PartPosition {
 
 impl From<PartPosition> for (i64, RunId, u32) {
     fn from(position: PartPosition) -> Self {
-        (position.run.started_at_ms, position.run.id, position.number)
+        (position.run.ordered_at_ms, position.run.id, position.number)
     }
 }
 
@@ -140,31 +140,31 @@ impl Reader<'_> {
         conditions.filter_runs(filter);
         conditions.has_result_with_status("r", &filter.status);
         if let Some(position) = older_than {
-            position.require_older(&mut conditions, "r.started_at");
+            position.require_older(&mut conditions, "r.ordered_at");
         }
 
         let mut tables = "runs r";
-        let mut start_column = "r.started_at";
-        if matches!(filter.host.as_slice(), [name] if !has_wildcard(name)) {
+        let mut time_column = "r.ordered_at";
+        if matches!(filter.host.as_slice(), [name] if !name.has_wildcard()) {
             // One host's runs lie in order in the index of hosts by name, so the query is led by that index.
             tables = "run_hosts h JOIN runs r ON r.run_key = h.run_key";
-            start_column = "h.started_at";
+            time_column = "h.started_at";
             filter_hosts(&mut conditions, filter);
             if let Some(position) = older_than {
-                conditions.compare(start_column, "<=", position.started_at_ms);
+                conditions.compare(time_column, "<=", position.ordered_at_ms);
             }
         } else if !filter.host.is_empty()
             && let Some(is_matching) = conditions.subclause(|inner| filter_hosts(inner, filter))
         {
             conditions.add(format!(
                 "EXISTS (SELECT 1 FROM run_hosts h \
-                 WHERE h.run_key = r.run_key AND h.started_at = r.started_at AND {is_matching})"
+                 WHERE h.run_key = r.run_key AND h.started_at = r.ordered_at AND {is_matching})"
             ));
         }
 
         let limit = conditions.bind(limit as i64);
         let sql = format!(
-            "SELECT {} FROM {tables} WHERE {} ORDER BY {start_column} DESC, r.id DESC LIMIT {limit}",
+            "SELECT {} FROM {tables} WHERE {} ORDER BY {time_column} DESC, r.id DESC LIMIT {limit}",
             T::select_list("r"),
             conditions.clause()
         );
@@ -187,7 +187,7 @@ fn overlapping_period(filter: &Filter) -> Conditions {
         conditions.compare("r.last_at", ">=", since);
     }
     if let Some(until) = filter.until {
-        conditions.compare("r.started_at", "<", until);
+        conditions.compare("r.ordered_at", "<", until);
     }
     conditions
 }

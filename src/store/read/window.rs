@@ -19,6 +19,7 @@ row! {
         pub key as "run_key": RunKey,
         pub id: RunId,
         pub started_at: Time,
+        pub ordered_at: Time,
         pub check_mode: Option<bool>,
     }
 }
@@ -29,6 +30,7 @@ impl From<&StoredRun> for RunScope {
             key: run.key,
             id: run.row.visible_id(),
             started_at: run.row.started_at,
+            ordered_at: run.row.ordered_at(),
             check_mode: run.row.metadata.check_mode,
         }
     }
@@ -36,7 +38,7 @@ impl From<&StoredRun> for RunScope {
 
 impl RunScope {
     pub fn position(self) -> RunPosition {
-        RunPosition::new(self.started_at, self.id)
+        RunPosition::new(self.ordered_at, self.id)
     }
 }
 
@@ -44,39 +46,39 @@ impl RunScope {
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(from = "(i64, RunId)", into = "(i64, RunId)")]
 pub struct RunPosition {
-    pub started_at_ms: i64,
+    pub ordered_at_ms: i64,
     pub id: RunId,
 }
 
 impl RunPosition {
-    pub fn new(started_at: Time, id: RunId) -> Self {
+    pub fn new(ordered_at: Time, id: RunId) -> Self {
         Self {
-            started_at_ms: started_at.millis(),
+            ordered_at_ms: ordered_at.millis(),
             id,
         }
     }
 
     pub fn of(run: &Run) -> Self {
-        Self::new(run.started_at, run.id)
+        Self::new(run.ordered_at, run.id)
     }
 
-    /// Adds that the run `r` is older than this position. `start_column` is its start, or a copy of that.
-    pub fn require_older(self, conditions: &mut Conditions, start_column: &str) {
-        let started_at = conditions.bind(self.started_at_ms);
+    /// Adds that the run `r` is older than this position. `time_column` is its `ordered_at`, or a copy of that.
+    pub fn require_older(self, conditions: &mut Conditions, time_column: &str) {
+        let ordered_at = conditions.bind(self.ordered_at_ms);
         let id = conditions.bind(self.id);
-        conditions.add(format!("({start_column}, r.id) < ({started_at}, {id})"));
+        conditions.add(format!("({time_column}, r.id) < ({ordered_at}, {id})"));
     }
 }
 
 impl From<(i64, RunId)> for RunPosition {
-    fn from((started_at_ms, id): (i64, RunId)) -> Self {
-        Self { started_at_ms, id }
+    fn from((ordered_at_ms, id): (i64, RunId)) -> Self {
+        Self { ordered_at_ms, id }
     }
 }
 
 impl From<RunPosition> for (i64, RunId) {
     fn from(position: RunPosition) -> Self {
-        (position.started_at_ms, position.id)
+        (position.ordered_at_ms, position.id)
     }
 }
 

@@ -64,7 +64,7 @@ stored_row! {
         pub number: u32,
         pub name: String,
         /// This is copied from the run, so that a host's history is one range of an index.
-        pub run_started_at as "started_at": Time,
+        pub run_ordered_at as "started_at": Time,
         pub status: Status,
         pub has_facts: bool,
         pub counts: Counts,

@@ -3,7 +3,7 @@
 use uuid::Uuid;
 
 use super::columns::RunKey;
-use crate::db::{Driver, FromRow, Table, row, stored_row, values};
+use crate::db::{self, Driver, FromRow, Table, row, stored_row, values};
 use crate::model::id::RunId;
 use crate::model::objects::{Run, RunRef};
 use crate::model::recap::{Counts, Difference};
@@ -13,7 +13,13 @@ use crate::model::time::{Time, duration_ms};
 use crate::store::error::{Error, Result};
 
 /// History is ordered by time and not by id, because imported runs get late ids.
-pub const NEWEST_FIRST: &str = "ORDER BY r.started_at DESC, r.id DESC";
+pub const NEWEST_FIRST: &str = "ORDER BY r.ordered_at DESC, r.id DESC";
+
+/// The text of the series of the run `r`, followed by what tells it apart if another series has the same text.
+pub const SERIES_LABEL: &str = "CASE WHEN r.series_qualifier IS NOT NULL AND ( \
+        (SELECT min(s.series_id) FROM runs s WHERE s.series = r.series AND s.id IS NOT NULL) <> \
+        (SELECT max(s.series_id) FROM runs s WHERE s.series = r.series AND s.id IS NOT NULL)) \
+    THEN r.series || ' [' || r.series_qualifier || ']' ELSE r.series END";
 
 stored_row! {
     /// The bulky column `arguments` is left out. It is written once, and read only for a single run.
@@ -26,6 +32,7 @@ stored_row! {
         pub source: Source,
         pub time_source: TimeSource,
         pub started_at: Time,
+        pub received_at: Time,
         pub ended_at: Option<Time>,
         /// The latest time in any of its events.
         pub last_at: Time,
@@ -67,7 +74,13 @@ stored_row! {
     pub(super) struct RunWithFilterColumns {
         run: RunRow,
         name: Option<String>,
+        ordered_at: Time,
         series: Option<String>,
+        series_id: Option<String>,
+        series_qualifier: Option<String>,
+        environment: Option<String>,
+        actor: Option<String>,
+        ci_url: Option<String>,
         playbook: Option<String>,
         inventory: Option<String>,
         user_name: Option<String>,
@@ -87,7 +100,13 @@ impl From<&RunRow> for RunWithFilterColumns {
         Self {
             run: run.clone(),
             name: metadata.name.clone(),
+            ordered_at: run.ordered_at(),
             series: metadata.series(),
+            series_id: metadata.series_id(),
+            series_qualifier: metadata.series_qualifier(),
+            environment: metadata.environment.clone(),
+            actor: run.actor(),
+            ci_url: metadata.ci_url.clone(),
             playbook: metadata.playbook.clone(),
             inventory: metadata.inventory.clone(),
             user_name: metadata.user.clone(),
@@ -108,6 +127,7 @@ impl RunRow {
             source: Source::Callback,
             time_source: TimeSource::Import,
             started_at: Time::from_millis(now),
+            received_at: Time::from_millis(now),
             ended_at: None,
             last_at: Time::from_millis(now),
             heard_at: now,
@@ -122,6 +142,15 @@ impl RunRow {
             parts: PartCounts::default(),
             unmerged_blocks: 0,
         }
+    }
+
+    /// A run cannot have started after it was first heard of, so a later start comes from a wrong clock.
+    pub fn ordered_at(&self) -> Time {
+        self.started_at.min(self.received_at)
+    }
+
+    fn actor(&self) -> Option<String> {
+        self.metadata.actor.clone().or_else(|| self.metadata.user.clone())
     }
 
     pub fn has_recap(&self) -> bool {
@@ -141,17 +170,21 @@ impl RunRow {
         Ok(db.insert_returning("run_key", RunWithFilterColumns::from(self))?)
     }
 
-    pub fn update(&self, db: &mut dyn Driver, key: RunKey) -> Result<()> {
-        Ok(db.update("run_key", key, RunWithFilterColumns::from(self))?)
+    pub fn update(&self, db: &mut dyn Driver, key: RunKey) -> db::Result<()> {
+        db.update("run_key", key, RunWithFilterColumns::from(self))
     }
 
     /// The API's object for a run that is not hidden.
-    pub fn into_run(self) -> Run {
+    pub fn into_run(mut self) -> Run {
+        self.metadata.actor = self.actor();
         Run {
             id: self.visible_id(),
             uuid: self.uuid,
             status: self.status,
             series: self.metadata.series(),
+            series_id: self.metadata.series_id(),
+            received_at: self.received_at,
+            ordered_at: self.ordered_at(),
             metadata: self.metadata,
             source: self.source,
             started_at: self.started_at,

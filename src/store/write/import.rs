@@ -160,7 +160,7 @@ impl Store {
         };
         let mut first_batch = next_batch()?;
         if let Some(previous) = &previous {
-            keep_earlier_date(&mut first_batch, previous);
+            keep_earlier_dates(&mut first_batch, previous);
         }
 
         // The staged run has a uuid of its own, so that building it does not hold the lock of the run that it replaces.
@@ -272,11 +272,14 @@ impl StagedRun {
     }
 }
 
-/// An undated log that has grown has a later file time, but its run started no later than it did before.
-fn keep_earlier_date(first_batch: &mut Batch, previous: &RunRow) {
-    if let Some(start) = first_batch.run_start_mut()
-        && matches!(start.time_source, Some(TimeSource::File | TimeSource::Import))
-    {
+/// A new version of a run was first heard of when the old one was. An undated log that has grown has a later file time,
+/// but its run started no later than it did before.
+fn keep_earlier_dates(first_batch: &mut Batch, previous: &RunRow) {
+    let Some(start) = first_batch.run_start_mut() else {
+        return;
+    };
+    start.received_at = Some(previous.received_at);
+    if matches!(start.time_source, Some(TimeSource::File | TimeSource::Import)) {
         start.at = Some(previous.started_at);
         start.time_source = Some(previous.time_source);
     }

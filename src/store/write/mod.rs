@@ -13,6 +13,7 @@ mod merge_blocks;
 mod remove;
 mod retention;
 mod shared;
+pub mod upgrade;
 
 use uuid::Uuid;
 

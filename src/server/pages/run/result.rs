@@ -7,7 +7,7 @@ use super::source::SourceExcerpt;
 use super::{RunPageRequest, position_parameter};
 use crate::model::event::{Item, Retry};
 use crate::model::objects::{ResultDetail, ResultSummary, Run};
-use crate::query::filter::Filter;
+use crate::query::filter::{Filter, Pattern};
 use crate::query::page::Paging;
 use crate::server::extract::{NumberPath, Segments};
 use crate::server::pages::budget::SizeBudget;
@@ -109,12 +109,12 @@ fn history_on_host(
         return Ok(Vec::new());
     };
     let mut filter = Filter {
-        host: vec![result.host.clone()],
-        task: vec![task_name.clone()],
+        host: vec![Pattern::exact(&result.host)],
+        task: vec![Pattern::exact(task_name)],
         ..Filter::default()
     };
-    if let Some(series) = &run.series {
-        filter.series.push(series.clone());
+    if let Some(series_id) = &run.series_id {
+        filter.series_id.push(Pattern::exact(series_id));
     }
 
     let mut history = reader.results(&filter, &budget.first_page(MAX_HISTORY_RESULTS))?.items;

@@ -5,6 +5,9 @@ use minijinja::{Environment, Error, State, Value};
 
 use super::{QueryParameter, from_value, require_defined};
 
+/// Templates give these filters the name of one thing, and never a pattern.
+const NAME_FILTERS: [&str; 5] = ["host", "task", "role", "label", "series"];
+
 pub fn add_to(environment: &mut Environment) {
     environment.add_function("url", url);
     environment.add_function("url_with_filters", url_with_filters);
@@ -53,7 +56,8 @@ fn filters_without_field(state: &State, mut unused_fields: Vec<String>) -> Resul
     Ok(Value::from(Serde(without_field)))
 }
 
-/// An argument that is none or empty is left out, so a template can pass an optional value as it is.
+/// An argument that is none or empty is left out, so a template can pass an optional value as it is. If a name
+/// has a `*` or `?` in it, the link asks for exact names.
 fn query_from_arguments(arguments: &Kwargs) -> Result<Vec<QueryParameter>, Error> {
     let mut query = Vec::new();
     for name in arguments.args() {
@@ -65,6 +69,16 @@ fn query_from_arguments(arguments: &Kwargs) -> Result<Vec<QueryParameter>, Error
                 value: value.to_string(),
             });
         }
+    }
+
+    let has_wildcard = |parameter: &QueryParameter| {
+        NAME_FILTERS.contains(&parameter.name.as_str()) && parameter.value.contains(['*', '?'])
+    };
+    if query.iter().any(has_wildcard) && !arguments.has("exact") {
+        query.push(QueryParameter {
+            name: "exact".to_owned(),
+            value: "true".to_owned(),
+        });
     }
     Ok(query)
 }

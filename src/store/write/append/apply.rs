@@ -53,7 +53,13 @@ impl<'a> PendingAppend<'a> {
             self.run.last_at = at;
             self.run.time_source = start.time_source.unwrap_or(TimeSource::Run);
         }
+        if let Some(received_at) = start.received_at {
+            self.run.received_at = self.run.received_at.min(received_at);
+        }
         self.merge_metadata(&start.metadata);
+        if let Some(arguments) = &start.arguments {
+            self.run.metadata.fill_from_arguments(arguments);
+        }
         self.changes.arguments = start.arguments.as_ref();
     }
 

@@ -78,7 +78,7 @@ impl PendingAppend<'_> {
         } else {
             // The start time is named so that the index by name can be used.
             let sql = format!("{select_hosts} AND h.started_at = ?2 AND h.name IN");
-            db.fetch_all_in(&sql, &values![key, self.run.started_at], references.host_names)?
+            db.fetch_all_in(&sql, &values![key, self.run.ordered_at()], references.host_names)?
         };
         for row in hosts {
             self.add_stored_host(row);

@@ -96,7 +96,7 @@ impl Host {
         HostRow {
             number: self.number,
             name: self.name,
-            run_started_at: run.started_at,
+            run_ordered_at: run.ordered_at(),
             status: self.totals.status(run.metadata.ansible_version.as_deref()),
             has_facts: self.has_facts,
             counts: self.totals.tally.counts,
