@@ -13,6 +13,7 @@ import encodings.idna
 import enum
 import functools
 import getpass
+import hashlib
 import http.client
 import itertools
 import json
@@ -35,10 +36,10 @@ import yaml
 from ansible import constants, context, release
 from ansible.plugins.callback import CallbackBase
 from ansible.template import Templar
-from collections.abc import Collection, Container, Iterator, Mapping
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO, Callable, Dict, Literal, NamedTuple
+from typing import Any, BinaryIO, Callable, Dict, Literal, NamedTuple, get_args
 
 # A dataclass looks its module up in sys.modules, where older versions of Ansible put a plugin only after running it.
 sys.modules.setdefault(__name__, types.ModuleType(__name__))
@@ -399,6 +400,50 @@ def role_name_of(task: Any) -> str | None:
         return None
     name: str = task._role.get_name()
     return name
+
+
+def role_of(task: Any) -> Any:
+    return task._role or None
+
+
+def roles_of(play: Any) -> list[Any]:
+    """The roles that the play lists. Those that its tasks import or include are left out."""
+    return [role for role in play.get_roles() if not getattr(role, "from_include", False)]
+
+
+def role_folder_of(role: Any) -> str:
+    return os.path.abspath(str(role._role_path))
+
+
+def ancestors_of(task: Any) -> list[Any]:
+    """The blocks and the including tasks that the task lies in, from the innermost."""
+    ancestors = []
+    parent = task._parent
+    while parent is not None:
+        ancestors.append(parent)
+        parent = parent._parent
+    return ancestors
+
+
+def is_role_under_no_log(task: Any) -> bool:
+    """Whether the whole of the task's role has `no_log`, as opposed to the task alone."""
+    ancestors = ancestors_of(task)
+    in_role = [ancestor for ancestor in ancestors if ancestor._role is task._role]
+    around_role = [ancestor for ancestor in ancestors if ancestor._role is not task._role]
+    return any(owner.no_log for owner in (task._role, *in_role[-1:], *around_role))
+
+
+def play_path_of(play: Any) -> str | None:
+    """The file in which the play is written. Older versions of Ansible tell it only through the parsed YAML."""
+    if hasattr(play, "get_path"):
+        return str(play.get_path() or "").rpartition(":")[0] or None
+    position = getattr(getattr(play, "_ds", None), "ansible_pos", None)
+    return str(position[0]) if position else None
+
+
+def host_variables_of(play: Any, host: str) -> Json:
+    manager = play.get_variable_manager()
+    return dict(manager.get_vars(play=play, host=manager._inventory.get_host(host)))
 
 
 def has_rescue(task: Any) -> bool:
@@ -819,7 +864,7 @@ TEXT_KEY_BY_LINES_KEY = {"stdout_lines": "stdout", "stderr_lines": "stderr"}
 UNMASKED_FIELDS = frozenset(
     """
     format uuid url owner ansible_version python_version callback_version at started_at status level ending
-    play task result batch line item_count payload diff items retries text error
+    play task result batch line item_count payload diff items retries text error unrecorded_files
     """.split()
 )
 # History is found and compared by these, so they get only Ansible's masking.
@@ -1359,13 +1404,31 @@ def read_if_yaml_or_vaulted(path: Path) -> bytes:
 
 
 # ==== sources.py ====
-# Reads a playbook or a task file for the record, without what it has under `no_log`.
+# Reads a source file for the record, without its vaulted values and what it has under `no_log`.
 #
 # The YAML is read by its indentation and is never parsed, so that the rest of the text and its line numbers stay.
+
+# Why a file that a run used is not recorded. docs/events.md explains each word.
+Reason = Literal[
+    "vaulted",
+    "no_log",
+    "too_large",
+    "too_many",
+    "unreadable",
+    "computed_name",
+    "outside_project",
+    "inventory",
+    "copied",
+    "other_host",
+]
 
 MAX_SOURCE_BYTES = MIB
 # A task that was blanked shows it within this many lines of its start, since only its name and `no_log` are kept.
 TASK_START_LINES = 3
+VAULT_DIGEST_LENGTH = 12
+
+# Matches the header and the hex digits of a vaulted value, whether real line breaks or `\n` stand between them.
+VAULTED_VALUE = re.compile(r"\$ANSIBLE_VAULT;[^\s\\]+(?:(?:\s|\\[rn])+[0-9a-f]+(?![\w:.-]))+")
 
 # Matches `no_log: true`, `- no_log: "{{ quiet }}"` and `{command: id, no_log: yes}`, but not `no_log: false`.
 NO_LOG_ENABLED = re.compile(r"(^[ -]*|[{,] *)no_log *: *(?!(false|no)\b)\S", re.IGNORECASE)
@@ -1380,11 +1443,10 @@ def recordable_source(path: str, no_log_task_line: int | None) -> str | None:
 
     `no_log_task_line` is the line of a task in the file that is known to run under `no_log`, if there is one.
     """
-    content = read_source(path)
-    if not content or content.startswith(VAULT_HEADER):
+    source = read_source(path)
+    if not source:
         return None
 
-    source = content.decode(errors="replace")
     shown = without_no_log(source)
     if no_log_task_line and task_start(shown, no_log_task_line) == task_start(source, no_log_task_line):
         # The task was not blanked, so its `no_log` comes from whatever includes the file, and covers all of the file.
@@ -1392,14 +1454,53 @@ def recordable_source(path: str, no_log_task_line: int | None) -> str | None:
     return shown
 
 
-def read_source(path: str) -> bytes | None:
-    """The file's content, or None if it is too large or cannot be read."""
+def read_source(path: str) -> str | None:
+    """The file's text without its vaulted values, or None if `obstacle_to_reading` finds a reason."""
+    if obstacle_to_reading(path):
+        return None
     try:
-        if os.path.getsize(path) > MAX_SOURCE_BYTES:
-            return None
-        return Path(path).read_bytes()
+        text = Path(path).read_bytes().decode(errors="replace")
     except OSError:
         return None
+    return VAULTED_VALUE.sub(describe_vaulted_value, text)
+
+
+def obstacle_to_reading(path: str) -> Reason | None:
+    # Opening a pipe could block, or take what is meant for Ansible.
+    if not os.path.isfile(path):
+        return "unreadable"
+    try:
+        with open(path, "rb") as file:
+            if file.read(len(VAULT_HEADER)) == VAULT_HEADER:
+                return "vaulted"
+        return "too_large" if os.path.getsize(path) > MAX_SOURCE_BYTES else None
+    except OSError:
+        return "unreadable"
+
+
+def describe_vaulted_value(match: re.Match[str]) -> str:
+    """A digest of the ciphertext shows that the value was changed, and is of no use for guessing the password."""
+    ciphertext = match.group()
+    digest = hashlib.sha256("".join(ciphertext.split()).encode()).hexdigest()[:VAULT_DIGEST_LENGTH]
+    return f"(vaulted {digest})" + "\n" * ciphertext.count("\n")
+
+
+def without_rewritten_secrets(source: str, masker: Masker) -> str:
+    """Masks each YAML value that holds a known secret in a form that a search would miss, as when it is folded."""
+    line_starts = [0, *itertools.accumulate(len(line) for line in source.splitlines(keepends=True)), len(source)]
+    pieces = []
+    done = 0
+    with contextlib.suppress(yaml.YAMLError):
+        for token in yaml.scan(source, Loader=TEXT_LOADER):
+            if not isinstance(token, yaml.ScalarToken):
+                continue
+            start = line_starts[token.start_mark.line] + token.start_mark.column
+            end = line_starts[token.end_mark.line] + token.end_mark.column
+            written = source[start:end].rstrip()
+            if token.value not in written and masker.mask(token.value).count(MASK) > masker.mask(written).count(MASK):
+                pieces += [source[done:start], MASK, "\n" * written.count("\n")]
+                done = start + len(written)
+    return "".join(pieces) + source[done:]
 
 
 def task_start(source: str, line_number: int) -> list[str]:
@@ -1465,6 +1566,116 @@ def blanked(line: str) -> str:
     if not line.strip() or ALWAYS_SHOWN_LINE.match(line):
         return line
     return LINE_WITH_INDENT.sub(r"\1# hidden by no_log", line)
+
+
+# ==== inputs.py ====
+# Keeps the vars files and templates that a run has used, and the names of the files that it cannot record.
+#
+# A file is read when it is first used, because it may be edited while the run goes on. It is recorded only when the run
+# ends. By then every secret is known, and so is every task that used the file under `no_log`.
+
+MAX_INPUT_FILES = 2000
+MAX_INPUT_CHARACTERS = 4 * MIB
+
+# Each of these captures `base.j2` from a text that uses that template. The last group is empty if the name is computed.
+TEMPLATE_REFERENCES = (
+    # {% include "base.j2" %}
+    re.compile(r"""\{%[-+]?\s*(?:include|import|from|extends)\s+(?:(["'])([^"'\n]+)\1(?=\s*(?:[-+]?%\}|[a-z])))?"""),
+    # lookup('template', 'base.j2')
+    re.compile(r"""\(\s*["'](?:ansible\.builtin\.)?template["']\s*,\s*(?:(["'])([^"'\n]+)\1(?=\s*[,)]))?"""),
+)
+
+
+@dataclass
+class InputFiles:
+    text_by_path: dict[str, str] = field(default_factory=dict, repr=False)
+    character_count: int = 0
+    reason_by_path: dict[str, Reason] = field(default_factory=dict)
+    # These files were used under `no_log`. Links are resolved, so that no other name leads to one of them.
+    hidden_real_paths: set[str] = field(default_factory=set)
+    # Through `hostvars`, a run can read the variables of hosts that it leaves out.
+    mentions_hostvars: bool = False
+
+    def has(self, path: str) -> bool:
+        return path in self.text_by_path or path in self.reason_by_path
+
+    def add(self, path: str, folders: list[str]) -> None:
+        """Keeps a file, and the templates that it uses at any depth. Those are looked for in `folders`."""
+        pending = [os.path.abspath(path)]
+        while pending:
+            current = pending.pop()
+            if self.has(current):
+                continue
+            text = self.keep(current)
+            if text:
+                pending += self.templates_used_by(text, current, [*folders, os.path.dirname(current)])
+
+    def keep(self, path: str) -> str | None:
+        """Reads one file and returns its text, or else notes why it is left out."""
+        if len(self.text_by_path) >= MAX_INPUT_FILES:
+            self.leave_out(path, "too_many")
+            return None
+        source = read_source(path)
+        if source is None:
+            self.leave_out(path, obstacle_to_reading(path) or "unreadable")
+            return None
+        if self.character_count + len(source) > MAX_INPUT_CHARACTERS:
+            self.leave_out(path, "too_many")
+            return None
+
+        text = without_no_log(source) if "no_log" in source else source
+        self.text_by_path[path] = text
+        self.character_count += len(source)
+        return text
+
+    def templates_used_by(self, text: str, place: str, folders: list[str]) -> list[str]:
+        """The templates that a text includes or looks up. If it computes a name, that is noted under `place`."""
+        if "hostvars" in text:
+            self.mentions_hostvars = True
+
+        paths = []
+        for pattern in TEMPLATE_REFERENCES:
+            for _quote, name in pattern.findall(text):
+                if not name or "{{" in name:
+                    self.leave_out(place, "computed_name")
+                    continue
+                path = find_file(name, folders, "templates")
+                if path:
+                    paths.append(path)
+        return paths
+
+    def leave_out(self, path: str, reason: Reason) -> None:
+        self.reason_by_path.setdefault(path, reason)
+
+    def hide(self, paths: Iterable[str], place: str) -> None:
+        """Keeps files out of the record. Their names may be secret too, so only the `place` that used them is named."""
+        for path in paths:
+            self.hidden_real_paths.add(os.path.realpath(path))
+            self.leave_out(place, "no_log")
+
+    def recordable(self) -> Iterator[tuple[str, str]]:
+        """The path and the text of each file that may be recorded."""
+        for path, text in self.text_by_path.items():
+            if not self.hidden_real_paths or os.path.realpath(path) not in self.hidden_real_paths:
+                yield path, text
+
+    def left_out_paths(self) -> list[str]:
+        """The paths that have a reason, in the order of the reasons, so that a limit cuts off the least telling."""
+        reasons = get_args(Reason)
+        return sorted(self.reason_by_path, key=lambda path: (reasons.index(self.reason_by_path[path]), path))
+
+
+def find_file(name: str, folders: list[str], subfolder: str) -> str | None:
+    return next(existing_paths(name, folders, subfolder), None)
+
+
+def existing_paths(name: str, folders: list[str], subfolder: str) -> Iterator[str]:
+    """The places where a file of this name is, in the order in which Ansible looks."""
+    name = os.path.expanduser(name)
+    for folder in folders:
+        for path in (os.path.join(folder, subfolder, name), os.path.join(folder, name)):
+            if os.path.exists(path):
+                yield os.path.abspath(path)
 
 
 # ==== journal.py ====
@@ -2030,6 +2241,33 @@ class Failure:
 
 
 @dataclass
+class PlayUsage:
+    """What is needed to work out which files the play in progress uses. It lasts through all `serial` batches."""
+
+    play: Any = None
+    # This is the folder of the playbook that has the play, which may be an imported one.
+    folder: str = ""
+    is_no_log: bool = False
+    hosts: set[str] = field(default_factory=set)
+    role_uuids: set[str] = field(default_factory=set)
+    # Each entry is a list of names, of which the first that exists is used.
+    templated_vars_files: list[list[str]] = field(default_factory=list)
+    # This many of the files that Ansible has parsed have been looked at.
+    loaded_file_count: int = 0
+    path_by_task_and_name: dict[tuple[str, str], str | None] = field(default_factory=dict)
+
+
+@dataclass
+class Usage:
+    """What is needed to work out which files a run uses."""
+
+    play: PlayUsage = field(default_factory=PlayUsage)
+    # This has each `group_vars` and `host_vars` folder, under every path by which Ansible may know it.
+    folder_by_resolved: dict[str, str] = field(default_factory=dict)
+    has_failed: bool = False
+
+
+@dataclass
 class Command:
     """What lasts from one playbook to the next, as Ansible's own messages, recap and custom stats do."""
 
@@ -2057,6 +2295,8 @@ class Run:
     playbook_path: str | None
     play: Play = field(default_factory=Play)
     seen_source_paths: set[str] = field(default_factory=set)
+    inputs: InputFiles = field(default_factory=InputFiles)
+    usage: Usage = field(default_factory=Usage)
     failures_by_host: dict[str, list[Failure]] = field(default_factory=dict)
 
     def write(self, event_type: str, fields: Json) -> int:
@@ -2201,6 +2441,283 @@ def git_output(root: Path, *arguments: str) -> str | None:
     return done.stdout.decode(errors="replace").strip()
 
 
+# ==== usage.py ====
+# Works out which vars files and templates a run uses, and records them at its end. `inputs` keeps them until then.
+#
+# No hook says which files Ansible reads. Some are in its cache of parsed files, and the rest are found by their names.
+
+MAX_UNRECORDED_FILES = 50
+# Working out a host's variables costs milliseconds, so a templated name in `vars_files` is rendered for this many.
+MAX_RENDERED_HOSTS = 100
+
+ROLE_VARIABLE_FOLDERS = ("defaults", "vars", "meta")
+TEMPLATE_MODULES = ("template", "win_template")
+# These send a file from the controller as it is. Such files are often keys or archives, so they are only named.
+COPYING_MODULES = ("copy", "win_copy", "script", "unarchive", "assemble", "patch", "synchronize")
+
+
+def following_files(function: Callable[..., None]) -> Callable[..., None]:
+    """Calls the function only while the run's files are followed.
+
+    A fault must not cost the event that is being recorded. It may have missed a `no_log`, so it ends the following, and
+    the run then records no vars file or template.
+    """
+
+    @functools.wraps(function)
+    def guarded_function(run: Run, *args: Any) -> None:
+        if not run.command.options.record_files or run.usage.has_failed:
+            return
+        try:
+            function(run, *args)
+        except Exception:
+            run.usage.has_failed = True
+
+    return guarded_function
+
+
+@following_files
+def note_play_files(run: Run, play: Any) -> None:
+    """Notes what a play has from its start: extra vars, the inventory, `vars_files` and the files of its roles."""
+    note_late_files(run)
+    folder = os.path.abspath(run.command.secrets.loader.playbook_folder())
+    run.usage.play = PlayUsage(play, folder, is_no_log=bool(play.no_log) or is_no_log_the_default())
+
+    note_extra_vars_files(run)
+    add_inventory_variable_folders(run, folder)
+    for source in inventory_sources_of(play):
+        if os.path.exists(source):
+            path = os.path.abspath(source)
+            run.inputs.leave_out(path, "inventory")
+            add_inventory_variable_folders(run, path if os.path.isdir(path) else os.path.dirname(path))
+
+    for entry in play.get_vars_files():
+        names = entry if isinstance(entry, list) else [entry]
+        if any("{" in str(name) for name in names):
+            run.usage.play.templated_vars_files.append(names)
+        else:
+            note_vars_files_entry(run, names)
+
+    for role in roles_of(play):
+        note_role_files(run, role, is_no_log=bool(role.no_log))
+        for dependency in role.get_all_dependencies():
+            note_role_files(run, dependency, is_no_log=bool(role.no_log or dependency.no_log))
+    if not run.usage.play.is_no_log:
+        note_looked_up_templates(run, play.vars, place_of_play(run), [folder])
+
+
+def note_variable_files(run: Run, paths: Iterable[str], folders: list[str], *, is_no_log: bool = False) -> None:
+    if is_no_log or run.usage.play.is_no_log:
+        run.inputs.hide(paths, place_of_play(run))
+        return
+    for path in paths:
+        run.command.secrets.learn_variable_file(path)
+        run.inputs.add(path, folders)
+
+
+def place_of_play(run: Run) -> str:
+    return run.playbook_path or run.usage.play.folder
+
+
+def note_extra_vars_files(run: Run) -> None:
+    """A file outside the project is left out, since that is where CI systems and AWX put the secrets of a job."""
+    playbook_folder = Path(run.playbook_path).parent if run.playbook_path else Path.cwd()
+    project = git_root(playbook_folder) or playbook_folder
+
+    for extra_vars in command_arguments().get("extra_vars") or ():
+        if not extra_vars.startswith("@"):
+            continue
+        path = os.path.abspath(os.path.expanduser(extra_vars[1:]))
+        if project.resolve() in Path(path).resolve().parents:
+            note_variable_files(run, [path], [run.usage.play.folder])
+        else:
+            run.inputs.leave_out(path, "outside_project")
+
+
+def note_vars_files_entry(run: Run, names: list[str]) -> None:
+    """An entry may list several names, of which Ansible takes the first that exists."""
+    folders = [run.usage.play.folder]
+    for name in names:
+        # Only some versions of Ansible look in `vars` first, so a file in either place is taken.
+        paths = list(existing_paths(str(name), folders, "vars"))
+        if paths:
+            note_variable_files(run, paths, folders)
+            return
+
+
+def note_late_files(run: Run) -> None:
+    """Notes the `vars_files` with templated names. This waits for the play's end, since they may depend on facts."""
+    usage = run.usage.play
+    if not usage.templated_vars_files:
+        return
+    if len(usage.hosts) > MAX_RENDERED_HOSTS:
+        run.inputs.leave_out(place_of_play(run), "computed_name")
+
+    for host in sorted(usage.hosts)[:MAX_RENDERED_HOSTS]:
+        try:
+            variables = host_variables_of(usage.play, host)
+            for names in usage.templated_vars_files:
+                variables["playlog_file_names"] = names
+                note_vars_files_entry(run, render_variable(usage.play, variables, "playlog_file_names"))
+        except Exception:
+            run.inputs.leave_out(place_of_play(run), "computed_name")
+
+
+def note_role_files(run: Run, role: Any, *, is_no_log: bool) -> None:
+    """Notes the defaults, vars and metadata that Ansible has parsed for the role."""
+    folder = role_folder_of(role)
+    prefixes = tuple(os.path.join(folder, name, "") for name in ROLE_VARIABLE_FOLDERS)
+    paths = [path for path in list(run.command.secrets.loader.loaded_paths()) if path.startswith(prefixes)]
+    note_variable_files(run, paths, [folder, run.usage.play.folder], is_no_log=is_no_log)
+
+
+def add_inventory_variable_folders(run: Run, parent: str) -> None:
+    """Ansible resolves the links in these paths, and which of them depends on its version."""
+    for name in INVENTORY_VARIABLE_FOLDERS:
+        folder = os.path.join(parent, name, "")
+        for resolved in (folder, os.path.realpath(folder), os.path.join(os.path.realpath(parent), name)):
+            run.usage.folder_by_resolved[os.path.join(resolved, "")] = folder
+
+
+def inventory_variable_path(run: Run, path: str) -> str | None:
+    """The path as the user knows it, if the file is in a `group_vars` or `host_vars` folder of this run."""
+    for resolved, folder in run.usage.folder_by_resolved.items():
+        if path.startswith(resolved):
+            return folder + path[len(resolved) :]
+    return None
+
+
+@following_files
+def note_host_files(run: Run, host: str) -> None:
+    """Notes the `group_vars` and `host_vars` that Ansible has just parsed for a host. It is cheap if none is new."""
+    usage = run.usage.play
+    usage.hosts.add(host)
+    loaded_paths = run.command.secrets.loader.loaded_paths()
+    if len(loaded_paths) == usage.loaded_file_count:
+        return
+
+    new_paths = list(loaded_paths)[usage.loaded_file_count :]
+    usage.loaded_file_count += len(new_paths)
+    for loaded_path in new_paths:
+        path = inventory_variable_path(run, loaded_path)
+        if path and not run.inputs.has(path):
+            note_variable_files(run, [path], [usage.folder])
+
+
+@following_files
+def note_task_files(run: Run, task: Any) -> None:
+    """Notes the files of a role that the task was included with, and the templates that the task looks up."""
+    role = role_of(task)
+    if role is not None and uuid_of(role) not in run.usage.play.role_uuids:
+        run.usage.play.role_uuids.add(uuid_of(role))
+        note_role_files(run, role, is_no_log=is_role_under_no_log(task))
+
+    if not task.no_log:
+        note_looked_up_templates(run, [task.args, task.vars], place_of_task(run, task), folders_of(run, task))
+
+
+def note_looked_up_templates(run: Run, values: Any, place: str, folders: list[str]) -> None:
+    for value in nested_values(values):
+        if isinstance(value, str) and "{" in value:
+            for path in run.inputs.templates_used_by(value, place, folders):
+                run.inputs.add(path, folders)
+
+
+def place_of_task(run: Run, task: Any) -> str:
+    """The task's file and line, as in "/srv/site.yml:12"."""
+    return str(task.get_path() or place_of_play(run))
+
+
+def folders_of(run: Run, task: Any) -> list[str]:
+    return [*task.get_search_path(), run.usage.play.folder]
+
+
+@following_files
+def note_result_files(run: Run, task: Any, data: Json) -> None:
+    """Notes the file that a task has read. In a result or a loop item, Ansible has rendered the task's arguments."""
+    module = module_of(task)
+    if module == "include_vars":
+        paths = included_variable_paths(run, task, data)
+    elif module in TEMPLATE_MODULES:
+        paths = source_paths(run, task, "templates")
+    elif module in COPYING_MODULES and not task.args.get("remote_src"):
+        paths = source_paths(run, task, "files")
+    else:
+        return
+
+    if task.no_log or "censored" in data or run.usage.play.is_no_log:
+        run.inputs.hide(paths, place_of_task(run, task))
+        return
+    for path in paths:
+        if module in COPYING_MODULES:
+            run.inputs.leave_out(path, "copied")
+        elif not run.inputs.has(path):
+            run.inputs.add(path, folders_of(run, task))
+
+
+def included_variable_paths(run: Run, task: Any, data: Json) -> list[str]:
+    if task.no_log or "censored" in data:
+        # The result does not say which files were read, so this takes all that may have been.
+        return [str(path) for path in include_vars_paths(task) if os.path.exists(path)]
+
+    paths = [os.path.abspath(path) for path in data.get("ansible_included_var_files") or ()]
+    name = task.args.get("file") or task.args.get("_raw_params")
+    if not paths and isinstance(name, str):
+        # A file that does not parse is not in the result, and is the likely cause of the failure.
+        path = find_file(name.strip(), folders_of(run, task), "vars")
+        paths = [path] if path else []
+    for path in paths:
+        run.command.secrets.learn_variable_file(path)
+    return paths
+
+
+def source_paths(run: Run, task: Any, subfolder: str) -> list[str]:
+    """The file that the task's `src` names, or that it runs as a script. Each task searches for a name only once."""
+    name = task.args.get("src")
+    if module_of(task) == "script":
+        name = str(task.args.get("cmd") or task.args.get("_raw_params")).partition(" ")[0]
+    if not isinstance(name, str) or not name:
+        return []
+
+    found = run.usage.play.path_by_task_and_name
+    key = (uuid_of(task), name)
+    if not found.get(key):
+        found[key] = find_file(name, folders_of(run, task), subfolder)
+    path = found[key]
+    return [path] if path else []
+
+
+def record_used_files(run: Run) -> None:
+    """Writes the vars files and templates, and then a `run_update` that names the files which are not recorded."""
+    note_last_files(run)
+    if not run.command.options.record_files or run.usage.has_failed:
+        return
+
+    for path, text in run.inputs.recordable():
+        if path in run.seen_source_paths:
+            continue
+        has_variables = path in run.command.secrets.seen_variable_files
+        content = without_rewritten_secrets(text, run.command.masker) if has_variables else text
+        run.write("file", {"path": path, "content": content})
+
+    paths = run.inputs.left_out_paths()
+    items = []
+    for path in paths[:MAX_UNRECORDED_FILES]:
+        items.append({"path": run.command.masker.shown_identifier(path), "reason": run.inputs.reason_by_path[path]})
+    run.write("run_update", {"unrecorded_files": {"items": items, "omitted": len(paths) - len(items)}})
+
+
+@following_files
+def note_last_files(run: Run) -> None:
+    note_late_files(run)
+    if not run.inputs.mentions_hostvars:
+        return
+    # A worker reads another host's variables by itself, so there is no telling which of these it has read.
+    for seen_path in run.command.secrets.seen_variable_files:
+        path = inventory_variable_path(run, os.path.abspath(seen_path))
+        if path and not run.inputs.has(path) and os.path.realpath(path) not in run.inputs.hidden_real_paths:
+            run.inputs.leave_out(path, "other_host")
+
+
 # ==== notices.py ====
 # Records notices: the warnings, deprecations and errors that Ansible printed or that a module returned.
 
@@ -2293,6 +2810,7 @@ def record_task_start(run: Run, task: Any, *, is_handler: bool = False) -> None:
     task_uuid = uuid_of(task)
     if task_uuid not in tasks.latest_by_uuid:
         learn_task_secrets(run, task)
+        note_task_files(run, task)
 
     name = masked_name_of(run, task)
     recorded = tasks.by_uuid_and_name.get((task_uuid, name))
@@ -2300,10 +2818,8 @@ def record_task_start(run: Run, task: Any, *, is_handler: bool = False) -> None:
         tasks.latest_by_uuid[task_uuid] = recorded
         return
 
+    record_files_of_task(run, task)
     location = location_of(task)
-    if location.path:
-        record_source_file(run, location.path, no_log_task_line=location.line if task.no_log else None)
-
     fields = {
         "play": run.play.number,
         "name": name,
@@ -2361,6 +2877,15 @@ def write_task_start(run: Run, task_uuid: str, fields: Json) -> RecordedTask:
     return recorded
 
 
+def record_files_of_task(run: Run, task: Any) -> None:
+    """Records the task's file, and those that import it. An import is not announced, but it may set variables."""
+    importers = [ancestor for ancestor in ancestors_of(task) if getattr(ancestor, "statically_loaded", False)]
+    for owner in (task, *importers):
+        location = location_of(owner)
+        if location.path:
+            record_source_file(run, location.path, no_log_task_line=location.line if owner.no_log else None)
+
+
 def record_source_file(run: Run, path: str, no_log_task_line: int | None = None) -> None:
     """Records a playbook or a task file, once in a run. `no_log_task_line` is as for `recordable_source`."""
     if path in run.seen_source_paths or not run.command.options.record_files:
@@ -2368,13 +2893,16 @@ def record_source_file(run: Run, path: str, no_log_task_line: int | None = None)
     run.seen_source_paths.add(path)
 
     source = recordable_source(path, no_log_task_line)
-    if source is not None:
+    if source is None:
+        run.inputs.leave_out(path, obstacle_to_reading(path) or "no_log")
+    else:
         run.write("file", {"path": path, "content": source})
 
 
 def start_execution(run: Run, host: str, task: Any) -> None:
     """Notes that a host has started a task, and when. No result says when it started."""
     run.command.secrets.learn_loaded_files()
+    note_host_files(run, host)
 
     # An earlier execution is still there if it had no final result of its own, as with an include.
     task_uuid = uuid_of(task)
@@ -2429,6 +2957,10 @@ def record_play_start(run: Run, play: Any) -> None:
 
     if run.playbook_path and not is_no_log_the_default():
         record_source_file(run, run.playbook_path)
+        # An imported playbook may have no task of its own, but only roles and variables.
+        record_source_file(run, play_path_of(play) or run.playbook_path)
+    if is_first_batch:
+        note_play_files(run, play)
     record_name_and_labels(run, play, variables)
 
 
@@ -2514,6 +3046,7 @@ def process_module_output(run: Run, task: Any, data: Json) -> Json:
     command = run.command
     # The task may have brought new secrets, which its own output shows.
     command.secrets.learn_result(task, data)
+    note_result_files(run, task, data)
 
     if "censored" in data or task.no_log is True:
         command.notices.follows_no_log = True
@@ -2741,6 +3274,7 @@ def record_finish(run: Run, stats: Any) -> None:
     command = run.command
     command.tasks.executions_by_host_and_uuid.clear()
     record_printed_notices(run)
+    record_used_files(run)
 
     for host, values in stats.custom.items():
         for key, value in values.items():
@@ -2760,6 +3294,7 @@ def record_finish(run: Run, stats: Any) -> None:
 def record_abort(run: Run) -> None:
     """Records the end of a playbook that never reached its recap, as after Ctrl-C or a fatal error."""
     record_printed_notices(run)
+    record_used_files(run)
     error = run.command.notices.latest_error
     if error is not None:
         error = error[:MAX_ERROR_LENGTH]

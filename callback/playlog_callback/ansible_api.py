@@ -127,6 +127,50 @@ def role_name_of(task: Any) -> str | None:
     return name
 
 
+def role_of(task: Any) -> Any:
+    return task._role or None
+
+
+def roles_of(play: Any) -> list[Any]:
+    """The roles that the play lists. Those that its tasks import or include are left out."""
+    return [role for role in play.get_roles() if not getattr(role, "from_include", False)]
+
+
+def role_folder_of(role: Any) -> str:
+    return os.path.abspath(str(role._role_path))
+
+
+def ancestors_of(task: Any) -> list[Any]:
+    """The blocks and the including tasks that the task lies in, from the innermost."""
+    ancestors = []
+    parent = task._parent
+    while parent is not None:
+        ancestors.append(parent)
+        parent = parent._parent
+    return ancestors
+
+
+def is_role_under_no_log(task: Any) -> bool:
+    """Whether the whole of the task's role has `no_log`, as opposed to the task alone."""
+    ancestors = ancestors_of(task)
+    in_role = [ancestor for ancestor in ancestors if ancestor._role is task._role]
+    around_role = [ancestor for ancestor in ancestors if ancestor._role is not task._role]
+    return any(owner.no_log for owner in (task._role, *in_role[-1:], *around_role))
+
+
+def play_path_of(play: Any) -> str | None:
+    """The file in which the play is written. Older versions of Ansible tell it only through the parsed YAML."""
+    if hasattr(play, "get_path"):
+        return str(play.get_path() or "").rpartition(":")[0] or None
+    position = getattr(getattr(play, "_ds", None), "ansible_pos", None)
+    return str(position[0]) if position else None
+
+
+def host_variables_of(play: Any, host: str) -> Json:
+    manager = play.get_variable_manager()
+    return dict(manager.get_vars(play=play, host=manager._inventory.get_host(host)))
+
+
 def has_rescue(task: Any) -> bool:
     """Whether the task lies, at any depth, in the `block` part of a block that has a `rescue` part."""
     child = task

@@ -8,6 +8,7 @@ from .events import timestamp
 from .notices import record_printed_notices
 from .payloads import HIDDEN_BY_NO_LOG
 from .state import Failure, Run
+from .usage import record_used_files
 
 MAX_ERROR_LENGTH = 4000
 # Ansible files the custom stats that belong to no host under this name.
@@ -19,6 +20,7 @@ def record_finish(run: Run, stats: Any) -> None:
     command = run.command
     command.tasks.executions_by_host_and_uuid.clear()
     record_printed_notices(run)
+    record_used_files(run)
 
     for host, values in stats.custom.items():
         for key, value in values.items():
@@ -38,6 +40,7 @@ def record_finish(run: Run, stats: Any) -> None:
 def record_abort(run: Run) -> None:
     """Records the end of a playbook that never reached its recap, as after Ctrl-C or a fatal error."""
     record_printed_notices(run)
+    record_used_files(run)
     error = run.command.notices.latest_error
     if error is not None:
         error = error[:MAX_ERROR_LENGTH]

@@ -35,7 +35,7 @@ TEXT_KEY_BY_LINES_KEY = {"stdout_lines": "stdout", "stderr_lines": "stderr"}
 UNMASKED_FIELDS = frozenset(
     """
     format uuid url owner ansible_version python_version callback_version at started_at status level ending
-    play task result batch line item_count payload diff items retries text error
+    play task result batch line item_count payload diff items retries text error unrecorded_files
     """.split()
 )
 # History is found and compared by these, so they get only Ansible's masking.

@@ -11,6 +11,7 @@ from .ansible_api import command_arguments, module_of
 from .events import Json
 from .notices import record_notice
 from .state import Command, Run
+from .usage import note_result_files
 
 HIDDEN_BY_NO_LOG = "hidden by no_log"
 # From 2.19, a failed result has this as its `exception` unless tracebacks are turned on.
@@ -30,6 +31,7 @@ def process_module_output(run: Run, task: Any, data: Json) -> Json:
     command = run.command
     # The task may have brought new secrets, which its own output shows.
     command.secrets.learn_result(task, data)
+    note_result_files(run, task, data)
 
     if "censored" in data or task.no_log is True:
         command.notices.follows_no_log = True

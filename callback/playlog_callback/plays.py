@@ -9,6 +9,7 @@ from .ansible_api import (
     inventory_sources_of,
     inventory_variables_of,
     is_no_log_the_default,
+    play_path_of,
     render_variable,
     uuid_of,
 )
@@ -17,6 +18,7 @@ from .notices import record_printed_notices
 from .options import split_labels
 from .state import Command, Play, Run, TaskIndex
 from .tasks import masked_name_of, record_source_file
+from .usage import note_play_files
 
 FREE_STRATEGIES = ("free", "host_pinned")
 # The first of these that is defined names the run.
@@ -42,6 +44,10 @@ def record_play_start(run: Run, play: Any) -> None:
 
     if run.playbook_path and not is_no_log_the_default():
         record_source_file(run, run.playbook_path)
+        # An imported playbook may have no task of its own, but only roles and variables.
+        record_source_file(run, play_path_of(play) or run.playbook_path)
+    if is_first_batch:
+        note_play_files(run, play)
     record_name_and_labels(run, play, variables)
 
 

@@ -1,21 +1,47 @@
-"""Reads a playbook or a task file for the record, without what it has under `no_log`.
+"""Reads a source file for the record, without its vaulted values and what it has under `no_log`.
 
 The YAML is read by its indentation and is never parsed, so that the rest of the text and its line numbers stay.
 """
 
 from __future__ import annotations
 
+import contextlib
+import hashlib
+import itertools
 import os
 import re
 import sys
 from pathlib import Path
+from typing import Literal
 
+import yaml
+
+from .documents import TEXT_LOADER
 from .events import MIB
+from .masking import MASK, Masker
 from .secrets import VAULT_HEADER
+
+# Why a file that a run used is not recorded. docs/events.md explains each word.
+Reason = Literal[
+    "vaulted",
+    "no_log",
+    "too_large",
+    "too_many",
+    "unreadable",
+    "computed_name",
+    "outside_project",
+    "inventory",
+    "copied",
+    "other_host",
+]
 
 MAX_SOURCE_BYTES = MIB
 # A task that was blanked shows it within this many lines of its start, since only its name and `no_log` are kept.
 TASK_START_LINES = 3
+VAULT_DIGEST_LENGTH = 12
+
+# Matches the header and the hex digits of a vaulted value, whether real line breaks or `\n` stand between them.
+VAULTED_VALUE = re.compile(r"\$ANSIBLE_VAULT;[^\s\\]+(?:(?:\s|\\[rn])+[0-9a-f]+(?![\w:.-]))+")
 
 # Matches `no_log: true`, `- no_log: "{{ quiet }}"` and `{command: id, no_log: yes}`, but not `no_log: false`.
 NO_LOG_ENABLED = re.compile(r"(^[ -]*|[{,] *)no_log *: *(?!(false|no)\b)\S", re.IGNORECASE)
@@ -30,11 +56,10 @@ def recordable_source(path: str, no_log_task_line: int | None) -> str | None:
 
     `no_log_task_line` is the line of a task in the file that is known to run under `no_log`, if there is one.
     """
-    content = read_source(path)
-    if not content or content.startswith(VAULT_HEADER):
+    source = read_source(path)
+    if not source:
         return None
 
-    source = content.decode(errors="replace")
     shown = without_no_log(source)
     if no_log_task_line and task_start(shown, no_log_task_line) == task_start(source, no_log_task_line):
         # The task was not blanked, so its `no_log` comes from whatever includes the file, and covers all of the file.
@@ -42,14 +67,53 @@ def recordable_source(path: str, no_log_task_line: int | None) -> str | None:
     return shown
 
 
-def read_source(path: str) -> bytes | None:
-    """The file's content, or None if it is too large or cannot be read."""
+def read_source(path: str) -> str | None:
+    """The file's text without its vaulted values, or None if `obstacle_to_reading` finds a reason."""
+    if obstacle_to_reading(path):
+        return None
     try:
-        if os.path.getsize(path) > MAX_SOURCE_BYTES:
-            return None
-        return Path(path).read_bytes()
+        text = Path(path).read_bytes().decode(errors="replace")
     except OSError:
         return None
+    return VAULTED_VALUE.sub(describe_vaulted_value, text)
+
+
+def obstacle_to_reading(path: str) -> Reason | None:
+    # Opening a pipe could block, or take what is meant for Ansible.
+    if not os.path.isfile(path):
+        return "unreadable"
+    try:
+        with open(path, "rb") as file:
+            if file.read(len(VAULT_HEADER)) == VAULT_HEADER:
+                return "vaulted"
+        return "too_large" if os.path.getsize(path) > MAX_SOURCE_BYTES else None
+    except OSError:
+        return "unreadable"
+
+
+def describe_vaulted_value(match: re.Match[str]) -> str:
+    """A digest of the ciphertext shows that the value was changed, and is of no use for guessing the password."""
+    ciphertext = match.group()
+    digest = hashlib.sha256("".join(ciphertext.split()).encode()).hexdigest()[:VAULT_DIGEST_LENGTH]
+    return f"(vaulted {digest})" + "\n" * ciphertext.count("\n")
+
+
+def without_rewritten_secrets(source: str, masker: Masker) -> str:
+    """Masks each YAML value that holds a known secret in a form that a search would miss, as when it is folded."""
+    line_starts = [0, *itertools.accumulate(len(line) for line in source.splitlines(keepends=True)), len(source)]
+    pieces = []
+    done = 0
+    with contextlib.suppress(yaml.YAMLError):
+        for token in yaml.scan(source, Loader=TEXT_LOADER):
+            if not isinstance(token, yaml.ScalarToken):
+                continue
+            start = line_starts[token.start_mark.line] + token.start_mark.column
+            end = line_starts[token.end_mark.line] + token.end_mark.column
+            written = source[start:end].rstrip()
+            if token.value not in written and masker.mask(token.value).count(MASK) > masker.mask(written).count(MASK):
+                pieces += [source[done:start], MASK, "\n" * written.count("\n")]
+                done = start + len(written)
+    return "".join(pieces) + source[done:]
 
 
 def task_start(source: str, line_number: int) -> list[str]:

@@ -10,6 +10,7 @@ from typing import Any
 
 from .ansible_api import AnsibleOutput
 from .events import Json, Status
+from .inputs import InputFiles
 from .journal import JournalWriter
 from .masking import Masker
 from .options import Options
@@ -90,6 +91,33 @@ class Failure:
 
 
 @dataclass
+class PlayUsage:
+    """What is needed to work out which files the play in progress uses. It lasts through all `serial` batches."""
+
+    play: Any = None
+    # This is the folder of the playbook that has the play, which may be an imported one.
+    folder: str = ""
+    is_no_log: bool = False
+    hosts: set[str] = field(default_factory=set)
+    role_uuids: set[str] = field(default_factory=set)
+    # Each entry is a list of names, of which the first that exists is used.
+    templated_vars_files: list[list[str]] = field(default_factory=list)
+    # This many of the files that Ansible has parsed have been looked at.
+    loaded_file_count: int = 0
+    path_by_task_and_name: dict[tuple[str, str], str | None] = field(default_factory=dict)
+
+
+@dataclass
+class Usage:
+    """What is needed to work out which files a run uses."""
+
+    play: PlayUsage = field(default_factory=PlayUsage)
+    # This has each `group_vars` and `host_vars` folder, under every path by which Ansible may know it.
+    folder_by_resolved: dict[str, str] = field(default_factory=dict)
+    has_failed: bool = False
+
+
+@dataclass
 class Command:
     """What lasts from one playbook to the next, as Ansible's own messages, recap and custom stats do."""
 
@@ -117,6 +145,8 @@ class Run:
     playbook_path: str | None
     play: Play = field(default_factory=Play)
     seen_source_paths: set[str] = field(default_factory=set)
+    inputs: InputFiles = field(default_factory=InputFiles)
+    usage: Usage = field(default_factory=Usage)
     failures_by_host: dict[str, list[Failure]] = field(default_factory=dict)
 
     def write(self, event_type: str, fields: Json) -> int:

@@ -5,11 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from .ansible_api import action_of, is_name_templated, role_name_of, uuid_of, variables_given_to
+from .ansible_api import action_of, ancestors_of, is_name_templated, role_name_of, uuid_of, variables_given_to
 from .events import Json, timestamp
 from .notices import record_printed_notices
-from .sources import recordable_source
+from .sources import obstacle_to_reading, recordable_source
 from .state import Execution, RecordedTask, Run
+from .usage import note_host_files, note_task_files
 
 
 @dataclass
@@ -29,6 +30,7 @@ def record_task_start(run: Run, task: Any, *, is_handler: bool = False) -> None:
     task_uuid = uuid_of(task)
     if task_uuid not in tasks.latest_by_uuid:
         learn_task_secrets(run, task)
+        note_task_files(run, task)
 
     name = masked_name_of(run, task)
     recorded = tasks.by_uuid_and_name.get((task_uuid, name))
@@ -36,10 +38,8 @@ def record_task_start(run: Run, task: Any, *, is_handler: bool = False) -> None:
         tasks.latest_by_uuid[task_uuid] = recorded
         return
 
+    record_files_of_task(run, task)
     location = location_of(task)
-    if location.path:
-        record_source_file(run, location.path, no_log_task_line=location.line if task.no_log else None)
-
     fields = {
         "play": run.play.number,
         "name": name,
@@ -97,6 +97,15 @@ def write_task_start(run: Run, task_uuid: str, fields: Json) -> RecordedTask:
     return recorded
 
 
+def record_files_of_task(run: Run, task: Any) -> None:
+    """Records the task's file, and those that import it. An import is not announced, but it may set variables."""
+    importers = [ancestor for ancestor in ancestors_of(task) if getattr(ancestor, "statically_loaded", False)]
+    for owner in (task, *importers):
+        location = location_of(owner)
+        if location.path:
+            record_source_file(run, location.path, no_log_task_line=location.line if owner.no_log else None)
+
+
 def record_source_file(run: Run, path: str, no_log_task_line: int | None = None) -> None:
     """Records a playbook or a task file, once in a run. `no_log_task_line` is as for `recordable_source`."""
     if path in run.seen_source_paths or not run.command.options.record_files:
@@ -104,13 +113,16 @@ def record_source_file(run: Run, path: str, no_log_task_line: int | None = None)
     run.seen_source_paths.add(path)
 
     source = recordable_source(path, no_log_task_line)
-    if source is not None:
+    if source is None:
+        run.inputs.leave_out(path, obstacle_to_reading(path) or "no_log")
+    else:
         run.write("file", {"path": path, "content": source})
 
 
 def start_execution(run: Run, host: str, task: Any) -> None:
     """Notes that a host has started a task, and when. No result says when it started."""
     run.command.secrets.learn_loaded_files()
+    note_host_files(run, host)
 
     # An earlier execution is still there if it had no final result of its own, as with an include.
     task_uuid = uuid_of(task)

@@ -14,3 +14,4 @@ pub mod run_metadata;
 pub mod series;
 pub mod status;
 pub mod time;
+pub mod unrecorded;

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::limits::{MAX_LABELS_PER_RUN, MAX_NAME_BYTES, shorten};
+use super::unrecorded::UnrecordedFiles;
 
 /// Whatever the source does not reveal is null.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -49,6 +50,8 @@ pub struct RunMetadata {
     pub job_template: Option<String>,
     pub job_template_id: Option<String>,
     pub awx_url: Option<String>,
+    /// The files that it used and that are not among its recorded ones. Null if it recorded no vars files or templates.
+    pub unrecorded_files: Option<UnrecordedFiles>,
 }
 
 impl RunMetadata {
@@ -83,6 +86,7 @@ impl RunMetadata {
             job_template,
             job_template_id,
             awx_url,
+            unrecorded_files,
         } = newer;
 
         self.add_labels(labels);
@@ -112,6 +116,10 @@ impl RunMetadata {
         overwrite_if_some(&mut self.job_template, job_template);
         overwrite_if_some(&mut self.job_template_id, job_template_id);
         overwrite_if_some(&mut self.awx_url, awx_url);
+        overwrite_if_some(
+            &mut self.unrecorded_files,
+            unrecorded_files.map(UnrecordedFiles::within_limits),
+        );
     }
 
     /// Takes what narrowed the run from the options of its command line, where the callback and ARA keep it.

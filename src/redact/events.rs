@@ -92,6 +92,9 @@ impl<'a> EventMasker<'a> {
         ];
         self.mask_each(identifiers.into_iter().flatten(), TextKind::Identifier);
         self.mask_each(&mut metadata.labels, TextKind::Identifier);
+        for file in metadata.unrecorded_files.iter_mut().flat_map(|files| &mut files.items) {
+            self.mask(&mut file.path, TextKind::Identifier);
+        }
         self.mask_each(metadata.tags.iter_mut().flatten(), TextKind::Identifier);
         self.mask_each(metadata.skip_tags.iter_mut().flatten(), TextKind::Identifier);
     }
