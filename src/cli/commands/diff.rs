@@ -17,7 +17,7 @@ use crate::model::objects::{Run, RunRef};
 use crate::phrasing::message::headline;
 use crate::phrasing::{duration, plural, setting, some_of};
 use crate::report::TaskName;
-use crate::report::comparison::{Comparison, FileChange, SettingChange, Slowdown, StatusChange};
+use crate::report::comparison::{Comparison, FileChange, NotCompared, SettingChange, Slowdown, StatusChange};
 
 /// The help text of `--all` gives this number too.
 const MAX_ROWS_PER_SECTION: usize = 15;
@@ -62,7 +62,7 @@ impl Diff {
         self.print_comparison(&comparison)?;
 
         let Comparison { run, against, .. } = &comparison;
-        if against.started_at > run.started_at {
+        if against.ordered_at > run.ordered_at {
             print_message(format_args!(
                 "This looks back in time; for the other way: playlog diff {} {}",
                 against.id, run.id
@@ -76,13 +76,18 @@ impl Diff {
         let baseline = describe_run(&comparison.against);
         print(format_args!("Run {run} against run {baseline}"))?;
 
-        let sections = nonempty_sections(comparison);
         let max_rows = if self.all { usize::MAX } else { MAX_ROWS_PER_SECTION };
-        for section in &sections {
+        for section in nonempty_sections(comparison) {
             section.print(max_rows)?;
         }
 
-        let prefix = if sections.is_empty() { "No differences: " } else { "" };
+        let prefix = if comparison.has_differences() {
+            ""
+        } else if comparison.not_compared.is_empty() {
+            "No differences: "
+        } else {
+            "No differences in what was compared: "
+        };
         print(format_args!("\n{prefix}{}.", unlisted_counts(comparison)))
     }
 }
@@ -126,6 +131,7 @@ fn nonempty_sections(comparison: &Comparison) -> Vec<Section> {
         Section::new("Much slower", comparison.slower.iter().map(slowdown_row).collect()),
         Section::new("Settings", comparison.settings.iter().map(setting_row).collect()),
         Section::new("Files", comparison.files.iter().map(file_row).collect()),
+        Section::new("Not compared", comparison.not_compared.iter().map(gap_row).collect()),
     ];
     sections.retain(|section| !section.rows.is_empty());
     sections
@@ -212,6 +218,10 @@ fn setting_row(change: &SettingChange) -> String {
     let before = setting(&change.before);
     let after = setting(&change.after);
     one_line(&format!("{}: {before} → {after}", change.name))
+}
+
+fn gap_row(gap: &NotCompared) -> String {
+    one_line(&format!("{}: {}", gap.subject, gap.explanation))
 }
 
 fn file_row(file: &FileChange) -> String {

@@ -1,6 +1,6 @@
 //! One of the two runs of a comparison, with all of its results in memory.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use crate::model::objects::Run;
 use crate::report::alignment::{AlignedResult, AlignedRun, Aligner, ResultKey};
@@ -28,6 +28,11 @@ impl ComparedRun {
     /// This run's result for the same step and host as a result of the other run.
     pub fn counterpart_of(&self, result: &AlignedResult) -> Option<&ResultOutline> {
         self.results_by_key.get(&result.key)
+    }
+
+    pub fn has_all_hosts_of(&self, other: &Self) -> bool {
+        let own_hosts: HashSet<_> = self.aligned.host_ids.iter().collect();
+        other.aligned.host_ids.iter().all(|host| own_hosts.contains(host))
     }
 
     /// Whether all hosts stopped at once, as they do after Ctrl-C, `any_errors_fatal` or a failed `serial` batch.

@@ -8,6 +8,7 @@ use std::ops::Range;
 use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 
 use super::compared_run::ComparedRun;
+use super::plays::PlayStarts;
 use crate::model::status::{RecapCheck, Status};
 use crate::report::TaskName;
 use crate::report::alignment::{AlignedResult, HostId, NameId, Step};
@@ -140,9 +141,11 @@ impl Coverage {
 
 /// Follows each host through `other`, and finds the ranges of `run`'s result numbers that a failure kept it from.
 fn unreached_ranges(run: &ComparedRun, other: &ComparedRun) -> HashMap<HostId, Vec<Range<u32>>> {
+    let play_starts = PlayStarts::new(run, other);
     let mut hosts: HashMap<HostId, HostProgress> = HashMap::new();
     for result in &other.results {
         let progress = hosts.entry(result.key.host).or_default();
+        progress.enter_play(play_starts.of_task(result.outline.task_index));
         if let Some(counterpart) = run.counterpart_of(result) {
             progress.reach(counterpart.number);
         }
@@ -157,7 +160,12 @@ fn unreached_ranges(run: &ComparedRun, other: &ComparedRun) -> HashMap<HostId, V
     let has_halted = other.has_halted();
     let mut unreached = HashMap::new();
     for (host, mut progress) in hosts {
-        if has_halted || progress.is_in_rescue {
+        if progress.is_in_rescue {
+            progress.miss_the_rest();
+        }
+        if has_halted {
+            // The plays before the one that halted ran to their end, so the host missed nothing in those.
+            progress.enter_play(play_starts.of_last_play());
             progress.miss_the_rest();
         }
         unreached.insert(host, progress.unreached);
@@ -168,24 +176,31 @@ fn unreached_ranges(run: &ComparedRun, other: &ComparedRun) -> HashMap<HostId, V
 /// How far one host has come in one run, measured in the result numbers of the run that it is compared with.
 #[derive(Default)]
 struct HostProgress {
-    /// The number of the host's latest result that both runs have.
-    last_shared: u32,
+    /// The number of the host's latest result that both runs have, or of the first in its play if that is later.
+    position: u32,
     /// Whether a failure has sent the host to a `rescue` section since then, past the rest of its block.
     is_in_rescue: bool,
     unreached: Vec<Range<u32>>,
 }
 
 impl HostProgress {
+    /// Moves on to the start of a play, unless the host is past it. A host that is in a rescue stays where it failed.
+    fn enter_play(&mut self, first_number: u32) {
+        if !self.is_in_rescue {
+            self.position = self.position.max(first_number);
+        }
+    }
+
     /// Moves on to a result that both runs have. If a rescue came first, the host missed what lies in between.
     fn reach(&mut self, number: u32) {
         if self.is_in_rescue {
-            self.unreached.push(self.last_shared..number);
+            self.unreached.push(self.position..number);
             self.is_in_rescue = false;
         }
-        self.last_shared = number;
+        self.position = number;
     }
 
     fn miss_the_rest(&mut self) {
-        self.unreached.push(self.last_shared..u32::MAX);
+        self.unreached.push(self.position..u32::MAX);
     }
 }

@@ -1,52 +1,43 @@
 //! Compares a run with a baseline, which by default is the last run of its series that succeeded.
 //!
-//! This file picks the baseline and puts the [`Comparison`] together. The files beside it each find one kind of
-//! difference. Throughout, `before` is the baseline and `after` is the run that is compared with it.
+//! This file puts the [`Comparison`] together. The files beside it each find one kind of difference, or what could not
+//! be compared. Throughout, `before` is the baseline and `after` is the run that is compared with it.
 
+mod baseline;
 mod compared_run;
 mod files;
+mod gaps;
 mod missing;
 mod objects;
+mod plays;
 mod settings;
 mod slowdowns;
 mod statuses;
 
-pub use objects::{Comparison, FileChange, SettingChange, Slowdown, StatusChange};
+pub use objects::{Comparison, FileChange, NotCompared, SettingChange, Slowdown, StatusChange};
 
 use super::alignment::Aligner;
-use crate::model::id::RunId;
-use crate::model::objects::{Run, RunDetail, RunRef};
-use crate::model::status::RunStatus;
+use crate::model::objects::{RunDetail, RunRef};
 use crate::store::{self, Reader};
+use baseline::{NoBaseline, default_baseline};
 use compared_run::ComparedRun;
+use files::RunFiles;
 
 const MAX_ROWS_PER_LIST: usize = 500;
-
-/// How many earlier successes are searched for one that covers the run's tasks and hosts.
-const MAX_BASELINE_CANDIDATES: usize = 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum CompareError {
     #[error(transparent)]
     Store(#[from] store::Error),
     #[error("{0}; name a second run to compare it against")]
-    NoBaseline(NoBaseline),
-}
-
-/// Why no run was found to compare with.
-#[derive(Debug, thiserror::Error)]
-pub enum NoBaseline {
-    #[error("no run of {series:?} succeeded before run {run}")]
-    NoEarlierSuccess { run: RunId, series: String },
-    #[error("run {0} has no name or playbook, and so no series")]
-    NoSeries(RunId),
+    NoBaseline(#[from] NoBaseline),
 }
 
 pub fn compare(reader: &mut Reader, run: RunRef, against: Option<RunRef>) -> Result<Comparison, CompareError> {
     let after = reader.run(run)?;
     let baseline = match against {
         Some(baseline) => baseline,
-        None => default_baseline(reader, &after.run)?,
+        None => default_baseline(reader, &after.run)?.reference(),
     };
     let before = reader.run(baseline)?;
 
@@ -56,40 +47,26 @@ pub fn compare(reader: &mut Reader, run: RunRef, against: Option<RunRef>) -> Res
     Ok(comparison)
 }
 
-/// The latest earlier run of the same series that succeeded.
-/// A run that `--tags` or `--limit` made narrower than this one is chosen only if there is no other.
-fn default_baseline(reader: &mut Reader, run: &Run) -> Result<RunRef, CompareError> {
-    let Some(series) = &run.series else {
-        return Err(CompareError::NoBaseline(NoBaseline::NoSeries(run.id)));
-    };
-
-    let successes = reader.runs_before(run, &[RunStatus::Succeeded], MAX_BASELINE_CANDIDATES)?;
-    let Some(latest) = successes.first() else {
-        return Err(CompareError::NoBaseline(NoBaseline::NoEarlierSuccess {
-            run: run.id,
-            series: series.clone(),
-        }));
-    };
-
-    let latest_covering = successes.iter().find(|success| {
-        success.metadata.covers_tasks_of(&run.metadata) && success.metadata.covers_hosts_of(&run.metadata)
-    });
-    Ok(latest_covering.unwrap_or(latest).reference())
-}
-
 /// Finds every difference. The lists are not yet limited in length, and the failures have no messages yet.
-fn find_differences(reader: &mut Reader, before: RunDetail, after: RunDetail) -> store::Result<Comparison> {
-    let settings = settings::changed_settings(&before, &after);
-    let files = files::changed_files(reader, &before.run, &after.run)?;
-
+fn find_differences(reader: &mut Reader, before_detail: RunDetail, after_detail: RunDetail) -> store::Result<Comparison> {
     let mut aligner = Aligner::default();
-    let before = ComparedRun::read(reader, &mut aligner, before.run)?;
-    let after = ComparedRun::read(reader, &mut aligner, after.run)?;
+    let before = ComparedRun::read(reader, &mut aligner, before_detail.run.clone())?;
+    let after = ComparedRun::read(reader, &mut aligner, after_detail.run.clone())?;
 
     let gone = missing::only_in(&before, &after);
     let added = missing::only_in(&after, &before);
     let statuses = statuses::status_changes(&before, &after);
     let slower = slowdowns::slowdowns(&before.aligned, &after.aligned);
+    let settings = settings::changed_settings(&before_detail, &after_detail);
+
+    let before_files = RunFiles::read(reader, &before_detail.run, before.has_all_hosts_of(&after))?;
+    let after_files = RunFiles::read(reader, &after_detail.run, after.has_all_hosts_of(&before))?;
+    let files = files::compare_files(reader, &before_files, &after_files)?;
+
+    let mut not_compared = gaps::general_gaps(&before_detail, &after_detail, gone.not_reached_count);
+    not_compared.extend(gaps::unrecorded_files(&before_detail.run, &after_detail.run));
+    not_compared.extend(files.in_one_run);
+    not_compared.extend(files.partly_masked);
 
     Ok(Comparison {
         run: after.aligned.run,
@@ -106,7 +83,8 @@ fn find_differences(reader: &mut Reader, before: RunDetail, after: RunDetail) ->
         same: statuses.same_count,
         slower,
         settings,
-        files,
+        files: files.changes,
+        not_compared,
         omitted: 0,
     })
 }
@@ -121,7 +99,8 @@ fn truncate_lists(comparison: &mut Comparison) {
         + truncate_list(&mut comparison.hosts_added)
         + truncate_list(&mut comparison.hosts_gone)
         + truncate_list(&mut comparison.slower)
-        + truncate_list(&mut comparison.files);
+        + truncate_list(&mut comparison.files)
+        + truncate_list(&mut comparison.not_compared);
 }
 
 /// Cuts a list down to the limit, and returns how many rows it lost.

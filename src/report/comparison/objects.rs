@@ -29,8 +29,28 @@ pub struct Comparison {
     /// The differences in arguments, versions and the git commit.
     pub settings: Vec<SettingChange>,
     pub files: Vec<FileChange>,
+    /// What may differ without showing in the lists above.
+    pub not_compared: Vec<NotCompared>,
     /// How many rows were left out of the lists, which hold 500 each.
     pub omitted: usize,
+}
+
+impl Comparison {
+    /// Whether anything that was compared differs. The error that aborted the run counts too.
+    pub fn has_differences(&self) -> bool {
+        let row_count = self.newly_failed.len()
+            + self.still_failing.len()
+            + self.recovered.len()
+            + self.changed.len()
+            + self.files.len()
+            + self.settings.len()
+            + self.slower.len()
+            + self.tasks_added.len()
+            + self.tasks_gone.len()
+            + self.hosts_added.len()
+            + self.hosts_gone.len();
+        row_count > 0 || self.run.error.is_some()
+    }
 }
 
 /// A task that went from one status to another on some hosts.
@@ -69,8 +89,38 @@ pub struct SettingChange {
 pub struct FileChange {
     /// The path relative to the repository, or else to the playbook's folder.
     pub path: String,
-    /// `changed`, or `added` or `gone` if only one of the runs used the file.
+    /// `changed`, or `added` or `gone` if an edit made one of the runs use the file and the other not.
     pub change: String,
     /// The first 32 KiB of a unified diff, for the first 50 files that changed.
     pub diff: Option<String>,
+}
+
+impl FileChange {
+    pub(super) fn new(path: &str, change: &str, diff: Option<String>) -> Self {
+        Self {
+            path: path.to_owned(),
+            change: change.to_owned(),
+            diff,
+        }
+    }
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct NotCompared {
+    /// A file's path, or a few words such as `Extra vars`.
+    pub subject: String,
+    /// A word for programs, such as `vaulted`, `masked` or `one_run`. More may be added.
+    pub reason: String,
+    /// The reason in words.
+    pub explanation: String,
+}
+
+impl NotCompared {
+    pub(super) fn new(subject: impl Into<String>, reason: &str, explanation: impl Into<String>) -> Self {
+        Self {
+            subject: subject.into(),
+            reason: reason.to_owned(),
+            explanation: explanation.into(),
+        }
+    }
 }

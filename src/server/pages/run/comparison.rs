@@ -37,7 +37,7 @@ pub async fn page(request: RunPageRequest, parts: Parts) -> PageResult {
 fn load(reader: &mut Reader, run: &Run, against: Option<RunRef>, budget: SizeBudget) -> store::Result<ComparisonView> {
     match compare(reader, run.reference(), against) {
         Ok(comparison) => Ok(ComparisonView {
-            has_differences: has_differences(&comparison),
+            has_differences: comparison.has_differences(),
             comparison: Some(comparison),
             error: None,
             max_rows: budget.scale(MAX_ROWS_PER_LIST),
@@ -51,19 +51,4 @@ fn load(reader: &mut Reader, run: &Run, against: Option<RunRef>, budget: SizeBud
         }
         Err(CompareError::Store(error)) => Err(error),
     }
-}
-
-fn has_differences(comparison: &Comparison) -> bool {
-    let row_count = comparison.newly_failed.len()
-        + comparison.still_failing.len()
-        + comparison.recovered.len()
-        + comparison.changed.len()
-        + comparison.files.len()
-        + comparison.settings.len()
-        + comparison.slower.len()
-        + comparison.tasks_added.len()
-        + comparison.tasks_gone.len()
-        + comparison.hosts_added.len()
-        + comparison.hosts_gone.len();
-    row_count > 0
 }
