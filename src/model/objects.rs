@@ -92,6 +92,10 @@ pub struct Run {
     pub recap_differences: Vec<Difference>,
     /// What aborted the run.
     pub error: Option<String>,
+    /// Whether it succeeded without doing anything, because it matched no host or selected no task.
+    pub ran_on_no_host: bool,
+    /// For such a run, what Ansible warned about its hosts and inventory, with a line for each warning.
+    pub no_host_warning: Option<String>,
 }
 
 impl Run {

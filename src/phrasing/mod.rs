@@ -2,6 +2,7 @@
 
 pub mod facts;
 pub mod message;
+pub mod no_host;
 
 use serde_json::Value;
 

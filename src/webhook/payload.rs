@@ -6,6 +6,7 @@ use crate::model::limits::shorten;
 use crate::model::objects::{Run, RunRef};
 use crate::model::status::WebhookEvent;
 use crate::phrasing::message::headline;
+use crate::phrasing::no_host::no_host_note;
 use crate::phrasing::{counts, duration, plural};
 use crate::query::filter::Filter;
 use crate::query::page::Paging;
@@ -50,6 +51,9 @@ impl Payload {
 
 fn chat_message(run: &Run, series_label: Option<&str>, event: WebhookEvent, failures: &Failures, url: &str) -> String {
     let mut lines = vec![summary_line(run, series_label, event)];
+    if let Some(note) = no_host_note(run) {
+        lines.push(format!("• {}", escape_for_chat(&note)));
+    }
     if let Some(error) = &run.error {
         lines.push(format!("• {}", escape_for_chat(&headline(error))));
     }

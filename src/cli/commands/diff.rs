@@ -15,6 +15,7 @@ use crate::client::Query;
 use crate::model::event::Json;
 use crate::model::objects::{Run, RunRef};
 use crate::phrasing::message::headline;
+use crate::phrasing::no_host::no_host_note;
 use crate::phrasing::{duration, plural, setting, some_of};
 use crate::report::TaskName;
 use crate::report::comparison::{Comparison, FileChange, NotCompared, SettingChange, Slowdown, StatusChange};
@@ -75,6 +76,11 @@ impl Diff {
         let run = describe_run(&comparison.run);
         let baseline = describe_run(&comparison.against);
         print(format_args!("Run {run} against run {baseline}"))?;
+        for run in [&comparison.run, &comparison.against] {
+            if let Some(note) = no_host_note(run) {
+                print(format_args!("Run {}: {}", run.id, one_line(&note)))?;
+            }
+        }
 
         let max_rows = if self.all { usize::MAX } else { MAX_ROWS_PER_SECTION };
         for section in nonempty_sections(comparison) {

@@ -13,6 +13,7 @@ use crate::client::{Client, Query};
 use crate::model::objects::{ResultSummary, Run, RunHost, RunRef};
 use crate::model::series::CHECK_MODE_SUFFIX;
 use crate::phrasing::message::headline;
+use crate::phrasing::no_host::no_host_note;
 use crate::phrasing::{counts, duration};
 use crate::query::filter::{Hosts, HostsOfRun, List, Results, ResultsOfRun, Runs};
 
@@ -59,7 +60,7 @@ fn run_cells(run: Run) -> Vec<Cell> {
         optional_cell(run.duration_ms.map(duration)),
         cell(title),
         cell(run.host_count),
-        cell(counts(run.counts)),
+        cell(no_host_note(&run).unwrap_or_else(|| counts(run.counts))),
         status_cell(run.recap_check),
     ]
 }

@@ -10,6 +10,7 @@ use super::time::time_and_age;
 use super::{print, print_field, print_optional_field};
 use crate::client::Client;
 use crate::model::objects::Run;
+use crate::phrasing::no_host::no_host_note;
 use crate::phrasing::{counts, duration, message, plural, some_of};
 use crate::report::TaskName;
 use crate::report::failures::{Failure, Failures};
@@ -35,6 +36,9 @@ pub fn task_with_source(run: &Run, task: &TaskName) -> String {
 /// Prints the run's status, the error that aborted it, and its first failures.
 pub fn print_outcome(client: &Client, run: &Run) -> Result<()> {
     print_status_line(run)?;
+    if let Some(note) = no_host_note(run) {
+        print(one_line(&note))?;
+    }
     if let Some(error) = &run.error {
         print(format_args!("\n{}\n{}", bold("Error"), indented(error)))?;
     }

@@ -67,7 +67,9 @@ pub fn compare_files(reader: &mut Reader, before: &RunFiles, after: &RunFiles) -
         let new_text = after.content(reader, new)?;
         if MASKS.iter().any(|mask| new_text.contains(mask)) {
             let explanation = "parts of it are masked or hidden by no_log, and a change there does not show";
-            differences.partly_masked.push(NotCompared::new(path, "masked", explanation));
+            differences
+                .partly_masked
+                .push(NotCompared::new(path, "masked", explanation));
         }
         if old.digest == new.digest {
             continue;
@@ -84,8 +86,12 @@ pub fn compare_files(reader: &mut Reader, before: &RunFiles, after: &RunFiles) -
 
     differences.add_files_only_in(after, before, &(&words.added - &words.removed), "added");
     differences.add_files_only_in(before, after, &(&words.removed - &words.added), "gone");
-    differences.changes.sort_by(|first, second| first.path.cmp(&second.path));
-    differences.in_one_run.sort_by(|first, second| first.subject.cmp(&second.subject));
+    differences
+        .changes
+        .sort_by(|first, second| first.path.cmp(&second.path));
+    differences
+        .in_one_run
+        .sort_by(|first, second| first.subject.cmp(&second.subject));
     Ok(differences)
 }
 

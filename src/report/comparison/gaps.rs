@@ -37,7 +37,11 @@ pub fn general_gaps(before: &RunDetail, after: &RunDetail, not_reached_count: us
         gaps.push(NotCompared::new("Extra vars", "withheld", explanation));
     }
     if was_given("module_args") {
-        gaps.push(NotCompared::new("The module's arguments", "withheld", "they are not recorded"));
+        gaps.push(NotCompared::new(
+            "The module's arguments",
+            "withheld",
+            "they are not recorded",
+        ));
     }
     gaps
 }
@@ -59,9 +63,17 @@ fn missing_files(run: &Run) -> Option<NotCompared> {
         format!("the callback of run {id} did not record them; it may be older than this daemon")
     };
     if run.file_count == 0 {
-        Some(NotCompared::new("Playbooks, vars files and templates", "no_files", explanation))
+        Some(NotCompared::new(
+            "Playbooks, vars files and templates",
+            "no_files",
+            explanation,
+        ))
     } else {
-        Some(NotCompared::new("Vars files and templates", "no_vars_files", explanation))
+        Some(NotCompared::new(
+            "Vars files and templates",
+            "no_vars_files",
+            explanation,
+        ))
     }
 }
 
@@ -80,7 +92,11 @@ pub fn unrecorded_files(before: &Run, after: &Run) -> Vec<NotCompared> {
         }
         if unrecorded.omitted > 0 {
             let explanation = format!("run {} did not record them, and names only the first", run.id);
-            gaps.push(NotCompared::new(plural(unrecorded.omitted, "more file"), "unnamed", explanation));
+            gaps.push(NotCompared::new(
+                plural(unrecorded.omitted, "more file"),
+                "unnamed",
+                explanation,
+            ));
         }
     }
     gaps

@@ -48,7 +48,11 @@ pub fn compare(reader: &mut Reader, run: RunRef, against: Option<RunRef>) -> Res
 }
 
 /// Finds every difference. The lists are not yet limited in length, and the failures have no messages yet.
-fn find_differences(reader: &mut Reader, before_detail: RunDetail, after_detail: RunDetail) -> store::Result<Comparison> {
+fn find_differences(
+    reader: &mut Reader,
+    before_detail: RunDetail,
+    after_detail: RunDetail,
+) -> store::Result<Comparison> {
     let mut aligner = Aligner::default();
     let before = ComparedRun::read(reader, &mut aligner, before_detail.run.clone())?;
     let after = ComparedRun::read(reader, &mut aligner, after_detail.run.clone())?;

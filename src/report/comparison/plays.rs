@@ -67,13 +67,21 @@ fn play_of_each_task(run: &ComparedRun) -> Vec<PlayKey<'_>> {
     let mut hosts_by_play_number: HashMap<u32, Vec<usize>> = HashMap::new();
     for result in &run.results {
         let play_number = run.aligned.task_of(result).play_number;
-        hosts_by_play_number.entry(play_number).or_default().push(result.outline.host_index);
+        hosts_by_play_number
+            .entry(play_number)
+            .or_default()
+            .push(result.outline.host_index);
     }
 
     let mut counts_by_name: HashMap<Option<&str>, u32> = HashMap::new();
     let mut last_play_by_host: HashMap<usize, PlayKey> = HashMap::new();
     let mut plays: Vec<PlayKey> = Vec::new();
-    for tasks in run.aligned.outline.tasks.chunk_by(|task, next| task.play_number == next.play_number) {
+    for tasks in run
+        .aligned
+        .outline
+        .tasks
+        .chunk_by(|task, next| task.play_number == next.play_number)
+    {
         let name = tasks[0].play.as_deref();
         let hosts = hosts_by_play_number.remove(&tasks[0].play_number).unwrap_or_default();
         let continued = plays.last().copied().filter(|previous| {

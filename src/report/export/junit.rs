@@ -1,6 +1,7 @@
 //! Writes a run as JUnit XML, with a test case for each result.
 //!
 //! A failed result is a failure. An unreachable host is an error, and so is a run that did not reach its end.
+//! A run on no host has one skipped case, which says why.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -16,6 +17,7 @@ use crate::model::limits::shorten;
 use crate::model::objects::{Detail, ResultSummary, Run};
 use crate::model::status::Status;
 use crate::phrasing::message::headline;
+use crate::phrasing::no_host::no_host_note;
 use crate::query::fields;
 use crate::query::filter::Filter;
 use crate::report::UNNAMED_TASK;
@@ -44,6 +46,9 @@ pub fn write_junit(reader: &mut Reader, run: &Run, out: impl Write) -> Result<()
     if !run.status.has_finished() {
         write_unfinished_run_case(&mut xml, run)?;
     }
+    if let Some(note) = no_host_note(run) {
+        write_no_host_case(&mut xml, run, &note)?;
+    }
 
     write_line(&mut xml, Event::End(suite.to_end()))?;
     write_line(&mut xml, Event::End(suites.to_end()))?;
@@ -62,13 +67,19 @@ fn suite_attributes(run: &Run) -> Vec<Attribute<'static>> {
         tests += 1;
         errors += 1;
     }
+    let mut skipped = run.counts.skipped;
+    if run.ran_on_no_host {
+        // These count the case that `write_no_host_case` adds.
+        tests += 1;
+        skipped += 1;
+    }
 
     let mut attributes = vec![
         attribute("name", suite_name(run)),
         attribute("tests", &tests.to_string()),
         attribute("failures", &run.counts.failed.to_string()),
         attribute("errors", &errors.to_string()),
-        attribute("skipped", &run.counts.skipped.to_string()),
+        attribute("skipped", &skipped.to_string()),
     ];
     if let Some(duration_ms) = run.duration_ms {
         attributes.push(time_attribute(duration_ms));
@@ -181,6 +192,18 @@ fn failure_text(message: &str, detail: &Detail) -> String {
         Some(label) => format!("item: {label}\n{text}"),
         None => text,
     }
+}
+
+fn write_no_host_case(xml: &mut Writer<impl Write>, run: &Run, note: &str) -> io::Result<()> {
+    let case = BytesStart::new("testcase").with_attributes([
+        attribute("classname", suite_name(run)),
+        attribute("name", "The run reaches a host"),
+    ]);
+    let skipped = BytesStart::new("skipped").with_attributes([attribute("message", note)]);
+
+    xml.write_event(Event::Start(case.borrow()))?;
+    xml.write_event(Event::Empty(skipped))?;
+    write_line(xml, Event::End(case.to_end()))
 }
 
 /// Without this case, a run that was cut short before anything failed would look like a pass.

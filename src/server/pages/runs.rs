@@ -53,7 +53,7 @@ fn load(reader: &mut Reader, filter: &Filter, paging: &Paging) -> store::Result<
     let succeeded_count = runs
         .items
         .iter()
-        .filter(|run| run.status == RunStatus::Succeeded)
+        .filter(|run| run.status == RunStatus::Succeeded && !run.ran_on_no_host)
         .count();
 
     let mut rows = Vec::new();
@@ -89,6 +89,9 @@ fn duration_column(run: &Run) -> ChartColumn {
     let duration_ms = run.duration_ms.unwrap_or(0);
 
     let mut tooltip = format!("Run {}, {title}: {}", run.id, run.status);
+    if run.ran_on_no_host {
+        tooltip.push_str(" on no host");
+    }
     if duration_ms != 0 {
         tooltip.push_str(", ");
         tooltip.push_str(&phrasing::duration(duration_ms));

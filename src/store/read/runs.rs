@@ -11,6 +11,7 @@ use crate::model::id::RunId;
 use crate::model::objects::{Run, RunDetail, RunRef};
 use crate::model::status::Source;
 use crate::model::time::Time;
+use crate::phrasing::no_host::host_warnings;
 use crate::query::fields::Field;
 use crate::query::filter::Filter;
 use crate::query::page::{Page, Paging};
@@ -18,13 +19,27 @@ use crate::store::error::Result;
 use crate::store::rows::columns::{RunKey, is_running};
 use crate::store::rows::run::RunRow;
 
+/// A run that ran no task has few notices, and those about its hosts come first.
+const MAX_NOTICES_SEARCHED: usize = 100;
+
 impl Reader<'_> {
     pub fn run(&mut self, run: RunRef) -> Result<RunDetail> {
         let stored = self.find_run(run)?;
-        Ok(RunDetail {
-            arguments: self.arguments(stored.key)?,
-            run: stored.row.into_run(),
-        })
+        let arguments = self.arguments(stored.key)?;
+        let mut run = stored.row.into_run();
+        self.add_no_host_warning(&mut run)?;
+        Ok(RunDetail { run, arguments })
+    }
+
+    /// Looks through the notices of a run that ran on no host for the reason. Any other run costs no query.
+    pub fn add_no_host_warning(&mut self, run: &mut Run) -> Result<()> {
+        if run.ran_on_no_host && run.notice_count > 0 {
+            let notices = self
+                .notices(run.reference(), &Paging::first(MAX_NOTICES_SEARCHED))?
+                .items;
+            run.no_host_warning = host_warnings(notices.iter().map(|notice| notice.notice.text.as_str()));
+        }
+        Ok(())
     }
 
     pub(super) fn arguments(&mut self, key: RunKey) -> Result<Option<serde_json::Value>> {
@@ -35,11 +50,14 @@ impl Reader<'_> {
 
     /// The runs that started in the filter's period and pass it, newest first.
     pub fn runs(&mut self, filter: &Filter, paging: &Paging) -> Result<Page<Run>> {
-        let runs = if filter.searches.is_empty() {
+        let mut runs = if filter.searches.is_empty() {
             self.filter_runs(filter, paging)?
         } else {
             self.search_runs(filter, paging)?
         };
+        for run in &mut runs {
+            self.add_no_host_warning(run)?;
+        }
         Ok(paging.page(runs, RunPosition::of))
     }
 

@@ -157,6 +157,12 @@ impl RunRow {
         self.recap_check != RecapCheck::Absent
     }
 
+    /// The count of hosts does not tell, because a recap also has those of the command's earlier playbooks.
+    fn ran_on_no_host(&self) -> bool {
+        let hides_no_results = matches!(self.recap_check, RecapCheck::Matches | RecapCheck::Absent);
+        self.status == RunStatus::Succeeded && self.parts.tasks == 0 && hides_no_results
+    }
+
     pub fn result_count(&self) -> u32 {
         self.counts.total() as u32
     }
@@ -174,7 +180,7 @@ impl RunRow {
         db.update("run_key", key, RunWithFilterColumns::from(self))
     }
 
-    /// The API's object for a run that is not hidden.
+    /// The API's object for a run that is not hidden. `Reader::add_no_host_warning` completes it.
     pub fn into_run(mut self) -> Run {
         self.metadata.actor = self.actor();
         Run {
@@ -183,6 +189,8 @@ impl RunRow {
             status: self.status,
             series: self.metadata.series(),
             series_id: self.metadata.series_id(),
+            ran_on_no_host: self.ran_on_no_host(),
+            no_host_warning: None,
             received_at: self.received_at,
             ordered_at: self.ordered_at(),
             metadata: self.metadata,

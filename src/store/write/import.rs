@@ -153,7 +153,7 @@ impl Store {
         mut next_batch: impl FnMut() -> Result<Batch, E>,
     ) -> Result<ImportResult, E> {
         let previous = match self.plan_import(context, claim)? {
-            Plan::Keep(run) => return Ok(context.keep(run)),
+            Plan::Keep(run) => return Ok(self.with_no_host_warning(context.keep(run))?),
             Plan::SkipDeleted(id) => return Ok(context.skip_deleted(id)),
             Plan::Create | Plan::Restore(_) => None,
             Plan::Replace(stored) => Some(stored.row),
@@ -171,7 +171,7 @@ impl Store {
         match self.stage_and_publish(context, claim, &mut staged, first_batch, next_batch) {
             Ok(published) => {
                 self.purge_obsolete(published.obsolete);
-                Ok(published.result)
+                Ok(self.with_no_host_warning(published.result)?)
             }
             Err(error) => {
                 self.purge_obsolete(staged.key);
@@ -213,6 +213,15 @@ impl Store {
                 .insert(db)?;
             Ok(true)
         })
+    }
+
+    fn with_no_host_warning(&self, mut result: ImportResult) -> Result<ImportResult> {
+        if let ImportResult::Run { run, .. } = &mut result
+            && run.ran_on_no_host
+        {
+            self.reader()?.add_no_host_warning(run)?;
+        }
+        Ok(result)
     }
 
     fn plan_import(&self, context: &ImportContext, claim: &Claim) -> Result<Plan> {

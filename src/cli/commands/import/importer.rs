@@ -18,6 +18,7 @@ use crate::client::{Client, ClientError, Query};
 use crate::import::Unread;
 use crate::ingest::{ImportSummary, ImportedRun};
 use crate::model::id::RunId;
+use crate::phrasing::no_host::no_host_note;
 use crate::phrasing::plural;
 use crate::server::{ImportLine, Problem, ProblemCode};
 
@@ -160,7 +161,11 @@ impl<'a> Importer<'a> {
         print(format_args!(
             "{outcome:<9}  run {id:<4}  {started:<17}  {:<10}  recap {:<7}  {results:>13}  {input_name}",
             run.status, run.recap_check
-        ))
+        ))?;
+        if let Some(note) = no_host_note(run) {
+            print(format_args!("  {}", one_line(&note)))?;
+        }
+        Ok(())
     }
 
     fn print_above_bar(&self, message: &str) {

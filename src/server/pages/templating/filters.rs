@@ -6,7 +6,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::{from_value, links, require_defined, text};
 use crate::model::run_metadata::RunMetadata;
-use crate::phrasing::{self, message};
+use crate::phrasing::{self, message, no_host};
 use crate::query::search::Search;
 
 const ESCAPED_IN_PATH_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
@@ -16,6 +16,7 @@ pub fn add_to(environment: &mut Environment) {
     environment.add_filter("counts", counts);
     environment.add_filter("duration", duration);
     environment.add_filter("headline", headline);
+    environment.add_filter("no_host_note", no_host_note);
     environment.add_filter("path_segment", path_segment);
     environment.add_filter("payload_field", payload_field);
     environment.add_filter("plural", plural);
@@ -87,6 +88,12 @@ fn payload_field(payload: &Value, name: &str) -> Result<Option<Value>, Error> {
         return Ok(None);
     }
     Ok(Some(field))
+}
+
+/// Says why a run ran on no host.
+fn no_host_note(run: &Value) -> Result<String, Error> {
+    let warning = run.get_attr("no_host_warning")?;
+    Ok(no_host::note_with_warning(warning.as_str()))
 }
 
 fn run_title(run: &Value) -> Result<Option<String>, Error> {
