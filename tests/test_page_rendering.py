@@ -225,7 +225,7 @@ PAGES = {
     "/hosts/app?series=none": ["None match."],
     "/hosts/web1/facts": ["as gathered in run", "ansible_distributionDebian"],
     "/hosts/bare/facts": ["No run has gathered its facts."],
-    "/tasks?task=Build": ["quickest 5.0s · median 30.0s · slowest 50.0s"],
+    "/tasks?task=Build": ["quickest 5.0s · median 27.5s · slowest 50.0s"],
     "/tasks?task=none": ["No tasks match."],
     "/tasks?status=failed": ["(no name)"],
     "/search?q=disk+full": ["disk full", "on web1, web10, web11"],
@@ -233,7 +233,7 @@ PAGES = {
     "/search?q=absent": ["No results match.", "Every word must be in one result"],
     "/search?host=bare": ["(no name)", "on bare"],
     "/insights": ["Drift 0 site.yml:5", "and 2 more", "There are more", "Download", "Build"],
-    "/insights?series=none": ["No drift", "No flaky task", "No slow task"],
+    "/insights?series=none": ["Looked at no runs.", "Nothing to judge"],
     "/upload": ["Upload a log"],
     "/sign-in?next=hosts": ["Sign in"],
     "/runs/{detailed}": [

@@ -113,6 +113,16 @@ def test_every_link_leads_somewhere_and_no_page_is_wider_than_a_phone(machine, r
         assert html(recorded_nights, path_and_query)
 
 
+def test_from_a_slow_task_to_its_page_with_the_same_median(recorded_nights, page):
+    page.goto(recorded_nights.url + "/insights")
+    expect(page.locator("#looked-at")).to_contain_text("Looked at 12 runs of 1 series")
+    finding = page.locator("#slow li").filter(has_text="Warm cache")
+    median = re.search("median [^,]+", finding.inner_text())[0]
+    finding.get_by_role("link", name="Warm cache").click()
+    expect(page.locator("figcaption")).to_contain_text(f"{median} ·")
+    expect(page.locator(".column-chart rect")).to_have_count(12)
+
+
 def test_an_empty_history_shows_how_to_begin_and_takes_a_log(daemon, page):
     page.goto(daemon.url)
     expect(page.locator("#welcome")).to_contain_text(

@@ -44,6 +44,18 @@ impl<const DEFAULT_LIMIT: u64> Listing<DEFAULT_LIMIT> {
         client: &Client,
         path: &str,
         query: &Query,
+        on_item: impl FnMut(T),
+    ) -> Result<Fetched> {
+        self.fetch_pages(client, path, query, |page| page, on_item)
+    }
+
+    /// As [`Self::fetch`], for a list whose pages hold more than their items. `read_page` is given each page.
+    pub fn fetch_pages<P: DeserializeOwned, T: DeserializeOwned>(
+        &self,
+        client: &Client,
+        path: &str,
+        query: &Query,
+        mut read_page: impl FnMut(P) -> Page<Json>,
         mut on_item: impl FnMut(T),
     ) -> Result<Fetched> {
         let limit = if self.all { u64::MAX } else { self.limit };
@@ -51,7 +63,7 @@ impl<const DEFAULT_LIMIT: u64> Listing<DEFAULT_LIMIT> {
         let mut cursor = None;
 
         loop {
-            let page: Page<Json> = client.get_json(path, &page_query(query, limit - count, cursor))?;
+            let page = read_page(client.get_json(path, &page_query(query, limit - count, cursor))?);
             for item in &page.items {
                 if self.json {
                     print_json(item.get())?;

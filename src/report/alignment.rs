@@ -131,12 +131,20 @@ impl AlignedRun {
 
     /// The tasks that took time, in run order. Under `serial` each batch is a play, and has the same steps again.
     pub fn timed_tasks(&self) -> Vec<TimedTask<'_>> {
-        let mut counts = HashMap::new();
+        let mut counts_in_play = HashMap::new();
+        let mut counts_in_run = HashMap::new();
+        let mut occurrences = HashMap::new();
         let mut timed = Vec::new();
         for (task, &name) in self.outline.tasks.iter().zip(&self.name_ids) {
-            let occurrence = count_occurrence(&mut counts, (name, task.play_number));
-            let ran_on_some_host = task.counts.total() > task.counts.skipped;
-            if ran_on_some_host && let Some(duration_ms) = task.duration_ms {
+            // Two plays of one name look like two batches, but their tasks are written in different places.
+            let written_task = (name, &task.kind.path, task.kind.line, task.kind.handler);
+            let repetition = count_occurrence(&mut counts_in_play, (written_task, task.play_number));
+            let occurrence = *occurrences
+                .entry((written_task, repetition))
+                .or_insert_with(|| count_occurrence(&mut counts_in_run, name));
+            if task.has_run()
+                && let Some(duration_ms) = task.duration_ms
+            {
                 let step = Step { name, occurrence };
                 timed.push(TimedTask {
                     step,

@@ -19,6 +19,7 @@ use std::path::Path;
 pub use error::{Error, Result};
 pub use outbox::{Outbox, RunEndListener, WebhookDelivery};
 pub use read::Reader;
+pub use read::census::RunCensus;
 pub use read::outline::{Outline, ResultOutline, TaskOutline};
 pub use read::series::ENDED_STATUSES;
 pub use rows::identity::Identity;

@@ -10,10 +10,12 @@ use crate::cli::target::Target;
 use crate::cli::terminal::style::bold;
 use crate::cli::terminal::text::{one_line, source_suffix};
 use crate::cli::terminal::{print, print_message};
+use crate::model::event::Json;
 use crate::model::status::{Topic, Vocabulary};
 use crate::phrasing::some_of;
 use crate::query::filter;
-use crate::report::insights::Finding;
+use crate::query::page::Page;
+use crate::report::insights::{Finding, InsightPage};
 
 const MAX_RUNS_PER_FINDING: usize = 8;
 
@@ -40,30 +42,42 @@ impl Insights {
             None => Topic::ALL.to_vec(),
         };
 
-        let mut has_findings = false;
+        let mut looked_at = None;
         for topic in topics {
-            let path = format!("/insights/{topic}");
             let mut entries = Vec::new();
+            let mut remarks = Vec::new();
+            let read_page = |page: InsightPage<Json>| {
+                remarks = page.message.into_iter().chain(page.not_judged).collect();
+                looked_at = Some(page.looked_at);
+                Page {
+                    items: page.items,
+                    next: page.next,
+                }
+            };
             let add_entry = |finding| entries.push(finding_entry(&finding));
-            let fetched = self.listing.fetch(&client, &path, query, add_entry)?;
+            let path = format!("/insights/{topic}");
+            let fetched = self.listing.fetch_pages(&client, &path, query, read_page, add_entry)?;
 
-            if fetched.count == 0 {
-                print_message(topic.empty_message());
-            } else if !self.listing.json {
-                let separator = if has_findings { "\n" } else { "" };
-                print(format_args!(
-                    "{separator}{}\n{}",
-                    bold(topic.heading()),
-                    entries.join("\n")
-                ))?;
+            // The heading goes with the findings to standard output, and with mere remarks to standard error.
+            if !entries.is_empty() {
+                print(format_args!("{}\n{}", bold(topic.heading()), entries.join("\n")))?;
+            } else if !remarks.is_empty() {
+                print_message(topic.heading());
+            }
+            for remark in &remarks {
+                print_message(format_args!("  {}", one_line(remark)));
             }
             fetched.note_if_truncated();
-            has_findings |= fetched.count > 0;
+            if !self.listing.json {
+                print_message("");
+            }
         }
 
-        if !has_findings {
-            explain_empty_list(&client, "insights", query)?;
-            print_message("Runs are judged within their series; give logs one with `playlog import --name`.");
+        if let Some(looked_at) = looked_at {
+            print_message(one_line(&looked_at.summary));
+            if looked_at.run_count == 0 {
+                explain_empty_list(&client, "runs to judge", query)?;
+            }
         }
         Ok(())
     }
@@ -76,7 +90,7 @@ fn finding_entry(finding: &Finding) -> String {
     let task = one_line(&format!("{}{source}", finding.name.label()));
 
     let evidence = one_line(&finding.evidence);
-    let series = one_line(&finding.series);
+    let series = one_line(&finding.series_label);
     let run_ids: Vec<String> = finding.runs.iter().map(ToString::to_string).collect();
     let runs = some_of(&run_ids, run_ids.len(), MAX_RUNS_PER_FINDING);
 

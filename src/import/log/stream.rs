@@ -275,7 +275,11 @@ impl Stream {
     }
 
     fn start_text_run(&mut self, first: &LocatedEntry, context: &mut Context) {
-        let run = TextRun::new(first, self.preamble.ad_hoc_module());
+        let mut run = TextRun::new(first, self.preamble.ad_hoc_module());
+        // The setting that prints `DRY RUN` also marks each task that is in check mode.
+        if self.preamble.metadata.is_dry_run() {
+            run.expect_check_mode_markers();
+        }
         self.start_run(OpenRun::Text(Box::new(run)), context);
     }
 

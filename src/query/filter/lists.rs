@@ -38,6 +38,13 @@ impl List for Tasks {
     const GROUPS: &[Group] = &[TASK_STATUS, TASK, PERIOD, RUN_STATUS, RUN, EXACT];
 }
 
+/// The tasks of all runs, with the durations of their series' latest runs.
+pub struct TaskHistory;
+
+impl List for TaskHistory {
+    const GROUPS: &[Group] = &[RUNS_PER_SERIES, TASK_STATUS, TASK, PERIOD, RUN_STATUS, RUN, EXACT];
+}
+
 /// The runs that one host took part in.
 pub struct RunsOfHost;
 
@@ -83,13 +90,22 @@ impl List for Hosts {
 pub struct ResultsOfRun;
 
 impl List for ResultsOfRun {
-    const GROUPS: &[Group] = &[SEARCH, RESULT_STATUS, HOST, TASK, TASK_NUMBER, PERIOD, EXACT];
+    const GROUPS: &[Group] = &[
+        SEARCH,
+        RESULT_STATUS,
+        HOST,
+        TASK,
+        TASK_NUMBER,
+        TASK_CHECK_MODE,
+        PERIOD,
+        EXACT,
+    ];
 }
 
 pub struct TasksOfRun;
 
 impl List for TasksOfRun {
-    const GROUPS: &[Group] = &[TASK_STATUS, TASK, PERIOD, EXACT];
+    const GROUPS: &[Group] = &[TASK_STATUS, TASK, TASK_CHECK_MODE, PERIOD, EXACT];
 }
 
 /// One run's table of tasks against hosts.
@@ -212,6 +228,14 @@ const TASK_NUMBER: Group = &[Parameter {
     kind: Kind::Number(|filter| &mut filter.task_numbers),
 }];
 
+const TASK_CHECK_MODE: Group = &[Parameter {
+    name: "check_mode",
+    help: "Whether the task is known to have been in check mode",
+    kind: Kind::Choice(&["true", "false"], |filter, word| {
+        add_boolean(&mut filter.task_check_mode, word)
+    }),
+}];
+
 const TASK: Group = &[
     Parameter {
         name: "task",
@@ -306,7 +330,7 @@ const RUN: Group = &[
     },
     Parameter {
         name: "check_mode",
-        help: "Whether it is known to be a dry run. Changes and insights leave those out unless asked",
+        help: "Whether the run, or a listed task or result, was in check mode. Changes and insights leave those out unless asked",
         kind: Kind::Choice(&["true", "false"], |filter, word| {
             add_boolean(&mut filter.check_mode, word)
         }),

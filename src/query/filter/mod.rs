@@ -34,7 +34,10 @@ pub struct Filter {
     pub user: Vec<Pattern>,
     pub controller: Vec<Pattern>,
     pub source: Vec<Source>,
+    /// Whether the run is a dry run.
     pub check_mode: Vec<bool>,
+    /// Whether the task is in check mode, which it may set for itself.
+    pub task_check_mode: Vec<bool>,
     pub recap_check: Vec<RecapCheck>,
     pub host: Vec<Pattern>,
     pub status: Vec<Status>,
@@ -57,6 +60,12 @@ pub struct Filter {
 }
 
 impl Filter {
+    /// The filter for a list of tasks or results, in which `check_mode` is about each task and not about its run.
+    pub fn with_check_mode_of_tasks(mut self) -> Self {
+        self.task_check_mode.append(&mut self.check_mode);
+        self
+    }
+
     /// Whether the filter says anything about check mode, either directly or by naming a series that may be of
     /// check-mode runs.
     pub fn mentions_check_mode(&self) -> bool {

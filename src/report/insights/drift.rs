@@ -1,17 +1,18 @@
 //! Finds tasks that report a change on the same host run after run. Such a task is not idempotent, or something
-//! undoes its work.
+//! undoes its work. A host that the series has stopped reaching is left out, since nothing shows that it still drifts.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::Insight;
+use super::coverage::Coverage;
 use super::finding::{Finding, MAX_HOSTS_IN_EVIDENCE};
+use super::presence::Presence;
 use super::series::Series;
-use super::timelines::{TaskTimelines, Timeline, candidate_tasks, read_timelines};
+use super::timelines::{TaskOutcome, TaskTimelines, Timeline, candidate_tasks, read_timelines};
 use crate::model::id::RunId;
-use crate::model::status::Status;
+use crate::model::status::{Status, Topic};
 use crate::phrasing::some_of;
-use crate::report::TaskName;
 use crate::store::{Reader, Result, TaskOutline};
 
 /// Two changes in a row may just be two deploys.
@@ -27,14 +28,25 @@ pub struct Drift {
 }
 
 impl Insight for Drift {
-    fn find(reader: &mut Reader, series: &Series) -> Result<Vec<Self>> {
+    const TOPIC: Topic = Topic::Drift;
+
+    fn find(reader: &mut Reader, series: &Series, coverage: &mut Coverage) -> Result<Vec<Self>> {
+        let mut presence = Presence::of(series);
+        presence.leave_out_absent_hosts(coverage);
+        presence.add_to(coverage);
+        coverage.has_predicted_changes |=
+            !series.is_dry && series.tasks().any(|(_, task)| task.is_in_check_mode && may_drift(task));
+
         let names = candidate_tasks(series, MIN_STREAK, may_drift);
-        let tasks = read_timelines(reader, series, &names)?;
+        let mut tasks = read_timelines(reader, series, &names)?;
+        for task in &mut tasks {
+            task.by_host.retain(|host, _| presence.includes(host));
+        }
         Ok(tasks.iter().filter_map(|task| detect_drift(series, task)).collect())
     }
 
-    fn severity(&self) -> i64 {
-        (self.streak * self.hosts.len()) as i64
+    fn severity(&self) -> impl Ord + use<> {
+        self.streak * self.hosts.len()
     }
 }
 
@@ -59,15 +71,13 @@ fn detect_drift(series: &Series, timelines: &TaskTimelines) -> Option<Drift> {
     let longest_streak = streaks.into_iter().max_by_key(Vec::len)?;
     let longest_length = longest_streak.len();
 
-    let finding = Finding {
-        series: series.name.clone(),
-        name: TaskName::from(timelines.task),
-        evidence: describe(shortest_length, longest_length, &hosts),
-        runs: longest_streak,
-        history: timelines.count_hosts_by_run(series, |outcome| outcome.status == Status::Changed),
-    };
+    let is_predicted = series.is_dry && timelines.task.is_in_check_mode;
+    let evidence = describe(is_predicted, shortest_length, longest_length, &hosts);
+    let history = timelines.count_hosts_by_run(series, |outcome| {
+        outcome.status == Status::Changed && is_evidence(series, outcome)
+    });
     Some(Drift {
-        finding,
+        finding: Finding::new(series, timelines.task, evidence, longest_streak, history),
         streak: longest_length,
         hosts,
     })
@@ -78,7 +88,7 @@ fn detect_drift(series: &Series, timelines: &TaskTimelines) -> Option<Drift> {
 fn current_streak(series: &Series, timeline: &Timeline) -> Vec<RunId> {
     let mut streak = Vec::new();
     for (aligned, outcome) in series.runs.iter().zip(timeline).rev() {
-        let Some(outcome) = outcome else {
+        let Some(outcome) = outcome.filter(|&outcome| is_evidence(series, outcome)) else {
             continue;
         };
         if outcome.status != Status::Changed {
@@ -89,12 +99,18 @@ fn current_streak(series: &Series, timeline: &Timeline) -> Vec<RunId> {
     streak
 }
 
-fn describe(shortest_streak: usize, longest_streak: usize, hosts: &[String]) -> String {
+/// In a series of real runs, a task in check mode does nothing to the host, whatever it reports.
+fn is_evidence(series: &Series, outcome: TaskOutcome) -> bool {
+    series.is_dry || !outcome.is_in_check_mode
+}
+
+fn describe(is_predicted: bool, shortest_streak: usize, longest_streak: usize, hosts: &[String]) -> String {
     let run_count = if shortest_streak < longest_streak {
         format!("{shortest_streak} to {longest_streak}")
     } else {
         shortest_streak.to_string()
     };
     let hosts = some_of(hosts, hosts.len(), MAX_HOSTS_IN_EVIDENCE);
-    format!("changed in each of its last {run_count} runs on {hosts}")
+    let verb = if is_predicted { "would have changed" } else { "changed" };
+    format!("{verb} in each of its last {run_count} runs on {hosts}")
 }

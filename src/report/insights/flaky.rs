@@ -5,21 +5,19 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::Insight;
+use super::coverage::Coverage;
 use super::finding::{Finding, MAX_HOSTS_IN_EVIDENCE, Point};
+use super::presence::Presence;
 use super::series::Series;
 use super::timelines::{TaskOutcome, TaskTimelines, Timeline, candidate_tasks, read_timelines};
 use crate::model::id::RunId;
-use crate::model::status::Status;
+use crate::model::status::{Status, Topic};
 use crate::phrasing::{plural, some_of};
-use crate::report::TaskName;
 use crate::store::{Reader, Result, TaskOutline};
 
 /// A failure can come back only if there are two, whereas one retry is enough.
 const MIN_FAILED_RUNS: usize = 2;
 const MIN_RETRIED_RUNS: usize = 1;
-
-/// In the order of the list, one failed run outweighs this many runs with retries.
-const FAILED_RUN_WEIGHT: usize = 1000;
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Flaky {
@@ -40,7 +38,11 @@ struct Outage {
 }
 
 impl Insight for Flaky {
-    fn find(reader: &mut Reader, series: &Series) -> Result<Vec<Self>> {
+    const TOPIC: Topic = Topic::Flaky;
+
+    fn find(reader: &mut Reader, series: &Series, coverage: &mut Coverage) -> Result<Vec<Self>> {
+        Presence::of(series).add_to(coverage);
+
         let mut names = candidate_tasks(series, MIN_FAILED_RUNS, failed_on_some_host);
         names.extend(candidate_tasks(series, MIN_RETRIED_RUNS, |task| task.retried_count > 0));
 
@@ -48,8 +50,8 @@ impl Insight for Flaky {
         Ok(tasks.iter().filter_map(|task| detect_flakiness(series, task)).collect())
     }
 
-    fn severity(&self) -> i64 {
-        (self.failed_run_count * FAILED_RUN_WEIGHT + self.retried_run_count) as i64
+    fn severity(&self) -> impl Ord + use<> {
+        (self.failed_run_count, self.retried_run_count)
     }
 }
 
@@ -90,15 +92,9 @@ fn detect_flakiness(series: &Series, timelines: &TaskTimelines) -> Option<Flaky>
 
     let hosts = hosts_with_outcome(timelines, is_flaky);
     let host_names = some_of(&hosts, hosts.len(), MAX_HOSTS_IN_EVIDENCE);
-    let finding = Finding {
-        series: series.name.clone(),
-        name: TaskName::from(timelines.task),
-        evidence: format!("{}, on {host_names}", reasons.join("; ")),
-        runs: runs_with_hosts(&history),
-        history,
-    };
+    let evidence = format!("{}, on {host_names}", reasons.join("; "));
     Some(Flaky {
-        finding,
+        finding: Finding::new(series, timelines.task, evidence, runs_with_hosts(&history), history),
         failed_run_count,
         retried_run_count,
         hosts,

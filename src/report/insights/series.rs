@@ -1,50 +1,57 @@
-//! Reads the latest runs of each series, from which the insights are computed.
+//! Reads the latest runs of one series, from which its insights are computed.
 
-use foldhash::{HashSet, HashSetExt};
+use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 
+use crate::model::id::RunId;
+use crate::model::objects::Run;
 use crate::query::filter::Filter;
 use crate::query::page::Paging;
 use crate::report::alignment::{AlignedRun, Aligner, NameId};
-use crate::store::{ENDED_STATUSES, Reader, Result};
+use crate::store::{Reader, Result, TaskOutline};
 
-const MAX_SERIES: usize = 50;
 const DEFAULT_RUNS_PER_SERIES: usize = 20;
 
 /// The latest runs of one series, aligned with each other.
 pub struct Series {
+    pub id: String,
     pub(super) name: String,
-    /// The runs, oldest first.
+    /// The name, followed by what tells it apart if another series has the same.
+    pub label: String,
+    pub(super) is_dry: bool,
+    /// The runs, oldest first. With a filter on hosts, they are those that had one of the hosts.
     pub(super) runs: Vec<AlignedRun>,
+    /// The latest runs, whichever hosts they had.
+    pub(super) latest_runs: Vec<Run>,
     /// The tasks that the filter selects, or `None` if it says nothing about tasks.
     selected_tasks: Option<HashSet<NameId>>,
     /// The hosts that the filter selects, or `None` if it says nothing about hosts.
     selected_hosts: Option<HashSet<String>>,
 }
 
-/// Reads the most recently run series that pass the filter.
-/// Only runs that have ended count, and runs in check mode count only if the filter mentions them.
-pub fn recent_series(reader: &mut Reader, filter: &Filter) -> Result<Vec<Series>> {
-    let mut filter = filter.clone();
-    filter.run_status = ENDED_STATUSES.to_vec();
-    if !filter.mentions_check_mode() {
-        filter.check_mode = vec![false];
-    }
-
-    let mut all_series = Vec::new();
-    for series_id in reader.recent_series(&filter, MAX_SERIES)? {
-        all_series.push(Series::read(reader, &series_id, &filter)?);
-    }
-    Ok(all_series)
+pub fn runs_per_series(filter: &Filter) -> usize {
+    filter.runs.unwrap_or(DEFAULT_RUNS_PER_SERIES)
 }
 
 impl Series {
-    fn read(reader: &mut Reader, series_id: &str, filter: &Filter) -> Result<Self> {
-        let run_count = filter.runs.unwrap_or(DEFAULT_RUNS_PER_SERIES);
-        let newest_first = reader.runs_of_series(series_id, filter, run_count)?;
-        let name = newest_first
-            .first()
-            .and_then(|run| run.series.clone())
-            .unwrap_or_default();
+    /// Gives `None` if no run of the series passes the filter.
+    pub(super) fn read(reader: &mut Reader, series_id: &str, filter: &Filter) -> Result<Option<Self>> {
+        let newest_first = reader.runs_of_series(series_id, filter, runs_per_series(filter))?;
+        let Some(newest) = newest_first.first() else {
+            return Ok(None);
+        };
+        let name = newest.series.clone().unwrap_or_default();
+        let label = reader.series_label(newest)?.unwrap_or_default();
+        let is_dry = newest.metadata.is_dry_run();
+
+        let latest_runs = if filter.host.is_empty() {
+            newest_first.clone()
+        } else {
+            let on_any_host = Filter {
+                host: Vec::new(),
+                ..filter.clone()
+            };
+            reader.runs_of_series(series_id, &on_any_host, runs_per_series(filter))?
+        };
 
         let mut aligner = Aligner::default();
         let mut runs = Vec::new();
@@ -59,12 +66,20 @@ impl Series {
             action: filter.action.clone(),
             ..Filter::default()
         };
-        Ok(Self {
+        Ok(Some(Self {
+            id: series_id.to_owned(),
             name,
+            label,
+            is_dry,
             selected_tasks: select_tasks(reader, &runs, &within_run)?,
             selected_hosts: select_hosts(reader, &runs, &within_run)?,
             runs,
-        })
+            latest_runs,
+        }))
+    }
+
+    pub(super) fn has_selected_task(&self) -> bool {
+        self.selected_tasks.as_ref().is_none_or(|names| !names.is_empty())
     }
 
     pub(super) fn has_task_filter(&self) -> bool {
@@ -79,12 +94,32 @@ impl Series {
         self.selected_hosts.as_ref().is_none_or(|hosts| hosts.contains(host))
     }
 
-    /// With a filter on hosts, a run is included only if it had one of those hosts.
-    pub(super) fn includes_run(&self, run: &AlignedRun) -> bool {
-        let Some(selected_hosts) = &self.selected_hosts else {
-            return true;
-        };
-        run.outline.hosts.iter().any(|host| selected_hosts.contains(&host.name))
+    /// The tasks that the filter selects, in all the runs.
+    pub(super) fn tasks(&self) -> impl Iterator<Item = (NameId, &TaskOutline)> {
+        let all_tasks = self
+            .runs
+            .iter()
+            .flat_map(|aligned| aligned.name_ids.iter().copied().zip(&aligned.outline.tasks));
+        all_tasks.filter(|&(name, _)| self.includes_task(name))
+    }
+
+    /// For each selected task that meets the condition in some run, the number of runs in which it does.
+    pub(super) fn count_runs_by_task(&self, condition: impl Fn(&TaskOutline) -> bool) -> HashMap<NameId, usize> {
+        let mut counted: HashSet<(NameId, RunId)> = HashSet::new();
+        let mut run_counts = HashMap::new();
+        for (name, task) in self.tasks() {
+            if condition(task) && counted.insert((name, task.run_id)) {
+                *run_counts.entry(name).or_default() += 1;
+            }
+        }
+        run_counts
+    }
+
+    /// The number of runs that ran the selected task which ran most often.
+    pub(super) fn most_runs_of_a_task(&self) -> usize {
+        // A log that hides ok results has none for a task that ran.
+        let run_counts = self.count_runs_by_task(|task| task.has_run() || task.counts.total() == 0);
+        run_counts.into_values().max().unwrap_or(0)
     }
 }
 

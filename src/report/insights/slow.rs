@@ -1,26 +1,23 @@
-//! Finds the tasks that take most of a series' time.
+//! Finds the tasks that have got slower, and those that take most of a series' time.
 
-use std::collections::BTreeMap;
-
+use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::Insight;
+use super::coverage::Coverage;
+use super::durations::{Statistics, TaskDurations};
 use super::finding::{Finding, Point};
+use super::pace::{DurationShift, Pace, Tendency, rounded_ratio};
 use super::series::Series;
+use crate::model::id::RunId;
+use crate::model::status::Topic;
 use crate::phrasing::{duration, plural};
-use crate::report::TaskName;
-use crate::report::alignment::Step;
-use crate::store::{Reader, Result, TaskOutline};
+use crate::store::{Reader, Result};
 
 /// A task is listed if its 95th percentile is this long, or if it has this share of its series' time.
 const MIN_P95_MS: i64 = 1000;
 const MIN_SHARE: f64 = 0.25;
-
-const MIN_RUNS_FOR_TREND: usize = 4;
-/// A trend between these two is called steady.
-const QUICKER_TREND: f64 = 0.8;
-const SLOWER_TREND: f64 = 1.2;
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Slow {
@@ -31,157 +28,89 @@ pub struct Slow {
     pub p95_ms: i64,
     /// The task's part of the time that all the series' tasks took, from 0 to 1.
     pub share: f64,
-    /// The median of the later half of the runs, divided by that of the earlier half. Null with fewer than four runs.
+    /// How many times as long the task takes as it did, by the medians after and before its `shift`. Without a shift it
+    /// compares the later half of the runs with the earlier. Null if `pace` is `unknown`.
     pub trend: Option<f64>,
-}
-
-/// How long one task took in each run that ran it.
-struct TaskTimes<'a> {
-    /// The task as the latest run had it.
-    task: &'a TaskOutline,
-    /// The milliseconds in each run, oldest first. There is at least one point.
-    history: Vec<Point>,
+    pub pace: Pace,
+    /// Null unless `pace` is `slower` or `quicker`.
+    pub shift: Option<DurationShift>,
 }
 
 impl Insight for Slow {
-    fn find(_reader: &mut Reader, series: &Series) -> Result<Vec<Self>> {
-        let times_by_step = times_by_step(series);
-        let series_ms = times_by_step.values().map(|times| total(&times.history)).sum();
+    const TOPIC: Topic = Topic::Slow;
 
-        let mut found = Vec::new();
-        for (step, times) in times_by_step {
-            if !series.includes_task(step.name) {
-                continue;
-            }
-            let slow = measure(series, times, series_ms);
+    fn find(_reader: &mut Reader, series: &Series, coverage: &mut Coverage) -> Result<Vec<Self>> {
+        let tasks = TaskDurations::of_series(series);
+        note_coverage(series, &tasks, coverage);
 
-            // A task that the user selected is listed however quick it is.
-            if series.has_task_filter() || slow.p95_ms >= MIN_P95_MS || slow.share >= MIN_SHARE {
-                found.push(slow);
-            }
-        }
-        Ok(found)
+        let all_times = tasks.iter().flat_map(|task| &task.times);
+        let series_ms = all_times.map(|time| time.duration_ms).sum();
+        let selected = tasks.iter().filter(|task| task.is_selected);
+        Ok(selected
+            .filter_map(|task| detect_slowness(series, task, series_ms))
+            .collect())
     }
 
-    fn severity(&self) -> i64 {
-        self.total_ms
+    /// The tasks that got slower come first, by the time that each run loses.
+    fn severity(&self) -> impl Ord + use<> {
+        let lost_ms = self.shift.as_ref().map_or(0, DurationShift::lost_ms);
+        (lost_ms, self.total_ms)
     }
 }
 
-fn times_by_step(series: &Series) -> BTreeMap<Step, TaskTimes<'_>> {
-    let mut by_step = BTreeMap::new();
-    for aligned in series.runs.iter().filter(|run| series.includes_run(run)) {
-        for timed in aligned.timed_tasks() {
-            let times = by_step.entry(timed.step).or_insert(TaskTimes {
-                task: timed.task,
-                history: Vec::new(),
-            });
-            times.add(timed.task, timed.duration_ms);
-        }
-    }
-    by_step
+fn note_coverage(series: &Series, tasks: &[TaskDurations], coverage: &mut Coverage) {
+    let selected = tasks.iter().filter(|task| task.is_selected);
+    let most_runs_of_a_task = selected.map(|task| task.times.len()).max();
+    coverage.add_series(series, most_runs_of_a_task.unwrap_or(0));
+
+    let timed_runs: HashSet<RunId> = tasks.iter().flat_map(TaskDurations::run_ids).collect();
+    coverage.untimed_run_count += series.runs.len() - timed_runs.len();
 }
 
-impl<'a> TaskTimes<'a> {
-    /// Records one execution of the task. Under `serial` a run has one for each batch, and their times are added up.
-    fn add(&mut self, task: &'a TaskOutline, duration_ms: i64) {
-        self.task = task;
-        if let Some(point) = self.history.last_mut()
-            && point.run_id == task.run_id
-        {
-            point.value += duration_ms;
-        } else {
-            self.history.push(Point {
-                run_id: task.run_id,
-                value: duration_ms,
-            });
-        }
-    }
-}
-
-/// Computes a task's statistics. `series_ms` is the time that all the series' tasks took together.
-fn measure(series: &Series, times: TaskTimes, series_ms: i64) -> Slow {
-    let history = times.history;
-    let total_ms = total(&history);
-    let median_ms = median(&history);
-    let p95_ms = percentile_95(&history);
-    let trend = trend(&history);
-
-    let mut evidence = format!(
-        "{} in {}: median {}, p95 {}",
-        duration(total_ms),
-        plural(history.len(), "run"),
-        duration(median_ms),
-        duration(p95_ms),
-    );
-    if let Some(trend) = trend {
-        evidence.push_str(", ");
-        evidence.push_str(&describe_trend(trend));
-    }
-
-    let finding = Finding {
-        series: series.name.clone(),
-        name: TaskName::from(times.task),
-        evidence,
-        runs: history.iter().rev().map(|point| point.run_id).collect(),
-        history,
-    };
-    Slow {
-        finding,
-        total_ms,
-        median_ms,
-        p95_ms,
-        share: rounded_ratio(total_ms, series_ms),
-        trend,
-    }
-}
-
-/// How many times as long the later half of the runs took as the earlier half, by their medians.
-fn trend(history: &[Point]) -> Option<f64> {
-    if history.len() < MIN_RUNS_FOR_TREND {
+/// `series_ms` is the time that all the series' tasks took together.
+fn detect_slowness(series: &Series, durations: &TaskDurations, series_ms: i64) -> Option<Slow> {
+    let statistics = durations.statistics();
+    let share = rounded_ratio(statistics.total_ms, series_ms);
+    // A task that the user selected is listed however quick it is.
+    let is_slow = series.has_task_filter() || statistics.p95_ms >= MIN_P95_MS || share >= MIN_SHARE;
+    if !is_slow && statistics.longest_ms < MIN_P95_MS {
         return None;
     }
-    let (earlier, later) = history.split_at(history.len() / 2);
-    Some(rounded_ratio(median(later), median(earlier)))
-}
-
-fn describe_trend(trend: f64) -> String {
-    if trend >= SLOWER_TREND {
-        format!("{trend:.1} times as slow lately")
-    } else if trend <= QUICKER_TREND {
-        let percent_saved = (1.0 - trend) * 100.0;
-        format!("{percent_saved:.0}% quicker lately")
-    } else {
-        "steady".to_owned()
+    // Among many runs, two slow ones are too few to move the 95th percentile.
+    let tendency = durations.tendency();
+    if !is_slow && tendency.pace != Pace::Slower {
+        return None;
     }
+
+    let points = durations.times.iter().map(|time| Point {
+        run_id: time.run.id,
+        value: time.duration_ms,
+    });
+    let evidence = describe(&statistics, &tendency, durations.times.len());
+    let runs = durations.run_ids().rev().collect();
+    Some(Slow {
+        finding: Finding::new(series, durations.task, evidence, runs, points.collect()),
+        total_ms: statistics.total_ms,
+        median_ms: statistics.median_ms,
+        p95_ms: statistics.p95_ms,
+        share,
+        trend: tendency.ratio,
+        pace: tendency.pace,
+        shift: tendency.shift,
+    })
 }
 
-fn total(points: &[Point]) -> i64 {
-    points.iter().map(|point| point.value).sum()
-}
-
-fn median(points: &[Point]) -> i64 {
-    let values = sorted_values(points);
-    let lower_middle = values[(values.len() - 1) / 2];
-    let upper_middle = values[values.len() / 2];
-    (lower_middle + upper_middle) / 2
-}
-
-/// The smallest value that at least 95% of the points do not exceed.
-fn percentile_95(points: &[Point]) -> i64 {
-    let values = sorted_values(points);
-    let rank = (values.len() * 95).div_ceil(100);
-    values[rank - 1]
-}
-
-fn sorted_values(points: &[Point]) -> Vec<i64> {
-    let mut values: Vec<i64> = points.iter().map(|point| point.value).collect();
-    values.sort_unstable();
-    values
-}
-
-/// `part / whole`, to two decimal places. A `whole` of zero counts as one.
-fn rounded_ratio(part: i64, whole: i64) -> f64 {
-    let ratio = part as f64 / whole.max(1) as f64;
-    (ratio * 100.0).round() / 100.0
+fn describe(statistics: &Statistics, tendency: &Tendency, run_count: usize) -> String {
+    let figures = format!(
+        "{} in {}: median {}, p95 {}",
+        duration(statistics.total_ms),
+        plural(run_count, "run"),
+        duration(statistics.median_ms),
+        duration(statistics.p95_ms),
+    );
+    if tendency.pace == Pace::Slower {
+        format!("{}; {figures}", tendency.description)
+    } else {
+        format!("{figures}, {}", tendency.description)
+    }
 }

@@ -6,8 +6,6 @@ use foldhash::{HashMap, HashMapExt, HashSet};
 
 use super::finding::Point;
 use super::series::Series;
-use crate::model::id::RunId;
-use crate::model::run_metadata::RunMetadata;
 use crate::model::status::{RecapCheck, Status};
 use crate::report::alignment::{AlignedRun, NameId, Step};
 use crate::store::{Reader, Result, ResultOutline, TaskOutline};
@@ -17,6 +15,7 @@ use crate::store::{Reader, Result, ResultOutline, TaskOutline};
 pub struct TaskOutcome {
     pub status: Status,
     pub was_retried: bool,
+    pub is_in_check_mode: bool,
 }
 
 /// One task on one host. There is an entry for each of the series' runs, oldest first.
@@ -33,17 +32,9 @@ pub struct TaskTimelines<'a> {
 /// The names of the tasks that meet `is_candidate` in at least `min_runs` runs.
 /// This needs only the tasks' counters, and saves reading the results of all the other tasks.
 pub fn candidate_tasks(series: &Series, min_runs: usize, is_candidate: fn(&TaskOutline) -> bool) -> HashSet<NameId> {
-    let mut runs_by_name: HashMap<NameId, HashSet<RunId>> = HashMap::new();
-    for aligned in &series.runs {
-        for (task, &name) in aligned.outline.tasks.iter().zip(&aligned.name_ids) {
-            if is_candidate(task) && series.includes_task(name) {
-                runs_by_name.entry(name).or_default().insert(task.run_id);
-            }
-        }
-    }
-
-    runs_by_name.retain(|_, runs| runs.len() >= min_runs);
-    runs_by_name.into_keys().collect()
+    let mut run_counts = series.count_runs_by_task(is_candidate);
+    run_counts.retain(|_, run_count| *run_count >= min_runs);
+    run_counts.into_keys().collect()
 }
 
 /// Reads the timelines of the tasks that have one of these names.
@@ -77,20 +68,21 @@ pub fn read_timelines<'a>(
                     .collect()
             };
             let timeline = timelines.by_host.entry(host).or_insert_with(implied_timeline);
-            timeline[run_index] = outcome_of(&result.outline);
+            timeline[run_index] = outcome_of(task, &result.outline);
         }
     }
     Ok(by_step.into_values().collect())
 }
 
 /// A host that could not be reached says nothing about the task.
-fn outcome_of(result: &ResultOutline) -> Option<TaskOutcome> {
+fn outcome_of(task: &TaskOutline, result: &ResultOutline) -> Option<TaskOutcome> {
     if result.is_unreachable {
         return None;
     }
     Some(TaskOutcome {
         status: result.status,
         was_retried: result.retry_count > 0,
+        is_in_check_mode: task.is_in_check_mode,
     })
 }
 
@@ -98,8 +90,7 @@ fn outcome_of(result: &ResultOutline) -> Option<TaskOutcome> {
 /// Such a task was skipped, unless the run's log hides results, in which case it is taken to have been ok.
 fn implied_outcomes(aligned: &AlignedRun) -> HashMap<&str, TaskOutcome> {
     let run = &aligned.run;
-    let ran_without_tags = run.metadata.covers_tasks_of(&RunMetadata::default());
-    if !ran_without_tags || !run.status.has_finished() {
+    if run.metadata.is_narrowed() || !run.status.has_finished() {
         return HashMap::new();
     }
 
@@ -107,6 +98,7 @@ fn implied_outcomes(aligned: &AlignedRun) -> HashMap<&str, TaskOutcome> {
     let outcome = TaskOutcome {
         status: if hides_results { Status::Ok } else { Status::Skipped },
         was_retried: false,
+        is_in_check_mode: run.metadata.is_dry_run(),
     };
     let hosts = aligned.outline.hosts.iter();
     hosts

@@ -6,10 +6,9 @@ use axum::http::request::Parts;
 use super::JsonResult;
 use crate::model::objects::RunRef;
 use crate::query::filter::{FailuresOfRun, Insights};
-use crate::query::page::Page;
 use crate::report::comparison::{Comparison, compare};
 use crate::report::failures::{Failures, failures};
-use crate::report::insights::{Drift, Flaky, Slow, insights};
+use crate::report::insights::{Drift, Flaky, InsightPage, Slow, insights};
 use crate::server::app::AppState;
 use crate::server::extract::{Listing, RunPath, optional_parameter};
 
@@ -55,9 +54,9 @@ pub async fn compare_runs(app: AppState, RunPath(run): RunPath, parts: Parts) ->
     get,
     path = "/insights/drift",
     params(Listing<Insights>),
-    responses((status = OK, body = Page<Drift>)),
+    responses((status = OK, body = InsightPage<Drift>)),
 )]
-pub async fn list_drift(app: AppState, list: Listing<Insights>) -> JsonResult<Page<Drift>> {
+pub async fn list_drift(app: AppState, list: Listing<Insights>) -> JsonResult<InsightPage<Drift>> {
     let tasks = app
         .with_reader(move |reader| insights(reader, &list.filter, &list.paging))
         .await?;
@@ -69,23 +68,23 @@ pub async fn list_drift(app: AppState, list: Listing<Insights>) -> JsonResult<Pa
     get,
     path = "/insights/flaky",
     params(Listing<Insights>),
-    responses((status = OK, body = Page<Flaky>)),
+    responses((status = OK, body = InsightPage<Flaky>)),
 )]
-pub async fn list_flaky(app: AppState, list: Listing<Insights>) -> JsonResult<Page<Flaky>> {
+pub async fn list_flaky(app: AppState, list: Listing<Insights>) -> JsonResult<InsightPage<Flaky>> {
     let tasks = app
         .with_reader(move |reader| insights(reader, &list.filter, &list.paging))
         .await?;
     Ok(Json(tasks))
 }
 
-/// Slow tasks, by their total time.
+/// The tasks that got slower, and then the slow ones by their total time.
 #[utoipa::path(
     get,
     path = "/insights/slow",
     params(Listing<Insights>),
-    responses((status = OK, body = Page<Slow>)),
+    responses((status = OK, body = InsightPage<Slow>)),
 )]
-pub async fn list_slow(app: AppState, list: Listing<Insights>) -> JsonResult<Page<Slow>> {
+pub async fn list_slow(app: AppState, list: Listing<Insights>) -> JsonResult<InsightPage<Slow>> {
     let tasks = app
         .with_reader(move |reader| insights(reader, &list.filter, &list.paging))
         .await?;

@@ -9,8 +9,8 @@ use crate::model::id::RunId;
 use crate::model::status::Topic;
 use crate::phrasing;
 use crate::query::filter::{Filter, Insights};
-use crate::query::page::{Page, Paging};
-use crate::report::insights::{self, Drift, Finding, Flaky, Slow};
+use crate::query::page::Paging;
+use crate::report::insights::{self, Drift, Finding, Flaky, Insight, LookedAt, Selection, Slow};
 use crate::server::app::AppState;
 use crate::server::extract::Listing;
 use crate::store::{self, Reader};
@@ -20,6 +20,7 @@ const MAX_CHART_COLUMNS: usize = 30;
 
 #[derive(Serialize)]
 struct InsightsPage {
+    looked_at: LookedAt,
     sections: Vec<Section>,
 }
 
@@ -32,7 +33,8 @@ struct Section {
     topic: Topic,
     heading: &'static str,
     /// What the section says when it has no rows.
-    empty_message: &'static str,
+    message: Option<String>,
+    not_judged: Vec<String>,
     rows: Vec<FindingRow>,
     has_more: bool,
 }
@@ -53,34 +55,40 @@ pub async fn page(app: AppState, request: PageRequest, listing: Listing<Insights
 }
 
 fn load(reader: &mut Reader, filter: &Filter, paging: &Paging) -> store::Result<InsightsPage> {
-    let series = insights::recent_series(reader, filter)?;
-    let drifting = insights::find_in_series::<Drift>(reader, &series, paging)?;
-    let flaky = insights::find_in_series::<Flaky>(reader, &series, paging)?;
-    let slow = insights::find_in_series::<Slow>(reader, &series, paging)?;
-
+    let selection = Selection::read(reader, filter)?;
     let sections = vec![
-        Section::new(Topic::Drift, drifting.map(|insight| insight.finding)),
-        Section::new(Topic::Flaky, flaky.map(|insight| insight.finding)),
-        Section::new(Topic::Slow, slow.map(|insight| insight.finding)),
+        Section::load(reader, &selection, paging, |drift: Drift| drift.finding)?,
+        Section::load(reader, &selection, paging, |flaky: Flaky| flaky.finding)?,
+        Section::load(reader, &selection, paging, |slow: Slow| slow.finding)?,
     ];
-    Ok(InsightsPage { sections })
+    Ok(InsightsPage {
+        looked_at: selection.looked_at,
+        sections,
+    })
 }
 
 impl Section {
-    fn new(topic: Topic, findings: Page<Finding>) -> Self {
+    fn load<I: Insight>(
+        reader: &mut Reader,
+        selection: &Selection,
+        paging: &Paging,
+        finding_of: fn(I) -> Finding,
+    ) -> store::Result<Self> {
+        let page = insights::find_in_selection::<I>(reader, selection, paging)?;
         let mut rows = Vec::new();
-        for finding in findings.items {
-            let chart = history_chart(topic, &finding);
+        for finding in page.items.into_iter().map(finding_of) {
+            let chart = history_chart(I::TOPIC, &finding);
             rows.push(FindingRow { finding, chart });
         }
 
-        Self {
-            topic,
-            heading: topic.heading(),
-            empty_message: topic.empty_message(),
+        Ok(Self {
+            topic: I::TOPIC,
+            heading: I::TOPIC.heading(),
+            message: page.message,
+            not_judged: page.not_judged,
             rows,
-            has_more: findings.next.is_some(),
-        }
+            has_more: page.next.is_some(),
+        })
     }
 }
 

@@ -1,6 +1,8 @@
 //! What each field of a [`Filter`] means in SQL.
 
+use super::candidates::Candidate;
 use super::conditions::{Conditions, to_like_pattern};
+use super::window::RunScope;
 use crate::db::Dialect;
 use crate::model::status::Status;
 use crate::query::filter::{Filter, Pattern};
@@ -17,6 +19,14 @@ impl Conditions {
         self.equals_any("r.source", &filter.source);
         self.equals_any("r.recap_check", &filter.recap_check);
         self.equals_any(IS_DRY_RUN, &filter.check_mode);
+        self.any_of(
+            filter
+                .task_check_mode
+                .iter()
+                .copied()
+                .map(may_have_task_in_mode)
+                .collect(),
+        );
         self.matches_any("r.series", &filter.series);
         self.matches_any("r.series_id", &filter.series_id);
         self.matches_any("r.environment", &filter.environment);
@@ -42,11 +52,25 @@ impl Conditions {
         }
     }
 
-    /// Adds the filters that apply to the task `t` and its kind `k`. If the tasks whose kinds pass the filter have
-    /// already been looked up, `matching_tasks` has their numbers.
-    pub fn filter_tasks(&mut self, filter: &Filter, matching_tasks: Option<&[u32]>, dialect: &Dialect) {
+    /// As [`Self::filter_runs`], and also adds that the run started in the filter's period and had one of its hosts.
+    pub fn filter_runs_by_hosts_and_period(&mut self, filter: &Filter) {
+        self.filter_runs(filter);
+        self.filter_period("r.ordered_at", filter);
+        if let Some(is_matching) = self.subclause(|inner| inner.matches_any("h.name", &filter.host)) {
+            self.add(format!(
+                "EXISTS (SELECT 1 FROM run_hosts h \
+                 WHERE h.run_key = r.run_key AND h.started_at = r.ordered_at AND {is_matching})"
+            ));
+        }
+    }
+
+    /// Adds the filters that apply to the candidate's task `t` and its kind `k`.
+    pub(super) fn filter_tasks(&mut self, filter: &Filter, candidate: &Candidate, dialect: &Dialect) {
         self.equals_any("t.number", &filter.task_numbers);
-        match matching_tasks {
+        if !filter.task_check_mode.is_empty() {
+            self.equals_any(&task_check_mode(candidate.run), &filter.task_check_mode);
+        }
+        match &candidate.tasks {
             Some(numbers) => self.is_among("t.number", numbers, dialect),
             None => self.filter_kinds(filter),
         }
@@ -127,6 +151,19 @@ impl Conditions {
         let pattern = pattern.text.trim_end_matches([',', '/']).replace(',', ",/");
         self.like(sources, format!("%/{},%", to_like_pattern(&pattern)))
     }
+}
+
+/// Makes the expression for whether the run's task `t` is in check mode. A task's own mode wins over its run's.
+pub fn task_check_mode(run: RunScope) -> String {
+    format!("coalesce(t.check_mode, {})", i64::from(run.check_mode == Some(true)))
+}
+
+/// Makes the condition that the run `r` is in this check mode, or has a task that sets it for itself.
+fn may_have_task_in_mode(check_mode: bool) -> String {
+    let mode = i64::from(check_mode);
+    format!(
+        "{IS_DRY_RUN} = {mode} OR EXISTS (SELECT 1 FROM tasks t WHERE t.run_key = r.run_key AND t.check_mode = {mode})"
+    )
 }
 
 pub fn has_period(filter: &Filter) -> bool {

@@ -6,6 +6,7 @@
 
 mod attachments;
 mod candidates;
+pub mod census;
 pub mod conditions;
 mod details;
 mod filters;

@@ -37,9 +37,18 @@ pub struct TaskOutline {
     pub play: Option<Rc<str>>,
     pub play_number: u32,
     pub kind: Rc<TaskKind>,
+    /// The task's own check mode, or else its run's.
+    pub is_in_check_mode: bool,
     pub duration_ms: Option<i64>,
     pub retried_count: u32,
     pub counts: Counts,
+}
+
+impl TaskOutline {
+    /// Whether it ran on at least one host, and was not just skipped or kept from it.
+    pub fn has_run(&self) -> bool {
+        self.counts.total() > self.counts.skipped + self.counts.unreachable
+    }
 }
 
 /// A result without its texts.
@@ -111,6 +120,7 @@ impl Reader<'_> {
                 play: play_names[index_of(row.play)].clone(),
                 play_number: row.play,
                 kind: self.task_kind(run.key, row.kind_id)?,
+                is_in_check_mode: row.check_mode.or(run.check_mode) == Some(true),
                 duration_ms: duration_ms(row.started_at, row.ended_at),
                 retried_count: row.retried_count,
                 counts: row.counts,

@@ -3,7 +3,7 @@
 use super::Reader;
 use super::candidates::Candidate;
 use super::conditions::Conditions;
-use super::filters::has_period;
+use super::filters::{has_period, task_check_mode};
 use super::window::{RunScope, Window};
 use crate::db::{Dialect, FromRow, row};
 use crate::model::objects::ResultSummary;
@@ -56,7 +56,8 @@ impl Reader<'_> {
 
         filter_by_texts(&mut conditions, candidate, dialect);
         let index_hint = filter_by_status(&mut conditions, &filter.status, dialect);
-        if filter.only_real_changes {
+        let is_wanted_dry_run = run.check_mode == Some(true) && filter.mentions_check_mode();
+        if filter.only_real_changes && !is_wanted_dry_run {
             leave_out_check_mode_changes(&mut conditions, run, &key);
         }
         filter_by_host(&mut conditions, filter, &key);
@@ -114,12 +115,12 @@ fn filter_by_status(conditions: &mut Conditions, statuses: &[Status], dialect: &
     (dialect.index_hint)("results_of_note")
 }
 
-/// A task's own check mode wins over its run's. `key` is the placeholder of the run's key.
+/// `key` is the placeholder of the run's key.
 fn leave_out_check_mode_changes(conditions: &mut Conditions, run: RunScope, key: &str) {
     let changed = conditions.bind(Status::Changed);
-    let is_dry_run = conditions.bind(run.check_mode == Some(true));
+    let check_mode = task_check_mode(run);
     conditions.add(format!(
-        "(x.status <> {changed} OR (SELECT coalesce(t.check_mode, {is_dry_run}) FROM tasks t \
+        "(x.status <> {changed} OR (SELECT {check_mode} FROM tasks t \
          WHERE t.run_key = {key} AND t.number = x.task_no) = 0)"
     ));
 }
@@ -135,8 +136,7 @@ fn filter_by_host(conditions: &mut Conditions, filter: &Filter, key: &str) {
 
 /// `key` is the placeholder of the run's key.
 fn filter_by_task(conditions: &mut Conditions, candidate: &Candidate, filter: &Filter, dialect: &Dialect, key: &str) {
-    let known_tasks = candidate.tasks.as_deref();
-    let Some(is_matching) = conditions.subclause(|inner| inner.filter_tasks(filter, known_tasks, dialect)) else {
+    let Some(is_matching) = conditions.subclause(|inner| inner.filter_tasks(filter, candidate, dialect)) else {
         return;
     };
     let from_tasks =

@@ -122,8 +122,8 @@ impl Reader<'_> {
     }
 }
 
-/// Whoever asks for changes across runs means real ones, unless the filter says something about check mode.
+/// Whoever asks for changes across runs means real ones, unless the filter asks for check mode or for a dry series.
 fn with_real_changes_by_default(mut filter: Filter) -> Filter {
-    filter.only_real_changes = filter.status.contains(&Status::Changed) && !filter.mentions_check_mode();
-    filter
+    filter.only_real_changes = filter.status.contains(&Status::Changed) && filter.check_mode.is_empty();
+    filter.with_check_mode_of_tasks()
 }

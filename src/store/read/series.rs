@@ -27,8 +27,7 @@ pub fn newest_of_series(
     limit: usize,
 ) -> Result<Vec<Run>> {
     conditions.compare("r.series_id", "=", series_id);
-    conditions.filter_runs(filter);
-    conditions.filter_period("r.ordered_at", filter);
+    conditions.filter_runs_by_hosts_and_period(filter);
     let sql = format!(
         "SELECT {} FROM runs r WHERE {} {NEWEST_FIRST} LIMIT {limit}",
         RunRow::select_list("r"),
@@ -67,8 +66,7 @@ impl Reader<'_> {
     /// The ids of the series that have a run which passes the filter, beginning with the one that ran last.
     pub fn recent_series(&mut self, filter: &Filter, limit: usize) -> Result<Vec<String>> {
         let mut conditions = Conditions::default();
-        conditions.filter_runs(filter);
-        conditions.filter_period("r.ordered_at", filter);
+        conditions.filter_runs_by_hosts_and_period(filter);
         let sql = format!(
             "SELECT r.series_id FROM runs r WHERE r.series_id IS NOT NULL AND {} GROUP BY r.series_id \
              ORDER BY max(r.ordered_at) DESC, r.series_id LIMIT {limit}",

@@ -107,8 +107,9 @@ impl Reader<'_> {
 
     /// Tasks across runs, newest first.
     pub fn tasks(&mut self, filter: &Filter, paging: &Paging) -> Result<Page<Task>> {
-        self.page_across_runs(filter, paging, |reader, candidate, window| {
-            reader.tasks_in(candidate, filter, window)
+        let filter = filter.clone().with_check_mode_of_tasks();
+        self.page_across_runs(&filter, paging, |reader, candidate, window| {
+            reader.tasks_in(candidate, &filter, window)
         })
     }
 
@@ -134,7 +135,7 @@ impl Reader<'_> {
     pub(super) fn tasks_in(&mut self, candidate: &Candidate, filter: &Filter, window: Window) -> Result<Vec<Task>> {
         let run = candidate.run;
         let mut conditions = Conditions::default();
-        conditions.filter_tasks(filter, candidate.tasks.as_deref(), self.db.dialect());
+        conditions.filter_tasks(filter, candidate, self.db.dialect());
         conditions.has_result_with_status("t", &filter.status);
         if has_period(filter) {
             // A task that has no time of its own counts as of its run's start.

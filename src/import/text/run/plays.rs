@@ -20,6 +20,8 @@ pub struct Plays {
     task_count: u32,
     pub results: ResultCollector,
     pub profile: Profile,
+    /// Whether Ansible is known to mark the banner of each task that is in check mode.
+    pub has_check_mode_markers: bool,
     /// This is set if the run is an ad-hoc command.
     pub ad_hoc: Option<AdHoc>,
 }
@@ -34,6 +36,7 @@ impl Plays {
             task_count: 0,
             results: ResultCollector::default(),
             profile: Profile::default(),
+            has_check_mode_markers: false,
             ad_hoc,
         }
     }
@@ -55,7 +58,7 @@ impl Plays {
     pub fn start_task_from_banner(&mut self, banner: Banner, at: Option<Time>) {
         let mut kind = kind_from_name(banner.name);
         kind.handler = banner.kind == BannerKind::Handler;
-        let check_mode = banner.check_mode.then_some(true);
+        let check_mode = self.has_check_mode_markers.then_some(banner.check_mode);
         self.start_task(kind, check_mode, at);
     }
 

@@ -82,6 +82,10 @@ impl TextRun {
         &mut self.plays.draft
     }
 
+    pub fn expect_check_mode_markers(&mut self) {
+        self.plays.has_check_mode_markers = true;
+    }
+
     pub fn phase(&self) -> Phase {
         if self.recap.is_some() {
             Phase::Recap
@@ -182,6 +186,7 @@ impl TextRun {
     fn read_banner(&mut self, banner: Banner, at: Option<Time>) {
         self.is_confirmed |= banner.framing == Framing::Framed && banner.kind != BannerKind::Recap;
         self.plays.add_hidden_successes();
+        self.plays.has_check_mode_markers |= banner.check_mode;
 
         match banner.kind {
             BannerKind::Play => self.plays.start_play(banner.name, at),

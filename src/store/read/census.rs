@@ -1,0 +1,41 @@
+//! Counts the runs that pass a filter, so that a report can say how many of them it left out.
+
+use super::Reader;
+use super::conditions::Conditions;
+use super::filters::IS_DRY_RUN;
+use crate::db::row;
+use crate::model::status::RunStatus;
+use crate::query::filter::Filter;
+use crate::store::error::Result;
+
+row! {
+    /// Each run is counted once, in the first field that fits it.
+    #[derive(Default)]
+    pub struct RunCensus {
+        pub running as "n_running": i64,
+        pub without_series as "n_without_series": i64,
+        pub dry as "n_dry": i64,
+        pub real as "n_real": i64,
+    }
+}
+
+impl Reader<'_> {
+    pub fn run_census(&mut self, filter: &Filter) -> Result<RunCensus> {
+        let mut conditions = Conditions::default();
+        let running = conditions.bind(RunStatus::Running);
+        conditions.filter_runs_by_hosts_and_period(filter);
+
+        let has_ended = format!("r.status <> {running}");
+        let has_ended_in_series = format!("{has_ended} AND r.series_id IS NOT NULL");
+        let sql = format!(
+            "SELECT count(*) FILTER (WHERE r.status = {running}) AS n_running, \
+                 count(*) FILTER (WHERE {has_ended} AND r.series_id IS NULL) AS n_without_series, \
+                 count(*) FILTER (WHERE {has_ended_in_series} AND {IS_DRY_RUN} = 1) AS n_dry, \
+                 count(*) FILTER (WHERE {has_ended_in_series} AND {IS_DRY_RUN} = 0) AS n_real \
+             FROM runs r WHERE {}",
+            conditions.clause()
+        );
+        let census = self.db.fetch_first(&sql, &conditions.parameters)?;
+        Ok(census.unwrap_or_default())
+    }
+}
