@@ -2186,6 +2186,8 @@ class RecordedTask:
     number: int
     fields: Json
     hosts: set[str] = field(default_factory=set)
+    # If the task's `check_mode` is a template, this holds the task's number for each value that the template has had.
+    numbers_by_check_mode: dict[bool, int] = field(default_factory=dict)
 
 
 @dataclass
@@ -2195,6 +2197,8 @@ class Execution:
     task: RecordedTask
     is_no_log: bool
     started_at: str | None = None
+    # This is set only if the task's `check_mode` is a template, once Ansible has rendered it for this host.
+    rendered_check_mode: bool | None = None
     items: list[Json] = field(default_factory=list)
     retries: list[Json] = field(default_factory=list)
 
@@ -2930,6 +2934,29 @@ def execution_of(run: Run, host: str, task: Any) -> Execution:
     return execution
 
 
+def note_rendered_check_mode(execution: Execution, task: Any) -> None:
+    """Takes the mode from the task of a result or a loop item. A loop is in check mode only if all its items were."""
+    was_unknown = execution.task.fields["check_mode"] is None
+    if was_unknown and isinstance(task.check_mode, bool) and execution.rendered_check_mode is not False:
+        execution.rendered_check_mode = task.check_mode
+
+
+def task_number_of(run: Run, execution: Execution) -> int:
+    """The number of the result's task. Hosts that ran it in another check mode get a task of their own."""
+    recorded = execution.task
+    check_mode = execution.rendered_check_mode
+    if check_mode is None:
+        return recorded.number
+
+    numbers = recorded.numbers_by_check_mode
+    if not numbers:
+        numbers[check_mode] = recorded.number
+    elif check_mode not in numbers:
+        fields = {**recorded.fields, "at": execution.started_at, "check_mode": check_mode}
+        numbers[check_mode] = run.write("task_start", fields)
+    return numbers[check_mode]
+
+
 # ==== plays.py ====
 # Records the start of a play, and the name and labels that its variables give to the run.
 
@@ -3142,6 +3169,8 @@ def record_result(run: Run, result: HostResult, status: Status, *, is_unreachabl
     execution = execution_of(run, result.host, result.task)
     del run.command.tasks.executions_by_host_and_uuid[result.host, uuid_of(result.task)]
 
+    note_rendered_check_mode(execution, result.task)
+
     data = result.data
     if execution.items:
         # A loop's final result repeats its items, which have been gathered one by one.
@@ -3156,7 +3185,8 @@ def record_result(run: Run, result: HostResult, status: Status, *, is_unreachabl
 
     has_gathered_facts = module in GATHERING_MODULES and "ansible_facts" in output_fields.get("payload", {})
     fields = {
-        "task": execution.task.number,
+        "task": task_number_of(run, execution),
+        "check_mode": execution.rendered_check_mode,
         "host": result.host,
         "status": status,
         "changed": result.is_changed,
@@ -3215,7 +3245,10 @@ def add_loop_item(run: Run, result: HostResult, status: Status) -> None:
     if not is_censored:
         item["label"] = masked_item_label(run.command, result.data)
         item["delegated_to"] = run.command.masker.masked_json(delegate_of(result.task, status))
-    execution_of(run, result.host, result.task).items.append(item)
+
+    execution = execution_of(run, result.host, result.task)
+    execution.items.append(item)
+    note_rendered_check_mode(execution, result.task)
 
 
 def add_retry(run: Run, result: HostResult) -> None:

@@ -25,6 +25,15 @@ CHECK_MODE_PLAYBOOK = """
     - {name: Never real, debug: {}, changed_when: true, check_mode: true}
 """
 
+TEMPLATED_CHECK_MODE_PLAYBOOK = """
+- hosts: web-01, 192.0.2.10
+  gather_facts: false
+  tasks:
+    - {name: Word, debug: {}, changed_when: true, check_mode: "yes"}
+    - {name: By host, debug: {}, changed_when: true, check_mode: "{{ idx == 1 }}"}
+    - {name: Loop, debug: {}, changed_when: true, check_mode: "{{ item <= idx }}", loop: [2, 1]}
+"""
+
 
 def at(day, seconds=0):
     return (FIRST_DAY + timedelta(days=day, seconds=seconds)).isoformat()
@@ -311,6 +320,8 @@ def assert_check_mode_goes_by_task(api, real, dry):
             of_runs = [listed(f"/runs/{run['id']}/{part}", check_mode=mode) for run in (real, dry)]
             assert of_runs[0] | of_runs[1] == expected, part
 
+    marked = {(result["run_id"], result["task"]) for result in api.list("/results") if result["check_mode"]}
+    assert marked == checked_tasks
     assert listed("/results", status="changed") == real_tasks
     assert listed("/results", status="changed", check_mode=["true", "false"]) == real_tasks | checked_tasks
     assert {task for _, task in listed("/results", status="changed", series_id=real["series_id"])} == {
@@ -335,3 +346,16 @@ def test_check_mode_goes_by_the_task_and_not_by_its_run(machine, api, ansible, s
             output = ansible.run(None, playbook, *flags, env=env)
             runs += machine.json("import", "--url", api.url, "--name", "modes", machine.write("modes.log", output))
     assert_check_mode_goes_by_task(api, *runs)
+
+
+def test_a_templated_check_mode_is_recorded_as_each_host_had_it(machine, daemon, each_ansible):
+    run = each_ansible.record(daemon, machine.write("templated.yml", TEMPLATED_CHECK_MODE_PLAYBOOK))
+    assert run["recap_check"] == "matches"
+    real_changes = {(result["task"], result["host"]) for result in daemon.list("/results", status="changed")}
+    assert real_changes == {("By host", "192.0.2.10"), ("Loop", "web-01")}
+
+    export = machine.write("run.jsonl", machine.run("export", run["id"]).stdout)
+    machine.run("import", "--db", "copy.db", export)
+    assert len(machine.json("results", "--db", "copy.db", "--check-mode", "true")) == 4
+    [predicted, *_] = daemon.list("/results", check_mode="true")
+    assert ">check mode<" in page_html(daemon, f"/runs/{run['id']}/results/{predicted['number']}")

@@ -9,7 +9,7 @@ from .ansible_api import HostResult, Inclusion, has_rescue, module_of, uuid_of
 from .events import Json, Status, timestamp
 from .payloads import masked_item_label, process_module_output
 from .state import CustomStats, Execution, Failure, Run
-from .tasks import execution_of
+from .tasks import execution_of, note_rendered_check_mode, task_number_of
 
 INCLUDE_MODULES = ("include", "include_tasks", "include_role")
 GATHERING_MODULES = ("setup", "gather_facts")
@@ -50,6 +50,8 @@ def record_result(run: Run, result: HostResult, status: Status, *, is_unreachabl
     execution = execution_of(run, result.host, result.task)
     del run.command.tasks.executions_by_host_and_uuid[result.host, uuid_of(result.task)]
 
+    note_rendered_check_mode(execution, result.task)
+
     data = result.data
     if execution.items:
         # A loop's final result repeats its items, which have been gathered one by one.
@@ -64,7 +66,8 @@ def record_result(run: Run, result: HostResult, status: Status, *, is_unreachabl
 
     has_gathered_facts = module in GATHERING_MODULES and "ansible_facts" in output_fields.get("payload", {})
     fields = {
-        "task": execution.task.number,
+        "task": task_number_of(run, execution),
+        "check_mode": execution.rendered_check_mode,
         "host": result.host,
         "status": status,
         "changed": result.is_changed,
@@ -123,7 +126,10 @@ def add_loop_item(run: Run, result: HostResult, status: Status) -> None:
     if not is_censored:
         item["label"] = masked_item_label(run.command, result.data)
         item["delegated_to"] = run.command.masker.masked_json(delegate_of(result.task, status))
-    execution_of(run, result.host, result.task).items.append(item)
+
+    execution = execution_of(run, result.host, result.task)
+    execution.items.append(item)
+    note_rendered_check_mode(execution, result.task)
 
 
 def add_retry(run: Run, result: HostResult) -> None:

@@ -36,6 +36,8 @@ class RecordedTask:
     number: int
     fields: Json
     hosts: set[str] = field(default_factory=set)
+    # If the task's `check_mode` is a template, this holds the task's number for each value that the template has had.
+    numbers_by_check_mode: dict[bool, int] = field(default_factory=dict)
 
 
 @dataclass
@@ -45,6 +47,8 @@ class Execution:
     task: RecordedTask
     is_no_log: bool
     started_at: str | None = None
+    # This is set only if the task's `check_mode` is a template, once Ansible has rendered it for this host.
+    rendered_check_mode: bool | None = None
     items: list[Json] = field(default_factory=list)
     retries: list[Json] = field(default_factory=list)
 

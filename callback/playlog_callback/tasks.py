@@ -148,3 +148,26 @@ def execution_of(run: Run, host: str, task: Any) -> Execution:
         execution = Execution(tasks.latest_by_uuid[task_uuid], is_no_log=bool(task.no_log))
         tasks.executions_by_host_and_uuid[host, task_uuid] = execution
     return execution
+
+
+def note_rendered_check_mode(execution: Execution, task: Any) -> None:
+    """Takes the mode from the task of a result or a loop item. A loop is in check mode only if all its items were."""
+    was_unknown = execution.task.fields["check_mode"] is None
+    if was_unknown and isinstance(task.check_mode, bool) and execution.rendered_check_mode is not False:
+        execution.rendered_check_mode = task.check_mode
+
+
+def task_number_of(run: Run, execution: Execution) -> int:
+    """The number of the result's task. Hosts that ran it in another check mode get a task of their own."""
+    recorded = execution.task
+    check_mode = execution.rendered_check_mode
+    if check_mode is None:
+        return recorded.number
+
+    numbers = recorded.numbers_by_check_mode
+    if not numbers:
+        numbers[check_mode] = recorded.number
+    elif check_mode not in numbers:
+        fields = {**recorded.fields, "at": execution.started_at, "check_mode": check_mode}
+        numbers[check_mode] = run.write("task_start", fields)
+    return numbers[check_mode]

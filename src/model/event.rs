@@ -119,6 +119,9 @@ pub struct TaskResult {
     pub status: Status,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub changed: Option<bool>,
+    /// The check mode of a task whose start did not have it, since Ansible renders a template only for each host.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub check_mode: Option<bool>,
     /// When the status is `ignored`, this distinguishes an unreachable host from a failure.
     #[serde(default, skip_serializing_if = "is_false")]
     pub unreachable: bool,
@@ -157,6 +160,7 @@ impl TaskResult {
             host,
             status,
             changed: None,
+            check_mode: None,
             unreachable: false,
             delegated_to: None,
             started_at: None,

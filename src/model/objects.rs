@@ -203,6 +203,8 @@ pub struct ResultSummary {
     pub delegated_to: Option<String>,
     pub status: Status,
     pub changed: Option<bool>,
+    /// Whether its task was in check mode, in which case a change was only predicted.
+    pub check_mode: Option<bool>,
     pub message: Option<String>,
     pub item_count: i64,
     pub retry_count: i64,

@@ -197,6 +197,8 @@ fn result_event(result: StoredResult, detail: Detail) -> TaskResult {
         host: summary.host,
         status: summary.status,
         changed: summary.changed,
+        // The task's start has it.
+        check_mode: None,
         unreachable: result.is_unreachable,
         delegated_to: summary.delegated_to,
         started_at: summary.started_at,

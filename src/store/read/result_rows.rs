@@ -35,6 +35,7 @@ row! {
         kind: KindRow,
         play_name: Option<String>,
         play_number: u32,
+        task_check_mode: Option<bool>,
         host_name: String,
         message_text: Option<String>,
     }
@@ -71,7 +72,7 @@ impl Reader<'_> {
         // The subquery chooses the page first, so that only its rows are joined.
         let sql = format!(
             "SELECT {result}, {kind}, p.name AS play_name, p.number AS play_number, h.name AS host_name, \
-                 m.text AS message_text \
+                 t.check_mode AS task_check_mode, m.text AS message_text \
              FROM (SELECT * FROM results x {index_hint} {clauses}) x \
              LEFT JOIN tasks t ON t.run_key = {key} AND t.number = x.task_no \
              LEFT JOIN task_kinds k ON k.id = t.kind_id \
@@ -177,6 +178,7 @@ impl JoinedResult {
                 delegated_to: row.delegated_to,
                 status: row.status,
                 changed: row.changed,
+                check_mode: self.task_check_mode.or(run.check_mode),
                 message: self.message_text,
                 item_count: row.item_count.into(),
                 retry_count: row.retry_count.into(),

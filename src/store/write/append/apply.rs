@@ -118,6 +118,7 @@ impl<'a> PendingAppend<'a> {
         let task = self.task_mut(result.task)?;
         task.first_result.get_or_insert(number);
         task.last_result = Some(number);
+        task.check_mode = task.check_mode.or(result.check_mode);
         task.ended_at = task.ended_at.max(result.ended_at);
         if result.retry_count > 0 {
             task.retried_count += 1;
