@@ -34,6 +34,7 @@ MODULE_ORDER = [
     "spool",
     "client",
     "sender",
+    "launcher",
     "state",
     "metadata",
     "usage",

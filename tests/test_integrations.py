@@ -4,7 +4,6 @@ import csv
 import io
 import itertools
 import json
-import queue
 import subprocess
 import urllib.request
 import uuid
@@ -13,8 +12,8 @@ from xml.etree import ElementTree
 import pytest
 
 from support import BINARY, SAMPLES, eventually
-from support.api import Reply, playbook_events
-from support.balancer import Server
+from support.api import playbook_events
+from support.webhooks import WebhookReceiver
 
 
 def stream(api, path, last=None):
@@ -76,26 +75,6 @@ def test_tail_waits_for_the_next_run_and_outlasts_a_restart(machine, daemon, ans
     assert after.count("  ok ") == 3
     assert "Earlier" not in before
     assert "Run 2 (waiting.yml): succeeded" in after
-
-
-class WebhookReceiver(Server):
-    """Answers each delivery with `status`, and keeps its body in `accepted` or in `refused`."""
-
-    def __init__(self):
-        self.status = 200
-        self.accepted = queue.Queue()
-        self.refused = queue.Queue()
-        super().__init__(self.receive)
-
-    def receive(self, method, path, body, headers):
-        # The test's thread may change the status at any moment.
-        status = self.status
-        deliveries = self.accepted if status == 200 else self.refused
-        deliveries.put(json.loads(body))
-        return Reply(status, {}, b"")
-
-    def next_accepted(self):
-        return self.accepted.get(timeout=60)
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 """`playlog migrate`, and the rules for upgrading a database.
 
-There is only one schema so far, so the upgrades themselves are tested in Rust, on a made-up one.
+test_upgrades.py migrates what each release stored. The rules themselves are tested in Rust, on a made-up schema.
 """
 
 import os

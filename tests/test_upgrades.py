@@ -2,11 +2,15 @@
 
 import gzip
 import json
+import sqlite3
+import subprocess
 
 import pytest
 
-from support.api import Api
+from support import eventually
+from support.api import Api, playbook_events
 from support.releases import DELETED, HALF_SENT, RELEASES, import_log, offered
+from support.webhooks import WebhookReceiver
 
 # These keys of the OpenAPI document are for readers, so a release may change them.
 PROSE = {"description", "summary", "info", "operationId", "tags"}
@@ -57,14 +61,19 @@ def test_the_comparisons_notice_a_loss():
     assert lost_offers(old, {"properties": {"tags": {"enum": ["c", "a"]}}}) == ["/properties/tags/enum/b"]
 
 
-def test_a_released_database_opens_whole_and_goes_on(request, machine, db, frozen, expected):
-    kind = "postgres" if "://" in db else "sqlite"
-    if kind == "postgres":
-        postgres = request.getfixturevalue("postgres")
-        (postgres.folder / "dump.sql").write_bytes(frozen("postgres.sql"))
-        postgres.call("psql", "-X", "--set=ON_ERROR_STOP=1", "--file=dump.sql", db)
-    else:
+def restore(request, machine, db, frozen):
+    """Fills `db` as the release left it, and returns which kind of database it is."""
+    if "://" not in db:
         machine.write(db, frozen("history.db"))
+        return "sqlite"
+    postgres = request.getfixturevalue("postgres")
+    (postgres.folder / "dump.sql").write_bytes(frozen("postgres.sql"))
+    postgres.call("psql", "-X", "--set=ON_ERROR_STOP=1", "--file=dump.sql", db)
+    return "postgres"
+
+
+def test_a_released_database_opens_whole_and_goes_on(request, machine, db, frozen, expected):
+    kind = restore(request, machine, db, frozen)
     api = Api(machine.serve("--db", db).url, expected[kind]["token"])
     runs = expected[kind]["runs"]
     assert lost_data(runs, {uuid: api.everything({"uuid": uuid}) for uuid in runs}) == []
@@ -73,6 +82,74 @@ def test_a_released_database_opens_whole_and_goes_on(request, machine, db, froze
     assert api.request("POST", f"/runs/{DELETED}/events", frozen("journal.jsonl")).status == 410
     assert api.request("POST", f"/runs/{HALF_SENT}/events", frozen("journal.jsonl")).status == 200
     assert lost_data(runs[expected["recorded"]]["results"], api.everything({"uuid": HALF_SENT})["results"]) == []
+
+
+def test_a_released_database_gains_its_open_failures_and_announces_none(request, machine, db, frozen, expected):
+    kind = restore(request, machine, db, frozen)
+    with WebhookReceiver() as receiver:
+        api = Api(machine.serve("--db", db, "--webhook", receiver.url).url, expected[kind]["token"])
+        run = api.get(f"/runs/{expected['recorded']}")
+        failed = api.list(f"/runs/{run['id']}/results", status="failed,unreachable")
+        found = api.list("/failures", series_id=run["series_id"])
+        assert failed
+        assert {(row["host"], row["task"]) for row in found} == {(row["host"], row["task"]) for row in failed}
+
+        # Deliveries keep their order, so any for the past would come before this one.
+        new = api.add(playbook_events({"Start": {"web1": "failed"}}))
+        assert receiver.next_accepted()["run"]["id"] == new["id"]
+
+
+def multiply_run(sql, run_uuid, count):
+    """Adds copies of a run and of its hosts, plays, tasks and results, as schema 1 has them."""
+    [(key,)] = sql(f"SELECT run_key FROM runs WHERE uuid = '{run_uuid}'")
+    numbers = f"WITH RECURSIVE copies (n) AS (SELECT 1000 UNION ALL SELECT n + 1 FROM copies WHERE n < {999 + count})"
+    for table in ("runs", "run_hosts", "plays", "tasks", "results"):
+        sql(f"CREATE TABLE copied AS {numbers} SELECT n, t.* FROM copies, {table} t WHERE run_key = {key}")
+        sql("UPDATE copied SET run_key = n" + (", id = n" if table == "runs" else ""))
+        sql("ALTER TABLE copied DROP COLUMN n")
+        sql(f"INSERT INTO {table} SELECT * FROM copied")
+        sql("DROP TABLE copied")
+
+
+def test_a_migration_that_is_killed_finishes_on_the_next_start(request, machine, db, sql, frozen, expected):
+    kind = restore(request, machine, db, frozen)
+    copy_count = 400
+    multiply_run(sql, expected["recorded"], copy_count)
+
+    migration = machine.start([machine.binary, "migrate", "--db", db], stderr=subprocess.PIPE, text=True)
+    # This is printed when the first of the migration's transactions over runs has been committed.
+    assert "Migrating the database" in migration.stderr.readline()
+    migration.kill()
+    migration.wait()
+    assert sql("SELECT count(*) FROM playlog_unfinished_steps WHERE position > 0") == [("1",)]
+
+    api = Api(machine.serve("--db", db).url, expected[kind]["token"])
+    failures = api.list("/failures", series_id=api.get(f"/runs/{expected['recorded']}")["series_id"])
+    assert failures
+    assert {failure["last_run_id"] for failure in failures} == {999 + copy_count}
+    assert all(failure["run_count"] > copy_count for failure in failures)
+    assert "is up to date" in machine.run("migrate", "--db", db).stderr
+
+
+def test_only_migrate_and_serve_lock_an_older_daemon_out(request, machine, db, sql, frozen):
+    # The connection stands for the release's daemon, which PostgreSQL shows by its application's name.
+    if restore(request, machine, db, frozen) == "sqlite":
+        connection = sqlite3.connect(db)
+        request.addfinalizer(connection.close)
+        connection.execute("PRAGMA journal_mode = WAL")
+        connection.execute("SELECT count(*) FROM runs").fetchall()
+    else:
+        psql = request.getfixturevalue("postgres").bin / "psql"
+        machine.start([psql, "-X", db], env={"PGAPPNAME": "playlog"}, stdin=subprocess.PIPE)
+        count_others = (
+            "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'playlog'"
+        )
+        eventually(lambda: sql(count_others) == [("1",)])
+
+    assert "playlog migrate" in machine.run("runs", "--db", db, status=1).stderr
+    assert sql("SELECT version FROM playlog_schema") == [("1",)]
+    assert "from schema 1 to" in machine.run("migrate", "--db", db).stderr
+    assert machine.json("runs", "--db", db)
 
 
 @pytest.mark.parametrize("name", ["journal.jsonl", "export.jsonl"])

@@ -104,6 +104,10 @@ def inventory_sources_of(play: Any) -> list[str]:
     return list(play.get_variable_manager()._inventory._sources)
 
 
+def hosts_selected_by(play: Any) -> list[Any]:
+    return list(play.get_variable_manager()._inventory.get_hosts(play.hosts))
+
+
 def render_variable(play: Any, variables: Json, name: str) -> Any:
     """The value of one of the play's variables, with its templates filled in."""
     templar = Templar(loader=play._loader, variables=variables)

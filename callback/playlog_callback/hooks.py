@@ -14,6 +14,7 @@ from ansible.plugins.callback import CallbackBase
 from .ansible_api import (
     AnsibleLoader,
     AnsibleOutput,
+    command_arguments,
     extra_vars_of,
     is_stdout_json,
     playbook_path_of,
@@ -21,6 +22,7 @@ from .ansible_api import (
     read_result,
 )
 from .ending import record_abort, record_finish
+from .launcher import name_for_localhost
 from .masking import Masker
 from .metadata import record_run_start
 from .options import read_options
@@ -91,7 +93,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         sender = self.command.sender
         writer = create_journal(self.command.options, sender.is_failing)
         self.run = Run(self.command, writer, playbook_path_of(playbook))
-        record_run_start(self.run)
+        record_run_start(self.run, extra_vars_of(playbook))
 
         sender.own_journals.append(writer.journal)
         has_sender_started = sender.ident is not None
@@ -213,7 +215,9 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         secrets.learn_variables(extra_vars_of(playbook))
         for password in (options.token or "", *loader.vault_passwords()):
             masker.add_secret(password)
-        return Command(options, self.output, masker, secrets, Sender(options))
+
+        localhost_name = name_for_localhost(options, command_arguments().get("subset"))
+        return Command(options, self.output, masker, secrets, Sender(options), localhost_name)
 
     def show_run_address(self, run: Run) -> None:
         """Prints where the run can be seen. Programs read ad-hoc and JSON output, so then it goes to stderr."""

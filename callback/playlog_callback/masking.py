@@ -42,7 +42,7 @@ UNMASKED_FIELDS = frozenset(
 NAME_FIELDS = frozenset(
     """
     name labels playbook inventory host_limit host_pattern tags skip_tags controller user repository git_remote
-    git_commit git_branch action role
+    git_commit git_branch action role environment actor job_template job_template_id awx_url
     """.split()
 )
 # These are names too, and events refer to each other by them.

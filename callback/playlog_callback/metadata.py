@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import getpass
 import os
 import platform
@@ -15,6 +14,7 @@ from typing import Any
 
 from .ansible_api import ansible_version, command_arguments
 from .events import EVENT_FORMAT, Json, timestamp
+from .launcher import launch_metadata
 from .options import without_credentials
 from .spool import identify_process
 from .state import Run
@@ -32,20 +32,8 @@ RECORDED_ARGUMENTS = """
 # These often hold secrets, so the record says only that they were given.
 WITHHELD_ARGUMENTS = ("extra_vars", "module_args")
 
-# Each CI system gives the address of its job in these environment variables.
-CI_URL_TEMPLATES = (
-    "{GITHUB_SERVER_URL}/{GITHUB_REPOSITORY}/actions/runs/{GITHUB_RUN_ID}",  # GitHub Actions
-    "{SYSTEM_COLLECTIONURI}{SYSTEM_TEAMPROJECTID}/_build/results?buildId={BUILD_BUILDID}",  # Azure Pipelines
-    "{CI_JOB_URL}",  # GitLab
-    "{BUILD_URL}",  # Jenkins
-    "{BUILDKITE_BUILD_URL}",  # Buildkite
-    "{CIRCLE_BUILD_URL}",  # CircleCI
-    "{CI_PIPELINE_URL}",  # Woodpecker
-    "{DRONE_BUILD_LINK}",  # Drone
-)
 
-
-def record_run_start(run: Run) -> None:
+def record_run_start(run: Run, extra_vars: Json) -> None:
     options = run.command.options
     arguments = command_arguments()
     fields = {
@@ -67,8 +55,8 @@ def record_run_start(run: Run) -> None:
         "ansible_version": ansible_version(),
         "python_version": platform.python_version(),
         "callback_version": VERSION,
-        "ci_url": ci_url(os.environ),
         "arguments": recordable_arguments(arguments),
+        **launch_metadata(options, os.environ, extra_vars),
     }
     if run.playbook_path:
         fields.update(git_metadata(Path(run.playbook_path).parent))
@@ -103,15 +91,6 @@ def user_name() -> str:
         return getpass.getuser()
     except (KeyError, OSError):
         return str(os.getuid())
-
-
-def ci_url(environment: Mapping[str, str]) -> str | None:
-    """The address of the CI job, from the first template whose variables are all set and not empty."""
-    variables = {name: value for name, value in environment.items() if value}
-    for template in CI_URL_TEMPLATES:
-        with contextlib.suppress(KeyError):
-            return template.format_map(variables)
-    return None
 
 
 def git_metadata(folder: Path) -> Json:

@@ -34,6 +34,19 @@ options:
     description: Labels, separated by commas. The variables C(playlog_labels) and C(ara_playbook_labels) add to them.
     env: [{name: PLAYLOG_LABELS}]
     ini: [{section: callback_playlog, key: labels}]
+  environment:
+    description: Which copy of the fleet this is. The variable C(playlog_environment) overrides it.
+    env: [{name: PLAYLOG_ENVIRONMENT}]
+    ini: [{section: callback_playlog, key: environment}]
+  actor:
+    description: The person who caused the run. By default the user of the CI system or AWX, or who ran sudo.
+    env: [{name: PLAYLOG_ACTOR}]
+    ini: [{section: callback_playlog, key: actor}]
+  localhost_as_hostname:
+    description: Whether to record C(localhost) under the machine's name. C(auto) does so under ansible-pull.
+    default: auto
+    env: [{name: PLAYLOG_LOCALHOST_AS_HOSTNAME}]
+    ini: [{section: callback_playlog, key: localhost_as_hostname}]
   record_facts:
     description: Whether to record gathered facts. C(ansible_env) is always left out.
     type: bool
@@ -89,6 +102,17 @@ options:
 # The default of `final_wait` in DOCUMENTATION, in seconds.
 DEFAULT_FINAL_WAIT = 3
 
+SWITCH_BY_WORD = {
+    "true": True,
+    "yes": True,
+    "on": True,
+    "1": True,
+    "false": False,
+    "no": False,
+    "off": False,
+    "0": False,
+}
+
 # Matches "//deploy:hunter2@" in "https://deploy:hunter2@example.org/site.git".
 URL_CREDENTIALS = re.compile(r"//[^/]*@")
 
@@ -101,6 +125,10 @@ class Options:
     token: str | None = field(repr=False)
     name: str | None
     labels: list[str]
+    environment: str | None
+    actor: str | None
+    # This is None for `auto`.
+    localhost_as_hostname: bool | None
     record_facts: bool
     record_files: bool
     record_payloads: bool
@@ -120,6 +148,9 @@ def read_options(get_option: Callable[[str], Any]) -> Options:
         token=get_option("token"),
         name=get_option("name") or None,
         labels=split_labels(get_option("labels")),
+        environment=trimmed(get_option("environment")),
+        actor=trimmed(get_option("actor")),
+        localhost_as_hostname=SWITCH_BY_WORD.get(str(get_option("localhost_as_hostname")).strip().lower()),
         record_facts=get_option("record_facts"),
         record_files=get_option("record_files"),
         record_payloads=get_option("record_payloads"),
@@ -130,6 +161,11 @@ def read_options(get_option: Callable[[str], Any]) -> Options:
         client_cert=get_option("client_cert"),
         client_key=get_option("client_key"),
     )
+
+
+def trimmed(value: Any) -> str | None:
+    """The value as text without spaces around it, or None if that is empty."""
+    return None if value is None else str(value).strip() or None
 
 
 def default_spool_dir() -> Path:

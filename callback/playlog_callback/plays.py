@@ -6,6 +6,7 @@ from typing import Any
 
 from .ansible_api import (
     command_arguments,
+    hosts_selected_by,
     inventory_sources_of,
     inventory_variables_of,
     is_no_log_the_default,
@@ -15,7 +16,7 @@ from .ansible_api import (
 )
 from .events import Json, timestamp
 from .notices import record_printed_notices
-from .options import split_labels
+from .options import split_labels, trimmed
 from .state import Command, Play, Run, TaskIndex
 from .tasks import masked_name_of, record_source_file
 from .usage import note_play_files
@@ -24,6 +25,7 @@ FREE_STRATEGIES = ("free", "host_pinned")
 # The first of these that is defined names the run.
 NAME_VARIABLES = ("playlog_name", "ara_playbook_name")
 LABEL_VARIABLES = ("playlog_labels", "ara_playbook_labels")
+ENVIRONMENT_VARIABLE = "playlog_environment"
 
 
 def record_play_start(run: Run, play: Any) -> None:
@@ -49,6 +51,8 @@ def record_play_start(run: Run, play: Any) -> None:
     if is_first_batch:
         note_play_files(run, play)
     record_name_and_labels(run, play, variables)
+    if is_first_batch and not run.has_environment_variable:
+        record_environment(run, play, variables)
 
 
 def write_play_start(run: Run, play: Any, batch: int) -> Play:
@@ -102,6 +106,32 @@ def record_name_and_labels(run: Run, play: Any, variables: Json) -> None:
 
     if name or labels:
         run.write("run_update", {"name": str(name) if name else None, "labels": labels})
+
+
+def record_environment(run: Run, play: Any, variables: Json) -> None:
+    """Writes a `run_update` event if the play has the variable. It may be an inventory's, which only a host shows."""
+    if ENVIRONMENT_VARIABLE not in variables:
+        variables = variables_of_first_host(play)
+    if ENVIRONMENT_VARIABLE not in variables:
+        return
+
+    try:
+        environment = trimmed(render_variable(play, variables, ENVIRONMENT_VARIABLE))
+    except Exception:
+        return
+    if environment:
+        run.write("run_update", {"environment": environment})
+        run.has_environment_variable = True
+
+
+def variables_of_first_host(play: Any) -> Json:
+    """If they cannot be loaded, Ansible is about to report that itself."""
+    try:
+        manager = play.get_variable_manager()
+        variables: Json = manager.get_vars(play=play, host=hosts_selected_by(play)[0], include_hostvars=False)
+    except Exception:
+        return {}
+    return variables
 
 
 def masked_variable(run: Run, play: Any, variables: Json, name: str) -> Any:

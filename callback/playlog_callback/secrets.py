@@ -49,7 +49,7 @@ LOOKUP_CALL = re.compile(rb"(?:lookup|query|\bq)\(.*")
 # Matches `secrets/db.yml` and `~/.keys/db`, but no word without a slash.
 PATH_WITH_FOLDER = re.compile(rb"(?<![\w.~-])[\w.~-]*/[\w./~-]+")
 # Matches the first line that is neither blank, a comment nor `---`, if it opens a list, as in a playbook or task file.
-STARTS_WITH_LIST = re.compile(rb"(?:[ \t]*(?:#[^\n]*|---)?\r?\n)*[ \t]*- ")
+STARTS_WITH_LIST = re.compile(rb"(?:[ \t]*(?:#[^\r\n]*|---)?\r?\n)*[ \t]*- ")
 
 
 @dataclass

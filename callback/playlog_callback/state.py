@@ -12,6 +12,7 @@ from .ansible_api import AnsibleOutput
 from .events import Json, Status
 from .inputs import InputFiles
 from .journal import JournalWriter
+from .launcher import with_localhost_renamed
 from .masking import Masker
 from .options import Options
 from .secrets import SecretFinder
@@ -130,6 +131,8 @@ class Command:
     masker: Masker
     secrets: SecretFinder
     sender: Sender
+    # If this is set, `localhost` is recorded under it.
+    localhost_name: str | None = None
     tasks: TaskIndex = field(default_factory=TaskIndex)
     notices: NoticeHistory = field(default_factory=NoticeHistory)
     custom_stats: CustomStats = field(default_factory=CustomStats)
@@ -148,6 +151,8 @@ class Run:
     # An ad-hoc command has no playbook.
     playbook_path: str | None
     play: Play = field(default_factory=Play)
+    # The first play that has a value for `playlog_environment` decides it.
+    has_environment_variable: bool = False
     seen_source_paths: set[str] = field(default_factory=set)
     inputs: InputFiles = field(default_factory=InputFiles)
     usage: Usage = field(default_factory=Usage)
@@ -155,4 +160,6 @@ class Run:
 
     def write(self, event_type: str, fields: Json) -> int:
         """Masks an event and appends it to the journal. Returns its number among the events of its type."""
+        if self.command.localhost_name:
+            fields = with_localhost_renamed(fields, self.command.localhost_name)
         return self.writer.write(event_type, self.command.masker.masked_fields(fields))

@@ -15,12 +15,17 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} answers with errors. Its disk may be full."
       - alert: AnsibleRunFailed
-        expr: max by (series, status) (playlog_last_run_status{status!="succeeded"}) == 1
+        expr: max by (series_id, series, environment, repository) (playlog_open_failures) > 0
         labels: {severity: warning}
         annotations:
-          summary: "The last run of {{ $labels.series }} is {{ $labels.status }}."
+          summary: "{{ $labels.series }} has open failures: {{ $value }}. See playlog failing --series-id {{ $labels.series_id }}"
+      - alert: AnsibleRunFellSilent
+        expr: max by (series, series_id) (playlog_last_run_status{status="incomplete"}) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "The last run of {{ $labels.series }} fell silent before its end."
       - alert: NightlyRunIsOverdue
-        expr: time() - max by (series) (playlog_last_run_timestamp_seconds{series=~"nightly.*"}) > 26 * 3600
+        expr: time() - max by (series, series_id) (playlog_last_run_ordered_timestamp_seconds{series=~"nightly.*"}) > 26 * 3600
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.series }} has not run for more than a day."

@@ -23,8 +23,8 @@ use clap_complete::Shell;
 
 use crate::client::ClientError;
 use commands::{
-    backup, copy, delete, diff, doctor, export, flush, host, import, insights, lists, manuals, migrate, prune, redact,
-    search, serve, setup, show, tail, token,
+    backup, copy, delete, diff, doctor, export, failing, flush, host, import, insights, lists, manuals, migrate, prune,
+    redact, search, serve, setup, show, tail, token,
 };
 use terminal::print_message;
 use usage::UsageError;
@@ -56,6 +56,10 @@ enum Command {
     Runs(lists::RunList),
     /// Show why a run failed, and its recap
     Show(show::Show),
+    /// List what is still failing: each series, host and task
+    Failing(failing::Failing),
+    /// Take open failures off that list, as for a host that was retired
+    Dismiss(failing::Dismiss),
     /// List results, of one run or newest first across runs
     Results(lists::ResultList),
     /// List hosts, of one run or as their latest run left them
@@ -117,6 +121,8 @@ fn execute(command: Command) -> Result<ExitCode> {
         Command::Setup(command) => command.run()?,
         Command::Runs(command) => command.run()?,
         Command::Show(command) => command.run()?,
+        Command::Failing(command) => command.run()?,
+        Command::Dismiss(command) => command.run()?,
         Command::Results(command) => command.run()?,
         Command::Hosts(command) => command.run()?,
         Command::Host(command) => command.run()?,

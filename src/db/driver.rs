@@ -25,6 +25,8 @@ pub enum Lock {
     DeleteShared,
     /// Two transactions that added the same shared rows in different orders would deadlock.
     AddShared,
+    /// A hash of a series' id. Whoever changes the series' failures holds it.
+    Series(i32),
 }
 
 #[derive(Clone, Copy, PartialEq)]

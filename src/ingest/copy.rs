@@ -18,7 +18,7 @@ pub struct CopySummary {
     pub tombstones: u64,
 }
 
-/// Copies every run, and the tombstone of every deleted run. `on_progress` is called after each.
+/// Copies every run, the tombstone of every deleted run, and the dismissals. `on_progress` is called after each run.
 pub fn copy(source: &Store, target: &Store, mut on_progress: impl FnMut()) -> Result<CopySummary> {
     target.purge_abandoned_runs()?;
 
@@ -32,6 +32,7 @@ pub fn copy(source: &Store, target: &Store, mut on_progress: impl FnMut()) -> Re
         on_progress();
         Ok(())
     })?;
+    target.copy_dismissals_from(source)?;
     Ok(summary)
 }
 

@@ -4,6 +4,7 @@
 
 pub mod access;
 pub mod event;
+pub mod failures;
 pub mod fingerprint;
 pub mod id;
 pub mod limits;

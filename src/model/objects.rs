@@ -78,6 +78,8 @@ pub struct Run {
     pub received_at: Time,
     /// The earlier of `started_at` and `received_at`, by which runs are ordered.
     pub ordered_at: Time,
+    /// How far `started_at` is after `received_at`, if that is a minute or more. The controller's clock was wrong.
+    pub clock_ahead_ms: Option<i64>,
     pub ended_at: Option<Time>,
     pub duration_ms: Option<i64>,
     pub counts: Counts,
@@ -167,6 +169,8 @@ pub struct RunHost {
     pub recap: Option<Recap>,
     /// The part of `recap` that earlier playbooks of the same command account for.
     pub recap_carried: Option<Recap>,
+    /// How many open failures it has now, in all series. It is given only where the host's latest state is.
+    pub open_failure_count: Option<i64>,
 }
 
 /// A host as its latest run saw it, with the facts last gathered from it.

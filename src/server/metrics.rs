@@ -1,5 +1,6 @@
 //! `/metrics`, in Prometheus's text format. Each request fills a new registry from the counters and the database.
 
+use std::collections::HashSet;
 use std::sync::atomic::AtomicU64;
 
 use axum::extract::Request;
@@ -17,11 +18,12 @@ use super::app::{App, AppState};
 use super::counters::Counters;
 use super::problem::Problem;
 use crate::model::objects::Run;
-use crate::model::status::{RunStatus, Vocabulary};
-use crate::store::{self, Reader};
+use crate::store::{self, ENDED_STATUSES, FailingSeries, Reader};
 
 /// Only the most recently run series have metrics, which bounds the number of label values.
 const MAX_SERIES: usize = 200;
+/// A series with open failures is reported however long ago it ran, up to this many.
+const MAX_FAILING_SERIES: usize = 2000;
 
 type SecondsGauge = Gauge<f64, AtomicU64>;
 
@@ -30,16 +32,7 @@ struct ResponseLabels {
     class: &'static str,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, EncodeLabelSet)]
-struct SeriesLabels {
-    series: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash, EncodeLabelSet)]
-struct StatusLabels {
-    series: String,
-    status: String,
-}
+type Labels = Vec<(&'static str, String)>;
 
 /// The figures that come from the database.
 struct History {
@@ -47,6 +40,7 @@ struct History {
     waiting_deliveries: i64,
     /// The last run of each series that has ended.
     last_runs: Vec<Run>,
+    failing_series: Vec<FailingSeries>,
 }
 
 /// The middleware that counts responses by their status.
@@ -56,7 +50,7 @@ pub async fn count_response(app: AppState, request: Request, next: Next) -> Resp
     response
 }
 
-/// The daemon's health, and each series' last run that has ended.
+/// The daemon's health, and each series' open failures and last run that has ended.
 #[utoipa::path(get, path = "/metrics", responses((status = OK, body = String, content_type = "text/plain")))]
 pub async fn metrics(app: AppState) -> Result<Response, Problem> {
     // The daemon's own metrics are still served while the database is down.
@@ -83,6 +77,7 @@ fn read_history(reader: &mut Reader) -> store::Result<History> {
         running_runs: reader.running_count()?,
         waiting_deliveries: reader.waiting_delivery_count()?,
         last_runs: reader.last_of_each_series(MAX_SERIES)?,
+        failing_series: reader.failing_series(MAX_FAILING_SERIES)?,
     })
 }
 
@@ -105,6 +100,13 @@ fn register_history(registry: &mut Registry, history: &History) {
     let waiting = ConstGauge::new(history.waiting_deliveries);
     registry.register("webhooks_waiting", "Messages that webhooks have not yet taken", waiting);
 
+    let open_failures = open_failures_by_series(history);
+    registry.register(
+        "open_failures",
+        "Failures that no later run has shown to be over",
+        open_failures,
+    );
+
     let statuses = statuses_by_series(&history.last_runs);
     registry.register("last_run_status", "1 for the status of the series' last run", statuses);
 
@@ -113,6 +115,13 @@ fn register_history(registry: &mut Registry, history: &History) {
         "last_run_timestamp_seconds",
         "When the series' last run started",
         starts,
+    );
+
+    let ordered_times = seconds_by_series(&history.last_runs, |run| Some(run.ordered_at.millis()));
+    registry.register(
+        "last_run_ordered_timestamp_seconds",
+        "When the series' last run started, or was first heard of if its clock was ahead",
+        ordered_times,
     );
 
     let durations = seconds_by_series(&history.last_runs, |run| run.duration_ms);
@@ -136,18 +145,48 @@ fn responses_by_class(counters: &Counters) -> Family<ResponseLabels, Counter> {
     family
 }
 
+/// Gives each series of real runs a gauge, which is 0 if nothing is open.
+fn open_failures_by_series(history: &History) -> Family<Labels, Gauge> {
+    let family = Family::<Labels, Gauge>::default();
+    let mut reported_ids = HashSet::new();
+    let failing = history
+        .failing_series
+        .iter()
+        .map(|series| (&series.run, series.open_count));
+    let recent = history.last_runs.iter().map(|run| (run, 0));
+    for (run, open_count) in failing.chain(recent) {
+        if run.metadata.is_dry_run() || !reported_ids.insert(&run.series_id) {
+            continue;
+        }
+        let labels = vec![
+            ("series", run.series.clone().unwrap_or_default()),
+            ("series_id", run.series_id.clone().unwrap_or_default()),
+            ("environment", run.metadata.environment.clone().unwrap_or_default()),
+            ("repository", run.metadata.repository_name().unwrap_or_default()),
+        ];
+        family.get_or_create(&labels).set(open_count);
+    }
+    family
+}
+
+/// The labels of the series of one of `last_runs`. It has its id among them only if another has the same text, because
+/// a new label would break the graphs and alerts that exist for it.
+fn series_labels(run: &Run, last_runs: &[Run]) -> Labels {
+    let mut labels = vec![("series", run.series.clone().unwrap_or_default())];
+    let shares_text = |other: &Run| other.series == run.series && other.id != run.id;
+    if last_runs.iter().any(shares_text) {
+        labels.push(("series_id", run.series_id.clone().unwrap_or_default()));
+    }
+    labels
+}
+
 /// Gives each series a gauge for each status that a run can end with: 1 for that of its last run, and 0 for the rest.
-fn statuses_by_series(last_runs: &[Run]) -> Family<StatusLabels, Gauge> {
-    let family = Family::<StatusLabels, Gauge>::default();
+fn statuses_by_series(last_runs: &[Run]) -> Family<Labels, Gauge> {
+    let family = Family::<Labels, Gauge>::default();
     for run in last_runs {
-        for &status in RunStatus::ALL {
-            if status == RunStatus::Running {
-                continue;
-            }
-            let labels = StatusLabels {
-                series: run.series.clone().unwrap_or_default(),
-                status: status.to_string(),
-            };
+        for status in ENDED_STATUSES {
+            let mut labels = series_labels(run, last_runs);
+            labels.push(("status", status.to_string()));
             family.get_or_create(&labels).set(i64::from(run.status == status));
         }
     }
@@ -155,16 +194,13 @@ fn statuses_by_series(last_runs: &[Run]) -> Family<StatusLabels, Gauge> {
 }
 
 /// Gives each series a gauge, in seconds, unless `millis_of` finds no value in its last run.
-fn seconds_by_series(last_runs: &[Run], millis_of: fn(&Run) -> Option<i64>) -> Family<SeriesLabels, SecondsGauge> {
-    let family = Family::<SeriesLabels, SecondsGauge>::default();
+fn seconds_by_series(last_runs: &[Run], millis_of: fn(&Run) -> Option<i64>) -> Family<Labels, SecondsGauge> {
+    let family = Family::<Labels, SecondsGauge>::default();
     for run in last_runs {
-        let Some(millis) = millis_of(run) else {
-            continue;
-        };
-        let labels = SeriesLabels {
-            series: run.series.clone().unwrap_or_default(),
-        };
-        family.get_or_create(&labels).set(millis as f64 / 1000.0);
+        if let Some(millis) = millis_of(run) {
+            let labels = series_labels(run, last_runs);
+            family.get_or_create(&labels).set(millis as f64 / 1000.0);
+        }
     }
     family
 }

@@ -123,6 +123,7 @@ impl From<store::Error> for Problem {
             | Error::NoSuchResult { .. }
             | Error::NoSuchFile { .. }
             | Error::NoSuchHost(_)
+            | Error::NoSuchFailure(_)
             | Error::NoSuchToken(_) => Self::new(StatusCode::NOT_FOUND, error),
             Error::BatchForDeletedRun(_) => Self::new(StatusCode::GONE, error),
             Error::BadEvent { .. } | Error::BadCursor => Self::bad_request(error),

@@ -33,6 +33,8 @@ pub enum Error {
     NoSuchHost(String),
     #[error("no token in use is named {0:?}")]
     NoSuchToken(String),
+    #[error("no open failure has the id {0:?}")]
+    NoSuchFailure(String),
     /// Events are missing between the last stored one, `acked`, and the batch.
     #[error("the batch starts past the next event; send again from seq {}", u64::from(*acked) + 1)]
     Gap { acked: u32 },

@@ -20,6 +20,7 @@ pub use error::{Error, Result};
 pub use outbox::{Outbox, RunEndListener, WebhookDelivery};
 pub use read::Reader;
 pub use read::census::RunCensus;
+pub use read::failures::FailingSeries;
 pub use read::outline::{Outline, ResultOutline, TaskOutline};
 pub use read::series::ENDED_STATUSES;
 pub use rows::identity::Identity;

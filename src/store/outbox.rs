@@ -7,13 +7,11 @@ use super::Store;
 use super::error::Result;
 use super::read::Reader;
 use super::read::conditions::Conditions;
-use super::read::series::newest_of_series;
 use super::rows::OutboxRow;
 use crate::db::{Driver, FromRow, row, values};
 use crate::model::id::{RunId, WebhookId};
 use crate::model::objects::Run;
-use crate::model::status::{Status, WebhookEvent};
-use crate::query::filter::Filter;
+use crate::model::status::WebhookEvent;
 
 /// An event that this process has leased, and is now to send.
 pub struct WebhookDelivery {
@@ -56,21 +54,36 @@ impl Outbox<'_> {
         Ok(self.db.fetch_value(sql, &values![run, webhook, event])?)
     }
 
-    /// The newest runs of a series that pass the filter.
-    pub fn runs_of_series(&mut self, series: &str, filter: &Filter, limit: usize) -> Result<Vec<Run>> {
-        newest_of_series(self.db, series, Conditions::default(), filter, limit)
+    pub fn has_open_failures(&mut self, series_id: &str) -> Result<bool> {
+        let sql = "SELECT f.run_id FROM undismissed_failures f WHERE f.series_id = ?1 AND f.closed_by IS NULL LIMIT 1";
+        let failed_run: Option<RunId> = self.db.fetch_value(sql, &values![series_id])?;
+        Ok(failed_run.is_some())
     }
 
-    /// Whether every host that failed or was unreachable in the run `failed` took part in the run `other`.
-    pub fn has_failed_hosts_of(&mut self, other: RunId, failed: RunId) -> Result<bool> {
-        let host_names = "SELECT h.name FROM run_hosts h JOIN runs r ON r.run_key = h.run_key";
+    /// Whether this run closed a failure. With a label, only the failures of runs that have the label count.
+    pub fn has_closed_failure(&mut self, run: RunId, label: Option<&str>) -> Result<bool> {
+        let mut conditions = Conditions::default();
+        conditions.compare("f.closed_by", "=", run);
+        if let Some(label) = label {
+            let label = conditions.bind(label);
+            conditions.add(format!(
+                "EXISTS (SELECT 1 FROM run_labels l WHERE l.run_key = f.run_key AND l.label = {label})"
+            ));
+        }
         let sql = format!(
-            "SELECT count(*) FROM ({host_names} WHERE r.id = ?1 AND h.status IN (?2, ?3) \
-             EXCEPT {host_names} WHERE r.id = ?4) left_out"
+            "SELECT f.run_id FROM undismissed_failures f WHERE {} LIMIT 1",
+            conditions.clause()
         );
-        let parameters = values![failed, Status::Failed, Status::Unreachable, other];
-        let left_out_count: i64 = self.db.fetch_value(&sql, &parameters)?;
-        Ok(left_out_count == 0)
+        let failed_run: Option<RunId> = self.db.fetch_value(&sql, &conditions.parameters)?;
+        Ok(failed_run.is_some())
+    }
+
+    /// Whether this event was ever added for this webhook and a later run of the run's series.
+    pub fn has_for_later_run(&mut self, webhook: WebhookId, run: &Run, event: WebhookEvent) -> Result<bool> {
+        let sql = "SELECT count(*) FROM runs r CROSS JOIN outbox o \
+            WHERE r.series_id = ?1 AND (r.ordered_at, r.id) > (?2, ?3) AND o.run_id = r.id AND o.webhook = ?4 AND o.news = ?5";
+        let parameters = values![run.series_id.clone(), run.ordered_at, run.id, webhook, event];
+        Ok(self.db.fetch_value(sql, &parameters)?)
     }
 }
 

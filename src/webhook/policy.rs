@@ -3,14 +3,11 @@
 use super::config::Webhook;
 use crate::model::objects::Run;
 use crate::model::status::{RunStatus, Source, WebhookEvent};
-use crate::query::filter::{Filter, Pattern};
-use crate::store::{ENDED_STATUSES, Outbox, Result, RunEndListener};
+use crate::store::{Outbox, Result, RunEndListener};
 
 /// A run gets its status from its recap, but its `run_end` event, which gives its duration, may come a batch later.
 /// A delivery waits this long for it.
 const RUN_END_WAIT_MS: i64 = 2000;
-/// How many of a series' newest runs are searched for the failure that a success recovers from.
-const MAX_RUNS_SEARCHED: usize = 20;
 
 /// Adds deliveries for a daemon's webhooks to the outbox, as runs end.
 pub struct Policy {
@@ -46,55 +43,18 @@ fn event_for(outbox: &mut Outbox, webhook: &Webhook, run: &Run) -> Result<Option
     Ok(Some(event))
 }
 
-/// Whether a run that succeeded is a recovery. It must be the latest of its series, and either have been reported as
-/// incomplete itself, or be the first to resolve the series' last run that did not succeed.
+/// Whether a run that succeeded is a recovery. It must leave no failure of its series open, and either have closed one
+/// or have been reported as incomplete itself.
 fn is_recovery(outbox: &mut Outbox, webhook: &Webhook, success: &Run) -> Result<bool> {
     let was_reported_incomplete = outbox.has(webhook.id(), success.id, WebhookEvent::Incomplete)?;
-    let Some(series) = &success.series_id else {
+    let Some(series_id) = &success.series_id else {
         return Ok(was_reported_incomplete);
     };
-
-    let newest_first = ended_runs_of_series(outbox, webhook, series)?;
-    if newest_first.first().is_some_and(|latest| latest.id != success.id) {
+    if !was_reported_incomplete && !outbox.has_closed_failure(success.id, webhook.label.as_deref())? {
         return Ok(false);
     }
-    if was_reported_incomplete {
-        return Ok(true);
-    }
 
-    let Some(failure_index) = newest_first.iter().position(|run| run.status != RunStatus::Succeeded) else {
-        return Ok(false);
-    };
-    let failure = &newest_first[failure_index];
-    // The run at index 0 is `success` itself.
-    for earlier_success in &newest_first[1..failure_index] {
-        if resolves(outbox, earlier_success, failure)? {
-            return Ok(false);
-        }
-    }
-    resolves(outbox, success, failure)
-}
-
-/// The newest runs of the series that have ended and that the webhook applies to.
-fn ended_runs_of_series(outbox: &mut Outbox, webhook: &Webhook, series: &str) -> Result<Vec<Run>> {
-    let mut filter = Filter {
-        run_status: ENDED_STATUSES.into(),
-        ..Filter::default()
-    };
-    if let Some(label) = &webhook.label {
-        filter.labels.push(Pattern::exact(label));
-    }
-    outbox.runs_of_series(series, &filter, MAX_RUNS_SEARCHED)
-}
-
-/// Whether `success` shows that `failure` is over. One with other tags, or without the hosts that failed, does not.
-fn resolves(outbox: &mut Outbox, success: &Run, failure: &Run) -> Result<bool> {
-    if !success.metadata.covers_tasks_of(&failure.metadata) {
-        return Ok(false);
-    }
-    if success.metadata.covers_hosts_of(&failure.metadata) {
-        return Ok(true);
-    }
-    // A run on fewer hosts is enough only if the failure lay with particular hosts, and it included them all.
-    Ok(failure.status == RunStatus::Failed && outbox.has_failed_hosts_of(success.id, failure.id)?)
+    // A journal that arrives late may close what a later run has already been announced for.
+    let is_old_news = outbox.has_for_later_run(webhook.id(), success, WebhookEvent::Recovered)?;
+    Ok(!is_old_news && !outbox.has_open_failures(series_id)?)
 }

@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
+from playlog_callback.launcher import ci_url
 from playlog_callback.metadata import (
-    ci_url,
     describe_inventory,
     git_metadata,
     record_run_start,
@@ -15,7 +15,7 @@ from playlog_callback.metadata import (
 
 
 def test_the_start_names_the_journal_its_daemon_and_its_owner(run, recorded):
-    record_run_start(run)
+    record_run_start(run, {})
     [start] = recorded("run_start")
     assert start["uuid"] == run.writer.journal.path.stem
     assert start["url"] == run.command.options.url

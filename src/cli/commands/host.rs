@@ -16,7 +16,7 @@ use crate::cli::terminal::style::{bold, coloured_diff, coloured_status};
 use crate::cli::terminal::table::{Cell, Column, cell, optional_cell, status_cell};
 use crate::cli::terminal::text::{UNNAMED_TASK, escape_controls, first_lines, indent_lines, one_line};
 use crate::cli::terminal::time::time_and_age;
-use crate::cli::terminal::{print, print_json, print_message};
+use crate::cli::terminal::{open_failures, print, print_json, print_message};
 use crate::client::{Client, Query};
 use crate::model::event::Json;
 use crate::model::id::RunId;
@@ -67,6 +67,7 @@ impl Host {
 
         print_latest_status(&host)?;
         print_main_facts(&latest_facts)?;
+        self.print_open_failures(&client)?;
         self.print_runs(&client)?;
         self.print_failures(&client)?;
         self.print_changes(&client)
@@ -83,8 +84,32 @@ impl Host {
             .print(client, &path, &self.filters.query, RUN_COLUMNS, run_cells)
     }
 
+    /// The filter that selects this host in a list of all hosts' things.
+    fn host_filter(&self) -> Query {
+        let mut query = vec![("host", self.name.clone())];
+        if self.name.contains(['*', '?']) {
+            query.push(("exact", "true".to_owned()));
+        }
+        query
+    }
+
+    /// No filter applies to these, so that none can make the host look healthy.
+    fn print_open_failures(&self, client: &Client) -> Result<()> {
+        let mut entries = Vec::new();
+        let add_entry = |failure| entries.push(open_failures::describe(&failure));
+        let fetched = self
+            .listing
+            .fetch(client, "/failures", &self.host_filter(), add_entry)?;
+        if !entries.is_empty() {
+            print_section("Still failing", &entries)?;
+        }
+        fetched.note_if_truncated();
+        Ok(())
+    }
+
     fn print_failures(&self, client: &Client) -> Result<()> {
-        let mut query = vec![("host", self.name.clone()), ("status", "failed,unreachable".to_owned())];
+        let mut query = self.host_filter();
+        query.push(("status", "failed,unreachable".to_owned()));
         query.extend_from_slice(&self.filters.query);
 
         let mut entries = Vec::new();

@@ -14,7 +14,7 @@ use crate::model::objects::{ResultSummary, Run, RunHost, RunRef};
 use crate::model::series::CHECK_MODE_SUFFIX;
 use crate::phrasing::message::headline;
 use crate::phrasing::no_host::no_host_note;
-use crate::phrasing::{counts, duration};
+use crate::phrasing::{counts, duration, plural};
 use crate::query::filter::{Hosts, HostsOfRun, List, Results, ResultsOfRun, Runs};
 
 #[derive(Args)]
@@ -52,6 +52,9 @@ fn run_cells(run: Run) -> Vec<Cell> {
     let mut title = run.metadata.title().unwrap_or("-").to_owned();
     if run.metadata.check_mode == Some(true) {
         title.push_str(CHECK_MODE_SUFFIX);
+    }
+    if let Some(environment) = &run.metadata.environment {
+        title = format!("{title} on {environment}");
     }
     vec![
         cell(run.id),
@@ -128,9 +131,6 @@ fn result_cells(result: ResultSummary) -> Vec<Cell> {
 pub struct HostList {
     /// Only this run's: an id, a uuid or "last"
     run: Option<RunRef>,
-    /// Only those that failed or were unreachable
-    #[arg(long, conflicts_with = "status")]
-    failing: bool,
     #[command(flatten)]
     listing: Listing,
     #[command(flatten)]
@@ -143,12 +143,13 @@ impl HostList {
     pub fn run(self) -> Result<()> {
         let client = self.target.connect()?;
         let mut query = self.filters.query;
-        if self.failing {
-            query.push(("status", "failed,unreachable".to_owned()));
-        }
 
         let path = match self.run {
             Some(run) => {
+                // Within one run, the failing hosts are those that failed in it.
+                for parameter in query.iter_mut().filter(|(name, _)| *name == "failing") {
+                    *parameter = ("status", "failed,unreachable".to_owned());
+                }
                 refuse_filters_outside::<HostsOfRun>(&query)?;
                 format!("{}/hosts", stable_run_path(&client, run)?)
             }
@@ -167,12 +168,17 @@ const HOST_COLUMNS: &[Column] = &[
 ];
 
 fn host_cells(host: RunHost) -> Vec<Cell> {
+    let mut results = counts(host.counts);
+    // The latest run may be of another playbook, and must not pass for the host's health.
+    if let Some(open_count @ 1..) = host.open_failure_count {
+        results = format!("{}; {results}", plural(open_count, "open failure"));
+    }
     vec![
         cell(host.name),
         status_cell(host.status),
         cell(host.run_id),
         cell(time_and_age(host.started_at)),
-        cell(counts(host.counts)),
+        cell(results),
     ]
 }
 

@@ -8,6 +8,7 @@ pub mod delete;
 pub mod diff;
 pub mod doctor;
 pub mod export;
+pub mod failing;
 pub mod flush;
 pub mod host;
 pub mod import;

@@ -3,6 +3,7 @@
 //! Text that came from a run could hold escape sequences, so it must pass through [`text::escape_controls`] or
 //! [`text::one_line`] before it is printed. Messages, JSON and table cells are escaped here.
 
+pub mod open_failures;
 pub mod progress;
 pub mod run_summary;
 pub mod style;

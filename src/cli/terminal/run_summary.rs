@@ -90,21 +90,17 @@ fn print_failure(run: &Run, failure: &Failure) -> io::Result<()> {
     Ok(())
 }
 
-/// Says for how long the task has been failing this way. Returns `None` if the series has no earlier run.
+/// Says for how long the task has been failing. Returns `None` if that is not known.
 fn failing_since(failure: &Failure) -> Option<String> {
     let recurrence = &failure.recurrence;
-    if let Some(first_run) = &recurrence.failing_since {
-        let started = time_and_age(first_run.started_at);
-        let streak = plural(recurrence.failed_run_count, "run");
-        return Some(format!("run {} ({started}), {streak} in a row", first_run.id));
-    }
-
-    let has_earlier_run = recurrence.is_new.is_some();
-    if has_earlier_run {
-        Some("new in this run".to_owned())
-    } else {
-        None
-    }
+    let is_new = recurrence.is_new == Some(true);
+    let Some(first_run) = &recurrence.failing_since else {
+        return is_new.then(|| "new in this run".to_owned());
+    };
+    let started = time_and_age(first_run.started_at);
+    let streak = plural(recurrence.failed_run_count, "run");
+    let change = if is_new { ", now with another error" } else { "" };
+    Some(format!("run {} ({started}), {streak} in a row{change}", first_run.id))
 }
 
 /// Prints the commands that list the failures beyond the first page, and those that were ignored or rescued.

@@ -25,3 +25,69 @@ CREATE INDEX runs_by_series ON runs (series, ordered_at, id);
 CREATE INDEX runs_by_series_id ON runs (series_id, ordered_at, id);
 -- This shows at once whether two series have one text.
 CREATE INDEX series_ids_by_text ON runs (series, series_id) WHERE id IS NOT NULL;
+
+-- A row for each task at which a host failed in a run that has ended, and the first later run that shows it to be over.
+-- Everything here is worked out from the stored runs.
+CREATE TABLE failures (
+    run_key BIGINT NOT NULL,
+    -- This is empty if the run was aborted with an error and no failed host.
+    host {text} NOT NULL,
+    number BIGINT NOT NULL,
+    -- A digest of the series, the host and the task. The rows of one open failure have the same.
+    failure_id {text} NOT NULL,
+    series_id {text} NOT NULL,
+    run_id BIGINT NOT NULL,
+    ordered_at BIGINT NOT NULL,
+    dry_run BIGINT NOT NULL,
+    result_no BIGINT,
+    status BIGINT,
+    play_name {text},
+    task_name {text},
+    -- JSON with all by which the task is recognised in another run.
+    task {text} NOT NULL,
+    -- The id and the ordered_at of the run that closed it. While it is open they are null and the largest number.
+    closed_by BIGINT,
+    closed_at BIGINT NOT NULL,
+    PRIMARY KEY (run_key, host, number)
+) {clustered};
+-- This finds what was open on a host at the time of a run, which that run may close.
+CREATE INDEX failures_by_host ON failures (series_id, host, closed_at);
+-- When a run is deleted, what it closed is looked at again.
+CREATE INDEX failures_by_closer ON failures (closed_by) WHERE closed_by IS NOT NULL;
+CREATE INDEX failures_still_open ON failures (failure_id, ordered_at, run_id) WHERE closed_by IS NULL;
+CREATE INDEX failures_still_open_by_host ON failures (host) WHERE closed_by IS NULL;
+
+-- An admin has dismissed this failure, up to and including this run. The run is given by its uuid, so that a copy of
+-- the row means the same in another database.
+CREATE TABLE dismissals (
+    failure_id {text} PRIMARY KEY,
+    through_at BIGINT NOT NULL,
+    through_uuid {text} NOT NULL
+) {clustered};
+
+CREATE VIEW undismissed_failures AS
+SELECT f.* FROM failures f
+WHERE NOT EXISTS (
+    SELECT 1 FROM dismissals d JOIN identities i ON i.uuid = d.through_uuid
+    WHERE d.failure_id = f.failure_id AND (f.ordered_at, f.run_id) <= (d.through_at, i.id)
+);
+
+-- The latest row of each open failure.
+CREATE VIEW open_failures AS
+SELECT f.*,
+    (SELECT count(*) FROM undismissed_failures o WHERE o.failure_id = f.failure_id AND o.closed_by IS NULL) AS run_count,
+    (SELECT o.run_id FROM undismissed_failures o WHERE o.failure_id = f.failure_id AND o.closed_by IS NULL
+        ORDER BY o.ordered_at, o.run_id LIMIT 1) AS first_run_id
+FROM undismissed_failures f
+WHERE f.closed_by IS NULL AND NOT EXISTS (
+    SELECT 1 FROM failures later
+    WHERE later.failure_id = f.failure_id AND later.closed_by IS NULL
+        AND (later.ordered_at, later.run_id) > (f.ordered_at, f.run_id)
+);
+
+-- This view is a public interface (docs/sql.md): columns may be added at the end, and none changed.
+CREATE VIEW playlog_open_failures AS
+SELECT f.failure_id AS id, r.series, f.series_id, r.environment, nullif(f.host, '') AS host, f.play_name AS play,
+    f.task_name AS task, f.first_run_id, f.run_id AS last_run_id, f.run_count
+FROM open_failures f JOIN runs r ON r.run_key = f.run_key
+WHERE f.dry_run = 0;

@@ -36,6 +36,7 @@ mod lock_class {
     pub const ADD_SHARED_ROWS: i32 = FIRST + 5;
     /// Each connection holds this for as long as it is open. Its second number is the newest schema that it knows.
     pub const KNOWN_SCHEMA: i32 = FIRST + 6;
+    pub const SERIES: i32 = FIRST + 7;
 }
 
 /// A stalled daemon must not hold its locks for ever, and an acknowledgement needs a commit that was flushed to disk.
@@ -248,6 +249,7 @@ fn lock_statement(lock: Lock) -> String {
         Lock::UseShared => format!("SELECT pg_advisory_xact_lock_shared({}, 0);", lock_class::SHARED_ROWS),
         Lock::DeleteShared => exclusive(lock_class::SHARED_ROWS, 0),
         Lock::AddShared => exclusive(lock_class::ADD_SHARED_ROWS, 0),
+        Lock::Series(id) => exclusive(lock_class::SERIES, id),
     }
 }
 

@@ -80,11 +80,18 @@ impl List for FailuresOfRun {
     const GROUPS: &[Group] = &[FAILURE_STATUS, HOST, TASK, EXACT];
 }
 
+/// What is still failing.
+pub struct OpenFailures;
+
+impl List for OpenFailures {
+    const GROUPS: &[Group] = &[HOST, OPEN_FAILURE, PERIOD, RUN, EXACT];
+}
+
 /// All hosts, each as its latest run saw it.
 pub struct Hosts;
 
 impl List for Hosts {
-    const GROUPS: &[Group] = &[HOST_STATUS, HOST, NOT_SEEN, PERIOD, RUN_STATUS, RUN, EXACT];
+    const GROUPS: &[Group] = &[FAILING, HOST_STATUS, HOST, NOT_SEEN, PERIOD, RUN_STATUS, RUN, EXACT];
 }
 
 pub struct ResultsOfRun;
@@ -190,6 +197,25 @@ const SEARCH: Group = &[Parameter {
     name: "q",
     help: "Words, \"phrases\" and prefixes* in messages, output, item labels and task names",
     kind: Kind::Search,
+}];
+
+const OPEN_FAILURE: Group = &[
+    Parameter {
+        name: "task",
+        help: "Task name, with or without its role prefix, such as *nginx*",
+        kind: Kind::Pattern(|filter| &mut filter.task),
+    },
+    Parameter {
+        name: "status",
+        help: "Whether the host failed or was unreachable",
+        kind: STATUS_CHOICE,
+    },
+];
+
+const FAILING: Group = &[Parameter {
+    name: "failing",
+    help: "Only hosts with an open failure, each as the latest run that has one left it",
+    kind: Kind::Switch(|filter, is_on| filter.only_failing = is_on),
 }];
 
 const EXACT: Group = &[Parameter {

@@ -1,14 +1,14 @@
-//! Reports why a run failed.
+//! Reports why a run failed, and what is still failing.
 //!
 //! `grouping` puts together the hosts that failed in the same way, which it tells by the `cause` of each message.
-//! `recurrence` then follows each group back through the earlier runs of the series.
+//! `recurrence` then finds since when each group has been failing.
 
 mod cause;
 mod grouping;
 mod objects;
 mod recurrence;
 
-pub use objects::{Failure, Failures};
+pub use objects::{Failure, Failures, OpenFailureList};
 
 use crate::model::objects::Run;
 use crate::model::status::Status;
@@ -26,7 +26,7 @@ pub fn failures(reader: &mut Reader, run: &Run, filter: &Filter, paging: &Paging
     let groups = grouping::group_failures(reader, run, &filter)?;
     let group_count = groups.len();
     let mut page = paging.part_of(groups)?;
-    recurrence::set_recurrences(reader, run, &mut page.items)?;
+    recurrence::set_recurrences(reader, run, &filter, &mut page.items)?;
 
     Ok(Failures {
         page: page.map(|group| group.failure),
@@ -34,5 +34,13 @@ pub fn failures(reader: &mut Reader, run: &Run, filter: &Filter, paging: &Paging
         ignored: run.counts.ignored,
         rescued: run.counts.rescued,
         error: run.error.clone(),
+    })
+}
+
+pub fn open_failures(reader: &mut Reader, filter: &Filter, paging: &Paging) -> Result<OpenFailureList> {
+    Ok(OpenFailureList {
+        page: reader.open_failures(filter, paging)?,
+        total: reader.open_failure_count(filter)?,
+        untracked_run_count: reader.untracked_run_count()?,
     })
 }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::model::failures::OpenFailure;
 use crate::model::id::RunId;
 use crate::model::status::Status;
 use crate::model::time::Time;
@@ -47,9 +48,10 @@ pub struct Failure {
 pub struct Recurrence {
     /// True if the task did not fail this way the time before. Null if the series has no earlier run.
     pub is_new: Option<bool>,
-    /// The first run of the streak that failed this way, at most 100 runs back. Null if that is this run.
+    /// The first run in which one of its hosts failed at this task, with nothing since to close that. Null if it is
+    /// this run, and for a failure that was ignored or rescued.
     pub failing_since: Option<EarlierRun>,
-    /// How many runs are in that streak, this one included.
+    /// In how many runs it has failed since, this one included.
     pub failed_run_count: u32,
 }
 
@@ -59,4 +61,14 @@ pub struct EarlierRun {
     pub id: RunId,
     pub uuid: String,
     pub started_at: Time,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct OpenFailureList {
+    #[serde(flatten)]
+    pub page: Page<OpenFailure>,
+    /// How many there are on all pages together.
+    pub total: i64,
+    /// How many failed or aborted runs have no series, whatever the filters. Their failures are not followed.
+    pub untracked_run_count: i64,
 }

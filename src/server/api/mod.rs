@@ -5,6 +5,7 @@
 mod attachments;
 mod events;
 mod exports;
+mod failures;
 mod health;
 mod hosts;
 pub mod imports;
@@ -57,6 +58,8 @@ fn versioned_routes() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(runs::get_run, runs::rename_run, runs::delete_run))
         .routes(routes!(exports::export_run))
         .routes(routes!(reports::list_failures))
+        .routes(routes!(failures::list_open_failures))
+        .routes(routes!(failures::dismiss_failure))
         .routes(routes!(reports::compare_runs))
         .routes(routes!(reports::list_drift))
         .routes(routes!(reports::list_flaky))

@@ -8,6 +8,7 @@ use super::budget::SizeBudget;
 use super::components::FAILURE_STATUSES;
 use super::request::{PageRequest, PageResult};
 use super::templating::TemplateContext;
+use crate::model::failures::OpenFailure;
 use crate::model::objects::{Change, HostDetail, ResultSummary, RunHost};
 use crate::phrasing::facts::{self, SummaryRow};
 use crate::query::filter::{Filter, HistoryOfHost, Hosts, Pattern};
@@ -47,6 +48,7 @@ struct HostPage {
     key_facts: Vec<SummaryRow>,
     /// The host as each of its runs saw it. This is the only list that the request's cursor pages through.
     runs: Page<RunHost>,
+    open_failures: Page<OpenFailure>,
     failures: Page<ResultSummary>,
     changes: Page<Change>,
 }
@@ -83,6 +85,7 @@ fn load_host(
         key_facts: key_facts(&host),
         host,
         runs: reader.runs_of_host(name, &listing.filter, &budget.page_at(&listing.paging, MAX_RUNS))?,
+        open_failures: reader.open_failures(&failures_of_host, &budget.first_page(MAX_FAILURES))?,
         failures: reader.results(&failures_of_host, &budget.first_page(MAX_FAILURES))?,
         changes: reader.changes(name, &listing.filter, &budget.first_page(MAX_CHANGES))?,
     })

@@ -7,6 +7,7 @@ pub mod browser;
 mod budget;
 mod components;
 pub mod export;
+mod failures;
 mod hosts;
 mod insights;
 mod request;
@@ -40,6 +41,7 @@ pub(super) fn routes() -> Router<Arc<App>> {
         .route("/search", get(search::page))
         .route("/tasks", get(task_history::page))
         .route("/insights", get(insights::page))
+        .route("/failures", get(failures::page))
         .route("/hosts", get(hosts::list_page))
         .route("/hosts/{name}", get(hosts::host_page))
         .route("/hosts/{name}/facts", get(hosts::facts_page))

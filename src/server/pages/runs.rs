@@ -26,6 +26,8 @@ struct RunsPage {
     /// The same runs by duration, oldest first.
     chart: Vec<ChartColumn>,
     succeeded_count: usize,
+    /// This counts the whole history's, whatever the filter.
+    open_failure_count: i64,
 }
 
 impl TemplateContext for RunsPage {
@@ -70,6 +72,7 @@ fn load(reader: &mut Reader, filter: &Filter, paging: &Paging) -> store::Result<
         next_cursor: runs.next,
         chart,
         succeeded_count,
+        open_failure_count: reader.open_failure_count(&Filter::default())?,
     })
 }
 

@@ -120,7 +120,7 @@ impl Conditions {
         self.any_of(alternatives);
     }
 
-    fn ends_with_any(&mut self, column: &str, separator: &str, patterns: &[Pattern]) {
+    pub fn ends_with_any(&mut self, column: &str, separator: &str, patterns: &[Pattern]) {
         let alternatives = patterns
             .iter()
             .map(|pattern| self.ending_with(column, separator, pattern))

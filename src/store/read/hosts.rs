@@ -69,6 +69,7 @@ impl JoinedHost {
             counts: self.row.counts,
             recap: self.row.recap,
             recap_carried: self.row.carried,
+            open_failure_count: None,
         }
     }
 }
@@ -122,10 +123,10 @@ impl Reader<'_> {
             }
             for HostName { name, is_matching } in names {
                 if is_matching
-                    && let Some(host) = self.latest_state(&name, filter)?
+                    && let Some(host) = self.state_to_list(&name, filter)?
                     && is_in_wanted_state(&host, filter)
                 {
-                    hosts.push(host.into_host());
+                    hosts.push(self.with_open_failure_count(host)?);
                 }
                 if hosts.len() == limit {
                     return Ok(hosts);
@@ -187,7 +188,36 @@ impl Reader<'_> {
     pub(super) fn find_host(&mut self, name: &str) -> Result<RunHost> {
         let latest = self.latest_state(name, &Filter::default())?;
         let host = latest.ok_or_else(|| Error::NoSuchHost(name.to_owned()))?;
-        Ok(host.into_host())
+        self.with_open_failure_count(host)
+    }
+
+    fn with_open_failure_count(&mut self, host: JoinedHost) -> Result<RunHost> {
+        let sql = "SELECT count(DISTINCT f.failure_id) FROM undismissed_failures f \
+            WHERE f.host = ?1 AND f.closed_by IS NULL AND f.dry_run = 0";
+        Ok(RunHost {
+            open_failure_count: Some(self.db.fetch_value(sql, &values![host.row.name.as_str()])?),
+            ..host.into_host()
+        })
+    }
+
+    /// In a list of failing hosts, each is shown as its latest open failure left it, whatever has run on it since.
+    fn state_to_list(&mut self, name: &str, filter: &Filter) -> Result<Option<JoinedHost>> {
+        if !filter.only_failing {
+            return self.latest_state(name, filter);
+        }
+
+        let of_host = Filter {
+            host: vec![Pattern::exact(name)],
+            ..filter.clone()
+        };
+        let Some(failure) = self.open_failures(&of_host, &Paging::first(1))?.items.pop() else {
+            return Ok(None);
+        };
+        let sql = format!(
+            "{} WHERE r.id = ?1 AND h.name = ?2 AND h.started_at = r.ordered_at",
+            JoinedHost::select()
+        );
+        Ok(self.db.fetch_first(&sql, &values![failure.last_run_id, name])?)
     }
 
     /// A dry run leaves a host as it was, so it counts only if the host has no real run or the filter asks for dry ones.

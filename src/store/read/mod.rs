@@ -9,6 +9,7 @@ mod candidates;
 pub mod census;
 pub mod conditions;
 mod details;
+pub mod failures;
 mod filters;
 mod hosts;
 pub mod outline;

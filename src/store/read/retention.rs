@@ -17,6 +17,10 @@ const RUNS_PER_STEP: usize = 200;
 const PLACES_IN_SERIES: &str = "SELECT id, row_number() OVER (PARTITION BY series_id ORDER BY ordered_at DESC, id DESC) AS place \
     FROM runs WHERE id IS NOT NULL AND series_id IS NOT NULL";
 
+/// Deleting the latest run of an open failure would make it seem over, and deleting its first would make it seem newer.
+const NOT_NEEDED_FOR_FAILURES: &str = "r.id NOT IN (SELECT run_id FROM open_failures WHERE dry_run = 0) \
+    AND r.id NOT IN (SELECT first_run_id FROM open_failures WHERE dry_run = 0)";
+
 impl Reader<'_> {
     /// Some of the expired runs: those with the lowest ids after `after`.
     pub fn expired(&mut self, rules: &Retention, after: RunId) -> Result<Vec<Run>> {
@@ -59,6 +63,7 @@ fn require_no_reason_to_keep(conditions: &mut Conditions, rules: &Retention, now
         let cutoff = conditions.bind(failed_max_age.before(now));
         conditions.add(format!("(r.status = {succeeded} OR r.ordered_at < {cutoff})"));
     }
+    conditions.add(NOT_NEEDED_FOR_FAILURES);
     let keep_label = conditions.bind(rules.keep_label());
     conditions.add(format!(
         "NOT EXISTS (SELECT 1 FROM run_labels l WHERE l.run_key = r.run_key AND l.label = {keep_label})"

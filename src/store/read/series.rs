@@ -19,7 +19,7 @@ pub const ENDED_STATUSES: [RunStatus; 4] = [
 ];
 
 /// The newest runs of a series that meet `conditions` and pass the filter.
-pub fn newest_of_series(
+fn newest_of_series(
     db: &mut dyn Driver,
     series_id: &str,
     mut conditions: Conditions,

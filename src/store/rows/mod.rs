@@ -3,6 +3,7 @@
 //! To add a column, add it in a migration and add a field here. `db/migrations` says what each table is for.
 
 pub mod columns;
+pub mod failure;
 pub mod identity;
 pub mod parts;
 pub mod run;

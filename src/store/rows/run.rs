@@ -15,6 +15,9 @@ use crate::store::error::{Error, Result};
 /// History is ordered by time and not by id, because imported runs get late ids.
 pub const NEWEST_FIRST: &str = "ORDER BY r.ordered_at DESC, r.id DESC";
 
+/// A clock that is ahead by less than this is not worth a remark.
+const MIN_REPORTED_CLOCK_ERROR_MS: i64 = 60_000;
+
 /// The text of the series of the run `r`, followed by what tells it apart if another series has the same text.
 pub const SERIES_LABEL: &str = "CASE WHEN r.series_qualifier IS NOT NULL AND ( \
         (SELECT min(s.series_id) FROM runs s WHERE s.series = r.series AND s.id IS NOT NULL) <> \
@@ -149,6 +152,11 @@ impl RunRow {
         self.started_at.min(self.received_at)
     }
 
+    fn clock_ahead_ms(&self) -> Option<i64> {
+        let difference = self.started_at.millis() - self.received_at.millis();
+        (difference >= MIN_REPORTED_CLOCK_ERROR_MS).then_some(difference)
+    }
+
     fn actor(&self) -> Option<String> {
         self.metadata.actor.clone().or_else(|| self.metadata.user.clone())
     }
@@ -193,6 +201,7 @@ impl RunRow {
             no_host_warning: None,
             received_at: self.received_at,
             ordered_at: self.ordered_at(),
+            clock_ahead_ms: self.clock_ahead_ms(),
             metadata: self.metadata,
             source: self.source,
             started_at: self.started_at,

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::failure::{DismissalRow, FailureRow};
 use super::identity::IdentityRow;
 use super::parts::*;
 use super::run::RunWithFilterColumns;
@@ -41,6 +42,8 @@ fn declared_tables() -> ColumnsByTable {
     declare::<SearchRow>(&mut tables, &[]);
     declare::<TokenRow>(&mut tables, &[]);
     declare::<OutboxRow>(&mut tables, &["id"]);
+    declare::<FailureRow>(&mut tables, &[]);
+    declare::<DismissalRow>(&mut tables, &[]);
     tables
 }
 

@@ -1,5 +1,6 @@
 //! Changes a stored run's name and labels.
 
+use super::failures::RunChanges;
 use super::{run_lock, save_labels};
 use crate::model::objects::{RunDetail, RunRef};
 use crate::model::run_metadata::RunMetadata;
@@ -43,9 +44,14 @@ impl Store {
         self.write(&[run_lock(found.uuid)], |db| {
             // The run is read again because it may have changed before the lock was taken.
             let mut stored = StoredRun::by_id(db, id)?.ok_or(Error::NoSuchRun(run))?;
+            // A new name moves the run to another series.
+            let mut changes = RunChanges::default();
+            changes.remove(&stored);
             edit.apply(&mut stored.row.metadata);
             stored.row.update(db, stored.key)?;
-            save_labels(db, &stored)
+            save_labels(db, &stored)?;
+            changes.add(&stored);
+            Ok(changes.apply(db)?)
         })?;
         self.reader()?.run(RunRef::Id(id))
     }

@@ -7,6 +7,7 @@ use uuid::Uuid;
 
 use super::append::PendingAppend;
 use super::batch::Batch;
+use super::failures::RunChanges;
 use super::identity::{Claim, MatchedRuns};
 use super::{remove, run_lock, save_labels};
 use crate::db::Driver;
@@ -343,15 +344,18 @@ fn publish(
 
     let mut outcome = Outcome::Created;
     let mut obsolete = None;
+    let mut changes = RunChanges::default();
     if let Plan::Replace(previous) = plan {
         outcome = Outcome::Updated;
         obsolete = Some(previous.key);
-        remove::hide_run(db, previous.key)?;
+        remove::hide_run(db, &previous, &mut changes)?;
         inherit(&mut pending.run, previous.row, context);
     }
 
     let saved = pending.save(db)?;
     save_labels(db, &saved)?;
+    changes.add(&saved);
+    changes.apply(db)?;
     Ok(Published {
         result: context.record(saved.row, outcome, same_text_as),
         obsolete,

@@ -4,6 +4,7 @@ use uuid::Uuid;
 
 use super::append::PendingAppend;
 use super::batch::Batch;
+use super::failures::RunChanges;
 use super::{remove, run_lock, save_labels};
 use crate::db::{Driver, values};
 use crate::model::id::RunId;
@@ -30,20 +31,40 @@ enum KnownRun {
     Imported(StoredRun),
 }
 
+/// What a transaction has done to runs, and must follow up before it commits.
+#[derive(Default)]
+struct Outcomes {
+    changes: RunChanges,
+    /// The runs that have just stopped running.
+    ended: Vec<RunRow>,
+}
+
+impl Outcomes {
+    /// Notes a run that was new or running before it was saved.
+    fn note_progress(&mut self, run: StoredRun) {
+        self.changes.add(&run);
+        if run.row.status != RunStatus::Running {
+            self.ended.push(run.row);
+        }
+    }
+}
+
 impl Store {
     /// Commits the batches together. For each it gives the run's highest durable `seq`, or why it was refused.
     pub fn receive(&self, batches: &[&LiveBatch]) -> Result<Vec<Result<u32>>> {
         let locks: Vec<_> = batches.iter().map(|live| run_lock(live.uuid)).collect();
         self.write(&locks, |db| {
             let now = db.now()?;
+            let mut outcomes = Outcomes::default();
             let mut answers = Vec::new();
             for live in batches {
-                match self.receive_one(db, live, now) {
+                match receive_one(db, live, now, &mut outcomes) {
                     Err(error @ Error::Database(_)) => return Err(error),
                     // Any other refusal comes before the batch's first write, so the transaction can go on.
                     answer => answers.push(answer),
                 }
             }
+            self.follow_up(db, outcomes, now)?;
             Ok(answers)
         })
     }
@@ -65,64 +86,78 @@ impl Store {
             }
             let sql = format!("UPDATE runs SET status = ?2 WHERE {is_silent} RETURNING id");
             let ids: Vec<RunId> = db.fetch_column(&sql, &values![cutoff, RunStatus::Incomplete])?;
-            let now = db.now()?;
+            let mut outcomes = Outcomes::default();
             for &id in &ids {
                 if let Some(run) = StoredRun::by_id(db, id)? {
-                    self.notify_run_ended(db, &run.row.into_run(), now)?;
+                    outcomes.note_progress(run);
                 }
             }
+            let now = db.now()?;
+            self.follow_up(db, outcomes, now)?;
             Ok(ids.len() as u64)
         })
     }
 
-    /// Stores one batch, and gives the `seq` to acknowledge.
-    fn receive_one(&self, db: &mut dyn Driver, live: &LiveBatch, now: i64) -> Result<u32> {
-        let saved = match look_up(db, live.uuid)? {
-            KnownRun::Recorded(run) => return self.continue_run(db, run, &live.batch, now),
-            // An export has the run's events under other numbers, so they are acknowledged and not applied.
-            KnownRun::Imported(run) => return Ok(run.row.acked_seq.max(live.batch.last_seq())),
-            KnownRun::Nothing | KnownRun::StandIn(_) if live.batch.is_empty() => return Ok(0),
-            KnownRun::Nothing => create_run(db, live, now)?,
-            KnownRun::StandIn(stand_in) => replace_stand_in(db, stand_in, live, now)?,
-        };
-        let acked = saved.row.acked_seq;
-        self.notify_if_ended(db, saved.row, now)?;
-        Ok(acked)
+    /// The failures come first, since they decide whether a run is announced as a recovery.
+    fn follow_up(&self, db: &mut dyn Driver, outcomes: Outcomes, now: i64) -> Result<()> {
+        outcomes.changes.apply(db)?;
+        for run in outcomes.ended {
+            self.notify_run_ended(db, &run.into_run(), now)?;
+        }
+        Ok(())
     }
+}
 
-    /// Stores a heartbeat or a further batch of a stored run, and gives the `seq` to acknowledge.
-    fn continue_run(&self, db: &mut dyn Driver, run: StoredRun, batch: &Batch, now: i64) -> Result<u32> {
-        let StoredRun { key, mut row } = run;
-        let has_new_events = batch.last_seq() > row.acked_seq;
-        // A heartbeat or a new event shows that a silent run is alive after all. A repeated journal does not.
-        if row.status == RunStatus::Incomplete && (batch.is_empty() || has_new_events) {
-            row.status = RunStatus::Running;
-        }
-        let was_running = row.status == RunStatus::Running;
+/// Stores one batch, and gives the `seq` to acknowledge.
+fn receive_one(db: &mut dyn Driver, live: &LiveBatch, now: i64, outcomes: &mut Outcomes) -> Result<u32> {
+    let saved = match look_up(db, live.uuid)? {
+        KnownRun::Recorded(run) => return continue_run(db, run, &live.batch, now, outcomes),
+        // An export has the run's events under other numbers, so they are acknowledged and not applied.
+        KnownRun::Imported(run) => return Ok(run.row.acked_seq.max(live.batch.last_seq())),
+        KnownRun::Nothing | KnownRun::StandIn(_) if live.batch.is_empty() => return Ok(0),
+        KnownRun::Nothing => create_run(db, live, now)?,
+        KnownRun::StandIn(stand_in) => replace_stand_in(db, stand_in, live, now, &mut outcomes.changes)?,
+    };
+    let acked = saved.row.acked_seq;
+    outcomes.note_progress(saved);
+    Ok(acked)
+}
 
-        if !has_new_events {
-            if was_running {
-                let sql = "UPDATE runs SET status = ?1, heard_at = ?2 WHERE run_key = ?3";
-                db.execute(sql, &values![RunStatus::Running, now, key])?;
-            }
-            return Ok(row.acked_seq);
-        }
+/// Stores a heartbeat or a further batch of a stored run, and gives the `seq` to acknowledge.
+fn continue_run(
+    db: &mut dyn Driver,
+    before: StoredRun,
+    batch: &Batch,
+    now: i64,
+    outcomes: &mut Outcomes,
+) -> Result<u32> {
+    let mut row = before.row.clone();
+    let has_new_events = batch.last_seq() > row.acked_seq;
+    // A heartbeat or a new event shows that a silent run is alive after all. A repeated journal does not.
+    if row.status == RunStatus::Incomplete && (batch.is_empty() || has_new_events) {
+        row.status = RunStatus::Running;
+    }
+    let was_running = row.status == RunStatus::Running;
 
-        row.heard_at = now;
-        let saved = PendingAppend::new(db, Some(key), row, batch)?.save(db)?;
-        let acked = saved.row.acked_seq;
+    if !has_new_events {
         if was_running {
-            self.notify_if_ended(db, saved.row, now)?;
+            let sql = "UPDATE runs SET status = ?1, heard_at = ?2 WHERE run_key = ?3";
+            db.execute(sql, &values![RunStatus::Running, now, before.key])?;
+            outcomes.changes.remove(&before);
         }
-        Ok(acked)
+        return Ok(row.acked_seq);
     }
 
-    fn notify_if_ended(&self, db: &mut dyn Driver, run: RunRow, now: i64) -> Result<()> {
-        if run.status == RunStatus::Running {
-            return Ok(());
-        }
-        self.notify_run_ended(db, &run.into_run(), now)
+    row.heard_at = now;
+    let saved = PendingAppend::new(db, Some(before.key), row, batch)?.save(db)?;
+    let acked = saved.row.acked_seq;
+    outcomes.changes.remove(&before);
+    if was_running {
+        outcomes.note_progress(saved);
+    } else {
+        outcomes.changes.add(&saved);
     }
+    Ok(acked)
 }
 
 fn look_up(db: &mut dyn Driver, uuid: Uuid) -> Result<KnownRun> {
@@ -154,10 +189,16 @@ fn create_run(db: &mut dyn Driver, live: &LiveBatch, now: i64) -> Result<StoredR
 }
 
 /// The recorded run takes over the stand-in's id, name and labels. Upkeep purges the stand-in's rows later.
-fn replace_stand_in(db: &mut dyn Driver, stand_in: StoredRun, live: &LiveBatch, now: i64) -> Result<StoredRun> {
+fn replace_stand_in(
+    db: &mut dyn Driver,
+    stand_in: StoredRun,
+    live: &LiveBatch,
+    now: i64,
+    changes: &mut RunChanges,
+) -> Result<StoredRun> {
     let mut pending = apply_first_batch(db, live, now)?;
     let id = stand_in.row.visible_id();
-    remove::hide_run(db, stand_in.key)?;
+    remove::hide_run(db, &stand_in, changes)?;
     IdentityRow::new(live.uuid, None).update(db, id)?;
 
     pending.run.id = Some(id);

@@ -3,6 +3,7 @@
 
 use uuid::Uuid;
 
+use super::failures::RunChanges;
 use super::{run_lock, shared};
 use crate::db::{Driver, FromRow, Maintenance, row, values};
 use crate::model::objects::RunRef;
@@ -75,9 +76,10 @@ enum PurgeProgress {
 }
 
 /// Takes a run out of every query by removing its id.
-pub fn hide_run(db: &mut dyn Driver, key: RunKey) -> Result<()> {
+pub fn hide_run(db: &mut dyn Driver, run: &StoredRun, changes: &mut RunChanges) -> Result<()> {
     let sql = "UPDATE runs SET id = NULL, heard_at = ?1, status = ?2 WHERE run_key = ?3";
-    db.execute(sql, &values![BEING_PURGED, RunStatus::Incomplete, key])?;
+    db.execute(sql, &values![BEING_PURGED, RunStatus::Incomplete, run.key])?;
+    changes.remove(run);
     Ok(())
 }
 
@@ -85,7 +87,9 @@ pub fn hide_run(db: &mut dyn Driver, key: RunKey) -> Result<()> {
 pub fn mark_deleted(db: &mut dyn Driver, run: &StoredRun) -> Result<()> {
     db.execute("UPDATE identities SET deleted = 1 WHERE id = ?1", &values![run.row.id])?;
     db.execute("DELETE FROM outbox WHERE run_id = ?1", &values![run.row.id])?;
-    hide_run(db, run.key)
+    let mut changes = RunChanges::default();
+    hide_run(db, run, &mut changes)?;
+    Ok(changes.apply(db)?)
 }
 
 /// Whether a hidden run's rows are gone, or have begun to be deleted.

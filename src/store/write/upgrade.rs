@@ -1,5 +1,6 @@
 //! The data step of migration 2, which works out from the stored runs what schema 1 did not keep.
 
+use super::failures::RunChanges;
 use crate::db::{self, DataStep, Driver, FromRow, row, values};
 use crate::store::rows::run::StoredRun;
 
@@ -27,6 +28,7 @@ fn upgrade_next_runs(db: &mut dyn Driver, after_key: i64) -> db::Result<Option<i
         "SELECT {} FROM runs r WHERE r.run_key > ?1 AND r.id IS NOT NULL ORDER BY r.run_key LIMIT {RUNS_PER_TRANSACTION}",
         OldRun::select_list("r")
     );
+    let mut changes = RunChanges::default();
     let mut last_key = None;
     for OldRun { mut run, arguments } in db.fetch_all(&sql, &values![after_key])? {
         if let Some(arguments) = &arguments {
@@ -34,7 +36,9 @@ fn upgrade_next_runs(db: &mut dyn Driver, after_key: i64) -> db::Result<Option<i
         }
         // Writing a run fills the columns that follow from its metadata.
         run.row.update(db, run.key)?;
+        changes.add(&run);
         last_key = Some(run.key.0);
     }
+    changes.apply(db)?;
     Ok(last_key)
 }

@@ -32,13 +32,25 @@ pub fn print_run(client: &Client, run: &Run) -> Result<()> {
 fn print_metadata(run: &Run) -> io::Result<()> {
     let metadata = &run.metadata;
     print_field("started", describe_start(run))?;
+    if run.clock_ahead_ms.is_some() {
+        let received = local_time(run.received_at);
+        print_field(
+            "clock",
+            format_args!("wrong: playlog heard of the run at {received}, and orders it by that"),
+        )?;
+    }
+    print_optional_field("environment", metadata.environment.as_ref())?;
     print_optional_field("playbook", metadata.playbook.as_ref())?;
     print_optional_field("inventory", metadata.inventory.as_ref())?;
     print_optional_field("limit", metadata.host_limit.as_ref())?;
+    print_optional_field("start at", metadata.start_at_task.as_ref())?;
     if metadata.check_mode == Some(true) {
         print_field("mode", "check")?;
     }
     print_optional_field("by", describe_user_and_controller(metadata))?;
+    if metadata.actor != metadata.user {
+        print_optional_field("actor", metadata.actor.as_ref())?;
+    }
     print_optional_field("ansible", metadata.ansible_version.as_ref())?;
     print_optional_field("commit", describe_commit(metadata))?;
     print_optional_field("job", metadata.ci_url.as_ref())?;

@@ -6,7 +6,7 @@ use minijinja::{Environment, Error, State, Value};
 use super::{QueryParameter, from_value, require_defined};
 
 /// Templates give these filters the name of one thing, and never a pattern.
-const NAME_FILTERS: [&str; 5] = ["host", "task", "role", "label", "series"];
+const NAME_FILTERS: [&str; 6] = ["host", "task", "role", "label", "series", "environment"];
 
 pub fn add_to(environment: &mut Environment) {
     environment.add_function("url", url);

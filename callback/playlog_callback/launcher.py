@@ -1,0 +1,146 @@
+"""Finds out what launched the run: a CI job, AWX or ansible-pull, for which environment and on whose behalf."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import socket
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from .events import Json
+from .options import Options
+
+# Each CI system gives the address of its job in these environment variables.
+CI_URL_TEMPLATES = (
+    "{GITHUB_SERVER_URL}/{GITHUB_REPOSITORY}/actions/runs/{GITHUB_RUN_ID}",  # GitHub Actions
+    "{SYSTEM_COLLECTIONURI}{SYSTEM_TEAMPROJECTID}/_build/results?buildId={BUILD_BUILDID}",  # Azure Pipelines
+    "{CI_JOB_URL}",  # GitLab
+    "{BUILD_URL}",  # Jenkins
+    "{BUILDKITE_BUILD_URL}",  # Buildkite
+    "{CIRCLE_BUILD_URL}",  # CircleCI
+    "{CI_PIPELINE_URL}",  # Woodpecker
+    "{DRONE_BUILD_LINK}",  # Drone
+    "{AWX_HOST}/#/jobs/playbook/{JOB_ID}",  # AWX
+)
+CI_ENVIRONMENT_VARIABLES = (
+    "CI_ENVIRONMENT_NAME",  # GitLab
+    "BITBUCKET_DEPLOYMENT_ENVIRONMENT",  # Bitbucket
+    "CI_PIPELINE_DEPLOY_TARGET",  # Woodpecker
+    "DRONE_DEPLOY_TO",  # Drone
+)
+CI_ACTOR_VARIABLES = (
+    "GITLAB_USER_LOGIN",  # GitLab
+    "GITHUB_TRIGGERING_ACTOR",  # GitHub Actions, where a second attempt may be someone else's
+    "GITHUB_ACTOR",
+    "BUILD_REQUESTEDFOR",  # Azure Pipelines
+    "BUILD_USER_ID",  # Jenkins
+    "BUILDKITE_BUILD_CREATOR",  # Buildkite
+    "CIRCLE_USERNAME",  # CircleCI
+)
+
+LOCALHOST_NAMES = ("localhost", "127.0.0.1")
+# A shell may stand between ansible-pull and the playbook.
+MAX_ANCESTORS = 2
+
+
+def launch_metadata(options: Options, environment: Mapping[str, str], extra_vars: Mapping[str, Any]) -> Json:
+    """The fields of `run_start` that say where the run comes from. What is not known is None."""
+    job_template_id = awx_variable(extra_vars, "job_template_id")
+    job_template = awx_variable(extra_vars, "job_template_name")
+    is_awx_job = bool(job_template_id or job_template)
+    actor = options.actor or first_set(environment, CI_ACTOR_VARIABLES) or awx_variable(extra_vars, "user_name")
+    return {
+        "ci_url": ci_url(environment),
+        "environment": options.environment or ci_environment(environment) or awx_inventory(environment, extra_vars),
+        "actor": actor or environment.get("SUDO_USER") or None,
+        "job_template": job_template,
+        "job_template_id": job_template_id,
+        "awx_url": environment.get("AWX_HOST") if is_awx_job else None,
+    }
+
+
+def ci_url(environment: Mapping[str, str]) -> str | None:
+    """The address of the CI job, from the first template whose variables are all set and not empty."""
+    variables = {name: value for name, value in environment.items() if value}
+    for template in CI_URL_TEMPLATES:
+        with contextlib.suppress(KeyError):
+            return template.format_map(variables)
+    return None
+
+
+def ci_environment(environment: Mapping[str, str]) -> str | None:
+    # Azure Pipelines' variable has so plain a name that it counts only there.
+    if environment.get("TF_BUILD"):
+        return environment.get("ENVIRONMENT_NAME") or None
+    return first_set(environment, CI_ENVIRONMENT_VARIABLES)
+
+
+def awx_inventory(environment: Mapping[str, str], extra_vars: Mapping[str, Any]) -> str | None:
+    """Every job's inventory has the same path, so the inventory's name stands for the environment."""
+    name = awx_variable(extra_vars, "inventory_name")
+    if name is None and environment.get("AWX_HOST") and environment.get("INVENTORY_ID"):
+        return f"inventory {environment['INVENTORY_ID']}"
+    return name
+
+
+def awx_variable(extra_vars: Mapping[str, Any], name: str) -> str | None:
+    """AWX describes a job in extra vars, whose prefix was once `tower_`."""
+    for prefix in ("awx_", "tower_"):
+        value = extra_vars.get(prefix + name)
+        if isinstance(value, (str, int)) and value != "":
+            return str(value)
+    return None
+
+
+def first_set(environment: Mapping[str, str], names: tuple[str, ...]) -> str | None:
+    return next((environment[name] for name in names if environment.get(name)), None)
+
+
+def name_for_localhost(options: Options, host_limit: str | None) -> str | None:
+    """The machine's own name if `localhost` is to be recorded under it. If not, a fleet that pulls is one host."""
+    is_wanted = options.localhost_as_hostname
+    if is_wanted is None:
+        is_wanted = is_limit_of_ansible_pull(host_limit or "") or has_ansible_pull_as_ancestor()
+    return socket.gethostname() if is_wanted else None
+
+
+def is_limit_of_ansible_pull(host_limit: str) -> bool:
+    """Unless it is given a limit, ansible-pull makes one such as `localhost,web1,web1.example.org,127.0.0.1`."""
+    hosts = host_limit.split(",")
+    return hosts[0] == "localhost" and hosts[-1] == "127.0.0.1"
+
+
+def has_ansible_pull_as_ancestor() -> bool:
+    """Only Linux shows this, in /proc."""
+    pid = os.getppid()
+    with contextlib.suppress(OSError, ValueError, IndexError):
+        for _ in range(MAX_ANCESTORS):
+            # The program is the first word, or the second after Python.
+            first_words = Path(f"/proc/{pid}/cmdline").read_bytes().split(b"\0")[:2]
+            if any(os.path.basename(word) == b"ansible-pull" for word in first_words):
+                return True
+            # The parent's id is the second field after the program's name, which is in brackets.
+            pid = int(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[1])
+    return False
+
+
+def with_localhost_renamed(fields: Json, name: str) -> Json:
+    """An event's fields with `localhost` under this name. If a host has the name already, their counters are added."""
+    renamed = dict(fields)
+    if fields.get("host") in LOCALHOST_NAMES:
+        renamed["host"] = name
+    for field_name in ("hosts", "carried"):
+        if fields.get(field_name):
+            renamed[field_name] = recap_with_localhost_renamed(fields[field_name], name)
+    return renamed
+
+
+def recap_with_localhost_renamed(recap: dict[str, dict[str, int]], name: str) -> dict[str, dict[str, int]]:
+    renamed: dict[str, dict[str, int]] = {}
+    for host, counters in recap.items():
+        totals = renamed.setdefault(name if host in LOCALHOST_NAMES else host, {})
+        for counter, count in counters.items():
+            totals[counter] = totals.get(counter, 0) + count
+    return renamed

@@ -1,0 +1,114 @@
+//! `playlog failing` and `playlog dismiss`: list the open failures, and take some off that list.
+
+use anyhow::{Result, ensure};
+use clap::Args;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+
+use crate::cli::empty_list::explain_empty_list;
+use crate::cli::filters::Filters;
+use crate::cli::listing::Listing;
+use crate::cli::target::Target;
+use crate::cli::terminal::open_failures::{describe, subject_of};
+use crate::cli::terminal::{print, print_message};
+use crate::client::{Client, Query};
+use crate::model::failures::OpenFailure;
+use crate::phrasing::plural;
+use crate::query::filter::OpenFailures;
+use crate::query::page::MAX_LIMIT;
+use crate::report::failures::OpenFailureList;
+
+#[derive(Args)]
+#[command(after_help = "Examples:\n  playlog failing\n  playlog failing --environment production --host 'web-*'")]
+pub struct Failing {
+    #[command(flatten)]
+    listing: Listing,
+    #[command(flatten)]
+    filters: Filters<OpenFailures>,
+    #[command(flatten)]
+    target: Target,
+}
+
+impl Failing {
+    pub fn run(self) -> Result<()> {
+        let client = self.target.connect()?;
+        let query = &self.filters.query;
+
+        let mut entries = Vec::new();
+        let add_entry = |failure| entries.push(describe(&failure));
+        let fetched = self.listing.fetch(&client, "/failures", query, add_entry)?;
+        if fetched.count == 0 {
+            explain_empty_list(&client, "open failures", query)?;
+        }
+        if !entries.is_empty() {
+            print(entries.join("\n\n"))?;
+        }
+        fetched.note_if_truncated();
+        note_untracked_runs(&client)
+    }
+}
+
+fn note_untracked_runs(client: &Client) -> Result<()> {
+    let list: OpenFailureList = client.get_json("/failures", &vec![("limit", "1".to_owned())])?;
+    if list.untracked_run_count > 0 {
+        print_message(format_args!(
+            "Not followed here: {} that went wrong with neither a name nor a playbook. Import logs with --name.",
+            plural(list.untracked_run_count, "run")
+        ));
+    }
+    Ok(())
+}
+
+#[derive(Args)]
+#[command(after_help = "A failure opens again if its host fails again.\n\n\
+    Examples:\n  playlog dismiss 3f9a1c07d2b64e58\n  playlog dismiss --host web-07")]
+pub struct Dismiss {
+    /// The ids that `playlog failing` shows
+    #[arg(value_name = "ID", required_unless_present = "host")]
+    ids: Vec<String>,
+    /// Dismiss every open failure of the host with exactly this name
+    #[arg(long, value_name = "NAME", conflicts_with = "ids")]
+    host: Option<String>,
+    #[command(flatten)]
+    target: Target,
+}
+
+impl Dismiss {
+    pub fn run(self) -> Result<()> {
+        let client = self.target.connect()?;
+        for id in &self.ids {
+            dismiss(&client, id)?;
+            print_message(format_args!("Dismissed {id}."));
+        }
+
+        if let Some(host) = &self.host {
+            let mut failures = open_failures_of(&client, host)?;
+            ensure!(
+                !failures.is_empty(),
+                "no failure is open on {host:?}; see `playlog failing`"
+            );
+            while !failures.is_empty() {
+                for failure in &failures {
+                    dismiss(&client, &failure.id)?;
+                    print_message(format_args!("Dismissed {}.", subject_of(failure)));
+                }
+                failures = open_failures_of(&client, host)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn open_failures_of(client: &Client, host: &str) -> Result<Vec<OpenFailure>> {
+    let query: Query = vec![
+        ("host", host.to_owned()),
+        ("exact", "true".to_owned()),
+        ("limit", MAX_LIMIT.to_string()),
+    ];
+    let list: OpenFailureList = client.get_json("/failures", &query)?;
+    Ok(list.page.items)
+}
+
+fn dismiss(client: &Client, id: &str) -> Result<()> {
+    client.delete(&format!("/failures/{}", utf8_percent_encode(id, NON_ALPHANUMERIC)))?;
+    Ok(())
+}

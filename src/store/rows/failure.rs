@@ -1,0 +1,98 @@
+//! The rows of `failures` and `dismissals`.
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::columns::RunKey;
+use crate::db::{Error, FromValue, Result, Table, Value, stored_row};
+use crate::model::id::RunId;
+use crate::model::status::Status;
+use crate::model::time::Time;
+
+/// The `host` of a failure that belongs to its series alone.
+pub const NO_HOST: &str = "";
+
+stored_row! {
+    pub struct FailureRow {
+        pub run_key: RunKey,
+        pub host: String,
+        /// This counts the host's failures in the run.
+        pub number: u32,
+        pub failure_id: String,
+        pub series_id: String,
+        pub run_id: RunId,
+        pub ordered_at: Time,
+        pub dry_run: bool,
+        /// There is no result if only the recap shows that the host failed, or if there is no host.
+        pub result as "result_no": Option<u32>,
+        pub status: Option<Status>,
+        pub play_name: Option<String>,
+        pub task_name: Option<String>,
+        pub task: FailedTask,
+        pub closure: Closure,
+    }
+}
+
+impl Table for FailureRow {
+    const NAME: &str = "failures";
+}
+
+stored_row! {
+    /// The run that closed a failure.
+    #[derive(Clone, Copy)]
+    pub struct Closure {
+        pub closed_by: Option<RunId>,
+        pub closed_at: i64,
+    }
+}
+
+impl Closure {
+    /// An open failure counts as closing after every run, so that one range of an index has all that was open at a time.
+    pub const OPEN: Self = Self {
+        closed_by: None,
+        closed_at: i64::MAX,
+    };
+}
+
+/// All by which the task at which a host failed is recognised in another run. The default is a task that is not known.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct FailedTask {
+    pub play: Option<String>,
+    pub name: Option<String>,
+    /// Whether the playbook gives it a name. If not, it has its module's, as other tasks may too.
+    pub has_own_name: bool,
+    /// Its file, relative to the repository, and its line.
+    pub path: Option<String>,
+    pub line: Option<u32>,
+    pub tags: Option<Vec<String>>,
+    /// Its number in the run.
+    pub number: u32,
+    /// How many tasks of this name the host had come to, this one included. It is 0 for a task that is not known.
+    pub count_by_name: usize,
+    /// How many of those were in the same place, as when a loop includes one file many times.
+    pub count_by_place: usize,
+}
+
+impl From<FailedTask> for Value {
+    fn from(task: FailedTask) -> Self {
+        serde_json::to_string(&task).expect("it is plain data").into()
+    }
+}
+
+impl FromValue for FailedTask {
+    fn from_value(value: Value) -> Result<Self> {
+        serde_json::from_str(&String::from_value(value)?).map_err(Error::damaged)
+    }
+}
+
+stored_row! {
+    pub struct DismissalRow {
+        pub failure_id: String,
+        pub through_at: Time,
+        pub through_uuid: Uuid,
+    }
+}
+
+impl Table for DismissalRow {
+    const NAME: &str = "dismissals";
+}

@@ -1,0 +1,293 @@
+//! Keeps the table of failures true to the stored runs.
+//!
+//! Each failure of a host in a run is a row, which names the first later run of the series that shows it to be over.
+//! That depends only on the two runs, so the table comes out the same in whatever order runs arrive or are deleted.
+//!
+//! `found` reads a run's own failures, and `evidence` judges whether a run closes an earlier one.
+
+mod dismiss;
+mod evidence;
+mod found;
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+
+use super::lock_id;
+use crate::db::{Driver, FromRow, Lock, Result, row, values};
+use crate::model::id::RunId;
+use crate::model::status::{RunStatus, Status};
+use crate::model::time::Time;
+use crate::store::rows::columns::{RunKey, is_running};
+use crate::store::rows::failure::{Closure, FailedTask, FailureRow, NO_HOST};
+use crate::store::rows::run::StoredRun;
+use evidence::{Evidence, HostInRun};
+
+/// A failure is mostly closed, or repeated, by its host's next run.
+const LATER_RUNS_PER_QUERY: usize = 8;
+const MAX_CACHED_RUNS: usize = 64;
+
+/// Selects the rows `f` of the series `?1` that were open when the run with the time `?2` and the id `?3` began.
+const OPEN_BEFORE_RUN: &str = "f.series_id = ?1 AND (f.ordered_at, f.run_id) < (?2, ?3) \
+    AND f.closed_at >= ?2 AND (f.closed_at > ?2 OR f.closed_by > ?3)";
+
+/// The runs that a transaction has hidden, added or changed. A changed run is both removed and added.
+#[derive(Default)]
+pub struct RunChanges {
+    removed: Vec<EndedRun>,
+    added: Vec<EndedRun>,
+}
+
+/// A run that can open and close failures: it has ended, and it has a series.
+struct EndedRun {
+    stored: StoredRun,
+    id: RunId,
+    series_id: String,
+    ordered_at: Time,
+}
+
+impl EndedRun {
+    fn of(run: &StoredRun) -> Option<Self> {
+        if run.row.status == RunStatus::Running {
+            return None;
+        }
+        Some(Self {
+            id: run.row.id?,
+            series_id: run.row.metadata.series_id()?,
+            ordered_at: run.row.ordered_at(),
+            stored: run.clone(),
+        })
+    }
+}
+
+impl RunChanges {
+    /// Notes a run as it was before it was hidden or changed.
+    pub fn remove(&mut self, run: &StoredRun) {
+        // An earlier batch of this transaction may have added it.
+        self.added.retain(|added| added.stored.key != run.key);
+        self.removed.extend(EndedRun::of(run));
+    }
+
+    /// Notes a run as it is now stored.
+    pub fn add(&mut self, run: &StoredRun) {
+        self.added.extend(EndedRun::of(run));
+    }
+
+    /// Brings the failures up to date. This must be the last thing in a transaction that takes a lock.
+    pub fn apply(self, db: &mut dyn Driver) -> Result<()> {
+        let runs = self.removed.iter().chain(&self.added);
+        let locks: Vec<_> = runs.map(|run| series_lock(&run.series_id)).collect();
+        if locks.is_empty() {
+            return Ok(());
+        }
+        db.lock(&locks)?;
+
+        let mut updater = Updater {
+            db,
+            evidence_by_run: HashMap::new(),
+        };
+        for run in &self.removed {
+            updater.remove_run(run)?;
+        }
+        for run in &self.added {
+            updater.add_run(run)?;
+        }
+        Ok(())
+    }
+}
+
+fn series_lock(series_id: &str) -> Lock {
+    Lock::Series(lock_id(series_id.as_bytes()))
+}
+
+struct Updater<'a> {
+    db: &'a mut dyn Driver,
+    evidence_by_run: HashMap<RunKey, Evidence>,
+}
+
+row! {
+    /// An earlier failure of a host that took part in the run that is being added.
+    struct EarlierFailure {
+        host: String,
+        task: FailedTask,
+        host_number: u32,
+        host_status: Status,
+    }
+}
+
+row! {
+    /// A later run of a failure's series that had its host.
+    struct LaterRun {
+        key as "run_key": RunKey,
+        id: RunId,
+        ordered_at: Time,
+        host_number: u32,
+        host_status: Status,
+        /// These are from the row of the very same failure in that run, if it has one.
+        closed_by: Option<RunId>,
+        closed_at: Option<i64>,
+    }
+}
+
+impl Updater<'_> {
+    fn remove_run(&mut self, run: &EndedRun) -> Result<()> {
+        self.db
+            .execute("DELETE FROM failures WHERE run_key = ?1", &values![run.stored.key])?;
+
+        // The newest goes first, so that an older row of the same failure can take its answer from that one.
+        let sql = format!(
+            "SELECT {} FROM failures f WHERE f.closed_by = ?1 ORDER BY f.ordered_at DESC, f.run_id DESC",
+            FailureRow::select_list("f")
+        );
+        for failure in self.db.fetch_all::<FailureRow>(&sql, &values![run.id])? {
+            let Closure { closed_by, closed_at } = self.find_closure(&failure)?;
+            self.db.execute(
+                "UPDATE failures SET closed_by = ?1, closed_at = ?2 WHERE run_key = ?3 AND host = ?4 AND number = ?5",
+                &values![closed_by, closed_at, failure.run_key, failure.host, failure.number],
+            )?;
+        }
+        Ok(())
+    }
+
+    fn add_run(&mut self, run: &EndedRun) -> Result<()> {
+        let mut failures = found::failures_of(self.db, run)?;
+        if !failures.is_empty() && self.has_later_run(run)? {
+            for failure in &mut failures {
+                failure.closure = self.find_closure(failure)?;
+            }
+        }
+        self.db.insert(failures)?;
+        self.close_earlier_failures(run)
+    }
+
+    fn has_later_run(&mut self, run: &EndedRun) -> Result<bool> {
+        let sql = "SELECT r.id FROM runs r WHERE r.series_id = ?1 AND (r.ordered_at, r.id) > (?2, ?3) LIMIT 1";
+        let parameters = values![run.series_id.as_str(), run.ordered_at, run.id];
+        let later: Option<RunId> = self.db.fetch_value(sql, &parameters)?;
+        Ok(later.is_some())
+    }
+
+    fn close_earlier_failures(&mut self, run: &EndedRun) -> Result<()> {
+        if run.stored.row.status.has_finished() {
+            self.close(run, NO_HOST, FailedTask::default())?;
+        }
+
+        // A host that has only ever been unreachable may have many open rows, which this run cannot close.
+        let sql = format!(
+            "SELECT DISTINCT f.host, f.task, h.number AS host_number, h.status AS host_status \
+             FROM run_hosts h CROSS JOIN failures f \
+             WHERE h.run_key = ?4 AND f.host = h.name AND {OPEN_BEFORE_RUN} \
+             AND (h.status <> ?5 OR h.n_ok + h.n_changed + h.n_skipped + h.n_ignored + h.n_rescued > 0)"
+        );
+        let parameters = values![
+            run.series_id.as_str(),
+            run.ordered_at,
+            run.id,
+            run.stored.key,
+            Status::Unreachable
+        ];
+        let mut evidence = Evidence::new(run.stored.clone());
+        for earlier in self.db.fetch_all::<EarlierFailure>(&sql, &parameters)? {
+            let host = HostInRun {
+                number: earlier.host_number,
+                status: earlier.host_status,
+            };
+            if evidence.closes(self.db, host, &earlier.task)? {
+                self.close(run, &earlier.host, earlier.task)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn close(&mut self, run: &EndedRun, host: &str, task: FailedTask) -> Result<()> {
+        let sql = format!(
+            "UPDATE failures AS f SET closed_at = ?2, closed_by = ?3 WHERE {OPEN_BEFORE_RUN} AND f.host = ?4 AND f.task = ?5"
+        );
+        self.db.execute(
+            &sql,
+            &values![run.series_id.as_str(), run.ordered_at, run.id, host, task],
+        )?;
+        Ok(())
+    }
+
+    /// Goes through the host's later runs of the series, up to the first that closes the failure.
+    fn find_closure(&mut self, failure: &FailureRow) -> Result<Closure> {
+        if failure.host == NO_HOST {
+            return self.next_finished_run(failure);
+        }
+
+        let mut later_runs = self.later_runs(failure, failure.ordered_at, failure.run_id)?;
+        while let Some(last) = later_runs.last() {
+            for later in &later_runs {
+                if let Some(closure) = self.closure_from(later, failure)? {
+                    return Ok(closure);
+                }
+            }
+            later_runs = self.later_runs(failure, last.ordered_at, last.id)?;
+        }
+        Ok(Closure::OPEN)
+    }
+
+    /// What a later run says about a failure's closure, or `None` if the runs after it must be looked at.
+    fn closure_from(&mut self, later: &LaterRun, failure: &FailureRow) -> Result<Option<Closure>> {
+        if let Some(closed_at) = later.closed_at {
+            // It had the very same failure, so whatever closes that one closes this one.
+            return Ok(Some(Closure {
+                closed_by: later.closed_by,
+                closed_at,
+            }));
+        }
+
+        if self.evidence_by_run.len() == MAX_CACHED_RUNS {
+            self.evidence_by_run.clear();
+        }
+        let evidence = match self.evidence_by_run.entry(later.key) {
+            Entry::Occupied(cached) => cached.into_mut(),
+            Entry::Vacant(entry) => entry.insert(Evidence::load(self.db, later.key)?),
+        };
+        let host = HostInRun {
+            number: later.host_number,
+            status: later.host_status,
+        };
+        let closure = Closure {
+            closed_by: Some(later.id),
+            closed_at: later.ordered_at.millis(),
+        };
+        Ok(evidence.closes(self.db, host, &failure.task)?.then_some(closure))
+    }
+
+    /// The next few runs of the failure's series that had its host, after the one with this time and id.
+    fn later_runs(&mut self, failure: &FailureRow, after: Time, after_id: RunId) -> Result<Vec<LaterRun>> {
+        let sql = format!(
+            "SELECT r.run_key, r.id, r.ordered_at, h.number AS host_number, h.status AS host_status, \
+                 f.closed_by, f.closed_at \
+             FROM run_hosts h CROSS JOIN runs r \
+             LEFT JOIN failures f ON f.run_key = r.run_key AND f.host = ?1 AND f.series_id = ?2 AND f.task = ?3 \
+             WHERE h.name = ?1 AND h.started_at >= ?4 AND r.run_key = h.run_key AND r.series_id = ?2 \
+             AND r.id IS NOT NULL AND NOT {} AND (h.started_at, r.id) > (?4, ?5) \
+             ORDER BY h.started_at, r.id LIMIT {LATER_RUNS_PER_QUERY}",
+            is_running("r.status")
+        );
+        let parameters = values![
+            failure.host.as_str(),
+            failure.series_id.as_str(),
+            failure.task.clone(),
+            after,
+            after_id
+        ];
+        self.db.fetch_all(&sql, &parameters)
+    }
+
+    fn next_finished_run(&mut self, failure: &FailureRow) -> Result<Closure> {
+        let sql = "SELECT r.id AS closed_by, r.ordered_at AS closed_at FROM runs r \
+            WHERE r.series_id = ?1 AND (r.ordered_at, r.id) > (?2, ?3) AND r.id IS NOT NULL AND r.status IN (?4, ?5) \
+            ORDER BY r.ordered_at, r.id LIMIT 1";
+        let parameters = values![
+            failure.series_id.as_str(),
+            failure.ordered_at,
+            failure.run_id,
+            RunStatus::Succeeded,
+            RunStatus::Failed
+        ];
+        Ok(self.db.fetch_first(sql, &parameters)?.unwrap_or(Closure::OPEN))
+    }
+}

@@ -1,0 +1,107 @@
+"""Real runs get the series, the environment and the host names that keep their failures apart."""
+
+import json
+import socket
+import subprocess
+
+PLAYBOOK = """
+- hosts: all
+  connection: local
+  gather_facts: false
+  tasks:
+    - assert: {that: broken is not defined}
+    - name: Middle
+      debug:
+    - meta: end_play
+      when: stop is defined
+    - assert: {that: late is not defined}
+"""
+
+
+def make_repository(machine, name):
+    folder = machine.write(f"{name}/site.yml", PLAYBOOK).parent
+    machine.write(folder / "inventories/prod/hosts", "web1\nweb2\n")
+    machine.write(folder / "inventories/staging/hosts", "web1\n")
+    machine.write(folder / "inventories/staging/group_vars/all.yml", "playlog_environment: staging\n")
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
+    remote = ["remote", "add", "origin", f"git@git.example.invalid:ops/{name}.git"]
+    for arguments in (["init"], ["add", "."], [*identity, "commit", "-m", "Start"], remote):
+        subprocess.run(["git", *arguments], cwd=folder, env=machine.env, check=True, capture_output=True)
+    return folder
+
+
+def open_hosts(daemon):
+    return sorted(failure["host"] for failure in daemon.list("/failures"))
+
+
+def test_only_the_same_playbook_on_the_same_hosts_closes_a_failure(each_ansible, machine, daemon):
+    def run(folder, inventory, *arguments, status=0):
+        return each_ansible.record(
+            daemon, folder / "site.yml", "-i", folder / "inventories" / inventory, *arguments, status=status
+        )
+
+    first = make_repository(machine, "first")
+    second = make_repository(machine, "second")
+    failed = run(first, "prod", "-e", "broken=1", status=2)
+    assert run(second, "prod")["series"] == failed["series"]
+    assert run(first, "staging")["environment"] == "staging"
+    # This passes the second `assert`, which has the same name as the first.
+    assert run(first, "prod", "--start-at-task", "Middle")["start_at_task"] == "Middle"
+    assert open_hosts(daemon) == ["web1", "web2"]
+    run(first, "prod", "--limit", "web2")
+    assert open_hosts(daemon) == ["web1"]
+
+
+def test_a_play_that_ends_early_does_not_show_its_later_task_to_be_gone(ansible, machine, daemon):
+    folder = make_repository(machine, "site")
+    machine.write(
+        folder / "site.yml", PLAYBOOK.replace("- assert: {that: late", "- name: Last\n      assert: {that: late")
+    )
+    arguments = [folder / "site.yml", "-i", "web1,"]
+    ansible.record(daemon, *arguments, "-e", "late=1", status=2)
+    ansible.record(daemon, *arguments, "-e", "stop=1")
+    assert open_hosts(daemon) == ["web1"]
+
+
+def test_under_ansible_pull_a_machine_has_its_own_name(each_ansible, machine, daemon):
+    repository = make_repository(machine, "site")
+    env = {"ANSIBLE_CONFIG": str(each_ansible.folder / "ansible.cfg"), "ANSIBLE_INVENTORY": "localhost,"}
+    arguments = ["--url", repository, "--directory", machine.home / "pulled", "site.yml", "-e", "broken=1"]
+    # With a limit of its own, only the parent process shows that this is a pull.
+    for limit in ([], ["--limit", "localhost"]):
+        each_ansible.run(daemon.url, *arguments, *limit, program="ansible-pull", env=env, status=2)
+    [failure] = daemon.list("/failures")
+    assert (failure["host"], failure["run_count"]) == (socket.gethostname(), 2)
+    assert daemon.get("/runs/last")["recap_check"] == "matches"
+
+
+def test_awx_jobs_are_told_apart_by_template_and_inventory(ansible, machine, daemon):
+    playbook = machine.write("runner/project/site.yml", PLAYBOOK)
+    env = {"AWX_HOST": "https://awx.example.invalid", "JOB_ID": "31", "INVENTORY_ID": "2"}
+
+    def launch(template_id, inventory):
+        variables = {"awx_job_template_id": template_id, "awx_job_template_name": "Deploy", "awx_user_name": "operator"}
+        variables["awx_inventory_name"] = inventory
+        return ansible.record(daemon, playbook, "-i", "web1,", "-e", json.dumps(variables), env=env)
+
+    runs = [launch(7, "Production"), launch(8, "Production"), launch(7, "Staging"), launch(7, "Production")]
+    assert [run["series_id"] == runs[0]["series_id"] for run in runs] == [True, False, False, True]
+    assert (runs[0]["environment"], runs[0]["actor"]) == ("Production", "operator")
+    assert [run["id"] for run in daemon.list("/runs", environment="Staging", actor="operator")] == [3]
+
+
+def test_options_name_the_environment_the_actor_and_localhost(ansible, machine, daemon):
+    playbook = machine.write("site.yml", PLAYBOOK)
+    ci = {"CI_ENVIRONMENT_NAME": "review", "GITLAB_USER_LOGIN": "developer", "SUDO_USER": "admin"}
+    options = {
+        "PLAYLOG_ENVIRONMENT": "production",
+        "PLAYLOG_ACTOR": "operator",
+        "PLAYLOG_LOCALHOST_AS_HOSTNAME": "true",
+    }
+    for env, expected in [
+        (ci, ("review", "developer", "localhost")),
+        (ci | options, ("production", "operator", socket.gethostname())),
+    ]:
+        run = ansible.record(daemon, playbook, "-i", "localhost,", env=env)
+        [host] = daemon.list(f"/runs/{run['id']}/hosts")
+        assert (run["environment"], run["actor"], host["name"]) == expected
