@@ -81,6 +81,19 @@ options:
     description: Labels, separated by commas. The variables C(playlog_labels) and C(ara_playbook_labels) add to them.
     env: [{name: PLAYLOG_LABELS}]
     ini: [{section: callback_playlog, key: labels}]
+  environment:
+    description: Which copy of the fleet this is. The variable C(playlog_environment) overrides it.
+    env: [{name: PLAYLOG_ENVIRONMENT}]
+    ini: [{section: callback_playlog, key: environment}]
+  actor:
+    description: The person who caused the run. By default the user of the CI system or AWX, or who ran sudo.
+    env: [{name: PLAYLOG_ACTOR}]
+    ini: [{section: callback_playlog, key: actor}]
+  localhost_as_hostname:
+    description: Whether to record C(localhost) under the machine's name. C(auto) does so under ansible-pull.
+    default: auto
+    env: [{name: PLAYLOG_LOCALHOST_AS_HOSTNAME}]
+    ini: [{section: callback_playlog, key: localhost_as_hostname}]
   record_facts:
     description: Whether to record gathered facts. C(ansible_env) is always left out.
     type: bool
@@ -136,6 +149,17 @@ options:
 # The default of `final_wait` in DOCUMENTATION, in seconds.
 DEFAULT_FINAL_WAIT = 3
 
+SWITCH_BY_WORD = {
+    "true": True,
+    "yes": True,
+    "on": True,
+    "1": True,
+    "false": False,
+    "no": False,
+    "off": False,
+    "0": False,
+}
+
 # Matches "//deploy:hunter2@" in "https://deploy:hunter2@example.org/site.git".
 URL_CREDENTIALS = re.compile(r"//[^/]*@")
 
@@ -148,6 +172,10 @@ class Options:
     token: str | None = field(repr=False)
     name: str | None
     labels: list[str]
+    environment: str | None
+    actor: str | None
+    # This is None for `auto`.
+    localhost_as_hostname: bool | None
     record_facts: bool
     record_files: bool
     record_payloads: bool
@@ -167,6 +195,9 @@ def read_options(get_option: Callable[[str], Any]) -> Options:
         token=get_option("token"),
         name=get_option("name") or None,
         labels=split_labels(get_option("labels")),
+        environment=trimmed(get_option("environment")),
+        actor=trimmed(get_option("actor")),
+        localhost_as_hostname=SWITCH_BY_WORD.get(str(get_option("localhost_as_hostname")).strip().lower()),
         record_facts=get_option("record_facts"),
         record_files=get_option("record_files"),
         record_payloads=get_option("record_payloads"),
@@ -177,6 +208,11 @@ def read_options(get_option: Callable[[str], Any]) -> Options:
         client_cert=get_option("client_cert"),
         client_key=get_option("client_key"),
     )
+
+
+def trimmed(value: Any) -> str | None:
+    """The value as text without spaces around it, or None if that is empty."""
+    return None if value is None else str(value).strip() or None
 
 
 def default_spool_dir() -> Path:
@@ -377,6 +413,10 @@ def variables_given_to(task: Any) -> list[Json]:
 
 def inventory_sources_of(play: Any) -> list[str]:
     return list(play.get_variable_manager()._inventory._sources)
+
+
+def hosts_selected_by(play: Any) -> list[Any]:
+    return list(play.get_variable_manager()._inventory.get_hosts(play.hosts))
 
 
 def render_variable(play: Any, variables: Json, name: str) -> Any:
@@ -871,7 +911,7 @@ UNMASKED_FIELDS = frozenset(
 NAME_FIELDS = frozenset(
     """
     name labels playbook inventory host_limit host_pattern tags skip_tags controller user repository git_remote
-    git_commit git_branch action role
+    git_commit git_branch action role environment actor job_template job_template_id awx_url
     """.split()
 )
 # These are names too, and events refer to each other by them.
@@ -2163,6 +2203,143 @@ class Sender(threading.Thread):
             self.refusal_warning = f"{self.options.url} refused the run ({detail}); it is kept in {journal.path}"
 
 
+# ==== launcher.py ====
+# Finds out what launched the run: a CI job, AWX or ansible-pull, for which environment and on whose behalf.
+
+# Each CI system gives the address of its job in these environment variables.
+CI_URL_TEMPLATES = (
+    "{GITHUB_SERVER_URL}/{GITHUB_REPOSITORY}/actions/runs/{GITHUB_RUN_ID}",  # GitHub Actions
+    "{SYSTEM_COLLECTIONURI}{SYSTEM_TEAMPROJECTID}/_build/results?buildId={BUILD_BUILDID}",  # Azure Pipelines
+    "{CI_JOB_URL}",  # GitLab
+    "{BUILD_URL}",  # Jenkins
+    "{BUILDKITE_BUILD_URL}",  # Buildkite
+    "{CIRCLE_BUILD_URL}",  # CircleCI
+    "{CI_PIPELINE_URL}",  # Woodpecker
+    "{DRONE_BUILD_LINK}",  # Drone
+    "{AWX_HOST}/#/jobs/playbook/{JOB_ID}",  # AWX
+)
+CI_ENVIRONMENT_VARIABLES = (
+    "CI_ENVIRONMENT_NAME",  # GitLab
+    "BITBUCKET_DEPLOYMENT_ENVIRONMENT",  # Bitbucket
+    "CI_PIPELINE_DEPLOY_TARGET",  # Woodpecker
+    "DRONE_DEPLOY_TO",  # Drone
+)
+CI_ACTOR_VARIABLES = (
+    "GITLAB_USER_LOGIN",  # GitLab
+    "GITHUB_TRIGGERING_ACTOR",  # GitHub Actions, where a second attempt may be someone else's
+    "GITHUB_ACTOR",
+    "BUILD_REQUESTEDFOR",  # Azure Pipelines
+    "BUILD_USER_ID",  # Jenkins
+    "BUILDKITE_BUILD_CREATOR",  # Buildkite
+    "CIRCLE_USERNAME",  # CircleCI
+)
+
+LOCALHOST_NAMES = ("localhost", "127.0.0.1")
+# A shell may stand between ansible-pull and the playbook.
+MAX_ANCESTORS = 2
+
+
+def launch_metadata(options: Options, environment: Mapping[str, str], extra_vars: Mapping[str, Any]) -> Json:
+    """The fields of `run_start` that say where the run comes from. What is not known is None."""
+    job_template_id = awx_variable(extra_vars, "job_template_id")
+    job_template = awx_variable(extra_vars, "job_template_name")
+    is_awx_job = bool(job_template_id or job_template)
+    actor = options.actor or first_set(environment, CI_ACTOR_VARIABLES) or awx_variable(extra_vars, "user_name")
+    return {
+        "ci_url": ci_url(environment),
+        "environment": options.environment or ci_environment(environment) or awx_inventory(environment, extra_vars),
+        "actor": actor or environment.get("SUDO_USER") or None,
+        "job_template": job_template,
+        "job_template_id": job_template_id,
+        "awx_url": environment.get("AWX_HOST") if is_awx_job else None,
+    }
+
+
+def ci_url(environment: Mapping[str, str]) -> str | None:
+    """The address of the CI job, from the first template whose variables are all set and not empty."""
+    variables = {name: value for name, value in environment.items() if value}
+    for template in CI_URL_TEMPLATES:
+        with contextlib.suppress(KeyError):
+            return template.format_map(variables)
+    return None
+
+
+def ci_environment(environment: Mapping[str, str]) -> str | None:
+    # Azure Pipelines' variable has so plain a name that it counts only there.
+    if environment.get("TF_BUILD"):
+        return environment.get("ENVIRONMENT_NAME") or None
+    return first_set(environment, CI_ENVIRONMENT_VARIABLES)
+
+
+def awx_inventory(environment: Mapping[str, str], extra_vars: Mapping[str, Any]) -> str | None:
+    """Every job's inventory has the same path, so the inventory's name stands for the environment."""
+    name = awx_variable(extra_vars, "inventory_name")
+    if name is None and environment.get("AWX_HOST") and environment.get("INVENTORY_ID"):
+        return f"inventory {environment['INVENTORY_ID']}"
+    return name
+
+
+def awx_variable(extra_vars: Mapping[str, Any], name: str) -> str | None:
+    """AWX describes a job in extra vars, whose prefix was once `tower_`."""
+    for prefix in ("awx_", "tower_"):
+        value = extra_vars.get(prefix + name)
+        if isinstance(value, (str, int)) and value != "":
+            return str(value)
+    return None
+
+
+def first_set(environment: Mapping[str, str], names: tuple[str, ...]) -> str | None:
+    return next((environment[name] for name in names if environment.get(name)), None)
+
+
+def name_for_localhost(options: Options, host_limit: str | None) -> str | None:
+    """The machine's own name if `localhost` is to be recorded under it. If not, a fleet that pulls is one host."""
+    is_wanted = options.localhost_as_hostname
+    if is_wanted is None:
+        is_wanted = is_limit_of_ansible_pull(host_limit or "") or has_ansible_pull_as_ancestor()
+    return socket.gethostname() if is_wanted else None
+
+
+def is_limit_of_ansible_pull(host_limit: str) -> bool:
+    """Unless it is given a limit, ansible-pull makes one such as `localhost,web1,web1.example.org,127.0.0.1`."""
+    hosts = host_limit.split(",")
+    return hosts[0] == "localhost" and hosts[-1] == "127.0.0.1"
+
+
+def has_ansible_pull_as_ancestor() -> bool:
+    """Only Linux shows this, in /proc."""
+    pid = os.getppid()
+    with contextlib.suppress(OSError, ValueError, IndexError):
+        for _ in range(MAX_ANCESTORS):
+            # The program is the first word, or the second after Python.
+            first_words = Path(f"/proc/{pid}/cmdline").read_bytes().split(b"\0")[:2]
+            if any(os.path.basename(word) == b"ansible-pull" for word in first_words):
+                return True
+            # The parent's id is the second field after the program's name, which is in brackets.
+            pid = int(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[1])
+    return False
+
+
+def with_localhost_renamed(fields: Json, name: str) -> Json:
+    """An event's fields with `localhost` under this name. If a host has the name already, their counters are added."""
+    renamed = dict(fields)
+    if fields.get("host") in LOCALHOST_NAMES:
+        renamed["host"] = name
+    for field_name in ("hosts", "carried"):
+        if fields.get(field_name):
+            renamed[field_name] = recap_with_localhost_renamed(fields[field_name], name)
+    return renamed
+
+
+def recap_with_localhost_renamed(recap: dict[str, dict[str, int]], name: str) -> dict[str, dict[str, int]]:
+    renamed: dict[str, dict[str, int]] = {}
+    for host, counters in recap.items():
+        totals = renamed.setdefault(name if host in LOCALHOST_NAMES else host, {})
+        for counter, count in counters.items():
+            totals[counter] = totals.get(counter, 0) + count
+    return renamed
+
+
 # ==== state.py ====
 # What the callback remembers between hooks. The `record_` functions of the later modules read and change it.
 #
@@ -2280,6 +2457,8 @@ class Command:
     masker: Masker
     secrets: SecretFinder
     sender: Sender
+    # If this is set, `localhost` is recorded under it.
+    localhost_name: str | None = None
     tasks: TaskIndex = field(default_factory=TaskIndex)
     notices: NoticeHistory = field(default_factory=NoticeHistory)
     custom_stats: CustomStats = field(default_factory=CustomStats)
@@ -2298,6 +2477,8 @@ class Run:
     # An ad-hoc command has no playbook.
     playbook_path: str | None
     play: Play = field(default_factory=Play)
+    # The first play that has a value for `playlog_environment` decides it.
+    has_environment_variable: bool = False
     seen_source_paths: set[str] = field(default_factory=set)
     inputs: InputFiles = field(default_factory=InputFiles)
     usage: Usage = field(default_factory=Usage)
@@ -2305,6 +2486,8 @@ class Run:
 
     def write(self, event_type: str, fields: Json) -> int:
         """Masks an event and appends it to the journal. Returns its number among the events of its type."""
+        if self.command.localhost_name:
+            fields = with_localhost_renamed(fields, self.command.localhost_name)
         return self.writer.write(event_type, self.command.masker.masked_fields(fields))
 
 
@@ -2323,20 +2506,8 @@ RECORDED_ARGUMENTS = """
 # These often hold secrets, so the record says only that they were given.
 WITHHELD_ARGUMENTS = ("extra_vars", "module_args")
 
-# Each CI system gives the address of its job in these environment variables.
-CI_URL_TEMPLATES = (
-    "{GITHUB_SERVER_URL}/{GITHUB_REPOSITORY}/actions/runs/{GITHUB_RUN_ID}",  # GitHub Actions
-    "{SYSTEM_COLLECTIONURI}{SYSTEM_TEAMPROJECTID}/_build/results?buildId={BUILD_BUILDID}",  # Azure Pipelines
-    "{CI_JOB_URL}",  # GitLab
-    "{BUILD_URL}",  # Jenkins
-    "{BUILDKITE_BUILD_URL}",  # Buildkite
-    "{CIRCLE_BUILD_URL}",  # CircleCI
-    "{CI_PIPELINE_URL}",  # Woodpecker
-    "{DRONE_BUILD_LINK}",  # Drone
-)
 
-
-def record_run_start(run: Run) -> None:
+def record_run_start(run: Run, extra_vars: Json) -> None:
     options = run.command.options
     arguments = command_arguments()
     fields = {
@@ -2358,8 +2529,8 @@ def record_run_start(run: Run) -> None:
         "ansible_version": ansible_version(),
         "python_version": platform.python_version(),
         "callback_version": VERSION,
-        "ci_url": ci_url(os.environ),
         "arguments": recordable_arguments(arguments),
+        **launch_metadata(options, os.environ, extra_vars),
     }
     if run.playbook_path:
         fields.update(git_metadata(Path(run.playbook_path).parent))
@@ -2394,15 +2565,6 @@ def user_name() -> str:
         return getpass.getuser()
     except (KeyError, OSError):
         return str(os.getuid())
-
-
-def ci_url(environment: Mapping[str, str]) -> str | None:
-    """The address of the CI job, from the first template whose variables are all set and not empty."""
-    variables = {name: value for name, value in environment.items() if value}
-    for template in CI_URL_TEMPLATES:
-        with contextlib.suppress(KeyError):
-            return template.format_map(variables)
-    return None
 
 
 def git_metadata(folder: Path) -> Json:
@@ -2964,6 +3126,7 @@ FREE_STRATEGIES = ("free", "host_pinned")
 # The first of these that is defined names the run.
 NAME_VARIABLES = ("playlog_name", "ara_playbook_name")
 LABEL_VARIABLES = ("playlog_labels", "ara_playbook_labels")
+ENVIRONMENT_VARIABLE = "playlog_environment"
 
 
 def record_play_start(run: Run, play: Any) -> None:
@@ -2989,6 +3152,8 @@ def record_play_start(run: Run, play: Any) -> None:
     if is_first_batch:
         note_play_files(run, play)
     record_name_and_labels(run, play, variables)
+    if is_first_batch and not run.has_environment_variable:
+        record_environment(run, play, variables)
 
 
 def write_play_start(run: Run, play: Any, batch: int) -> Play:
@@ -3042,6 +3207,32 @@ def record_name_and_labels(run: Run, play: Any, variables: Json) -> None:
 
     if name or labels:
         run.write("run_update", {"name": str(name) if name else None, "labels": labels})
+
+
+def record_environment(run: Run, play: Any, variables: Json) -> None:
+    """Writes a `run_update` event if the play has the variable. It may be an inventory's, which only a host shows."""
+    if ENVIRONMENT_VARIABLE not in variables:
+        variables = variables_of_first_host(play)
+    if ENVIRONMENT_VARIABLE not in variables:
+        return
+
+    try:
+        environment = trimmed(render_variable(play, variables, ENVIRONMENT_VARIABLE))
+    except Exception:
+        return
+    if environment:
+        run.write("run_update", {"environment": environment})
+        run.has_environment_variable = True
+
+
+def variables_of_first_host(play: Any) -> Json:
+    """If they cannot be loaded, Ansible is about to report that itself."""
+    try:
+        manager = play.get_variable_manager()
+        variables: Json = manager.get_vars(play=play, host=hosts_selected_by(play)[0], include_hostvars=False)
+    except Exception:
+        return {}
+    return variables
 
 
 def masked_variable(run: Run, play: Any, variables: Json, name: str) -> Any:
@@ -3430,7 +3621,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         sender = self.command.sender
         writer = create_journal(self.command.options, sender.is_failing)
         self.run = Run(self.command, writer, playbook_path_of(playbook))
-        record_run_start(self.run)
+        record_run_start(self.run, extra_vars_of(playbook))
 
         sender.own_journals.append(writer.journal)
         has_sender_started = sender.ident is not None
@@ -3552,7 +3743,9 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         secrets.learn_variables(extra_vars_of(playbook))
         for password in (options.token or "", *loader.vault_passwords()):
             masker.add_secret(password)
-        return Command(options, self.output, masker, secrets, Sender(options))
+
+        localhost_name = name_for_localhost(options, command_arguments().get("subset"))
+        return Command(options, self.output, masker, secrets, Sender(options), localhost_name)
 
     def show_run_address(self, run: Run) -> None:
         """Prints where the run can be seen. Programs read ad-hoc and JSON output, so then it goes to stderr."""
