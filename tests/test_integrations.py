@@ -122,7 +122,7 @@ def test_one_daemon_announces_each_recorded_run_that_goes_wrong_or_recovers(mach
 def test_only_a_run_that_tried_what_failed_is_a_recovery(machine, db, receiver):
     daemon = machine.serve("--db", db, "--webhook", receiver.url)
     daemon.add(nightly_events("failed", 1))
-    daemon.add(nightly_events("ok", 2, tags=["other"]))
+    daemon.add(playbook_events({"Other": {"db-1": "ok"}}, "2024-05-02T09:00:00Z", name="nightly", tags=["other"]))
     daemon.add(playbook_events({"Start": {"db-2": "ok"}}, "2024-05-03T09:00:00Z", name="nightly", host_limit="db-2"))
     daemon.add(nightly_events("ok", 4, host_limit="db-1"))
     daemon.add(nightly_events("ok", 5))

@@ -1,8 +1,6 @@
 //! Deletes the runs that the retention rules let go. `Reader::expired` finds them.
 
-use super::{remove, run_lock};
-use crate::db::{Driver, values};
-use crate::model::id::RunId;
+use super::{failures, remove, run_lock};
 use crate::model::objects::Run;
 use crate::model::retention::Retention;
 use crate::model::status::RunStatus;
@@ -21,7 +19,8 @@ impl Store {
             if must_be_kept(&stored.row, rules) || !db.try_upkeep_lock()? {
                 return Ok(None);
             }
-            if is_needed_to_close_failure(db, run.id)? {
+            // Older runs expire first, so this holds only if a rule keeps a failed run longer than the one that closed it.
+            if failures::would_reopen_without(db, &stored)? {
                 return Ok(None);
             }
             remove::mark_deleted(db, &stored)?;
@@ -37,11 +36,4 @@ impl Store {
 
 fn must_be_kept(run: &RunRow, rules: &Retention) -> bool {
     run.status == RunStatus::Running || run.metadata.labels.iter().any(|label| label == rules.keep_label())
-}
-
-/// Deleting the run that closed a failure could open that again. Older runs expire first, so this holds only if a rule
-/// keeps the failed run longer.
-fn is_needed_to_close_failure(db: &mut dyn Driver, run: RunId) -> Result<bool> {
-    let sql = "SELECT count(*) FROM undismissed_failures f WHERE f.closed_by = ?1 AND f.dry_run = 0";
-    Ok(db.fetch_value(sql, &values![run])?)
 }

@@ -81,10 +81,7 @@ impl RunChanges {
         }
         db.lock(&locks)?;
 
-        let mut updater = Updater {
-            db,
-            evidence_by_run: HashMap::new(),
-        };
+        let mut updater = Updater::new(db);
         for run in &self.removed {
             updater.remove_run(run)?;
         }
@@ -93,6 +90,32 @@ impl RunChanges {
         }
         Ok(())
     }
+}
+
+/// Whether the run is the only one that shows some failure of a real run to be over.
+pub fn would_reopen_without(db: &mut dyn Driver, run: &StoredRun) -> Result<bool> {
+    let Some(run) = EndedRun::of(run) else {
+        return Ok(false);
+    };
+    let sql = format!(
+        "SELECT {} FROM undismissed_failures f WHERE f.closed_by = ?1 AND f.dry_run = 0",
+        FailureRow::select_list("f")
+    );
+    let closed: Vec<FailureRow> = db.fetch_all(&sql, &values![run.id])?;
+
+    let mut updater = Updater::new(db);
+    for failure in closed {
+        // Only the runs after this one are to count, so the failure is treated as if it were this run's.
+        let moved = FailureRow {
+            ordered_at: run.ordered_at,
+            run_id: run.id,
+            ..failure
+        };
+        if updater.find_closure(&moved)?.closed_by.is_none() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 fn series_lock(series_id: &str) -> Lock {
@@ -128,7 +151,14 @@ row! {
     }
 }
 
-impl Updater<'_> {
+impl<'a> Updater<'a> {
+    fn new(db: &'a mut dyn Driver) -> Self {
+        Self {
+            db,
+            evidence_by_run: HashMap::new(),
+        }
+    }
+
     fn remove_run(&mut self, run: &EndedRun) -> Result<()> {
         self.db
             .execute("DELETE FROM failures WHERE run_key = ?1", &values![run.stored.key])?;
