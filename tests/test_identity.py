@@ -66,7 +66,17 @@ def test_a_play_that_ends_early_does_not_show_its_later_task_to_be_gone(ansible,
 def test_under_ansible_pull_a_machine_has_its_own_name(each_ansible, machine, daemon):
     repository = make_repository(machine, "site")
     env = {"ANSIBLE_CONFIG": str(each_ansible.folder / "ansible.cfg")}
-    arguments = ["--url", repository, "--directory", machine.home / "pulled", "-i", "localhost,", "site.yml", "-e", "broken=1"]
+    arguments = [
+        "--url",
+        repository,
+        "--directory",
+        machine.home / "pulled",
+        "-i",
+        "localhost,",
+        "site.yml",
+        "-e",
+        "broken=1",
+    ]
     # With a limit of its own, only the parent process shows that this is a pull.
     for limit in ([], ["--limit", "localhost"]):
         each_ansible.run(daemon.url, *arguments, *limit, program="ansible-pull", env=env, status=2)
