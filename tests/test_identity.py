@@ -115,3 +115,15 @@ def test_options_name_the_environment_the_actor_and_localhost(ansible, machine, 
         run = ansible.record(daemon, playbook, "-i", "localhost,", env=env)
         [host] = daemon.list(f"/runs/{run['id']}/hosts")
         assert (run["environment"], run["actor"], host["name"]) == expected
+
+
+def test_a_filtered_gathering_updates_its_facts_and_keeps_the_others(ansible, daemon):
+    def gather(*arguments):
+        ansible.record(daemon, "web-01", "-m", "setup", *arguments, program="ansible")
+        return daemon.get("/hosts/web-01")
+
+    full = gather()
+    merged = gather("-a", "filter=ansible_date_time")
+    assert merged["facts"].keys() == full["facts"].keys()
+    assert merged["facts"]["ansible_date_time"] != full["facts"]["ansible_date_time"]
+    assert (merged["facts_run_id"], merged["facts_oldest_run_id"]) == (2, 1)

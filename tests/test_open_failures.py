@@ -261,3 +261,35 @@ def test_a_name_with_a_wildcard_can_be_asked_for_exactly(machine, history):
     page = api.request("GET", "/hosts/web*", root="").body.decode()
     assert "host=web*&amp;exact=true" in page
     assert "Still failing" not in page
+
+
+def test_a_logs_command_line_shows_whether_it_was_narrowed(machine, api):
+    def import_log(day, options, task, outcome, failed):
+        text = f"$ ansible-playbook -i prod site.yml {options}\nPLAY [all] ***\nTASK [{task}] ***\n{outcome}\n"
+        recap = f"PLAY RECAP ***\nweb1 : ok={1 - failed} changed=0 unreachable=0 failed={failed}\n"
+        machine.run(
+            "import", "--url", api.url, "--started-at", f"2024-05-0{day}", machine.write(f"{day}.log", text + recap)
+        )
+        return len(api.list("/failures"))
+
+    assert import_log(1, "", "Start", 'fatal: [web1]: FAILED! => {"msg": "no disk"}', failed=1) == 1
+    for day, options in enumerate(["--start-at-task Verify", "--step", "--tags $TAGS"], 2):
+        assert import_log(day, options, "Verify", "ok: [web1]", failed=0) == 1
+    assert import_log(5, "", "Verify", "ok: [web1]", failed=0) == 0
+
+
+def test_facts_merge_by_key_back_to_a_gathering_of_all(history):
+    complete = {"gather_subset": ["all"], "module_setup": True}
+    for facts in ({"eth1": "gone"}, complete | {"os": "old", "cpus": 2}, {"os": "new"}):
+        history.add({"Gather": {"web1": {"status": "ok", "facts": True, "payload": {"ansible_facts": facts}}}})
+    assert history.api.get("/hosts/web1")["facts"] == complete | {"os": "new", "cpus": 2}
+
+
+def test_a_dry_runs_failure_is_marked_on_its_host(machine, history):
+    api = history.api
+    history.add(FAILS, **NAMED, check_mode=True)
+    report = machine.run("host", "web1", "--url", api.url).stdout
+    assert re.search(r"^web1: failed in dry run 1", report)
+    assert re.search(r"Failures\n.*Start \(dry run\)", report)
+    page = api.request("GET", "/hosts/web1", root="").body.decode()
+    assert page.count(">dry run<") == 3

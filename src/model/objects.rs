@@ -173,15 +173,18 @@ pub struct RunHost {
     pub open_failure_count: Option<i64>,
 }
 
-/// A host as its latest run saw it, with the facts last gathered from it.
+/// A host as its latest run saw it, with the latest value of each fact that was gathered from it.
 #[derive(Debug, Serialize, ToSchema)]
 pub struct HostDetail {
     #[serde(flatten)]
     pub host: RunHost,
     #[schema(value_type = Option<Object>)]
     pub facts: Option<BTreeMap<String, Json>>,
+    /// The latest run that gathered any, and the oldest run from which one is taken.
     #[schema(value_type = Option<i64>)]
     pub facts_run_id: Option<RunId>,
+    #[schema(value_type = Option<i64>)]
+    pub facts_oldest_run_id: Option<RunId>,
 }
 
 /// The final outcome of one task on one host.
@@ -190,6 +193,8 @@ pub struct ResultSummary {
     #[schema(value_type = i64)]
     pub run_id: RunId,
     pub run_started_at: Time,
+    /// Whether its run was a dry run.
+    pub run_check_mode: Option<bool>,
     pub number: u32,
     pub play: Option<String>,
     pub play_number: u32,

@@ -148,7 +148,12 @@ fn print_latest_status(host: &RunHost) -> io::Result<()> {
     let name = bold(one_line(&host.name));
     let status = coloured_status(host.status);
     let started = time_and_age(host.started_at);
-    print(format_args!("{name}: {status} in run {}, {started}", host.run_id))
+    let kind = if host.check_mode == Some(true) {
+        "dry run"
+    } else {
+        "run"
+    };
+    print(format_args!("{name}: {status} in {kind} {}, {started}", host.run_id))
 }
 
 /// Prints one line with the host's system, size and address, if any run has gathered its facts.
@@ -202,7 +207,12 @@ fn change_entry(change: &Change) -> String {
 fn entry_heading(result: &ResultSummary) -> String {
     let happened = time_and_age(result.happened_at());
     let task = one_line(result.task.as_deref().unwrap_or(UNNAMED_TASK));
-    format!("run {} #{}  {happened}  {task}", result.run_id, result.number)
+    let mark = if result.run_check_mode == Some(true) {
+        " (dry run)"
+    } else {
+        ""
+    };
+    format!("run {} #{}  {happened}  {task}{mark}", result.run_id, result.number)
 }
 
 fn print_section(heading: &str, entries: &[String]) -> io::Result<()> {

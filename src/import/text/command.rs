@@ -76,9 +76,10 @@ impl Command {
     }
 
     fn read_arguments(&mut self, words: Vec<String>) {
-        // Check mode is known to be off only if no shell variable could hide `--check`.
+        // A flag is known to be off only if no shell variable could hide it.
         if !words.iter().any(|word| has_shell_variable(word)) {
             self.metadata.check_mode = Some(false);
+            self.metadata.step = Some(false);
         }
 
         let mut words = words.into_iter().take_while(|word| !is_shell_operator(word));
@@ -114,6 +115,9 @@ impl Command {
     fn read_long_option<'a>(&mut self, word: &'a str) -> Option<ValueOption<'a>> {
         if word == "--check" {
             self.metadata.check_mode = Some(true);
+        }
+        if word == "--step" {
+            self.metadata.step = Some(true);
         }
         if LONG_FLAGS.contains(&word) || LONG_FLAG_PREFIXES.iter().any(|prefix| word.starts_with(prefix)) {
             return None;
@@ -158,6 +162,7 @@ impl Command {
             "l" | "--limit" => metadata.host_limit = Some(value),
             "t" | "--tags" => metadata.tags.get_or_insert_default().extend(split_tags(&value)),
             "--skip-tags" => metadata.skip_tags.get_or_insert_default().extend(split_tags(&value)),
+            "--start-at-task" => metadata.start_at_task = Some(value),
             "m" | "--module-name" => self.module = Some(value),
             _ => {}
         }

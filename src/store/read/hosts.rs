@@ -1,23 +1,16 @@
-//! Hosts: those of one run, each as its latest run left it, and one host's history and facts.
-
-use std::collections::BTreeMap;
-
-use serde::Deserialize;
+//! Hosts: those of one run, each as its latest run left it, and one host's history.
 
 use super::Reader;
 use super::conditions::Conditions;
-use super::details::DetailCache;
 use super::filters::IS_DRY_RUN;
 use super::window::{RunPosition, RunScope, Window};
 use crate::db::{FromRow, row, values};
-use crate::model::event::Json;
 use crate::model::id::RunId;
 use crate::model::objects::{HostDetail, RunHost, RunRef};
 use crate::model::time::Time;
 use crate::query::filter::{Filter, Pattern};
 use crate::query::page::{Page, Paging};
 use crate::store::error::{Error, Result};
-use crate::store::rows::columns::RunKey;
 use crate::store::rows::parts::HostRow;
 use crate::store::rows::run::SERIES_LABEL;
 
@@ -30,9 +23,6 @@ const WITH_NEXT_NAMES: &str = "WITH RECURSIVE names (name, position) AS ( \
 
 const HOSTS_WITH_RUNS: &str = "run_hosts h JOIN runs r ON r.run_key = h.run_key";
 const NEWEST_FIRST: &str = "ORDER BY h.started_at DESC, r.id DESC";
-
-/// A host's facts are merged from at most this many of its last fact-gathering results in one run.
-const MAX_FACT_RESULTS: usize = 50;
 
 row! {
     pub struct JoinedHost {
@@ -78,15 +68,6 @@ row! {
     struct HostName {
         name: String,
         is_matching: bool,
-    }
-}
-
-row! {
-    /// A host in a run that gathered its facts.
-    struct FactSource {
-        run_id: RunId,
-        run_key: RunKey,
-        host_number: u32,
     }
 }
 
@@ -163,24 +144,15 @@ impl Reader<'_> {
         Ok(page.map(JoinedHost::into_host))
     }
 
-    /// A host as its latest run left it, with the facts of the latest run that gathered any.
+    /// A host as its latest run left it, with the latest value of each of its facts.
     pub fn host(&mut self, name: &str) -> Result<HostDetail> {
         let host = self.find_host(name)?;
-        let sql = format!(
-            "SELECT r.id AS run_id, h.run_key, h.number AS host_number FROM {HOSTS_WITH_RUNS} \
-             WHERE h.name = ?1 AND h.has_facts = 1 AND r.id IS NOT NULL {NEWEST_FIRST} LIMIT 1"
-        );
-        let Some(source) = self.db.fetch_first::<FactSource>(&sql, &values![name])? else {
-            return Ok(HostDetail {
-                host,
-                facts: None,
-                facts_run_id: None,
-            });
-        };
+        let merged = self.merged_facts(name)?;
         Ok(HostDetail {
             host,
-            facts: Some(self.merged_facts(&source)?),
-            facts_run_id: Some(source.run_id),
+            facts_run_id: merged.as_ref().map(|merged| merged.newest_run),
+            facts_oldest_run_id: merged.as_ref().map(|merged| merged.oldest_run),
+            facts: merged.map(|merged| merged.facts),
         })
     }
 
@@ -250,34 +222,6 @@ impl Reader<'_> {
             conditions.clause()
         );
         Ok(self.db.fetch_all(&sql, &conditions.parameters)?)
-    }
-
-    /// Merges what the run's fact-gathering results found, since a later `setup` with a filter only adds to the first.
-    fn merged_facts(&mut self, source: &FactSource) -> Result<BTreeMap<String, Json>> {
-        #[derive(Deserialize)]
-        struct SetupPayload {
-            ansible_facts: BTreeMap<String, Json>,
-        }
-
-        let sql = format!(
-            "SELECT detail_no FROM results {index_hint} WHERE run_key = ?1 AND host_no = ?2 AND facts = 1 \
-             ORDER BY number DESC LIMIT {MAX_FACT_RESULTS}",
-            index_hint = (self.db.dialect().index_hint)("results_with_facts")
-        );
-        let newest_first: Vec<Option<u32>> = self
-            .db
-            .fetch_column(&sql, &values![source.run_key, source.host_number])?;
-
-        let mut details = DetailCache::new(source.run_key);
-        let mut facts = BTreeMap::new();
-        for detail_number in newest_first.into_iter().rev() {
-            if let Some(payload) = details.detail(self, detail_number)?.payload
-                && let Ok(setup) = serde_json::from_str::<SetupPayload>(payload.get())
-            {
-                facts.extend(setup.ansible_facts);
-            }
-        }
-        Ok(facts)
     }
 }
 

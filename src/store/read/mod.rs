@@ -9,6 +9,7 @@ mod candidates;
 pub mod census;
 pub mod conditions;
 mod details;
+mod facts;
 pub mod failures;
 mod filters;
 mod hosts;

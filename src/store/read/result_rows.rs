@@ -163,6 +163,7 @@ impl JoinedResult {
             summary: ResultSummary {
                 run_id: run.id,
                 run_started_at: run.started_at,
+                run_check_mode: run.check_mode,
                 number: row.number,
                 play: self.play_name,
                 play_number: self.play_number,

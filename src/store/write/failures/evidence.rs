@@ -128,8 +128,7 @@ impl Evidence {
     fn is_completed_by(&mut self, db: &mut dyn Driver, host: HostInRun) -> Result<bool> {
         let run = &self.run.row;
         // A log without its command line may be of a run with `--tags`.
-        let are_options_known =
-            run.source == Source::Callback || run.metadata.tags.is_some() || run.metadata.step.is_some();
+        let are_options_known = run.source == Source::Callback || run.metadata.step.is_some();
         if host.status.is_failure() || run.metadata.is_narrowed() || !are_options_known {
             return Ok(false);
         }
