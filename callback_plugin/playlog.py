@@ -240,7 +240,7 @@ def split_labels(labels: Any) -> list[str]:
 
 
 # ==== events.py ====
-# The form of an event in a journal: one line of JSON, cut down if it is too large. See docs/events.md.
+# The form of an event in a journal: one line of JSON. See docs/events.md.
 
 Json = Dict[str, Any]
 Status = Literal["ok", "changed", "skipped", "failed", "rescued", "ignored", "unreachable"]
@@ -248,12 +248,6 @@ Status = Literal["ok", "changed", "skipped", "failed", "rescued", "ignored", "un
 EVENT_FORMAT = 1
 MIB = 1 << 20
 MAX_EVENT_BYTES = 8 * MIB
-
-# An event that is too large is cut to each of these lengths in turn, until it fits.
-CUT_LENGTHS = (MIB, 65536, 4096, 256, 32, 0)
-# When a list or a mapping is cut, each of its entries counts as this many characters.
-CHARACTERS_PER_ENTRY = 4
-CUTTABLE_FIELDS = ("payload", "diff", "label", "value")
 
 EVENT_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False)
 
@@ -277,49 +271,6 @@ def format_minute(epoch_minute: int) -> str:
 
 def json_line(event: Json) -> bytes:
     return EVENT_ENCODER.encode(event).encode(errors="replace") + b"\n"
-
-
-def cut_to_fit(event: Json) -> bytes:
-    """Cuts an event that is too large, in place and no further than it must, and returns its line."""
-    for length in CUT_LENGTHS:
-        cut_event(event, length)
-        line = json_line(event)
-        if len(line) <= MAX_EVENT_BYTES:
-            break
-    return line
-
-
-def cut_event(event: Json, length: int) -> None:
-    """Leaves at most `length` loop items and retries, shortens the bulky fields, and marks the event as cut."""
-    event["cut"] = True
-    event["items"] = keep_failures_first(event.get("items", []), length)
-    event["retries"] = keep_failures_first(event.get("retries", []), length)
-
-    for part in (event, *event["items"], *event["retries"]):
-        for name in CUTTABLE_FIELDS:
-            if name in part:
-                part[name] = shortened(part[name], length)
-
-
-def keep_failures_first(parts: list[Json], count: int) -> list[Json]:
-    """Chooses at most `count` loop items or retries, preferring those that failed. They stay in their order."""
-    failed = [index for index, part in enumerate(parts) if part.get("status") == "failed"]
-    others = [index for index, part in enumerate(parts) if part.get("status") != "failed"]
-    chosen = (failed + others)[:count]
-    return [parts[index] for index in sorted(chosen)]
-
-
-def shortened(value: Any, length: int) -> Any:
-    """A copy of a JSON value in which every string, list and mapping is cut to `length`."""
-    max_entries = length // CHARACTERS_PER_ENTRY
-    if isinstance(value, dict):
-        entries = list(value.items())[:max_entries]
-        return {key[:length]: shortened(inner, length) for key, inner in entries}
-    if isinstance(value, list):
-        return [shortened(inner, length) for inner in value[:max_entries]]
-    if isinstance(value, str) and len(value) > length:
-        return value[:length] + "…"
-    return value
 
 
 # ==== ansible_api.py ====
@@ -506,13 +457,27 @@ class HostResult:
     # This is what the module returned.
     data: Json
     is_changed: bool
+    # From 2.19, these are the messages of the error and of its causes, the outermost first.
+    errors: tuple[str, ...] = ()
 
 
 def read_result(result: Any) -> HostResult:
     """Takes the public attributes where they exist, which is from 2.19. The private ones are due to be deprecated."""
     if hasattr(result, "result"):
-        return HostResult(result.host.get_name(), result.task, result.result, bool(result.is_changed()))
+        errors = messages_of_error(getattr(result, "exception", None))
+        return HostResult(result.host.get_name(), result.task, result.result, bool(result.is_changed()), errors)
     return HostResult(result._host.get_name(), result._task, result._result, bool(result.is_changed()))
+
+
+def messages_of_error(error: Any) -> tuple[str, ...]:
+    """Follows the chain as far as Ansible does when it prints the error. One of an unknown shape has no messages."""
+    messages = []
+    event: Any = getattr(error, "event", None)
+    while hasattr(event, "msg"):
+        messages.append(str(event.msg))
+        link = getattr(event, "chain", None)
+        event = getattr(link, "event", None) if getattr(link, "follow", False) else None
+    return tuple(messages)
 
 
 @dataclass
@@ -1716,6 +1681,160 @@ def existing_paths(name: str, folders: list[str], subfolder: str) -> Iterator[st
         for path in (os.path.join(folder, subfolder, name), os.path.join(folder, name)):
             if os.path.exists(path):
                 yield os.path.abspath(path)
+
+
+# ==== cutting.py ====
+# Cuts an event that is too large, and keeps both ends of each text: a program says at its end why it gave up.
+#
+# The daemon masks what is left, so a cut must not part a secret from the name or the marker by which it is found.
+# `src/import/cutting` follows the same rules.
+
+# An event that is too large is cut to each of these lengths in turn, until it fits.
+CUT_LENGTHS = (MIB, 65536, 4096, 256, 32, 0)
+# When a list or a mapping is cut, each of its entries counts as this many characters.
+CHARACTERS_PER_ENTRY = 4
+CUTTABLE_FIELDS = ("payload", "diff", "label", "value")
+
+GAP = "\n…\n"
+# The end of a text starts at the least indented of this many lines, which is not the inside of a nested value.
+CANDIDATE_LINES = 100
+# In one long line, a secret is taken to lie within this distance of its name.
+SECRET_REACH = 512
+# The body of a private key is shorter than this.
+MAX_KEY_LENGTH = 16384
+# Matches a sign that a secret may follow, such as the "pass" of "--password" or the "://" of a URL.
+SECRET_SIGN = r"(?i)pass|pwd|secret|token|key|auth|cred|cookie|bearer|://| -[a-z]"
+
+
+def cut_to_fit(event: Json) -> bytes:
+    """Cuts an event that is too large, in place and no further than it must, and returns its line."""
+    event["cut"] = True
+    for part in parts_of(event):
+        if "payload" in part:
+            part["payload"] = without_repeated_lines(part["payload"])
+
+    line = json_line(event)
+    for length in CUT_LENGTHS:
+        if len(line) <= MAX_EVENT_BYTES:
+            break
+        cut_event(event, length)
+        line = json_line(event)
+    return line
+
+
+def parts_of(event: Json) -> list[Json]:
+    return [event, *event.get("items", ()), *event.get("retries", ())]
+
+
+def without_repeated_lines(value: Any) -> Any:
+    """A copy of a JSON value without each field such as `stdout_lines` that has its `stdout` beside it."""
+    if isinstance(value, dict):
+        own_keys = [key for key in value if TEXT_KEY_BY_LINES_KEY.get(key) not in value]
+        return {key: without_repeated_lines(value[key]) for key in own_keys}
+    if isinstance(value, list):
+        return [without_repeated_lines(inner) for inner in value]
+    return value
+
+
+def cut_event(event: Json, length: int) -> None:
+    """Leaves at most `length` loop items and retries, and shortens the bulky fields."""
+    event["items"] = keep_failures_first(event.get("items", []), length)
+    event["retries"] = keep_failures_first(event.get("retries", []), length)
+
+    for part in parts_of(event):
+        for name in CUTTABLE_FIELDS:
+            if name in part:
+                part[name] = shortened(part[name], length)
+
+
+def keep_failures_first(parts: list[Json], count: int) -> list[Json]:
+    """Chooses at most `count` loop items or retries, preferring those that failed. They stay in their order."""
+    failed = [index for index, part in enumerate(parts) if part.get("status") == "failed"]
+    others = [index for index, part in enumerate(parts) if part.get("status") != "failed"]
+    chosen = (failed + others)[:count]
+    return [parts[index] for index in sorted(chosen)]
+
+
+def shortened(value: Any, length: int) -> Any:
+    """A copy of a JSON value in which every string, list and mapping is cut to `length`."""
+    if isinstance(value, dict):
+        # A key is never cut, because its ending may be what marks its value as a secret.
+        keys = [key for key in value if len(key) <= length]
+        return {key: shortened(value[key], length) for key in keys[: length // CHARACTERS_PER_ENTRY]}
+    if isinstance(value, list):
+        return shortened_list(value, length)
+    if isinstance(value, str):
+        return shortened_text(value, length)
+    return value
+
+
+def shortened_list(values: list[Any], length: int) -> list[Any]:
+    # Masking reads a list of strings as the lines of one text, so it is cut as one.
+    if all(isinstance(value, str) for value in values):
+        text = "\n".join(values)
+        return shortened_text(text, length).split("\n") if len(text) > length else values
+
+    end_entries = length // CHARACTERS_PER_ENTRY // 2
+    if len(values) > 2 * end_entries:
+        values = [*values[:end_entries], "…", *values[len(values) - end_entries :]]
+    return [shortened(inner, length) for inner in values]
+
+
+def shortened_text(text: str, length: int) -> str:
+    """Keeps about `length` characters of a longer text, half from each end."""
+    if len(text) <= length:
+        return text
+    head = text[: length // 2]
+    tail = text[len(text) - length // 2 :]
+    return safe_head(head) + GAP + after_key_body(safe_tail(tail))
+
+
+def safe_head(head: str) -> str:
+    whole_lines, line_break, _cut_line = head.rpartition("\n")
+    if line_break:
+        return whole_lines
+
+    end = len(head)
+    while True:
+        reach_start = max(end - SECRET_REACH, 0)
+        sign = re.search(SECRET_SIGN, head[reach_start:end])
+        if sign is None:
+            break
+        end = reach_start + sign.start()
+    space = head.rfind(" ", reach_start, end)
+    return head[:end] if space < 0 else head[:space]
+
+
+def safe_tail(tail: str) -> str:
+    lines = tail.split("\n", CANDIDATE_LINES)
+    with_text = [index for index in range(1, len(lines)) if lines[index].strip()]
+    if with_text:
+        first = min(with_text, key=lambda index: indent_of(lines[index]))
+        return "\n".join(lines[first:])
+
+    # The sign of a secret may be just before the tail, so the tail's start is treated as one.
+    last_sign_end = 0
+    for sign in re.finditer(SECRET_SIGN, tail):
+        if sign.start() >= last_sign_end + 2 * SECRET_REACH:
+            break
+        last_sign_end = sign.end()
+    rest = tail[last_sign_end + SECRET_REACH :]
+    space = rest.find(" ", 0, SECRET_REACH)
+    return rest if space < 0 else rest[space + 1 :]
+
+
+def indent_of(line: str) -> int:
+    """A diff's sign counts as indentation."""
+    unsigned = line[1:] if line.startswith(("+", "-")) else line
+    return len(line) - len(unsigned.lstrip(" \t"))
+
+
+def after_key_body(tail: str) -> str:
+    """Skips the rest of a private key whose BEGIN line was cut away."""
+    end_line = tail.find("-----END ", 0, MAX_KEY_LENGTH)
+    if end_line < 0 or "-----BEGIN " in tail[:end_line]:
+        return tail
+    return tail[end_line:]
 
 
 # ==== journal.py ====
@@ -3318,10 +3437,65 @@ def masked_item_label(command: Command, data: Json) -> str | None:
     return json.dumps(label, ensure_ascii=False)
 
 
+# ==== causes.py ====
+# Adds to a payload what its message needs and the module did not return. docs/events.md lists these fields.
+
+# From 2.19, Ansible begins each chain of errors with some of these, and ends an empty one with the last.
+STOCK_ERRORS = ("Task failed.", "Action failed.", "Module failed.", "Unknown error.")
+# A payload with only one of these fields is taken for a module's, unless it is marked as a printed variable.
+MODULE_FIELDS = ("add_host", "ansible_facts", "ansible_stats", "diff", "invocation", "ping", "stat")
+
+
+def add_causes(masker: Masker, result: HostResult, payload: Json | None, *, has_failed: bool) -> None:
+    """Adds nothing if payloads are not recorded, or under `no_log`."""
+    if payload is None or "censored" in payload:
+        return
+    task = result.task
+    if module_of(task) == "debug" and task.args.get("var") in MODULE_FIELDS:
+        payload["playlog_variable"] = str(task.args["var"])
+    if not has_failed:
+        return
+
+    error = error_beyond_message(result)
+    if error:
+        payload["playlog_error"] = masker.mask(error)
+    if payload.get("failed_when_result") is True and task.failed_when:
+        payload["playlog_failed_when"] = condition_text(masker, task.failed_when)
+    if "attempts" in payload and task.until:
+        payload["playlog_until"] = condition_text(masker, task.until)
+
+
+def error_beyond_message(result: HostResult) -> str | None:
+    """The chain of errors as one text, or None if the result's own message holds all of it."""
+    message = result.data.get("msg") or ""
+    if not isinstance(message, str):
+        # The chain only spells a list or a mapping in Python's way.
+        return None
+    errors = [error for error in result.errors if error not in STOCK_ERRORS]
+    if all(error.rstrip(". ") in message for error in errors):
+        return None
+
+    text = errors[0]
+    for cause in errors[1:]:
+        if cause not in text:
+            text = f"{text.rstrip('. ')}: {cause}"
+    return text
+
+
+def condition_text(masker: Masker, condition: Any) -> str:
+    """A condition as one expression. Ansible takes a list to mean that all of its entries hold."""
+    masked = masker.masked_json(condition)
+    parts = [str(part) for part in masked] if isinstance(masked, list) else [str(masked)]
+    if len(parts) == 1:
+        return parts[0]
+    return " and ".join(f"({part})" if " or " in part else part for part in parts)
+
+
 # ==== results.py ====
 # Records each host's result for a task, with the loop items and the retries that led to it.
 
 INCLUDE_MODULES = ("include", "include_tasks", "include_role")
+FAILURE_STATUSES = ("failed", "rescued", "ignored", "unreachable")
 GATHERING_MODULES = ("setup", "gather_facts")
 
 
@@ -3367,6 +3541,7 @@ def record_result(run: Run, result: HostResult, status: Status, *, is_unreachabl
         # A loop's final result repeats its items, which have been gathered one by one.
         data = {key: value for key, value in data.items() if key != "results"}
     output_fields = process_module_output(run, result.task, data)
+    add_causes(run.command.masker, result, output_fields.get("payload"), has_failed=status in FAILURE_STATUSES)
 
     module = module_of(result.task)
     if execution.is_no_log:
@@ -3430,6 +3605,7 @@ def add_loop_item(run: Run, result: HostResult, status: Status) -> None:
         status = "changed"
 
     output_fields = process_module_output(run, result.task, result.data)
+    add_causes(run.command.masker, result, output_fields.get("payload"), has_failed=status in FAILURE_STATUSES)
     item = {"status": status, "changed": result.is_changed, **output_fields}
 
     is_censored = "censored" in output_fields.get("payload", {})

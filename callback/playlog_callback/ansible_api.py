@@ -195,13 +195,27 @@ class HostResult:
     # This is what the module returned.
     data: Json
     is_changed: bool
+    # From 2.19, these are the messages of the error and of its causes, the outermost first.
+    errors: tuple[str, ...] = ()
 
 
 def read_result(result: Any) -> HostResult:
     """Takes the public attributes where they exist, which is from 2.19. The private ones are due to be deprecated."""
     if hasattr(result, "result"):
-        return HostResult(result.host.get_name(), result.task, result.result, bool(result.is_changed()))
+        errors = messages_of_error(getattr(result, "exception", None))
+        return HostResult(result.host.get_name(), result.task, result.result, bool(result.is_changed()), errors)
     return HostResult(result._host.get_name(), result._task, result._result, bool(result.is_changed()))
+
+
+def messages_of_error(error: Any) -> tuple[str, ...]:
+    """Follows the chain as far as Ansible does when it prints the error. One of an unknown shape has no messages."""
+    messages = []
+    event: Any = getattr(error, "event", None)
+    while hasattr(event, "msg"):
+        messages.append(str(event.msg))
+        link = getattr(event, "chain", None)
+        event = getattr(link, "event", None) if getattr(link, "follow", False) else None
+    return tuple(messages)
 
 
 @dataclass

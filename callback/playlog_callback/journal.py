@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Callable
 
-from .events import MAX_EVENT_BYTES, MIB, Json, cut_to_fit, json_line
+from .cutting import cut_to_fit
+from .events import MAX_EVENT_BYTES, MIB, Json, json_line
 
 # A batch ends with the line that takes it past this size, which is under what proxies accept by default.
 BATCH_BYTES = MIB // 2

@@ -6,12 +6,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from .ansible_api import HostResult, Inclusion, has_rescue, module_of, uuid_of
+from .causes import add_causes
 from .events import Json, Status, timestamp
 from .payloads import masked_item_label, process_module_output
 from .state import CustomStats, Execution, Failure, Run
 from .tasks import execution_of, note_rendered_check_mode, task_number_of
 
 INCLUDE_MODULES = ("include", "include_tasks", "include_role")
+FAILURE_STATUSES = ("failed", "rescued", "ignored", "unreachable")
 GATHERING_MODULES = ("setup", "gather_facts")
 
 
@@ -57,6 +59,7 @@ def record_result(run: Run, result: HostResult, status: Status, *, is_unreachabl
         # A loop's final result repeats its items, which have been gathered one by one.
         data = {key: value for key, value in data.items() if key != "results"}
     output_fields = process_module_output(run, result.task, data)
+    add_causes(run.command.masker, result, output_fields.get("payload"), has_failed=status in FAILURE_STATUSES)
 
     module = module_of(result.task)
     if execution.is_no_log:
@@ -120,6 +123,7 @@ def add_loop_item(run: Run, result: HostResult, status: Status) -> None:
         status = "changed"
 
     output_fields = process_module_output(run, result.task, result.data)
+    add_causes(run.command.masker, result, output_fields.get("payload"), has_failed=status in FAILURE_STATUSES)
     item = {"status": status, "changed": result.is_changed, **output_fields}
 
     is_censored = "censored" in output_fields.get("payload", {})

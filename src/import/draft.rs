@@ -23,7 +23,7 @@ use crate::model::time::Time;
 
 /// Raise this when the same text would be read better: the next import then rebuilds the stored runs.
 /// The lines that go into a run's fingerprint must stay the same, or that import would duplicate the runs instead.
-const PARSER_VERSION: u32 = 1;
+const PARSER_VERSION: u32 = 2;
 
 pub const MAX_NOTICE_BYTES: usize = 64 * 1024;
 const MAX_ERROR_BYTES: usize = 4000;

@@ -4,6 +4,7 @@
 //! reader of its format: `text` for what Ansible prints for people, and `structured` for JSON. Those readers build a
 //! `draft`, which becomes a [`FoundRun`] when the run ends.
 
+mod cutting;
 mod detect;
 mod draft;
 mod error;
@@ -19,6 +20,7 @@ mod reconcile;
 mod result_size;
 mod spool;
 mod structured;
+mod task_errors;
 mod task_kind;
 #[cfg(test)]
 mod tests;

@@ -3,11 +3,12 @@
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
+use super::cutting::{LargeJson, LargeYaml, cut_text, cut_to_fit};
 use super::pattern::Pattern;
 use crate::model::event::Json;
-use crate::model::limits::{MAX_DETAIL_BYTES, MAX_NESTING, nests_deeper, shorten};
+use crate::model::limits::{MAX_DETAIL_BYTES, MAX_NESTING, nests_deeper};
 
-/// This much is kept of a text that is too large or cannot be parsed.
+/// This much is kept of a text that cannot be parsed, or of a diff that is too large.
 pub const MAX_EXCERPT_BYTES: usize = 64 * 1024;
 /// An item's payload sits a few levels inside its event, and those levels count towards the event's limit.
 const MAX_PAYLOAD_NESTING: usize = MAX_NESTING - 4;
@@ -30,8 +31,13 @@ impl Payload {
             Ok(text) => text,
             Err(error) => String::from_utf8_lossy(error.as_bytes()).into_owned(),
         };
-        if is_too_large_or_deep(&text) {
-            return Self::from_oversized(&text);
+        if is_too_deep(&text) {
+            return Self::from_too_deep(&text);
+        }
+        if text.len() > MAX_DETAIL_BYTES {
+            let mut large = LargeJson::default();
+            large.push(text.as_bytes());
+            return Self::from_large_json(large);
         }
         match serde_json::from_str(&text) {
             Ok(json) => Self::complete(json),
@@ -51,6 +57,12 @@ impl Payload {
         } else {
             parse_yaml_mapping(text)
         };
+        if parsed.is_none() && text.len() > MAX_EXCERPT_BYTES {
+            // The parser has limits of its own, which a long list of lines reaches.
+            let mut large = LargeYaml::default();
+            text.lines().for_each(|line| large.push_line(line));
+            return Self::from_large_yaml(large, changed);
+        }
         let Some(mut fields) = parsed else {
             return match changed {
                 Some(changed) => Self::from_unparsed(&format!("changed: {changed}\n{text}")),
@@ -63,12 +75,41 @@ impl Payload {
         Self::from_value(&Value::Object(fields))
     }
 
+    pub fn from_large_json(large: LargeJson) -> Self {
+        Self::cut_to(Value::Object(large.into_fields()), MAX_DETAIL_BYTES)
+    }
+
+    /// `changed` is as for [`Self::from_yaml`].
+    pub fn from_large_yaml(large: LargeYaml, changed: Option<bool>) -> Self {
+        let mut fields = large.into_fields(parse_yaml_mapping);
+        if let Some(changed) = changed {
+            fields.insert("changed".to_owned(), Value::Bool(changed));
+        }
+        Self::cut_to(Value::Object(fields), MAX_DETAIL_BYTES)
+    }
+
     pub fn from_value(value: &Value) -> Self {
         let json = to_json(value);
-        if is_too_large_or_deep(json.get()) {
-            return Self::from_oversized(json.get());
+        if is_too_deep(json.get()) {
+            return Self::from_too_deep(json.get());
+        }
+        if json.get().len() > MAX_DETAIL_BYTES {
+            return Self::cut_to(value.clone(), MAX_DETAIL_BYTES);
         }
         Self::complete(json)
+    }
+
+    /// A payload of at most `max_bytes`, which is marked as cut.
+    pub fn cut_to(mut value: Value, max_bytes: usize) -> Self {
+        cut_to_fit(&mut value, max_bytes);
+        let json = to_json(&value);
+        let mut payload = if json.get().len() > max_bytes || is_too_deep(json.get()) {
+            Self::from_unparsed(json.get())
+        } else {
+            Self::complete(json)
+        };
+        payload.is_cut = true;
+        payload
     }
 
     fn complete(json: Json) -> Self {
@@ -78,24 +119,24 @@ impl Payload {
         }
     }
 
-    fn from_oversized(text: &str) -> Self {
+    fn from_too_deep(text: &str) -> Self {
         let mut payload = Self::from_unparsed(text);
         payload.is_cut = true;
         payload
     }
 
-    /// Keeps the start of `text` in the field `unparsed`, beside the few fields that say what happened.
+    /// Keeps both ends of `text` in the field `unparsed`, beside the few fields that say what happened.
     fn from_unparsed(text: &str) -> Self {
         let mut fields = Map::new();
         for found in OUTCOME_FIELD.captures_iter(text) {
             let printed = &found["value"];
             let mut value = serde_json::from_str(printed).unwrap_or_else(|_| Value::from(printed));
             if let Value::String(string) = &mut value {
-                *string = shorten(string, MAX_EXCERPT_BYTES);
+                *string = cut_text(string, MAX_EXCERPT_BYTES);
             }
             fields.entry(&found["key"]).or_insert(value);
         }
-        fields.insert("unparsed".to_owned(), shorten(text, MAX_EXCERPT_BYTES).into());
+        fields.insert("unparsed".to_owned(), cut_text(text, MAX_EXCERPT_BYTES).into());
 
         Self {
             json: Some(to_json(&Value::Object(fields))),
@@ -105,12 +146,17 @@ impl Payload {
 
     /// Adds fields that the source printed apart from the JSON.
     pub fn add_fields(&mut self, fields: Map<String, Value>) {
-        let mut all_fields: Map<String, Value> = serde_json::from_str(self.text()).unwrap_or_default();
+        let mut all_fields = self.fields().unwrap_or_default();
         all_fields.extend(fields);
 
         let merged = Self::from_value(&Value::Object(all_fields));
         self.json = merged.json;
         self.is_cut |= merged.is_cut;
+    }
+
+    /// Returns `None` if there is no payload, or it is not a JSON object.
+    pub fn fields(&self) -> Option<Map<String, Value>> {
+        serde_json::from_str(self.text()).ok()
     }
 
     /// The JSON as text, which is empty if there is no payload.
@@ -130,8 +176,8 @@ pub fn remove_environment(result: &mut Value) {
     }
 }
 
-fn is_too_large_or_deep(json: &str) -> bool {
-    json.len() > MAX_DETAIL_BYTES || nests_deeper(json.as_bytes(), MAX_PAYLOAD_NESTING)
+fn is_too_deep(json: &str) -> bool {
+    nests_deeper(json.as_bytes(), MAX_PAYLOAD_NESTING)
 }
 
 fn parse_yaml_mapping(text: &str) -> Option<Map<String, Value>> {

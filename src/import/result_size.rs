@@ -1,8 +1,11 @@
 //! Measures a result, and trims one that is too large for an event.
 
-use super::payload::MAX_EXCERPT_BYTES;
+use serde_json::Value;
+
+use super::cutting::{cut_text, drop_repeated_lines};
+use super::payload::{MAX_EXCERPT_BYTES, to_json};
 use crate::model::event::{Item, Json, TaskResult};
-use crate::model::limits::{MAX_DETAIL_BYTES, shorten};
+use crate::model::limits::MAX_DETAIL_BYTES;
 use crate::phrasing::message::message;
 
 /// An allowance for the field names and punctuation around a diff, an item or a retry.
@@ -46,13 +49,16 @@ pub fn trim_to_fit(result: &mut TaskResult) {
     if result.items.is_empty() && result.retries.is_empty() && result.diff.is_none() {
         return;
     }
+    if payload_bytes(result) > MAX_DETAIL_BYTES {
+        drop_all_repeated_lines(result);
+    }
     let left_by_payload = MAX_DETAIL_BYTES.saturating_sub(json_bytes(&result.payload));
     let mut budget = Budget {
         remaining: left_by_payload + MAX_DETAIL_BYTES / 2,
     };
 
     if !budget.try_spend(escaped_bytes(&result.diff)) {
-        result.diff = result.diff.take().map(|diff| shorten(&diff, MAX_EXCERPT_BYTES));
+        result.diff = result.diff.take().map(|diff| cut_text(&diff, MAX_EXCERPT_BYTES));
         result.cut = true;
     }
 
@@ -66,11 +72,43 @@ pub fn trim_to_fit(result: &mut TaskResult) {
     }
 
     // The message and the count are derived from the items, so they are set while all the items are still there.
-    result.message = message(result);
+    let first_failure = result.items.iter().position(|item| item.status.went_wrong());
+    if first_failure.is_some_and(|index| !item_fits[index]) {
+        result.message = message(result);
+    }
     result.item_count.get_or_insert(result.items.len() as u32);
     let mut item_fits = item_fits.into_iter();
     result.items.retain(|_| item_fits.next() == Some(true));
     result.cut = true;
+}
+
+fn payload_bytes(result: &TaskResult) -> usize {
+    let of_items: usize = result.items.iter().map(|item| json_bytes(&item.payload)).sum();
+    let of_retries: usize = result.retries.iter().map(|retry| json_bytes(&retry.payload)).sum();
+    json_bytes(&result.payload) + of_items + of_retries
+}
+
+/// Removes `stdout_lines` and the like from every payload of a result. Returns the bytes that this saved.
+pub fn drop_all_repeated_lines(result: &mut TaskResult) -> usize {
+    let of_items = result.items.iter_mut().map(|item| &mut item.payload);
+    let of_retries = result.retries.iter_mut().map(|retry| &mut retry.payload);
+    let payloads = of_items.chain(of_retries).chain([&mut result.payload]);
+    let saved_bytes = payloads.map(drop_repeated_lines_of).sum();
+    result.cut |= saved_bytes > 0;
+    saved_bytes
+}
+
+/// Returns the bytes that this saved.
+pub fn drop_repeated_lines_of(payload: &mut Option<Json>) -> usize {
+    let bytes_before = json_bytes(payload);
+    if let Some(json) = payload
+        && json.get().contains("_lines\"")
+        && let Ok(mut value) = serde_json::from_str::<Value>(json.get())
+        && drop_repeated_lines(&mut value)
+    {
+        *json = to_json(&value);
+    }
+    bytes_before.saturating_sub(json_bytes(payload))
 }
 
 /// Returns for each item whether it fits the budget. Items that went wrong are given space before the others.

@@ -3,7 +3,7 @@
 use uuid::Uuid;
 
 use crate::import::draft::Draft;
-use crate::import::messages::{Level, new_notice};
+use crate::import::messages::{Level, is_task_failure, new_notice};
 use crate::import::pattern::Pattern;
 use crate::import::text::command::Command;
 use crate::model::event::Notice;
@@ -30,10 +30,15 @@ pub struct Preamble {
     /// The uuid under which playlog's callback recorded the run.
     pub uuid: Option<Uuid>,
     pub notices: Vec<Notice>,
+    /// The latest of the notices that announce a failed result.
+    pub task_error: Option<String>,
 }
 
 impl Preamble {
     pub fn add_notice(&mut self, level: Level, text: &str, at: Option<Time>) {
+        if is_task_failure(level, text) {
+            self.task_error = Some(text.to_owned());
+        }
         if level != Level::Info && self.notices.len() < MAX_NOTICES {
             self.notices.push(new_notice(level, text.to_owned(), at));
         }

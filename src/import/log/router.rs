@@ -118,6 +118,7 @@ impl Router {
     /// Returns `None` for a line that is to be dropped.
     fn remove_prefixes<'a>(&mut self, raw: &'a RawLine, context: &mut Context) -> Option<Line<'a>> {
         let mut line = Line {
+            cut_json: raw.cut_json.as_deref().map(Cow::Borrowed),
             number: raw.number,
             text: Cow::Borrowed(&raw.text),
             time: None,

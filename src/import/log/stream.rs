@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::context::Context;
 use super::open_run::OpenRun;
 use super::preamble::Preamble;
-use crate::import::messages::{AD_HOC_PLAYBOOK, Level, is_fatal_error, new_notice};
+use crate::import::messages::{AD_HOC_PLAYBOOK, Level, is_fatal_error, is_task_failure, new_notice};
 use crate::import::text::blocks::Assembler;
 use crate::import::text::entry::{BannerKind, Entry, Framing, LocatedEntry, PreambleLine};
 use crate::import::text::line::Line;
@@ -211,6 +211,9 @@ impl Stream {
                 run.draft().add_notice(new_notice(level, text.to_owned(), at));
             }
             Some(OpenRun::Text(run)) if run.is_ad_hoc() && !is_fatal => {
+                if is_task_failure(level, text) {
+                    run.task_errors.note_error(text);
+                }
                 run.draft().add_notice(new_notice(level, text.to_owned(), at));
             }
             _ => {
@@ -279,6 +282,10 @@ impl Stream {
         // The setting that prints `DRY RUN` also marks each task that is in check mode.
         if self.preamble.metadata.is_dry_run() {
             run.expect_check_mode_markers();
+        }
+        // The error of an ad-hoc command's first result is printed before anything shows that a run has begun.
+        if let Some(error) = self.preamble.task_error.take() {
+            run.task_errors.note_error(&error);
         }
         self.start_run(OpenRun::Text(Box::new(run)), context);
     }

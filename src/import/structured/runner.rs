@@ -10,9 +10,12 @@ use super::run::{StructuredRun, TASK_NOT_SET};
 use crate::import::draft::{Draft, RunIdentity};
 use crate::import::found_run::FoundRun;
 use crate::import::input::InputMetadata;
-use crate::import::messages::{AD_HOC_PLAYBOOK, Level, new_notice, parse_notice_start, parse_recorded_uuid};
+use crate::import::messages::{
+    AD_HOC_PLAYBOOK, Level, is_task_failure, new_notice, parse_notice_start, parse_recorded_uuid,
+};
 use crate::import::payload::Payload;
 use crate::import::reconcile::SourceGaps;
+use crate::import::task_errors::{ERROR_FIELD, TaskErrors};
 use crate::import::task_kind::{kind_from_name, set_location};
 use crate::model::event::{PlayStart, RecapRows, Retry, TaskKind, TaskResult};
 use crate::model::recap::Recap;
@@ -28,6 +31,7 @@ pub struct RunnerRun {
     last_event_at: Option<Time>,
     /// The failed attempts of the results that have not come yet.
     retries: HashMap<TaskOnHost, Vec<Retry>>,
+    task_errors: TaskErrors,
     last_error: Option<String>,
     ending: Option<Ending>,
 }
@@ -47,6 +51,7 @@ impl RunnerRun {
             first_timestamp: None,
             last_event_at: None,
             retries: HashMap::new(),
+            task_errors: TaskErrors::default(),
             last_error: None,
             ending: None,
         }
@@ -81,7 +86,35 @@ impl RunnerRun {
         self.last_event_at = self.last_event_at.max(at);
 
         self.read_stdout(&name, event["stdout"].as_str().unwrap_or_default(), at);
-        self.read_event_data(&name, take_at(&mut event, "/event_data"), at);
+        let mut data = take_at(&mut event, "/event_data");
+        if matches!(
+            name.as_str(),
+            "runner_on_failed" | "runner_item_on_failed" | "runner_on_unreachable"
+        ) {
+            self.add_task_errors(&mut data);
+        }
+        self.task_errors.forget_latest();
+        self.read_event_data(&name, data, at);
+    }
+
+    /// Adds its error to a failed result, or to each item of a loop. An item's error was printed with an earlier event.
+    fn add_task_errors(&mut self, data: &mut Value) {
+        if self.task_errors.is_empty() {
+            return;
+        }
+        let task_id = text_at(data, "/task_uuid").unwrap_or_default();
+        let Some(result) = data.get_mut("res") else { return };
+        let mut add_error = |value: &mut Value| {
+            if let Value::Object(dict) = value
+                && let Some(error) = self.task_errors.error_of(&task_id, dict)
+            {
+                dict.insert(ERROR_FIELD.to_owned(), error.into());
+            }
+        };
+        add_error(result);
+        if let Some(Value::Array(items)) = result.get_mut("results") {
+            items.iter_mut().filter(|item| has_failed(item)).for_each(add_error);
+        }
     }
 
     /// A job that ended badly before its recap is an aborted run.
@@ -106,6 +139,9 @@ impl RunnerRun {
 
         let is_about_one_host = event_name.starts_with("runner_");
         if is_about_one_host {
+            if let Some(error) = task_error_in(&stdout) {
+                self.task_errors.note_error(error);
+            }
             return;
         }
         let Some((level, text)) = parse_notice_start(stdout.trim()) else {
@@ -213,6 +249,17 @@ impl RunnerRun {
         };
         self.run.draft.finish(input, identity).map(Some)
     }
+}
+
+/// What an event printed from the error of a failed task on. A warning may come before that.
+fn task_error_in(stdout: &str) -> Option<&str> {
+    let (level, text) = parse_notice_start(&stdout[stdout.find("[ERROR]:")?..])?;
+    is_task_failure(level, text).then_some(text)
+}
+
+/// From Ansible 2.21, an item has lost its `failed` flag by the time that a callback sees it.
+fn has_failed(item: &Value) -> bool {
+    item["failed"] == true || item.get("exception").is_some()
 }
 
 /// The status that an event reports, or `None` if the event is not a host's final result.

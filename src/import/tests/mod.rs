@@ -1,5 +1,6 @@
 //! Sends whole logs through the importer: small ones for single rules, and the sample logs for seeded properties.
 
+mod causes;
 mod properties;
 mod rules;
 

@@ -22,6 +22,8 @@ pub struct Line<'a> {
     pub time: Option<LogTime>,
     pub record_part: RecordPart,
     pub end: LineEnd,
+    /// If the line was too long to keep, this is the JSON in it, with both ends of each field.
+    pub cut_json: Option<Cow<'a, str>>,
 }
 
 impl Line<'_> {
@@ -57,6 +59,7 @@ impl Line<'_> {
     pub fn to_static(&self) -> Line<'static> {
         Line {
             text: Cow::Owned(self.text.to_string()),
+            cut_json: self.cut_json.as_deref().map(|json| Cow::Owned(json.to_owned())),
             ..*self
         }
     }

@@ -3,10 +3,11 @@
 use std::borrow::Cow;
 use std::io::{self, BufRead};
 
+use super::long_line::LongLine;
 use crate::import::pattern::Pattern;
 use crate::model::limits::MIB;
 
-/// The rest of a longer line is skipped, and its payload is stored as cut.
+/// The rest of a longer line is skipped, except for the ends of the JSON in it.
 const MAX_LINE_BYTES: usize = 16 * MIB;
 const ESCAPE: u8 = 0x1b;
 const BACKSPACE: u8 = 0x08;
@@ -30,12 +31,16 @@ pub struct RawLine<'a> {
     pub number: u64,
     pub text: Cow<'a, str>,
     pub end: LineEnd,
+    /// If the line was too long to keep, this is the JSON in it, with both ends of each field.
+    pub cut_json: Option<String>,
 }
 
 pub struct LineReader<R> {
     input: R,
     /// The line that is being read, without its line break.
     bytes: Vec<u8>,
+    /// This is set once that line is too long.
+    long_line: Option<LongLine>,
     number: u64,
     is_after_carriage_return: bool,
     has_seen_line_feed: bool,
@@ -46,6 +51,7 @@ impl<R: BufRead> LineReader<R> {
         Self {
             input,
             bytes: Vec::new(),
+            long_line: None,
             number: 1,
             is_after_carriage_return: false,
             has_seen_line_feed: false,
@@ -68,7 +74,7 @@ impl<R: BufRead> LineReader<R> {
                 if self.bytes.is_empty() {
                     return Ok(None);
                 }
-                return Ok(Some(self.to_line(number, LineEnd::MaybeCut)));
+                return Ok(Some(self.take_line(number, LineEnd::MaybeCut)));
             };
             if line_break == b'\n' {
                 self.number += 1;
@@ -80,7 +86,7 @@ impl<R: BufRead> LineReader<R> {
                 self.bytes.is_empty() && self.is_after_carriage_return && self.has_seen_line_feed;
             self.is_after_carriage_return = line_break == b'\r';
             if !is_inside_line_break {
-                return Ok(Some(self.to_line(number, LineEnd::Complete)));
+                return Ok(Some(self.take_line(number, LineEnd::Complete)));
             }
         }
     }
@@ -96,6 +102,10 @@ impl<R: BufRead> LineReader<R> {
             let length = memchr::memchr2(b'\n', b'\r', buffer).unwrap_or(buffer.len());
             let kept_length = length.min(MAX_LINE_BYTES - self.bytes.len());
             self.bytes.extend(&buffer[..kept_length]);
+            if kept_length < length {
+                let long_line = self.long_line.get_or_insert_with(|| LongLine::new(&self.bytes));
+                long_line.push(&buffer[kept_length..length]);
+            }
 
             if let Some(&line_break) = buffer.get(length) {
                 self.input.consume(length + 1);
@@ -105,9 +115,10 @@ impl<R: BufRead> LineReader<R> {
         }
     }
 
-    fn to_line(&self, number: u64, end: LineEnd) -> RawLine<'_> {
+    fn take_line(&mut self, number: u64, end: LineEnd) -> RawLine<'_> {
         RawLine {
             number,
+            cut_json: self.long_line.take().and_then(LongLine::into_json),
             text: plain_text(&self.bytes),
             end,
         }

@@ -13,6 +13,7 @@ pub mod entry;
 pub mod grammar;
 pub mod line;
 pub mod lines;
+mod long_line;
 pub mod run;
 pub mod times;
 pub mod wrappers;

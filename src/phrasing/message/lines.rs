@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::keywords::{ANSIBLE_FAILED_WHEN_PHRASE, SplitMessage};
 use crate::model::limits::shorten;
 
 const MAX_HEADLINE_BYTES: usize = 300;
@@ -16,8 +17,37 @@ static ERROR_WORD: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the pattern is fixed")
 });
 
-/// The one line of a failure's message that says most.
+/// The one line of a failure's message that says most. If a keyword decided the failure, that follows in brackets.
 pub fn headline(message: &str) -> String {
+    let split = SplitMessage::of(message);
+    let Some(last_keyword_line) = split.keyword_lines.last() else {
+        return main_line(message);
+    };
+
+    // Output that a keyword objected to often begins with lines that have nothing to do with it.
+    let mut line = main_line(split.rest);
+    if !reports_error(&line)
+        && let Some(error) = split
+            .rest
+            .lines()
+            .find(|line| reports_error(line) && !is_boilerplate(line))
+    {
+        line = shorten(error.trim(), MAX_HEADLINE_BYTES);
+    }
+    if line.is_empty() || is_boilerplate(&line) {
+        return shorten(last_keyword_line, MAX_HEADLINE_BYTES);
+    }
+
+    let keywords = if reports_error(&line) {
+        split.openings()
+    } else {
+        split.keyword_lines
+    };
+    shorten(&format!("{line} ({})", keywords.join("; ")), MAX_HEADLINE_BYTES)
+}
+
+/// The line that says most in what a module said and printed.
+fn main_line(message: &str) -> String {
     let mut lines = message
         .lines()
         .map(str::trim)
@@ -57,7 +87,7 @@ pub fn excerpt(message: &str) -> String {
 
     let head = &lines[..EXCERPT_HEAD_LINES];
     let tail = &lines[lines.len() - EXCERPT_TAIL_LINES..];
-    let headline = headline(message);
+    let headline = main_line(SplitMessage::of(message).rest);
     let headline_start = headline.trim_end_matches('…');
     let shows_headline = head.iter().chain(tail).any(|line| line.contains(headline_start));
 
@@ -73,13 +103,34 @@ pub fn excerpt(message: &str) -> String {
 
 /// Whether a text is one of Ansible's stock phrases, which say that something failed but not why.
 pub(super) fn is_boilerplate(text: &str) -> bool {
-    const OPENINGS: [&str; 4] = [
+    const OPENINGS: [&str; 6] = [
         "MODULE FAILURE",
         "See stdout/stderr",
         "Assertion failed",
         "Module result deserialization failed",
+        "The following modules failed to execute",
+        "Unexpected failure during module execution.",
     ];
+    let text = without_error_openings(text);
     text.contains("non-zero return code") || OPENINGS.iter().any(|opening| text.starts_with(opening))
+}
+
+/// Whether a text is what Ansible puts in place of a message when the module gave none.
+pub(super) fn says_nothing(text: &str) -> bool {
+    let phrase = without_error_openings(text).trim_end_matches('.');
+    matches!(
+        phrase,
+        "Task failed" | "Action failed" | "Module failed" | "Unknown error" | ANSIBLE_FAILED_WHEN_PHRASE
+    )
+}
+
+/// An error without the `Task failed: Module failed: ` with which Ansible 2.19 and later begin it.
+pub fn without_error_openings(error: &str) -> &str {
+    let mut rest = error;
+    for opening in ["Task failed: ", "Action failed: ", "Module failed: "] {
+        rest = rest.strip_prefix(opening).unwrap_or(rest);
+    }
+    rest
 }
 
 pub(super) fn reports_error(line: &str) -> bool {

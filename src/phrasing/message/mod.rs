@@ -1,39 +1,31 @@
 //! Makes a result's message, which is the short text that stands for its payload in a list.
 //!
 //! A failure's message can be cut down further, to an excerpt of about a dozen lines or a headline of one.
+//!
+//! Besides what the module returned, a payload may have fields that begin with `playlog_`. In those, a source adds what
+//! Ansible keeps elsewhere. They are masked and stored with the payload, and `docs/events.md` lists them.
 
+mod failure;
+mod fields;
+mod keywords;
 mod lines;
+mod variable;
 
-use serde::Deserialize;
-use serde_json::Value;
-
-pub use self::lines::{excerpt, headline};
-use self::lines::{is_boilerplate, reports_error};
-use super::plain_text;
+use self::failure::describe_failure;
+use self::fields::{Fields, without_terminal_codes};
+use self::keywords::SplitMessage;
+pub use self::keywords::without_conditions;
+pub use self::lines::{excerpt, headline, without_error_openings};
+use self::variable::printed_value;
 use crate::model::event::{Item, Json, TaskResult};
 use crate::model::limits::{MAX_MESSAGE_BYTES, shorten};
 use crate::model::status::Status;
-
-/// The keys of a payload from which a message may be made.
-#[derive(Deserialize)]
-struct MessageFields {
-    msg: Option<Value>,
-    reason: Option<Value>,
-    skip_reason: Option<Value>,
-    censored: Option<Value>,
-    stderr: Option<Value>,
-    module_stderr: Option<Value>,
-    failures: Option<Value>,
-    assertion: Option<Value>,
-    stdout: Option<Value>,
-    module_stdout: Option<Value>,
-}
 
 /// A result's message, in at most [`MAX_MESSAGE_BYTES`].
 pub fn message(result: &TaskResult) -> Option<String> {
     let text = full_message(result)?;
     if result.status.went_wrong() {
-        Some(shorten_in_the_middle(text))
+        Some(shorten_failure(text))
     } else {
         Some(shorten(&text, MAX_MESSAGE_BYTES))
     }
@@ -41,111 +33,82 @@ pub fn message(result: &TaskResult) -> Option<String> {
 
 /// The message of one item of a loop, at its full length.
 pub fn of_item(item: &Item) -> Option<String> {
-    from_payload(item.payload.as_ref()?, item.status)
+    from_payload(item.payload.as_ref()?, item.status, 0)
 }
 
 fn full_message(result: &TaskResult) -> Option<String> {
-    if result.message.is_some() {
-        return result.message.clone();
+    if let Some(message) = &result.message {
+        return Some(without_terminal_codes(message).into_owned());
     }
 
     // A loop's own message only says that an item failed or that all were completed.
+    let retry_count = result.retries.len();
     if let Some(failed_item) = result.items.iter().find(|item| item.status.went_wrong()) {
-        return of_item(failed_item);
+        return from_payload(failed_item.payload.as_ref()?, failed_item.status, retry_count);
     }
     let is_loop = !result.items.is_empty();
     if is_loop && !result.status.went_wrong() {
-        return None;
+        return values_printed_by_loop(&result.items);
     }
 
-    from_payload(result.payload.as_ref()?, result.status)
+    from_payload(result.payload.as_ref()?, result.status, retry_count)
 }
 
-fn from_payload(payload: &Json, status: Status) -> Option<String> {
-    let fields: MessageFields = serde_json::from_str(payload.get()).ok()?;
+fn from_payload(payload: &Json, status: Status, retry_count: usize) -> Option<String> {
+    let fields = Fields::parse(payload)?;
     if status.went_wrong() {
-        describe_failure(fields)
-    } else {
-        first_text([fields.msg, fields.skip_reason])
+        return describe_failure(&fields, retry_count);
     }
-}
-
-/// Gives the module's own message, followed by whichever of its output explains the failure.
-fn describe_failure(fields: MessageFields) -> Option<String> {
-    let module_message = first_text([fields.msg, fields.reason, fields.censored]);
-
-    let error_output = [fields.stderr, fields.module_stderr, fields.failures]
-        .into_iter()
-        .filter_map(field_text)
-        .find(|text| !is_ssh_closing_notice(text));
-
-    // Ordinary output is mostly noise, so it is used only when the module's message explains nothing.
-    let other_output = if module_message.as_deref().is_none_or(is_boilerplate) {
-        first_text([fields.assertion, fields.stdout, fields.module_stdout])
-    } else {
-        None
-    };
-
-    let Some(output) = choose_output(error_output, other_output) else {
-        return module_message;
-    };
-    match module_message {
-        None => Some(output),
-        Some(message) if message.contains(&output) => Some(message),
-        Some(message) => Some(format!("{message}\n{output}")),
+    let own_message = fields.first_text(&["msg", "skip_reason"]);
+    if status == Status::Skipped {
+        return own_message;
     }
+    own_message.or_else(|| printed_value(&fields))
 }
 
-/// Prefers the error output. Many programs only warn there and report their error on stdout, and then both are kept.
-fn choose_output(error_output: Option<String>, other_output: Option<String>) -> Option<String> {
-    if let Some(error) = &error_output
-        && let Some(other) = &other_output
-        && !error.lines().any(reports_error)
-        && other.lines().any(reports_error)
-    {
-        return Some(format!("{error}\n{other}"));
+/// The values that a loop of `debug: var=…` printed, one to a line. Any other loop has none.
+fn values_printed_by_loop(items: &[Item]) -> Option<String> {
+    let mut text = String::new();
+    for item in items.iter().filter(|item| item.status != Status::Skipped) {
+        if text.len() > MAX_MESSAGE_BYTES {
+            break;
+        }
+        let fields = Fields::parse(item.payload.as_ref()?)?;
+        text.push_str(&printed_value(&fields)?);
+        text.push('\n');
     }
-    error_output.or(other_output)
+    text.strip_suffix('\n').map(str::to_owned)
 }
 
-/// Whether a text is only a line like `Shared connection to web1 closed.` When ssh uses a terminal, that is all that
-/// stderr holds, and the real error is in stdout.
-fn is_ssh_closing_notice(text: &str) -> bool {
-    !text.contains('\n') && text.ends_with(" closed.")
-}
-
-/// The text of the first field that has any.
-fn first_text(fields: impl IntoIterator<Item = Option<Value>>) -> Option<String> {
-    fields.into_iter().find_map(field_text)
-}
-
-/// A field as text, or `None` if it is missing or empty. A list of strings becomes lines, and other values stay JSON.
-fn field_text(field: Option<Value>) -> Option<String> {
-    let text = match field? {
-        Value::String(text) => text.trim_end().to_owned(),
-        Value::Array(lines) if lines.iter().all(Value::is_string) => plain_text(Value::Array(lines)),
-        other => other.to_string(),
-    };
-    if text.is_empty() { None } else { Some(text) }
-}
-
-/// Fits a failure into [`MAX_MESSAGE_BYTES`]. Most of what is kept is its end, where a program says why it gave up.
-fn shorten_in_the_middle(text: String) -> String {
-    const GAP: &str = "\n…\n";
-    const MAX_HEAD_BYTES: usize = 300;
-    const MAX_TAIL_BYTES: usize = MAX_MESSAGE_BYTES - MAX_HEAD_BYTES - GAP.len();
-    const MIN_TAIL_BYTES: usize = 100;
-
+/// Fits a failure into [`MAX_MESSAGE_BYTES`]. The lines about keywords stay whole, unless a sender made them too long.
+fn shorten_failure(text: String) -> String {
     if text.len() <= MAX_MESSAGE_BYTES {
         return text;
     }
+    let rest = SplitMessage::of(&text).rest;
+    let keyword_lines = &text[..text.len() - rest.len()];
+    if keyword_lines.len() > MAX_MESSAGE_BYTES / 2 {
+        return shorten_in_the_middle(&text, MAX_MESSAGE_BYTES);
+    }
+    let shortened = shorten_in_the_middle(rest, MAX_MESSAGE_BYTES - keyword_lines.len());
+    format!("{keyword_lines}{shortened}")
+}
 
-    let mut head = &text[..text.floor_char_boundary(MAX_HEAD_BYTES)];
+/// Cuts a text that is longer than `limit`. Most of what is kept is its end, where a program says why it gave up.
+fn shorten_in_the_middle(text: &str, limit: usize) -> String {
+    const GAP: &str = "\n…\n";
+    const HEAD_PERCENT: usize = 30;
+    const MIN_TAIL_BYTES: usize = 100;
+
+    let max_head_bytes = limit * HEAD_PERCENT / 100;
+    let max_tail_bytes = limit - max_head_bytes - GAP.len();
+
+    let mut head = &text[..text.floor_char_boundary(max_head_bytes)];
     if let Some((whole_lines, _cut_line)) = head.rsplit_once('\n') {
         head = whole_lines;
     }
 
-    let mut tail = &text[text.ceil_char_boundary(text.len() - MAX_TAIL_BYTES)..];
+    let mut tail = &text[text.ceil_char_boundary(text.len() - max_tail_bytes)..];
     if let Some((_cut_line, whole_lines)) = tail.split_once('\n')
         && whole_lines.len() > MIN_TAIL_BYTES
     {

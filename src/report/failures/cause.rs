@@ -4,6 +4,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::phrasing::message::without_conditions;
+
 /// Matches `9:30:00` and `09:30:00.123`.
 const TIME_OF_DAY: &str = r"\d\d?:\d\d:\d\d(?:[.,]\d+)?";
 /// Matches `Z`, `+02:00` and ` -0500`.
@@ -98,9 +100,10 @@ pub struct Cause {
 impl Cause {
     /// `host_names` are the names of the host that failed and of its delegates.
     pub fn of(message: &str, host_names: &[&str]) -> Self {
+        let message = without_conditions(message);
         Self {
-            with_host_names: normalize(message),
-            without_host_names: normalize(&blank_host_names(message, host_names)),
+            with_host_names: normalize(&message),
+            without_host_names: normalize(&blank_host_names(&message, host_names)),
         }
     }
 }
@@ -206,6 +209,7 @@ mod tests {
             ("web1.example.org is full", "web2.example.org is full"),
             ("no /etc/ssl/node-web1.pem", "no /etc/ssl/node-web2.pem"),
             ("cannot reach web1", "cannot reach web1"),
+            ("failed_when was true: out.rc > 1\nfull", "failed_when was true\nfull"),
             (
                 "ssh: connect to host 192.0.2.1 port 22: refused",
                 "ssh: connect to host w2.internal port 22: refused",

@@ -162,12 +162,14 @@ impl Assembler {
         let banner_line = Line {
             text: Cow::Borrowed(&text[..text.len() - glued_line.len()]),
             end: LineEnd::Complete,
+            cut_json: None,
             ..*line
         };
         self.add_one_line_entry(Entry::Banner(banner), &banner_line);
 
         let next_line = Line {
             text: Cow::Borrowed(glued_line),
+            cut_json: line.cut_json.clone(),
             ..*line
         };
         self.start_entry(&next_line);
@@ -204,7 +206,7 @@ fn opening_for(kind: LineKind, line: &Line) -> Opening {
             if after_host.trim().is_empty() && !result.is_ad_hoc {
                 Opening::Entry(Entry::Result(result))
             } else {
-                Opening::block(ResultBlock::new(result, after_host, line.indent()))
+                Opening::block(ResultBlock::new(result, after_host, line))
             }
         }
         LineKind::RawOutputStart { result, exit_code } => {

@@ -1,6 +1,7 @@
 //! Reads the unified diff that `--diff` prints before a result.
 
-use super::block::{Block, Verdict, push_line};
+use super::block::{Block, Verdict};
+use crate::import::cutting::Ends;
 use crate::import::pattern::Pattern;
 use crate::import::text::entry::Entry;
 use crate::import::text::line::Line;
@@ -13,7 +14,7 @@ const HEADER_STARTS: [&str; 4] = ["--- before", "+++ after", "\\ No newline", "d
 static HUNK_HEADER: Pattern = Pattern::new(r"^@@ -[0-9]+(?:,(?<before>[0-9]+))? \+[0-9]+(?:,(?<after>[0-9]+))? @@");
 
 pub struct DiffBlock {
-    text: String,
+    text: Ends,
     /// The indent of the diff's first line.
     indent: usize,
     remaining: HunkLines,
@@ -57,8 +58,10 @@ impl HunkLines {
 
 impl DiffBlock {
     pub fn new(first_line: &Line) -> Self {
+        let mut text = Ends::new(MAX_DETAIL_BYTES);
+        text.push_line(first_line.text.trim_start());
         Self {
-            text: format!("{}\n", first_line.text.trim_start()),
+            text,
             indent: first_line.indent(),
             remaining: HunkLines::default(),
         }
@@ -87,13 +90,11 @@ impl Block for DiffBlock {
             return Verdict::Reject;
         }
 
-        if self.text.len() <= MAX_DETAIL_BYTES {
-            push_line(&mut self.text, text);
-        }
+        self.text.push_line(text);
         Verdict::Accept
     }
 
     fn into_entry(self: Box<Self>) -> Entry {
-        Entry::Diff(self.text)
+        Entry::Diff(self.text.to_text())
     }
 }

@@ -88,7 +88,7 @@ impl Block for JsonDocumentBlock {
             return Verdict::Reject;
         }
 
-        self.write_line(&line.text);
+        self.write_line(line.cut_json.as_deref().unwrap_or(&line.text));
         if self.has_ended {
             Verdict::AcceptAsLast
         } else {

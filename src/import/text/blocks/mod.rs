@@ -11,6 +11,7 @@ mod diff;
 mod json_document;
 mod notice;
 mod other;
+mod payload_text;
 mod raw_output;
 mod result;
 mod sections;

@@ -2,7 +2,8 @@
 
 use serde_json::Map;
 
-use super::block::{Block, Verdict, push_line};
+use super::block::{Block, Verdict};
+use crate::import::cutting::Ends;
 use crate::import::messages::is_fatal_error;
 use crate::import::text::entry::{BannerKind, Entry, PreambleLine, ResultLine};
 use crate::import::text::grammar::LineKind;
@@ -17,7 +18,7 @@ pub struct RawOutputBlock {
     exit_code: i64,
     /// The indent of the result's first line.
     indent: usize,
-    output: String,
+    output: Ends,
     is_after_blank_line: bool,
 }
 
@@ -27,7 +28,7 @@ impl RawOutputBlock {
             result,
             exit_code,
             indent,
-            output: String::new(),
+            output: Ends::new(MAX_OUTPUT_BYTES),
             is_after_blank_line: false,
         }
     }
@@ -44,18 +45,16 @@ impl RawOutputBlock {
             // Many programs print `[ERROR]: …`, but only Ansible prints `ERROR! …`.
             LineKind::NoticeStart { level, text } => !is_fatal_error(*level, text) || line.text.contains("ERROR! "),
             LineKind::Banner { banner, .. } => {
-                banner.kind == BannerKind::Play && self.is_after_blank_line && !self.output.trim().is_empty()
+                banner.kind == BannerKind::Play
+                    && self.is_after_blank_line
+                    && !self.output.held().trim_ascii().is_empty()
             }
             _ => false,
         }
     }
 
     fn add_output(&mut self, line: &Line) {
-        if self.output.len() > MAX_OUTPUT_BYTES {
-            self.result.payload.is_cut = true;
-        } else {
-            push_line(&mut self.output, line.dedented(self.indent));
-        }
+        self.output.push_line(line.dedented(self.indent));
     }
 }
 
@@ -85,7 +84,9 @@ impl Block for RawOutputBlock {
 
     fn into_entry(mut self: Box<Self>) -> Entry {
         // Ansible prints stdout, stderr and the module's message as one text, which cannot be split again.
-        let output = self.output.trim_end();
+        let text = self.output.to_text();
+        let output = text.trim_end();
+        self.result.payload.is_cut |= self.output.is_cut();
         let mut fields = Map::new();
         fields.insert("rc".to_owned(), self.exit_code.into());
         fields.insert("stdout".to_owned(), output.into());

@@ -1,14 +1,14 @@
 //! Reads what follows the host in a result: an item's label, a payload in JSON or YAML, and then sections of text.
 
 use super::block::{Block, Verdict, push_line};
+use super::payload_text::{JsonText, YamlText};
 use super::sections::Sections;
 use crate::import::json_scanner::{JsonScanner, starts_like_json};
 use crate::import::pattern::Pattern;
-use crate::import::payload::Payload;
 use crate::import::text::entry::{Entry, ResultLine};
 use crate::import::text::grammar::LineKind;
 use crate::import::text::line::Line;
-use crate::model::limits::{MAX_DETAIL_BYTES, shorten};
+use crate::model::limits::shorten;
 
 const MAX_LABEL_BYTES: usize = 64 * 1024;
 
@@ -29,15 +29,8 @@ pub struct ResultBlock {
 enum Stage {
     /// The label has line breaks in it.
     Label,
-    Json {
-        scanner: JsonScanner,
-        compact: Vec<u8>,
-    },
-    Yaml {
-        text: String,
-        /// The old `yaml` callback prints `changed` on the result's own line.
-        changed: Option<bool>,
-    },
+    Json(JsonText),
+    Yaml(YamlText),
     /// The payload has ended, but sections may follow.
     AfterPayload,
     Sections,
@@ -46,7 +39,8 @@ enum Stage {
 }
 
 impl ResultBlock {
-    pub fn new(result: ResultLine, after_host: &str, indent: usize) -> Self {
+    pub fn new(result: ResultLine, after_host: &str, line: &Line) -> Self {
+        let indent = line.indent();
         let mut block = Self {
             result,
             indent,
@@ -54,31 +48,31 @@ impl ResultBlock {
             sections: Sections::new(indent),
             has_just_closed_json: false,
         };
-        block.read_first_line(after_host);
+        block.read_first_line(after_host, line);
         block
     }
 
     /// `after_host` is `(item=LABEL) => PAYLOAD`, `=> (item=LABEL) => PAYLOAD` or `=> PAYLOAD`. A retry and an ad-hoc
     /// result have the payload alone.
-    fn read_first_line(&mut self, after_host: &str) {
+    fn read_first_line(&mut self, after_host: &str, line: &Line) {
         let trimmed = after_host.trim_start();
         let after_arrow = trimmed.strip_prefix("=>").map(str::trim_start);
 
         if let Some(label) = after_arrow.unwrap_or(trimmed).strip_prefix("(item=")
             && !self.result.is_retry
         {
-            self.start_label(label);
+            self.start_label(label, line);
         } else if let Some(payload) = after_arrow {
-            self.start_payload(payload);
+            self.start_payload(payload, line);
         } else if self.result.is_retry || self.result.is_ad_hoc {
-            self.start_payload(after_host);
+            self.start_payload(after_host, line);
         }
     }
 
     /// `text` is the rest of the line after `(item=`.
-    fn start_label(&mut self, text: &str) {
+    fn start_label(&mut self, text: &str, line: &Line) {
         match find_label_end(text) {
-            Some(end) => self.end_label(&text[..end], &text[end..]),
+            Some(end) => self.end_label(&text[..end], &text[end..], line),
             None => {
                 self.result.label = Some(shorten(text, MAX_LABEL_BYTES));
                 self.stage = Stage::Label;
@@ -109,31 +103,28 @@ impl ResultBlock {
             push_line(&mut label, held_line.dedented(self.indent));
         }
         label.push_str(&text[..end]);
-        self.end_label(&label, &text[end..]);
+        self.end_label(&label, &text[end..], line);
         Verdict::Accept
     }
 
     /// Sets the whole label, and begins the payload if the rest of the line has one.
-    fn end_label(&mut self, label: &str, after_label: &str) {
+    fn end_label(&mut self, label: &str, after_label: &str, line: &Line) {
         self.result.label = Some(shorten(label, MAX_LABEL_BYTES));
         match after_label.split_once("=>") {
-            Some((_, payload)) => self.start_payload(payload),
+            Some((_, payload)) => self.start_payload(payload, line),
             None => self.stage = Stage::Done,
         }
     }
 
     /// Chooses how to read the payload, from the `text` that it has on the result's own line.
-    fn start_payload(&mut self, text: &str) {
+    fn start_payload(&mut self, text: &str, line: &Line) {
         match text.trim() {
             "" => self.start_yaml(None),
             "changed=true" => self.start_yaml(Some(true)),
             "changed=false" => self.start_yaml(Some(false)),
             json if json.starts_with('{') => {
-                self.stage = Stage::Json {
-                    scanner: JsonScanner::default(),
-                    compact: Vec::new(),
-                };
-                self.scan_json(text);
+                self.stage = Stage::Json(JsonText::default());
+                self.scan_json(text, line);
             }
             message => {
                 self.sections.start_field("msg", message);
@@ -143,17 +134,14 @@ impl ResultBlock {
     }
 
     fn start_yaml(&mut self, changed: Option<bool>) {
-        let text = String::new();
-        self.stage = Stage::Yaml { text, changed };
+        self.stage = Stage::Yaml(YamlText::new(changed));
     }
 
-    fn scan_json(&mut self, text: &str) {
-        let Stage::Json { scanner, compact } = &mut self.stage else {
+    fn scan_json(&mut self, text: &str, line: &Line) {
+        let Stage::Json(json) = &mut self.stage else {
             return;
         };
-        self.has_just_closed_json = scanner.scan(text, compact);
-        // One byte over the limit is enough to show later that the payload was too large.
-        compact.truncate(MAX_DETAIL_BYTES + 1);
+        self.has_just_closed_json = json.scan(text, line);
         if self.has_just_closed_json {
             self.end_payload();
         }
@@ -162,11 +150,8 @@ impl ResultBlock {
     /// Parses the JSON or YAML that has been collected, if any.
     fn end_payload(&mut self) {
         match std::mem::replace(&mut self.stage, Stage::AfterPayload) {
-            Stage::Json { compact, .. } => self.result.payload = Payload::from_json(compact),
-            Stage::Yaml { text, changed } => {
-                self.result.payload = Payload::from_yaml(&text, changed);
-                self.result.payload.is_cut |= text.len() > MAX_DETAIL_BYTES;
-            }
+            Stage::Json(json) => self.result.payload = json.into_payload(),
+            Stage::Yaml(yaml) => self.result.payload = yaml.into_payload(),
             _ => {}
         }
     }
@@ -188,14 +173,14 @@ impl Block for ResultBlock {
         self.has_just_closed_json = false;
         match &mut self.stage {
             Stage::Label => self.offer_label_line(line, held),
-            Stage::Json { scanner, .. } => {
-                if interrupts_json(line, scanner) {
+            Stage::Json(json) => {
+                if interrupts_json(line, &json.scanner) {
                     return Verdict::Reject;
                 }
-                self.scan_json(&line.text);
+                self.scan_json(&line.text, line);
                 Verdict::Accept
             }
-            Stage::Yaml { text, .. } => offer_yaml_line(text, line, self.indent),
+            Stage::Yaml(yaml) => offer_yaml_line(yaml, line, self.indent),
             Stage::AfterPayload => self.offer_line_after_payload(line),
             Stage::Sections => self.sections.offer(line, held, &self.result),
             Stage::Done => Verdict::Reject,
@@ -240,13 +225,11 @@ fn interrupts_json(line: &Line, scanner: &JsonScanner) -> bool {
 }
 
 /// A YAML payload goes on for as long as its lines are indented further than the result's own line.
-fn offer_yaml_line(yaml: &mut String, line: &Line, result_indent: usize) -> Verdict {
+fn offer_yaml_line(yaml: &mut YamlText, line: &Line, result_indent: usize) -> Verdict {
     let is_nested = line.is_blank() || line.indent() > result_indent;
     if line.starts_record() || !is_nested {
         return Verdict::Reject;
     }
-    if yaml.len() <= MAX_DETAIL_BYTES {
-        push_line(yaml, line.dedented(result_indent));
-    }
+    yaml.push_line(line.dedented(result_indent));
     Verdict::Accept
 }

@@ -5,7 +5,8 @@
 
 use serde_json::Map;
 
-use super::block::{Verdict, push_line};
+use super::block::Verdict;
+use crate::import::cutting::Ends;
 use crate::import::payload::Payload;
 use crate::import::text::entry::{BannerKind, ResultLine};
 use crate::import::text::grammar::LineKind;
@@ -13,7 +14,7 @@ use crate::import::text::line::Line;
 use crate::model::limits::MAX_DETAIL_BYTES;
 use crate::model::status::Status;
 
-const MAX_TOTAL_BYTES: usize = MAX_DETAIL_BYTES / 2;
+const MAX_SECTION_BYTES: usize = MAX_DETAIL_BYTES / 2;
 const DEBUG_CALLBACK_HEADINGS: [&str; 5] = ["STDOUT:", "STDERR:", "MSG:", "MODULE_STDOUT:", "MODULE_STDERR:"];
 const VERSION_1_FIELDS: [&str; 3] = ["msg", "stdout", "stderr"];
 
@@ -24,15 +25,13 @@ pub struct Sections {
     sections: Vec<Section>,
     /// The state of the last section.
     progress: Progress,
-    /// The size of the lines that were added to sections, including those that were over the limit.
-    total_bytes: usize,
     /// The sections are the `debug` callback's, so a line like `msg: …` is part of their text.
     has_headings: bool,
 }
 
 struct Section {
     field: String,
-    text: String,
+    text: Ends,
 }
 
 #[derive(Default)]
@@ -78,10 +77,7 @@ impl Sections {
     }
 
     fn start_under_heading(&mut self, heading: &str) {
-        self.sections.push(Section {
-            field: heading.trim_end_matches(':').to_lowercase(),
-            text: String::new(),
-        });
+        self.start_section(heading.trim_end_matches(':').to_lowercase());
         self.progress = Progress {
             awaits_text: true,
             ..Progress::default()
@@ -90,11 +86,17 @@ impl Sections {
     }
 
     pub fn start_field(&mut self, field: &str, first_line: &str) {
-        self.sections.push(Section {
-            field: field.to_owned(),
-            text: format!("{first_line}\n"),
-        });
+        self.start_section(field.to_owned()).push_line(first_line);
         self.progress = Progress::default();
+    }
+
+    /// A section replaces an earlier one for the same field, so there are never more sections than known fields.
+    fn start_section(&mut self, field: String) -> &mut Ends {
+        self.sections.retain(|section| section.field != field);
+        let index = self.sections.len();
+        let text = Ends::new(MAX_SECTION_BYTES);
+        self.sections.push(Section { field, text });
+        &mut self.sections[index].text
     }
 
     /// Decides about a line that follows the start of a section of `result`.
@@ -160,11 +162,8 @@ impl Sections {
     }
 
     fn add_text(&mut self, line: &Line) {
-        self.total_bytes += line.text.len() + 1;
-        if self.total_bytes <= MAX_TOTAL_BYTES
-            && let Some(section) = self.sections.last_mut()
-        {
-            push_line(&mut section.text, line.dedented(self.indent));
+        if let Some(section) = self.sections.last_mut() {
+            section.text.push_line(line.dedented(self.indent));
         }
     }
 
@@ -175,10 +174,10 @@ impl Sections {
         }
         let mut fields = Map::new();
         for section in &self.sections {
-            fields.insert(section.field.clone(), section.text.trim_matches('\n').into());
+            fields.insert(section.field.clone(), section.text.to_text().trim_matches('\n').into());
+            payload.is_cut |= section.text.is_cut();
         }
         payload.add_fields(fields);
-        payload.is_cut |= self.total_bytes > MAX_TOTAL_BYTES;
     }
 }
 

@@ -7,7 +7,9 @@ use super::task::OpenTask;
 use crate::import::draft::Draft;
 use crate::import::payload::{Payload, remove_environment, to_json};
 use crate::import::reconcile::Uncertainty;
-use crate::import::result_size::{JSON_OVERHEAD_BYTES, text_bytes};
+use crate::import::result_size::{
+    JSON_OVERHEAD_BYTES, drop_all_repeated_lines, drop_repeated_lines_of, json_bytes, text_bytes,
+};
 use crate::import::text::entry::{Include, ResultLine};
 use crate::model::event::{Item, Retry, TaskResult};
 use crate::model::limits::{MAX_DETAIL_BYTES, MIB};
@@ -87,6 +89,8 @@ pub struct PendingResult {
     is_inferred: bool,
     /// This includes the items that were too large to keep.
     item_count: u32,
+    /// It has been over its size, so its items keep no `stdout_lines`.
+    has_been_full: bool,
     /// The estimated size of its payloads, labels and diffs.
     pub bytes: usize,
 }
@@ -104,6 +108,7 @@ impl PendingResult {
             is_explicitly_skipped: false,
             is_inferred: false,
             item_count: 0,
+            has_been_full: false,
             bytes: 0,
         }
     }
@@ -181,9 +186,21 @@ impl PendingResult {
         };
     }
 
-    fn add_item(&mut self, item: Item, bytes: usize) {
+    fn add_item(&mut self, mut item: Item, mut bytes: usize) {
         self.item_count += 1;
+        if !self.has_been_full && self.bytes + bytes > MAX_DETAIL_BYTES {
+            self.has_been_full = true;
+            self.result.cut = true;
+            self.bytes = self.bytes.saturating_sub(drop_all_repeated_lines(&mut self.result));
+        }
+        if self.has_been_full {
+            bytes -= drop_repeated_lines_of(&mut item.payload);
+        }
+
         let fits = self.bytes + bytes <= MAX_DETAIL_BYTES;
+        if !fits && item.status.went_wrong() {
+            bytes -= cut_extra_item(&mut item);
+        }
         if fits || self.keeps_extra_item(&item, bytes) {
             self.result.items.push(item);
             self.bytes += bytes;
@@ -256,6 +273,18 @@ impl PendingResult {
         };
         draft.add_result(self.result, uncertainty);
     }
+}
+
+/// Makes a failed item small enough to be kept in a result that is over its size. Returns the bytes that this saved.
+fn cut_extra_item(item: &mut Item) -> usize {
+    let max_bytes = MAX_EXTRA_ITEM_BYTES / 2;
+    let bytes_before = json_bytes(&item.payload);
+    if bytes_before > max_bytes
+        && let Some(Ok(value)) = item.payload.as_ref().map(|json| serde_json::from_str(json.get()))
+    {
+        item.payload = Payload::cut_to(value, max_bytes).json;
+    }
+    bytes_before - json_bytes(&item.payload)
 }
 
 fn worse_status(one: Status, other: Status) -> Status {

@@ -55,9 +55,9 @@ impl ResultQueue {
         self.results.iter_mut().rev()
     }
 
-    /// Must be called when the `bytes` of a queued result have grown by this much.
-    pub fn count_added_bytes(&mut self, bytes: usize) {
-        self.bytes += bytes;
+    /// Must be called when the `bytes` of a queued result have changed.
+    pub fn count_resize(&mut self, bytes_before: usize, bytes_after: usize) {
+        self.bytes = self.bytes + bytes_after - bytes_before;
     }
 
     pub fn is_over_limit(&self) -> bool {

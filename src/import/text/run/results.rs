@@ -81,8 +81,8 @@ impl ResultCollector {
         if pending.result.status.went_wrong() && self.failures.last() != Some(&position) {
             self.failures.push(position);
         }
-        let added_bytes = pending.bytes - bytes_before;
-        self.queue.count_added_bytes(added_bytes);
+        let bytes_after = pending.bytes;
+        self.queue.count_resize(bytes_before, bytes_after);
     }
 
     /// Returns the host's open loop if a line with this label continues it, and otherwise starts a new result.

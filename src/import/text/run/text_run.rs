@@ -2,6 +2,8 @@
 
 use std::io;
 
+use serde_json::Map;
+
 use super::ad_hoc::AdHoc;
 use super::plays::Plays;
 use super::recap::{RecapTable, add_recap};
@@ -11,6 +13,7 @@ use crate::import::input::InputMetadata;
 use crate::import::messages::{Level, is_task_failure, new_notice};
 use crate::import::pattern::Pattern;
 use crate::import::reconcile::SourceGaps;
+use crate::import::task_errors::{ERROR_FIELD, TaskErrors};
 use crate::import::text::entry::{Banner, BannerKind, Entry, EntryLines, Framing, LocatedEntry, ResultLine};
 use crate::import::text::times::{LogTime, TimeParser};
 use crate::model::recap::Recap;
@@ -46,6 +49,7 @@ pub struct TextRun {
     pub previous_recap: Option<RecapTable>,
     /// The error that stopped Ansible. It is forgotten if the run turns out to go on.
     fatal_error: Option<String>,
+    pub task_errors: TaskErrors,
     /// The run has something that prose about Ansible would not hold. If it never does, it is dropped.
     is_confirmed: bool,
 }
@@ -73,6 +77,7 @@ impl TextRun {
             has_recap_ended: false,
             previous_recap: None,
             fatal_error: None,
+            task_errors: TaskErrors::default(),
             // A notice begins a run only if it is known to be an error of Ansible's.
             is_confirmed: matches!(first.entry, Entry::Notice { .. }),
         }
@@ -200,14 +205,37 @@ impl TextRun {
         }
     }
 
-    fn read_result(&mut self, line: ResultLine, at: Option<Time>) {
+    fn read_result(&mut self, mut line: ResultLine, at: Option<Time>) {
         if line.is_retry {
             self.plays.results.add_retry(line, at);
             return;
         }
+        self.add_task_error(&mut line);
         self.is_confirmed |= line.is_ad_hoc;
         let is_under_named_banner = self.plays.add_result(line, at);
         self.is_confirmed |= is_under_named_banner;
+    }
+
+    fn add_task_error(&mut self, line: &mut ResultLine) {
+        if !line.status.went_wrong() {
+            self.task_errors.forget_latest();
+            return;
+        }
+        // The error is kept for the line that repeats this one in full.
+        if self.task_errors.is_empty() || line.will_be_repeated {
+            return;
+        }
+        let Some(fields) = line.payload.fields() else {
+            self.task_errors.forget_latest();
+            return;
+        };
+        // The first result of an ad-hoc command comes before its task.
+        let task = self.plays.task.as_ref().filter(|_| !line.is_ad_hoc);
+        let task_name = task.and_then(|task| task.name.as_deref()).unwrap_or_default();
+        if let Some(error) = self.task_errors.error_of(task_name, &fields) {
+            line.payload
+                .add_fields(Map::from_iter([(ERROR_FIELD.to_owned(), error.into())]));
+        }
     }
 
     fn read_recap_row(&mut self, host: String, counters: Recap) {
@@ -218,6 +246,7 @@ impl TextRun {
 
     fn read_notice(&mut self, level: Level, text: String, at: Option<Time>) {
         if is_task_failure(level, &text) {
+            self.task_errors.note_error(&text);
             if let Some(origin) = ERROR_ORIGIN.captures(&text) {
                 self.set_task_location(&origin["location"]);
             }
