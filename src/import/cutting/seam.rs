@@ -81,3 +81,33 @@ fn after_key_body(tail: &str) -> &str {
         _ => tail,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_end_never_starts_between_a_name_and_its_secret() {
+        for unit in [
+            "password = one hunter\n".to_owned(),
+            "  token: |\n    hunter\n    hunter\n".to_owned(),
+            "-----BEGIN PRIVATE KEY-----\nhunter\nhunter\n-----END PRIVATE KEY-----\n".to_owned(),
+            format!("login --password hunter {}", "and so on ".repeat(150)),
+        ] {
+            let (name, _) = unit.split_once("hunter").unwrap();
+            let text = unit.repeat(1000);
+            for limit in (8000..8000 + 2 * unit.len()).step_by(2) {
+                let cut = cut_text(&text, limit);
+                let (_, tail) = cut.split_once(GAP).unwrap();
+                let (before_first_secret, _) = tail.split_once("hunter").unwrap();
+                assert!(before_first_secret.ends_with(name), "{name} at {limit}");
+            }
+        }
+    }
+
+    #[test]
+    fn the_head_of_one_line_does_not_stop_inside_a_secret() {
+        let text = format!("fetch https://ops:hunter@db {}", "x".repeat(100));
+        assert_eq!(cut_text(&text, 44), "fetch\n…\n");
+    }
+}

@@ -69,6 +69,14 @@ fn each_form_of_a_large_result_keeps_both_ends() {
     for log in [
         format!("{BANNERS}fatal: [web1]: FAILED! => {payload}\n"),
         format!("{BANNERS}fatal: [web1]: FAILED! => {{}}\n\nSTDERR:\n\n{output}\n\nSTDOUT:\n\n{output}\n"),
+        format!(
+            "{BANNERS}fatal: [web1]: FAILED! => {:#}\n",
+            json!({"stdout": output.repeat(2)})
+        ),
+        format!(
+            "{BANNERS}fatal: [web1]: FAILED! =>\n    stdout: |-\n        {}\n",
+            output.replace('\n', "\n        ")
+        ),
         format!("web1 | FAILED | rc=1 >>\n{output}\n"),
     ] {
         let run = parse_one(&log);

@@ -1,6 +1,6 @@
 //! Tests of messages, headlines and excerpts.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::*;
 
