@@ -3442,6 +3442,8 @@ def masked_item_label(command: Command, data: Json) -> str | None:
 
 # From 2.19, Ansible begins each chain of errors with some of these, and ends an empty one with the last.
 STOCK_ERRORS = ("Task failed.", "Action failed.", "Module failed.", "Unknown error.")
+# A module's `invocation` has this in place of an argument that the module declares as `no_log`.
+HIDDEN_ARGUMENT = "VALUE_SPECIFIED_IN_NO_LOG_PARAMETER"
 # A payload with only one of these fields is taken for a module's, unless it is marked as a printed variable.
 MODULE_FIELDS = ("add_host", "ansible_facts", "ansible_stats", "diff", "invocation", "ping", "stat")
 
@@ -3457,12 +3459,17 @@ def add_causes(masker: Masker, result: HostResult, payload: Json | None, *, has_
         return
 
     error = error_beyond_message(result)
-    if error:
+    if error and not has_hidden_argument(payload):
         payload["playlog_error"] = masker.mask(error)
     if payload.get("failed_when_result") is True and task.failed_when:
         payload["playlog_failed_when"] = condition_text(masker, task.failed_when)
     if "attempts" in payload and task.until:
         payload["playlog_until"] = condition_text(masker, task.until)
+
+
+def has_hidden_argument(payload: Json) -> bool:
+    """Ansible removes such an argument's value from the result, but 2.19 leaves it in the chain of errors."""
+    return HIDDEN_ARGUMENT in str(payload.get("invocation"))
 
 
 def error_beyond_message(result: HostResult) -> str | None:

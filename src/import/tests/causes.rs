@@ -44,7 +44,10 @@ fn a_runner_event_has_the_error_in_its_stdout() {
     let failed = json!({"msg": "Cannot run.", "item": "a", "failed": true});
     let event = |name: &str, stdout: &str, result: &Value| {
         let data = json!({"task_uuid": "t", "host": "web1", "res": result});
-        format!("{}\n", json!({"event": name, "stdout": stdout, "event_data": data}))
+        format!(
+            "{}\n",
+            json!({"counter": 1, "event": name, "stdout": stdout, "event_data": data})
+        )
     };
     let log = [
         event("runner_on_failed", &error("/a"), &json!({"msg": "Cannot run."})),

@@ -4,13 +4,15 @@ use memchr::{memchr, memmem};
 
 use crate::import::cutting::{Ends, LargeJson, cut_json_string};
 use crate::import::payload::Payload;
-use crate::model::limits::MIB;
+use crate::model::limits::{MAX_DETAIL_BYTES, MIB};
 
 /// What comes before a payload that is printed on its result's line.
 const ARROW: &[u8] = b"=> ";
 const PAYLOAD_START: &[u8] = b"=> {\"";
 /// A field of indented JSON has its first quote within this distance of the line's start, after any prefixes.
 const MAX_QUOTE_OFFSET: usize = 1000;
+/// This is still too large for a payload, so the string's result is cut like any other, and marked as cut.
+const MAX_STRING_BYTES: usize = MAX_DETAIL_BYTES + MIB;
 
 pub enum LongLine {
     /// The line holds a result's whole payload.
@@ -29,7 +31,7 @@ impl LongLine {
             |&quote: &usize| !start[..quote].contains(&b'{') && memmem::find(&start[..quote], b"(item=").is_none();
 
         let (mut line, json_start) = if let Some(quote) = quote.filter(is_string) {
-            (Self::String(Ends::new(MIB)), quote)
+            (Self::String(Ends::new(MAX_STRING_BYTES)), quote)
         } else if let Some(arrow) = memmem::find(start, PAYLOAD_START) {
             (Self::Payload(LargeJson::default()), arrow + ARROW.len())
         } else {
