@@ -1423,6 +1423,7 @@ Reason = Literal[
     "computed_name",
     "outside_project",
     "inventory",
+    "lookup",
     "copied",
     "other_host",
 ]
@@ -1589,6 +1590,8 @@ TEMPLATE_REFERENCES = (
     # lookup('template', 'base.j2')
     re.compile(r"""\(\s*["'](?:ansible\.builtin\.)?template["']\s*,\s*(?:(["'])([^"'\n]+)\1(?=\s*[,)]))?"""),
 )
+# Matches the start of `lookup('file', 'id_rsa')`. What such a lookup reads is often a key, and is never recorded.
+FILE_LOOKUP = re.compile(r"""(?:lookup|query|\bq)\(\s*["'](?:ansible\.builtin\.)?(?:file|ini|csvfile|unvault)["']""")
 
 
 @dataclass
@@ -1634,9 +1637,11 @@ class InputFiles:
         return text
 
     def templates_used_by(self, text: str, place: str, folders: list[str]) -> list[str]:
-        """The templates that a text includes or looks up. If it computes a name, that is noted under `place`."""
+        """The templates that a text includes or looks up. Other files that it reads are noted under `place`."""
         if "hostvars" in text:
             self.mentions_hostvars = True
+        if FILE_LOOKUP.search(text):
+            self.leave_out(place, "lookup")
 
         paths = []
         for pattern in TEMPLATE_REFERENCES:
@@ -2795,8 +2800,14 @@ def note_variable_files(run: Run, paths: Iterable[str], folders: list[str], *, i
         run.inputs.hide(paths, place_of_play(run))
         return
     for path in paths:
+        add_variable_file(run, path, folders)
+
+
+def add_variable_file(run: Run, path: str, folders: list[str]) -> None:
+    run.inputs.add(path, folders)
+    # The file may hold a secret that another file overrides, and which is therefore not yet known.
+    if path in run.inputs.text_by_path:
         run.command.secrets.learn_variable_file(path)
-        run.inputs.add(path, folders)
 
 
 def place_of_play(run: Run) -> str:
@@ -2897,7 +2908,9 @@ def note_task_files(run: Run, task: Any) -> None:
         note_role_files(run, role, is_no_log=is_role_under_no_log(task))
 
     if not task.no_log:
-        note_looked_up_templates(run, [task.args, task.vars], place_of_task(run, task), folders_of(run, task))
+        note_looked_up_templates(
+            run, [task.args, task.vars, task.loop], place_of_task(run, task), folders_of(run, task)
+        )
 
 
 def note_looked_up_templates(run: Run, values: Any, place: str, folders: list[str]) -> None:
@@ -2935,6 +2948,8 @@ def note_result_files(run: Run, task: Any, data: Json) -> None:
     for path in paths:
         if module in COPYING_MODULES:
             run.inputs.leave_out(path, "copied")
+        elif module == "include_vars":
+            add_variable_file(run, path, folders_of(run, task))
         elif not run.inputs.has(path):
             run.inputs.add(path, folders_of(run, task))
 
@@ -2950,8 +2965,6 @@ def included_variable_paths(run: Run, task: Any, data: Json) -> list[str]:
         # A file that does not parse is not in the result, and is the likely cause of the failure.
         path = find_file(name.strip(), folders_of(run, task), "vars")
         paths = [path] if path else []
-    for path in paths:
-        run.command.secrets.learn_variable_file(path)
     return paths
 
 

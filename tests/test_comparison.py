@@ -114,14 +114,18 @@ def test_no_differences_is_said_plainly_only_if_nothing_was_left_out(machine, ap
 def test_a_run_without_some_kind_of_file_says_why(api):
     files = {"site.yml": "a", "group_vars/all.yml": "b"}
     add_run(api, files=files, **RECORDED_ALL)
-    add_run(api, source="log")
+    add_run(api, source="log", git_dirty=True)
     add_run(api, arguments={})
     add_run(api, files={"site.yml": "a"}, arguments={})
     many = [{"path": f"/srv/{number}.yml", "reason": "a later word"} for number in range(60)]
     add_run(api, files=files, arguments={}, unrecorded_files={"items": many, "omitted": 5})
     log, files_off, older, limited = (api.get(f"/runs/{run}/diff", against=1) for run in (2, 3, 4, 5))
 
-    assert gaps(log) == {"Playbooks, vars files and templates": "no_files", "Options and extra vars": "no_arguments"}
+    assert gaps(log) == {
+        "Playbooks, vars files and templates": "no_files",
+        "Options and extra vars": "no_arguments",
+        "Uncommitted changes": "git_dirty",
+    }
     assert "run 2 was imported" in log["not_compared"][0]["explanation"]
     assert ["record_files is off" in gap["explanation"] for gap in files_off["not_compared"]] == [True]
     assert gaps(older) == {"Vars files and templates": "no_vars_files", "group_vars/all.yml": "one_run"}

@@ -91,6 +91,13 @@ def test_every_place_that_shows_the_status_says_it(machine, api, source):
     assert suites.find("testsuite/testcase/skipped").get("message") == NOTE
 
 
+def test_the_upload_page_says_it(daemon):
+    part = 'Content-Disposition: form-data; name="log"; filename="typo.log"'
+    headers = {"Content-Type": "multipart/form-data; boundary=cut"}
+    reply = daemon.request("POST", "/upload", f"--cut\r\n{part}\r\n\r\n{LOG}{LOG}\r\n--cut--\r\n", headers, root="")
+    assert NOTE in reply.body.decode()
+
+
 def test_a_log_that_hides_its_results_did_run_on_hosts(machine):
     log = "PLAY [web] ***\n\nPLAY RECAP ***\nweb1 : ok=2 changed=0 unreachable=0 failed=0\n"
     [run] = machine.json("import", machine.write("quiet.log", log))

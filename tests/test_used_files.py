@@ -159,6 +159,7 @@ LEAVING_TASKS = """
     - template: {src: "{{ item }}", dest: "{{ playbook_dir }}/out"}
       loop: [vaulted.j2, computed.j2]
     - copy: {src: key.pem, dest: "{{ playbook_dir }}/out"}
+    - debug: {msg: "{{ lookup('file', 'key.pem') | length }}"}
 """
 
 
@@ -187,6 +188,7 @@ def test_what_is_left_out_is_named_with_its_reason_and_secrets_are_masked(each_a
         str(outside): "outside_project",
         "inventory.yml": "inventory",
         "files/key.pem": "copied",
+        "secrets.yml:9": "lookup",
         "host_vars/db-down.yml": "other_host",
     }
     assert leaks(recorded.journal, "planted", "ANSIBLE_VAULT", ciphertext[1]) == []

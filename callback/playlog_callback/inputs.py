@@ -25,6 +25,8 @@ TEMPLATE_REFERENCES = (
     # lookup('template', 'base.j2')
     re.compile(r"""\(\s*["'](?:ansible\.builtin\.)?template["']\s*,\s*(?:(["'])([^"'\n]+)\1(?=\s*[,)]))?"""),
 )
+# Matches the start of `lookup('file', 'id_rsa')`. What such a lookup reads is often a key, and is never recorded.
+FILE_LOOKUP = re.compile(r"""(?:lookup|query|\bq)\(\s*["'](?:ansible\.builtin\.)?(?:file|ini|csvfile|unvault)["']""")
 
 
 @dataclass
@@ -70,9 +72,11 @@ class InputFiles:
         return text
 
     def templates_used_by(self, text: str, place: str, folders: list[str]) -> list[str]:
-        """The templates that a text includes or looks up. If it computes a name, that is noted under `place`."""
+        """The templates that a text includes or looks up. Other files that it reads are noted under `place`."""
         if "hostvars" in text:
             self.mentions_hostvars = True
+        if FILE_LOOKUP.search(text):
+            self.leave_out(place, "lookup")
 
         paths = []
         for pattern in TEMPLATE_REFERENCES:

@@ -31,6 +31,7 @@ Reason = Literal[
     "computed_name",
     "outside_project",
     "inventory",
+    "lookup",
     "copied",
     "other_host",
 ]

@@ -96,8 +96,14 @@ def note_variable_files(run: Run, paths: Iterable[str], folders: list[str], *, i
         run.inputs.hide(paths, place_of_play(run))
         return
     for path in paths:
+        add_variable_file(run, path, folders)
+
+
+def add_variable_file(run: Run, path: str, folders: list[str]) -> None:
+    run.inputs.add(path, folders)
+    # The file may hold a secret that another file overrides, and which is therefore not yet known.
+    if path in run.inputs.text_by_path:
         run.command.secrets.learn_variable_file(path)
-        run.inputs.add(path, folders)
 
 
 def place_of_play(run: Run) -> str:
@@ -198,7 +204,9 @@ def note_task_files(run: Run, task: Any) -> None:
         note_role_files(run, role, is_no_log=is_role_under_no_log(task))
 
     if not task.no_log:
-        note_looked_up_templates(run, [task.args, task.vars], place_of_task(run, task), folders_of(run, task))
+        note_looked_up_templates(
+            run, [task.args, task.vars, task.loop], place_of_task(run, task), folders_of(run, task)
+        )
 
 
 def note_looked_up_templates(run: Run, values: Any, place: str, folders: list[str]) -> None:
@@ -236,6 +244,8 @@ def note_result_files(run: Run, task: Any, data: Json) -> None:
     for path in paths:
         if module in COPYING_MODULES:
             run.inputs.leave_out(path, "copied")
+        elif module == "include_vars":
+            add_variable_file(run, path, folders_of(run, task))
         elif not run.inputs.has(path):
             run.inputs.add(path, folders_of(run, task))
 
@@ -251,8 +261,6 @@ def included_variable_paths(run: Run, task: Any, data: Json) -> list[str]:
         # A file that does not parse is not in the result, and is the likely cause of the failure.
         path = find_file(name.strip(), folders_of(run, task), "vars")
         paths = [path] if path else []
-    for path in paths:
-        run.command.secrets.learn_variable_file(path)
     return paths
 
 

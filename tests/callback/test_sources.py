@@ -2,7 +2,13 @@
 
 import pytest
 
-from playlog_callback.sources import MAX_SOURCE_BYTES, recordable_source, without_no_log
+from playlog_callback.sources import (
+    MAX_SOURCE_BYTES,
+    read_source,
+    recordable_source,
+    without_no_log,
+    without_rewritten_secrets,
+)
 
 from .fakes import encrypted
 
@@ -77,3 +83,24 @@ def test_some_files_are_never_recorded(tmp_path, text):
 
 def test_a_missing_file_is_not_recorded(tmp_path):
     assert recordable_source(str(tmp_path / "missing.yml"), no_log_task_line=None) is None
+
+
+@pytest.mark.parametrize("line_break", ["\n  ", "\\n"])
+def test_a_vaulted_value_gives_way_to_a_digest_and_the_lines_keep_their_numbers(tmp_path, line_break):
+    def shown(plaintext):
+        source = "a: " + encrypted(plaintext).strip().replace("\n", line_break) + "\nface: 1\n"
+        (tmp_path / "vars.yml").write_text(source)
+        text = read_source(str(tmp_path / "vars.yml"))
+        assert plaintext.encode().hex() not in text
+        assert text.count("\n") == source.count("\n")
+        assert text.endswith("\nface: 1\n")
+        return text
+
+    assert shown("first") == shown("first") != shown("second")
+
+
+def test_a_secret_that_yaml_folds_is_masked_and_its_neighbours_stay(masker):
+    masker.add_secret("planted across lines")
+    source = "größe: 1\ntoken: >-\n  planted across\n  lines\n\nother: >-\n  left\n  alone\n"
+    expected = "größe: 1\ntoken: ********\n\n\n\nother: >-\n  left\n  alone\n"
+    assert without_rewritten_secrets(source, masker) == expected

@@ -28,6 +28,11 @@ pub fn general_gaps(before: &RunDetail, after: &RunDetail, not_reached_count: us
         }
     }
 
+    if before.run.metadata.git_dirty == Some(true) || after.run.metadata.git_dirty == Some(true) {
+        let explanation = "the commit does not show them, and only those to recorded files are seen";
+        gaps.push(NotCompared::new("Uncommitted changes", "git_dirty", explanation));
+    }
+
     let was_given = |name: &str| {
         let mut arguments = before.arguments.iter().chain(&after.arguments);
         arguments.any(|arguments| !arguments[name].is_null())
@@ -54,7 +59,7 @@ fn missing_files(run: &Run) -> Option<NotCompared> {
 
     let id = run.id;
     let explanation = if run.source != Source::Callback {
-        format!("run {id} was imported, and does not hold them")
+        format!("run {id} was imported, and not recorded by the callback")
     } else if run.file_count == 0 {
         format!("run {id} recorded no file, as when record_files is off")
     } else if run.ended_at.is_none() {
@@ -112,6 +117,7 @@ fn explain(file: &UnrecordedFile) -> &'static str {
         "computed_name" => "it uses a file by a computed name, and that file may not be recorded",
         "outside_project" => "extra vars from outside the project are not recorded",
         "inventory" => "an inventory is not recorded",
+        "lookup" => "it reads a file through a lookup, and that file is not recorded",
         "copied" => "files that tasks copy or run are not recorded",
         "other_host" => "it belongs to hosts outside the run, but may have been read through hostvars",
         _ => "it was not recorded",
