@@ -130,6 +130,17 @@ def test_only_a_run_that_tried_what_failed_is_a_recovery(machine, db, receiver):
     assert [receiver.next_accepted()["run"]["id"] for _ in range(3)] == [1, 4, 6]
 
 
+def test_a_message_says_that_a_run_matched_no_host(machine, db, receiver):
+    daemon = machine.serve("--db", db, "--webhook", receiver.url, "--incomplete-after", 2)
+    start, play, *ending = playbook_events({}, name="nightly")
+    warning = {"type": "notice", "level": "warning", "text": "Could not match supplied host pattern, ignoring: wbe"}
+    # A success is announced only after bad news, so the run first falls silent.
+    run = daemon.add([start, play, warning])
+    assert receiver.next_accepted()["event"] == "incomplete"
+    daemon.send(run["uuid"], ending, first=4)
+    assert f"• It matched no host. Ansible warned: {warning['text']}" in receiver.next_accepted()["text"]
+
+
 def test_a_delivery_is_retried_across_a_restart_and_narrowed_by_a_label(machine, db, receiver):
     machine.write(".config/playlog/config.toml", f'[[webhooks]]\nurl = "{receiver.url}/T0KEN"\nlabel = "prod"\n')
     receiver.status = 503

@@ -94,7 +94,9 @@ def test_every_place_that_shows_the_status_says_it(machine, api, source):
 def test_the_upload_page_says_it(daemon):
     part = 'Content-Disposition: form-data; name="log"; filename="typo.log"'
     headers = {"Content-Type": "multipart/form-data; boundary=cut"}
-    reply = daemon.request("POST", "/upload", f"--cut\r\n{part}\r\n\r\n{LOG}\r\n--cut--\r\n", headers, root="")
+    # An upload of one run would lead straight to that run's page.
+    logs = LOG + LOG.replace("wbe", "bd")
+    reply = daemon.request("POST", "/upload", f"--cut\r\n{part}\r\n\r\n{logs}\r\n--cut--\r\n", headers, root="")
     assert NOTE in reply.body.decode()
 
 

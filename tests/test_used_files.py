@@ -194,3 +194,39 @@ def test_what_is_left_out_is_named_with_its_reason_and_secrets_are_masked(each_a
     assert leaks(recorded.journal, "planted", "ANSIBLE_VAULT", ciphertext[1]) == []
     assert leaks(recorded.stored(), "planted", "plantd") == []
     assert recorded_files(recorded)["inline.yml"].split("\n")[len(ciphertext) + 1] == "after: 1"
+
+
+def test_files_keep_their_paths_through_a_link_and_a_broken_one_is_recorded(each_ansible, machine):
+    write_files(each_ansible, {"vars/broken.yml": "a: [\n", "templates/broken.j2": "{{ undefined_one }}\n"})
+    machine.write("shared/all.yml", "linked: 1\n")
+    (each_ansible.folder / "group_vars").symlink_to(machine.home / "shared")
+    tasks = """
+  serial: 1
+  tasks:
+    - template: {src: broken.j2, dest: "{{ playbook_dir }}/out"}
+      ignore_errors: true
+    - include_vars: broken.yml
+"""
+    recorded = Recorded(each_ansible, PLAY + tasks, status=2)
+    assert set(recorded_files(recorded)) == {
+        "secrets.yml",
+        "group_vars/all.yml",
+        "vars/broken.yml",
+        "templates/broken.j2",
+    }
+
+
+def test_an_ad_hoc_command_and_an_aborted_run_record_their_files(ansible, machine, daemon):
+    write_files(ansible, {"group_vars/web.yml": "a: 1\n"})
+    ad_hoc = ansible.record(
+        daemon, "web-01", "-m", "debug", program="ansible", env={"ANSIBLE_LOAD_CALLBACK_PLUGINS": "1"}
+    )
+    machine.write(
+        ansible.folder / "stop.yml", PLAY + "  tasks:\n    - {debug: {}, changed_when: true, notify: absent}\n"
+    )
+    aborted = ansible.record(daemon, "stop.yml", status=1)
+
+    assert aborted["status"] == "aborted"
+    for run in (ad_hoc, aborted):
+        assert "group_vars/web.yml" in [short(file["path"]) for file in daemon.list(f"/runs/{run['id']}/files")]
+        assert [file["reason"] for file in run["unrecorded_files"]["items"]] == ["inventory"]
