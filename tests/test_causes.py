@@ -98,7 +98,7 @@ def test_each_kind_of_failure_names_its_cause(machine, daemon, version):
 
         condition = ": out.rc == 0 and 'ERROR' in out.stdout" if is_recorded else ""
         assert messages["Objection"] == f"failed_when was true{condition}\nchecking\nERROR: replica is behind"
-        assert "'outt' is undefined" in messages["Typo"]
+        assert messages["Typo"].count("'outt' is undefined") == 1
         assert "was true" not in messages["Typo"]
         condition = ": 'ready' in out.stdout" if is_recorded else ""
         assert messages["Wait"] == f"until gave up after 2 attempts{condition}\nstarting"

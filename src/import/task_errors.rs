@@ -15,7 +15,7 @@ const MAX_ERROR_BYTES: usize = 4096;
 /// A run remembers this many errors. Later ones go only to the failure that directly follows them.
 const MAX_REMEMBERED_ERRORS: usize = 1000;
 /// The error's summary ends where one of these begins its details.
-const DETAIL_STARTS: [&str; 2] = ["\n\nTask failed.\n", "\nOrigin: "];
+const DETAIL_STARTS: [&str; 2] = ["\n\nTask failed", "\nOrigin: "];
 
 #[derive(Default)]
 pub struct TaskErrors {
