@@ -3476,8 +3476,8 @@ def add_causes(masker: Masker, result: HostResult, payload: Json | None, *, has_
         payload["playlog_error"] = masker.mask(error)
     if payload.get("failed_when_result") is True and task.failed_when:
         payload["playlog_failed_when"] = condition_text(masker, task.failed_when)
-    if "attempts" in payload and task.until:
-        payload["playlog_until"] = condition_text(masker, task.until)
+    if "attempts" in payload:
+        payload["playlog_until"] = condition_text(masker, task.until or "")
 
 
 def has_hidden_argument(payload: Json) -> bool:

@@ -5,6 +5,7 @@ use std::io;
 
 use foldhash::{HashMap, HashMapExt};
 
+use super::attempts::mark_retried_failures;
 use super::found_run::{FoundRun, Unread};
 use super::input::InputMetadata;
 use super::reconcile::{
@@ -115,6 +116,7 @@ impl Draft {
             self.unread.add(unknown_line, format!("a result for the host {host:?}"));
             return;
         }
+        mark_retried_failures(&mut result);
         trim_to_fit(&mut result);
 
         self.result_count += 1;

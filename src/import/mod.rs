@@ -4,6 +4,7 @@
 //! reader of its format: `text` for what Ansible prints for people, and `structured` for JSON. Those readers build a
 //! `draft`, which becomes a [`FoundRun`] when the run ends.
 
+mod attempts;
 mod cutting;
 mod detect;
 mod draft;

@@ -16,7 +16,9 @@ pub(super) const ANSIBLE_FAILED_WHEN_PHRASE: &str = "A 'failed_when' expression 
 /// `retry_count` is the number of failed attempts that were seen before the result.
 pub(super) fn keyword_lines(fields: &Fields, retry_count: usize) -> Vec<String> {
     let mut lines = Vec::new();
-    if let Some(attempts) = fields.get::<usize>("attempts")
+    // The events of 0.1.0 lack this field, and must go on giving the messages that they gave.
+    if fields.has("playlog_until")
+        && let Some(attempts) = fields.get::<usize>("attempts")
         && has_given_up(attempts, retry_count)
     {
         let opening = format!("{UNTIL_OPENING}{}", plural(attempts, "attempt"));

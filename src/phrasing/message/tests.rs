@@ -115,7 +115,10 @@ fn a_keyword_that_decided_a_failure_follows_the_error_in_the_headline() {
             "refused (until gave up after 5 attempts)",
         ),
         (json!({"failed_when_result": false, "msg": "gone"}), "gone"),
-        (json!({"attempts": 5, "censored": "hidden"}), "hidden"),
+        (
+            json!({"attempts": 5, "playlog_until": "", "censored": "hidden"}),
+            "hidden",
+        ),
     ] {
         assert_eq!(headline(&failure_message(&payload)), expected);
     }
