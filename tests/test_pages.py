@@ -72,6 +72,20 @@ def test_from_the_list_to_a_failure_to_its_source_line_under_a_sub_path(machine,
     assert "/ci/playlog/runs/12/files/" in page.url
 
 
+def test_a_paste_keeps_its_lines_and_its_search_can_be_turned_round(recorded_nights, page):
+    paste = "fatal: [web-09]: FAILED! => \n    changed: false\n    msg: mirror timed out\n    rc: 1"
+    page.goto(f"{recorded_nights.url}/search")
+    page.get_by_label("Search").fill(paste)
+    page.keyboard.press("Enter")
+    expect(page.get_by_label("Summary")).to_contain_text("“mirror timed out” in failures")
+    expect(page.locator("mark")).to_have_text(["mirror timed out"] * 2)
+    expect(page.get_by_label("Search")).to_have_value(paste)
+
+    page.get_by_label("Order").select_option("oldest first")
+    page.get_by_role("button", name="Filter").click()
+    expect(page.locator(".timing .hint")).to_have_text(["run 3", "run 6"])
+
+
 def test_search_filter_and_compare(recorded_nights, page):
     page.goto(f"{recorded_nights.url}/search")
     page.get_by_label("Search").fill('"timed out"')

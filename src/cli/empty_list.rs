@@ -41,7 +41,7 @@ fn print_filter_hints(plural_noun: &str, query: &Query, latest_run: &Run) {
     if has_filter(query, "q") {
         print_message(
             "Every word must be in one result, whole: end one with * to find its beginning. \
-             Facts, module arguments and diffs are not searched, and a host goes in --host.",
+             Facts, module arguments, diffs and warnings are not searched, and a host goes in --host.",
         );
     }
     if has_name_without_wildcard(query) {

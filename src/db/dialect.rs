@@ -42,6 +42,7 @@ pub struct SearchDialect {
     pub(super) quote: char,
     pub(super) prefix_mark: &'static str,
     pub(super) and: &'static str,
+    pub(super) or: &'static str,
 }
 
 impl SearchDialect {
@@ -58,5 +59,10 @@ impl SearchDialect {
 
     pub fn all_of(&self, queries: &[String]) -> String {
         queries.join(self.and)
+    }
+
+    /// In both databases this binds less tightly than [`Self::all_of`].
+    pub fn any_of(&self, queries: &[String]) -> String {
+        queries.join(self.or)
     }
 }

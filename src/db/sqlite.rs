@@ -73,6 +73,7 @@ const DIALECT: Dialect = Dialect {
         quote: '"',
         prefix_mark: "*",
         and: " AND ",
+        or: " OR ",
     },
 };
 

@@ -11,7 +11,11 @@ use xxhash_rust::xxh3::xxh3_64;
 
 const MAX_TERM_BYTES: usize = 48;
 /// The limit on all the terms of one result together. PostgreSQL indexes a megabyte at most.
-const MAX_INDEXED_BYTES: usize = 512 * 1024;
+pub const MAX_INDEXED_BYTES: usize = 512 * 1024;
+/// Past the limit, this much of it goes to the last terms, since a program says at the end why it gave up.
+const INDEXED_END_BYTES: usize = MAX_INDEXED_BYTES / 4;
+/// The index has this term for a text that passed the limit. It is longer than any word's term can be.
+pub const PARTLY_INDEXED_TERM: &str = "0thistexthadtoomanydistinctwordsfortheindextoholdthemall";
 
 const ESCAPE: char = '\x1b';
 const THAI_AND_LAO: RangeInclusive<char> = '\u{0e00}'..='\u{0eff}';
@@ -90,10 +94,6 @@ pub fn terms<'a>(texts: impl IntoIterator<Item = &'a str>) -> String {
     let mut seen_digests = HashSet::default();
     for text in texts {
         for word in words(text) {
-            if terms.len() > MAX_INDEXED_BYTES {
-                return terms;
-            }
-
             // Building the term in place, and removing it if it is a repeat, saves an allocation for each word.
             let start = terms.len();
             push_term(&mut terms, &text[word]);
@@ -105,7 +105,19 @@ pub fn terms<'a>(texts: impl IntoIterator<Item = &'a str>) -> String {
             }
         }
     }
+    if terms.len() > MAX_INDEXED_BYTES {
+        return without_middle(&terms);
+    }
     terms
+}
+
+/// Keeps the first and the last of too many terms, and adds the term which says so.
+fn without_middle(terms: &str) -> String {
+    let start = &terms[..terms.floor_char_boundary(MAX_INDEXED_BYTES - INDEXED_END_BYTES)];
+    let (first_terms, _cut_term) = start.rsplit_once(' ').unwrap_or_default();
+    let end = &terms[terms.ceil_char_boundary(terms.len() - INDEXED_END_BYTES)..];
+    let (_cut_term, last_terms) = end.split_once(' ').unwrap_or_default();
+    format!("{first_terms} {PARTLY_INDEXED_TERM} {last_terms}")
 }
 
 /// Appends the term for `word` to `output`.

@@ -86,6 +86,11 @@ impl Redactor {
         self.mask(text, TextKind::Content)
     }
 
+    /// Masks valid JSON as a payload is masked. Returns `None` if there is nothing to mask.
+    pub fn mask_json(&self, text: &str) -> Option<String> {
+        json::mask(self, None, text)
+    }
+
     fn mask<'a>(&self, text: &'a str, kind: TextKind) -> Cow<'a, str> {
         let secrets = text::merged(self.find_secrets(text, kind));
         text::replace_with_masks(text, &secrets)

@@ -9,6 +9,7 @@ pub mod failures;
 pub mod grid;
 pub mod insights;
 pub mod progress;
+pub mod search;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;

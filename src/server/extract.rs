@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::fmt::Display;
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 use axum::extract::{FromRequestParts, Path};
 use axum::http::request::Parts;
@@ -10,11 +11,14 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use utoipa::IntoParams;
 
+use super::app::App;
 use super::problem::Problem;
 use crate::model::objects::RunRef;
 use crate::query::filter::{Filter, List, parse_count};
 use crate::query::page::{MAX_LIMIT, Paging};
+use crate::report::search::Reading;
 
+pub const SEARCH_PARAMETER: &str = "q";
 pub const LIMIT_PARAMETER: &str = "limit";
 pub const CURSOR_PARAMETER: &str = "cursor";
 
@@ -112,19 +116,25 @@ impl<S: Sync> FromRequestParts<S> for NoParameters {
 pub struct Listing<L> {
     pub filter: Filter,
     pub paging: Paging,
+    /// What the user should know about how the filter's searches were read.
+    pub search_notes: Vec<String>,
     list: PhantomData<L>,
 }
 
-impl<L: List, S: Sync> FromRequestParts<S> for Listing<L> {
+impl<L: List> FromRequestParts<Arc<App>> for Listing<L> {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Problem> {
         let known_names = filter_names_and::<L>(&[LIMIT_PARAMETER, CURSOR_PARAMETER]);
         let mut filter = Filter::default();
         let mut paging = Paging::default();
+        let mut search_texts = Vec::new();
 
         for parameter in query_parameters(query_of(parts)) {
             parameter.require_known(&known_names)?;
+            if parameter.name == SEARCH_PARAMETER {
+                search_texts.push(parameter.value.to_string());
+            }
             match parameter.name.as_ref() {
                 LIMIT_PARAMETER => paging.limit = parameter.parse_with(|value| parse_count(value, MAX_LIMIT))?,
                 CURSOR_PARAMETER => paging.cursor = Some(parameter.value.into_owned()),
@@ -132,12 +142,29 @@ impl<L: List, S: Sync> FromRequestParts<S> for Listing<L> {
             }
         }
 
+        // The filter has checked the texts, but took each for typed words. It cannot mask them, or read a paste.
+        let reading = read_searches(app, search_texts).await?;
+        filter.searches = reading.searches;
+
         Ok(Self {
             filter,
             paging,
+            search_notes: reading.notes,
             list: PhantomData,
         })
     }
+}
+
+/// The database is asked only about a pasted error, whose text may name a host.
+async fn read_searches(app: &App, texts: Vec<String>) -> Result<Reading, Problem> {
+    let reading = Reading::of(&texts, &app.redactor);
+    if reading.possible_host_names.is_empty() {
+        return Ok(reading);
+    }
+    let host_names = app
+        .with_reader(move |reader| reader.host_names_among(&reading.possible_host_names))
+        .await?;
+    Ok(Reading::with_host_names(&texts, &app.redactor, &host_names))
 }
 
 /// A route's path parameters. Unlike axum's [`Path`], it refuses a bad one with a [`Problem`].

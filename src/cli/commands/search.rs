@@ -1,45 +1,49 @@
-//! `playlog search`: lists the results that contain a text, and the aborted runs whose error contains it.
+//! `playlog search`: says when and where a text was seen, and lists the results and aborted runs that contain it.
 
-use std::io;
+use std::io::{self, Read};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use clap::Args;
 
 use crate::cli::empty_list::explain_empty_list;
-use crate::cli::filters::{Filters, list_takes};
-use crate::cli::listing::Listing;
+use crate::cli::filters::Filters;
+use crate::cli::listing::{Fetched, Listing};
 use crate::cli::target::Target;
 use crate::cli::terminal::style::{bold, coloured_status};
 use crate::cli::terminal::text::{UNNAMED_TASK, one_line};
 use crate::cli::terminal::time::time_and_age;
-use crate::cli::terminal::{print, print_message};
+use crate::cli::terminal::{print, print_field, print_message, print_optional_field};
 use crate::cli::usage::UsageError;
-use crate::client::{Client, Query};
-use crate::model::objects::{ResultSummary, Run};
-use crate::phrasing::some_of;
-use crate::query::fields::Field;
-use crate::query::filter::{Results, Runs};
+use crate::client::{Client, ClientError, Query};
+use crate::model::event::Json;
+use crate::model::limits::MAX_SEARCH_BYTES;
+use crate::model::objects::ResultSummary;
+use crate::model::status::RunStatus;
+use crate::phrasing::{plural, some_of};
+use crate::query::filter::Searched;
 use crate::query::page::Page;
 use crate::query::search::Search as SearchTerms;
+use crate::report::search::{AbortedRun, SearchAnswer, SearchSummary, Sighting};
 
 const MAX_HOSTS_PER_MATCH: usize = 3;
-const MAX_ABORTED_RUNS: usize = 20;
+const MAX_HOSTS_IN_SUMMARY: usize = 10;
 
 #[derive(Args)]
 #[command(
     mut_arg("q", |flag| flag.hide(true)),
     after_help = "Examples:\n  playlog search 'No space left on device'\n  \
                   playlog search '\"connection refused\" postgres*' --status failed --since 30d\n  \
-                  playlog search /etc/nginx/nginx.conf --host 'web-*'"
+                  playlog search /etc/nginx/nginx.conf --host 'web-*'\n  \
+                  playlog search - --oldest-first < error.txt"
 )]
 pub struct Search {
-    /// Words that must all be there, "phrases" and prefixes*. A pasted error works as it is
+    /// Words that must all be there, "phrases" and prefixes*, or a pasted error. With - it is read from standard input
     #[arg(required = true)]
     text: Vec<String>,
     #[command(flatten)]
     listing: Listing,
     #[command(flatten)]
-    filters: Filters<Results>,
+    filters: Filters<Searched>,
     #[command(flatten)]
     target: Target,
 }
@@ -47,40 +51,142 @@ pub struct Search {
 impl Search {
     pub fn run(self) -> Result<()> {
         let client = self.target.connect()?;
-        let text = self.text.join(" ");
+        let text = if self.text == ["-"] {
+            read_standard_input()?
+        } else {
+            self.text.join(" ")
+        };
         if text.trim().is_empty() {
             bail!(UsageError::EmptySearch);
         }
-        let terms = SearchTerms::new(&text);
+        let typed_terms = SearchTerms::new(&text);
         let mut query = self.filters.query;
         query.push(("q", text));
 
-        let mut groups = Vec::new();
-        let fetched = self
-            .listing
-            .fetch(&client, "/results", &query, |result| add_to_groups(&mut groups, result))?;
+        let Found {
+            summary,
+            groups,
+            fetched,
+        } = find(&self.listing, &client, &query)?;
+        let terms = summary.as_ref().map_or(typed_terms, SearchSummary::words_to_highlight);
+        let aborted_runs = summary.as_ref().map_or(&[][..], |summary| &summary.aborted_runs);
+        if let Some(summary) = &summary {
+            print_summary(summary, self.listing.json)?;
+        }
         for group in groups {
             group.print(&terms)?;
         }
-
-        let aborted_runs = find_aborted_runs(&client, &query, &terms)?;
-        for aborted in &aborted_runs {
+        for aborted in aborted_runs {
             if self.listing.json {
                 // Standard output must hold only result objects.
                 print_message(format_args!(
                     "The error that aborted run {} matches too.",
-                    aborted.run.id
+                    aborted.run_id
                 ));
             } else {
-                aborted.print(&terms)?;
+                print_aborted_run(aborted, &terms)?;
             }
         }
 
         fetched.note_if_truncated();
+        if let Some(summary) = &summary {
+            print_limits(summary);
+        }
         if fetched.count == 0 && aborted_runs.is_empty() {
             explain_empty_list(&client, "results", &query)?;
         }
         Ok(())
+    }
+}
+
+/// Reads a little more than a search may have, so that a longer text is refused and not cut.
+fn read_standard_input() -> Result<String> {
+    let mut bytes = Vec::new();
+    io::stdin()
+        .take(MAX_SEARCH_BYTES as u64 + 1)
+        .read_to_end(&mut bytes)
+        .context("cannot read standard input")?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+struct Found {
+    /// A daemon of version 0.1.0 gives none.
+    summary: Option<SearchSummary>,
+    groups: Vec<MatchGroup>,
+    fetched: Fetched,
+}
+
+fn find(listing: &Listing, client: &Client, query: &Query) -> Result<Found> {
+    let mut summary = None;
+    let keep_summary = |answer: SearchAnswer<Json>| {
+        summary = summary.take().or(answer.summary);
+        Page {
+            items: answer.items,
+            next: answer.next,
+        }
+    };
+    let mut groups = Vec::new();
+    let mut add_result = |result| add_to_groups(&mut groups, result);
+
+    let fetched = match listing.fetch_pages(client, "/search", query, keep_summary, &mut add_result) {
+        Err(error) if matches!(error.downcast_ref(), Some(ClientError::NotFound { .. })) => {
+            print_message("This daemon is too old to sum up a search, so only results are listed, and no aborted run.");
+            listing.fetch(client, "/results", query, add_result)?
+        }
+        other => other?,
+    };
+    Ok(Found {
+        summary,
+        groups,
+        fetched,
+    })
+}
+
+fn print_summary(summary: &SearchSummary, is_json: bool) -> io::Result<()> {
+    for (index, looked_for) in summary.looked_for.iter().enumerate() {
+        let opening = if index == 0 { "Looked for" } else { "Or for" };
+        print_message(format_args!("{opening} {}", one_line(&looked_for.text)));
+    }
+    if is_json || summary.first_seen.is_none() {
+        return Ok(());
+    }
+
+    print_field("seen", &summary.how_often)?;
+    print_optional_field("first", summary.first_seen.as_ref().map(describe_sighting))?;
+    print_optional_field("last", summary.last_seen.as_ref().map(describe_sighting))?;
+    let hosts: Vec<String> = summary
+        .hosts
+        .iter()
+        .map(|host| format!("{} ({})", host.name, host.result_count))
+        .collect();
+    if !hosts.is_empty() {
+        print_field("hosts", some_of(&hosts, summary.host_count, MAX_HOSTS_IN_SUMMARY))?;
+    }
+    print("")
+}
+
+fn describe_sighting(sighting: &Sighting) -> String {
+    let when = format!("{}, in run {}", time_and_age(sighting.at), sighting.run_id);
+    match &sighting.host {
+        Some(host) => format!("{when} on {host}"),
+        None => when,
+    }
+}
+
+/// Says what was left out of the search or of its answer.
+fn print_limits(summary: &SearchSummary) {
+    for note in &summary.notes {
+        print_message(note);
+    }
+    if !summary.is_count_complete {
+        print_message("Counting stopped early; --count-up-to takes a higher number.");
+    }
+    let unlisted_count = summary.aborted_run_count - summary.aborted_runs.len();
+    if unlisted_count > 0 {
+        print_message(format_args!(
+            "The list leaves out {}; `playlog runs --status aborted -q TEXT --all` has them all.",
+            plural(unlisted_count, "aborted run")
+        ));
     }
 }
 
@@ -134,49 +240,11 @@ impl MatchGroup {
     }
 }
 
-/// A run whose aborting error matches the search.
-struct AbortedRun {
-    run: Run,
-    /// The part of the error around the match.
-    snippet: String,
-}
-
-impl AbortedRun {
-    fn print(&self, terms: &SearchTerms) -> io::Result<()> {
-        let started = time_and_age(self.run.started_at);
-        let status = coloured_status(self.run.status);
-        let snippet = highlight(terms, &self.snippet);
-        print(format_args!("run {}  {started}  {status}\n    {snippet}", self.run.id))
-    }
-}
-
-/// Searches the errors that aborted runs. They belong to no result, so a search of results does not find them.
-fn find_aborted_runs(client: &Client, query: &Query, terms: &SearchTerms) -> Result<Vec<AbortedRun>> {
-    // Such an error cannot satisfy a filter on results. `status` is one here, although runs have a filter of that name.
-    let has_result_filter = query
-        .iter()
-        .any(|(name, _)| *name == "status" || !list_takes::<Runs>(name));
-    if has_result_filter {
-        return Ok(Vec::new());
-    }
-
-    let mut query = query.clone();
-    query.push(("status", "aborted".to_owned()));
-    query.push(("limit", MAX_ABORTED_RUNS.to_string()));
-    let page: Page<Run> = client.get_json("/runs", &query)?;
-
-    let mut matches = Vec::new();
-    for run in page.items {
-        if let Some(error) = run.error.clone()
-            && let Some(snippet) = terms.find_snippet(&[Field::new("error", error)])
-        {
-            matches.push(AbortedRun {
-                run,
-                snippet: snippet.text,
-            });
-        }
-    }
-    Ok(matches)
+fn print_aborted_run(run: &AbortedRun, terms: &SearchTerms) -> io::Result<()> {
+    let started = time_and_age(run.started_at);
+    let status = coloured_status(RunStatus::Aborted);
+    let snippet = highlight(terms, &run.snippet);
+    print(format_args!("run {}  {started}  {status}\n    {snippet}", run.run_id))
 }
 
 /// Puts the text on one line, with the parts that match the search in bold.

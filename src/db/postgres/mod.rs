@@ -103,6 +103,7 @@ const DIALECT: Dialect = Dialect {
         quote: '\'',
         prefix_mark: ":*",
         and: " & ",
+        or: " | ",
     },
 };
 

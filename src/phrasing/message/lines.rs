@@ -102,7 +102,7 @@ pub fn excerpt(message: &str) -> String {
 }
 
 /// Whether a text is one of Ansible's stock phrases, which say that something failed but not why.
-pub(super) fn is_boilerplate(text: &str) -> bool {
+pub fn is_boilerplate(text: &str) -> bool {
     const OPENINGS: [&str; 6] = [
         "MODULE FAILURE",
         "See stdout/stderr",
@@ -116,7 +116,7 @@ pub(super) fn is_boilerplate(text: &str) -> bool {
 }
 
 /// Whether a text is what Ansible puts in place of a message when the module gave none.
-pub(super) fn says_nothing(text: &str) -> bool {
+pub fn says_nothing(text: &str) -> bool {
     let phrase = without_error_openings(text).trim_end_matches('.');
     matches!(
         phrase,

@@ -15,7 +15,7 @@ use self::failure::describe_failure;
 use self::fields::{Fields, without_terminal_codes};
 use self::keywords::SplitMessage;
 pub use self::keywords::without_conditions;
-pub use self::lines::{excerpt, headline, without_error_openings};
+pub use self::lines::{excerpt, headline, is_boilerplate, says_nothing, without_error_openings};
 use self::variable::printed_value;
 use crate::model::event::{Item, Json, TaskResult};
 use crate::model::limits::{MAX_MESSAGE_BYTES, shorten};

@@ -28,7 +28,25 @@ impl List for Runs {
 pub struct Results;
 
 impl List for Results {
-    const GROUPS: &[Group] = &[SEARCH, RESULT_STATUS, HOST, TASK, PERIOD, RUN_STATUS, RUN, EXACT];
+    const GROUPS: &[Group] = &[SEARCH, RESULT_STATUS, HOST, TASK, PERIOD, RUN_STATUS, RUN, EXACT, ORDER];
+}
+
+/// The results of all runs, with a summary of those that a search finds.
+pub struct Searched;
+
+impl List for Searched {
+    const GROUPS: &[Group] = &[
+        SEARCH,
+        RESULT_STATUS,
+        HOST,
+        TASK,
+        PERIOD,
+        RUN_STATUS,
+        RUN,
+        EXACT,
+        ORDER,
+        COUNTED,
+    ];
 }
 
 /// The tasks of all runs.
@@ -143,6 +161,7 @@ impl List for Unfiltered {
 }
 
 const MAX_RUNS_PER_SERIES: usize = 200;
+pub const MAX_COUNTED: usize = 1_000_000;
 
 const STATUS_CHOICE: Kind = Kind::Choice(Status::WORDS, |filter, word| add_choice(&mut filter.status, word));
 const RUN_STATUS_CHOICE: Kind = Kind::Choice(RunStatus::WORDS, |filter, word| {
@@ -195,8 +214,20 @@ const HOST: Group = &[Parameter {
 
 const SEARCH: Group = &[Parameter {
     name: "q",
-    help: "Words, \"phrases\" and prefixes* in messages, output, item labels and task names",
+    help: "Words, \"phrases\" and prefixes* in messages, output, item labels and task names, or a pasted error",
     kind: Kind::Search,
+}];
+
+const ORDER: Group = &[Parameter {
+    name: "oldest_first",
+    help: "Begin with the oldest",
+    kind: Kind::Switch(|filter, is_on| filter.is_oldest_first = is_on),
+}];
+
+const COUNTED: Group = &[Parameter {
+    name: "count_up_to",
+    help: "Where to stop counting results; by default 1000 for words, and 100000 for a paste",
+    kind: Kind::Count(MAX_COUNTED, |filter| &mut filter.count_up_to),
 }];
 
 const OPEN_FAILURE: Group = &[

@@ -20,6 +20,10 @@ use crate::model::time::Time;
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
     pub searches: Vec<Search>,
+    /// How many results a search's summary counts at most.
+    pub count_up_to: Option<usize>,
+    /// Whether a list across runs begins with the oldest.
+    pub is_oldest_first: bool,
     pub run_status: Vec<RunStatus>,
     pub series: Vec<Pattern>,
     pub series_id: Vec<Pattern>,

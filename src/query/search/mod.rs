@@ -2,9 +2,14 @@
 //!
 //! A search is a list of phrases, all of which must be found. Spaces separate phrases, except inside quotes. A phrase's
 //! words must follow one another, so `web-01` finds `web` and then `01`. A `*` after the last word makes it a prefix.
+//!
+//! A search that was made from pasted output has a [`Scope`], and its phrases also match a text in which a mask stands
+//! for some of their words. `report::search` makes those.
 
-mod pasted;
+mod index_query;
+mod masks;
 mod phrase;
+mod scope;
 mod snippet;
 
 use std::cmp::Reverse;
@@ -14,16 +19,17 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::Serialize;
 
+pub use self::index_query::IndexQuery;
+pub use self::masks::MASK;
 pub use self::phrase::IndexTerm;
 use self::phrase::Phrase;
+pub use self::scope::{Place, Scope, error_snippet};
 pub use self::snippet::Snippet;
 use super::fields::Field;
-use super::words::{cut_to_term, words};
+use super::words::{lower_case, words};
 
-/// Of a long pasted text, only this many phrases are used.
-const MAX_PHRASES: usize = 64;
-/// The index is queried for this many terms. The rest are checked in the texts that it returns.
-const MAX_INDEX_TERMS: usize = 12;
+/// Only this many phrases of a search are used.
+pub const MAX_PHRASES: usize = 64;
 
 /// Matches one phrase as it is typed: `"not found"`, `“disk fu”*`, or a run of characters without spaces like `web-01`.
 static TYPED_PHRASE: LazyLock<Regex> =
@@ -32,6 +38,10 @@ static TYPED_PHRASE: LazyLock<Regex> =
 #[derive(Clone, Debug)]
 pub struct Search {
     phrases: Vec<Phrase>,
+    /// Whether it was given more than [`MAX_PHRASES`].
+    pub has_unused_phrases: bool,
+    pub is_pasted: bool,
+    pub scope: Scope,
 }
 
 /// A stretch of text that either matches a phrase or lies between matches.
@@ -50,32 +60,57 @@ struct FieldMatch<'a> {
 
 impl Search {
     pub fn new(typed: &str) -> Self {
-        let pasted_message = pasted::extract_message(typed);
-        let phrase_texts: Vec<&str> = match &pasted_message {
-            // Quotes in a pasted message belong to the message, so they do not group words.
-            Some(message) => message.split_whitespace().collect(),
-            None => TYPED_PHRASE.find_iter(typed).map(|found| found.as_str()).collect(),
-        };
-        let phrases = phrase_texts
-            .into_iter()
-            .filter_map(Phrase::parse)
-            .take(MAX_PHRASES)
-            .collect();
-        Self { phrases }
+        Self::of_phrases(TYPED_PHRASE.find_iter(typed).map(|found| found.as_str()))
     }
 
-    /// Terms that every matching text has, to query the index with. The longest are chosen, since they narrow most.
-    /// The list is empty if the search has no words.
-    pub fn terms_for_index(&self) -> Vec<IndexTerm<'_>> {
-        let mut terms: Vec<_> = self.phrases.iter().flat_map(Phrase::terms).collect();
-        terms.sort_by_key(|term| (Reverse(term.text.len()), term.text, term.is_prefix));
-        terms.dedup();
-        terms.truncate(MAX_INDEX_TERMS);
-
-        for term in &mut terms {
-            term.text = cut_to_term(term.text);
+    /// Each text is one phrase, whatever spaces and quotes it has. One that has no words is left out.
+    pub fn of_phrases(texts: impl IntoIterator<Item: AsRef<str>>) -> Self {
+        let mut phrases = texts.into_iter().filter_map(|text| Phrase::parse(text.as_ref()));
+        Self {
+            phrases: phrases.by_ref().take(MAX_PHRASES).collect(),
+            has_unused_phrases: phrases.next().is_some(),
+            is_pasted: false,
+            scope: Scope::default(),
         }
-        terms
+    }
+
+    pub fn pasted(phrase_texts: &[String], scope: Scope) -> Self {
+        Self {
+            is_pasted: true,
+            scope,
+            ..Self::of_phrases(phrase_texts)
+        }
+    }
+
+    /// The phrases in a form to show, from which [`Self::of_phrases`] makes the same again.
+    pub fn phrase_texts(&self) -> impl Iterator<Item = &str> {
+        self.phrases.iter().map(Phrase::text)
+    }
+
+    pub fn has_words(&self) -> bool {
+        !self.phrases.is_empty()
+    }
+
+    /// Whether it finds any failure at a place, for which the index of words is of no use.
+    pub fn is_only_a_place(&self) -> bool {
+        !self.has_words() && self.scope.place.is_some()
+    }
+
+    /// What to ask the index, so that it returns every text that may match.
+    pub fn index_query(&self) -> IndexQuery<'_> {
+        if self.is_pasted {
+            IndexQuery::allowing_for_masks(&self.phrases)
+        } else {
+            IndexQuery::of_all(&self.phrases)
+        }
+    }
+
+    /// Whether the message has the words of the search, in their order, and no others.
+    pub fn is_whole_of(&self, message: &str) -> bool {
+        let wanted = self.phrases.iter().flat_map(Phrase::terms).map(|term| term.text);
+        words(message)
+            .map(|word| lower_case(&message[word]).collect::<String>())
+            .eq(wanted)
     }
 
     /// Returns a snippet if every phrase is in at least one of the fields. It is cut from the field that holds the most
@@ -136,6 +171,13 @@ impl Search {
             for (phrase, found) in self.phrases.iter().zip(&mut matches) {
                 if found.is_none() {
                     *found = phrase.match_at(text, word.clone());
+                }
+            }
+        }
+        if self.is_pasted && matches.contains(&None) && MASK.is_match(text) {
+            for (phrase, found) in self.phrases.iter().zip(&mut matches) {
+                if found.is_none() {
+                    *found = masks::find_across_masks(phrase, text);
                 }
             }
         }

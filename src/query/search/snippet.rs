@@ -15,7 +15,7 @@ pub struct Snippet {
 
 impl Snippet {
     /// Cuts out the text around `match_start`, joins its lines, and puts an ellipsis at each end that was cut.
-    pub(super) fn around(field: &Field, match_start: usize) -> Self {
+    pub fn around(field: &Field, match_start: usize) -> Self {
         let text = field.text.as_str();
         let start = snippet_start(text, match_start);
         let end = text.floor_char_boundary(start + MAX_SNIPPET_BYTES);

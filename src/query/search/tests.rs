@@ -40,17 +40,36 @@ fn words_phrases_and_prefixes_are_found() {
 }
 
 #[test]
-fn a_line_pasted_from_ansible_finds_its_message() {
-    let text = "cannot open \"a b\"\nretry later";
-    for typed in [
-        r#"fatal: [db1]: FAILED! => {"changed": false, "msg": "cannot open \"a b\"\nretry later"}"#,
-        r#""msg": "cannot open \"a"#,
-        "[ERROR]: Task failed: Module failed: cannot open \"a b\"",
-        "fatal: [db1]: FAILED! => changed=false\n  msg: |-\n    cannot open\n  rc: 2",
-        r#"fatal: [db1]: FAILED! => {"cmd": "x", "msg": "", "stderr": "", "stdout": "retry later"}"#,
-        "TASK [retry later] *********",
+fn a_mask_in_a_text_stands_for_a_few_words_of_a_pasted_phrase() {
+    let finds_pasted = |pasted: &str, text: &str| {
+        let search = Search::pasted(&[pasted.to_owned()], Scope::default());
+        let indexed = terms([text]);
+        let is_indexed = |term: &IndexTerm| indexed.split(' ').any(|word| word == term.text);
+        let alternatives = search.index_query().alternatives;
+        let is_candidate = alternatives.iter().any(|terms| terms.iter().all(is_indexed));
+        is_candidate && search.find_snippet(&[Field::new("message", text)]).is_some()
+    };
+    for (pasted, text) in [
+        ("refused hunter2", "refused ********"),
+        ("hunter2 is too short", "$REDACTED$ is too short"),
+        ("bad key k-Corr3ct-Horse for app", "bad key k-******** for app"),
+        ("no user appS3cret here", "no user app******** here"),
+        ("neither one1 nor two2 fits", "neither ******** nor ******** fits"),
+        (
+            "the phrase red green blue does not open it",
+            "the phrase ******** does not open it",
+        ),
     ] {
-        assert!(finds(typed, text), "{typed}");
+        assert!(finds_pasted(pasted, text), "{pasted}");
+        assert!(!finds(&format!("\"{pasted}\""), text), "{pasted}");
+    }
+    for (pasted, text) in [
+        ("hunter2", "********"),
+        ("the disk is full", "the ********"),
+        ("hunter2 is too short", "******** is too long"),
+        ("hunter2 is too short", "it is too short ********"),
+    ] {
+        assert!(!finds_pasted(pasted, text), "{pasted}");
     }
 }
 
@@ -86,7 +105,7 @@ proptest! {
         let search = Search::new(&text);
         let indexed = terms([text.as_str()]);
         prop_assert!(finds(&text, &text));
-        for IndexTerm { text: wanted, is_prefix } in search.terms_for_index() {
+        for IndexTerm { text: wanted, is_prefix, .. } in search.index_query().alternatives.concat() {
             prop_assert!(indexed.split(' ').any(|term| term == wanted || is_prefix && term.starts_with(wanted)));
         }
     }

@@ -81,7 +81,7 @@ static VARYING_TEXT: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// What stands in for blanked text. It is a control character, so that it is unlike anything in a message.
-const BLANK: &str = "\u{1}";
+pub const BLANK: &str = "\u{1}";
 
 /// What a stored message has in place of its middle, if it was too long.
 const CUT_MARKER: &str = " … ";

@@ -3,7 +3,7 @@
 //! `grouping` puts together the hosts that failed in the same way, which it tells by the `cause` of each message.
 //! `recurrence` then finds since when each group has been failing.
 
-mod cause;
+pub(super) mod cause;
 mod grouping;
 mod objects;
 mod recurrence;

@@ -74,6 +74,7 @@ fn versioned_routes() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(results::list_results_of_run))
         .routes(routes!(results::get_result))
         .routes(routes!(results::list_results))
+        .routes(routes!(results::search))
         .routes(routes!(hosts::list_hosts_of_run))
         .routes(routes!(hosts::list_hosts))
         .routes(routes!(hosts::get_host))

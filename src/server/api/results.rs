@@ -4,8 +4,9 @@ use axum::Json;
 
 use super::JsonResult;
 use crate::model::objects::{ResultDetail, ResultSummary};
-use crate::query::filter::{Results, ResultsOfRun};
+use crate::query::filter::{Results, ResultsOfRun, Searched};
 use crate::query::page::Page;
+use crate::report::search::{SearchAnswer, answer_search};
 use crate::server::app::AppState;
 use crate::server::extract::{Listing, NoParameters, NumberPath, RunPath, Segments};
 
@@ -56,4 +57,18 @@ pub async fn list_results(app: AppState, list: Listing<Results>) -> JsonResult<P
         .with_reader(move |reader| reader.results(&list.filter, &list.paging))
         .await?;
     Ok(Json(results))
+}
+
+/// The results that `/results` lists, with what was looked for and when, how often and where it was seen.
+#[utoipa::path(
+    get,
+    path = "/search",
+    params(Listing<Searched>),
+    responses((status = OK, body = SearchAnswer)),
+)]
+pub async fn search(app: AppState, list: Listing<Searched>) -> JsonResult<SearchAnswer> {
+    let answer = app
+        .with_reader(move |reader| answer_search(reader, &list.filter, &list.paging, &list.search_notes))
+        .await?;
+    Ok(Json(answer))
 }

@@ -5,93 +5,59 @@ use serde::Serialize;
 use super::budget::SizeBudget;
 use super::request::{PageRequest, PageResult};
 use super::templating::TemplateContext;
-use crate::model::objects::{ResultSummary, Run};
-use crate::model::status::RunStatus;
-use crate::query::fields::Field;
-use crate::query::filter::{Filter, Results};
-use crate::query::page::Paging;
-use crate::query::search::Search;
+use crate::model::objects::ResultSummary;
+use crate::query::filter::{MAX_COUNTED, Searched};
+use crate::report::search::{SearchSummary, answer_search};
 use crate::server::app::AppState;
 use crate::server::extract::Listing;
 use crate::store::{self, Reader};
 
 const MAX_RESULTS: usize = 100;
-const MAX_ABORTED_RUNS: usize = 10;
+const MAX_ABORTED_RUNS: usize = 100;
+const MAX_HOSTS: usize = 50;
 
 #[derive(Serialize)]
 struct SearchPage {
-    /// The error that aborts a run belongs to no result, so such runs are searched and listed separately.
-    aborted_runs: Vec<AbortedRun>,
+    /// Only the first page of a search has one.
+    summary: Option<SearchSummary>,
     /// Each group is one task's results on the hosts that reported the same thing.
     result_groups: Vec<Vec<ResultSummary>>,
     next_cursor: Option<String>,
+    is_oldest_first: bool,
+    max_counted: usize,
 }
 
 impl TemplateContext for SearchPage {
     const TEMPLATE: &str = "search.html";
 }
 
-#[derive(Serialize)]
-struct AbortedRun {
-    run: Run,
-    /// The part of the run's error that matches.
-    snippet: String,
-}
-
-pub async fn page(app: AppState, request: PageRequest, listing: Listing<Results>) -> PageResult {
+pub async fn page(app: AppState, request: PageRequest, listing: Listing<Searched>) -> PageResult {
     request
-        .respond_from_store(&app, move |reader, budget| {
-            load(reader, &listing.filter, &listing.paging, budget)
-        })
+        .respond_from_store(&app, move |reader, budget| load(reader, &listing, budget))
         .await
 }
 
-fn load(reader: &mut Reader, filter: &Filter, paging: &Paging, budget: SizeBudget) -> store::Result<SearchPage> {
-    let results = reader.results(filter, &budget.page_at(paging, MAX_RESULTS))?;
+fn load(reader: &mut Reader, listing: &Listing<Searched>, budget: SizeBudget) -> store::Result<SearchPage> {
+    let paging = budget.page_at(&listing.paging, MAX_RESULTS);
+    let mut answer = answer_search(reader, &listing.filter, &paging, &listing.search_notes)?;
+    if let Some(summary) = &mut answer.summary {
+        summary.aborted_runs.truncate(budget.scale(MAX_ABORTED_RUNS));
+        summary.hosts.truncate(budget.scale(MAX_HOSTS));
+    }
 
-    let is_first_page = paging.cursor.is_none();
-    let searches_any_status = !filter.searches.is_empty() && filter.status.is_empty();
-    let aborted_runs = if is_first_page && searches_any_status {
-        find_aborted_runs(reader, filter, budget)?
-    } else {
-        Vec::new()
-    };
-
-    let result_groups = results
+    let result_groups = answer
         .items
         .chunk_by(report_the_same)
         .map(|group| group.to_vec())
         .collect();
 
     Ok(SearchPage {
-        aborted_runs,
+        summary: answer.summary,
         result_groups,
-        next_cursor: results.next,
+        next_cursor: answer.next,
+        is_oldest_first: listing.filter.is_oldest_first,
+        max_counted: MAX_COUNTED,
     })
-}
-
-/// Finds the aborted runs whose error matches one of the filter's searches.
-fn find_aborted_runs(reader: &mut Reader, filter: &Filter, budget: SizeBudget) -> store::Result<Vec<AbortedRun>> {
-    let aborted_only = Filter {
-        run_status: vec![RunStatus::Aborted],
-        ..filter.clone()
-    };
-    let candidates = reader.runs(&aborted_only, &budget.first_page(MAX_ABORTED_RUNS))?;
-
-    let mut aborted_runs = Vec::new();
-    for run in candidates.items {
-        if let Some(snippet) = error_snippet(&run, &filter.searches) {
-            aborted_runs.push(AbortedRun { run, snippet });
-        }
-    }
-    Ok(aborted_runs)
-}
-
-/// Returns the text around the first of `searches` that matches the run's error.
-fn error_snippet(run: &Run, searches: &[Search]) -> Option<String> {
-    let fields = [Field::new("error", run.error.clone()?)];
-    let snippet = searches.iter().find_map(|search| search.find_snippet(&fields))?;
-    Some(snippet.text)
 }
 
 /// Whether two results are of the same task in the same run, and have the same status and text.

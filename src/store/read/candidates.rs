@@ -8,7 +8,7 @@ use super::window::RunScope;
 use crate::db::{Dialect, FromRow, row};
 use crate::model::status::Status;
 use crate::query::filter::Filter;
-use crate::query::search::{IndexTerm, Search};
+use crate::query::search::{IndexQuery, IndexTerm, Search};
 use crate::store::error::Result;
 use crate::store::rows::columns::{KindId, RunKey};
 use crate::store::rows::search_index::TextId;
@@ -21,7 +21,7 @@ const MAX_KINDS: usize = 2000;
 /// A run that may have what a filter asks for, and what the indexes have shown about where.
 pub struct Candidate {
     pub run: RunScope,
-    /// In a search, these are the numbers of the texts that have all the terms.
+    /// These are the numbers of the texts that may match a search, if they have been looked up.
     pub texts: Option<BTreeSet<u32>>,
     /// These are the numbers of the tasks that pass the filter, if they have been looked up.
     pub tasks: Option<Vec<u32>>,
@@ -109,20 +109,17 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// Keeps the runs that have a text with all the terms of one of the searches, and notes those texts. With no search,
-    /// it keeps all.
+    /// Keeps the runs that have a text which may match one of the searches, and notes those texts. It keeps all if
+    /// there is no search, or one that needs no words.
     pub(super) fn narrow_by_search(&mut self, candidates: &mut Vec<Candidate>, searches: &[Search]) -> Result<()> {
-        if searches.is_empty() {
+        if searches.is_empty() || searches.iter().any(Search::is_only_a_place) {
             return Ok(());
         }
         let mut texts_by_run: HashMap<RunKey, BTreeSet<u32>> = HashMap::new();
-        for search in searches {
-            let terms = search.terms_for_index();
-            if terms.is_empty() {
-                continue;
-            }
+        for search in searches.iter().filter(|search| search.has_words()) {
+            let query = full_text_query(&search.index_query(), self.db.dialect());
             for keys in KeyGroup::split(candidates) {
-                for text in self.texts_with_terms(&terms, &keys)? {
+                for text in self.matching_texts(&query, &keys)? {
                     texts_by_run.entry(text.run_key).or_default().insert(text.number);
                 }
             }
@@ -134,11 +131,11 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn texts_with_terms(&mut self, terms: &[IndexTerm], keys: &KeyGroup) -> Result<Vec<TextId>> {
+    fn matching_texts(&mut self, query: &str, keys: &KeyGroup) -> Result<Vec<TextId>> {
         let dialect = self.db.dialect();
         let mut conditions = Conditions::default();
         // The dialect's condition takes its query from the first parameter.
-        conditions.bind(full_text_query(terms, dialect));
+        conditions.bind(query);
         conditions.add(dialect.search.matches);
         conditions.compare("rowid", ">=", TextId::lowest_of(keys.lowest()));
         conditions.compare("rowid", "<=", TextId::highest_of(keys.highest()));
@@ -148,7 +145,12 @@ impl Reader<'_> {
     }
 }
 
-fn full_text_query(terms: &[IndexTerm], dialect: &Dialect) -> String {
+fn full_text_query(query: &IndexQuery, dialect: &Dialect) -> String {
+    let alternatives: Vec<String> = query.alternatives.iter().map(|terms| all_of(terms, dialect)).collect();
+    dialect.search.any_of(&alternatives)
+}
+
+fn all_of(terms: &[IndexTerm], dialect: &Dialect) -> String {
     let mut parts = Vec::new();
     for term in terms {
         if term.is_prefix {

@@ -3,7 +3,6 @@
 use super::Reader;
 use super::candidates::Candidate;
 use super::conditions::Conditions;
-use super::search::first_snippet;
 use super::walk::stop_when_full;
 use super::window::{RunPosition, Window};
 use crate::db::values;
@@ -12,9 +11,9 @@ use crate::model::objects::{Run, RunDetail, RunRef};
 use crate::model::status::Source;
 use crate::model::time::Time;
 use crate::phrasing::no_host::host_warnings;
-use crate::query::fields::Field;
 use crate::query::filter::Filter;
 use crate::query::page::{Page, Paging};
+use crate::query::search::error_snippet;
 use crate::store::error::Result;
 use crate::store::rows::columns::{RunKey, is_running};
 use crate::store::rows::run::RunRow;
@@ -64,7 +63,7 @@ impl Reader<'_> {
     fn filter_runs(&mut self, filter: &Filter, paging: &Paging) -> Result<Vec<Run>> {
         let mut conditions = Conditions::default();
         conditions.filter_period("r.ordered_at", filter);
-        let rows: Vec<RunRow> = self.newest_runs(conditions, filter, paging.after()?, paging.rows_to_fetch())?;
+        let rows: Vec<RunRow> = self.runs_in_order(conditions, filter, paging.after()?, paging.rows_to_fetch())?;
         Ok(rows.into_iter().map(RunRow::into_run).collect())
     }
 
@@ -89,9 +88,7 @@ impl Reader<'_> {
 
     /// Whether the error that aborted the run, or one of its results, matches the filter's search.
     fn run_matches_search(&mut self, run: &Run, candidate: &Candidate, filter: &Filter) -> Result<bool> {
-        if let Some(error) = &run.error
-            && first_snippet(&filter.searches, &[Field::new("error", error.clone())]).is_some()
-        {
+        if error_snippet(&filter.searches, run).is_some() {
             return Ok(true);
         }
         let first_match = self.matching_results(candidate, filter, Window::first(1))?;

@@ -1,5 +1,5 @@
-//! Goes through the runs from the newest, for the lists that span runs. A run is skipped if its counters or an index
-//! show that it has no match, so results need no index for each filter.
+//! Goes through the runs, from the newest or the oldest, for the lists that span runs. A run is skipped if its counters
+//! or an index show that it has no match, so results need no index for each filter.
 
 use std::ops::ControlFlow;
 
@@ -54,7 +54,7 @@ struct FoundPart<T> {
 }
 
 impl Reader<'_> {
-    /// A page of tasks or results across runs, newest first. `fetch` gives those of one run that pass the filter.
+    /// A page of tasks or results across runs, in the filter's order. `fetch` gives those of one run that pass the filter.
     pub(super) fn page_across_runs<T: NumberedPart>(
         &mut self,
         filter: &Filter,
@@ -63,10 +63,8 @@ impl Reader<'_> {
     ) -> Result<Page<T>> {
         let cursor: Option<PartPosition> = paging.after()?;
         // The run in which the last page ended may have more, so the walk begins just ahead of it.
-        let start = cursor.map(|cursor| RunPosition {
-            id: RunId(cursor.run.id.0.saturating_add(1)),
-            ..cursor.run
-        });
+        let direction = Direction::of(filter);
+        let start = cursor.map(|cursor| cursor.run.just_before(direction));
 
         let mut found = Vec::new();
         self.walk(filter, start, |reader, candidate| {
@@ -77,7 +75,7 @@ impl Reader<'_> {
             let limit = paging.rows_to_fetch() - found.len();
             let window = Window {
                 after,
-                direction: Direction::Backwards,
+                direction,
                 limit,
             };
             for part in fetch(reader, candidate, window)? {
@@ -93,11 +91,11 @@ impl Reader<'_> {
         Ok(page.map(|found| found.part))
     }
 
-    /// Visits the runs that may pass the filter and were going on in its period, newest first, until `visit` breaks.
+    /// Visits the runs that may pass the filter and were going on in its period, in the filter's order, until `visit` breaks.
     pub(super) fn walk(
         &mut self,
         filter: &Filter,
-        mut older_than: Option<RunPosition>,
+        mut beyond: Option<RunPosition>,
         mut visit: impl FnMut(&mut Self, &Candidate) -> Result<ControlFlow<()>>,
     ) -> Result<()> {
         let kinds = self.matching_kinds(filter)?;
@@ -107,9 +105,9 @@ impl Reader<'_> {
 
         let mut step_size = RUNS_IN_FIRST_STEP;
         loop {
-            let runs: Vec<RunScope> = self.newest_runs(overlapping_period(filter), filter, older_than, step_size)?;
+            let runs: Vec<RunScope> = self.runs_in_order(overlapping_period(filter), filter, beyond, step_size)?;
             let is_last_step = runs.len() < step_size;
-            older_than = runs.last().map(|run| run.position());
+            beyond = runs.last().map(|run| run.position());
 
             let mut candidates = runs.into_iter().map(Candidate::from).collect();
             if let Some(kinds) = &kinds {
@@ -129,18 +127,19 @@ impl Reader<'_> {
         }
     }
 
-    /// Reads the newest runs that meet `conditions` and pass the filters on runs, hosts and result statuses.
-    pub(super) fn newest_runs<T: FromRow>(
+    /// Reads the first runs, in the filter's order, that meet `conditions` and pass the filters on runs, hosts and result statuses.
+    pub(super) fn runs_in_order<T: FromRow>(
         &mut self,
         mut conditions: Conditions,
         filter: &Filter,
-        older_than: Option<RunPosition>,
+        beyond: Option<RunPosition>,
         limit: usize,
     ) -> Result<Vec<T>> {
+        let direction = Direction::of(filter);
         conditions.filter_runs(filter);
         conditions.has_result_with_status("r", &filter.status);
-        if let Some(position) = older_than {
-            position.require_older(&mut conditions, "r.ordered_at");
+        if let Some(position) = beyond {
+            position.require_beyond(&mut conditions, "r.ordered_at", direction);
         }
 
         let mut tables = "runs r";
@@ -150,8 +149,9 @@ impl Reader<'_> {
             tables = "run_hosts h JOIN runs r ON r.run_key = h.run_key";
             time_column = "h.started_at";
             filter_hosts(&mut conditions, filter);
-            if let Some(position) = older_than {
-                conditions.compare(time_column, "<=", position.ordered_at_ms);
+            if let Some(position) = beyond {
+                let at_or_beyond = format!("{}=", direction.operator());
+                conditions.compare(time_column, &at_or_beyond, position.ordered_at_ms);
             }
         } else if !filter.host.is_empty()
             && let Some(is_matching) = conditions.subclause(|inner| filter_hosts(inner, filter))
@@ -163,8 +163,9 @@ impl Reader<'_> {
         }
 
         let limit = conditions.bind(limit as i64);
+        let order = direction.sql();
         let sql = format!(
-            "SELECT {} FROM {tables} WHERE {} ORDER BY {time_column} DESC, r.id DESC LIMIT {limit}",
+            "SELECT {} FROM {tables} WHERE {} ORDER BY {time_column} {order}, r.id {order} LIMIT {limit}",
             T::select_list("r"),
             conditions.clause()
         );
@@ -181,7 +182,7 @@ pub fn stop_when_full<T>(found: &[T], paging: &Paging) -> ControlFlow<()> {
 }
 
 /// Selects the runs that overlap the filter's period.
-fn overlapping_period(filter: &Filter) -> Conditions {
+pub(super) fn overlapping_period(filter: &Filter) -> Conditions {
     let mut conditions = Conditions::default();
     if let Some(since) = filter.since {
         conditions.compare("r.last_at", ">=", since);

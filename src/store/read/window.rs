@@ -7,6 +7,7 @@ use crate::db::row;
 use crate::model::id::RunId;
 use crate::model::objects::Run;
 use crate::model::time::Time;
+use crate::query::filter::Filter;
 use crate::query::page::Paging;
 use crate::store::error::Result;
 use crate::store::rows::columns::RunKey;
@@ -64,9 +65,24 @@ impl RunPosition {
 
     /// Adds that the run `r` is older than this position. `time_column` is its `ordered_at`, or a copy of that.
     pub fn require_older(self, conditions: &mut Conditions, time_column: &str) {
+        self.require_beyond(conditions, time_column, Direction::Backwards);
+    }
+
+    /// Adds that the run `r` comes after this position, for someone who goes through history in this direction.
+    pub fn require_beyond(self, conditions: &mut Conditions, time_column: &str, direction: Direction) {
         let ordered_at = conditions.bind(self.ordered_at_ms);
         let id = conditions.bind(self.id);
-        conditions.add(format!("({time_column}, r.id) < ({ordered_at}, {id})"));
+        let beyond = direction.operator();
+        conditions.add(format!("({time_column}, r.id) {beyond} ({ordered_at}, {id})"));
+    }
+
+    /// The position that someone who goes in this direction passes just before this one.
+    pub fn just_before(self, direction: Direction) -> Self {
+        let id = match direction {
+            Direction::Forwards => self.id.0.saturating_sub(1),
+            Direction::Backwards => self.id.0.saturating_add(1),
+        };
+        Self { id: RunId(id), ..self }
     }
 }
 
@@ -89,6 +105,23 @@ pub enum Direction {
 }
 
 impl Direction {
+    /// The direction in which a list across runs goes through history.
+    pub fn of(filter: &Filter) -> Self {
+        if filter.is_oldest_first {
+            Self::Forwards
+        } else {
+            Self::Backwards
+        }
+    }
+
+    /// The comparison that is true of what comes later in this direction.
+    pub fn operator(self) -> &'static str {
+        match self {
+            Self::Forwards => ">",
+            Self::Backwards => "<",
+        }
+    }
+
     pub fn sql(self) -> &'static str {
         match self {
             Self::Forwards => "ASC",
@@ -138,11 +171,7 @@ impl Window {
     pub fn clauses(self, alias: &str, run: RunScope, conditions: &mut Conditions) -> String {
         conditions.compare(&format!("{alias}.run_key"), "=", run.key);
         if let Some(number) = self.after {
-            let operator = match self.direction {
-                Direction::Forwards => ">",
-                Direction::Backwards => "<",
-            };
-            conditions.compare(&format!("{alias}.number"), operator, number);
+            conditions.compare(&format!("{alias}.number"), self.direction.operator(), number);
         }
         let limit = conditions.bind(self.limit as i64);
         format!(

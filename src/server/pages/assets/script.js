@@ -59,11 +59,22 @@ function addDaemonUrl(setupCommandEnd) {
   }
 }
 
+// A search has a field of several lines for the sake of pastes. Enter still sends it, and Shift-Enter breaks the line.
+function submitOnEnter(textarea) {
+  textarea.addEventListener("keydown", (event) => {
+    if (event.key === "Enter" && !event.shiftKey && !event.isComposing) {
+      event.preventDefault();
+      textarea.form.requestSubmit();
+    }
+  });
+}
+
 // This must be called once for each section, before anything else changes it.
 function initializeSection(section) {
   servedHtml.set(section, section.outerHTML);
   section.querySelectorAll("time").forEach(showLocalTime);
   section.querySelectorAll("input[type=file]").forEach(prepareUploadForm);
+  section.querySelectorAll(".paste textarea").forEach(submitOnEnter);
   section.querySelectorAll("#own-url").forEach(addDaemonUrl);
 }
 

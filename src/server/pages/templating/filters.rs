@@ -8,6 +8,8 @@ use super::{from_value, links, require_defined, text};
 use crate::model::run_metadata::RunMetadata;
 use crate::phrasing::{self, message, no_host};
 use crate::query::search::Search;
+use crate::redact::Redactor;
+use crate::report::search::Reading;
 
 const ESCAPED_IN_PATH_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
@@ -119,7 +121,12 @@ fn names_and_paths_of(run: &Value) -> Result<RunMetadata, Error> {
 }
 
 /// Splits a text into the pieces that match the search in this page's `q` parameter, and those between them.
-fn split_at_matches(state: &State, text: &str) -> Result<Value, Error> {
-    let search = Search::new(&links::parameter(state, "q")?);
+fn split_at_matches(state: &mut State, text: &str) -> Result<Value, Error> {
+    // Reading a paste is costly, so it is done once for the page.
+    if state.get_extension::<Search>().is_none() {
+        let reading = Reading::of(&[links::parameter(state, "q")?], &Redactor::default());
+        state.get_or_insert_extension(reading.words_to_highlight());
+    }
+    let search = state.get_extension::<Search>().expect("it was inserted above");
     Ok(Value::from(Serde(search.highlight(text))))
 }
