@@ -1,6 +1,7 @@
 """Insights claim only what they saw, and a filter on check mode goes by each task's own."""
 
 import html
+import random
 import re
 from datetime import UTC, datetime, timedelta
 
@@ -118,6 +119,22 @@ def test_a_slowdown_is_listed_although_it_is_too_recent_to_move_the_p95(daemon):
     add_timed_runs(daemon, {"Long": [300] * 42, "Quick": [0.1] * 40 + [5] * 2})
     slower, _ = daemon.list("/insights/slow", runs=50)
     assert (slower["task"], slower["p95_ms"], slower["pace"]) == ("Quick", 100, "slower")
+
+
+def test_noise_is_seldom_taken_for_a_slowdown_and_does_not_hide_one(daemon):
+    chance = random.Random(1)
+
+    def noisy(run_count, factor=1):
+        return [factor * chance.uniform(1, 8) for _ in range(run_count)]
+
+    tasks = {f"Noisy {number}": noisy(20) for number in range(100)}
+    tasks |= {f"Slowed {number}": noisy(18) + noisy(2, factor=20) for number in range(20)}
+    tasks |= {f"Creeping {number}": [day + time for day, time in enumerate(noisy(20))] for number in range(20)}
+    add_timed_runs(daemon, tasks)
+    slower = [slow["task"].split()[0] for slow in daemon.list("/insights/slow") if slow["pace"] == "slower"]
+    assert slower.count("Slowed") == 20
+    assert slower.count("Creeping") == 20
+    assert slower.count("Noisy") <= 2
 
 
 def test_a_run_that_did_less_work_neither_ends_a_slowdown_nor_is_a_speedup(api):

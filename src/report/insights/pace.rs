@@ -13,6 +13,9 @@ const MIN_RUNS_PER_SIDE: usize = 2;
 /// One time is clearly longer than another if it is longer by both of these.
 const MIN_EXCESS_PERCENT: i64 = 20;
 const MIN_EXCESS_MS: i64 = 500;
+/// With fewer runs than this on a side, a shift must also be several times the distance of a typical run from the median.
+const MIN_RUNS_TO_RULE_OUT_CHANCE: usize = 8;
+const MIN_SHIFT_OVER_NOISE: i64 = 4;
 /// A steady task may have one run in this many that is far from its median.
 const RUNS_PER_OUTLIER: usize = 10;
 
@@ -87,7 +90,7 @@ impl Tendency {
 
         let indices = MIN_RUNS_PER_SIDE..=samples.len() - MIN_RUNS_PER_SIDE;
         let splits = indices.map(|index| Split::at(&samples, index));
-        let shifts = splits.filter(|split| split.is_slowdown() || split.is_speedup());
+        let shifts = splits.filter(|split| (split.is_slowdown() || split.is_speedup()) && split.exceeds_noise());
         match shifts.min_by_key(Split::scatter) {
             Some(split) => Self::with_shift(&split),
             None => Self::without_shift(&samples),
@@ -204,7 +207,22 @@ impl<'a> Split<'a> {
 
     /// How far the samples lie from the medians of their sides. The split that fits best has the least.
     fn scatter(&self) -> i64 {
-        self.before.scatter() + self.after.scatter()
+        self.before.deviations().chain(self.after.deviations()).sum()
+    }
+
+    /// A task whose time varies widely has two long runs in a row now and then, by chance. The side with more runs
+    /// shows best how much it varies.
+    fn exceeds_noise(&self) -> bool {
+        if self.before.samples.len().min(self.after.samples.len()) >= MIN_RUNS_TO_RULE_OUT_CHANCE {
+            return true;
+        }
+        let has_more_after = self.after.samples.len() > self.before.samples.len();
+        let longer_side = if has_more_after { &self.after } else { &self.before };
+        let mut deviations: Vec<i64> = longer_side.deviations().collect();
+        deviations.sort_unstable();
+
+        let shift_ms = (self.after.median() - self.before.median()).abs();
+        shift_ms >= median(&deviations) * MIN_SHIFT_OVER_NOISE
     }
 
     fn ratio(&self) -> f64 {
@@ -244,9 +262,10 @@ impl<'a> Side<'a> {
         self.sorted_ms[self.sorted_ms.len() - 1 - self.sorted_ms.len() / 4]
     }
 
-    fn scatter(&self) -> i64 {
+    /// How far each sample lies from the median.
+    fn deviations(&self) -> impl Iterator<Item = i64> {
         let median_ms = self.median();
-        self.sorted_ms.iter().map(|ms| (ms - median_ms).abs()).sum()
+        self.sorted_ms.iter().map(move |ms| (ms - median_ms).abs())
     }
 }
 
