@@ -355,11 +355,17 @@ def inventory_variables_of(play: Any) -> list[Json]:
     return [owner.vars for owner in (*inventory.hosts.values(), *inventory.groups.values())]
 
 
-def variables_given_to(task: Any) -> list[Json]:
-    """The `vars` of the task and of what encloses it, and the parameters of its role."""
-    if not task._role:
-        return [task.get_vars()]
-    return [task.get_vars(), task._role.get_role_params()]
+def registered_names_of(task: Any) -> list[str]:
+    """The variables that the task's result is registered as. From 2.22, `register` is a mapping of several."""
+    if isinstance(task.register, str):
+        return [task.register]
+    return list(task.register or ())
+
+
+def variables_given_to(task: Any) -> list[Any]:
+    """The `vars` and `environment` of the task and of what encloses it, and the parameters of its role."""
+    role_parameters = task._role.get_role_params() if task._role else None
+    return [task.get_vars(), task.environment, role_parameters]
 
 
 def inventory_sources_of(play: Any) -> list[str]:
@@ -590,6 +596,7 @@ LOOKALIKE_NAME = re.compile(
     r"""
     (?: (?:^|[_.-]) (?:by|com|encom|sur|tres|over|under|ask|multi|last|kee|go|high|low|band) pass
       | (?:cgi|wsgi|grpc|memcached|first|second) [_-]? pass
+      | (?:pull|tls|existing) [_-]? secrets?
       | ^oldpwd | ^(?-i:NOPASSWD|sshpass) | ^getent_passwd
     )
     $
@@ -610,10 +617,14 @@ DESCRIPTIVE_KEY = re.compile(
 # Matches a key that is made of ordinary words, such as `username`, `DATABASE_URL` or `clientId`.
 FIELD_NAME = re.compile(r"[a-z]{1,12}(?:_[a-z]{1,12}|[A-Z][a-z]{1,12})*|[A-Z]{1,12}(?:_[A-Z]{1,12})*")
 
-# Matches a template, a shell's variable or an encrypted value: `{{ password }}`, `${TOKEN}`, `$ANSIBLE_VAULT;1.1`.
-REFERENCE = re.compile(r"\{\{.*\}\}|\{%.*%\}|^\$[{(]|^\$[A-Z_]+$|^\$ANSIBLE_VAULT;", re.DOTALL)
-# Matches `/etc/ssl/a.key` and `~/.ssh/id_rsa`. Base64 can begin with a slash too, but it has capital letters.
-LOWER_CASE_PATH = re.compile(r"~?/[a-z0-9._-]+/[a-z0-9/._-]*")
+# Matches a shell's variable or an encrypted value: `${TOKEN}`, `$TOKEN` and `$ANSIBLE_VAULT;1.1`.
+REFERENCE = re.compile(r"\$[{(]|\$[A-Z_]+$|\$ANSIBLE_VAULT;")
+# Matches `/data/ssl/a.key` and `/home/Ops/.ssh/id_rsa`. Base64 can begin with a slash too, but it has capital letters.
+PATH = re.compile(r"/[a-z0-9._-]+/[a-z0-9/._-]*|(?:~|\.\.?|/(?:home|Users|root|etc|opt|srv|var|run|usr|tmp))/[\w/.@-]+")
+# Matches `files/deploy_id`.
+RELATIVE_PATH = re.compile(r"[a-z0-9._-]+(?:/[a-z0-9._-]+)+")
+# Matches `keycloak`, `registry-creds` and `Customers`.
+PLAIN_WORDS = re.compile(r"[A-Za-z][a-z ._/-]*")
 # Matches the URL in `proxy_pass: http://127.0.0.1:8080`, which has no room for a secret.
 SERVER_URL = re.compile(r"https?://[\w.:-]+/?")
 
@@ -637,11 +648,27 @@ def is_field_name(key: str) -> bool:
     return bool(FIELD_NAME.fullmatch(key)) or is_secret_name(key)
 
 
+def is_list_of_secrets_name(name: str) -> bool:
+    """Whether a collection under this name holds nothing but secrets, as one under `db_passwords` does."""
+    return name.lower().endswith(("passwords", "passphrases", "tokens", "keys"))
+
+
+def is_plain_words(value: object) -> bool:
+    return isinstance(value, str) and bool(PLAIN_WORDS.fullmatch(value))
+
+
+def is_file_of_key(name: str, value: object) -> bool:
+    """Whether this is like `private_key: files/deploy_id`."""
+    return name.lower().endswith("key") and isinstance(value, str) and bool(RELATIVE_PATH.fullmatch(value))
+
+
 def is_setting_or_reference(value: str) -> bool:
     """Whether a value under a secret's name is not the secret itself."""
-    if value.lower() in SETTING_WORDS or REFERENCE.search(value):
+    if value.lower() in SETTING_WORDS or REFERENCE.match(value):
         return True
-    if LOWER_CASE_PATH.fullmatch(value) or SERVER_URL.fullmatch(value):
+    if ("{{" in value and "}}" in value) or ("{%" in value and "%}" in value):
+        return True
+    if PATH.fullmatch(value) or SERVER_URL.fullmatch(value):
         return True
     return "/" in value and os.path.exists(os.path.expanduser(value))
 
@@ -673,16 +700,25 @@ def forms_of(secret: str) -> set[str]:
 def quoted_forms(secret: str) -> list[str]:
     """The secret as it stands inside a string of JSON, of Python and of a shell, and inside a URL."""
     in_url = urllib.parse.quote(secret, safe="", errors="replace")
+    in_json = json.dumps(secret)[1:-1]
     return [
-        json.dumps(secret)[1:-1],
+        in_json,
+        json.dumps(in_json)[1:-1],
         json.dumps(secret, ensure_ascii=False)[1:-1],
         repr(str(secret))[1:-1],
-        secret.replace("'", "'\"'\"'"),
+        in_shell_quotes(secret),
+        in_shell_quotes(in_json),
+        # The `command` module takes a backslash for an escape, and drops it.
+        secret.replace("\\", ""),
         in_url,
         # Ansible's `urlencode` filter leaves slashes, and a form's body has a plus for a space.
         in_url.replace("%2F", "/"),
         in_url.replace("%20", "+"),
     ]
+
+
+def in_shell_quotes(text: str) -> str:
+    return text.replace("'", "'\"'\"'")
 
 
 def secret_lines(secret: str) -> list[str]:
@@ -726,8 +762,8 @@ def base64_text(data: bytes) -> str:
 # Finds any of many secrets in a text, in a time that depends on the text and not on the number of secrets.
 #
 # The text is read as a row of integers of, say, four bytes, which Python can look up in a set without running a loop of
-# its own. Each secret is filed under its first four fragments of four bytes: "password" under "pass", "assw", "sswo" and
-# "swor". Wherever the secret stands, one of those starts at a multiple of four, and so is one of the text's integers.
+# its own. Each secret is filed under four fragments of four bytes in a row: "password" under "assw", "sswo", "swor" and
+# "word". Wherever the secret stands, one of those starts at a multiple of four, and so is one of the text's integers.
 
 # These are `struct`'s codes for unsigned integers. Wider fragments are quicker, but need longer secrets.
 TYPE_CODE_BY_WIDTH: dict[int, Any] = {8: "Q", 4: "I", 2: "H"}
@@ -742,14 +778,22 @@ class Span(NamedTuple):
     end: int
 
 
+class Placement(NamedTuple):
+    """Where a window lies in its secret, and how long the secret is."""
+
+    offset: int
+    length: int
+
+
 @dataclass
 class FragmentIndex:
     """Secrets that are filed under fragments of one width."""
 
     width: int
     fragments: set[int] = field(default_factory=set, repr=False)
-    # A secret's first and last `min_length` bytes are tested before the whole, which may be long.
-    lengths_by_beginning: dict[bytes, set[int]] = field(default_factory=dict, repr=False)
+    # A window is `min_length` bytes of a secret, from which its fragments are cut.
+    placements_by_window: dict[bytes, set[Placement]] = field(default_factory=dict, repr=False)
+    # A secret's last `min_length` bytes are tested before the whole, which may be long.
     endings: set[bytes] = field(default_factory=set, repr=False)
     secrets: set[bytes] = field(default_factory=set, repr=False)
 
@@ -761,13 +805,22 @@ class FragmentIndex:
         self.read_fragments = struct.Struct(TYPE_CODE_BY_WIDTH[self.width] * self.width).unpack
 
     def add(self, secret: bytes) -> None:
-        beginning = secret[: self.min_length]
-        if beginning not in self.lengths_by_beginning:
-            self.lengths_by_beginning[beginning] = set()
-            self.fragments.update(self.read_fragments(b"".join(self.cut_fragments(beginning))))
-        self.lengths_by_beginning[beginning].add(len(secret))
+        if secret in self.secrets:
+            return
+        offset = self.offset_of_unused_window(secret)
+        window = secret[offset : offset + self.min_length]
+        self.fragments.update(self.read_fragments(b"".join(self.cut_fragments(window))))
+        self.placements_by_window.setdefault(window, set()).add(Placement(offset, len(secret)))
         self.endings.add(secret[-self.min_length :])
         self.secrets.add(secret)
+
+    def offset_of_unused_window(self, secret: bytes) -> int:
+        """Secrets such as URLs begin alike, and each one that shared a window would slow the search down."""
+        last_offset = len(secret) - self.min_length
+        for offset in range(last_offset, 0, -self.width):
+            if secret[offset : offset + self.min_length] not in self.placements_by_window:
+                return offset
+        return 0
 
     def find(self, text: bytes) -> list[Span]:
         min_length = self.min_length
@@ -776,10 +829,11 @@ class FragmentIndex:
 
         spans = []
         for position in self.fragment_positions(text):
-            for start in range(max(0, position - self.width + 1), position + 1):
-                for length in self.lengths_by_beginning.get(text[start : start + min_length], ()):
+            for window_start in range(max(0, position - self.width + 1), position + 1):
+                for offset, length in self.placements_by_window.get(text[window_start : window_start + min_length], ()):
+                    start = window_start - offset
                     end = start + length
-                    if text[end - min_length : end] in self.endings and text[start:end] in self.secrets:
+                    if start >= 0 and text[end - min_length : end] in self.endings and text[start:end] in self.secrets:
                         spans.append(Span(start, end))
         return spans
 
@@ -1073,6 +1127,9 @@ BEFORE_VALUE = re.compile(r"""^\s*(?:- +)?(?:export +)?(?:["']?[\w.-]+["']? *(?:
 # Matches the comment in `hunter2  # the old one`.
 TRAILING_COMMENT = re.compile(r"\s(?:#|;|//).*")
 
+# Matches the integers that Ansible prints otherwise than they are written: `1_000_000`, `0x1F2E` and `01234`.
+INTEGER_IN_OTHER_NOTATION = re.compile(r"[1-9][0-9]{0,40}_[0-9_]{1,40}|0x[0-9a-fA-F]{1,40}|0[0-7]{1,40}")
+
 DELIMITER_BY_SUFFIX = {".csv": ",", ".tsv": "\t"}
 # In a pair such as `{name: DB_PASSWORD, value: …}`, one of these keys holds the name.
 PAIR_NAME_KEYS = ("name", "key", "option")
@@ -1110,6 +1167,8 @@ def texts_in_vaulted_documents(documents: list[Any]) -> Iterator[str]:
     for value in nested_values(documents):
         if isinstance(value, str):
             yield value
+            if INTEGER_IN_OTHER_NOTATION.fullmatch(value):
+                yield str(yaml.safe_load(value))
         elif isinstance(value, dict) and id(value) not in top_level_ids:
             yield from (key for key in value if not is_field_name(key))
 
@@ -1136,15 +1195,26 @@ def values_under_secret_names(mapping: Mapping[Any, Any]) -> Iterator[Any]:
     for key, value in mapping.items():
         if not is_secret_key(key):
             continue
-        if isinstance(value, dict):
-            yield from (inner for name, inner in value.items() if not is_descriptive_key(str(name)))
-        elif isinstance(value, (list, tuple)):
-            yield from value
-        else:
+        if isinstance(value, (dict, list, tuple)):
+            yield from secrets_in_collection(key, value)
+        elif not is_file_of_key(key, value):
             yield value
 
     if "value" in mapping and any(is_secret_key(mapping.get(key)) for key in PAIR_NAME_KEYS):
         yield mapping["value"]
+
+
+def secrets_in_collection(name: str, collection: Any) -> Iterator[Any]:
+    """Under `passwords` every value is one. Under `auth` or `secrets` most are settings, so plain words are left."""
+    holds_only_secrets = is_list_of_secrets_name(name)
+    for inner in nested_values(collection):
+        if isinstance(inner, dict):
+            values = [value for key, value in inner.items() if not is_descriptive_key(str(key))]
+        elif isinstance(inner, (list, tuple)):
+            values = list(inner)
+        else:
+            continue
+        yield from (value for value in values if holds_only_secrets or not is_plain_words(value))
 
 
 def is_secret_key(key: object) -> bool:
@@ -1243,6 +1313,11 @@ class SecretFinder:
 
     def learn_result(self, task: Any, data: Json) -> None:
         """Learns the variables that a task has set and the files that it has read. Under `no_log`, `data` is empty."""
+        if "ansible_loop_var" in data:
+            self.learn_variables({"item": data.get(data["ansible_loop_var"])})
+        if data.get("rc") == 0 and any(is_secret_key(name) for name in registered_names_of(task)):
+            self.learn_named_value(data.get("stdout"))
+
         module = module_of(task)
         if module == "include_vars":
             for path in (*include_vars_paths(task), *data.get("ansible_included_var_files", ())):
@@ -1334,7 +1409,10 @@ class SecretFinder:
             self.learn_vaulted_text(value)
 
     def learn_inline_vault(self, ciphertext: bytes) -> None:
-        self.learn_vaulted_text(self.decrypt_once(ciphertext))
+        # A value that was vaulted by itself is surely a password.
+        plaintext = self.decrypt_once(ciphertext)
+        self.masker.add_password(plaintext)
+        self.learn_vaulted_text(plaintext)
 
     def learn_vaulted_text(self, text: str) -> None:
         if text.startswith(VAULT_HEADER.decode()):
@@ -3137,9 +3215,9 @@ def learn_task_secrets(run: Run, task: Any) -> None:
     secrets.learn_loaded_files()
     for folder in task.get_search_path():
         secrets.learn_folder(folder)
-    for variables in variables_given_to(task):
-        if variables:
-            secrets.learn_variables(variables)
+    given = variables_given_to(task)
+    if any(given):
+        secrets.learn_variables({"given": given})
 
 
 def masked_name_of(run: Run, task_or_play: Any) -> str:

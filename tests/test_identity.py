@@ -77,6 +77,7 @@ def test_under_ansible_pull_a_machine_has_its_own_name(each_ansible, machine, da
         "-e",
         "broken=1",
     ]
+    arguments += ["-e", f"ansible_python_interpreter={each_ansible.bin}/python"]
     # With a limit of its own, only the parent process shows that this is a pull.
     for limit in ([], ["--limit", "localhost"]):
         each_ansible.run(daemon.url, *arguments, *limit, program="ansible-pull", env=env, status=2)
@@ -119,7 +120,9 @@ def test_options_name_the_environment_the_actor_and_localhost(ansible, machine, 
 
 def test_a_filtered_gathering_updates_its_facts_and_keeps_the_others(ansible, daemon):
     def gather(*arguments):
-        ansible.record(daemon, "web-01", "-m", "setup", *arguments, program="ansible")
+        ansible.record(
+            daemon, "web-01", "-m", "setup", *arguments, program="ansible", env={"ANSIBLE_LOAD_CALLBACK_PLUGINS": "1"}
+        )
         return daemon.get("/hosts/web-01")
 
     full = gather()

@@ -134,6 +134,12 @@ NAMED_TASKS = """
         - "{{ hostvars['web-02'].ansible_password }} {{ hostvars['web-02'].database.password }}"
         - "{{ lookup('env', 'DEPLOY_TOKEN') }} {{ lookup('env', 'DEPLOY_TOKEN') | urlencode }}"
         - "{{ db_password | b64encode }} {{ ('ops:' + db_password) | b64encode }}"
+    - command: echo {{ item.password }}
+      loop: [{name: app, password: planted-item}]
+    - shell: echo $APP_SECRET
+      environment: {APP_SECRET: planted-environment}
+    - command: echo {{ 'tuptuo-detnalp' | reverse }}
+      register: admin_token
     - debug: {msg: "{{ update_password }} {{ private_key }} {{ users[0].name }} {{ region }}"}
 """
 
@@ -148,7 +154,10 @@ def test_a_variable_with_a_secrets_name_is_masked_wherever_it_goes(each_ansible,
 
     encoded = [base64.b64encode(text).decode()[8:-4] for text in (b"planted-extra", b"ops:planted-extra")]
     assert all(text in recorded.output for text in encoded)
-    assert leaks(recorded.journal, "planted", "s3cret", *encoded) == []
+    # The playbook's source is recorded before its tasks' own secrets are known, so only the daemon masks them there.
+    results = "\n".join(event for event in recorded.journal.splitlines() if '"type":"file"' not in event)
+    assert leaks(results, "planted", "s3cret", *encoded) == []
+    assert leaks(recorded.stored(), "planted", "s3cret", *encoded) == []
     assert recorded.messages()[-1] == "on_create /etc/ssl/private/web.key operator eu-central-1"
 
 

@@ -93,11 +93,17 @@ def inventory_variables_of(play: Any) -> list[Json]:
     return [owner.vars for owner in (*inventory.hosts.values(), *inventory.groups.values())]
 
 
-def variables_given_to(task: Any) -> list[Json]:
-    """The `vars` of the task and of what encloses it, and the parameters of its role."""
-    if not task._role:
-        return [task.get_vars()]
-    return [task.get_vars(), task._role.get_role_params()]
+def registered_names_of(task: Any) -> list[str]:
+    """The variables that the task's result is registered as. From 2.22, `register` is a mapping of several."""
+    if isinstance(task.register, str):
+        return [task.register]
+    return list(task.register or ())
+
+
+def variables_given_to(task: Any) -> list[Any]:
+    """The `vars` and `environment` of the task and of what encloses it, and the parameters of its role."""
+    role_parameters = task._role.get_role_params() if task._role else None
+    return [task.get_vars(), task.environment, role_parameters]
 
 
 def inventory_sources_of(play: Any) -> list[str]:

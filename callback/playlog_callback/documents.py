@@ -10,7 +10,14 @@ from typing import Any
 import yaml
 
 from .forms import is_structure
-from .names import is_descriptive_key, is_field_name, is_secret_name
+from .names import (
+    is_descriptive_key,
+    is_field_name,
+    is_file_of_key,
+    is_list_of_secrets_name,
+    is_plain_words,
+    is_secret_name,
+)
 
 # This keeps each scalar as the text that was written, and accepts any tag. PyYAML may be built without its C parser.
 TEXT_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
@@ -19,6 +26,9 @@ TEXT_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 BEFORE_VALUE = re.compile(r"""^\s*(?:- +)?(?:export +)?(?:["']?[\w.-]+["']? *(?:=|: ) *)?""")
 # Matches the comment in `hunter2  # the old one`.
 TRAILING_COMMENT = re.compile(r"\s(?:#|;|//).*")
+
+# Matches the integers that Ansible prints otherwise than they are written: `1_000_000`, `0x1F2E` and `01234`.
+INTEGER_IN_OTHER_NOTATION = re.compile(r"[1-9][0-9]{0,40}_[0-9_]{1,40}|0x[0-9a-fA-F]{1,40}|0[0-7]{1,40}")
 
 DELIMITER_BY_SUFFIX = {".csv": ",", ".tsv": "\t"}
 # In a pair such as `{name: DB_PASSWORD, value: …}`, one of these keys holds the name.
@@ -57,6 +67,8 @@ def texts_in_vaulted_documents(documents: list[Any]) -> Iterator[str]:
     for value in nested_values(documents):
         if isinstance(value, str):
             yield value
+            if INTEGER_IN_OTHER_NOTATION.fullmatch(value):
+                yield str(yaml.safe_load(value))
         elif isinstance(value, dict) and id(value) not in top_level_ids:
             yield from (key for key in value if not is_field_name(key))
 
@@ -83,15 +95,26 @@ def values_under_secret_names(mapping: Mapping[Any, Any]) -> Iterator[Any]:
     for key, value in mapping.items():
         if not is_secret_key(key):
             continue
-        if isinstance(value, dict):
-            yield from (inner for name, inner in value.items() if not is_descriptive_key(str(name)))
-        elif isinstance(value, (list, tuple)):
-            yield from value
-        else:
+        if isinstance(value, (dict, list, tuple)):
+            yield from secrets_in_collection(key, value)
+        elif not is_file_of_key(key, value):
             yield value
 
     if "value" in mapping and any(is_secret_key(mapping.get(key)) for key in PAIR_NAME_KEYS):
         yield mapping["value"]
+
+
+def secrets_in_collection(name: str, collection: Any) -> Iterator[Any]:
+    """Under `passwords` every value is one. Under `auth` or `secrets` most are settings, so plain words are left."""
+    holds_only_secrets = is_list_of_secrets_name(name)
+    for inner in nested_values(collection):
+        if isinstance(inner, dict):
+            values = [value for key, value in inner.items() if not is_descriptive_key(str(key))]
+        elif isinstance(inner, (list, tuple)):
+            values = list(inner)
+        else:
+            continue
+        yield from (value for value in values if holds_only_secrets or not is_plain_words(value))
 
 
 def is_secret_key(key: object) -> bool:

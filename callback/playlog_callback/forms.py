@@ -31,16 +31,25 @@ def forms_of(secret: str) -> set[str]:
 def quoted_forms(secret: str) -> list[str]:
     """The secret as it stands inside a string of JSON, of Python and of a shell, and inside a URL."""
     in_url = urllib.parse.quote(secret, safe="", errors="replace")
+    in_json = json.dumps(secret)[1:-1]
     return [
-        json.dumps(secret)[1:-1],
+        in_json,
+        json.dumps(in_json)[1:-1],
         json.dumps(secret, ensure_ascii=False)[1:-1],
         repr(str(secret))[1:-1],
-        secret.replace("'", "'\"'\"'"),
+        in_shell_quotes(secret),
+        in_shell_quotes(in_json),
+        # The `command` module takes a backslash for an escape, and drops it.
+        secret.replace("\\", ""),
         in_url,
         # Ansible's `urlencode` filter leaves slashes, and a form's body has a plus for a space.
         in_url.replace("%2F", "/"),
         in_url.replace("%20", "+"),
     ]
+
+
+def in_shell_quotes(text: str) -> str:
+    return text.replace("'", "'\"'\"'")
 
 
 def secret_lines(secret: str) -> list[str]:

@@ -1,8 +1,8 @@
 """Finds any of many secrets in a text, in a time that depends on the text and not on the number of secrets.
 
 The text is read as a row of integers of, say, four bytes, which Python can look up in a set without running a loop of
-its own. Each secret is filed under its first four fragments of four bytes: "password" under "pass", "assw", "sswo" and
-"swor". Wherever the secret stands, one of those starts at a multiple of four, and so is one of the text's integers.
+its own. Each secret is filed under four fragments of four bytes in a row: "password" under "assw", "sswo", "swor" and
+"word". Wherever the secret stands, one of those starts at a multiple of four, and so is one of the text's integers.
 """
 
 from __future__ import annotations
@@ -27,14 +27,22 @@ class Span(NamedTuple):
     end: int
 
 
+class Placement(NamedTuple):
+    """Where a window lies in its secret, and how long the secret is."""
+
+    offset: int
+    length: int
+
+
 @dataclass
 class FragmentIndex:
     """Secrets that are filed under fragments of one width."""
 
     width: int
     fragments: set[int] = field(default_factory=set, repr=False)
-    # A secret's first and last `min_length` bytes are tested before the whole, which may be long.
-    lengths_by_beginning: dict[bytes, set[int]] = field(default_factory=dict, repr=False)
+    # A window is `min_length` bytes of a secret, from which its fragments are cut.
+    placements_by_window: dict[bytes, set[Placement]] = field(default_factory=dict, repr=False)
+    # A secret's last `min_length` bytes are tested before the whole, which may be long.
     endings: set[bytes] = field(default_factory=set, repr=False)
     secrets: set[bytes] = field(default_factory=set, repr=False)
 
@@ -46,13 +54,22 @@ class FragmentIndex:
         self.read_fragments = struct.Struct(TYPE_CODE_BY_WIDTH[self.width] * self.width).unpack
 
     def add(self, secret: bytes) -> None:
-        beginning = secret[: self.min_length]
-        if beginning not in self.lengths_by_beginning:
-            self.lengths_by_beginning[beginning] = set()
-            self.fragments.update(self.read_fragments(b"".join(self.cut_fragments(beginning))))
-        self.lengths_by_beginning[beginning].add(len(secret))
+        if secret in self.secrets:
+            return
+        offset = self.offset_of_unused_window(secret)
+        window = secret[offset : offset + self.min_length]
+        self.fragments.update(self.read_fragments(b"".join(self.cut_fragments(window))))
+        self.placements_by_window.setdefault(window, set()).add(Placement(offset, len(secret)))
         self.endings.add(secret[-self.min_length :])
         self.secrets.add(secret)
+
+    def offset_of_unused_window(self, secret: bytes) -> int:
+        """Secrets such as URLs begin alike, and each one that shared a window would slow the search down."""
+        last_offset = len(secret) - self.min_length
+        for offset in range(last_offset, 0, -self.width):
+            if secret[offset : offset + self.min_length] not in self.placements_by_window:
+                return offset
+        return 0
 
     def find(self, text: bytes) -> list[Span]:
         min_length = self.min_length
@@ -61,10 +78,11 @@ class FragmentIndex:
 
         spans = []
         for position in self.fragment_positions(text):
-            for start in range(max(0, position - self.width + 1), position + 1):
-                for length in self.lengths_by_beginning.get(text[start : start + min_length], ()):
+            for window_start in range(max(0, position - self.width + 1), position + 1):
+                for offset, length in self.placements_by_window.get(text[window_start : window_start + min_length], ()):
+                    start = window_start - offset
                     end = start + length
-                    if text[end - min_length : end] in self.endings and text[start:end] in self.secrets:
+                    if start >= 0 and text[end - min_length : end] in self.endings and text[start:end] in self.secrets:
                         spans.append(Span(start, end))
         return spans
 

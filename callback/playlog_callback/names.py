@@ -29,6 +29,7 @@ LOOKALIKE_NAME = re.compile(
     r"""
     (?: (?:^|[_.-]) (?:by|com|encom|sur|tres|over|under|ask|multi|last|kee|go|high|low|band) pass
       | (?:cgi|wsgi|grpc|memcached|first|second) [_-]? pass
+      | (?:pull|tls|existing) [_-]? secrets?
       | ^oldpwd | ^(?-i:NOPASSWD|sshpass) | ^getent_passwd
     )
     $
@@ -49,10 +50,14 @@ DESCRIPTIVE_KEY = re.compile(
 # Matches a key that is made of ordinary words, such as `username`, `DATABASE_URL` or `clientId`.
 FIELD_NAME = re.compile(r"[a-z]{1,12}(?:_[a-z]{1,12}|[A-Z][a-z]{1,12})*|[A-Z]{1,12}(?:_[A-Z]{1,12})*")
 
-# Matches a template, a shell's variable or an encrypted value: `{{ password }}`, `${TOKEN}`, `$ANSIBLE_VAULT;1.1`.
-REFERENCE = re.compile(r"\{\{.*\}\}|\{%.*%\}|^\$[{(]|^\$[A-Z_]+$|^\$ANSIBLE_VAULT;", re.DOTALL)
-# Matches `/etc/ssl/a.key` and `~/.ssh/id_rsa`. Base64 can begin with a slash too, but it has capital letters.
-LOWER_CASE_PATH = re.compile(r"~?/[a-z0-9._-]+/[a-z0-9/._-]*")
+# Matches a shell's variable or an encrypted value: `${TOKEN}`, `$TOKEN` and `$ANSIBLE_VAULT;1.1`.
+REFERENCE = re.compile(r"\$[{(]|\$[A-Z_]+$|\$ANSIBLE_VAULT;")
+# Matches `/data/ssl/a.key` and `/home/Ops/.ssh/id_rsa`. Base64 can begin with a slash too, but it has capital letters.
+PATH = re.compile(r"/[a-z0-9._-]+/[a-z0-9/._-]*|(?:~|\.\.?|/(?:home|Users|root|etc|opt|srv|var|run|usr|tmp))/[\w/.@-]+")
+# Matches `files/deploy_id`.
+RELATIVE_PATH = re.compile(r"[a-z0-9._-]+(?:/[a-z0-9._-]+)+")
+# Matches `keycloak`, `registry-creds` and `Customers`.
+PLAIN_WORDS = re.compile(r"[A-Za-z][a-z ._/-]*")
 # Matches the URL in `proxy_pass: http://127.0.0.1:8080`, which has no room for a secret.
 SERVER_URL = re.compile(r"https?://[\w.:-]+/?")
 
@@ -76,10 +81,26 @@ def is_field_name(key: str) -> bool:
     return bool(FIELD_NAME.fullmatch(key)) or is_secret_name(key)
 
 
+def is_list_of_secrets_name(name: str) -> bool:
+    """Whether a collection under this name holds nothing but secrets, as one under `db_passwords` does."""
+    return name.lower().endswith(("passwords", "passphrases", "tokens", "keys"))
+
+
+def is_plain_words(value: object) -> bool:
+    return isinstance(value, str) and bool(PLAIN_WORDS.fullmatch(value))
+
+
+def is_file_of_key(name: str, value: object) -> bool:
+    """Whether this is like `private_key: files/deploy_id`."""
+    return name.lower().endswith("key") and isinstance(value, str) and bool(RELATIVE_PATH.fullmatch(value))
+
+
 def is_setting_or_reference(value: str) -> bool:
     """Whether a value under a secret's name is not the secret itself."""
-    if value.lower() in SETTING_WORDS or REFERENCE.search(value):
+    if value.lower() in SETTING_WORDS or REFERENCE.match(value):
         return True
-    if LOWER_CASE_PATH.fullmatch(value) or SERVER_URL.fullmatch(value):
+    if ("{{" in value and "}}" in value) or ("{%" in value and "%}" in value):
+        return True
+    if PATH.fullmatch(value) or SERVER_URL.fullmatch(value):
         return True
     return "/" in value and os.path.exists(os.path.expanduser(value))

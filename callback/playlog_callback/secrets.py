@@ -16,8 +16,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from .ansible_api import AnsibleLoader, ciphertext_of, is_vaulted, module_of
+from .ansible_api import AnsibleLoader, ciphertext_of, is_vaulted, module_of, registered_names_of
 from .documents import (
+    is_secret_key,
     nested_values,
     parse_documents,
     texts_in_vaulted_documents,
@@ -113,6 +114,11 @@ class SecretFinder:
 
     def learn_result(self, task: Any, data: Json) -> None:
         """Learns the variables that a task has set and the files that it has read. Under `no_log`, `data` is empty."""
+        if "ansible_loop_var" in data:
+            self.learn_variables({"item": data.get(data["ansible_loop_var"])})
+        if data.get("rc") == 0 and any(is_secret_key(name) for name in registered_names_of(task)):
+            self.learn_named_value(data.get("stdout"))
+
         module = module_of(task)
         if module == "include_vars":
             for path in (*include_vars_paths(task), *data.get("ansible_included_var_files", ())):
@@ -204,7 +210,10 @@ class SecretFinder:
             self.learn_vaulted_text(value)
 
     def learn_inline_vault(self, ciphertext: bytes) -> None:
-        self.learn_vaulted_text(self.decrypt_once(ciphertext))
+        # A value that was vaulted by itself is surely a password.
+        plaintext = self.decrypt_once(ciphertext)
+        self.masker.add_password(plaintext)
+        self.learn_vaulted_text(plaintext)
 
     def learn_vaulted_text(self, text: str) -> None:
         if text.startswith(VAULT_HEADER.decode()):

@@ -59,9 +59,9 @@ def learn_task_secrets(run: Run, task: Any) -> None:
     secrets.learn_loaded_files()
     for folder in task.get_search_path():
         secrets.learn_folder(folder)
-    for variables in variables_given_to(task):
-        if variables:
-            secrets.learn_variables(variables)
+    given = variables_given_to(task)
+    if any(given):
+        secrets.learn_variables({"given": given})
 
 
 def masked_name_of(run: Run, task_or_play: Any) -> str:

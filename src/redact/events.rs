@@ -162,7 +162,9 @@ impl<'a> EventMasker<'a> {
         let Some(original) = value else {
             return;
         };
-        if let Some(masked) = json::mask(self.redactor, key, original.get()) {
+        if let Some(masked) = json::mask(self.redactor, key, original.get())
+            && masked != original.get()
+        {
             // If the masked text is not valid JSON, dropping the value is safer than keeping its secret.
             *value = RawValue::from_string(masked).ok();
             self.has_masked = true;

@@ -5,9 +5,9 @@ use std::ops::Range;
 
 use serde_json::Value;
 
-use super::names::is_secret_name;
+use super::names::{is_descriptive_key, is_secret_name};
 use super::text::may_hold_secret;
-use super::values::is_non_secret_under;
+use super::values::{is_complaint, is_non_secret_under};
 use super::{MASK, Redactor, TextKind, string_list};
 
 /// In a pair such as `{"name": "DB_PASSWORD", "value": …}`, one of these keys holds the name.
@@ -56,7 +56,7 @@ struct Replacement {
 #[derive(Default)]
 struct Container<'a> {
     is_object: bool,
-    /// Whether it lies under a secret's name, which makes every string value in it a secret.
+    /// Whether it lies under a secret's name, which makes each string in it a secret unless its key describes one.
     is_secret: bool,
     /// The key of the value that comes next. It is empty in an array.
     key: Cow<'a, str>,
@@ -140,7 +140,7 @@ impl<'a> Scanner<'a> {
         }
 
         self.container.note_value(&token, &text);
-        if self.container.expects_secret() && !is_non_secret_under(&self.container.key, &text) {
+        if self.container.expects_secret() && !is_non_secret_under(&self.container.key, &text) && !is_complaint(&text) {
             self.replace(token, MASK);
         } else {
             self.mask_as_text(token, &text, TextKind::Content);
@@ -188,7 +188,7 @@ impl<'a> Scanner<'a> {
 impl<'a> Container<'a> {
     /// Whether the next value in this container is a secret.
     fn expects_secret(&self) -> bool {
-        self.is_secret || self.key_is_secret
+        self.key_is_secret || (self.is_secret && !is_descriptive_key(&self.key))
     }
 
     fn note_key(&mut self, key: Cow<'a, str>) {

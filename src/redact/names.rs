@@ -19,6 +19,7 @@ static LOOKALIKE_NAME: LazyLock<Regex> = LazyLock::new(|| {
     compile(
         r"(?i: (?:^|[_.-]) (?:by|com|encom|sur|tres|over|under|ask|multi|last|kee|go|high|low|band) pass
              | (?:cgi|wsgi|grpc|memcached|first|second) [_-]? pass | ^oldpwd
+             | (?:pull|tls|existing) [_-]? secrets?             # the name of a secret in Kubernetes
           ) $
         | ^ (?: NOPASSWD | sshpass | getent_passwd ) $  # a keyword of sudoers, a program, and a fact
         | ^ -- (?:ask|no) -                             # a switch, such as --ask-become-pass",
@@ -28,6 +29,18 @@ static LOOKALIKE_NAME: LazyLock<Regex> = LazyLock::new(|| {
 /// Matches a name whose number is a count or a limit, such as `min_password`, `tests_pass` or `prompt_tokens`.
 static COUNTING_NAME: LazyLock<Regex> =
     LazyLock::new(|| compile(r"(?i) (?:^|[_.-]) (?:min|max|num|total|count|tests|checks) [_.-] | (?:token|secret)s $"));
+
+/// Matches the keys that say which secret is meant, or that tell of a registered task's failure.
+static DESCRIPTIVE_KEY: LazyLock<Regex> = LazyLock::new(|| {
+    compile(
+        r"(?i) ^ (?: (?:secret)?name | namespace | type | kind | state | mode | description | version | release | arch
+            | source | msg | stderr | stderr_lines | cmd | start | end | delta | skip_reason ) $",
+    )
+});
+
+pub fn is_descriptive_key(key: &str) -> bool {
+    DESCRIPTIVE_KEY.is_match(key.as_bytes())
+}
 
 pub fn is_secret_name(name: &str) -> bool {
     SECRET_NAME.is_match(name.as_bytes()) && !LOOKALIKE_NAME.is_match(name.as_bytes())

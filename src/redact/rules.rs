@@ -39,6 +39,8 @@ pub const RULES: &[Rule] = &[
         ],
         leaves: &[
             r#"{"password_file":"key","ask_pass":false,"token":"{{ token }}","max_tokens":100000}"#,
+            r#"{"api_token":"VARIABLE IS NOT DEFINED!","password":["This field is required."],"jsonwebtoken":"^9.0.2"}"#,
+            r#"{"admin_token":{"msg":"non-zero return code","stderr":"sealed"},"secret":{"secretName":"web-tls"}}"#,
             r#"{"name":"Rotate the password","value":"weekly","proxy_pass":"http://127.0.0.1:8080"}"#,
         ],
     },
@@ -60,6 +62,9 @@ pub const RULES: &[Rule] = &[
             "  token: |\n    «first»\n«    second»\n  port: 81",
             "password=«-hunter» $db['password'] = '«hunter»';",
             "the new token: «a1b2c3d4e5» was issued, and the old token: «qXbTrwZkLp» was not",
+            "passwords:\n  - «hunter»\ntoken: |+\n  «first»\n«»\n«  second»\nport: 81",
+            "{\"tokens\": [\"«abc»\"]} password: '«it''s»'",
+            "userPassword:: «aHVudGVy»\nENV DB_PASSWORD «hunter»\ncurl -H 'api-key: «hunter»' --token \\\n  «abc»",
             "login failed with password: '«hunter»'",
             "db_********: «two words»\n********=«hunter»\n$REDACTED$: «hunter»\nlogin --$REDACTED$ «hunter»",
         ],
@@ -71,6 +76,12 @@ pub const RULES: &[Rule] = &[
             "error: failed to read secret: \"db-creds\" not found in namespace prod",
             "cannot mount secret: app-tls-2024\nsecret: \"db-creds-v2\" already exists",
             "could not refresh the token: connection refused\nvault_token: permission denied",
+            "bash: line 1: DB_PASSWORD: unbound variable\nbash: get_token: command not found",
+            "ExpiredToken: The token has expired\nldap.INVALID_CREDENTIALS: {'desc': 'Invalid credentials'}",
+            "Using --password via the CLI is insecure, and --token cannot be used",
+            "GET http://user-auth:8080/healthz failed for registry.invalid/team/auth:1.24.3-alpine",
+            "DB_PASSWORD:  <set to the key 'password' in secret 'db'>\npassword:  16 bytes\npassword:\n  type: str",
+            "connect(host=host, password=db_password)\nprivate_key: /home/Ops/.ssh/id_rsa\nssh_private_key: files/id",
             "invalid token: ExpiredSignatureError",
             "FATAL: password authentication failed for user \"ops\"\nPermission denied (publickey,password).",
             "Enter password: ERROR 1045 (28000): Access denied for user 'root'@'localhost' (using password: NO)",
@@ -93,11 +104,12 @@ pub const RULES: &[Rule] = &[
         cue: SECRET_NAME_CUE,
         finder: Finder::Pattern(
             r#"(?i) \b(?:name|key) ["']? \ *[:=]\ * u?["']? [a-z0-9_.-]*{SECRET_NAME_ENDING} ["']?
-            \s* [,\n] [\s+-]* u?["']? value ["']? \ *[:=]\ * u? ( '[^'\n]+' | "[^"\n]+" | [^\s,}]+ )"#,
+            \s* [,\n\ ] [\s+-]* u?["']? value ["']? \ *[:=]\ * u? ( '[^'\n]+' | "[^"\n]+" | [^\s,}]+ )"#,
         ),
         masks: &[
             "- name: DB_PASSWORD\n  value: «hunter»",
             "{u'key': u'api_token', u'value': u'«a b»'}",
+            r#"<property name="password" value="«hunter»"/>"#,
         ],
         leaves: &["- name: DB_PASSWORD_FILE\n  value: db.txt"],
     },
@@ -124,31 +136,31 @@ pub const RULES: &[Rule] = &[
         cue: r"(?i: pass | masterauth | bindpw | rootpw | pwd= | psk= ) | {MASKED}",
         finder: Finder::Pattern(
             r"(?: \b(?:requirepass|masterauth|auth_pass|bindpw|rootpw) | (?m:^[\ \t+-]*) (?:require|auth_|master){MASKED}
-                | \blogin\ \S+\s+(?:password|{MASKED}) ) \ + {SECRET_ARGUMENT}
+                | \blogin\ \S+\s+(?:password|{MASKED}) ) [\ \t]+ {SECRET_ARGUMENT}
             | (?: (?i:;\ *pwd=) | \bpsk= | -pass(?:in|out)?\ +pass: ) {SECRET_ARGUMENT}",
         ),
         masks: &[
             "requirepass «hunter»",
-            "  auth_pass «hunter»",
+            "  auth_pass «hunter»\nrootpw\t\t«hunter»",
             "machine db login ops password «hunter»",
             "Server=db;Pwd=«hunter»;Port=1",
             "psk=«hunter»",
         ],
-        leaves: &["PWD=/root", "the login password has expired"],
+        leaves: &["TTY=pts/0 ; PWD=/root ; USER=root", "the login password has expired"],
     },
     // A password in a URL. A port or an image's digest is none.
     Rule {
         cue: r"(?: :(?:\\?/){2} | {MASKED} ) \S* @ | @tcp\(",
         finder: Finder::Pattern(
-            r#"://[^\s/:@]*: (?: \d{1,5}[/?\#,'] | [^\s@]*@sha\d+: )
-            | :// [^\s/:@]* : ([^\s/"<>]+) @
+            r#"://[^\s/:@]*: (?: \d{1,5}[/?,'] | [^\s@]*@sha\d+: )
+            | :// [^\s/:"]* : ([^\s/"<>]+) @
             | :// [\w.*$%-]+ : ([^\s@"<>]+) @                   # with a slash in it
             | {MASKED} [\w.-]* : ([^\s/@"<>:]+) @ [\w*$]        # the scheme is masked with the user
             | https?:// ([\w-]{20,}) @                          # a token in place of the user
             | \w : ([^\s:"'=]+) @tcp\(                          # Go's form"#,
         ),
         masks: &[
-            "https://ops:«p@ss»@example.invalid/repo.git",
+            "https://ops:«p@ss»@example.invalid/repo.git https://ops@example.invalid:«12#x»@proxy:3128",
             "postgres://ops:«1a/b»@db redis://:«hunter»@cache ops:«hunter»@tcp(db:3306)/shop",
             "********://ops:«hunter»@db $REDACTED$://$REDACTED$:«a/b»@db ********:«hunter»@db",
             "https://«0123456789abcdefghij»@example.invalid/repo.git",
@@ -180,11 +192,11 @@ pub const RULES: &[Rule] = &[
         cue: r"(?i:authorization) | Bearer | {MASKED}",
         finder: Finder::Pattern(
             r#"(?i: \b authorization | {MASKED} ) \\?["']? \s* [:=] \s* \\?["']?
-                (?i: bearer|basic|digest|token|negotiate|ntlm|{MASKED} ) \ + ([^\s"'\\]+)
+                (?: {AUTHORIZATION_SCHEME} | {MASKED} ) \ + ([^\s"'\\]+)
             | \bBearer\ + ([A-Za-z0-9._~+/=-]{20,})"#,
         ),
         masks: &[
-            "Authorization: Basic «b3BzOng=»",
+            "Authorization: Basic «b3BzOng=»\nAuthorization: ApiKey «abc»",
             r#"curl -H "authorization: token «abc»""#,
             "Bearer «0123456789abcdefghij»",
         ],
@@ -213,7 +225,7 @@ pub const RULES: &[Rule] = &[
         cue: r"(?i: identified | password ) | {MASKED}",
         finder: Finder::Pattern(
             r#"(?: (?i: \bidentified\ (?:(?:with|via)\ \S+\ )?(?:by|as|using)
-                      | \b (?: with|encrypted|login|superuser|createdb|(?:user|role)\ \S+ ) \s+ (?:password|{MASKED})
+                      | \b (?: with|encrypted|(?:no)?login|superuser|createdb|(?:user|role)\ \S+ ) \s+ (?:password|{MASKED})
                       | \bset\ password\ for\ \S+\ *= )
                  | PASSWORD
                ) \s+ {SQL_STRING}
@@ -236,19 +248,19 @@ pub const RULES: &[Rule] = &[
     Rule {
         cue: r"mysql | mariadb | 7z | {MASKED}",
         finder: Finder::Pattern(
-            r"(?: \s-[ugoh] | \s--(?:user|owner|group|name|host) | \b(?:su|chown|chgrp|mkdir)(?:\ -\w*)* ) [\ =]
+            r"(?: \s-[ugoh] | \s-i?name | \s--(?:user|owner|group|name|host) | \b(?:su|chown|chgrp|mkdir)(?:\ -\w*)* ) [\ =]
                 (?: mysql | mariadb | {MASKED} )
             | {PROGRAM_START} (?: mysql | mariadb | 7z | {MASKED} ) [a-z-]* {OTHER_ARGUMENTS}
                 (?: -p\d+:\d | -p {SECRET_ARGUMENT} )",
         ),
         masks: &[
-            "mysqldump -u root -p«hunter» shop",
+            "mysqldump -u root -p«hunter» shop; mysql -e 'select 1; select 2' -p«hunter»",
             "sudo -u mysql /usr/bin/mysql \\\n  -p'«two words»'",
             "docker exec db $REDACTED$ -uroot -p«hunter»",
         ],
         leaves: &[
             "sudo -u mysql mkdir -pv /var/lib/x",
-            "find /var/lib/mysql -print -perm 600",
+            "find /var/lib/mysql -print -perm 600; find / -name mysql -print",
             "docker run mariadb -p3306:3306; mysql -p shop",
         ],
     },
@@ -258,12 +270,12 @@ pub const RULES: &[Rule] = &[
             | snmp | openssl",
         finder: Finder::Pattern(
             r"{PROGRAM_START}
-            (?: sshpass\ +-p\ *
+            (?: sshpass\ +(?:-v\ +)?-p\ *
               | (?: (?:docker|podman|buildah|skopeo|oc|az|cf|helm\ registry)\ login | mongo[a-z]* | cqlsh )
                 {OTHER_ARGUMENTS} -p\ +
               | (?:redis|valkey)-cli {OTHER_ARGUMENTS} -a\ +
               | ldappasswd {OTHER_ARGUMENTS} -[was]\ + {SECRET_ARGUMENT} {OTHER_ARGUMENTS} -[was]\ +
-              | ldap[a-z]+ {OTHER_ARGUMENTS} -w\ *
+              | ldap[a-z]+ {OTHER_ARGUMENTS} -[xZvL]*w\ *
               | (?: sqlcmd | ipmitool | mosquitto_[ps]ub | (?:un)?zip ) {OTHER_ARGUMENTS} -P\ *
               | snmp[a-z]+ {OTHER_ARGUMENTS} (?: -A\ + {SECRET_ARGUMENT} {OTHER_ARGUMENTS} -X | -[AXc] ) \ +
               | openssl {OTHER_ARGUMENTS} -k\ +
@@ -297,12 +309,14 @@ pub const RULES: &[Rule] = &[
     Rule {
         cue: "curl | smbclient | lftp",
         finder: Finder::Pattern(
-            r#"\bcurl {OTHER_ARGUMENTS} (?:-[a-zA-Z]*[uU]|--(?:proxy-)?user) [\ =]? ["']? [^\s:"']+ : ([^\s"']+)
+            r#"\bcurl {OTHER_ARGUMENTS} (?:-[a-zA-Z]*[uU]|--(?:proxy-)?user) [\ =]?
+                (?: ["'] [^\s:"']* : ([^\n"']+) | [^\s:"']* : ([^\s"']+) )
             | \bsmbclient {OTHER_ARGUMENTS} (?:-U|--user) [\ =]? ["']? [^\s%"']+ % ([^\s"']+)
             | \blftp {OTHER_ARGUMENTS} -u\ ["']? [^\s,"']+ , ([^\s"']+)"#,
         ),
         masks: &[
             "curl -sSu ops:«hunter» example.invalid; curl --user=ops:«hunter»",
+            "curl 'http://web/?a=1&b=2' -u 'ops:«two words»'; curl -u :«hunter»",
             "smbclient //files/share -U ops%«hunter»",
         ],
         leaves: &["curl -u ops example.invalid:8080"],
@@ -326,7 +340,11 @@ pub const RULES: &[Rule] = &[
             "rabbitmqctl add_user ops «hunter» && mysqladmin -u root password '«hunter»'",
             "openssl passwd -6 «hunter»",
         ],
-        leaves: &["htpasswd -D /etc/users ops", "rabbitmqctl set_user_tags ops monitoring"],
+        leaves: &[
+            "htpasswd -D /etc/users ops",
+            "rabbitmqctl set_user_tags ops monitoring",
+            "the mysqladmin password for root",
+        ],
     },
     // A password that `echo` gives to a program.
     Rule {

@@ -25,8 +25,10 @@ pub fn mask(redactor: &Redactor, key: &str, strings: &[String]) -> Option<Vec<St
 /// one. The secrets inside it have been found by reading it as a line.
 fn as_command(words: &[String]) -> String {
     let mut command = String::new();
+    let mut follows_env_option = false;
     for word in words {
-        let kept = start_to_keep(word);
+        let kept = start_to_keep(word, follows_env_option);
+        follows_env_option = word == "-e" || word == "--env";
         command.push_str(kept);
         command.extend(std::iter::repeat_n('x', word.len() - kept.len()));
         command.push(' ');
@@ -34,15 +36,17 @@ fn as_command(words: &[String]) -> String {
     command
 }
 
-/// The start of a word is kept if it says what the rest is, as in `--password=two words` and `ops:two words`.
-fn start_to_keep(word: &str) -> &str {
+/// The start of a word is kept if it says what the rest is, as in `--password=two words`, `ops:two words` and
+/// `-e PASSWORD=two words`.
+fn start_to_keep(word: &str, follows_env_option: bool) -> &str {
     let needs_quotes = |character: char| character.is_ascii_whitespace() || matches!(character, '"' | '\'' | ';');
     let Some((start, _)) = word.split_once(needs_quotes) else {
         return word;
     };
     let is_user_and_password = start.contains(':') && !start.ends_with(':') && !start.contains('=');
+    let is_variable = follows_env_option && start.contains('=');
     let is_template = start.starts_with("{{");
-    if start.starts_with('-') || is_user_and_password || is_template {
+    if start.starts_with('-') || is_user_and_password || is_variable || is_template {
         start
     } else {
         ""

@@ -3,7 +3,8 @@
 use regex::bytes::{Regex, RegexBuilder, RegexSet, RegexSetBuilder};
 
 /// A piece may use those below it.
-const PIECES: [(&str, &str); 7] = [
+const PIECES: [(&str, &str); 8] = [
+    ("{AUTHORIZATION_SCHEME}", AUTHORIZATION_SCHEME),
     ("{SECRET_NAME_ENDING}", SECRET_NAME_ENDING),
     ("{API_TOKEN}", API_TOKEN),
     ("{PROGRAM_START}", PROGRAM_START),
@@ -41,18 +42,22 @@ const API_TOKEN: &str = r"(?:
   | SG \. [A-Za-z0-9_-]{16,} \. [A-Za-z0-9_-]{16,}               # SendGrid
 )";
 
+/// Matches the word before the credentials in an `Authorization` header.
+const AUTHORIZATION_SCHEME: &str =
+    r"(?i: bearer | basic | digest | token | negotiate | ntlm | api-?key | ssws | oauth | splunk )";
+
 /// Matches what stands before a program's name, such as the `bin/` in `/usr/bin/mysql`.
 const PROGRAM_START: &str = r#"(?: ^ | [\s;|&"'(`=] | bin/ )"#;
 
 /// Matches from a program's name to one of its arguments. It stays within one command of a shell, but goes on after a
 /// backslash at the end of a line.
-const OTHER_ARGUMENTS: &str = r"(?: \  (?: (?:[^\n|;&]|\\\n){0,300}? \s )?? )";
+const OTHER_ARGUMENTS: &str = r#"(?: \  (?: (?: [^\n|;&] | \\\n | "[^"\n]*" | '[^'\n]*' ){0,200}? \s )?? )"#;
 
 /// Captures an argument with its quotes, if it has any. Without quotes, it cannot begin like an option.
 const SECRET_ARGUMENT: &str = r#"( '[^'\n]+' | "[^"\n]+" | [^\s'";-][^\s'";]* )"#;
 
 /// Captures the inside of `'it''s'` or `"x"`. A shell or JSON may have escaped the quotes, as `\'` or `'"'"'`.
-const SQL_STRING: &str = r#"(?: '"'"' ([^'\n]+) | \\' ([^'\n]+) \\' | ' ((?:[^'\n]|'')+) ' | \\?" ([^"\\\n]+) )"#;
+const SQL_STRING: &str = r#"(?: '"'"' ([^'\n]+) | \\' ([^'\n]+) \\' | [Ee]?' ((?:[^'\n]|'')+) ' | \\?" ([^"\\\n]+) )"#;
 
 /// Matches what an earlier stage of masking left: the callback's mask, or Ansible's.
 const MASKED: &str = r"(?: \*{8} | \$REDACTED\$ )";

@@ -159,6 +159,8 @@ fn a_tasks_name_loses_only_the_secrets_among_its_arguments() {
         "Call url=https://ops:«hunter»@api, headers={'X-Api-Key': '«abc»'}, password={{ password }}",
         "vault_token : Renew the token: first attempt",
         "Password: set the policy",
+        "k8s_secrets : python3-kubernetes present",
+        "Set no_pass=true for ops",
         "Create secret: 'db-creds'",
     ] {
         let masked = Redactor::default()

@@ -8,7 +8,7 @@ use regex::bytes::{Regex, RegexSet};
 
 use super::rules::{Finder, RULES};
 use super::syntax::{compile, compile_set};
-use super::values::is_known_non_secret;
+use super::values::{is_known_non_secret, is_sentence_word};
 use super::{MASK, TextKind};
 
 const QUOTES: [char; 2] = ['"', '\''];
@@ -57,7 +57,8 @@ fn find_by_pattern(pattern: &Regex, text: &str) -> Vec<Range<usize>> {
     for captures in pattern.captures_iter(text.as_bytes()) {
         for group in captures.iter().skip(1).flatten() {
             let secret = inside_quotes(text, group.range());
-            if !is_known_non_secret(&text[secret.clone()]) {
+            let is_part_of_sentence = is_sentence_word(&text[group.range()]);
+            if !is_part_of_sentence && !is_known_non_secret(&text[secret.clone()]) {
                 secrets.push(secret);
             }
         }

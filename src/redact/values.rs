@@ -20,14 +20,49 @@ static SETTING_WORD: LazyLock<Regex> = LazyLock::new(|| {
 /// Matches a number too small for a PIN, a short time such as `30s`, and a sign or two such as `}`.
 static TOO_SHORT: LazyLock<Regex> = LazyLock::new(|| compile(r"^ (?: -?\d{1,3} (?:ms|[smhd])? | [[:punct:]]{1,2} ) $"));
 
+/// Matches a package's version, and what `kubectl describe` prints in a secret's place: `^9.0.2`, `16 bytes`, `<set to`.
+static VERSION_OR_SIZE: LazyLock<Regex> =
+    LazyLock::new(|| compile(r"^ (?: [\^~v]? \d+\.\d+\.\d+ $ | \d+\ bytes $ | <set (?:\ |$) )"));
+
+/// Matches what Ansible or a server says of a value that is missing or wrong, as in `VARIABLE IS NOT DEFINED!`.
+static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
+    compile(
+        r"^ (?: VARIABLE\ IS\ NOT\ DEFINED | <<\ error\ \d | (?i: this\ (?:field|value) | can't\ be | must\ be | is\ (?:invalid|required|too) ) \b )",
+    )
+});
+
+/// Matches `$DB_PASSWORD`, `$db_pass`, `${password}` and `$(cat file)`.
+static SHELL_EXPANSION: LazyLock<Regex> =
+    LazyLock::new(|| compile(r"^ \$ (?: [{(] | [A-Z_]* $ | [a-z]+(?:_[a-z]+)+ $ )"));
+
+/// Matches `/data/ssl/a.key` and `/home/Ops/.ssh/id_rsa`. Base64 can begin with a slash too, so a path must be under a
+/// well-known folder, or have a second slash and no capital letters.
+static FILE_PATH: LazyLock<Regex> = LazyLock::new(|| {
+    compile(
+        r"^ (?: /[a-z0-9._-]+/[a-z0-9/._~-]* | (?: ~ | \.\.? | /(?:home|Users|root|etc|opt|srv|var|run|usr|tmp) ) (?:/[\w/.@-]*)? ) $",
+    )
+});
+
+/// Matches `files/deploy_id`.
+static RELATIVE_PATH: LazyLock<Regex> = LazyLock::new(|| compile(r"^ [a-z0-9._-]+ (?:/[a-z0-9._-]+)+ $"));
+
+/// Matches a word which shows that a sentence only mentions an option, as in `the --password option`.
+static SENTENCE_WORD: LazyLock<Regex> = LazyLock::new(|| {
+    compile(
+        r"^ (?: option | flag | argument | parameter | switch | value | to | is | are | was | has | and | or | but | if | when
+            | for | with | via | in | as | from | not | must | may | can | cannot | should | will | does | needs | takes
+            | requires | instead | given ) $",
+    )
+});
+
 /// Matches where a server is, as in `http://127.0.0.1:8080/app;` or `unix:/run/app.sock`.
 static SERVER_ADDRESS: LazyLock<Regex> = LazyLock::new(|| compile(r"^ (?:https?://|unix:/) [^\s@?]* $"));
 
-/// Matches a value that the earlier stages have masked in full.
-static EMPTY_OR_MASKED: LazyLock<Regex> = LazyLock::new(|| compile(r"^ (?: \* | {MASKED} )* $"));
+/// Matches a value that the earlier stages have masked in full. A message may be cut in the middle of it.
+static EMPTY_OR_MASKED: LazyLock<Regex> = LazyLock::new(|| compile(r"^ (?: \* | {MASKED} )* (?:…)? $"));
 
 /// In YAML, each of these says that the value is the indented lines below.
-pub const BLOCK_SCALAR_INDICATORS: [&str; 4] = ["|", ">", "|-", ">-"];
+pub const BLOCK_SCALAR_INDICATORS: [&str; 6] = ["|", ">", "|-", ">-", "|+", ">+"];
 
 /// These begin a Jinja template, an encrypted value, or the text that Ansible or the callback put in a secret's place.
 const PLACEHOLDER_PREFIXES: [&str; 5] = ["{{", "{%", "!vault", "VALUE_SPECIFIED_IN_NO_LOG", "(withheld)"];
@@ -38,8 +73,9 @@ pub fn is_known_non_secret(value: &str) -> bool {
         || SETTING_WORD.is_match(value.as_bytes())
         || TOO_SHORT.is_match(value.as_bytes())
         || PLACEHOLDER_PREFIXES.iter().any(|prefix| value.starts_with(prefix))
-        || is_shell_expansion(value)
-        || is_file_path(value)
+        || SHELL_EXPANSION.is_match(value.as_bytes())
+        || FILE_PATH.is_match(value.as_bytes())
+        || VERSION_OR_SIZE.is_match(value.as_bytes())
 }
 
 /// As [`is_known_non_secret`], with what the value's name adds: `max_tokens` has a count, and `proxy_pass` a server.
@@ -47,26 +83,14 @@ pub fn is_non_secret_under(name: &str, value: &str) -> bool {
     let is_number = value.bytes().all(|byte| byte.is_ascii_digit());
     is_known_non_secret(value)
         || (is_number && is_counting_name(name))
+        || (name.to_ascii_lowercase().ends_with("key") && RELATIVE_PATH.is_match(value.as_bytes()))
         || (may_name_a_server(name) && SERVER_ADDRESS.is_match(value.as_bytes()))
 }
 
-/// Whether a value is like `$DB_PASSWORD`, `${password}` or `$(cat file)`.
-fn is_shell_expansion(value: &str) -> bool {
-    let Some(after_dollar) = value.strip_prefix('$') else {
-        return false;
-    };
-    let is_variable_name = after_dollar
-        .bytes()
-        .all(|byte| byte.is_ascii_uppercase() || byte == b'_');
-    is_variable_name || after_dollar.starts_with(['{', '('])
+pub fn is_complaint(value: &str) -> bool {
+    COMPLAINT.is_match(value.as_bytes())
 }
 
-/// Whether a value is like `/etc/ssl/a.key` or `~/.ssh/id_rsa`. Base64 can begin with a slash too, so a path must have
-/// a second slash and no capital letters.
-fn is_file_path(value: &str) -> bool {
-    let Some(below_root) = value.strip_prefix('/').or(value.strip_prefix("~/")) else {
-        return false;
-    };
-    let is_path_byte = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"~/._-".contains(&byte);
-    below_root.contains('/') && below_root.bytes().all(is_path_byte)
+pub fn is_sentence_word(word: &str) -> bool {
+    SENTENCE_WORD.is_match(word.as_bytes())
 }

@@ -111,6 +111,8 @@ def fake_task(name="Ping", location="", search_path=(), **attributes):
         "_role": None,
         "action": "ping",
         "args": {},
+        "environment": None,
+        "register": None,
         "tags": [],
         "no_log": None,
         "check_mode": False,

@@ -100,12 +100,16 @@ def test_under_a_secrets_name_only_the_secret_itself_is_learnt(secrets, masker):
     secret = {
         "db_passwords": {"app": "planted-mapping"},
         "api_tokens": ["planted-list"],
+        "app_credentials": {"db": {"first": "planted-nested-1"}},
         "env": [{"name": "DB_PASSWORD", "value": "planted-pair"}],
     }
     public = {
         "credentials": {"username": "administrator"},
         "secrets": [{"name": "app-certificate", "namespace": "kube-system"}],
         "db_password": "{{ vault_db_password }}",
+        "auth": {"provider": "keycloak"},
+        "image_pull_secret": "registry-creds",
+        "ssh_private_key": "files/deploy_id",
         "proxy_pass": "http://127.0.0.1:8080",
     }
     secrets.learn_variables(secret | public)
@@ -122,4 +126,14 @@ def test_a_hidden_answer_to_pause_is_secret(secrets, masker):
 def test_a_vault_whose_aliases_multiply_is_searched_once(secrets, masker, write):
     levels = [f"l{level}: &l{level} [{', '.join([f'*l{level - 1}'] * 9)}]" for level in range(1, 30)]
     secrets.learn_variable_file(write("vault.yml", encrypted("\n".join(["l0: &l0 [planted-value]", *levels]))))
+    assert masker.mask("planted-value") == MASK
+
+
+def test_a_vaulted_number_is_masked_as_ansible_prints_it(secrets, masker, write):
+    secrets.learn_variable_file(write("vault.yml", encrypted("a: 77_123_456_99\nb: 0x1F2E3D4C5B\nc: 01234567012\n")))
+    assert masker.masked_json([7712345699, 0x1F2E3D4C5B, 0o1234567012]) == [MASK] * 3
+
+
+def test_a_variable_file_saved_on_windows_with_a_long_header_is_learnt(secrets, masker, write):
+    secrets.learn_variable_file(write("all.yml", "# A comment\r\n" * 100 + "db_password: planted-value\r\n"))
     assert masker.mask("planted-value") == MASK

@@ -28,9 +28,27 @@ pub fn inside_quotes(text: &str) -> Option<Range<usize>> {
     let length = match opening_quote {
         ESCAPED_QUOTE => length_before_escaped_quote(&text[start..]),
         "\"" => length_before_quote(&text[start..], '"'),
-        _ => length_before_quote(&text[start..], '\''),
+        _ => length_of_single_quoted(&text[start..]),
     };
     Some(start..start + length)
+}
+
+/// If `text` begins with a list such as `["a", "b"]`, returns the range from its first string to its last.
+pub fn inside_list_of_strings(text: &str) -> Option<Range<usize>> {
+    let first = inside_quotes(text.strip_prefix('[')?)?;
+    let start = 1 + first.start;
+    let length = text[start..].find([']', '\n']).unwrap_or(text.len() - start);
+    let strings = text[start..start + length].trim_end_matches(['"', '\'', '\\']);
+    Some(start..start + strings.len())
+}
+
+/// In YAML and SQL, two single quotes stand for one.
+fn length_of_single_quoted(text: &str) -> usize {
+    let mut length = length_before_quote(text, '\'');
+    while length > 0 && text[length..].starts_with("''") {
+        length += 2 + length_before_quote(&text[length + 2..], '\'');
+    }
+    length
 }
 
 /// The length up to the first `quote` that has no backslash before it, or else to the end of the line.
@@ -106,7 +124,8 @@ pub fn secret_block_scalar(text: &str, indicator_end: usize, key_indentation: us
 
     let mut end = start;
     for line in text[start..].split_inclusive('\n') {
-        if indentation(line) <= key_indentation {
+        let is_blank = line.trim().is_empty();
+        if !is_blank && indentation(line) <= key_indentation {
             break;
         }
         end += line.len();
@@ -117,6 +136,14 @@ pub fn secret_block_scalar(text: &str, indicator_end: usize, key_indentation: us
         return None;
     }
     Some(start + indentation(block)..start + block.len())
+}
+
+/// The range of a value or a list that stands below its key. Returns `None` if a mapping stands there.
+pub fn scalars_below(text: &str, key_end: usize, key_indentation: usize) -> Option<Range<usize>> {
+    let block = secret_block_scalar(text, key_end, key_indentation)?;
+    let first_line = rest_of_line(&text[block.clone()]);
+    let is_mapping = first_line.contains(": ") || first_line.ends_with(':');
+    (!is_mapping).then_some(block)
 }
 
 /// The width of a line's indentation. The `+` or `-` of a diff counts as part of it.

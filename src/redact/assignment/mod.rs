@@ -14,13 +14,13 @@ use regex::bytes::{Captures, Regex};
 
 use super::names::{has_mask, is_secret_name};
 use super::syntax::compile;
-use super::values::{BLOCK_SCALAR_INDICATORS, is_non_secret_under};
+use super::values::{BLOCK_SCALAR_INDICATORS, is_non_secret_under, is_sentence_word};
 use super::{ANSIBLE_MASK, MASK, TextKind};
 
 /// A candidate is judged by this much of the text on each side of it.
 const MAX_CONTEXT_BYTES: usize = 200;
 
-const AUTHORIZATION_SCHEMES: [&str; 4] = ["bearer", "basic", "digest", "token"];
+static AUTHORIZATION_SCHEME: LazyLock<Regex> = LazyLock::new(|| compile("^ {AUTHORIZATION_SCHEME} $"));
 
 /// An error may use one of these words for a thing that it then names, as in `Unexpected token: 'else'`.
 const WORDS_THAT_INTRODUCE_A_NAME: [&str; 6] = ["token", "secret", "secrets", "cookie", "credential", "credentials"];
@@ -28,7 +28,7 @@ const WORDS_THAT_INTRODUCE_A_NAME: [&str; 6] = ["token", "secret", "secrets", "c
 /// Matches from the end of a secret's name up to its value: `password: `, `token"=>`, `password'] = ` or `token `.
 static CANDIDATE: LazyLock<Regex> = LazyLock::new(|| {
     compile(
-        r#"{SECRET_NAME_ENDING} (?<closing_quote> \\?["']\]? )? (?<separator> [\ \t]*(?:=>|:=|[=:])[\ \t]* | \ + )"#,
+        r#"{SECRET_NAME_ENDING} (?<closing_quote> \\?["']\]? )? (?<separator> [\ \t]*(?:=>|:=|::\ |[=:])[\ \t]* | \ + (?:\\\n\ *)? )"#,
     )
 });
 
@@ -118,8 +118,11 @@ impl<'a> Assignment<'a> {
             separator,
             value_start: separator_range.end,
         };
-        let is_word_in_sentence = assignment.sign == Sign::None && !assignment.name_is_flag();
-        if is_word_in_sentence || !is_secret_name(assignment.name) {
+        // A Dockerfile may have `ENV DB_PASSWORD hunter`, and a task's name has its role before ` : `.
+        let is_word_in_sentence =
+            assignment.sign == Sign::None && !assignment.name_is_flag() && assignment.line_prefix != "ENV ";
+        let is_role = kind == TextKind::Title && separator == " : ";
+        if is_word_in_sentence || is_role || !is_secret_name(assignment.name) {
             return None;
         }
         Some(assignment)
@@ -128,6 +131,9 @@ impl<'a> Assignment<'a> {
     /// The range of `text` to mask, or `None` if the value is not a secret.
     fn find_secret(&self, text: &str) -> Option<Range<usize>> {
         let value = self.locate_value(text);
+        if self.may_have_value_below(&value) {
+            return extent::scalars_below(text, value.range.end, self.line_prefix.len());
+        }
         if self.name_starts_line() && BLOCK_SCALAR_INDICATORS.contains(&value.text) {
             return extent::secret_block_scalar(text, value.range.end, self.line_prefix.len());
         }
@@ -136,7 +142,13 @@ impl<'a> Assignment<'a> {
             Some((before_comment, _)) if !value.is_quoted => before_comment.trim_end(),
             _ => value.text,
         };
-        if is_non_secret_under(self.name, without_comment) || self.is_authorization_scheme(value.text) {
+        // In a task's name, the words after the value may be the rest of the name.
+        let judged = if self.is_task_argument() {
+            first_word(value.text)
+        } else {
+            without_comment
+        };
+        if is_non_secret_under(self.name, judged) || self.is_authorization_scheme(value.text) {
             return None;
         }
 
@@ -150,7 +162,7 @@ impl<'a> Assignment<'a> {
 
     fn locate_value<'t>(&self, text: &'t str) -> Value<'t> {
         let rest = &text[self.value_start..];
-        let inside_quotes = extent::inside_quotes(rest);
+        let inside_quotes = extent::inside_quotes(rest).or_else(|| extent::inside_list_of_strings(rest));
         let is_quoted = inside_quotes.is_some();
         let range = inside_quotes.unwrap_or_else(|| 0..self.unquoted_value(rest).len());
         Value {
@@ -174,9 +186,17 @@ impl<'a> Assignment<'a> {
         }
     }
 
+    /// Whether this is a YAML key with nothing after it. Under `secrets:` the lines below are mostly names.
+    fn may_have_value_below(&self, value: &Value) -> bool {
+        let is_bare_key =
+            self.sign == Sign::Colon && value.text.is_empty() && !value.is_quoted && self.name_starts_line();
+        let is_lower_case = !self.name.contains(char::is_uppercase);
+        is_bare_key && is_lower_case && (self.name.contains("password") || self.name.contains("token"))
+    }
+
     fn is_secret_after_flag(&self, value: &Value) -> bool {
         let is_next_flag = value.text.starts_with('-');
-        value.is_quoted || !(is_next_flag || prose::follows_a_mentioned_flag(value.text))
+        value.is_quoted || !(is_next_flag || is_sentence_word(value.text))
     }
 
     fn is_secret_after_equals(&self, value: &Value) -> bool {
@@ -187,7 +207,9 @@ impl<'a> Assignment<'a> {
         let is_comparison = value.text.starts_with('=');
         // In `password= state=present` the value is empty, and the next setting was taken for it.
         let is_next_setting = self.separator.starts_with("= ") && extent::starts_with_setting(value.text);
-        let is_code = value.text == self.name || prose::starts_with_expression(value.from_start);
+        let is_passed_variable =
+            self.line_prefix.contains('(') && value.text.contains('_') && is_secret_name(value.text);
+        let is_code = value.text == self.name || is_passed_variable || prose::starts_with_expression(value.from_start);
         !(is_comparison || is_next_setting || is_code)
     }
 
@@ -195,7 +217,8 @@ impl<'a> Assignment<'a> {
     /// common in both, so there must be some other sign of a setting.
     fn is_secret_after_colon(&self, value: &Value) -> bool {
         let word = first_word(value.text);
-        let is_host_and_port = has_mask(self.name) && self.separator == ":" && !self.name_is_quoted;
+        let is_one_word = self.separator == ":" && !self.name_is_quoted;
+        let is_host_and_port = is_one_word && (has_mask(self.name) || prose::is_port_or_tag(word));
         // Test runners print `PASS: name`.
         let is_test_result = matches!(self.name, "PASS" | "Pass") && !self.name_is_quoted;
         if is_host_and_port || is_test_result || self.is_error_message(value) {
@@ -216,12 +239,17 @@ impl<'a> Assignment<'a> {
         if self.may_be_program() || (self.is_wholly_masked() && is_sentence) {
             return false;
         }
-        self.stands_as_key() || self.is_identifier()
+        // In the middle of a line, as in `bash: get_token: command not found`, a sentence is an error's reason.
+        self.stands_as_key() || (self.is_identifier() && !is_sentence)
     }
 
     /// Whether the value is an error's reason, or the name of the thing that the error is about.
     fn is_error_message(&self, value: &Value) -> bool {
         if !value.is_quoted && prose::starts_with_reason(value.from_start) {
+            return true;
+        }
+        // An exception's name may end like a secret's, as in `ExpiredToken: The token has expired`.
+        if prose::reports_error(self.name) && value.text.contains(' ') {
             return true;
         }
         let is_about_value = prose::starts_with_complaint(value.after) || self.introduces_name_in_error();
@@ -248,10 +276,7 @@ impl<'a> Assignment<'a> {
     /// Whether the value is like `Bearer …` in an `Authorization` header. Another rule masks what follows the scheme,
     /// and the scheme itself stays readable.
     fn is_authorization_scheme(&self, value: &str) -> bool {
-        let word = first_word(value);
-        AUTHORIZATION_SCHEMES
-            .iter()
-            .any(|scheme| word.eq_ignore_ascii_case(scheme))
+        AUTHORIZATION_SCHEME.is_match(first_word(value).as_bytes())
             && self.name.to_ascii_lowercase().ends_with("authorization")
     }
 
@@ -278,9 +303,13 @@ impl<'a> Assignment<'a> {
         has_joined_words && !self.line_prefix.ends_with('/') && !self.name_is_quoted
     }
 
-    /// Whether the name is where a key of YAML, JSON or a Python dictionary would be.
+    /// Whether the name is where a key of YAML, JSON or a Python dictionary would be, or a header's name for curl.
     fn stands_as_key(&self) -> bool {
-        self.name_starts_line() || self.line_prefix.trim_end().ends_with(['{', ','])
+        let before = self.line_prefix.trim_end();
+        self.name_starts_line()
+            || before.ends_with(['{', ','])
+            || before.ends_with(" -H")
+            || before.ends_with("--header")
     }
 
     /// Whether this is one of the arguments that `display_args_to_stdout` prints after a task's name, as in

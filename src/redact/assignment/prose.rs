@@ -28,7 +28,7 @@ static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
 /// Matches a word which shows that a sentence reports an error.
 static ERROR_WORD: LazyLock<Regex> = LazyLock::new(|| {
     compile(
-        r"(?i) error | fail | cannot | can't | could\ not | unable | invalid | unexpected | unknown | missing | no\ such",
+        r"(?i) error | fail | cannot | can't | could\ not | unable | invalid | unexpected | unknown | expired | missing | no\ such",
     )
 });
 
@@ -44,21 +44,8 @@ static EXPRESSION: LazyLock<Regex> = LazyLock::new(|| {
     compile(r#"^ (?: [a-z_][a-z_.]{2,} (?: \( (?:[a-z_"'][^\n]*)? \) | \[["'] ) | (?:self|args|settings)\.[A-Za-z_] )"#)
 });
 
-/// After a flag, one of these shows that a sentence mentions the flag, as in `the --password option`.
-const WORDS_AFTER_A_MENTIONED_FLAG: [&str; 12] = [
-    "option",
-    "flag",
-    "argument",
-    "parameter",
-    "to",
-    "is",
-    "and",
-    "or",
-    "for",
-    "with",
-    "was",
-    "must",
-];
+/// Matches the port or the tag in `user-auth:8080/health` and `team/auth:1.24.3-alpine`.
+static PORT_OR_TAG: LazyLock<Regex> = LazyLock::new(|| compile(r"^ (?: v?\d{1,5} (?:[./:]|$) | latest $ )"));
 
 pub fn starts_with_reason(text: &str) -> bool {
     REASON.is_match(text.as_bytes())
@@ -81,8 +68,8 @@ pub fn reports_error(text: &str) -> bool {
     ERROR_WORD.is_match(text.as_bytes())
 }
 
-pub fn follows_a_mentioned_flag(word: &str) -> bool {
-    WORDS_AFTER_A_MENTIONED_FLAG.contains(&word)
+pub fn is_port_or_tag(word: &str) -> bool {
+    PORT_OR_TAG.is_match(word.as_bytes())
 }
 
 pub fn is_resource_name(word: &str) -> bool {
