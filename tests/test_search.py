@@ -209,6 +209,8 @@ def test_a_count_that_stops_early_says_so_and_still_knows_both_ends(machine, api
     hosts = {f"web{number}": failure("disk full") for number in range(400)}
     for day in (1, 2, 3):
         api.add(playbook_events({"Copy": hosts}, at=f"2024-05-0{day}T09:00:00Z"))
+    api.add(playbook_events({"Ping": dict.fromkeys(hosts, "ok")}))
+    assert api.get("/search", q="ping")["summary"]["how_often"].startswith("more than 100 times")
 
     summary = api.get("/search", q="disk")["summary"]
     assert (summary["is_count_complete"], summary["result_count"]) == (False, 1000)
@@ -257,3 +259,14 @@ def test_a_search_says_when_it_used_only_part_of_its_text(daemon):
     for text, note in [(many_words, "first 64 words"), (many_errors, "21 different messages")]:
         [said] = daemon.get("/search", q=text)["summary"]["notes"]
         assert note in said
+
+
+def test_a_pasted_unreachable_host_finds_the_others_that_failed_in_the_same_way(daemon):
+    def refusal(address, reason):
+        return f"Failed to connect to the host via ssh: ssh: connect to host {address} port 22: {reason}"
+
+    reasons = {"192.0.2.1": "Connection refused", "web2": "Connection refused", "web3": "No route to host"}
+    hosts = {host: {"status": "unreachable", "payload": {"msg": refusal(host, why)}} for host, why in reasons.items()}
+    daemon.add(playbook_events({"Ping": hosts}))
+    paste = f'fatal: [db1]: UNREACHABLE! => {{"msg": "{refusal("192.0.2.9", "Connection refused")}"}}'
+    assert found(daemon, paste) == [("Ping", "192.0.2.1"), ("Ping", "web2")]

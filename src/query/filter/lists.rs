@@ -226,7 +226,7 @@ const ORDER: Group = &[Parameter {
 
 const COUNTED: Group = &[Parameter {
     name: "count_up_to",
-    help: "Where to stop counting results; by default 1000 for words, and 100000 for a paste",
+    help: "Where to stop counting results; by default 100 for words, 1000 if they find failures, 100000 for a paste",
     kind: Kind::Count(MAX_COUNTED, |filter| &mut filter.count_up_to),
 }];
 

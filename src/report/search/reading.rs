@@ -154,11 +154,14 @@ impl<'a> PasteReader<'a> {
             return;
         }
 
-        let only_failures = result.status.is_some();
+        let mut only_failures = result.status.is_some();
         let reduced = Reduced::of_failure(&payload, &host_names);
         if let Some(error) = &self.error {
             // An error that is not a task's has aborted the run, and may have nothing to do with this result.
             self.is_error_used |= error.is_task_failure;
+            // If the result repeats such an error, the two make one search.
+            let is_repeated = Reduced::of_message(&error.message, &host_names).phrases == reduced.phrases;
+            only_failures &= error.is_task_failure || !is_repeated;
             if error.adds_cause_to(&payload) {
                 return self.add_error_with_cause(&host_names);
             }

@@ -10,13 +10,16 @@ use crate::model::status::RunStatus;
 use crate::model::time::Time;
 use crate::phrasing::plural;
 use crate::query::filter::Filter;
-use crate::query::page::{MAX_LIMIT, Page, Paging};
+use crate::query::page::{DEFAULT_LIMIT, MAX_LIMIT, Page, Paging};
 use crate::query::search::error_snippet;
 use crate::query::words::MAX_INDEXED_BYTES;
 use crate::store::{Reader, Result};
 
 /// A common word is in millions of results, and the first page must not wait until all of them have been checked.
-const DEFAULT_COUNTED_FOR_WORDS: usize = 1000;
+/// This is one page, so that counting ordinary words costs nothing.
+const DEFAULT_COUNTED_FOR_WORDS: usize = DEFAULT_LIMIT;
+/// Whoever types the words of an error wants to know how often it happened.
+const DEFAULT_COUNTED_FOR_FAILURES: usize = 1000;
 const DEFAULT_COUNTED_FOR_PASTE: usize = 100_000;
 const MAX_LISTED_HOSTS: usize = 1000;
 const MAX_LISTED_ABORTED_RUNS: usize = 1000;
@@ -81,7 +84,9 @@ pub fn summarize(
 
 impl Tally {
     fn count_results(&mut self, reader: &mut Reader, filter: &Filter, first_page: &Page<ResultSummary>) -> Result<()> {
-        let max_count = max_count(filter);
+        let max_count = filter
+            .count_up_to
+            .unwrap_or_else(|| default_max_count(filter, &first_page.items));
         self.add_results(&first_page.items);
         let mut last = first_page.items.last().map(Sighting::from);
         let mut cursor = first_page.next.clone();
@@ -165,14 +170,14 @@ impl Tally {
     }
 }
 
-fn max_count(filter: &Filter) -> usize {
-    let is_pasted = filter.searches.iter().all(|search| search.is_pasted);
-    let default = if is_pasted {
+fn default_max_count(filter: &Filter, first_results: &[ResultSummary]) -> usize {
+    if filter.searches.iter().all(|search| search.is_pasted) {
         DEFAULT_COUNTED_FOR_PASTE
+    } else if first_results.iter().all(|result| result.status.went_wrong()) {
+        DEFAULT_COUNTED_FOR_FAILURES
     } else {
         DEFAULT_COUNTED_FOR_WORDS
-    };
-    filter.count_up_to.unwrap_or(default)
+    }
 }
 
 fn reversed(filter: &Filter) -> Filter {

@@ -50,6 +50,7 @@ fn a_text_that_does_not_show_a_failure_finds_any_result() {
         "ok: [db1] => {\n    \"msg\": \"disk is full\"\n}",
         "ok: [db1] => {\n    \"state\": \"disk is full\"\n}",
         "ERROR! disk is full\n\nThe error appears to be in '/srv/site.yml': line 3",
+        "[ERROR]: disk is full\nfatal: [db1]: FAILED! => {\"reason\": \"disk is full\"}",
         "TASK [disk is full] *********",
         "\"disk is full\"",
     ] {
