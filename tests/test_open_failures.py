@@ -293,3 +293,36 @@ def test_a_dry_runs_failure_is_marked_on_its_host(machine, history):
     assert re.search(r"Failures\n.*Start \(dry run\)", report)
     page = api.request("GET", "/hosts/web1", root="").body.decode()
     assert page.count(">dry run<") == 3
+
+
+def test_the_pages_show_each_kind_of_open_failure(daemon):
+    def text_of(path):
+        reply = daemon.request("GET", path, root="")
+        assert reply.status == 200, reply.body
+        return " ".join(re.sub(r"<[^>]*>", "", reply.body.decode()).split())
+
+    assert "No failure is open" in text_of("/failures")
+    history = History(daemon)
+    for _ in range(2):
+        history.add({"<b>Start</b>": FAILS["Start"]}, **NAMED, environment="production")
+    history.add(FAILS)
+    ending = {"type": "run_end", "ending": "aborted", "error": "no such handler"}
+    daemon.add([*history.events({}, finish=False, name="aborted"), ending])
+    only_recap = {"type": "recap", "hosts": {"db1": {"failed": 1}}}
+    daemon.add([*playbook_events({}, "2999-01-01T00:00:00Z", finish=False, name="quiet"), only_recap])
+
+    page = text_of("/failures")
+    for expected in [
+        "&lt;b&gt;Start&lt;",
+        "on web1 no disk",
+        "2 runs, since run 1",
+        "The run was aborted no such handler",
+        "A task that the source does not show on db1",
+        "Not followed here: 1 run",
+    ]:
+        assert expected in page
+    assert "No open failures match" in text_of("/failures?host=nowhere")
+    assert "3 open failures" in text_of("/")
+    assert "Still failing" in text_of("/hosts/web1")
+    assert "1 open failure" in text_of("/hosts?failing=true")
+    assert "by a wrong clock" in text_of("/runs/5")
