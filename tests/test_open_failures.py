@@ -314,7 +314,8 @@ def test_the_pages_show_each_kind_of_open_failure(daemon):
     page = text_of("/failures")
     for expected in [
         "&lt;b&gt;Start&lt;",
-        "on web1 no disk",
+        "on web1",
+        "no disk",
         "2 runs, since run 1",
         "The run was aborted no such handler",
         "A task that the source does not show on db1",

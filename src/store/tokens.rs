@@ -25,8 +25,8 @@ impl Reader<'_> {
     /// All tokens, revoked ones too, oldest first.
     pub fn tokens(&mut self) -> Result<Vec<Token>> {
         let sql = format!(
-            "SELECT {} FROM tokens t ORDER BY t.created_at, t.name",
-            TokenRow::select_list("t")
+            "SELECT {} FROM tokens ORDER BY created_at, name",
+            TokenRow::select_list("tokens")
         );
         let rows: Vec<TokenRow> = self.db.fetch_all(&sql, &[])?;
         Ok(rows.into_iter().map(Token::from).collect())
