@@ -4,6 +4,11 @@ import json
 import socket
 import subprocess
 
+import pytest
+import yaml
+
+from support.machine import Ansible
+
 PLAYBOOK = """
 - hosts: all
   connection: local
@@ -130,3 +135,55 @@ def test_a_filtered_gathering_updates_its_facts_and_keeps_the_others(ansible, da
     assert merged["facts"].keys() == full["facts"].keys()
     assert merged["facts"]["ansible_date_time"] != full["facts"]["ansible_date_time"]
     assert (merged["facts_run_id"], merged["facts_oldest_run_id"]) == (2, 1)
+
+
+FAIL = {"name": "Deploy", "assert": {"that": "fixed is defined"}}
+STEP = {"name": "Step", "debug": {"msg": "going on"}}
+# Each has a play, the options of a run that fails, those of a later one that succeeds, and whether that closes it.
+REAL_PLAYS = {
+    "a handler is not notified": (
+        {"tasks": [STEP | {"changed_when": "again is not defined", "notify": "Deploy"}], "handlers": [FAIL]},
+        [],
+        ["-e", "again=1"],
+        False,
+    ),
+    "the task is tagged never": ({"tasks": [STEP, FAIL | {"tags": ["never", "go"]}]}, ["-t", "go"], [], False),
+    "the host is ended early": (
+        {"serial": 1, "tasks": [STEP, {"meta": "end_host", "when": "locked is defined"}, FAIL]},
+        [],
+        ["-e", "locked=1"],
+        False,
+    ),
+    "a rescue passes the failure on": (
+        {"tasks": [{"block": [FAIL], "rescue": [STEP, {"name": "Give up", "fail": {}}], "tags": ["go"]}]},
+        ["-t", "go"],
+        ["-t", "go", "-e", "fixed=1"],
+        True,
+    ),
+    "the name has a template": (
+        {"tasks": [FAIL | {"name": "Deploy {{ release }}", "tags": ["go"]}]},
+        ["-t", "go", "-e", "release=1"],
+        ["-t", "go", "-e", "release=2 fixed=1"],
+        True,
+    ),
+}
+
+
+@pytest.mark.parametrize("version", ["2.9", "newest"])
+def test_a_task_that_did_not_run_is_not_taken_for_gone(machine, daemon, version):
+    ansible = Ansible(machine, version)
+
+    def record(name, play, options, status):
+        content = yaml.safe_dump(
+            [{"hosts": "all", "connection": "local", "gather_facts": False, **play}], sort_keys=False
+        )
+        playbook = machine.write("site.yml", content)
+        ansible.record(daemon, playbook, "-i", "web1,web2", *options, env={"PLAYLOG_NAME": name}, status=status)
+        return len(daemon.list("/failures", series=name)) > 0
+
+    for name, (play, failing_options, later_options, is_closed) in REAL_PLAYS.items():
+        assert record(name, play, failing_options, status=2), name
+        assert record(name, play, later_options, status=0) != is_closed, name
+
+    # Once the file no longer has the handler, it is gone.
+    assert not record("a handler is not notified", {"tasks": [STEP, {"meta": "flush_handlers"}]}, [], status=0)

@@ -62,6 +62,12 @@ UNRELATED_SUCCESSES = {
     "other tags": (NAMED, {"Prepare": {"web1": "ok"}, "Start": {"web1": "skipped"}}, NAMED | {"tags": ["prepare"]}),
     "another host": (NAMED, {"Start": {"web2": "ok"}}, NAMED | {"host_limit": "web2"}),
     "another playbook": (SITE, PASSES, SITE | {"playbook": "/a/ping.yml"}),
+    "another playbook of one name": (
+        SITE | NAMED,
+        {"Ping": {"web1": "ok"}},
+        SITE | NAMED | {"playbook": "/a/ping.yml"},
+    ),
+    "an ad-hoc command of one name": (SITE | NAMED, {"ping": {"web1": "ok"}}, NAMED | {"repository": "/a"}),
     "a dry run": (SITE, PASSES, SITE | {"check_mode": True}),
     "no host": (SITE, {}, SITE),
 }

@@ -164,6 +164,10 @@ impl RunMetadata {
         path.rsplit('/').next()
     }
 
+    pub fn playbook_file_name(&self) -> Option<&str> {
+        self.playbook.as_deref()?.rsplit('/').next()
+    }
+
     /// `path` relative to the repository, or else to the playbook's folder, so that it is the same in every checkout.
     pub fn short_path<'a>(&self, path: &'a str) -> &'a str {
         if let Some(repository) = &self.repository

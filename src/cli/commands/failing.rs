@@ -51,7 +51,8 @@ fn note_untracked_runs(client: &Client) -> Result<()> {
     let list: OpenFailureList = client.get_json("/failures", &vec![("limit", "1".to_owned())])?;
     if list.untracked_run_count > 0 {
         print_message(format_args!(
-            "Not followed here: {} that went wrong with neither a name nor a playbook. Import logs with --name.",
+            "Not followed here: {} that went wrong with neither a name nor a playbook. \
+             Give a log --name when it is first imported.",
             plural(list.untracked_run_count, "run")
         ));
     }

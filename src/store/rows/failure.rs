@@ -57,6 +57,8 @@ impl Closure {
 /// All by which the task at which a host failed is recognised in another run. The default is a task that is not known.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct FailedTask {
+    /// The name of the playbook's file. The runs of a named series may be of several playbooks.
+    pub playbook: Option<String>,
     pub play: Option<String>,
     pub name: Option<String>,
     /// Whether the playbook gives it a name. If not, it has its module's, as other tasks may too.
@@ -65,8 +67,13 @@ pub struct FailedTask {
     pub path: Option<String>,
     pub line: Option<u32>,
     pub tags: Option<Vec<String>>,
-    /// Its number in the run.
-    pub number: u32,
+    pub is_handler: bool,
+    /// This stands for the content of its file, if that was recorded.
+    pub file_version: Option<u64>,
+    /// The task at which the host was last rescued before it, in the same play.
+    pub rescued_task: Option<Box<FailedTask>>,
+    /// Whether it is surely a part of that rescue: it came next, or it is a `fail` that passes the failure on.
+    pub is_in_rescue: bool,
     /// How many tasks of this name the host had come to, this one included. It is 0 for a task that is not known.
     pub count_by_name: usize,
     /// How many of those were in the same place, as when a loop includes one file many times.

@@ -4,17 +4,15 @@
 //! Wherever a run leaves room for doubt, the failure stays open.
 
 use std::collections::HashMap;
+use std::rc::Rc;
 
-use crate::db::{Driver, Error, FromRow, Result, row, values};
-use crate::model::run_metadata::RunMetadata;
+use super::results::{SelectedTasks, TASKS_WITH_NAMES, TaskResult, TaskSelector};
+use super::source::{InSource, Sources};
+use crate::db::{Driver, Error, FromRow, Result, values};
 use crate::model::status::{RunStatus, Source, Status};
 use crate::store::rows::columns::RunKey;
 use crate::store::rows::failure::FailedTask;
 use crate::store::rows::run::StoredRun;
-
-/// Joins a run's tasks `t` with their kinds `k` and their plays `p`.
-pub const TASKS_WITH_NAMES: &str =
-    "tasks t CROSS JOIN task_kinds k JOIN plays p ON p.run_key = t.run_key AND p.number = t.play_no";
 
 #[derive(Clone, Copy)]
 pub struct HostInRun {
@@ -25,52 +23,17 @@ pub struct HostInRun {
 /// One run, and what has been read of it so far.
 pub struct Evidence {
     run: StoredRun,
-    tasks_by_name: HashMap<TaskName, TasksOfName>,
+    selected: HashMap<TaskSelector, Rc<SelectedTasks>>,
+    sources: Option<Sources>,
     has_reached_end: Option<bool>,
-}
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub struct TaskName {
-    pub play: Option<String>,
-    pub name: Option<String>,
-}
-
-/// The tasks of a run that have one name in plays of one name.
-#[derive(Default)]
-pub struct TasksOfName {
-    /// The number of the last of them, if there is any.
-    last_number: Option<u32>,
-    /// Each host's results of them, in order.
-    results_by_host: HashMap<u32, Vec<TaskResult>>,
-}
-
-row! {
-    pub struct TaskResult {
-        pub host as "host_no": u32,
-        pub number: u32,
-        pub task as "task_no": u32,
-        pub status: Status,
-        pub is_unreachable as "unreachable": bool,
-        pub action: Option<String>,
-        pub path: Option<String>,
-        pub line: Option<u32>,
-        pub tags: Option<Vec<String>>,
-    }
-}
-
-row! {
-    struct LastTask {
-        number: u32,
-        /// Its action, or in a log its name.
-        module: Option<String>,
-    }
 }
 
 impl Evidence {
     pub fn new(run: StoredRun) -> Self {
         Self {
             run,
-            tasks_by_name: HashMap::new(),
+            selected: HashMap::new(),
+            sources: None,
             has_reached_end: None,
         }
     }
@@ -87,49 +50,133 @@ impl Evidence {
     pub fn closes(&mut self, db: &mut dyn Driver, host: HostInRun, task: &FailedTask) -> Result<bool> {
         let is_task_known = task.count_by_name > 0;
         if !is_task_known {
-            return self.is_completed_by(db, host);
+            return self.is_completed_by(db, host, task);
         }
 
-        let name = TaskName {
-            play: task.play.clone(),
-            name: task.name.clone(),
-        };
-        if !self.tasks_by_name.contains_key(&name) {
-            let tasks = TasksOfName::load(db, self.run.key, &name)?;
-            self.tasks_by_name.insert(name.clone(), tasks);
+        let namesakes = self.namesakes_of(db, task)?;
+        let results = namesakes.results_of(host.number);
+        if self.find_task(results, task).is_some_and(|result| self.is_pass(result)) {
+            return Ok(true);
         }
-        let tasks = &self.tasks_by_name[&name];
-        let results = tasks.results_of(host.number);
-        if got_past(&self.run.row.metadata, results, task) {
+        if results.is_empty() && self.passed_without_its_name(db, host, task)? {
             return Ok(true);
         }
 
-        let has_own_results = !results.is_empty();
-        let last_number = tasks.last_number;
-        if !self.is_completed_by(db, host)? {
+        if !self.is_completed_by(db, host, task)? {
             return Ok(false);
         }
-        match last_number {
-            // The playbook now has fewer tasks of this name, or has moved them.
-            Some(_) if has_own_results => Ok(self.was_reached(host, &name)),
+        if !results.is_empty() {
+            // The playbook now has fewer tasks of this name. With `ignore_unreachable`, the host may have run none.
+            return Ok(!results.iter().any(|result| result.is_unreachable));
+        }
+        match namesakes.last_number {
             // The task ran for others only. This host may have skipped its include, or may have left the play.
-            Some(number) => self.has_later_result_in_play(db, host, number),
-            None => Ok(!self.may_have_ended_play_before(db, task)?),
+            Some(number) if !task.is_handler => self.has_later_result_in_play(db, host, number),
+            _ => self.is_gone(db, task),
         }
     }
 
-    /// With `ignore_unreachable`, a host completes a run without having been reached.
-    fn was_reached(&self, host: HostInRun, name: &TaskName) -> bool {
-        let results = self.tasks_by_name[name].results_of(host.number);
-        !results.iter().any(|result| result.is_unreachable)
+    /// A templated name changes from run to run, and a `rescue` does not run once its block passes.
+    fn passed_without_its_name(&mut self, db: &mut dyn Driver, host: HostInRun, task: &FailedTask) -> Result<bool> {
+        if host.status.is_failure() {
+            return Ok(false);
+        }
+
+        if let Some(line) = task.line
+            && self.look_up(db, task)? == InSource::Unchanged
+        {
+            let play = task.play.clone();
+            let on_its_line = self.select(db, TaskSelector::Line { play, line })?;
+            let results = on_its_line.results_of(host.number).iter();
+            let in_its_place: Vec<_> = results.filter(|result| self.is_in_place_of(result, task)).collect();
+            if !in_its_place.is_empty() {
+                return Ok(in_its_place.iter().all(|result| self.is_pass(result)));
+            }
+        }
+
+        let Some(rescued) = &task.rescued_task else {
+            return Ok(false);
+        };
+        let namesakes = self.namesakes_of(db, rescued)?;
+        let result = self.find_task(namesakes.results_of(host.number), rescued);
+        let needs_no_rescue = result.is_some_and(|result| result.status != Status::Rescued && self.is_pass(result));
+        Ok(needs_no_rescue && (task.is_in_rescue || self.is_completed_by(db, host, task)?))
     }
 
-    /// Whether the host went through a whole run that nothing narrowed.
-    fn is_completed_by(&mut self, db: &mut dyn Driver, host: HostInRun) -> Result<bool> {
+    /// Whether a task that a completed run did not run is gone from the playbook.
+    fn is_gone(&mut self, db: &mut dyn Driver, task: &FailedTask) -> Result<bool> {
+        match self.look_up(db, task)? {
+            InSource::Unchanged | InSource::Named => Ok(false),
+            InSource::Missing => Ok(true),
+            InSource::Unknown => {
+                let runs_only_on_request = task.is_handler || task.tags.iter().flatten().any(|tag| tag == "never");
+                Ok(!runs_only_on_request && !self.ends_play_with_meta(db, task)?)
+            }
+        }
+    }
+
+    /// Finds the result of the failed task among a host's results of the tasks that have its name.
+    fn find_task<'a>(&self, results: &'a [TaskResult], task: &FailedTask) -> Option<&'a TaskResult> {
+        let mut in_its_place = results
+            .iter()
+            .filter(|result| self.is_in_place_of(result, task))
+            .peekable();
+        if in_its_place.peek().is_some() {
+            return in_its_place.nth(task.count_by_place - 1);
+        }
+        let by_name = results.get(task.count_by_name - 1);
+        by_name.filter(|result| self.is_recognisable_by_name(result, task))
+    }
+
+    fn is_in_place_of(&self, result: &TaskResult, task: &FailedTask) -> bool {
+        let path = result
+            .path
+            .as_deref()
+            .map(|path| self.run.row.metadata.short_path(path));
+        task.line.is_some() && result.line == task.line && path == task.path.as_deref()
+    }
+
+    /// Whether a result is of the failed task although it is not known to be in its place, as after an edit above it.
+    fn is_recognisable_by_name(&self, result: &TaskResult, task: &FailedTask) -> bool {
+        let run = &self.run.row.metadata;
+        if !run.is_narrowed() {
+            return true;
+        }
+
+        // A narrowed run may have left the failed task out, and run another of the same name.
+        let is_known_to_be_elsewhere = task.line.is_some() && result.line.is_some();
+        if !is_known_to_be_elsewhere {
+            return task.has_own_name;
+        }
+        let starts_with_it = run.start_at_task.as_deref().is_some_and(|start| {
+            let name = task.name.as_deref().unwrap_or_default();
+            name == start || name.ends_with(&format!(" : {start}"))
+        });
+        task.has_own_name && result.tags == task.tags && (starts_with_it || !run.skips_by_position())
+    }
+
+    fn is_pass(&self, result: &TaskResult) -> bool {
+        match result.status {
+            Status::Failed | Status::Unreachable => false,
+            // In a narrowed run, the task that its condition depends on may have been left out.
+            Status::Skipped => self.is_known_to_be_full(),
+            Status::Ok | Status::Changed | Status::Ignored | Status::Rescued => !result.is_unreachable,
+        }
+    }
+
+    /// A log without its command line may be of a run with `--tags` or `--check`.
+    fn is_known_to_be_full(&self) -> bool {
         let run = &self.run.row;
-        // A log without its command line may be of a run with `--tags`.
         let are_options_known = run.source == Source::Callback || run.metadata.step.is_some();
-        if host.status.is_failure() || run.metadata.is_narrowed() || !are_options_known {
+        are_options_known && !run.metadata.is_narrowed()
+    }
+
+    /// Whether the host went through a whole run of the task's playbook that nothing narrowed.
+    fn is_completed_by(&mut self, db: &mut dyn Driver, host: HostInRun, task: &FailedTask) -> Result<bool> {
+        let run = &self.run.row;
+        let is_other_playbook =
+            task.playbook.is_some() && task.playbook.as_deref() != run.metadata.playbook_file_name();
+        if host.status.is_failure() || is_other_playbook || !self.is_known_to_be_full() {
             return Ok(false);
         }
         match (run.status, self.has_reached_end) {
@@ -165,91 +212,40 @@ impl Evidence {
         Ok(later.is_some())
     }
 
-    /// Whether the task's play ends with a `meta` task, such as `end_play`, earlier than the task used to come.
-    fn may_have_ended_play_before(&self, db: &mut dyn Driver, task: &FailedTask) -> Result<bool> {
+    /// Whether the last task of the task's play is a `meta` task, which may be `end_play`. A log has only its name.
+    fn ends_play_with_meta(&self, db: &mut dyn Driver, task: &FailedTask) -> Result<bool> {
         let sql = format!(
-            "SELECT t.number, coalesce(k.action, k.name) AS module FROM {TASKS_WITH_NAMES} \
+            "SELECT coalesce(k.action, k.name) FROM {TASKS_WITH_NAMES} \
              WHERE t.run_key = ?1 AND k.id = t.kind_id AND coalesce(p.name, '') = ?2 AND k.handler = 0 \
              ORDER BY t.number DESC LIMIT 1"
         );
         let play = task.play.as_deref().unwrap_or_default();
-        let Some(last) = db.fetch_first::<LastTask>(&sql, &values![self.run.key, play])? else {
-            return Ok(false);
-        };
-        let module = last.module.unwrap_or_default();
-        let is_meta = module.rsplit('.').next() == Some("meta");
-        Ok(is_meta && last.number <= task.number)
+        let module: Option<String> = db.fetch_value(&sql, &values![self.run.key, play])?;
+        Ok(module.is_some_and(|module| module.rsplit('.').next() == Some("meta")))
     }
-}
 
-impl TasksOfName {
-    pub fn load(db: &mut dyn Driver, key: RunKey, name: &TaskName) -> Result<Self> {
-        let has_name =
-            "t.run_key = ?1 AND k.id = t.kind_id AND coalesce(p.name, '') = ?2 AND coalesce(k.name, '') = ?3";
-        let parameters = values![
-            key,
-            name.play.as_deref().unwrap_or_default(),
-            name.name.as_deref().unwrap_or_default()
-        ];
-        let sql = format!("SELECT max(t.number) FROM {TASKS_WITH_NAMES} WHERE {has_name}");
-        let mut tasks = Self {
-            last_number: db.fetch_value(&sql, &parameters)?,
-            ..Self::default()
+    fn namesakes_of(&mut self, db: &mut dyn Driver, task: &FailedTask) -> Result<Rc<SelectedTasks>> {
+        let selector = TaskSelector::Name {
+            play: task.play.clone(),
+            name: task.name.clone(),
         };
+        self.select(db, selector)
+    }
 
-        let sql = format!(
-            "SELECT x.host_no, x.number, x.task_no, x.status, x.unreachable, k.action, k.path, k.line, k.tags \
-             FROM {TASKS_WITH_NAMES} CROSS JOIN results x \
-             WHERE {has_name} AND x.run_key = ?1 AND x.number BETWEEN t.first_result AND t.last_result \
-             AND x.task_no = t.number ORDER BY x.number"
-        );
-        for result in db.fetch_all::<TaskResult>(&sql, &parameters)? {
-            tasks.results_by_host.entry(result.host).or_default().push(result);
+    fn select(&mut self, db: &mut dyn Driver, selector: TaskSelector) -> Result<Rc<SelectedTasks>> {
+        if let Some(tasks) = self.selected.get(&selector) {
+            return Ok(tasks.clone());
         }
+        let tasks = Rc::new(SelectedTasks::load(db, self.run.key, &selector)?);
+        self.selected.insert(selector, tasks.clone());
         Ok(tasks)
     }
 
-    pub fn results_of(&self, host_number: u32) -> &[TaskResult] {
-        self.results_by_host.get(&host_number).map_or(&[], Vec::as_slice)
+    fn look_up(&mut self, db: &mut dyn Driver, task: &FailedTask) -> Result<InSource> {
+        let sources = match &mut self.sources {
+            Some(sources) => sources,
+            None => self.sources.insert(Sources::load(db, &self.run)?),
+        };
+        sources.look_up(db, task)
     }
-}
-
-/// Whether one of a host's `results`, which are all of tasks with the failed task's name, is that task passing.
-fn got_past(run: &RunMetadata, results: &[TaskResult], task: &FailedTask) -> bool {
-    let is_in_same_place = |result: &&TaskResult| {
-        let path = result.path.as_deref().map(|path| run.short_path(path));
-        task.line.is_some() && result.line == task.line && path == task.path.as_deref()
-    };
-    let mut in_same_place = results.iter().filter(is_in_same_place).peekable();
-    let result = if in_same_place.peek().is_some() {
-        in_same_place.nth(task.count_by_place - 1)
-    } else {
-        let by_name = results.get(task.count_by_name - 1);
-        by_name.filter(|result| is_recognisable_by_name(run, result, task))
-    };
-
-    result.is_some_and(|result| match result.status {
-        Status::Failed | Status::Unreachable => false,
-        // In a narrowed run, the task that its condition depends on may have been left out.
-        Status::Skipped => !run.is_narrowed(),
-        Status::Ok | Status::Changed | Status::Ignored | Status::Rescued => !result.is_unreachable,
-    })
-}
-
-/// Whether a result is of the failed task although it is not known to be in the same place, as after an edit above it.
-fn is_recognisable_by_name(run: &RunMetadata, result: &TaskResult, task: &FailedTask) -> bool {
-    if !run.is_narrowed() {
-        return true;
-    }
-
-    // A narrowed run may have left the failed task out, and run another of the same name.
-    let is_known_to_be_elsewhere = task.line.is_some() && result.line.is_some();
-    if !is_known_to_be_elsewhere {
-        return task.has_own_name;
-    }
-    let starts_with_it = run.start_at_task.as_deref().is_some_and(|start| {
-        let name = task.name.as_deref().unwrap_or_default();
-        name == start || name.ends_with(&format!(" : {start}"))
-    });
-    task.has_own_name && result.tags == task.tags && (starts_with_it || !run.skips_by_position())
 }

@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use super::EndedRun;
-use super::evidence::{TASKS_WITH_NAMES, TaskName, TaskResult, TasksOfName};
+use super::results::{SelectedTasks, TASKS_WITH_NAMES, TaskResult, TaskSelector};
+use super::source::Sources;
 use crate::db::{Driver, Result, row, values};
 use crate::model::run_metadata::RunMetadata;
 use crate::model::series::id_of;
@@ -23,6 +24,14 @@ row! {
         play: Option<String>,
         name: Option<String>,
     }
+}
+
+/// A result that failed, was unreachable or was rescued.
+struct BadResult {
+    result_number: u32,
+    status: Status,
+    is_fail_module: bool,
+    task: FailedTask,
 }
 
 /// One failure of a host.
@@ -51,8 +60,12 @@ pub fn failures_of(db: &mut dyn Driver, run: &EndedRun) -> Result<Vec<FailureRow
     for host in &hosts {
         // A log may hide the result, and show the failure only in its recap.
         let without_result = || Found {
+            result: None,
             status: Some(host.status),
-            ..Found::default()
+            task: FailedTask {
+                playbook: row.metadata.playbook_file_name().map(str::to_owned),
+                ..FailedTask::default()
+            },
         };
         let found = found_by_host
             .remove(&host.number)
@@ -66,43 +79,100 @@ pub fn failures_of(db: &mut dyn Driver, run: &EndedRun) -> Result<Vec<FailureRow
 
 /// The failed and unreachable results of these hosts, by the host's number.
 fn failed_results(db: &mut dyn Driver, run: &EndedRun, hosts: &[FailedHost]) -> Result<HashMap<u32, Vec<Found>>> {
-    let sql = format!(
-        "SELECT DISTINCT p.name AS play, k.name FROM {TASKS_WITH_NAMES} \
-         WHERE t.run_key = ?1 AND k.id = t.kind_id AND t.n_failed + t.n_unreachable > 0"
-    );
-    let mut found_by_host: HashMap<u32, Vec<Found>> = HashMap::new();
-    for NameRow { play, name } in db.fetch_all(&sql, &values![run.stored.key])? {
-        let name = TaskName { play, name };
-        let tasks = TasksOfName::load(db, run.stored.key, &name)?;
-        for host in hosts {
-            let results = tasks.results_of(host.number);
-            for (index, result) in results.iter().enumerate() {
-                if result.status.is_failure() {
-                    found_by_host.entry(host.number).or_default().push(Found {
-                        result: Some(result.number),
-                        status: Some(result.status),
-                        task: describe_task(&run.stored.row.metadata, &name, result, &results[..index]),
-                    });
-                }
+    let mut found_by_host = HashMap::new();
+    for (host_number, mut bad_results) in bad_results_by_host(db, run, hosts)? {
+        bad_results.sort_by_key(|bad_result| bad_result.result_number);
+        let mut found = Vec::new();
+        let mut last_rescued: Option<&BadResult> = None;
+        for bad_result in &bad_results {
+            if bad_result.status == Status::Rescued {
+                last_rescued = Some(bad_result);
+                continue;
             }
+            let mut task = bad_result.task.clone();
+            if let Some(rescued) = last_rescued.filter(|rescued| rescued.task.play == task.play) {
+                task.rescued_task = Some(Box::new(rescued.task.clone()));
+                task.is_in_rescue =
+                    bad_result.is_fail_module || is_next_result(db, run, host_number, rescued, bad_result)?;
+            }
+            found.push(Found {
+                result: Some(bad_result.result_number),
+                status: Some(bad_result.status),
+                task,
+            });
+        }
+        if !found.is_empty() {
+            found_by_host.insert(host_number, found);
         }
     }
     Ok(found_by_host)
 }
 
+fn bad_results_by_host(
+    db: &mut dyn Driver,
+    run: &EndedRun,
+    hosts: &[FailedHost],
+) -> Result<HashMap<u32, Vec<BadResult>>> {
+    let sources = Sources::load(db, &run.stored)?;
+    let sql = format!(
+        "SELECT DISTINCT p.name AS play, k.name FROM {TASKS_WITH_NAMES} \
+         WHERE t.run_key = ?1 AND k.id = t.kind_id AND t.n_failed + t.n_unreachable + t.n_rescued > 0"
+    );
+    let mut bad_results: HashMap<u32, Vec<BadResult>> = HashMap::new();
+    for name in db.fetch_all::<NameRow>(&sql, &values![run.stored.key])? {
+        let selector = TaskSelector::Name {
+            play: name.play.clone(),
+            name: name.name.clone(),
+        };
+        let namesakes = SelectedTasks::load(db, run.stored.key, &selector)?;
+        for host in hosts {
+            let results = namesakes.results_of(host.number);
+            for (index, result) in results.iter().enumerate() {
+                if !result.status.is_failure() && result.status != Status::Rescued {
+                    continue;
+                }
+                let mut task = describe_task(&run.stored.row.metadata, &name, result, &results[..index]);
+                task.file_version = sources.version_of(task.path.as_deref());
+                bad_results.entry(host.number).or_default().push(BadResult {
+                    result_number: result.number,
+                    status: result.status,
+                    is_fail_module: result.action.as_deref().and_then(|action| action.rsplit('.').next())
+                        == Some("fail"),
+                    task,
+                });
+            }
+        }
+    }
+    Ok(bad_results)
+}
+
+fn is_next_result(
+    db: &mut dyn Driver,
+    run: &EndedRun,
+    host: u32,
+    first: &BadResult,
+    second: &BadResult,
+) -> Result<bool> {
+    let sql = "SELECT number FROM results WHERE run_key = ?1 AND number > ?2 AND host_no = ?3 ORDER BY number LIMIT 1";
+    let next: Option<u32> = db.fetch_value(sql, &values![run.stored.key, first.result_number, host])?;
+    Ok(next == Some(second.result_number))
+}
+
 /// `earlier` are the host's earlier results of tasks with the same name.
-fn describe_task(run: &RunMetadata, name: &TaskName, failed: &TaskResult, earlier: &[TaskResult]) -> FailedTask {
+fn describe_task(run: &RunMetadata, name: &NameRow, failed: &TaskResult, earlier: &[TaskResult]) -> FailedTask {
     let is_in_same_place = |other: &&TaskResult| other.path == failed.path && other.line == failed.line;
     FailedTask {
+        playbook: run.playbook_file_name().map(str::to_owned),
         play: name.play.clone(),
         name: name.name.clone(),
         has_own_name: has_own_name(name.name.as_deref().unwrap_or_default(), failed.action.as_deref()),
         path: failed.path.as_deref().map(|path| run.short_path(path).to_owned()),
         line: failed.line,
         tags: failed.tags.clone(),
-        number: failed.task,
+        is_handler: failed.handler,
         count_by_name: earlier.len() + 1,
         count_by_place: earlier.iter().filter(is_in_same_place).count() + 1,
+        ..FailedTask::default()
     }
 }
 

@@ -8,6 +8,8 @@
 mod dismiss;
 mod evidence;
 mod found;
+mod results;
+mod source;
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
