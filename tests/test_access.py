@@ -155,7 +155,10 @@ def test_oversized_and_deeply_nested_input_is_refused_within_a_cap_on_memory_and
     laughs = "  a0: &a0 [x, x]\n" + "".join(f"  a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 40))
     log = f'PLAY [a] ***\nTASK [b] ***\nok: [one] => {{"a": {nested}\nok: [two] => \n  a: {nested}\nok: [three] => \n{laughs}'
     assert daemon.request("POST", "/imports", log).json["items"][0]["counts"]["ok"] == 3
-    assert [set(daemon.get(f"/runs/1/results/{number}")["payload"]) for number in (1, 2, 3)] == [{"unparsed"}] * 3
+    payloads = [daemon.get(f"/runs/1/results/{number}")["payload"] for number in (1, 2, 3)]
+    # Each is kept as text. A long YAML payload is kept field by field.
+    assert [set(payload) for payload in payloads] == [{"unparsed"}, {"a"}, {"unparsed"}]
+    assert payloads[1]["a"].startswith("[[[[")
 
 
 def test_stalled_clients_time_out_and_a_full_queue_refuses_a_batch(machine):

@@ -20,7 +20,7 @@ const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 
 /// Gives each run in `input` to `sink`. Returns the names of the forms of Ansible output that were seen but cannot be
 /// read.
-pub fn read<E>(input: impl Read, metadata: &InputMetadata, sink: Sink<E>) -> Result<Vec<&'static str>, Error<E>> {
+pub fn read<E>(input: impl Read, metadata: &InputMetadata, sink: Sink<E>) -> Result<Vec<String>, Error<E>> {
     let (head, input) = peek(input)?;
     let decompressed: Box<dyn Read> = if head.starts_with(GZIP_MAGIC) {
         Box::new(MultiGzDecoder::new(input))

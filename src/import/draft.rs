@@ -21,10 +21,11 @@ use crate::model::limits::{MAX_NAME_BYTES, shorten};
 use crate::model::recap::Recap;
 use crate::model::status::{Ending, Source, TimeSource};
 use crate::model::time::Time;
+use crate::model::unread::UnreadResults;
 
 /// Raise this when the same text would be read better: the next import then rebuilds the stored runs.
 /// The lines that go into a run's fingerprint must stay the same, or that import would duplicate the runs instead.
-const PARSER_VERSION: u32 = 2;
+const PARSER_VERSION: u32 = 3;
 
 pub const MAX_NOTICE_BYTES: usize = 64 * 1024;
 const MAX_ERROR_BYTES: usize = 4000;
@@ -104,6 +105,28 @@ impl Draft {
         self.add_event(Event::Notice(notice));
     }
 
+    /// Makes the run say that this line was not understood, and keeps it from being called a success.
+    pub fn note_unread_result(&mut self, line: u64, text: String) {
+        self.count_unread_result(line, text).may_hide_failure = true;
+    }
+
+    /// As [`Self::note_unread_result`], for a line that is known not to tell of a failure.
+    pub fn note_unread_success(&mut self, line: u64, text: String) {
+        self.count_unread_result(line, text);
+    }
+
+    fn count_unread_result(&mut self, line: u64, text: String) -> &mut UnreadResults {
+        self.unread.add(line, text.clone());
+        let unread = self.start.metadata.unread_results.get_or_insert(UnreadResults {
+            count: 0,
+            first_line: line,
+            first_text: text,
+            may_hide_failure: false,
+        });
+        unread.count += 1;
+        unread
+    }
+
     pub fn has_results(&self) -> bool {
         self.result_count > 0
     }
@@ -113,7 +136,7 @@ impl Draft {
         if !is_valid_host_name(&result.host) {
             let host = shorten(&result.host, MAX_QUOTED_HOST_BYTES);
             let unknown_line = 0;
-            self.unread.add(unknown_line, format!("a result for the host {host:?}"));
+            self.note_unread_result(unknown_line, format!("a result for the host {host:?}"));
             return;
         }
         mark_retried_failures(&mut result);

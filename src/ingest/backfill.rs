@@ -114,7 +114,11 @@ impl RunPreparer<'_> {
     /// Sends on each run in `input`, and then closes the channel. Returns the forms of output that it could not read.
     fn read_all(self, input: impl Read, metadata: &InputMetadata) -> Result<Vec<String>, BackfillError> {
         let unsupported = import::read(input, metadata, &mut |found| self.prepare_and_send(found))?;
-        Ok(unsupported.into_iter().map(str::to_owned).collect())
+        // Each quotes a line of the input, which may hold a secret.
+        let masked = unsupported
+            .iter()
+            .map(|form| self.redactor.mask_text(form).into_owned());
+        Ok(masked.collect())
     }
 
     fn prepare_and_send(&self, mut found: FoundRun) -> Result<(), Error> {

@@ -15,4 +15,5 @@ pub mod run_metadata;
 pub mod series;
 pub mod status;
 pub mod time;
+pub mod unread;
 pub mod unrecorded;

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::limits::{MAX_LABELS_PER_RUN, MAX_NAME_BYTES, shorten};
+use super::unread::UnreadResults;
 use super::unrecorded::UnrecordedFiles;
 
 /// Whatever the source does not reveal is null.
@@ -52,6 +53,8 @@ pub struct RunMetadata {
     pub awx_url: Option<String>,
     /// The files that it used and that are not among its recorded ones. Null if it recorded no vars files or templates.
     pub unrecorded_files: Option<UnrecordedFiles>,
+    /// Null if everything in its source that looks like a result was understood.
+    pub unread_results: Option<UnreadResults>,
 }
 
 impl RunMetadata {
@@ -87,6 +90,7 @@ impl RunMetadata {
             job_template_id,
             awx_url,
             unrecorded_files,
+            unread_results,
         } = newer;
 
         self.add_labels(labels);
@@ -120,6 +124,16 @@ impl RunMetadata {
             &mut self.unrecorded_files,
             unrecorded_files.map(UnrecordedFiles::within_limits),
         );
+        overwrite_if_some(
+            &mut self.unread_results,
+            unread_results.map(UnreadResults::within_limits),
+        );
+    }
+
+    /// Whether a part of the run's source that was not understood may tell of a failure.
+    pub fn may_hide_failure(&self) -> bool {
+        let unread = self.unread_results.as_ref();
+        unread.is_some_and(|unread| unread.may_hide_failure)
     }
 
     /// Takes what narrowed the run from the options of its command line, where the callback and ARA keep it.

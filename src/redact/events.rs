@@ -95,6 +95,9 @@ impl<'a> EventMasker<'a> {
         for file in metadata.unrecorded_files.iter_mut().flat_map(|files| &mut files.items) {
             self.mask(&mut file.path, TextKind::Identifier);
         }
+        if let Some(unread) = &mut metadata.unread_results {
+            self.mask(&mut unread.first_text, TextKind::Content);
+        }
         self.mask_each(metadata.tags.iter_mut().flatten(), TextKind::Identifier);
         self.mask_each(metadata.skip_tags.iter_mut().flatten(), TextKind::Identifier);
     }

@@ -175,7 +175,7 @@ fn no_runs_found(unsupported_forms: &[String]) -> Problem {
         let detail = "no Ansible output was found in it: no play, task, recap or ad-hoc result";
         return Problem::new(StatusCode::UNPROCESSABLE_ENTITY, detail).with_code(ProblemCode::NoAnsibleOutput);
     }
-    let forms = unsupported_forms.join(" and ");
-    let detail = format!("it holds {forms}, which playlog cannot read; import the default callback's plain output");
+    let forms = unsupported_forms.join("; ");
+    let detail = format!("playlog cannot read what it holds: {forms}. Import the default callback's plain output");
     Problem::new(StatusCode::UNPROCESSABLE_ENTITY, detail).with_code(ProblemCode::UnsupportedForm)
 }

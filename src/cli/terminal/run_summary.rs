@@ -11,6 +11,7 @@ use super::{print, print_field, print_optional_field};
 use crate::client::Client;
 use crate::model::objects::Run;
 use crate::phrasing::no_host::no_host_note;
+use crate::phrasing::unread::unread_note;
 use crate::phrasing::{counts, duration, message, plural, some_of};
 use crate::report::TaskName;
 use crate::report::failures::{Failure, Failures};
@@ -38,6 +39,9 @@ pub fn print_outcome(client: &Client, run: &Run) -> Result<()> {
     print_status_line(run)?;
     if let Some(note) = no_host_note(run) {
         print(one_line(&note))?;
+    }
+    if let Some(unread) = &run.metadata.unread_results {
+        print(one_line(&unread_note(unread)))?;
     }
     if let Some(error) = &run.error {
         print(format_args!("\n{}\n{}", bold("Error"), indented(error)))?;

@@ -4,15 +4,23 @@ use std::io;
 
 use crate::import::found_run::FoundRun;
 use crate::import::input::InputMetadata;
+use crate::import::text::entry::MAX_UNREAD_BYTES;
 use crate::import::text::times::TimeParser;
+use crate::model::limits::shorten;
+
+struct Refusal {
+    form: &'static str,
+    line: u64,
+    text: String,
+}
 
 pub struct Context<'a> {
     pub input: &'a InputMetadata,
     pub time_parser: TimeParser,
     /// The runs that have ended and have not been given to the sink yet.
     pub found_runs: Vec<io::Result<FoundRun>>,
-    /// The forms of Ansible output that were seen but cannot be read, each named once.
-    pub unsupported_forms: Vec<&'static str>,
+    /// The forms of Ansible output that were seen but cannot be read, each with the first line that showed it.
+    refusals: Vec<Refusal>,
 }
 
 impl<'a> Context<'a> {
@@ -21,7 +29,7 @@ impl<'a> Context<'a> {
             input,
             time_parser: TimeParser::new(input.zone.clone(), input.modified_at),
             found_runs: Vec::new(),
-            unsupported_forms: Vec::new(),
+            refusals: Vec::new(),
         }
     }
 
@@ -34,9 +42,18 @@ impl<'a> Context<'a> {
         }
     }
 
-    pub fn note_unsupported(&mut self, form: &'static str) {
-        if !self.unsupported_forms.contains(&form) {
-            self.unsupported_forms.push(form);
+    /// Tells the user that a `form` of output, such as "the dense callback's output", cannot be read. `text` is the line
+    /// that shows it, or says what is wrong there.
+    pub fn refuse(&mut self, form: &'static str, line: u64, text: &str) {
+        if self.refusals.iter().all(|refusal| refusal.form != form) {
+            let text = shorten(text.trim(), MAX_UNREAD_BYTES);
+            self.refusals.push(Refusal { form, line, text });
         }
+    }
+
+    /// Describes each form that was refused.
+    pub fn into_refusals(self) -> Vec<String> {
+        let describe = |refusal: Refusal| format!("{} (line {}: {})", refusal.form, refusal.line, refusal.text);
+        self.refusals.into_iter().map(describe).collect()
     }
 }

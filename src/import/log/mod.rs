@@ -21,7 +21,7 @@ use super::input::InputMetadata;
 use super::text::lines::LineReader;
 
 /// Gives each run to `sink`. Returns the names of the forms of Ansible output that were seen but cannot be read.
-pub fn read<E>(input: impl BufRead, metadata: &InputMetadata, sink: Sink<E>) -> Result<Vec<&'static str>, Error<E>> {
+pub fn read<E>(input: impl BufRead, metadata: &InputMetadata, sink: Sink<E>) -> Result<Vec<String>, Error<E>> {
     let mut context = Context::new(metadata);
     let mut router = Router::default();
     let mut lines = LineReader::new(input);
@@ -40,7 +40,7 @@ pub fn read<E>(input: impl BufRead, metadata: &InputMetadata, sink: Sink<E>) -> 
     send_found_runs(&mut context, sink)?;
     match read_error {
         Some(error) => Err(Error::Read(error)),
-        None => Ok(context.unsupported_forms),
+        None => Ok(context.into_refusals()),
     }
 }
 

@@ -119,7 +119,7 @@ impl Stream {
             }
             Entry::Unsupported(form) if self.phase() != Phase::InPlay => {
                 self.is_in_unsupported_output = true;
-                context.note_unsupported(form);
+                context.refuse(form, line_number, form);
             }
             Entry::Notice { level, ref text } if !self.is_notice_of_text_run(level) => {
                 let is_run_of_its_own = self.place_notice(level, text, located.lines.at());

@@ -14,7 +14,7 @@ use crate::model::status::Status;
 use crate::model::time::Time;
 
 /// This much of a line that was not understood is shown to the user.
-const MAX_UNREAD_BYTES: usize = 200;
+pub const MAX_UNREAD_BYTES: usize = 200;
 
 pub enum Entry {
     Banner(Banner),

@@ -242,7 +242,8 @@ impl HostTotals {
     fn counters_from_recap(&self, version: Option<&str>) -> Counts {
         let mut counters = Counts::default();
         for &counter in Status::ALL {
-            *counters.get_mut(counter) = self.added(counter).unwrap_or(0);
+            // A CI system may have masked a counter, and then the results are all that is known.
+            *counters.get_mut(counter) = self.added(counter).unwrap_or(self.tally.counts.get(counter));
         }
         if self.counting_rule(version) == IgnoredUnreachable::CountsAsSkipped {
             counters.unreachable -= self.tally.ignored_unreachable;

@@ -20,6 +20,7 @@ use crate::ingest::{ImportSummary, ImportedRun};
 use crate::model::id::RunId;
 use crate::phrasing::no_host::no_host_note;
 use crate::phrasing::plural;
+use crate::phrasing::unread::unread_note;
 use crate::server::{ImportLine, Problem, ProblemCode};
 
 /// The refusals that are about the token or the database, and not about the file that was sent.
@@ -125,9 +126,8 @@ impl<'a> Importer<'a> {
     fn finish_input(&mut self, summary: &ImportSummary, input_name: &str) {
         self.totals.deleted_runs += summary.deleted;
         for form in &summary.unsupported {
-            self.print_above_bar(&format!(
-                "{input_name}: part of it is {form}, which playlog cannot read"
-            ));
+            let form = one_line(form);
+            self.print_above_bar(&format!("{input_name}: playlog cannot read a part of it: {form}"));
         }
     }
 
@@ -142,6 +142,11 @@ impl<'a> Importer<'a> {
                 "warning: run {id} has the same text as run {other_id}, and no times to tell them apart. \
                  If {input_name} is a copy: playlog delete {id}"
             ));
+        }
+        if let Some(unread) = &imported.run.metadata.unread_results {
+            let id = id_or_dash(imported.run.id);
+            let note = one_line(&unread_note(unread));
+            print_message(format_args!("warning: run {id} in {input_name}: {note}"));
         }
         if self.flags.verbose {
             print_unread_lines(&imported.unread, input_name);

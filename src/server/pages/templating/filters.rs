@@ -6,6 +6,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::{from_value, links, require_defined, text};
 use crate::model::run_metadata::RunMetadata;
+use crate::model::unread::UnreadResults;
 use crate::phrasing::{self, message, no_host};
 use crate::query::search::Search;
 use crate::redact::Redactor;
@@ -19,6 +20,7 @@ pub fn add_to(environment: &mut Environment) {
     environment.add_filter("duration", duration);
     environment.add_filter("headline", headline);
     environment.add_filter("no_host_note", no_host_note);
+    environment.add_filter("unread_note", unread_note);
     environment.add_filter("path_segment", path_segment);
     environment.add_filter("payload_field", payload_field);
     environment.add_filter("plural", plural);
@@ -96,6 +98,11 @@ fn payload_field(payload: &Value, name: &str) -> Result<Option<Value>, Error> {
 fn no_host_note(run: &Value) -> Result<String, Error> {
     let warning = run.get_attr("no_host_warning")?;
     Ok(no_host::note_with_warning(warning.as_str()))
+}
+
+fn unread_note(unread: &Value) -> Result<String, Error> {
+    let unread: UnreadResults = from_value(unread)?;
+    Ok(phrasing::unread::unread_note(&unread))
 }
 
 fn run_title(run: &Value) -> Result<Option<String>, Error> {

@@ -208,7 +208,10 @@ impl<'a> PendingAppend<'a> {
         for host in self.changes.hosts.values() {
             differences.extend(host.totals.differences(&host.name, version));
         }
-        self.run.recap_check = verdict(&differences);
+        self.run.recap_check = match verdict(&differences) {
+            RecapCheck::Matches if self.run.metadata.may_hide_failure() => RecapCheck::Partial,
+            verdict => verdict,
+        };
         differences.truncate(MAX_DIFFERENCES_PER_RUN);
         self.run.recap_differences = differences;
     }
@@ -227,9 +230,22 @@ impl<'a> PendingAppend<'a> {
         }
         self.run.status = if self.has_failed_host() {
             RunStatus::Failed
+        } else if self.run.metadata.may_hide_failure() || self.lacks_recap_row() {
+            RunStatus::Incomplete
         } else {
             RunStatus::Succeeded
         };
+    }
+
+    /// Whether an imported recap leaves out a host that has counted results. It was then cut or damaged.
+    fn lacks_recap_row(&self) -> bool {
+        if self.run.source == Source::Callback || !self.run.has_recap() {
+            return false;
+        }
+        self.changes.hosts.values().any(|host| {
+            let counts = host.totals.tally.counts;
+            host.totals.recap.is_none() && counts.total() > counts.skipped
+        })
     }
 
     /// The recap decides where there is one, since a log may hide results.
