@@ -15,6 +15,11 @@ pub struct JsonScanner {
 impl JsonScanner {
     /// Appends the line's JSON to `compact`, and returns whether the value has ended.
     pub fn scan(&mut self, line: &str, compact: &mut Vec<u8>) -> bool {
+        self.scan_to_end(line, compact).is_some()
+    }
+
+    /// As [`Self::scan`], but returns what follows the value on its last line, or `None` if the value goes on.
+    pub fn scan_to_end<'a>(&mut self, line: &'a str, compact: &mut Vec<u8>) -> Option<&'a str> {
         let line = if self.in_string { line } else { line.trim_start() };
         let mut rest = line.as_bytes();
         loop {
@@ -24,9 +29,7 @@ impl JsonScanner {
                 compact.extend(&rest[..plain_length]);
                 rest = &rest[plain_length..];
             }
-            let Some((&byte, after)) = rest.split_first() else {
-                return false;
-            };
+            let (&byte, after) = rest.split_first()?;
             rest = after;
 
             if self.in_string {
@@ -39,7 +42,7 @@ impl JsonScanner {
 
             compact.push(byte);
             if self.depth == 0 && !self.in_string {
-                return true;
+                return Some(line.get(line.len() - rest.len()..).unwrap_or_default());
             }
         }
     }
@@ -88,4 +91,41 @@ impl JsonScanner {
 /// Whether a line begins as the lines of indented JSON do: with a key, a string or a bracket.
 pub fn starts_like_json(line: &str) -> bool {
     line.trim_start().starts_with(['"', '}', ']', '{'])
+}
+
+/// Whether a line begins a list of objects.
+pub fn starts_list(text: &str) -> bool {
+    let Some(after_bracket) = text.strip_prefix('[') else {
+        return false;
+    };
+    after_bracket.trim().is_empty() || starts_object(after_bracket)
+}
+
+pub fn starts_object(text: &str) -> bool {
+    let Some(after_brace) = text.trim_start().strip_prefix('{') else {
+        return false;
+    };
+    after_brace.trim().is_empty() || after_brace.trim_start().starts_with('"')
+}
+
+/// The length of the first piece of a line that is too long to keep, if that line is minified JSON. The piece ends with
+/// a comma that is outside any string, and the next piece begins with a key, a string or an object.
+pub fn json_piece_length(line: &[u8], is_first_piece: bool) -> Option<usize> {
+    let start = line.trim_ascii_start();
+    if is_first_piece && !start.starts_with(b"{\"") && !start.starts_with(b"[{") {
+        return None;
+    }
+
+    let mut scanner = JsonScanner::default();
+    let mut length = None;
+    for (index, &byte) in line.iter().enumerate() {
+        if scanner.in_string {
+            scanner.track_string(byte);
+        } else if byte == b',' && matches!(line[index + 1..].trim_ascii_start(), [b'"' | b'{', ..]) {
+            length = Some(index + 1);
+        } else {
+            scanner.track_structure(byte);
+        }
+    }
+    length
 }

@@ -12,6 +12,7 @@ mod error;
 mod found_run;
 mod input;
 mod journal;
+mod json_file;
 mod json_scanner;
 mod log;
 mod messages;

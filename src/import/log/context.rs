@@ -4,6 +4,7 @@ use std::io;
 
 use crate::import::found_run::FoundRun;
 use crate::import::input::InputMetadata;
+use crate::import::structured::job_events::JobEvents;
 use crate::import::text::entry::MAX_UNREAD_BYTES;
 use crate::import::text::times::TimeParser;
 use crate::model::limits::shorten;
@@ -14,11 +15,17 @@ struct Refusal {
     text: String,
 }
 
+pub enum Finished {
+    Run(io::Result<Box<FoundRun>>),
+    /// These may be the events of thousands of jobs, so each run is made only when the sink can take it.
+    Jobs(Box<JobEvents>),
+}
+
 pub struct Context<'a> {
     pub input: &'a InputMetadata,
     pub time_parser: TimeParser,
-    /// The runs that have ended and have not been given to the sink yet.
-    pub found_runs: Vec<io::Result<FoundRun>>,
+    /// What has ended and has not been given to the sink yet.
+    pub finished: Vec<Finished>,
     /// The forms of Ansible output that were seen but cannot be read, each with the first line that showed it.
     refusals: Vec<Refusal>,
 }
@@ -28,17 +35,15 @@ impl<'a> Context<'a> {
         Self {
             input,
             time_parser: TimeParser::new(input.zone.clone(), input.modified_at),
-            found_runs: Vec::new(),
+            finished: Vec::new(),
             refusals: Vec::new(),
         }
     }
 
     /// Queues what a reader gave at its end: a run, an error, or `None` if its lines were not a run after all.
     pub fn add_finished(&mut self, finished: io::Result<Option<FoundRun>>) {
-        match finished {
-            Ok(Some(run)) => self.found_runs.push(Ok(run)),
-            Ok(None) => {}
-            Err(error) => self.found_runs.push(Err(error)),
+        if let Some(run) = finished.transpose() {
+            self.finished.push(Finished::Run(run.map(Box::new)));
         }
     }
 

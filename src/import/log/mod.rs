@@ -2,7 +2,7 @@
 //!
 //! One file may hold the interleaved output of several programs or processes. A stream is the lines of one of them.
 //! `router` assigns each line to its stream, `stream` finds where runs begin and end there, and `open_run` chooses
-//! between text, the JSON callbacks and ansible-runner.
+//! between text and the structured sources.
 
 mod context;
 mod open_run;
@@ -13,7 +13,7 @@ mod streams;
 
 use std::io::BufRead;
 
-use self::context::Context;
+use self::context::{Context, Finished};
 use self::router::Router;
 use super::error::Error;
 use super::found_run::Sink;
@@ -45,8 +45,12 @@ pub fn read<E>(input: impl BufRead, metadata: &InputMetadata, sink: Sink<E>) -> 
 }
 
 fn send_found_runs<E>(context: &mut Context, sink: Sink<E>) -> Result<(), Error<E>> {
-    for found in context.found_runs.drain(..) {
-        sink(found?).map_err(Error::Sink)?;
+    let mut send = |run| sink(run).map_err(Error::Sink);
+    for finished in context.finished.drain(..) {
+        match finished {
+            Finished::Run(run) => send(*run?)?,
+            Finished::Jobs(events) => events.send_runs(context.input, &mut send)?,
+        }
     }
     Ok(())
 }

@@ -1,11 +1,11 @@
 //! Finds where runs begin and end in the output of one program or process. Ansible prints nothing that separates them.
 
-use serde_json::Value;
-
-use super::context::Context;
-use super::open_run::OpenRun;
+use super::context::{Context, Finished};
+use super::open_run::{OpenRun, refuse_json};
 use super::preamble::Preamble;
+use crate::import::json_file::JsonFile;
 use crate::import::messages::{AD_HOC_PLAYBOOK, Level, is_fatal_error, is_task_failure, new_notice};
+use crate::import::structured::json_part::{JsonPart, visit_parts};
 use crate::import::text::blocks::Assembler;
 use crate::import::text::entry::{BannerKind, Entry, Framing, LocatedEntry, PreambleLine};
 use crate::import::text::line::Line;
@@ -74,7 +74,7 @@ impl Stream {
     pub fn is_mid_run(&self) -> bool {
         match &self.open_run {
             Some(OpenRun::Text(run)) => run.is_under_way(),
-            Some(OpenRun::JsonCallback(_) | OpenRun::Runner(_)) => true,
+            Some(_) => true,
             // The entry that is still being assembled may be the first of the command's run.
             None => self.preamble.command.is_some() && self.has_open_block(),
         }
@@ -112,10 +112,11 @@ impl Stream {
                 self.preamble.metadata.playbook = banner.name.filter(|name| name != AD_HOC_PLAYBOOK);
             }
             Entry::Banner(banner) if banner.kind == BannerKind::DryRun => self.read_dry_run_banner(context),
-            Entry::JsonEvent(event) => self.read_json_event(event, line_number, context),
-            Entry::JsonDocument(document) => {
-                let run = self.start_run(OpenRun::for_json_document(line_number), context);
-                run.read_json_document(document);
+            Entry::Json { file, first_line } => {
+                if !self.read_json(&file, context) {
+                    let entry = Entry::Unread(first_line);
+                    self.read_text_entry(LocatedEntry { entry, ..located }, context);
+                }
             }
             Entry::Unsupported(form) if self.phase() != Phase::InPlay => {
                 self.is_in_unsupported_output = true;
@@ -206,7 +207,7 @@ impl Stream {
     fn place_notice(&mut self, level: Level, text: &str, at: Option<Time>) -> bool {
         let is_fatal = is_fatal_error(level, text);
         match &mut self.open_run {
-            Some(OpenRun::JsonCallback(run)) if !run.has_recap() => {
+            Some(OpenRun::JsonCallback(run)) if !run.has_ended() => {
                 run.fatal_error = is_fatal.then(|| text.to_owned());
                 run.draft().add_notice(new_notice(level, text.to_owned(), at));
             }
@@ -267,13 +268,20 @@ impl Stream {
         self.end_run(context);
     }
 
-    fn read_json_event(&mut self, event: Value, line_number: u64, context: &mut Context) {
+    /// Returns false if the JSON is from none of the structured sources.
+    fn read_json(&mut self, file: &JsonFile, context: &mut Context) -> bool {
+        visit_parts(file, &mut |part| self.read_json_part(part, context))
+    }
+
+    fn read_json_part(&mut self, part: JsonPart, context: &mut Context) {
         if let Some(run) = &mut self.open_run
-            && run.accepts_json_event(&event)
+            && run.accepts(&part)
         {
-            run.read_json_event(event);
-        } else if let Some(run) = OpenRun::for_json_event(&event, line_number) {
-            self.start_run(run, context).read_json_event(event);
+            run.read_json(part, context);
+        } else if let Some(run) = OpenRun::starting_with(&part) {
+            self.start_run(run, context).read_json(part, context);
+        } else if let JsonPart::Unreadable(unreadable) = part {
+            refuse_json(&unreadable, context);
         }
     }
 
@@ -311,7 +319,8 @@ impl Stream {
                 run.finish(context.input, self.process_id.as_deref())
             }
             OpenRun::JsonCallback(run) => run.finish(context.input),
-            OpenRun::Runner(run) => run.finish(context.input),
+            OpenRun::Navigator(run) => run.finish(context.input),
+            OpenRun::JobEvents(events) => return context.finished.push(Finished::Jobs(events)),
         };
         context.add_finished(finished);
     }

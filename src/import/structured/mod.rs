@@ -1,10 +1,18 @@
 //! The sources that hold Ansible's own result dictionaries, as a callback received them: the `json` and `jsonl`
-//! callbacks, ansible-runner and ARA. `run` and `result` build the events for all of them.
+//! callbacks, Zuul, ansible-runner, AWX, ansible-navigator and ARA.
+//!
+//! `json_part` tells which of them some JSON is from. `run` and `result` build the events for all of them.
 
 pub mod ara;
 pub mod artifact;
+mod dropped_results;
 mod fields;
+pub mod job_events;
 pub mod json_callback;
+pub mod json_part;
+pub mod navigator;
+mod printed;
 mod result;
 mod run;
-pub mod runner;
+mod runner;
+mod runner_task;

@@ -10,9 +10,10 @@ use serde_json::Value;
 use super::result::{ResultDict, fill_result};
 use crate::import::draft::Draft;
 use crate::import::payload::Payload;
-use crate::import::reconcile::Uncertainty;
-use crate::model::event::{Event, PlayStart, Record, TaskEnd, TaskKind, TaskResult, TaskStart};
+use crate::import::reconcile::{SourceGaps, Uncertainty};
+use crate::model::event::{Event, PlayStart, RecapRows, Record, TaskEnd, TaskKind, TaskResult, TaskStart};
 use crate::model::fingerprint::line_digest;
+use crate::model::recap::Recap;
 use crate::model::status::{Source, Status};
 use crate::model::time::Time;
 
@@ -24,10 +25,15 @@ pub struct StructuredRun {
     current_play: Option<u32>,
     /// The latest task of the current play for each id.
     tasks: HashMap<String, StartedTask>,
+    /// Whether there is a result that a recap must count. It leaves out some skipped ones.
+    has_counted_results: bool,
+    hosts_with_failure: HashSet<String>,
+    is_fingerprint_closed: bool,
 }
 
 struct StartedTask {
     number: u32,
+    known_as: Option<String>,
     kind: TaskKind,
     hosts_with_result: HashSet<String>,
 }
@@ -38,6 +44,9 @@ impl StructuredRun {
             draft: Draft::new(source),
             current_play: None,
             tasks: HashMap::new(),
+            has_counted_results: false,
+            hosts_with_failure: HashSet::new(),
+            is_fingerprint_closed: false,
         }
     }
 
@@ -53,13 +62,18 @@ impl StructuredRun {
 
     /// Starts the task, unless the current play already has one with this id.
     pub fn ensure_task(&mut self, id: &str, kind: TaskKind, at: Option<Time>) {
+        self.ensure_task_known_as(id, kind.name.clone(), kind, at);
+    }
+
+    /// As [`Self::ensure_task`], for a task whose name in the fingerprints of stored runs is `known_as`.
+    pub fn ensure_task_known_as(&mut self, id: &str, known_as: Option<String>, kind: TaskKind, at: Option<Time>) {
         if !self.tasks.contains_key(id) {
-            self.start_task(id, kind, at);
+            self.start_task(id, known_as, kind, at);
         }
     }
 
-    fn start_task(&mut self, id: &str, kind: TaskKind, at: Option<Time>) {
-        self.add_to_fingerprint(&format!("task {}", kind.name.as_deref().unwrap_or_default()));
+    fn start_task(&mut self, id: &str, known_as: Option<String>, kind: TaskKind, at: Option<Time>) {
+        self.add_to_fingerprint(&format!("task {}", known_as.as_deref().unwrap_or_default()));
 
         // A task that comes before any play gets a play with no name.
         let play = match self.current_play {
@@ -76,6 +90,7 @@ impl StructuredRun {
         });
         let task = StartedTask {
             number,
+            known_as,
             kind,
             hosts_with_result: HashSet::new(),
         };
@@ -101,9 +116,13 @@ impl StructuredRun {
 
         // Only an include can have two results for one host. Any other task must be running again.
         if !is_include && task.hosts_with_result.contains(&result.host) {
-            self.start_task(task_id, task.kind.clone(), result.started_at);
+            self.start_task(task_id, task.known_as.clone(), task.kind.clone(), result.started_at);
         }
         self.add_to_fingerprint(&format!("{} {}", result.host, result.status));
+        self.has_counted_results |= result.status != Status::Skipped;
+        if result.status.went_wrong() {
+            self.hosts_with_failure.insert(result.host.clone());
+        }
 
         let Some(task) = self.tasks.get_mut(task_id) else {
             return;
@@ -148,6 +167,36 @@ impl StructuredRun {
         }));
     }
 
+    /// Adds the recap that the source has at `line`. If it is unusable, the run says so and this returns false.
+    pub fn add_recap(&mut self, line: u64, rows: Option<RecapRows>, gaps: SourceGaps) -> bool {
+        let Some(rows) = rows.filter(|rows| rows.hosts.values().all(has_basic_counters)) else {
+            self.note_unread(line, "the recap lacks counters that Ansible always gives");
+            return false;
+        };
+        if rows.hosts.is_empty() && self.has_counted_results {
+            self.note_unread(line, "the recap is empty, though there are results");
+            return false;
+        }
+
+        for (host, row) in &rows.hosts {
+            if self.hosts_with_failure.contains(host) && denies_any_failure(row) {
+                self.note_unread(line, &format!("the recap counts no failure of {host}, which has one"));
+            }
+        }
+        self.draft.add_recap(rows, gaps);
+        true
+    }
+
+    /// Makes the run say that a part of its source, which may have held a failure, is missing or was not understood.
+    pub fn note_unread(&mut self, line: u64, reason: &str) {
+        self.draft.note_unread_result(line, reason.to_owned());
+    }
+
+    /// Leaves the rest of the run out of its fingerprint. After a gap, this lets a whole copy be known as the same run.
+    pub fn close_fingerprint(&mut self) {
+        self.is_fingerprint_closed = true;
+    }
+
     /// Makes this copy of the run replace a stored one that has the same results but was imported before the end.
     pub fn add_end_to_fingerprint(&mut self) {
         self.draft.fingerprint.tail = 1;
@@ -155,8 +204,21 @@ impl StructuredRun {
 
     /// These sources have no lines to digest, so a line that describes each play, task and result is digested instead.
     fn add_to_fingerprint(&mut self, description: &str) {
-        self.draft.fingerprint.add_line(line_digest(description));
+        if !self.is_fingerprint_closed {
+            self.draft.fingerprint.add_line(line_digest(description));
+        }
     }
+}
+
+fn has_basic_counters(row: &Recap) -> bool {
+    [row.ok, row.changed, row.unreachable, row.failed]
+        .iter()
+        .all(Option::is_some)
+}
+
+/// Before Ansible 2.8 a row does not count tolerated failures, so it cannot deny them.
+fn denies_any_failure(row: &Recap) -> bool {
+    [row.unreachable, row.failed, row.rescued, row.ignored] == [Some(0); 4]
 }
 
 /// The task's action without its collection: `setup` for `ansible.builtin.setup`.

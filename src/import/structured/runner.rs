@@ -1,39 +1,59 @@
-//! Reads the job events of ansible-runner.
+//! Makes a run of one playbook's job events, from ansible-runner or AWX. `job_events` has put them in order.
 
 use std::collections::HashMap;
 use std::io;
 
 use serde_json::Value;
 
+use super::dropped_results::{LoopItems, dict_in, is_dropped};
 use super::fields::{into_object, recap_row, take_at, text_at, time_at};
 use super::run::{StructuredRun, TASK_NOT_SET};
-use crate::import::draft::{Draft, RunIdentity};
+use super::runner_task::{short_name, task_kind};
+use crate::import::draft::RunIdentity;
 use crate::import::found_run::FoundRun;
 use crate::import::input::InputMetadata;
 use crate::import::messages::{
-    AD_HOC_PLAYBOOK, Level, is_task_failure, new_notice, parse_notice_start, parse_recorded_uuid,
+    AD_HOC_PLAYBOOK, Level, is_fatal_error, is_task_failure, new_notice, parse_notice_start, parse_recorded_uuid,
 };
 use crate::import::payload::Payload;
 use crate::import::reconcile::SourceGaps;
 use crate::import::task_errors::{ERROR_FIELD, TaskErrors};
-use crate::import::task_kind::{kind_from_name, set_location};
-use crate::model::event::{PlayStart, RecapRows, Retry, TaskKind, TaskResult};
+use crate::model::event::{PlayStart, RecapRows, Retry, TaskResult};
 use crate::model::recap::Recap;
 use crate::model::status::{Ending, Source, Status};
 use crate::model::time::Time;
 
 pub struct RunnerRun {
-    run: StructuredRun,
-    pub first_line: u64,
-    job_id: Option<String>,
-    /// The first event's time and uuid, by which a later import recognises the run.
-    first_timestamp: Option<String>,
+    pub run: StructuredRun,
+    first_line: u64,
+    /// What a later import recognises the run by. Unless it is set first, it is the first event's time and uuid.
+    pub time_key: Option<String>,
     last_event_at: Option<Time>,
     /// The failed attempts of the results that have not come yet.
     retries: HashMap<TaskOnHost, Vec<Retry>>,
+    /// The items of the loops that have not ended yet.
+    loop_items: HashMap<TaskOnHost, LoopItems>,
     task_errors: TaskErrors,
     last_error: Option<String>,
     ending: Option<Ending>,
+}
+
+/// An event, and what is known about its place in the input.
+pub struct JobEvent {
+    pub value: Value,
+    pub line: u64,
+    pub bytes: usize,
+}
+
+/// An event's `event_data`, with what else its readers need.
+struct EventData {
+    name: String,
+    data: Value,
+    line: u64,
+    bytes: usize,
+    at: Option<Time>,
+    /// Its `res` was dropped for its size, and has been rebuilt from what was printed.
+    is_cut: bool,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -47,46 +67,48 @@ impl RunnerRun {
         Self {
             run: StructuredRun::new(Source::Runner),
             first_line,
-            job_id: None,
-            first_timestamp: None,
+            time_key: None,
             last_event_at: None,
             retries: HashMap::new(),
+            loop_items: HashMap::new(),
             task_errors: TaskErrors::default(),
             last_error: None,
             ending: None,
         }
     }
 
-    pub fn draft(&mut self) -> &mut Draft {
-        &mut self.run.draft
-    }
-
-    /// Whether the event belongs to another job, or to this job's next playbook.
+    /// Whether the event begins the job's next playbook.
     pub fn is_ended_by(&self, event: &Value) -> bool {
-        let is_other_job = match (&self.job_id, text_at(event, "/runner_ident")) {
-            (Some(own_job), Some(event_job)) => *own_job != event_job,
-            _ => false,
-        };
-        let is_next_playbook = event["event"] == "playbook_on_start" && self.run.has_plays();
-        is_other_job || is_next_playbook
+        event["event"] == "playbook_on_start" && self.run.has_plays()
     }
 
-    pub fn read_event(&mut self, mut event: Value) {
-        let Some(name) = text_at(&event, "/event") else {
-            self.read_job_status(&event["status"]);
-            return;
-        };
+    pub fn has_ended(&self) -> bool {
+        self.ending.is_some()
+    }
 
-        let at = time_at(&event, "/created");
-        if self.first_timestamp.is_none() {
-            self.first_timestamp = Some(format!("{} {}", event["created"], event["uuid"]));
-            self.job_id = text_at(&event, "/runner_ident");
-            self.run.draft.start.at = at;
-        }
+    pub fn read_event(&mut self, event: JobEvent) {
+        let JobEvent { mut value, line, bytes } = event;
+        let name = text_at(&value, "/event").unwrap_or_default();
+        let at = time_at(&value, "/created");
+        self.time_key
+            .get_or_insert_with(|| format!("{} {}", value["created"], value["uuid"]));
+        self.run.draft.start.at = self.run.draft.start.at.or(at);
         self.last_event_at = self.last_event_at.max(at);
+        self.read_job_template(&value["summary_fields"]["job"]);
 
-        self.read_stdout(&name, event["stdout"].as_str().unwrap_or_default(), at);
-        let mut data = take_at(&mut event, "/event_data");
+        let mut data = take_at(&mut value, "/event_data");
+        let stdout = value["stdout"].as_str().unwrap_or_default();
+        let is_cut = is_dropped(&data["res"]);
+        if is_cut {
+            data["res"] = dict_in(stdout).into();
+        }
+
+        // Ansible goes on after some errors, such as one about a missing file of tasks.
+        let is_progress = name.starts_with("runner_") || name.starts_with("playbook_");
+        if is_progress && self.ending == Some(Ending::Aborted) {
+            self.ending = None;
+        }
+        self.read_stdout(&name, stdout, at);
         if matches!(
             name.as_str(),
             "runner_on_failed" | "runner_item_on_failed" | "runner_on_unreachable"
@@ -94,7 +116,23 @@ impl RunnerRun {
             self.add_task_errors(&mut data);
         }
         self.task_errors.forget_latest();
-        self.read_event_data(&name, data, at);
+        self.read_event_data(EventData {
+            name,
+            data,
+            line,
+            bytes,
+            at,
+            is_cut,
+        });
+    }
+
+    /// AWX describes the job beside each of its events.
+    fn read_job_template(&mut self, job: &Value) {
+        let metadata = &mut self.run.draft.start.metadata;
+        if let Some(id) = job["job_template_id"].as_u64() {
+            metadata.job_template_id = Some(id.to_string());
+            metadata.job_template = text_at(job, "/job_template_name");
+        }
     }
 
     /// Adds its error to a failed result, or to each item of a loop. An item's error was printed with an earlier event.
@@ -118,12 +156,12 @@ impl RunnerRun {
     }
 
     /// A job that ended badly before its recap is an aborted run.
-    fn read_job_status(&mut self, status: &Value) {
-        if !matches!(status.as_str(), Some("failed" | "canceled" | "timeout")) {
+    pub fn read_job_status(&mut self, status: &str) {
+        if !is_bad_ending(status) {
             return;
         }
         if self.last_error.is_none() {
-            self.last_error = Some(format!("ansible-runner reports the job as {status}"));
+            self.last_error = Some(format!("ansible-runner reports the job as {status:?}"));
         }
         if self.ending.is_none() {
             self.ending = Some(Ending::Aborted);
@@ -150,56 +188,83 @@ impl RunnerRun {
         if level == Level::Error {
             self.last_error = Some(text.to_owned());
         }
+        if is_fatal_error(level, text) && self.ending.is_none() {
+            self.ending = Some(Ending::Aborted);
+        }
         self.run.draft.add_notice(new_notice(level, text.to_owned(), at));
     }
 
-    fn read_event_data(&mut self, event_name: &str, data: Value, at: Option<Time>) {
-        match event_name {
+    fn read_event_data(&mut self, event: EventData) {
+        let data = &event.data;
+        match event.name.as_str() {
             "playbook_on_start" => {
-                let playbook = text_at(&data, "/playbook");
+                let playbook = text_at(data, "/playbook");
                 self.run.draft.start.metadata.playbook = playbook.filter(|name| name != AD_HOC_PLAYBOOK);
             }
             "playbook_on_play_start" => self.run.start_play(PlayStart {
-                name: text_at(&data, "/play"),
-                at,
-                host_pattern: text_at(&data, "/play_pattern"),
+                name: text_at(data, "/play"),
+                at: event.at,
+                host_pattern: text_at(data, "/play_pattern"),
                 batch: None,
             }),
-            "playbook_on_stats" => self.read_stats(data),
-            "playbook_on_task_start" | "playbook_on_handler_task_start" | "runner_retry" => {
-                self.read_task_event(event_name, None, data, at);
+            "playbook_on_stats" => self.read_stats(event.line, event.data),
+            "playbook_on_task_start" | "playbook_on_handler_task_start" => self.ensure_task(&event),
+            "runner_retry" => {
+                self.ensure_task(&event);
+                if let Some(key) = task_on_host(data) {
+                    self.add_retry(key, &data["res"], event.at);
+                }
             }
-            _ => {
-                if let Some(status) = result_status(event_name, &data) {
-                    self.read_task_event(event_name, Some(status), data, at);
+            name if name.starts_with("runner_item_on_") => self.read_loop_item(event),
+            name => {
+                if let Some(status) = result_status(name, data) {
+                    self.read_result(status, event);
                 }
             }
         }
     }
 
-    /// Reads an event that names a task. If it also names a host, it is a result with this `status`, or without a
-    /// status a failed attempt.
-    fn read_task_event(&mut self, event_name: &str, status: Option<Status>, mut data: Value, at: Option<Time>) {
-        let Some(task_id) = text_at(&data, "/task_uuid") else {
+    fn ensure_task(&mut self, event: &EventData) {
+        let Some(task_id) = text_at(&event.data, "/task_uuid") else {
             return;
         };
-        self.run.ensure_task(&task_id, task_kind(event_name, &data), at);
+        let mut kind = task_kind(&event.data);
+        // ansible-runner announces a handler as a task that is conditional.
+        kind.handler = event.name == "playbook_on_handler_task_start" || event.data["is_conditional"] == true;
+        self.run
+            .ensure_task_known_as(&task_id, short_name(&event.data), kind, event.at);
+    }
 
-        let Some(host) = text_at(&data, "/host") else { return };
-        let key = TaskOnHost { task_id, host };
-        let dict = take_at(&mut data, "/res");
-        let Some(status) = status else {
-            self.add_retry(key, &dict, at);
+    fn read_loop_item(&mut self, mut event: EventData) {
+        if let Some(key) = task_on_host(&event.data) {
+            let item = into_object(take_at(&mut event.data, "/res"));
+            let items = self.loop_items.entry(key).or_default();
+            items.add(&event.name, item, event.bytes);
+        }
+    }
+
+    fn read_result(&mut self, status: Status, mut event: EventData) {
+        self.ensure_task(&event);
+        let Some(key) = task_on_host(&event.data) else {
+            let reason = format!("the event {} names no task or no host", event.name);
+            self.run.note_unread(event.line, &reason);
             return;
         };
 
+        let mut dict = into_object(take_at(&mut event.data, "/res"));
+        if let Some(items) = self.loop_items.remove(&key)
+            && event.is_cut
+        {
+            items.move_to(&mut dict);
+        }
         let result = TaskResult {
-            started_at: time_at(&data, "/start"),
-            at: time_at(&data, "/end").or(at),
+            started_at: time_at(&event.data, "/start"),
+            at: time_at(&event.data, "/end").or(event.at),
             retries: self.retries.remove(&key).unwrap_or_default(),
+            cut: event.is_cut,
             ..TaskResult::new(TASK_NOT_SET, key.host, status)
         };
-        self.run.add_result(&key.task_id, result, into_object(dict));
+        self.run.add_result(&key.task_id, result, dict);
     }
 
     fn add_retry(&mut self, key: TaskOnHost, dict: &Value, at: Option<Time>) {
@@ -212,43 +277,47 @@ impl RunnerRun {
     }
 
     /// Reads the run's last event, which holds the values of `set_stats` and the recap.
-    fn read_stats(&mut self, mut stats: Value) {
+    fn read_stats(&mut self, line: u64, mut stats: Value) {
         for (key, value) in into_object(take_at(&mut stats, "/artifact_data")) {
             self.run.add_record(key, None, &value);
         }
 
-        let mut rows = RecapRows::default();
-        if let Some(processed) = stats["processed"].as_object() {
-            for host in processed.keys() {
-                rows.hosts.insert(host.clone(), host_recap(&stats, host));
-            }
+        if self.run.add_recap(line, recap_rows(&stats), SourceGaps::default()) {
+            self.ending = Some(Ending::Finished);
         }
-        self.run.draft.add_recap(rows, SourceGaps::default());
-        self.ending = Some(Ending::Finished);
     }
 
-    /// Returns `None` if no event was seen.
-    pub fn finish(mut self, input: &InputMetadata) -> io::Result<Option<FoundRun>> {
-        let Some(first_timestamp) = self.first_timestamp else {
-            return Ok(None);
-        };
+    pub fn finish(mut self, input: &InputMetadata) -> io::Result<FoundRun> {
         if let Some(ending) = self.ending {
             let error = if ending == Ending::Aborted {
                 self.last_error
             } else {
                 None
             };
-            self.run.add_end_to_fingerprint();
+            // This makes the run replace a stored copy that has the same results, but was imported before its end.
+            self.run.draft.fingerprint.tail += 1;
             self.run.draft.add_end(ending, self.last_event_at, error);
         }
 
         let identity = RunIdentity {
             position: self.first_line,
             opening: "ansible-runner",
-            first_timestamp: Some(&first_timestamp),
+            first_timestamp: self.time_key.as_deref(),
         };
-        self.run.draft.finish(input, identity).map(Some)
+        self.run.draft.finish(input, identity)
     }
+}
+
+/// Whether ansible-runner's word for a job's status says that it ended badly.
+pub fn is_bad_ending(status: &str) -> bool {
+    matches!(status, "failed" | "canceled" | "timeout")
+}
+
+fn task_on_host(data: &Value) -> Option<TaskOnHost> {
+    Some(TaskOnHost {
+        task_id: text_at(data, "/task_uuid")?,
+        host: text_at(data, "/host")?,
+    })
 }
 
 /// What an event printed from the error of a failed task on. A warning may come before that.
@@ -274,28 +343,19 @@ fn result_status(event_name: &str, data: &Value) -> Option<Status> {
     }
 }
 
-fn task_kind(event_name: &str, data: &Value) -> TaskKind {
-    let role = text_at(data, "/role");
-    // The stored name is the one in Ansible's banner, which begins with the role.
-    let name = match (&role, text_at(data, "/task")) {
-        (Some(role), Some(task)) => Some(format!("{role} : {task}")),
-        (_, task) => task,
-    };
-
-    let mut kind = kind_from_name(name);
-    kind.role = role;
-    kind.action = text_at(data, "/resolved_action").or_else(|| text_at(data, "/task_action"));
-    kind.handler = event_name == "playbook_on_handler_task_start";
-    if let Some(location) = text_at(data, "/task_path") {
-        set_location(&mut kind, &location);
+/// Returns `None` if the statistics do not list their hosts.
+fn recap_rows(stats: &Value) -> Option<RecapRows> {
+    let mut rows = RecapRows::default();
+    for host in stats["processed"].as_object()?.keys() {
+        rows.hosts.insert(host.clone(), host_recap(stats, host));
     }
-    kind
+    Some(rows)
 }
 
 /// The statistics map each counter to the counts of the hosts, and leave out a host whose count is zero.
 fn host_recap(stats: &Value, host: &str) -> Recap {
-    recap_row(|counter| {
-        let counts_by_host = stats.get(counter)?;
-        Some(counts_by_host.get(host).and_then(Value::as_u64).unwrap_or(0))
+    recap_row(|counter| match stats[counter].as_object()?.get(host) {
+        Some(count) => count.as_u64(),
+        None => Some(0),
     })
 }

@@ -1,11 +1,10 @@
 //! An entry is one thing that Ansible printed, once the lines that belong together have been joined.
 
-use serde_json::Value;
-use tempfile::SpooledTempFile;
 use uuid::Uuid;
 
 use super::command::Command;
 use super::times::LogTime;
+use crate::import::json_file::JsonFile;
 use crate::import::messages::Level;
 use crate::import::payload::Payload;
 use crate::model::limits::shorten;
@@ -40,10 +39,11 @@ pub enum Entry {
         text: String,
     },
     Preamble(PreambleLine),
-    /// One event of the `jsonl` callback or of ansible-runner.
-    JsonEvent(Value),
-    /// The `json` callback's whole output.
-    JsonDocument(SpooledTempFile),
+    /// JSON that stands by itself, and may be from one of the structured sources.
+    Json {
+        file: Box<JsonFile>,
+        first_line: String,
+    },
     /// A sign of a form of Ansible output that playlog cannot read, with that form's name.
     Unsupported(&'static str),
     /// A `log_path` record with nothing in it. Ansible 1.x logs one in place of a banner on which cowsay failed.

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::io::{self, BufRead};
 
 use super::long_line::LongLine;
+use crate::import::json_scanner::json_piece_length;
 use crate::import::pattern::Pattern;
 use crate::model::limits::MIB;
 
@@ -41,6 +42,8 @@ pub struct LineReader<R> {
     bytes: Vec<u8>,
     /// This is set once that line is too long.
     long_line: Option<LongLine>,
+    /// Minified JSON that is too long is given in pieces, as several lines with one number. The next begins with this.
+    next_piece: Vec<u8>,
     number: u64,
     is_after_carriage_return: bool,
     has_seen_line_feed: bool,
@@ -52,6 +55,7 @@ impl<R: BufRead> LineReader<R> {
             input,
             bytes: Vec::new(),
             long_line: None,
+            next_piece: Vec::new(),
             number: 1,
             is_after_carriage_return: false,
             has_seen_line_feed: false,
@@ -92,8 +96,11 @@ impl<R: BufRead> LineReader<R> {
     }
 
     /// Fills `self.bytes` up to the next `\n` or `\r`, and returns that byte. Returns `None` if the input ends first.
+    /// A piece of JSON ends at a comma instead.
     fn read_to_line_break(&mut self) -> io::Result<Option<u8>> {
+        let is_first_piece = self.next_piece.is_empty();
         self.bytes.clear();
+        self.bytes.append(&mut self.next_piece);
         loop {
             let buffer = self.input.fill_buf()?;
             if buffer.is_empty() {
@@ -103,6 +110,13 @@ impl<R: BufRead> LineReader<R> {
             let kept_length = length.min(MAX_LINE_BYTES - self.bytes.len());
             self.bytes.extend(&buffer[..kept_length]);
             if kept_length < length {
+                if self.long_line.is_none()
+                    && let Some(piece_length) = json_piece_length(&self.bytes, is_first_piece)
+                {
+                    self.input.consume(kept_length);
+                    self.next_piece = self.bytes.split_off(piece_length);
+                    return Ok(Some(b','));
+                }
                 let long_line = self.long_line.get_or_insert_with(|| LongLine::new(&self.bytes));
                 long_line.push(&buffer[kept_length..length]);
             }

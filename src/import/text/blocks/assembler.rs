@@ -216,7 +216,7 @@ fn opening_for(kind: LineKind, line: &Line) -> Opening {
         LineKind::DiffStart => Opening::block(DiffBlock::new(line)),
         LineKind::BalloonStart => Opening::block(BalloonBlock::default()),
         LineKind::OtherBanner(title) => Opening::block(OtherCallbackBlock::new(title)),
-        LineKind::JsonStart => json_document::opening_for(text),
+        LineKind::JsonStart => json_document::opening_for(line),
         LineKind::Noise => Opening::Entry(Entry::Noise),
         LineKind::OutsideAnsible => Opening::Entry(Entry::OutsideAnsible),
         LineKind::BannerBehindUnknownPrefix => {

@@ -1,110 +1,97 @@
-//! Finds JSON that stands in a log by itself: the `json` callback's document, or one event on a line.
-
-use std::io::{Seek, Write};
-
-use serde_json::Value;
-use tempfile::SpooledTempFile;
+//! Finds JSON that stands in a log by itself, on one line or on many: a document, an event, or a page of events.
 
 use super::block::{Block, Opening, Verdict};
-use crate::import::json_scanner::{JsonScanner, starts_like_json};
-use crate::import::text::entry::Entry;
+use crate::import::json_file::JsonFileWriter;
+use crate::import::json_scanner::{starts_like_json, starts_list, starts_object};
+use crate::import::pattern::Pattern;
+use crate::import::text::entry::{Entry, MAX_UNREAD_BYTES};
 use crate::import::text::line::Line;
-use crate::model::limits::MIB;
+use crate::model::limits::shorten;
 
-/// A larger document goes to a temporary file.
-const MAX_DOCUMENT_BYTES_IN_MEMORY: usize = MIB;
-/// The `json` callback's document begins with one of these keys.
-const DOCUMENT_FIRST_KEYS: [&str; 2] = ["\"custom_stats\":", "\"plays\":"];
-/// An event of the `jsonl` callback or of ansible-runner has one of these keys.
-const EVENT_KEYS: [&str; 3] = ["\"_event\"", "\"runner_ident\"", "\"event_data\""];
+/// Matches a key that one of the structured sources has somewhere. Other JSON is not examined further.
+static SOURCE_KEY: Pattern =
+    Pattern::new(r#""(?:plays|custom_stats|_event|runner_ident|event_data)"\s*:|"type":\s*"job_event""#);
 
-/// What a line that starts with `{` begins.
-pub fn opening_for(text: &str) -> Opening {
-    let after_brace = &text[1..];
-    let is_recognised = starts_with_document_key(after_brace);
-    // After a brace that stands alone, the next line shows whether this is a document.
-    if is_recognised || after_brace.trim_end().is_empty() {
-        let mut block = JsonDocumentBlock {
-            scanner: JsonScanner::default(),
-            file: SpooledTempFile::new(MAX_DOCUMENT_BYTES_IN_MEMORY),
-            is_recognised,
-            has_ended: false,
-        };
-        block.write_line(text);
-        return Opening::block(block);
+/// Matches the start of a line of indented JSON that is a list or a bare value, such as `[`, `[{`, `12,` or `null`.
+static LIST_OR_BARE_VALUE: Pattern =
+    Pattern::new(r#"^\s*(?:\[\s*(?:$|[\[\]{"])|(?:-?[0-9][0-9.eE+-]*|true|false|null|NaN|-?Infinity),?\s*$)"#);
+
+/// What a line that starts with `{` or `[` begins.
+pub fn opening_for(line: &Line) -> Opening {
+    let text = line.text.trim_start();
+    if !starts_object(text) && !starts_list(text) {
+        return Opening::Entry(Entry::unread(text));
     }
 
-    match parse_event(text) {
-        Some(event) => Opening::Entry(Entry::JsonEvent(event)),
-        None => Opening::Entry(Entry::unread(text)),
+    let mut block = Box::new(JsonDocumentBlock {
+        writer: JsonFileWriter::new(line.number),
+        first_line: shorten(text.trim_end(), MAX_UNREAD_BYTES),
+        line_count: 0,
+        has_source_key: false,
+    });
+    block.add_line(line);
+    if block.writer.has_ended() {
+        Opening::Entry(block.into_entry())
+    } else {
+        Opening::Block(block)
     }
 }
 
-fn starts_with_document_key(text: &str) -> bool {
-    let text = text.trim_start();
-    DOCUMENT_FIRST_KEYS.iter().any(|key| text.starts_with(key))
-}
-
-fn parse_event(text: &str) -> Option<Value> {
-    if !EVENT_KEYS.iter().any(|key| text.contains(key)) {
-        return None;
-    }
-    let mut compact = Vec::new();
-    let is_complete = JsonScanner::default().scan(text, &mut compact);
-    if !is_complete {
-        return None;
-    }
-    serde_json::from_slice(&compact).ok()
-}
-
-/// The `json` callback's output, which may be of any size.
 struct JsonDocumentBlock {
-    scanner: JsonScanner,
-    file: SpooledTempFile,
-    /// The first key has shown that this is the callback's document.
-    is_recognised: bool,
-    has_ended: bool,
+    writer: JsonFileWriter,
+    first_line: String,
+    line_count: u64,
+    has_source_key: bool,
 }
 
 impl JsonDocumentBlock {
-    fn write_line(&mut self, text: &str) {
-        let mut compact = Vec::new();
-        self.has_ended = self.scanner.scan(text, &mut compact);
-        if self.file.write_all(&compact).is_err() {
-            // The document is left cut short, which is reported when it is read.
-            self.has_ended = true;
+    fn add_line(&mut self, line: &Line) {
+        self.has_source_key = self.has_source_key || SOURCE_KEY.is_match(&line.text);
+        self.line_count += 1;
+        self.writer
+            .add_line(line.number, line.cut_json.as_deref().unwrap_or(&line.text));
+    }
+
+    fn is_continued_by(&self, line: &Line) -> bool {
+        if line.starts_record() {
+            return false;
         }
+        // An object where none can be is the next event or document, after one that was cut.
+        if starts_object(&line.text) {
+            return self.writer.expects_value();
+        }
+        if starts_like_json(&line.text) || LIST_OR_BARE_VALUE.is_match(&line.text) {
+            return self.has_source_key || !self.writer.is_in_string();
+        }
+        // Only a document that is known to be Ansible's may take in lines that do not look like JSON.
+        (self.has_source_key || line.is_blank()) && !line.kind_in_block().starts_entry()
     }
 }
 
 impl Block for JsonDocumentBlock {
     fn offer(&mut self, line: &Line, _held: &[Line]) -> Verdict {
-        self.is_recognised |= starts_with_document_key(&line.text);
-        if self.has_ended || !self.is_recognised || line.starts_record() {
+        if !self.is_continued_by(line) {
             return Verdict::Reject;
         }
-        let is_interrupted = !starts_like_json(&line.text) && line.kind_in_block().starts_entry();
-        if is_interrupted {
-            return Verdict::Reject;
-        }
-
-        self.write_line(line.cut_json.as_deref().unwrap_or(&line.text));
-        if self.has_ended {
+        self.add_line(line);
+        if self.writer.has_ended() {
             Verdict::AcceptAsLast
         } else {
             Verdict::Accept
         }
     }
 
-    fn into_entry(mut self: Box<Self>) -> Entry {
-        if self.is_recognised && self.file.rewind().is_ok() {
-            Entry::JsonDocument(self.file)
-        } else {
-            Entry::unread("{")
+    fn into_entry(self: Box<Self>) -> Entry {
+        if !self.has_source_key {
+            return Entry::unread(&self.first_line);
+        }
+        Entry::Json {
+            file: Box::new(self.writer.finish()),
+            first_line: self.first_line,
         }
     }
 
     fn is_inside_text(&self) -> bool {
-        self.is_recognised
+        self.has_source_key || self.line_count > 1
     }
 }

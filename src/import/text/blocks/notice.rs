@@ -167,7 +167,7 @@ fn ends_notice(line: &Line, text: &str) -> bool {
     match line.kind_in_block() {
         LineKind::OutsideAnsible | LineKind::Noise => true,
         // An error may quote a task as a Python dictionary, whose keys have single quotes.
-        LineKind::JsonStart => !text.starts_with("{'"),
+        LineKind::JsonStart => !text.starts_with("{'") && !text.trim_start().starts_with('['),
         kind => kind.starts_entry(),
     }
 }

@@ -1,6 +1,7 @@
 //! Classifies the lines that are not results, banners or notices: Ansible's debugging output, and other programs' lines.
 
 use super::kind::LineKind;
+use crate::import::json_scanner::starts_list;
 use crate::import::pattern::Pattern;
 use crate::import::text::command::Command;
 use crate::import::text::entry::{Entry, PreambleLine};
@@ -46,7 +47,7 @@ static OTHER_BANNER: Pattern = Pattern::new(r"^(?<title>[A-Z][A-Z :]+?) +\*{3,}$
 
 pub fn classify_remaining(line: &str) -> LineKind<'_> {
     let head = line[..line.floor_char_boundary(MAX_EXAMINED_BYTES)].trim_end();
-    if head.starts_with('{') {
+    if head.starts_with('{') || starts_list(head) {
         return LineKind::JsonStart;
     }
     if NOISE.is_match(head) {

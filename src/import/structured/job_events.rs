@@ -1,0 +1,364 @@
+//! Collects the events of ansible-runner and AWX, sorts each job's by their counters, and finds those that are missing.
+//!
+//! Pages may come in any order, overlap, and mix jobs, so no run can be made until the last of them has been seen. The
+//! events wait in a temporary file, and only an index of them is in memory.
+
+use std::collections::{BTreeMap, HashMap};
+use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
+
+use serde_json::Value;
+use tempfile::SpooledTempFile;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::fields::text_at;
+use super::json_part::Page;
+use super::runner::{JobEvent, RunnerRun};
+use crate::import::draft::Draft;
+use crate::import::found_run::FoundRun;
+use crate::import::input::InputMetadata;
+use crate::import::json_file::{Damage, Node};
+use crate::model::limits::MIB;
+use crate::model::status::Source;
+
+/// Later events are sorted apart from these. A job that has events on both sides then says that it lacks some.
+const MAX_EVENTS: usize = 2_000_000;
+const MAX_BYTES_IN_MEMORY: usize = MIB;
+/// The fields in which AWX names an event's job, for each kind of job.
+const AWX_JOB_FIELDS: [&str; 3] = ["job", "ad_hoc_command", "project_update"];
+
+pub struct JobEvents {
+    pub first_line: u64,
+    /// The first job's draft, which has what was printed ahead of the events.
+    pub first_draft: Draft,
+    file: BufWriter<SpooledTempFile>,
+    file_length: u64,
+    write_error: Option<io::Error>,
+    event_count: usize,
+    jobs: Vec<Job>,
+    /// The index in `jobs` of the latest job with each name.
+    job_indexes: HashMap<String, usize>,
+    /// The job of the latest event.
+    current_job: usize,
+    jobs_of_page: JobsOfPage,
+    /// The last line of the latest event. It is `None` if damaged JSON has come since then.
+    previous_line: Option<u64>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum JobsOfPage {
+    None,
+    One(usize),
+    Several,
+}
+
+#[derive(Default)]
+struct Job {
+    events: BTreeMap<Position, StoredEvent>,
+    is_from_awx: bool,
+    is_from_pages: bool,
+    playbook_uuid: Option<String>,
+    /// The counter of the event that starts its first playbook.
+    start_counter: Option<u64>,
+    status: Option<String>,
+    /// The most events that any of its pages says it has.
+    promised_count: u64,
+    /// The last line of the latest page that says that another follows.
+    line_before_next_page: Option<u64>,
+    has_last_page: bool,
+    /// Damaged JSON that followed one of its events.
+    damage: Option<Damage>,
+}
+
+/// Events sort by their counter, and then by their place in the file.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Position {
+    counter: u64,
+    offset: u64,
+}
+
+#[derive(Clone, Copy)]
+struct StoredEvent {
+    length: usize,
+    line: u64,
+    /// A digest of its uuid, or 0 if it has none.
+    uuid: u64,
+    /// How many other lines stand between it and the event before it in the input.
+    lines_before: u64,
+}
+
+impl JobEvents {
+    pub fn new(first_line: u64) -> Self {
+        Self {
+            first_line,
+            first_draft: Draft::new(Source::Runner),
+            file: BufWriter::new(SpooledTempFile::new(MAX_BYTES_IN_MEMORY)),
+            file_length: 0,
+            write_error: None,
+            event_count: 0,
+            jobs: Vec::new(),
+            job_indexes: HashMap::new(),
+            current_job: 0,
+            jobs_of_page: JobsOfPage::None,
+            previous_line: Some(0),
+        }
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.event_count >= MAX_EVENTS
+    }
+
+    pub fn add_event(&mut self, node: Node, is_from_page: bool) {
+        let event = Value::Object(node.object().unwrap_or_default().fields);
+        let Some(counter) = event["counter"].as_u64() else {
+            self.note_damage(&Damage {
+                line: node.line,
+                reason: "an event has no counter".to_owned(),
+            });
+            return;
+        };
+
+        let json = event.to_string();
+        let stored = StoredEvent {
+            length: json.len(),
+            line: node.line,
+            uuid: event["uuid"].as_str().map_or(0, |uuid| xxh3_64(uuid.as_bytes())),
+            lines_before: self
+                .previous_line
+                .map_or(0, |previous| node.line.saturating_sub(previous + 1)),
+        };
+        let position = Position {
+            counter,
+            offset: self.file_length,
+        };
+        if self.write_error.is_none() {
+            self.write_error = self.file.write_all(json.as_bytes()).err();
+        }
+        self.file_length += json.len() as u64;
+        self.event_count += 1;
+        self.previous_line = Some(node.last_line);
+
+        self.current_job = self.job_index(job_name(&event), counter, stored.uuid);
+        let job = &mut self.jobs[self.current_job];
+        job.add(position, stored, &event);
+        if is_from_page {
+            job.is_from_pages = true;
+            self.jobs_of_page = match self.jobs_of_page {
+                JobsOfPage::None => JobsOfPage::One(self.current_job),
+                same if same == JobsOfPage::One(self.current_job) => same,
+                _ => JobsOfPage::Several,
+            };
+        }
+    }
+
+    /// Finds or adds an event's job. A name can be used again, which shows when two events have the same counter.
+    fn job_index(&mut self, name: String, counter: u64, uuid: u64) -> usize {
+        if let Some(&index) = self.job_indexes.get(&name) {
+            let rival = self.jobs[index].event_with_counter(counter);
+            if rival.is_none_or(|(_, rival)| rival.uuid == uuid) {
+                return index;
+            }
+        }
+        self.job_indexes.insert(name, self.jobs.len());
+        self.jobs.push(Job::default());
+        self.jobs.len() - 1
+    }
+
+    pub fn add_status(&mut self, node: Node) {
+        let report = node.value();
+        let index = match report["runner_ident"] {
+            Value::Null => Some(self.current_job),
+            _ => self.job_indexes.get(&job_name(&report)).copied(),
+        };
+        // The next job with the same name reports that it is starting before it has any event.
+        let status = text_at(&report, "/status").filter(|status| status != "starting" && status != "running");
+        if let Some(job) = index.and_then(|index| self.jobs.get_mut(index))
+            && status.is_some()
+        {
+            job.status = status;
+        }
+    }
+
+    /// A page that mixes jobs says nothing about how many events each has.
+    pub fn end_page(&mut self, page: &Page) {
+        let JobsOfPage::One(index) = std::mem::replace(&mut self.jobs_of_page, JobsOfPage::None) else {
+            return;
+        };
+        let job = &mut self.jobs[index];
+        job.promised_count = job.promised_count.max(page.count.unwrap_or(0));
+        match page.has_next {
+            Some(true) => job.line_before_next_page = Some(page.line),
+            Some(false) => job.has_last_page = true,
+            None => {}
+        }
+    }
+
+    /// The counters will show whether the damage cost a job any events, unless those were its last.
+    pub fn note_damage(&mut self, damage: &Damage) {
+        self.previous_line = None;
+        if let Some(job) = self.jobs.get_mut(self.current_job) {
+            job.damage = Some(damage.clone());
+        }
+    }
+
+    /// Makes the runs one at a time, and gives each to `send`.
+    pub fn send_runs<E: From<io::Error>>(
+        self,
+        input: &InputMetadata,
+        send: &mut dyn FnMut(FoundRun) -> Result<(), E>,
+    ) -> Result<(), E> {
+        if let Some(error) = self.write_error {
+            return Err(error.into());
+        }
+        let mut file = self.file.into_inner().map_err(io::IntoInnerError::into_error)?;
+        let mut first_draft = Some(self.first_draft);
+        for job in self.jobs {
+            job.send_runs(&mut file, first_draft.take(), input, send)?;
+        }
+        Ok(())
+    }
+}
+
+fn job_name(event: &Value) -> String {
+    let mut fields = AWX_JOB_FIELDS.iter().chain(&["runner_ident"]);
+    match fields.find(|field| !event[field].is_null()) {
+        Some(field) => format!("{field} {}", event[field]),
+        None => String::new(),
+    }
+}
+
+/// What is remembered of the event before the one that is being read.
+#[derive(Default)]
+struct PreviousEvent {
+    counter: u64,
+    line: u64,
+    /// How many lines the job had printed after it.
+    printed_lines: u64,
+}
+
+impl Job {
+    fn event_with_counter(&self, counter: u64) -> Option<(Position, StoredEvent)> {
+        let (&position, &event) = self.events.range(Position { counter, offset: 0 }..).next()?;
+        (position.counter == counter).then_some((position, event))
+    }
+
+    fn add(&mut self, position: Position, stored: StoredEvent, event: &Value) {
+        self.is_from_awx |= AWX_JOB_FIELDS.iter().any(|field| !event[field].is_null());
+        if self.playbook_uuid.is_none() {
+            self.playbook_uuid = text_at(event, "/event_data/playbook_uuid");
+        }
+        if event["event"] == "playbook_on_start" && self.start_counter.is_none_or(|start| position.counter < start) {
+            self.start_counter = Some(position.counter);
+        }
+
+        // Of two copies of an event the longer is kept, since AWX may have cut the other's `stdout`.
+        if let Some((copy_position, copy)) = self.event_with_counter(position.counter)
+            && stored.uuid != 0
+        {
+            if copy.length >= stored.length {
+                return;
+            }
+            self.events.remove(&copy_position);
+        }
+        self.events.insert(position, stored);
+    }
+
+    /// Sends a run for each of the job's playbooks.
+    fn send_runs<E: From<io::Error>>(
+        &self,
+        file: &mut SpooledTempFile,
+        draft: Option<Draft>,
+        input: &InputMetadata,
+        send: &mut dyn FnMut(FoundRun) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let first_line = self.events.values().next().map_or(0, |event| event.line);
+        let mut run = RunnerRun::new(first_line);
+        if let Some(draft) = draft {
+            run.run.draft = draft;
+        }
+        // Each page has the playbook's uuid, so any of them is known to be a part of the same run.
+        if self.is_from_pages {
+            run.time_key.clone_from(&self.playbook_uuid);
+        }
+
+        let mut previous = PreviousEvent::default();
+        for (position, stored) in &self.events {
+            let value = read_event(file, position.offset, stored.length)?;
+            if run.is_ended_by(&value) {
+                let ended = std::mem::replace(&mut run, RunnerRun::new(stored.line));
+                send(ended.finish(input)?)?;
+            }
+            if self.lacks_events_before(position.counter, stored, &value, &previous) {
+                self.note_missing(&mut run, stored.line, previous.counter + 1, position.counter - 1);
+            }
+
+            previous = PreviousEvent {
+                counter: position.counter,
+                line: stored.line,
+                printed_lines: value["end_line"].as_u64().unwrap_or(0),
+            };
+            run.read_event(JobEvent {
+                value,
+                line: stored.line,
+                bytes: stored.length,
+            });
+        }
+
+        self.note_missing_end(&mut run, &previous);
+        if let Some(status) = &self.status {
+            run.read_job_status(status);
+        }
+        // Of two copies whose fingerprints stop at the same gap, this prefers the one with more events.
+        if self.is_from_pages {
+            run.run.draft.fingerprint.tail = self.events.len() as u64;
+        }
+        send(run.finish(input)?)
+    }
+
+    fn lacks_events_before(&self, counter: u64, stored: &StoredEvent, event: &Value, previous: &PreviousEvent) -> bool {
+        let missing = (counter - previous.counter).saturating_sub(1);
+        if missing == 0 {
+            return false;
+        }
+        if self.is_from_awx || self.is_from_pages {
+            return true;
+        }
+
+        // `ansible-runner --json` counts each line that no callback printed as an event, but shows it as plain text.
+        let is_before_playbook = self.start_counter.is_some_and(|start| counter <= start);
+        let printed_between = event["start_line"]
+            .as_u64()
+            .and_then(|start| start.checked_sub(previous.printed_lines));
+        let were_plain_lines = printed_between == Some(missing) && stored.lines_before >= missing;
+        !is_before_playbook && !were_plain_lines
+    }
+
+    fn note_missing(&self, run: &mut RunnerRun, line: u64, first: u64, last: u64) {
+        let reason = if first == last {
+            format!("the job's event {first} is missing")
+        } else {
+            format!("the job's events {first} to {last} are missing")
+        };
+        run.run.note_unread(line, &reason);
+        // Events that are not from pages have always had all of their run in its fingerprint.
+        if self.is_from_pages {
+            run.run.close_fingerprint();
+        }
+    }
+
+    fn note_missing_end(&self, run: &mut RunnerRun, last: &PreviousEvent) {
+        if self.promised_count > last.counter {
+            self.note_missing(run, last.line, last.counter + 1, self.promised_count);
+        } else if let Some(line) = self.line_before_next_page.filter(|_| !self.has_last_page) {
+            run.run.note_unread(line, "the job's last page of events is missing");
+        } else if let Some(damage) = self.damage.as_ref().filter(|_| !run.has_ended()) {
+            run.run.note_unread(damage.line, &damage.reason);
+        }
+    }
+}
+
+fn read_event(file: &mut SpooledTempFile, offset: u64, length: usize) -> io::Result<Value> {
+    let mut json = vec![0; length];
+    file.seek(SeekFrom::Start(offset))?;
+    file.read_exact(&mut json)?;
+    Ok(serde_json::from_slice(&json)?)
+}

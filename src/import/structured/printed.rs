@@ -1,0 +1,45 @@
+//! Reads the text that Ansible printed, where a structured source keeps it beside its own fields.
+
+use std::borrow::Cow;
+
+use super::result::ResultDict;
+use crate::import::text::blocks::Assembler;
+use crate::import::text::entry::{Entry, ResultLine};
+use crate::import::text::line::{Line, RecordPart};
+use crate::import::text::lines::LineEnd;
+use crate::model::status::Status;
+
+/// Gives each entry of the text to `visit`. Each of `texts` is one line or several.
+pub fn visit_entries(texts: impl Iterator<Item = String>, mut visit: impl FnMut(Entry)) {
+    let mut assembler = Assembler::default();
+    let mut number = 0;
+    for text in texts {
+        for line in text.split('\n') {
+            number += 1;
+            let plain = anstream::adapter::strip_str(line.trim_end_matches('\r')).to_string();
+            assembler.push(&Line {
+                number,
+                text: Cow::Owned(plain),
+                time: None,
+                record_part: RecordPart::Unknown,
+                end: LineEnd::Complete,
+                cut_json: None,
+            });
+            assembler.entries.drain(..).for_each(|located| visit(located.entry));
+        }
+    }
+    assembler.finish();
+    assembler.entries.drain(..).for_each(|located| visit(located.entry));
+}
+
+/// As much of a result's dictionary as its printed form shows.
+pub fn printed_dict(result: &ResultLine) -> ResultDict {
+    let mut dict = result.payload.fields().unwrap_or_default();
+    if matches!(result.status, Status::Ok | Status::Changed) {
+        dict.insert("changed".to_owned(), (result.status == Status::Changed).into());
+    }
+    if let Some(label) = &result.label {
+        dict.insert("_ansible_item_label".to_owned(), label.as_str().into());
+    }
+    dict
+}
