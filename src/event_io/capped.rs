@@ -24,6 +24,15 @@ impl<R> Capped<R> {
             bytes_read: 0,
         }
     }
+
+    /// Counts the bytes of earlier inputs that share the limit.
+    pub fn after(self, bytes_read: u64) -> Self {
+        Self { bytes_read, ..self }
+    }
+
+    pub fn bytes_read(&self) -> u64 {
+        self.bytes_read
+    }
 }
 
 impl<R: Read> Read for Capped<R> {

@@ -2,6 +2,7 @@
 
 use std::io;
 
+use super::packing::Packing;
 use crate::db;
 use crate::event_io::ReadError;
 
@@ -12,6 +13,8 @@ pub enum Error<E> {
     Read(#[from] io::Error),
     #[error("{0}")]
     Invalid(InvalidInput),
+    #[error("{0}")]
+    Unopened(Packing),
     #[error("{0}")]
     Sink(E),
 }
@@ -25,6 +28,14 @@ pub enum InvalidInput {
     MissingRunStart { line: u64 },
     #[error("cannot read it as an ARA 1.x database: {0}")]
     Ara(#[source] AraError),
+    #[error("it is a zip archive that is cut short or damaged ({0}). Fetch it again")]
+    DamagedZip(#[source] zip::result::ZipError),
+    #[error(
+        "it is a zip archive whose list of files is missing or over {max_mib} MiB. Unpack it, and import the folder"
+    )]
+    LongZipList { max_mib: u64 },
+    #[error("not all of the files in this zip archive could be read: {0}")]
+    ZipMembers(String),
 }
 
 #[derive(Debug, thiserror::Error)]

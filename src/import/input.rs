@@ -5,6 +5,7 @@ use jiff::tz::TimeZone;
 use crate::model::status::TimeSource;
 use crate::model::time::Time;
 
+#[derive(Clone)]
 pub struct InputMetadata {
     /// The machine and path that the input was read from.
     pub origin: Option<String>,

@@ -1,10 +1,13 @@
 //! Reads runs out of whatever a user has. Every source yields the same events, one [`FoundRun`] at a time.
 //!
-//! `detect` tells an ARA database and a playlog journal from a log. `log` splits a log into runs, and gives each to the
-//! reader of its format: `text` for what Ansible prints for people, and `structured` for JSON. Those readers build a
-//! `draft`, which becomes a [`FoundRun`] when the run ends.
+//! `detect` gives a zip to `archive`, and each single file to `content`, which tells an ARA database and a playlog
+//! journal from a log. `log` splits a log into runs, and gives each to the reader of its format: `text` for what Ansible
+//! prints for people, and `structured` for JSON. Those readers build a `draft`, which becomes a [`FoundRun`] when the
+//! run ends.
 
+mod archive;
 mod attempts;
+mod content;
 mod cutting;
 mod detect;
 mod draft;
@@ -16,6 +19,7 @@ mod json_file;
 mod json_scanner;
 mod log;
 mod messages;
+mod packing;
 mod paste;
 mod pattern;
 mod payload;

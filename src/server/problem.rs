@@ -159,6 +159,9 @@ impl From<BackfillError> for Problem {
         match error {
             BackfillError::Read(ref cause) => Self::unreadable_body(cause, &error),
             BackfillError::Sink(error) => error.into(),
+            BackfillError::Unopened(packing) => {
+                Self::new(StatusCode::UNPROCESSABLE_ENTITY, packing).with_code(ProblemCode::UnsupportedForm)
+            }
             // Any other failure is in the content of the file.
             invalid => Self::bad_request(invalid),
         }
