@@ -93,11 +93,12 @@ pub fn starts_like_json(line: &str) -> bool {
     line.trim_start().starts_with(['"', '}', ']', '{'])
 }
 
-/// Whether a line begins a list of objects.
+/// Whether a line begins a list of objects, or a list of such lists.
 pub fn starts_list(text: &str) -> bool {
     let Some(after_bracket) = text.strip_prefix('[') else {
         return false;
     };
+    let after_bracket = after_bracket.strip_prefix('[').unwrap_or(after_bracket);
     after_bracket.trim().is_empty() || starts_object(after_bracket)
 }
 

@@ -33,12 +33,22 @@ pub fn fill_result(result: &mut TaskResult, mut dict: ResultDict, module: &str) 
     if result.status == Status::Ok && result.changed == Some(true) {
         result.status = Status::Changed;
     }
+    if result.status == Status::Unreachable && is_ignored_unreachable(&dict) {
+        result.status = Status::Ignored;
+        result.unreachable = true;
+    }
 
     if !dict.is_empty() {
         let payload = public_payload(dict);
         result.payload = payload.json;
         result.cut |= payload.is_cut;
     }
+}
+
+/// Older versions of Ansible count such a host as unreachable in the recap, so only this field shows that it went on.
+fn is_ignored_unreachable(dict: &ResultDict) -> bool {
+    let reason = dict.get("skip_reason").and_then(Value::as_str);
+    reason.is_some_and(|reason| reason.ends_with("is unreachable"))
 }
 
 /// Removes and returns the list `results` if it holds a loop's items. Some modules return their own list of that name.

@@ -5,12 +5,16 @@ use crate::import::json_file::JsonFileWriter;
 use crate::import::json_scanner::{starts_like_json, starts_list, starts_object};
 use crate::import::pattern::Pattern;
 use crate::import::text::entry::{Entry, MAX_UNREAD_BYTES};
+use crate::import::text::grammar::LineKind;
 use crate::import::text::line::Line;
 use crate::model::limits::shorten;
 
 /// Matches a key that one of the structured sources has somewhere. Other JSON is not examined further.
-static SOURCE_KEY: Pattern =
-    Pattern::new(r#""(?:plays|custom_stats|_event|runner_ident|event_data)"\s*:|"type":\s*"job_event""#);
+static SOURCE_KEY: Pattern = Pattern::new(
+    r#"(?x) "(?:plays|custom_stats|_event|runner_ident|event_data)"\s*:
+    | "type":\s*"job_event"
+    | "counter":\s*[0-9]+,\s*"stdout":"#,
+);
 
 /// Matches the start of a line of indented JSON that is a list or a bare value, such as `[`, `[{`, `12,` or `null`.
 static LIST_OR_BARE_VALUE: Pattern =
@@ -63,9 +67,21 @@ impl JsonDocumentBlock {
         if starts_like_json(&line.text) || LIST_OR_BARE_VALUE.is_match(&line.text) {
             return self.has_source_key || !self.writer.is_in_string();
         }
+        // Some sources quote what Ansible printed, and a wrapped line can begin anywhere in that.
+        if self.has_source_key && self.writer.is_in_string() && may_be_quoted_output(line) {
+            return true;
+        }
         // Only a document that is known to be Ansible's may take in lines that do not look like JSON.
         (self.has_source_key || line.is_blank()) && !line.kind_in_block().starts_entry()
     }
+}
+
+/// Whether a line has the escapes of a string, or is something with which no new output begins.
+fn may_be_quoted_output(line: &Line) -> bool {
+    let kind = line.kind_in_block();
+    line.text.contains(r"\n")
+        || kind.is_recap_row()
+        || matches!(kind, LineKind::ResultStart { result, .. } if !result.is_ad_hoc)
 }
 
 impl Block for JsonDocumentBlock {
