@@ -1,9 +1,12 @@
-"""Imports of what real ansible-runner, ARA and the JSON callbacks wrote, beside our own recording of the same run."""
+"""Imports of what other tools wrote about a run, most of them beside our own recording of the same run."""
 
+import json
 import re
+import shutil
 
 import pytest
 
+from support import SAMPLES, awx
 from support.api import lines, playbook_events
 from support.environments import environment
 from support.machine import Ansible
@@ -12,6 +15,30 @@ from support.machine import Ansible
 @pytest.fixture
 def peers(machine):
     return Ansible(machine, "peers")
+
+
+@pytest.fixture(params=["navigator-1", "navigator"])
+def each_navigator(request, machine):
+    return Ansible(machine, request.param)
+
+
+@pytest.fixture
+def quick_events():
+    return awx.runner_events((SAMPLES / "structured/runner.jsonl").read_text())
+
+
+def upload(daemon, text):
+    reply = daemon.request("POST", "/imports", text)
+    assert reply.status == 200, reply.body
+    return reply.json["items"]
+
+
+def verdict(run):
+    return run["outcome"], run["status"], run["recap_check"]
+
+
+def handler_names(daemon, run):
+    return [task["name"] for task in daemon.list(f"/runs/{run['id']}/tasks") if task["handler"]]
 
 
 def without_announcement(output):
@@ -56,6 +83,148 @@ def test_a_runner_artifact_folder_gives_the_recorded_results(peers, daemon, mach
     assert waited["action"] == "ansible.builtin.set_fact"
     loop = daemon.result(run, task="Loop with a failing item", status="failed")
     assert [item["status"] for item in loop["items"]] == ["ok", "failed", "ok"]
+    assert handler_names(daemon, run) == handler_names(daemon, recorded) != []
+
+    events = [json.loads(file.read_text()) for file in artifacts.glob("job1/job_events/*.json")]
+    other_daemon = machine.serve("--db", "other.db")
+    [from_awx] = upload(other_daemon, awx.downloaded(awx.pages(events, size=25)))
+    assert verdict(from_awx) == ("created", "failed", "matches")
+    assert other_daemon.outcomes(from_awx) == daemon.outcomes(recorded)
+
+
+def remove_callback(ansible):
+    shutil.rmtree(ansible.machine.home / ".ansible/plugins")
+    (ansible.folder / "ansible.cfg").write_text("[defaults]\ninventory = inventory.yml\n")
+
+
+def install_collection(ansible):
+    roles = ansible.folder / "collections/ansible_collections/example/site/roles"
+    shutil.copytree(ansible.folder / "roles", roles)
+
+
+def check_oversized_run(daemon, run):
+    assert verdict(run) == ("created", "failed", "matches")
+    results = daemon.everything(run)["results"]
+    assert [(result["task"], result["status"], result["cut"]) for result in results] == [
+        ("Large change", "changed", True),
+        ("Large look", "ok", True),
+        ("Large loop", "changed", True),
+        ("example.site.audit : Audit: record [state]", "ok", False),
+        ("note the change", "ok", False),
+        ("Large failure", "failed", True),
+    ]
+    assert handler_names(daemon, run) == ["note the change"]
+    assert "no space left" in daemon.result(run, status="failed")["message"]
+
+
+def test_results_that_runner_dropped_for_their_size_are_rebuilt_from_its_text(peers, daemon):
+    remove_callback(peers)
+    install_collection(peers)
+    arguments = ["run", peers.folder, "-p", "oversized.yml", "--inventory", peers.folder / "inventory.yml", "--json"]
+    output = peers.run(None, *arguments, program="ansible-runner", status=2)
+    assert output.count('"res": {}') == 4
+    [run] = upload(daemon, output)
+    check_oversized_run(daemon, run)
+    loop = daemon.result(run, task="Large loop")
+    assert [(item["label"], item["status"]) for item in loop["items"]] == [("first", "ok"), ("second", "changed")]
+
+
+def navigator_artifact(navigator, playbook, status, url=None):
+    path = navigator.folder / "artifact.json"
+    arguments = ["run", playbook, "--ee", "false", "--mode", "stdout", "--playbook-artifact-save-as", path]
+    plugins = navigator.machine.home / ".ansible/plugins/callback"
+    env = {"ANSIBLE_CALLBACK_PLUGINS": str(plugins), "PLAYLOG_FINAL_WAIT": "60"}
+    navigator.run(url, *arguments, program="ansible-navigator", env=env, status=status)
+    return path.read_text()
+
+
+def test_a_navigator_artifact_gives_the_recorded_results(each_navigator, daemon):
+    artifact = navigator_artifact(each_navigator, "site.yml", status=4, url=daemon.url)
+    assert json.loads(artifact)["version"] == {"navigator-1": "1.0.0", "navigator": "2.0.0"}[each_navigator.version]
+    recorded = daemon.get("/runs/last")
+    assert [(run["id"], run["outcome"]) for run in upload(daemon, artifact)] == [(recorded["id"], "unchanged")]
+
+    artifact = without_announcement(artifact)
+    [half] = upload(daemon, artifact[: artifact.index("Wait for the service")])
+    assert verdict(half) == ("created", "incomplete", "absent")
+    [run] = upload(daemon, artifact)
+    assert verdict(run) == ("updated", "failed", "matches")
+    assert run["id"] == half["id"]
+    assert run["unread_results"] is None
+    assert run["playbook"].endswith("site.yml")
+    assert run["time_source"] == "run"
+    # An artifact has no skipped `meta` task.
+    expected = {key: count for key, count in daemon.outcomes(recorded).items() if key[0] != "Conditional meta"}
+    assert daemon.outcomes(run) == expected
+    assert handler_names(daemon, run) == handler_names(daemon, recorded) != []
+    assert daemon.result(run, task="Final check", status="failed")["message"] == "disk full on 2001:db8::10"
+    assert [run["outcome"] for run in upload(daemon, artifact)] == ["unchanged"]
+
+
+def test_a_navigator_artifact_of_a_broken_playbook_has_its_error(each_navigator, daemon):
+    remove_callback(each_navigator)
+    [run] = upload(daemon, navigator_artifact(each_navigator, "typo.yml", status=4))
+    assert run["status"] == "aborted"
+    assert "typo.yml" in run["error"]
+
+
+def test_results_that_a_navigator_artifact_dropped_are_rebuilt_from_its_text(machine, daemon):
+    navigator = Ansible(machine, "navigator")
+    remove_callback(navigator)
+    install_collection(navigator)
+    [run] = upload(daemon, navigator_artifact(navigator, "oversized.yml", status=2))
+    check_oversized_run(daemon, run)
+
+
+def test_a_navigator_artifact_of_an_unknown_version_is_refused(machine):
+    artifact = json.loads((SAMPLES / "structured/navigator-2.json").read_text()) | {"version": "3.0.0"}
+    done = machine.run("import", "-", stdin=json.dumps(artifact).encode(), status=1)
+    assert "ansible-navigator artifact whose version is neither 1 nor 2" in done.stderr
+
+
+def test_awx_pages_are_read_in_any_order_and_may_overlap(daemon, quick_events):
+    first, second, third = awx.pages(quick_events)
+    [run] = upload(daemon, awx.downloaded([third, first, second, first]))
+    assert verdict(run) == ("created", "failed", "matches")
+    assert (run["playbook"], run["job_template"], run["time_source"]) == ("quick.yml", "Nightly", "run")
+    assert daemon.result(run, status="failed")["host"] == "2001:db8::10"
+    [again] = upload(daemon, json.dumps(awx.pages(quick_events, size=200)[0], indent=4))
+    assert (again["id"], again["outcome"]) == (run["id"], "unchanged")
+
+
+@pytest.mark.parametrize(("kept", "missing"), [([0], "11 to 30"), ([0, 2], "11 to 20"), ([2], "1 to 20")])
+def test_a_job_that_lacks_pages_says_so_until_they_are_imported(daemon, quick_events, kept, missing):
+    pages = awx.pages(quick_events)
+    [part] = upload(daemon, awx.downloaded(pages[index] for index in kept))
+    assert part["recap_check"] != "matches"
+    assert part["unread_results"]["first_text"] == f"the job's events {missing} are missing"
+
+    [whole] = upload(daemon, awx.downloaded(pages))
+    assert verdict(whole) == ("updated", "failed", "matches")
+    assert (whole["id"], whole["unread_results"]) == (part["id"], None)
+    [again] = upload(daemon, awx.downloaded(pages[index] for index in kept))
+    assert verdict(again) == ("unchanged", "failed", "matches")
+
+
+def test_the_pages_of_two_jobs_give_two_runs(daemon, quick_events):
+    playbook_uuid = quick_events[0]["uuid"]
+    other_events = json.loads(json.dumps(quick_events).replace(playbook_uuid, playbook_uuid[::-1]))
+    pairs = zip(awx.pages(quick_events, job=1), awx.pages(other_events, job=2), strict=True)
+    runs = upload(daemon, awx.downloaded(page for pair in pairs for page in pair))
+    assert [verdict(run) for run in runs] == [("created", "failed", "matches")] * 2
+
+
+def test_each_playbook_of_a_zuul_job_is_a_run(daemon):
+    text = (SAMPLES / "structured/zuul.json").read_text()
+    # Zuul adds each playbook to the file when it ends.
+    [early] = upload(daemon, json.dumps(json.loads(text)[:1]))
+    prepare, check = upload(daemon, text)
+    assert (prepare["id"], *verdict(prepare)) == (early["id"], "unchanged", "succeeded", "matches")
+    assert verdict(check) == ("created", "failed", "matches")
+    assert [prepare["playbook"], check["playbook"]] == ["example.org/deploy/pre.yml", "example.org/deploy/quick.yml"]
+    audit = daemon.result(prepare)
+    assert (audit["task"], audit["role"], audit["action"]) == ("audit : Audit: record [state]", "audit", "set_fact")
+    assert daemon.result(check, status="failed")["message"].startswith("Assertion failed")
 
 
 def test_an_ara_database_is_read_whole_and_left_untouched(peers, daemon, machine):

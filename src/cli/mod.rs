@@ -50,7 +50,7 @@ enum Command {
     Serve(Box<serve::Serve>),
     /// Install the callback where Ansible finds it
     Setup(setup::Setup),
-    /// Add runs from logs, journals, exports, ansible-runner folders and ARA databases
+    /// Add runs from logs, journals, exports, ARA databases, and the artifacts of ansible-runner, navigator, AWX and Zuul
     Import(import::Import),
     /// List runs, newest first
     Runs(lists::RunList),
