@@ -6,6 +6,7 @@ import json
 import os
 import string
 import threading
+import time
 import tomllib
 import uuid
 
@@ -14,7 +15,7 @@ import pytest
 from playlog_callback.options import read_options
 from playlog_callback.sender import Sender
 from playlog_callback.spool import identify_process
-from support import ROOT
+from support import ROOT, eventually
 
 JOURNALS = ROOT / "tests/journals"
 CASES = tomllib.loads((JOURNALS / "cases.toml").read_text())
@@ -123,6 +124,8 @@ def test_a_waiting_journal_is_sent_and_then_kept_deleted_or_set_aside(machine, d
         journal_lines = text.splitlines(keepends=True)
         prepare_daemon(daemon, case, run, journal_lines)
         journal = machine.write(f"waiting/{run}.jsonl", text)
+        written_at = time.time() - case.get("age_hours", 0) * 3600
+        os.utime(journal, (written_at, written_at))
 
         is_blocked = "proxy_status" in case
         if sender == "callback":
@@ -134,6 +137,49 @@ def test_a_waiting_journal_is_sent_and_then_kept_deleted_or_set_aside(machine, d
     expected_bodies = ["".join(journal_lines[first - 1 : last]) for first, last in expected["sent"]]
     assert proxy.bodies == expected_bodies
     assert outcome_of(journal) == expected["outcome"]
+    if "results" in case:
+        assert len(daemon.list(f"/runs/{run}/results")) == case["results"]
+
+
+def test_a_starting_daemon_keeps_what_comes_before_a_damaged_line(machine):
+    first = machine.serve()
+    first.kill()
+    run = uuid.uuid4()
+    text = journal_text(CASES["damaged-line-in-a-later-batch"], run, first.url)
+    journal = machine.write(machine.spool / f"{run}.jsonl", text)
+
+    daemon = machine.serve(listen=first.url.removeprefix("http://"))
+    eventually(journal.with_suffix(".refused").exists)
+    assert len(daemon.list(f"/runs/{run}/results")) == 5
+
+
+def test_flush_leaves_a_file_alone_that_is_not_named_as_a_journal(machine):
+    notes = machine.write("waiting/notes.jsonl", "milk\n")
+    assert "does not begin as a journal" in machine.run("flush", "--spool-dir", notes.parent, status=1).stderr
+    assert notes.exists()
+
+
+@pytest.mark.parametrize("damage", ['{"seq":5,"ty', '{"seq":5,"type":"amend","result":7,"status":"ok"}', ""])
+def test_an_import_keeps_what_comes_before_a_damaged_line(machine, db, damage):
+    whole, following = (journal_text(CASES["ended"], uuid.uuid4(), "http://127.0.0.1:1") for _ in range(2))
+    lines = whole.splitlines(keepends=True)
+    damaged = "".join([*lines[:4], damage + "\n", lines[4].replace(":5,", ":6,"), following])
+
+    done = machine.run("import", "--db", db, "--json", machine.write("damaged.jsonl", damaged), status=1)
+    runs = [json.loads(line) for line in done.stdout.splitlines()]
+    assert [(run["status"], run["counts"]["ok"]) for run in runs] == [("incomplete", 1), ("succeeded", 1)]
+    assert "the rest of that run was left out" in done.stderr
+
+    [repaired] = machine.json("import", "--db", db, machine.write("whole.jsonl", whole))
+    assert (repaired["id"], repaired["outcome"], repaired["status"]) == (1, "updated", "succeeded")
+
+
+def test_a_damaged_export_gives_way_to_a_whole_one(machine, db):
+    machine.run("import", "-", stdin=b"PLAY [a] ***\nTASK [b] ***\nok: [web1]\nok: [web2]\n")
+    export = machine.run("export", 1).stdout
+    machine.run("import", "--db", db, "-", stdin=export.replace('"web2"', "").encode(), status=1)
+    [run] = machine.json("import", "--db", db, "-", stdin=export.encode())
+    assert (run["outcome"], run["counts"]["ok"]) == ("updated", 2)
 
 
 def test_each_journal_has_a_case():

@@ -40,6 +40,14 @@ class Reply:
         """
         return self.body.get("status") in FINAL_REFUSAL_STATUSES and self.body.get("code") != "foreign_host"
 
+    def refused_line(self) -> int | None:
+        """The line of the batch that a refusal names, as in `line 4: there is no task 9 yet`."""
+        place = str(self.body.get("detail")).partition(":")[0]
+        word, _, number = place.partition(" ")
+        if word == "line" and number.isdecimal():
+            return int(number)
+        return None
+
 
 @dataclass
 class DaemonClient:

@@ -124,7 +124,8 @@ class Sender(threading.Thread):
             # A request with no lines is the heartbeat.
             reply = self.client.post_events(journal.run_uuid, b"".join(lines))
             if reply.is_final_refusal():
-                self.set_aside(journal, reply)
+                refusal = self.send_lines_before_damage(journal, lines, reply)
+                self.set_aside(journal, refusal)
                 return True
             self.accept_acknowledgement(journal, lines, reply)
 
@@ -133,6 +134,23 @@ class Sender(threading.Thread):
         if journal.delete_when_sent:
             journal.path.unlink(missing_ok=True)
         return True
+
+    def send_lines_before_damage(self, journal: Journal, lines: list[bytes], refusal: Reply) -> Reply:
+        """The daemon stores nothing of a batch that has a damaged line, so the lines before that one are sent again.
+
+        Returns the refusal of the first damaged line.
+        """
+        while True:
+            line_number = refusal.refused_line()
+            if line_number is None or not 2 <= line_number <= len(lines):
+                return refusal
+
+            lines = lines[: line_number - 1]
+            reply = self.client.post_events(journal.run_uuid, b"".join(lines))
+            if not reply.is_final_refusal():
+                self.accept_acknowledgement(journal, lines, reply)
+                return refusal
+            refusal = reply
 
     def accept_acknowledgement(self, journal: Journal, sent_lines: list[bytes], reply: Reply) -> None:
         """Raises OSError if the reply is no acknowledgement, or one that would have the same lines sent for ever."""

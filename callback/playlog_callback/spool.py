@@ -10,6 +10,7 @@ import enum
 import json
 import os
 import socket
+import time
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -26,6 +27,8 @@ STAT_START_TIME_INDEX = 19
 ZOMBIE_STATE = "Z"
 
 BACKWARD_READ_BYTES = 65536
+# An owner writes the first line as soon as it has made the file. One that has not done so in this time never will.
+FIRST_LINE_TIMEOUT_SECONDS = 3600
 
 
 @dataclass
@@ -73,11 +76,47 @@ def leftover_journals(spool: Path, url: str) -> Iterator[Journal]:
     for path in sorted(spool.glob("*.jsonl")):
         try:
             journal = read_leftover_journal(path, url)
-        except (OSError, ValueError, KeyError, TypeError):
-            # The file is gone, or does not begin as a journal does.
+        except OSError:
+            # Another process has sent and deleted the file, or it is another user's.
+            continue
+        except (ValueError, KeyError, TypeError, RecursionError):
+            with contextlib.suppress(OSError):
+                clear_away_unreadable(path)
             continue
         if journal is not None:
             yield journal
+
+
+def clear_away_unreadable(path: Path) -> None:
+    """Sets aside a journal whose first line is damaged, and deletes one whose owner never finished that line."""
+    if not is_named_as_journal(path):
+        return
+    with path.open("rb") as file:
+        first_line = file.readline()
+
+    if not first_line.endswith(b"\n"):
+        if time.time() - path.stat().st_mtime > FIRST_LINE_TIMEOUT_SECONDS:
+            path.unlink()
+    # The owner may have finished the line since it was first read.
+    elif not is_run_start(first_line):
+        Journal(path, is_open=False).set_aside()
+
+
+def is_named_as_journal(path: Path) -> bool:
+    """The callback names a journal after its run. Any other file is the user's own, and is left alone."""
+    try:
+        uuid.UUID(path.stem)
+    except ValueError:
+        return False
+    return True
+
+
+def is_run_start(line: bytes) -> bool:
+    try:
+        event = json.loads(line)
+    except (ValueError, RecursionError):
+        return False
+    return isinstance(event, dict) and "url" in event and "owner" in event
 
 
 def read_leftover_journal(path: Path, url: str) -> Journal | None:

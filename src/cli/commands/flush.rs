@@ -65,8 +65,9 @@ impl Flush {
 fn open_journals(folder: &Path) -> Result<Vec<SpoolFile>> {
     let mut files = Vec::new();
     for path in spool::waiting_journals(folder)? {
-        let journal = Journal::open(path.clone());
-        files.push(SpoolFile { path, journal });
+        if let Some(journal) = Journal::open_for_sending(&path).transpose() {
+            files.push(SpoolFile { path, journal });
+        }
     }
     Ok(files)
 }

@@ -15,6 +15,11 @@ pub enum SpoolError {
     File(#[from] io::Error),
     #[error("it does not begin as a journal does")]
     NotAJournal(#[source] serde_json::Error),
+    /// The file is empty, or ends in the middle of its first line.
+    #[error("it has no whole line")]
+    NoWholeLine,
+    #[error("its first line is damaged, so it was set aside as {}", path.display())]
+    DamagedStart { path: PathBuf },
 
     #[error(transparent)]
     Client(#[from] ClientError),

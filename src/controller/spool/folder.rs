@@ -1,14 +1,14 @@
-//! Lists the journals in the spool. A file's extension tells whether it is waiting or was refused.
+//! Lists, renames and removes the journals in the spool. A file's extension tells whether it is waiting or was refused.
 
 use std::fs;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::error::SpoolError;
 
 const WAITING_EXTENSION: &str = "jsonl";
-pub const REFUSED_EXTENSION: &str = "refused";
+const REFUSED_EXTENSION: &str = "refused";
 
 /// The journals that are still to be sent, oldest first. They include those of runs in progress.
 pub fn waiting_journals(folder: &Path) -> Result<Vec<PathBuf>, SpoolError> {
@@ -40,6 +40,21 @@ fn files_with_extension(folder: &Path, extension: &str) -> Result<Vec<PathBuf>, 
     Ok(paths)
 }
 
-fn modified_at(path: &Path) -> Option<SystemTime> {
+/// Renames a journal so that it is kept but not sent again, and returns its new path.
+pub fn set_aside(path: &Path) -> io::Result<PathBuf> {
+    let new_path = path.with_extension(REFUSED_EXTENSION);
+    fs::rename(path, &new_path)?;
+    Ok(new_path)
+}
+
+/// Removes a journal's file, which is gone already if its owner or another sender was quicker.
+pub fn remove_if_present(path: &Path) -> io::Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if path.exists() => Err(error),
+        _ => Ok(()),
+    }
+}
+
+pub fn modified_at(path: &Path) -> Option<SystemTime> {
     path.metadata().ok()?.modified().ok()
 }

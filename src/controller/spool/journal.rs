@@ -2,12 +2,14 @@
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Read};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde::Deserialize;
 use uuid::Uuid;
 
 use super::error::SpoolError;
+use super::folder::{modified_at, remove_if_present, set_aside};
 use crate::model::limits::MAX_EVENT_BYTES;
 
 /// The places of two fields in `/proc/PID/stat`, counted from the one after the command's name.
@@ -15,6 +17,8 @@ const STATE_FIELD: usize = 0;
 const START_TIME_FIELD: usize = 19;
 /// The state of a process that has exited, but that its parent has not yet waited for.
 const ZOMBIE_STATE: &str = "Z";
+/// An owner writes the first line as soon as it has made the file. One that has not done so in this time never will.
+const FIRST_LINE_TIMEOUT: Duration = Duration::from_secs(3600);
 
 #[derive(Deserialize)]
 pub struct Journal {
@@ -52,10 +56,35 @@ impl Journal {
         let mut reader = BufReader::new(File::open(&path)?.take(MAX_EVENT_BYTES as u64));
         let mut first_line = Vec::new();
         reader.read_until(b'\n', &mut first_line)?;
+        if !first_line.ends_with(b"\n") {
+            return Err(SpoolError::NoWholeLine);
+        }
 
         let mut journal: Self = serde_json::from_slice(&first_line).map_err(SpoolError::NotAJournal)?;
         journal.path = path;
         Ok(journal)
+    }
+
+    /// Opens a journal in order to send it. Returns `None` if the file has nothing to send.
+    ///
+    /// A file that can never be sent is taken out of the way, so that it is reported only once.
+    pub fn open_for_sending(path: &Path) -> Result<Option<Self>, SpoolError> {
+        match Self::open(path.to_owned()) {
+            Ok(journal) => Ok(Some(journal)),
+            Err(SpoolError::NoWholeLine) => {
+                if is_named_as_journal(path) && is_abandoned(path) {
+                    remove_if_present(path)?;
+                }
+                Ok(None)
+            }
+            Err(SpoolError::NotAJournal(_)) if is_named_as_journal(path) => {
+                let path = set_aside(path)?;
+                Err(SpoolError::DamagedStart { path })
+            }
+            // Another sender was quicker.
+            Err(SpoolError::File(_)) if !path.exists() => Ok(None),
+            Err(error) => Err(error),
+        }
     }
 
     /// Whether the process that writes this journal is still running.
@@ -73,6 +102,17 @@ impl Journal {
             OwnerState::Dead
         }
     }
+}
+
+/// The callback names a journal after its run. Any other file is the user's own, and is left alone.
+fn is_named_as_journal(path: &Path) -> bool {
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+    Uuid::try_parse(&stem).is_ok()
+}
+
+fn is_abandoned(path: &Path) -> bool {
+    let age = modified_at(path).and_then(|time| time.elapsed().ok());
+    age.is_some_and(|age| age > FIRST_LINE_TIMEOUT)
 }
 
 /// When the process with this pid started, in clock ticks. Returns `None` if no such process is running.

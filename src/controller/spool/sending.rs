@@ -1,7 +1,7 @@
 //! Sends a journal to a daemon in batches, and decides whether its file is then deleted, kept or set aside.
 
 use std::collections::HashMap;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::{Path, PathBuf};
 
@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 use tokio_util::sync::CancellationToken;
 
 use super::error::SpoolError;
-use super::folder::REFUSED_EXTENSION;
+use super::folder::{remove_if_present, set_aside};
 use super::journal::{Journal, OwnerState};
 use crate::client::{Client, ClientError, Query};
 use crate::model::limits::MIB;
@@ -26,7 +26,8 @@ pub enum Sent {
     Whole,
     /// The daemon has what was written so far. The file is kept, because the run may still be going on.
     SoFar,
-    /// The daemon refused it for good, and its file was renamed to `path`.
+    /// The daemon refused it for good, and its file was renamed to `path`. If the refusal was of one line, the daemon has
+    /// the lines before that.
     SetAside { problem: Problem, path: PathBuf },
 }
 
@@ -41,10 +42,12 @@ pub fn send_journal(journal: &Journal, client: &Client, stop: &CancellationToken
         if stop.is_cancelled() {
             return Err(SpoolError::Cancelled);
         }
-        acked_seq = match post_batch(journal, client, batch) {
+        acked_seq = match post_batch(journal, client, &batch) {
             Ok(seq) => seq,
             Err(SpoolError::Client(ClientError::Refused(problem))) if problem.is_permanent() => {
-                return set_aside(journal, problem);
+                let problem = send_lines_before_damage(journal, client, &batch, problem)?;
+                let path = set_aside(&journal.path)?;
+                return Ok(Sent::SetAside { problem, path });
             }
             Err(error) => return Err(error),
         };
@@ -59,6 +62,34 @@ pub fn send_journal(journal: &Journal, client: &Client, stop: &CancellationToken
     }
     remove_if_present(&journal.path)?;
     Ok(Sent::Whole)
+}
+
+/// The daemon stores nothing of a batch that has a damaged line, so the lines before that one are sent again. Returns the
+/// refusal of the first damaged line.
+fn send_lines_before_damage(
+    journal: &Journal,
+    client: &Client,
+    batch: &[u8],
+    mut refusal: Problem,
+) -> Result<Problem, SpoolError> {
+    let mut lines: Vec<&[u8]> = batch.split_inclusive(|&byte| byte == b'\n').collect();
+    while let Some(line_number) = refused_line(&refusal)
+        && (2..=lines.len()).contains(&line_number)
+    {
+        lines.truncate(line_number - 1);
+        match post_batch(journal, client, &lines.concat()) {
+            Ok(_) => break,
+            Err(SpoolError::Client(ClientError::Refused(problem))) if problem.is_permanent() => refusal = problem,
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(refusal)
+}
+
+/// The line of a batch that a refusal names, as in `line 4: there is no task 9 yet`.
+fn refused_line(refusal: &Problem) -> Option<usize> {
+    let (number, _reason) = refusal.detail.strip_prefix("line ")?.split_once(':')?;
+    number.parse().ok()
 }
 
 /// Reads a journal's complete lines. A last line with no line break is still being written, and is left out.
@@ -108,9 +139,9 @@ impl BatchReader {
 }
 
 /// Posts a batch, and returns the highest `seq` that the daemon has stored for the run.
-fn post_batch(journal: &Journal, client: &Client, batch: Vec<u8>) -> Result<u64, SpoolError> {
+fn post_batch(journal: &Journal, client: &Client, batch: &[u8]) -> Result<u64, SpoolError> {
     let path = format!("/runs/{}/events", journal.uuid);
-    let body = client.post(&path, &Query::new(), Cursor::new(batch))?;
+    let body = client.post(&path, &Query::new(), Cursor::new(batch.to_vec()))?;
 
     let reply: Value = serde_json::from_reader(body.take(MAX_REPLY_BYTES)).map_err(SpoolError::ReplyNotJson)?;
     reply["acked"].as_u64().ok_or_else(|| SpoolError::NoAcknowledgement {
@@ -127,21 +158,6 @@ fn is_run_end(line: &[u8]) -> bool {
         return false;
     };
     serde_json::from_str::<String>(event_type.get()).is_ok_and(|name| name == "run_end")
-}
-
-/// Renames a refused journal, so that it is kept but not sent again.
-fn set_aside(journal: &Journal, problem: Problem) -> Result<Sent, SpoolError> {
-    let path = journal.path.with_extension(REFUSED_EXTENSION);
-    fs::rename(&journal.path, &path)?;
-    Ok(Sent::SetAside { problem, path })
-}
-
-/// Removes a journal's file, which is gone already if its owner or another sender was quicker.
-fn remove_if_present(path: &Path) -> io::Result<()> {
-    match fs::remove_file(path) {
-        Err(error) if path.exists() => Err(error),
-        _ => Ok(()),
-    }
 }
 
 #[cfg(test)]

@@ -27,10 +27,10 @@ pub fn send_journals_for_address(
         if stop.is_cancelled() {
             break;
         }
-        if let Ok(journal) = Journal::open(path)
-            && url_points_to(&journal.url, address)
-        {
-            send_and_log(&journal, client, stop);
+        match Journal::open_for_sending(&path) {
+            Ok(Some(journal)) if url_points_to(&journal.url, address) => send_and_log(&journal, client, stop),
+            Ok(_) => {}
+            Err(error) => tracing::warn!(path = %path.display(), "a waiting journal was not taken: {error}"),
         }
     }
     Ok(())
