@@ -48,6 +48,7 @@ fn parse(file: &str) -> Result<()> {
         origin: None,
         modified_at: None,
         started_at: None,
+        preceding_lines: 0,
         zone: jiff::tz::TimeZone::UTC,
     };
     let mut run_count = 0;

@@ -48,7 +48,7 @@ def test_a_dated_run_is_the_same_run_when_copied_or_compressed(machine, db):
         machine.write("ansible.log.1.gz", gzip.compress(DATED.encode())),
         machine.write("windows.txt", DATED.replace("\n", "\r\n").encode("utf-16")),
     ]
-    again = outcomes(machine, db, *copies, "--timezone", "Asia/Tokyo")
+    again = outcomes(machine, db, *copies, env={"TZ": "Asia/Tokyo"})
     assert again == [(1, "unchanged", "failed"), (2, "unchanged", "failed")] * 2
 
 

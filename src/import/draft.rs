@@ -16,16 +16,13 @@ use super::spool::Spool;
 use crate::model::event::{
     Amend, Event, FORMAT, Notice, PlayStart, RecapRows, RunEnd, RunStart, TaskResult, TaskStart,
 };
-use crate::model::fingerprint::{Fingerprint, lookup_key, place_key};
+use crate::model::fingerprint::{Fingerprint, LookupKey, PARSER_VERSION, lookup_key, place_key};
 use crate::model::limits::{MAX_NAME_BYTES, shorten};
 use crate::model::recap::Recap;
+use crate::model::sighting::Sighting;
 use crate::model::status::{Ending, Source, TimeSource};
 use crate::model::time::Time;
 use crate::model::unread::UnreadResults;
-
-/// Raise this when the same text would be read better: the next import then rebuilds the stored runs.
-/// The lines that go into a run's fingerprint must stay the same, or that import would duplicate the runs instead.
-const PARSER_VERSION: u32 = 3;
 
 pub const MAX_NOTICE_BYTES: usize = 64 * 1024;
 const MAX_ERROR_BYTES: usize = 4000;
@@ -46,6 +43,9 @@ pub struct Draft {
     pub start: RunStart,
     pub fingerprint: Fingerprint,
     pub unread: Unread,
+    /// See the fields of these names in [`Sighting`].
+    pub last_line: Option<u64>,
+    pub later_part_key: Option<LookupKey>,
     spool: Spool,
     /// The first failure to write the spool, which is reported when the run is finished.
     spool_error: Option<io::Error>,
@@ -70,6 +70,8 @@ impl Draft {
                 ..Fingerprint::default()
             },
             unread: Unread::default(),
+            last_line: None,
+            later_part_key: None,
             spool: Spool::default(),
             spool_error: None,
             play_count: 0,
@@ -237,9 +239,24 @@ impl Draft {
             opening,
             first_timestamp,
         } = identity;
-        let place = input.origin.as_ref().map(|origin| format!("{origin}:{position}"));
-        self.fingerprint.place_key = place_key(place.as_deref(), opening);
-        self.fingerprint.time_key = first_timestamp.map(|timestamp| lookup_key(&[timestamp, opening]));
+        let sighting = Sighting {
+            origin: input.origin.clone(),
+            position: input.line_in_file(position),
+            last_line: self.last_line.map(|line| input.line_in_file(line)),
+            opening: opening.to_owned(),
+            started_at: self.start.at,
+            later_part_key: self.later_part_key,
+        };
+        self.fingerprint.place_key = place_key(input.origin.as_deref(), sighting.position, opening);
+        self.fingerprint.time_key = first_timestamp.map(|timestamp| time_key(timestamp, opening));
+        self.fingerprint.modified_at = input.modified_at;
+
+        for unread in &mut self.unread.lines {
+            unread.line = input.line_in_file(unread.line);
+        }
+        if let Some(unread) = &mut self.start.metadata.unread_results {
+            unread.first_line = input.line_in_file(unread.first_line);
+        }
 
         let mut start = self.start;
         let (started_at, time_source) = match start.at {
@@ -253,8 +270,15 @@ impl Draft {
         // A log names a uuid only if the callback also recorded the run, and that recording is the better copy.
         start.stand_in = start.uuid.is_some();
 
-        FoundRun::new(start, self.spool, self.unread, self.withdrawn_results)
+        let mut found = FoundRun::new(start, self.spool, self.unread, self.withdrawn_results)?;
+        found.sighting = Some(sighting);
+        Ok(found)
     }
+}
+
+/// The key of a dated run, from the fields of these names in [`RunIdentity`].
+pub fn time_key(first_timestamp: &str, opening: &str) -> LookupKey {
+    lookup_key(&[first_timestamp, opening])
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -24,6 +24,8 @@ pub enum Error<E> {
 pub enum InvalidInput {
     #[error(transparent)]
     Event(ReadError),
+    #[error("{0}; the rest of that run was left out")]
+    DamagedJournal(String),
     #[error("line {line}: a run must begin with a run_start that has seq 1 and a uuid")]
     MissingRunStart { line: u64 },
     #[error("cannot read it as an ARA 1.x database: {0}")]

@@ -9,6 +9,7 @@ use utoipa::ToSchema;
 use super::spool::{Spool, SpoolReader};
 use crate::event_io::{NumberedEvent, ReadError};
 use crate::model::event::{Event, RunStart};
+use crate::model::sighting::Sighting;
 
 const MAX_LISTED_UNREAD_LINES: usize = 200;
 
@@ -41,6 +42,8 @@ impl Unread {
 pub struct FoundRun {
     /// The run's first event. The first call of [`Self::next_part`] takes it.
     pub start: Option<RunStart>,
+    /// A run from a journal or an export has none.
+    pub sighting: Option<Sighting>,
     pub unread: Unread,
     pub last_seq: u32,
     events: SpoolReader,
@@ -58,6 +61,7 @@ impl FoundRun {
     ) -> io::Result<Self> {
         Ok(Self {
             start: Some(start),
+            sighting: None,
             unread,
             last_seq: spool.last_seq(),
             events: spool.into_reader()?,

@@ -15,9 +15,16 @@ pub struct InputMetadata {
     pub started_at: Option<Time>,
     /// The zone of times that the log writes without one.
     pub zone: TimeZone,
+    /// How many of the first lines are from before the file was rotated, and begin runs that go on in it.
+    pub preceding_lines: u64,
 }
 
 impl InputMetadata {
+    /// The number that a line of the input has in its file. It is 0 for one of the preceding lines.
+    pub(super) fn line_in_file(&self, line: u64) -> u64 {
+        line.saturating_sub(self.preceding_lines)
+    }
+
     /// The start of a run whose text has no times, and where that time comes from.
     pub(super) fn fallback_start(&self) -> (Time, TimeSource) {
         if let Some(time) = self.started_at {

@@ -13,13 +13,15 @@ use utoipa::ToSchema;
 
 use super::dry_run::DryRun;
 use super::error::Error;
+use super::outdated::find_outdated_runs;
 use super::parts::masked_batch;
 use crate::import::{self, FoundRun, InputMetadata, Unread};
+use crate::model::fingerprint::{lookup_key, name_key};
 use crate::model::id::RunId;
 use crate::model::objects::Run;
 use crate::model::status::Outcome;
 use crate::redact::Redactor;
-use crate::store::{Batch, Claim, ImportContext, ImportResult, Store};
+use crate::store::{Batch, Claim, ImportContext, ImportResult, Leftovers, Store};
 
 /// How many runs may wait between the two threads, and how many batches of each are prepared in advance.
 const MAX_WAITING_RUNS: usize = 4;
@@ -45,11 +47,25 @@ pub struct ImportSummary {
     pub deleted: u64,
     /// The forms of Ansible output that were seen and cannot be read.
     pub unsupported: Vec<String>,
+    /// Whether all of the file's runs are known by their text alone, although the file has been written since. If Ansible
+    /// ran again, `as_new` imports them.
+    #[serde(default)]
+    pub file_is_newer: bool,
+    /// The runs that were deleted because they were parts of this file's runs, or were misread from it.
+    #[serde(default)]
+    #[schema(value_type = Vec<i64>)]
+    pub removed: Vec<RunId>,
+    /// The runs that an older playlog read from lines of this file in which no run is found now.
+    #[serde(default)]
+    #[schema(value_type = Vec<i64>)]
+    pub doubtful: Vec<RunId>,
 }
 
 /// The options of one file's import.
 pub struct Backfill {
     pub input_metadata: InputMetadata,
+    /// What the file system knows the file by, whatever its name.
+    pub file_id: Option<String>,
     pub context: ImportContext,
     pub is_dry_run: bool,
 }
@@ -57,6 +73,23 @@ pub struct Backfill {
 impl Backfill {
     /// Imports each run in `input`, and calls `report` for each that has not been deleted.
     pub fn run(
+        mut self,
+        store: &Store,
+        redactor: &Redactor,
+        input: impl Read + Send,
+        report: impl FnMut(ImportedRun) -> io::Result<()>,
+    ) -> Result<ImportSummary, BackfillError> {
+        let has_outdated_runs = store.has_outdated_runs();
+        if !has_outdated_runs.map_err(|error| BackfillError::Sink(error.into()))? {
+            return self.store_runs(store, redactor, input, report);
+        }
+
+        let search = find_outdated_runs(store, input, &self.input_metadata)?;
+        self.context.expect_outdated(search.runs);
+        self.store_runs(store, redactor, search.input, report)
+    }
+
+    fn store_runs(
         self,
         store: &Store,
         redactor: &Redactor,
@@ -75,20 +108,25 @@ impl Backfill {
             redactor,
             last_run_was_stored: &last_run_was_stored,
             sender,
+            origin: self.input_metadata.origin.clone(),
+            file_id: self.file_id,
+            name: self.context.name.clone(),
         };
-        let writer = RunWriter {
+        let mut writer = RunWriter {
             store,
             redactor,
             last_run_was_stored: &last_run_was_stored,
             context: self.context,
             dry_run,
+            run_count: 0,
+            deleted_count: 0,
         };
 
         thread::scope(|scope| {
             let reading = scope.spawn(|| preparer.read_all(input, &self.input_metadata));
-            let deleted = writer.write_all(receiver, report).map_err(BackfillError::Sink)?;
+            writer.write_all(receiver, report).map_err(BackfillError::Sink)?;
             let unsupported = reading.join().unwrap_or_else(|payload| panic::resume_unwind(payload))?;
-            Ok(ImportSummary { deleted, unsupported })
+            writer.finish(unsupported).map_err(BackfillError::Sink)
         })
     }
 }
@@ -108,6 +146,9 @@ struct RunPreparer<'a> {
     /// So batches are prepared in advance only while the store is taking the runs.
     last_run_was_stored: &'a AtomicBool,
     sender: SyncSender<PreparedRun>,
+    origin: Option<String>,
+    file_id: Option<String>,
+    name: Option<String>,
 }
 
 impl RunPreparer<'_> {
@@ -123,10 +164,7 @@ impl RunPreparer<'_> {
 
     fn prepare_and_send(&self, mut found: FoundRun) -> Result<(), Error> {
         // The claim comes first, because reading the first part takes `start` away.
-        let claim = match &found.start {
-            Some(start) => Claim::of(start, found.last_seq),
-            None => Claim::default(),
-        };
+        let claim = self.claim_of(&mut found);
 
         let mut first_batches = VecDeque::new();
         if self.last_run_was_stored.load(Ordering::Relaxed) {
@@ -142,6 +180,28 @@ impl RunPreparer<'_> {
         };
         self.sender.send(prepared).map_err(|_| Error::StoringStopped)
     }
+
+    /// Adds what the import knows of the file to what the run says of itself.
+    fn claim_of(&self, found: &mut FoundRun) -> Claim {
+        let Some(start) = &found.start else {
+            return Claim::default();
+        };
+        let mut claim = Claim::of(start, found.last_seq);
+        claim.sighting = found.sighting.take();
+
+        if let (Some(fingerprint), Some(sighting)) = (&mut claim.fingerprint, &claim.sighting) {
+            fingerprint.name_key = Some(name_key(self.name.as_deref()));
+            // The files in an archive have origins of their own, and the id is not theirs.
+            if let Some(file_id) = &self.file_id
+                && sighting.origin == self.origin
+                && fingerprint.time_key.is_none()
+            {
+                let position = sighting.position.to_string();
+                fingerprint.file_key = Some(lookup_key(&[file_id, &position, &sighting.opening]));
+            }
+        }
+        claim
+    }
 }
 
 /// The work of the storing thread.
@@ -152,18 +212,20 @@ struct RunWriter<'a> {
     last_run_was_stored: &'a AtomicBool,
     context: ImportContext,
     dry_run: Option<DryRun>,
+    /// How many runs have arrived, and how many of those were skipped because they have been deleted.
+    run_count: u64,
+    deleted_count: u64,
 }
 
 impl RunWriter<'_> {
-    /// Stores and reports each run that arrives. Returns how many were skipped because they have been deleted.
-    /// An error drops `runs`, which stops the reading thread.
+    /// Stores and reports each run that arrives. An error drops `runs`, which stops the reading thread.
     fn write_all(
-        mut self,
+        &mut self,
         runs: Receiver<PreparedRun>,
         mut report: impl FnMut(ImportedRun) -> io::Result<()>,
-    ) -> Result<u64, Error> {
-        let mut deleted_count = 0;
+    ) -> Result<(), Error> {
         for mut prepared in runs {
+            self.run_count += 1;
             let ImportResult::Run {
                 run,
                 outcome,
@@ -171,7 +233,7 @@ impl RunWriter<'_> {
             } = self.write(&mut prepared)?
             else {
                 self.last_run_was_stored.store(false, Ordering::Relaxed);
-                deleted_count += 1;
+                self.deleted_count += 1;
                 continue;
             };
             let was_stored = outcome != Outcome::Unchanged;
@@ -184,7 +246,22 @@ impl RunWriter<'_> {
                 unread: mask_unread_lines(self.redactor, prepared.found.unread),
             })?;
         }
-        Ok(deleted_count)
+        Ok(())
+    }
+
+    fn finish(self, unsupported: Vec<String>) -> Result<ImportSummary, Error> {
+        let leftovers = match self.dry_run {
+            Some(_) => Leftovers::default(),
+            None => self.store.finish_import(&self.context)?,
+        };
+        Ok(ImportSummary {
+            deleted: self.deleted_count,
+            unsupported,
+            // In a log that grows, the older runs are always in a newer file.
+            file_is_newer: self.run_count > 0 && self.context.runs_in_newer_file() == self.run_count,
+            removed: leftovers.removed,
+            doubtful: leftovers.doubtful,
+        })
     }
 
     fn write(&mut self, run: &mut PreparedRun) -> Result<ImportResult, Error> {

@@ -62,8 +62,7 @@ impl DryRun {
 
     /// Stores the run in the scratch database to learn its status and counts, and deletes it there again.
     fn build_run(&self, context: &ImportContext, next_batch: impl FnMut() -> Result<Batch>) -> Result<Option<Run>> {
-        let force = false;
-        let mut scratch_context = ImportContext::new(context.name.clone(), context.labels.clone(), force);
+        let mut scratch_context = ImportContext::naming(context.name.clone(), context.labels.clone());
         let result = self
             .scratch
             .import_run(&mut scratch_context, &Claim::default(), next_batch)?;

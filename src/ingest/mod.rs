@@ -4,6 +4,7 @@ mod backfill;
 mod copy;
 mod dry_run;
 mod error;
+mod outdated;
 mod parts;
 mod queue;
 mod rewrite;

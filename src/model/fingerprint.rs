@@ -6,7 +6,14 @@
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use uuid::Uuid;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use super::time::Time;
+
+/// Raise this when the same text would be read better: the next import then rebuilds the stored runs. Where the lines
+/// of a fingerprint change, `import/reread` must still be able to find the old ones.
+pub const PARSER_VERSION: u32 = 3;
 
 const TRAIL_BYTES_PER_LINE: usize = 2;
 /// Every line up to this one adds to the trail.
@@ -33,11 +40,22 @@ pub fn lookup_key(parts: &[&str]) -> LookupKey {
 
 /// The key for where a run was read from, and the text that it opens with.
 ///
-/// `place` is the run's origin and its position there, if known. The key's first byte is 1 if it is known, else 0.
-pub fn place_key(place: Option<&str>, opening: &str) -> LookupKey {
-    let mut key = lookup_key(&[place.unwrap_or_default(), opening]);
+/// The position counts only if the origin is known. The key's first byte is 1 if it is known, else 0.
+pub fn place_key(origin: Option<&str>, position: u64, opening: &str) -> LookupKey {
+    let place = origin.map(|origin| format!("{origin}:{position}"));
+    let mut key = lookup_key(&[place.as_deref().unwrap_or_default(), opening]);
     key[0] = u8::from(place.is_some());
     key
+}
+
+/// The key for the name that an import gave its runs, or for its giving none.
+pub fn name_key(name: Option<&str>) -> LookupKey {
+    lookup_key(name.as_slice())
+}
+
+/// The chained digest after one more line.
+pub fn chain(digest: u64, line_digest: u64) -> u64 {
+    xxh3_64_with_seed(&line_digest.to_le_bytes(), digest)
 }
 
 /// A digest of one line that ignores the amount of white space around and between its words, since pasting changes it.
@@ -67,16 +85,42 @@ pub struct Fingerprint {
     /// How much was read beyond those lines: the bytes of half a line, or the number of notices after the recap.
     pub tail: u64,
     pub parser_version: u32,
+    /// The time of the run's file, when the run was last stored or moved.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub modified_at: Option<Time>,
+    /// Like the place key, but with what the file system knows the file by in place of its path.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file_key: Option<LookupKey>,
+    /// The key that [`name_key`] made. Unlike the run's name, this is not changed later.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name_key: Option<LookupKey>,
+    /// In a tombstone that stands for the later part of a run, this is the whole run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub part_of: Option<Uuid>,
 }
 
 impl Fingerprint {
     pub fn add_line(&mut self, line_digest: u64) {
-        self.digest = xxh3_64_with_seed(&line_digest.to_le_bytes(), self.digest);
+        self.digest = chain(self.digest, line_digest);
         self.lines += 1;
 
         if self.lines <= DENSE_LINES || self.lines.is_multiple_of(SPARSE_STEP) {
             self.trail.extend(&self.digest.to_le_bytes()[..TRAIL_BYTES_PER_LINE]);
         }
+    }
+
+    /// How many of the first lines can each be checked with [`Self::may_have_digest_at`].
+    pub fn checkable_lines(&self) -> u64 {
+        self.lines.min(DENSE_LINES)
+    }
+
+    /// Whether the chained digest after a line, counted from 0, may be `digest`.
+    pub fn may_have_digest_at(&self, line: u64, digest: u64) -> bool {
+        if line + 1 == self.lines {
+            return digest == self.digest;
+        }
+        let start = line as usize * TRAIL_BYTES_PER_LINE;
+        self.trail.get(start..start + TRAIL_BYTES_PER_LINE) == Some(&digest.to_le_bytes()[..TRAIL_BYTES_PER_LINE])
     }
 
     /// Whether the run has no timestamps and no known origin, so that only its text distinguishes it from another.

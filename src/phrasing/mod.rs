@@ -3,6 +3,7 @@
 pub mod facts;
 pub mod message;
 pub mod no_host;
+pub mod reimport;
 pub mod unread;
 
 use serde_json::Value;

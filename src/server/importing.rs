@@ -13,6 +13,7 @@ use crate::ingest::{Backfill, ImportSummary, ImportedRun};
 use crate::model::limits::{MAX_FILTER_VALUE_BYTES, MIB};
 use crate::model::run_metadata::validate_naming;
 use crate::model::time::{Edge, Time, parse_zone};
+use crate::phrasing::reimport::doubtful_runs_note;
 use crate::store::ImportContext;
 
 /// How much of a body is still read after its import has failed.
@@ -31,7 +32,7 @@ pub enum OptionKind {
     Boolean,
 }
 
-pub const OPTIONS: [ImportOption; 8] = [
+pub const OPTIONS: [ImportOption; 12] = [
     ImportOption {
         name: "origin",
         kind: OptionKind::Text,
@@ -50,7 +51,27 @@ pub const OPTIONS: [ImportOption; 8] = [
     ImportOption {
         name: "timezone",
         kind: OptionKind::Text,
-        help: "The zone of the log's local times, such as Europe/Paris or +02:00. By default the daemon's",
+        help: "The zone of the log's local times, such as Europe/Paris or +02:00. It corrects runs that were read in another",
+    },
+    ImportOption {
+        name: "default_timezone",
+        kind: OptionKind::Text,
+        help: "The zone to assume without `timezone`, which corrects nothing. By default the daemon's",
+    },
+    ImportOption {
+        name: "file_id",
+        kind: OptionKind::Text,
+        help: "Any text that stays with the file when it is renamed, and that no other file has",
+    },
+    ImportOption {
+        name: "preceding_lines",
+        kind: OptionKind::Text,
+        help: "How many of the body's first lines are from before a log_path was rotated, to begin runs that go on in it",
+    },
+    ImportOption {
+        name: "as_new",
+        kind: OptionKind::Boolean,
+        help: "Take known undated text for a new run, if the file has been written since",
     },
     ImportOption {
         name: "name",
@@ -77,23 +98,30 @@ pub const OPTIONS: [ImportOption; 8] = [
 /// Reads an import's options from a query string.
 pub fn read_options(query: &str) -> Result<Backfill, Problem> {
     // The zone is read first, because the times among the other options are in that zone.
-    let mut zone = TimeZone::system();
+    let mut zone = None;
+    let mut default_zone = None;
     let known_names = OPTIONS.map(|option| option.name);
     for parameter in query_parameters(query) {
         parameter.require_known(&known_names)?;
         if parameter.name == "timezone" {
-            zone = parameter.parse_with(parse_zone)?;
+            zone = Some(parameter.parse_with(parse_zone)?);
+        } else if parameter.name == "default_timezone" {
+            default_zone = Some(parameter.parse_with(parse_zone)?);
         }
     }
+    let mut context = ImportContext::default();
+    context.corrects_times = zone.is_some();
 
     let mut backfill = Backfill {
         input_metadata: InputMetadata {
             origin: None,
             modified_at: None,
             started_at: None,
-            zone,
+            zone: zone.or(default_zone).unwrap_or_else(TimeZone::system),
+            preceding_lines: 0,
         },
-        context: ImportContext::default(),
+        file_id: None,
+        context,
         is_dry_run: false,
     };
     for parameter in query_parameters(query) {
@@ -118,7 +146,10 @@ fn apply_option(backfill: &mut Backfill, parameter: &QueryParameter) -> Result<(
         "label" => context.labels.push(value.to_owned()),
         "dry_run" => backfill.is_dry_run = parse_boolean(parameter)?,
         "force" => context.force = parse_boolean(parameter)?,
-        // That leaves `timezone`, which the caller has read already.
+        "as_new" => context.as_new = parse_boolean(parameter)?,
+        "file_id" => backfill.file_id = Some(value.to_owned()),
+        "preceding_lines" => metadata.preceding_lines = parameter.parse_with(str::parse)?,
+        // That leaves the zones, which the caller has read already.
         _ => {}
     }
 
@@ -162,7 +193,13 @@ pub fn import_runs(
     let _ = io::copy(&mut input.take(MAX_DISCARDED_BYTES), &mut io::sink());
 
     let ending = match imported {
-        Ok(summary) if run_count == 0 && summary.deleted == 0 => Err(no_runs_found(&summary.unsupported)),
+        Ok(summary) if run_count == 0 && summary.deleted == 0 => {
+            let mut problem = no_runs_found(&summary.unsupported);
+            if let Some(note) = doubtful_runs_note(&summary.doubtful) {
+                problem.detail += &format!(". {note}");
+            }
+            Err(problem)
+        }
         Ok(summary) => Ok(summary),
         Err(error) => Err(error.into()),
     };

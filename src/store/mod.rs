@@ -27,7 +27,9 @@ pub use rows::identity::Identity;
 pub use write::batch::Batch;
 pub use write::edit::{NameEdit, RunEdit};
 pub use write::identity::Claim;
-pub use write::import::{ImportContext, ImportPreview, ImportResult};
+pub use write::identity::outdated::{Leftovers, OutdatedRun};
+pub use write::import::{ImportPreview, ImportResult};
+pub use write::import_plan::ImportContext;
 pub use write::live::LiveBatch;
 
 use crate::db::{Access, Database, Driver, Lock, Maintenance, Migrator, Transaction};

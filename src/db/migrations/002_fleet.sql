@@ -26,6 +26,16 @@ CREATE INDEX runs_by_series_id ON runs (series_id, ordered_at, id);
 -- This shows at once whether two series have one text.
 CREATE INDEX series_ids_by_text ON runs (series, series_id) WHERE id IS NOT NULL;
 
+-- More of the fingerprint of an imported run: its file's time, the file apart from its path, the name that the import
+-- gave, and the uuid of the run of which this tombstone is only a part.
+ALTER TABLE identities ADD COLUMN modified_at BIGINT;
+ALTER TABLE identities ADD COLUMN file_key {blob};
+ALTER TABLE identities ADD COLUMN name_key {blob};
+ALTER TABLE identities ADD COLUMN part_of {text};
+CREATE INDEX identities_by_file ON identities (file_key) WHERE file_key IS NOT NULL;
+-- This shows at once whether an import has to look for runs that an older parser read.
+CREATE INDEX identities_by_parser ON identities (parser_version) WHERE parser_version IS NOT NULL;
+
 -- A row for each task at which a host failed in a run that has ended, and the first later run that shows it to be over.
 -- Everything here is worked out from the stored runs.
 CREATE TABLE failures (

@@ -189,6 +189,7 @@ impl Stream {
     /// An entry that comes while no text run is open is dropped.
     fn add_to_text_run(&mut self, located: LocatedEntry, context: &Context) {
         if let Some(OpenRun::Text(run)) = &mut self.open_run {
+            run.note_position(&located, context.input, self.process_id.as_deref());
             run.read_entry(located, &context.time_parser);
         }
     }

@@ -52,6 +52,7 @@ fn parse(log: &[u8]) -> Vec<ParsedRun> {
         origin: Some("ctl:/log".into()),
         modified_at: None,
         started_at: None,
+        preceding_lines: 0,
         zone: jiff::tz::TimeZone::UTC,
     };
     let mut runs = Vec::new();

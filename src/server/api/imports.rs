@@ -130,11 +130,9 @@ impl<W: Write> ImportReplyWriter<W> {
     }
 
     fn finish(mut self, summary: &ImportSummary) -> io::Result<()> {
-        let deleted = summary.deleted;
-        let unsupported = serde_json::to_string(&summary.unsupported)?;
-        write!(
-            self.out,
-            r#"],"next":null,"deleted":{deleted},"unsupported":{unsupported}}}"#
-        )
+        // The summary's fields go on in the reply's own object.
+        let object = serde_json::to_string(summary)?;
+        let fields_and_end = object.trim_start_matches('{');
+        write!(self.out, r#"],"next":null,{fields_and_end}"#)
     }
 }

@@ -14,6 +14,7 @@ use super::request::{PageRequest, PageResult};
 use super::templating::TemplateContext;
 use crate::ingest::{Backfill, ImportSummary, ImportedRun};
 use crate::model::limits::MAX_FILTER_VALUE_BYTES;
+use crate::model::sighting::UPLOAD_ORIGIN_PREFIX;
 use crate::server::Problem;
 use crate::server::app::{App, AppState};
 use crate::server::body::chunks;
@@ -45,7 +46,8 @@ impl UploadPage {
         let [run] = self.runs.as_slice() else {
             return None;
         };
-        if self.problem.is_some() || run.same_text_as.is_some() {
+        let has_removed_runs = self.summary.as_ref().is_some_and(|summary| !summary.removed.is_empty());
+        if self.problem.is_some() || run.same_text_as.is_some() || has_removed_runs {
             return None;
         }
         Some(run)
@@ -113,7 +115,7 @@ fn read_option_value(content: impl Read) -> io::Result<String> {
 fn parse_options(options: &[(String, String)], file_name: &str) -> Result<Backfill, Problem> {
     let query = form_urlencoded::Serializer::new(String::new())
         .extend_pairs(options)
-        .append_pair("origin", &format!("upload:/{file_name}"))
+        .append_pair("origin", &format!("{UPLOAD_ORIGIN_PREFIX}{file_name}"))
         .finish();
     read_options(&query)
 }

@@ -6,6 +6,7 @@ use uuid::Uuid;
 use crate::db::{Driver, FromRow, Result, Table, Value, row, stored_row, values};
 use crate::model::fingerprint::{Fingerprint, LookupKey};
 use crate::model::id::RunId;
+use crate::model::time::Time;
 
 pub struct Identity {
     pub id: RunId,
@@ -28,6 +29,10 @@ stored_row! {
         tail: Option<i64>,
         parser_version: Option<u32>,
         trail: Option<Vec<u8>>,
+        modified_at: Option<Time>,
+        file_key: Option<LookupKey>,
+        name_key: Option<LookupKey>,
+        part_of: Option<Uuid>,
     }
 }
 
@@ -54,6 +59,10 @@ impl IdentityRow {
             tail: Some(fingerprint.tail as i64),
             parser_version: Some(fingerprint.parser_version),
             trail: Some(fingerprint.trail.clone()),
+            modified_at: fingerprint.modified_at,
+            file_key: fingerprint.file_key,
+            name_key: fingerprint.name_key,
+            part_of: fingerprint.part_of,
         }
     }
 
@@ -81,6 +90,10 @@ impl IdentityRow {
             tail: self.tail? as u64,
             parser_version: self.parser_version?,
             trail: self.trail?,
+            modified_at: self.modified_at,
+            file_key: self.file_key,
+            name_key: self.name_key,
+            part_of: self.part_of,
         })
     }
 }
@@ -95,17 +108,48 @@ row! {
 impl Identity {
     /// `clauses` is what follows the query's FROM: its WHERE, and any ORDER BY and LIMIT.
     pub(in crate::store) fn select(db: &mut dyn Driver, clauses: &str, parameters: &[Value]) -> Result<Vec<Self>> {
-        let sql = format!(
-            "SELECT {} FROM identities i {clauses}",
-            StoredIdentity::select_list("i")
-        );
-        let rows: Vec<StoredIdentity> = db.fetch_all(&sql, parameters)?;
+        let rows: Vec<StoredIdentity> = db.fetch_all(&query(clauses), parameters)?;
         Ok(rows.into_iter().map(Self::from).collect())
+    }
+
+    /// As [`Self::select`], for clauses that end in the word `IN`.
+    pub(in crate::store) fn select_in(
+        db: &mut dyn Driver,
+        clauses: &str,
+        parameters: &[Value],
+        keys: impl IntoIterator<Item = LookupKey>,
+    ) -> Result<Vec<Self>> {
+        let rows: Vec<StoredIdentity> = db.fetch_all_in(&query(clauses), parameters, keys)?;
+        Ok(rows.into_iter().map(Self::from).collect())
+    }
+
+    pub(in crate::store) fn is_dated(&self) -> bool {
+        self.fingerprint.as_ref().is_some_and(|own| own.time_key.is_some())
+    }
+
+    /// The run of which this is only a part.
+    pub(in crate::store) fn whole_run(&self) -> Option<Uuid> {
+        self.fingerprint.as_ref()?.part_of
+    }
+
+    /// Stores where the run's text is now, and leaves the rest of the row as it is.
+    pub(in crate::store) fn move_to(&self, db: &mut dyn Driver, moved: &Fingerprint) -> Result<()> {
+        let sql = "UPDATE identities SET place_key = ?1, file_key = ?2, modified_at = ?3 WHERE id = ?4";
+        db.execute(
+            sql,
+            &values![moved.place_key, moved.file_key, moved.modified_at, self.id],
+        )?;
+        Ok(())
     }
 
     pub(in crate::store) fn by_uuid(db: &mut dyn Driver, uuid: Uuid) -> Result<Option<Self>> {
         Ok(Self::select(db, "WHERE uuid = ?1", &values![uuid])?.pop())
     }
+}
+
+fn query(clauses: &str) -> String {
+    let columns = StoredIdentity::select_list("i");
+    format!("SELECT {columns} FROM identities i {clauses}")
 }
 
 impl From<StoredIdentity> for Identity {

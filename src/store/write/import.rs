@@ -8,7 +8,9 @@ use uuid::Uuid;
 use super::append::PendingAppend;
 use super::batch::Batch;
 use super::failures::RunChanges;
-use super::identity::{Claim, MatchedRuns};
+use super::identity::outdated::Leftovers;
+use super::identity::{Claim, Match, MatchedRuns};
+use super::import_plan::{ImportContext, Plan};
 use super::{remove, run_lock, save_labels};
 use crate::db::Driver;
 use crate::model::id::RunId;
@@ -17,20 +19,8 @@ use crate::model::status::{Outcome, RunStatus, TimeSource};
 use crate::store::Store;
 use crate::store::error::{Error, EventOrderError, Result};
 use crate::store::rows::columns::RunKey;
-use crate::store::rows::identity::{Identity, IdentityRow};
-use crate::store::rows::run::{RunRow, StoredRun};
-
-/// The options for the runs of one input, and what has been learnt from its earlier runs.
-#[derive(Default)]
-pub struct ImportContext {
-    pub name: Option<String>,
-    pub labels: Vec<String>,
-    /// Whether to bring back runs that were deleted.
-    pub force: bool,
-    /// Whether the events were replayed from the stored run itself, in order to replace it.
-    is_rebuilding: bool,
-    matched: MatchedRuns,
-}
+use crate::store::rows::identity::IdentityRow;
+use crate::store::rows::run::RunRow;
 
 pub enum ImportResult {
     Run {
@@ -51,16 +41,6 @@ pub enum ImportPreview {
     SkipDeleted,
 }
 
-/// What to do with an arriving run, given what is stored.
-enum Plan {
-    Create,
-    /// Brings back the deleted run that has this id.
-    Restore(RunId),
-    Replace(StoredRun),
-    Keep(RunRow),
-    SkipDeleted(RunId),
-}
-
 /// The hidden run that an import is building.
 #[derive(Clone)]
 struct StagedRun {
@@ -75,71 +55,12 @@ struct Published {
     obsolete: Option<RunKey>,
 }
 
-impl ImportContext {
-    pub fn new(name: Option<String>, labels: Vec<String>, force: bool) -> Self {
-        Self {
-            name,
-            labels,
-            force,
-            ..Self::default()
-        }
-    }
-
-    pub fn rebuilding() -> Self {
-        Self {
-            is_rebuilding: true,
-            ..Self::default()
-        }
-    }
-
-    fn plan(&self, db: &mut dyn Driver, claim: &Claim) -> Result<Plan> {
-        let Some(identity) = claim.find(db, &self.matched)? else {
-            return Ok(Plan::Create);
-        };
-        let plan = match StoredRun::by_id(db, identity.id)? {
-            Some(stored) if self.should_replace(&stored.row, &identity, claim) => Plan::Replace(stored),
-            Some(stored) => Plan::Keep(stored.row),
-            None if self.force => Plan::Restore(identity.id),
-            None => Plan::SkipDeleted(identity.id),
-        };
-        Ok(plan)
-    }
-
-    /// Whether the arriving version of a run is better than the stored one.
-    fn should_replace(&self, stored: &RunRow, identity: &Identity, claim: &Claim) -> bool {
-        if self.is_rebuilding {
-            // If the run has got more events since it was replayed, replacing it would lose them.
-            return claim.covers == stored.acked_seq;
-        }
-        match (&claim.fingerprint, &identity.fingerprint) {
-            (Some(arriving), Some(old)) => arriving.agrees_with(old) && arriving.supersedes(old),
-            // Text never replaces a recorded run.
-            (Some(_), None) => false,
-            (None, Some(_)) => stored.is_stand_in,
-            // A recorded run that has ended is the record of what happened, whatever a later file claims.
-            (None, None) => stored.is_stand_in || (stored.ending.is_none() && claim.covers > stored.acked_seq),
-        }
-    }
-
-    fn skip_deleted(&mut self, id: RunId) -> ImportResult {
-        self.matched.add_existing(id);
-        ImportResult::Deleted
-    }
-
-    fn keep(&mut self, run: RunRow) -> ImportResult {
-        self.record(run, Outcome::Unchanged, None)
-    }
-
-    /// Notes which stored run the arriving one is, so that no later run of the input is matched with it.
-    fn record(&mut self, run: RunRow, outcome: Outcome, same_text_as: Option<RunId>) -> ImportResult {
-        match outcome {
-            Outcome::Created => self.matched.add_created(run.visible_id()),
-            Outcome::Updated | Outcome::Unchanged => self.matched.add_existing(run.visible_id()),
-        }
-        ImportResult::Run {
+impl ImportResult {
+    fn unchanged(run: RunRow) -> Self {
+        Self::Run {
             run: Box::new(run.into_run()),
-            outcome,
-            same_text_as,
+            outcome: Outcome::Unchanged,
+            same_text_as: None,
         }
     }
 }
@@ -151,11 +72,45 @@ impl Store {
         &self,
         context: &mut ImportContext,
         claim: &Claim,
+        next_batch: impl FnMut() -> Result<Batch, E>,
+    ) -> Result<ImportResult, E> {
+        let mut result = self.store_unless_known(context, claim, next_batch)?;
+        let ImportResult::Run { run, .. } = &mut result else {
+            return Ok(result);
+        };
+
+        if run.ran_on_no_host {
+            self.reader()?.add_no_host_warning(run)?;
+        }
+        context.outdated.note_stored(self, claim, run.id)?;
+        if let Some(time_key) = claim.sighting.as_ref().and_then(|sighting| sighting.later_part_key) {
+            context.removed_parts.extend(self.claim_later_part(time_key, run.uuid)?);
+        }
+        Ok(result)
+    }
+
+    /// Deletes what the runs of an input have made needless. Call it once the input has been read to its end.
+    pub fn finish_import(&self, context: &ImportContext) -> Result<Leftovers> {
+        let mut leftovers = context.outdated.clear_away(self, &context.matched)?;
+        leftovers.removed.extend(&context.removed_parts);
+        Ok(leftovers)
+    }
+
+    fn store_unless_known<E: From<Error>>(
+        &self,
+        context: &mut ImportContext,
+        claim: &Claim,
         mut next_batch: impl FnMut() -> Result<Batch, E>,
     ) -> Result<ImportResult, E> {
         let previous = match self.plan_import(context, claim)? {
-            Plan::Keep(run) => return Ok(self.with_no_host_warning(context.keep(run))?),
-            Plan::SkipDeleted(id) => return Ok(context.skip_deleted(id)),
+            Plan::Keep(found, run) => {
+                self.pass_over(context, &found, claim)?;
+                return Ok(ImportResult::unchanged(run));
+            }
+            Plan::SkipDeleted(found) => {
+                self.pass_over(context, &found, claim)?;
+                return Ok(ImportResult::Deleted);
+            }
             Plan::Create | Plan::Restore(_) => None,
             Plan::Replace(stored) => Some(stored.row),
         };
@@ -172,7 +127,7 @@ impl Store {
         match self.stage_and_publish(context, claim, &mut staged, first_batch, next_batch) {
             Ok(published) => {
                 self.purge_obsolete(published.obsolete);
-                Ok(self.with_no_host_warning(published.result)?)
+                Ok(published.result)
             }
             Err(error) => {
                 self.purge_obsolete(staged.key);
@@ -189,12 +144,12 @@ impl Store {
                 context.matched.add_existing(stored.row.visible_id());
                 Ok(ImportPreview::Update(stored.row.visible_id()))
             }
-            Plan::Keep(run) => {
-                context.matched.add_existing(run.visible_id());
+            Plan::Keep(found, run) => {
+                context.pass_over(&found, claim);
                 Ok(ImportPreview::Keep(run.visible_id()))
             }
-            Plan::SkipDeleted(id) => {
-                context.matched.add_existing(id);
+            Plan::SkipDeleted(found) => {
+                context.pass_over(&found, claim);
                 Ok(ImportPreview::SkipDeleted)
             }
         }
@@ -216,13 +171,13 @@ impl Store {
         })
     }
 
-    fn with_no_host_warning(&self, mut result: ImportResult) -> Result<ImportResult> {
-        if let ImportResult::Run { run, .. } = &mut result
-            && run.ran_on_no_host
-        {
-            self.reader()?.add_no_host_warning(run)?;
+    /// Leaves a known run or tombstone as it is, except that it follows its file.
+    fn pass_over(&self, context: &mut ImportContext, found: &Match, claim: &Claim) -> Result<()> {
+        context.pass_over(found, claim);
+        if let Some(moved) = found.moved_fingerprint(claim) {
+            self.write(&claim.lookup_locks(), |db| Ok(found.identity.move_to(db, &moved)?))?;
         }
-        Ok(result)
+        Ok(())
     }
 
     fn plan_import(&self, context: &ImportContext, claim: &Claim) -> Result<Plan> {
@@ -303,29 +258,33 @@ fn publish(
     staged: &StagedRun,
     last_batch: &Batch,
 ) -> Result<Published> {
-    let uuid = match claim.find(db, &context.matched)? {
-        Some(identity) => identity.uuid,
-        None => claim.uuid.unwrap_or(staged.row.uuid),
+    let uuid = match context.plan(db, claim)? {
+        Plan::Create => claim.uuid.unwrap_or(staged.row.uuid),
+        Plan::Restore(identity) => identity.uuid,
+        Plan::Replace(previous) => previous.row.uuid,
+        Plan::Keep(found, _) | Plan::SkipDeleted(found) => found.identity.uuid,
     };
     db.lock(&[run_lock(staged.row.uuid), run_lock(uuid)])?;
 
     // The plan is made again under the locks, since another process may have stored the run meanwhile.
     let plan = context.plan(db, claim)?;
     let known_id = match plan {
-        Plan::Keep(run) => {
+        Plan::Keep(found, run) => {
+            context.pass_over(&found, claim);
             return Ok(Published {
-                result: context.keep(run),
+                result: ImportResult::unchanged(run),
                 obsolete: staged.key,
             });
         }
-        Plan::SkipDeleted(id) => {
+        Plan::SkipDeleted(found) => {
+            context.pass_over(&found, claim);
             return Ok(Published {
-                result: context.skip_deleted(id),
+                result: ImportResult::Deleted,
                 obsolete: staged.key,
             });
         }
         Plan::Create => None,
-        Plan::Restore(id) => Some(id),
+        Plan::Restore(ref identity) => Some(identity.id),
         Plan::Replace(ref previous) => previous.row.id,
     };
     let mut pending = staged.apply(db, last_batch)?;
@@ -336,7 +295,9 @@ fn publish(
         identity.update(db, id)?;
         pending.run.id = Some(id);
     } else {
-        same_text_as = claim.find_run_with_same_text(db, &context.matched)?;
+        if !context.as_new {
+            same_text_as = claim.find_run_with_same_text(db, &context.matched)?;
+        }
         pending.run.id = Some(identity.insert(db)?);
     }
     pending.run.uuid = uuid;
@@ -356,10 +317,18 @@ fn publish(
     save_labels(db, &saved)?;
     changes.add(&saved);
     changes.apply(db)?;
-    Ok(Published {
-        result: context.record(saved.row, outcome, same_text_as),
-        obsolete,
-    })
+
+    // No later run of the input may be matched with this one.
+    match outcome {
+        Outcome::Created => context.matched.add_created(saved.row.visible_id()),
+        Outcome::Updated | Outcome::Unchanged => context.matched.add_existing(saved.row.visible_id()),
+    }
+    let result = ImportResult::Run {
+        run: Box::new(saved.row.into_run()),
+        outcome,
+        same_text_as,
+    };
+    Ok(Published { result, obsolete })
 }
 
 /// Sets what comes from the claim and from the user's options, and not from the run's events.

@@ -10,6 +10,7 @@ pub mod edit;
 mod failures;
 pub mod identity;
 pub mod import;
+pub mod import_plan;
 pub mod live;
 mod merge_blocks;
 mod remove;

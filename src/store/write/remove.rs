@@ -6,11 +6,14 @@ use uuid::Uuid;
 use super::failures::RunChanges;
 use super::{run_lock, shared};
 use crate::db::{Driver, FromRow, Maintenance, row, values};
+use crate::model::fingerprint::Fingerprint;
+use crate::model::id::RunId;
 use crate::model::objects::RunRef;
 use crate::model::status::RunStatus;
 use crate::store::Store;
 use crate::store::error::{Error, Result};
 use crate::store::rows::columns::RunKey;
+use crate::store::rows::identity::{Identity, IdentityRow};
 use crate::store::rows::parts::{
     BlockRow, HostRow, LabelRow, MessageRow, NoticeRow, PlayRow, RecordRow, ResultRow, RunFileRow, RunPart, TaskRow,
 };
@@ -108,6 +111,23 @@ impl Store {
             Ok(stored.key)
         })?;
         self.purge(key)
+    }
+
+    /// Deletes a run whose lines belong to another, and gives its id unless it was deleted before. Its tombstone gets
+    /// this fingerprint, since its own would make that other run look deleted.
+    pub(super) fn retire(&self, identity: &Identity, fingerprint: Option<&Fingerprint>) -> Result<Option<RunId>> {
+        let stored = self.write(&[run_lock(identity.uuid)], |db| {
+            let stored = StoredRun::by_id(db, identity.id)?;
+            if let Some(stored) = &stored {
+                mark_deleted(db, stored)?;
+            }
+            let tombstone = IdentityRow::new(identity.uuid, fingerprint).into_tombstone();
+            tombstone.update(db, identity.id)?;
+            Ok(stored)
+        })?;
+        let Some(stored) = stored else { return Ok(None) };
+        self.purge(stored.key)?;
+        Ok(Some(identity.id))
     }
 
     /// Purges the hidden runs that killed imports and interrupted deletions left behind. Gives their number.

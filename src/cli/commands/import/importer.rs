@@ -20,6 +20,7 @@ use crate::ingest::{ImportSummary, ImportedRun};
 use crate::model::id::RunId;
 use crate::phrasing::no_host::no_host_note;
 use crate::phrasing::plural;
+use crate::phrasing::reimport::{doubtful_runs_note, removed_runs_note};
 use crate::phrasing::unread::unread_note;
 use crate::server::{ImportLine, Problem, ProblemCode};
 
@@ -69,7 +70,7 @@ impl<'a> Importer<'a> {
     fn handle_failure(&mut self, input: &Input, error: anyhow::Error) -> Result<()> {
         let name = input.name();
 
-        if input.is_from_folder && is_no_ansible_output(&error) {
+        if input.may_lack_output && is_no_ansible_output(&error) {
             self.totals.skipped_files += 1;
             if self.flags.verbose {
                 self.print_above_bar(&format!("{name}: no Ansible output"));
@@ -116,11 +117,18 @@ impl<'a> Importer<'a> {
         if let Some(time) = opened.modified_at {
             query.push(("modified_at", time.to_string()));
         }
+        if let Some(file_id) = opened.file_id {
+            query.push(("file_id", file_id));
+        }
 
         // A log that is still being written is read only up to its present size, or the import might never end.
         let size = opened.content.metadata()?.len();
         let body = self.bar.wrap_read(opened.content.take(size));
-        Ok(self.client.post("/imports", &query, body)?)
+        let Some(preceding) = opened.preceding else {
+            return Ok(self.client.post("/imports", &query, body)?);
+        };
+        query.push(("preceding_lines", preceding.count.to_string()));
+        Ok(self.client.post("/imports", &query, preceding.content.chain(body))?)
     }
 
     fn finish_input(&mut self, summary: &ImportSummary, input_name: &str) {
@@ -128,6 +136,19 @@ impl<'a> Importer<'a> {
         for form in &summary.unsupported {
             let form = one_line(form);
             self.print_above_bar(&format!("{input_name}: playlog cannot read a part of it: {form}"));
+        }
+        let notes = [
+            removed_runs_note(&summary.removed),
+            doubtful_runs_note(&summary.doubtful),
+        ];
+        for note in notes.into_iter().flatten() {
+            self.print_above_bar(&format!("{input_name}: {note}."));
+        }
+        if summary.file_is_newer {
+            self.print_above_bar(&format!(
+                "warning: {input_name} is newer than when it was imported, but has the same text, so no run was added. \
+                 If Ansible ran again, import it as a new run: playlog import --as-new {input_name}"
+            ));
         }
     }
 

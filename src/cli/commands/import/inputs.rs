@@ -1,13 +1,17 @@
 //! Finds the inputs that the paths of `playlog import` stand for, and opens each as one file to upload.
 
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Seek};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use walkdir::WalkDir;
 
+use super::rotated::{PrecedingLines, preceding_lines};
 use crate::import::{is_artifact_folder, is_sqlite, snapshot, write_artifact_lines};
+use crate::model::rotation::LogPath;
 use crate::model::time::Time;
 
 /// An SQLite database is recognised by this many bytes at its start.
@@ -17,8 +21,8 @@ const SQLITE_HEADER_BYTES: u64 = 16;
 pub struct Input {
     /// The path is `-` for standard input.
     path: PathBuf,
-    /// Whether it was found in a folder and not named by the user. If so, it need not hold Ansible's output.
-    pub is_from_folder: bool,
+    /// Whether it need not hold Ansible's output: it was found in a folder, or is one of several files of a rotated log.
+    pub may_lack_output: bool,
     /// The size in bytes, for the progress bar. It is 0 if it is not known.
     pub size: u64,
     /// An error from listing this path. It is reported when the input is opened, so that messages stay in order.
@@ -30,6 +34,8 @@ pub struct OpenedInput {
     /// The machine and the absolute path, as in `ci-01:/var/log/ansible.log`. A pipe has none.
     pub origin: Option<String>,
     pub modified_at: Option<Time>,
+    pub file_id: Option<String>,
+    pub preceding: Option<PrecedingLines>,
 }
 
 /// Lists the inputs in the order of `paths`, with each folder replaced by what it holds.
@@ -42,7 +48,37 @@ pub fn list(paths: &[PathBuf]) -> Vec<Input> {
             inputs.push(Input::named(path));
         }
     }
-    inputs
+    order_rotated_files(inputs)
+}
+
+/// Puts the files of each rotated log together, from the oldest. A file that has been renamed must be seen before the
+/// one that took its name, or that one's text may be taken for the old run.
+fn order_rotated_files(inputs: Vec<Input>) -> Vec<Input> {
+    let mut logs: Vec<Vec<Input>> = Vec::new();
+    let mut index_by_log = HashMap::new();
+    for input in inputs {
+        let log = LogPath::parse(&input.name()).log.to_owned();
+        let index = *index_by_log.entry(log).or_insert(logs.len());
+        if index == logs.len() {
+            logs.push(Vec::new());
+        }
+        logs[index].push(input);
+    }
+
+    for files in &mut logs {
+        let has_rotated_file = files.iter().any(|file| LogPath::parse(&file.name()).is_rotated());
+        if files.len() > 1 && has_rotated_file {
+            files.sort_by(|one, other| {
+                let one = one.name();
+                let other = other.name();
+                LogPath::parse(&one).generation.cmp(&LogPath::parse(&other).generation)
+            });
+            for file in files {
+                file.may_lack_output = true;
+            }
+        }
+    }
+    logs.into_iter().flatten().collect()
 }
 
 /// Lists the files under a folder by name, following links. A folder of ansible-runner's artifacts is one input.
@@ -77,7 +113,7 @@ impl Input {
     fn named(path: &Path) -> Self {
         Self {
             path: path.to_owned(),
-            is_from_folder: false,
+            may_lack_output: false,
             size: fs::metadata(path).map_or(0, |metadata| metadata.len()),
             listing_error: None,
         }
@@ -85,7 +121,7 @@ impl Input {
 
     fn in_folder(path: &Path) -> Self {
         Self {
-            is_from_folder: true,
+            may_lack_output: true,
             ..Self::named(path)
         }
     }
@@ -94,7 +130,7 @@ impl Input {
     fn unlistable(error: walkdir::Error, folder: &Path) -> Self {
         Self {
             path: error.path().unwrap_or(folder).to_owned(),
-            is_from_folder: true,
+            may_lack_output: true,
             size: 0,
             listing_error: error.into_io_error(),
         }
@@ -121,9 +157,11 @@ impl Input {
         }
 
         let metadata = fs::metadata(&self.path)?;
+        let mut preceding = None;
         let content = if metadata.is_dir() {
             open_artifact_folder(&self.path)?
         } else if metadata.is_file() {
+            preceding = preceding_lines(&self.path)?;
             open_file(&self.path)?
         } else {
             return open_pipe(File::open(&self.path)?);
@@ -132,6 +170,8 @@ impl Input {
             content,
             origin: Some(origin_of(&self.path)?),
             modified_at: modification_time(&metadata),
+            file_id: file_id(&metadata),
+            preceding,
         })
     }
 }
@@ -145,6 +185,8 @@ fn open_pipe(mut pipe: impl Read) -> io::Result<OpenedInput> {
         content,
         origin: None,
         modified_at: None,
+        file_id: None,
+        preceding: None,
     })
 }
 
@@ -173,6 +215,19 @@ fn origin_of(path: &Path) -> io::Result<String> {
     let machine = gethostname::gethostname();
     let absolute_path = fs::canonicalize(path)?;
     Ok(format!("{}:{}", machine.to_string_lossy(), absolute_path.display()))
+}
+
+/// A deleted file's inode is soon used again, so a time goes with it: the file's birth, where the file system has that.
+fn file_id(metadata: &fs::Metadata) -> Option<String> {
+    let machine = gethostname::gethostname();
+    let time = metadata.created().or_else(|_| metadata.modified()).ok()?;
+    let time = Timestamp::try_from(time).ok()?;
+    Some(format!(
+        "{}:{}:{}:{time}",
+        machine.to_string_lossy(),
+        metadata.dev(),
+        metadata.ino()
+    ))
 }
 
 fn modification_time(metadata: &fs::Metadata) -> Option<Time> {

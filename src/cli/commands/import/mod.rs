@@ -1,9 +1,11 @@
 //! `playlog import`: checks the flags, and turns them into the parameters of the API's import route.
 //!
-//! `inputs` finds and opens the files, `importer` uploads them, and `totals` sums up the outcome.
+//! `inputs` finds and opens the files, `rotated` joins runs that a rotation has split, `importer` uploads the files,
+//! and `totals` sums up the outcome.
 
 mod importer;
 mod inputs;
+mod rotated;
 mod totals;
 
 use std::path::PathBuf;
@@ -45,6 +47,9 @@ pub struct Import {
     /// Bring back runs that were deleted
     #[arg(long)]
     force: bool,
+    /// Take undated text that is known already for a new run, if its file has been written since
+    #[arg(long)]
+    as_new: bool,
     /// List the lines inside runs that were not understood, and the files passed over
     #[arg(long, short)]
     verbose: bool,
@@ -83,8 +88,15 @@ impl Import {
             None => TimeZone::system(),
         };
 
+        // Only a zone that the user has named corrects stored runs.
+        let zone_option = if self.timezone.is_some() {
+            "timezone"
+        } else {
+            "default_timezone"
+        };
         let mut query = vec![
-            ("timezone", zone_parameter(&zone)),
+            (zone_option, zone_parameter(&zone)),
+            ("as_new", self.as_new.to_string()),
             ("dry_run", self.dry_run.to_string()),
             ("force", self.force.to_string()),
         ];

@@ -7,10 +7,10 @@ use serde_json::Map;
 use super::ad_hoc::AdHoc;
 use super::plays::Plays;
 use super::recap::{RecapTable, add_recap};
-use crate::import::draft::{Draft, RunIdentity};
+use crate::import::draft::{Draft, RunIdentity, time_key};
 use crate::import::found_run::FoundRun;
 use crate::import::input::InputMetadata;
-use crate::import::messages::{Level, is_task_failure, new_notice};
+use crate::import::messages::{Level, is_fatal_error, is_task_failure, new_notice};
 use crate::import::pattern::Pattern;
 use crate::import::reconcile::SourceGaps;
 use crate::import::task_errors::{ERROR_FIELD, TaskErrors};
@@ -58,11 +58,6 @@ impl TextRun {
     /// Prepares a run that begins with `first`, which must then be given to [`Self::read_entry`]. `module` is the one
     /// that an echoed ad-hoc command named.
     pub fn new(first: &LocatedEntry, module: Option<String>) -> Self {
-        let opening = match &first.entry {
-            Entry::Banner(banner) => banner.name.as_deref().unwrap_or_default(),
-            Entry::Result(result) => &result.host,
-            _ => "",
-        };
         let ad_hoc = match &first.entry {
             Entry::Result(result) if result.is_ad_hoc => Some(AdHoc::new(module)),
             _ => None,
@@ -70,7 +65,7 @@ impl TextRun {
         Self {
             plays: Plays::new(ad_hoc),
             first_line: first.lines.first_number,
-            opening: opening.split_whitespace().collect::<Vec<_>>().join(" "),
+            opening: opening_of(&first.entry),
             first_time: first.lines.time,
             last_at: None,
             recap: None,
@@ -124,6 +119,28 @@ impl TextRun {
     pub fn expects_recap_row(&self, host: &str) -> bool {
         let Some(recap) = &self.recap else { return false };
         !self.has_recap_ended && !recap.contains_key(host)
+    }
+
+    /// Notes how far the run reaches, and where it passes from the input's preceding lines into its file.
+    pub fn note_position(&mut self, located: &LocatedEntry, input: &InputMetadata, process_id: Option<&str>) {
+        let could_begin_run = match &located.entry {
+            Entry::Notice { level, text } => is_fatal_error(*level, text),
+            other => other.is_run_progress(),
+        };
+        if !could_begin_run {
+            return;
+        }
+
+        let line = located.lines.first_number;
+        let draft = &mut self.plays.draft;
+        let previous_line = draft.last_line.replace(line);
+        if previous_line.is_some_and(|previous| previous <= input.preceding_lines)
+            && line > input.preceding_lines
+            && let Some(time) = located.lines.time
+        {
+            let timestamp = written_timestamp(time, process_id);
+            draft.later_part_key = Some(time_key(&timestamp, &opening_of(&located.entry)));
+        }
     }
 
     pub fn read_entry(&mut self, located: LocatedEntry, time_parser: &TimeParser) {
@@ -307,8 +324,7 @@ impl TextRun {
             return Ok(None);
         }
         let first_time = self.first_time.or(self.plays.profile.first_date);
-        let process_id = process_id.unwrap_or_default();
-        let first_timestamp = first_time.map(|time| format!("{} {process_id}", time.as_written));
+        let first_timestamp = first_time.map(|time| written_timestamp(time, process_id));
 
         let mut draft = self.plays.draft;
         draft.start.at = first_time.map(|time| time.at);
@@ -319,4 +335,18 @@ impl TextRun {
         };
         draft.finish(input, identity).map(Some)
     }
+}
+
+/// The opening of a run that begins with `entry`.
+fn opening_of(entry: &Entry) -> String {
+    let opening = match entry {
+        Entry::Banner(banner) => banner.name.as_deref().unwrap_or_default(),
+        Entry::Result(result) => &result.host,
+        _ => "",
+    };
+    opening.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+fn written_timestamp(time: LogTime, process_id: Option<&str>) -> String {
+    format!("{} {}", time.as_written, process_id.unwrap_or_default())
 }
