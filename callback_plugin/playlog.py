@@ -249,6 +249,8 @@ EVENT_FORMAT = 1
 MIB = 1 << 20
 MAX_EVENT_BYTES = 8 * MIB
 
+TEXT_KEY_BY_LINES_KEY = {"stdout_lines": "stdout", "stderr_lines": "stderr"}
+
 EVENT_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False)
 
 
@@ -916,8 +918,6 @@ MIN_PASSWORD_LENGTH = 6
 MIN_REMAINDER_LENGTH = 4
 # A mask in place of one of these would be guessed at once, and would spoil each name and message that has the word.
 PUBLIC_WORDS = frozenset("authorization credential credentials passphrase password passwords".split())
-
-TEXT_KEY_BY_LINES_KEY = {"stdout_lines": "stdout", "stderr_lines": "stderr"}
 
 # These fields of an event hold playlog's own words, times and numbers, or what was masked as it was made.
 UNMASKED_FIELDS = frozenset(
@@ -2038,6 +2038,8 @@ STAT_START_TIME_INDEX = 19
 ZOMBIE_STATE = "Z"
 
 BACKWARD_READ_BYTES = 65536
+# An owner writes the first line as soon as it has made the file. One that has not done so in this time never will.
+FIRST_LINE_TIMEOUT_SECONDS = 3600
 
 
 @dataclass
@@ -2085,11 +2087,47 @@ def leftover_journals(spool: Path, url: str) -> Iterator[Journal]:
     for path in sorted(spool.glob("*.jsonl")):
         try:
             journal = read_leftover_journal(path, url)
-        except (OSError, ValueError, KeyError, TypeError):
-            # The file is gone, or does not begin as a journal does.
+        except OSError:
+            # Another process has sent and deleted the file, or it is another user's.
+            continue
+        except (ValueError, KeyError, TypeError, RecursionError):
+            with contextlib.suppress(OSError):
+                clear_away_unreadable(path)
             continue
         if journal is not None:
             yield journal
+
+
+def clear_away_unreadable(path: Path) -> None:
+    """Sets aside a journal whose first line is damaged, and deletes one whose owner never finished that line."""
+    if not is_named_as_journal(path):
+        return
+    with path.open("rb") as file:
+        first_line = file.readline()
+
+    if not first_line.endswith(b"\n"):
+        if time.time() - path.stat().st_mtime > FIRST_LINE_TIMEOUT_SECONDS:
+            path.unlink()
+    # The owner may have finished the line since it was first read.
+    elif not is_run_start(first_line):
+        Journal(path, is_open=False).set_aside()
+
+
+def is_named_as_journal(path: Path) -> bool:
+    """The callback names a journal after its run. Any other file is the user's own, and is left alone."""
+    try:
+        uuid.UUID(path.stem)
+    except ValueError:
+        return False
+    return True
+
+
+def is_run_start(line: bytes) -> bool:
+    try:
+        event = json.loads(line)
+    except (ValueError, RecursionError):
+        return False
+    return isinstance(event, dict) and "url" in event and "owner" in event
 
 
 def read_leftover_journal(path: Path, url: str) -> Journal | None:
@@ -2198,6 +2236,14 @@ class Reply:
         repaired. A `foreign_host` refusal ends too, when the daemon is told to accept the host name.
         """
         return self.body.get("status") in FINAL_REFUSAL_STATUSES and self.body.get("code") != "foreign_host"
+
+    def refused_line(self) -> int | None:
+        """The line of the batch that a refusal names, as in `line 4: there is no task 9 yet`."""
+        place = str(self.body.get("detail")).partition(":")[0]
+        word, _, number = place.partition(" ")
+        if word == "line" and number.isdecimal():
+            return int(number)
+        return None
 
 
 @dataclass
@@ -2376,7 +2422,8 @@ class Sender(threading.Thread):
             # A request with no lines is the heartbeat.
             reply = self.client.post_events(journal.run_uuid, b"".join(lines))
             if reply.is_final_refusal():
-                self.set_aside(journal, reply)
+                refusal = self.send_lines_before_damage(journal, lines, reply)
+                self.set_aside(journal, refusal)
                 return True
             self.accept_acknowledgement(journal, lines, reply)
 
@@ -2385,6 +2432,23 @@ class Sender(threading.Thread):
         if journal.delete_when_sent:
             journal.path.unlink(missing_ok=True)
         return True
+
+    def send_lines_before_damage(self, journal: Journal, lines: list[bytes], refusal: Reply) -> Reply:
+        """The daemon stores nothing of a batch that has a damaged line, so the lines before that one are sent again.
+
+        Returns the refusal of the first damaged line.
+        """
+        while True:
+            line_number = refusal.refused_line()
+            if line_number is None or not 2 <= line_number <= len(lines):
+                return refusal
+
+            lines = lines[: line_number - 1]
+            reply = self.client.post_events(journal.run_uuid, b"".join(lines))
+            if not reply.is_final_refusal():
+                self.accept_acknowledgement(journal, lines, reply)
+                return refusal
+            refusal = reply
 
     def accept_acknowledgement(self, journal: Journal, sent_lines: list[bytes], reply: Reply) -> None:
         """Raises OSError if the reply is no acknowledgement, or one that would have the same lines sent for ever."""

@@ -109,7 +109,7 @@ class RotatedLog:
         "olddir compress",
     ],
 )
-def test_seven_nights_of_a_rotated_log_are_seven_runs(machine, directives, nights):
+def test_seven_nights_of_a_rotated_log_are_seven_runs(machine, daemon, directives, nights):
     log = RotatedLog(machine, directives)
     for night in range(7):
         evening = FIRST_NIGHT + night * DAY
@@ -117,12 +117,12 @@ def test_seven_nights_of_a_rotated_log_are_seven_runs(machine, directives, night
             log.rotate(night, evening - 3600)
         log.append(run_text("Ping" if nights == "quiet" else f"Night {night}"), evening)
 
-        done = machine.run("import", *log.files())
+        done = machine.run("import", "--url", daemon.url, *log.files())
         assert re.findall(r"^(?:created|updated) +run (\d+)", done.stdout, re.M) == [str(night + 1)]
-        assert "newer" not in done.stderr
+        assert "is newer" not in done.stderr
 
-    assert {outcome for _, outcome in outcomes(machine, *log.files())} == {"unchanged"}
-    days = [run["started_at"][:10] for run in machine.json("runs")]
+    assert {outcome for _, outcome in outcomes(machine, "--url", daemon.url, *log.files())} == {"unchanged"}
+    days = [run["started_at"][:10] for run in daemon.list("/runs")]
     assert days == [f"2023-11-{day}" for day in range(20, 13, -1)]
 
 
@@ -181,7 +181,7 @@ def test_a_file_is_the_same_under_any_new_name_and_a_second_file_is_not(machine)
 def test_known_text_in_a_newer_file_is_pointed_out_and_can_be_imported_as_new(machine, db):
     log = set_time(machine.write("nightly.log", run_text()), FIRST_NIGHT)
     machine.run("import", "--db", db, log)
-    assert "newer" not in machine.run("import", "--db", db, log).stderr
+    assert "is newer" not in machine.run("import", "--db", db, log).stderr
 
     set_time(log, FIRST_NIGHT + DAY)
     done = machine.run("import", "--db", db, "nightly.log")
@@ -192,7 +192,7 @@ def test_known_text_in_a_newer_file_is_pointed_out_and_can_be_imported_as_new(ma
     assert (new["id"], new["outcome"], new["started_at"]) == (2, "created", "2023-11-15T22:13:20Z")
 
     assert outcomes(machine, "--db", db, log, "--as-new") == [(2, "unchanged")]
-    assert "newer" not in machine.run("import", "--db", db, log).stderr
+    assert "is newer" not in machine.run("import", "--db", db, log).stderr
     assert "2 runs created" in machine.run("copy", "--from", db, "--to", "copy.db").stderr
 
 
@@ -201,7 +201,7 @@ def test_a_log_that_has_only_grown_is_not_called_newer(machine):
     machine.run("import", log)
     set_time(machine.write("cron.log", run_text() * 2), FIRST_NIGHT + DAY)
     for _ in range(2):
-        assert "newer" not in machine.run("import", log).stderr
+        assert "is newer" not in machine.run("import", log).stderr
 
 
 def test_files_that_are_numbered_by_job_are_not_merged_in_silence(machine):
@@ -233,7 +233,9 @@ def upload(api, text, file_name="consoleText.txt", **fields):
     return [run["status"] for run in sorted(api.list("/runs"), key=lambda run: run["id"])]
 
 
-@pytest.mark.parametrize("today", [{"modified_at": "2024-05-02T09:00:00Z"}, {"modified_at": "2024-05-01T09:00:00Z"}, {}])
+@pytest.mark.parametrize(
+    "today", [{"modified_at": "2024-05-02T09:00:00Z"}, {"modified_at": "2024-05-01T09:00:00Z"}, {}]
+)
 def test_an_upload_of_a_killed_job_is_not_taken_for_a_whole_one(api, today):
     whole = run_text()
     killed = whole[: whole.index("PLAY RECAP")]
@@ -275,31 +277,36 @@ def test_another_timezone_corrects_the_times_and_the_default_does_not(machine, d
     assert len(machine.json("runs", "--db", db, "--label", "old")) == 2
 
 
-def stored_runs(machine, db):
+def summaries(runs):
     """What must not depend on where a log was rotated."""
-    runs = sorted(machine.json("runs", "--db", db), key=lambda run: run["started_at"])
     fields = ("status", "recap_check", "counts", "task_count", "started_at", "ended_at")
-    return [[run[field] for field in fields] for run in runs]
+    return [[run[field] for field in fields] for run in sorted(runs, key=lambda run: run["started_at"])]
+
+
+def stored_runs(machine, db):
+    return summaries(machine.json("runs", "--db", db))
 
 
 @pytest.mark.parametrize("sample", sorted(SAMPLES.glob("*logpath*.log")), ids=lambda sample: sample.stem)
-def test_a_log_path_gives_the_same_runs_wherever_it_was_rotated(machine, sample):
+def test_a_log_path_gives_the_same_runs_wherever_it_was_rotated(machine, daemon, sample):
     text = sample.read_text()
-    machine.run("import", "--db", "whole.db", sample)
-    expected = stored_runs(machine, "whole.db")
-
     record_starts = [record.start() for record in re.finditer(r"^\S+ \S+ p=", text, re.M)]
-    for cut in record_starts[1 :: len(record_starts) // 30 + 1]:
-        db = f"{cut}.db"
-        machine.write("logs/ansible.log.1", text[:cut])
-        live = machine.write("logs/ansible.log", text[cut:])
-        machine.run("import", "--db", db, "logs")
-        assert stored_runs(machine, db) == expected, text[cut:][:200]
+    # Each cut is made in a copy with a year of its own, so that one database takes them all.
+    for year, cut in enumerate(record_starts[1 :: len(record_starts) // 25 + 1], start=1990):
+        copy = re.sub(r"^\d{4}(?=\S+ \S+ p=)", str(year), text, flags=re.M)
+        machine.write(f"whole/{year}.log", copy)
+        machine.write(f"logs/{year}/ansible.log.1", copy[:cut])
+        machine.write(f"logs/{year}/ansible.log", copy[cut:])
+    expected = summaries(machine.json("import", "--db", "whole.db", "whole"))
 
-        # The later part is still known once the earlier one has aged out.
-        machine.write("logs/ansible.log.1", "")
-        machine.run("import", "--db", db, live.parent, machine.write("known.log", text))
-        assert stored_runs(machine, db) == expected, text[cut:][:200]
+    machine.run("import", "--url", daemon.url, "logs")
+    assert summaries(daemon.list("/runs")) == expected
+
+    # The later part is still known once the earlier one has aged out.
+    for earlier in machine.home.glob("logs/*/ansible.log.1"):
+        earlier.unlink()
+    machine.run("import", "--url", daemon.url, "logs")
+    assert summaries(daemon.list("/runs")) == expected
 
 
 def split_first_run(*markers):

@@ -9,8 +9,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from .events import MAX_EVENT_BYTES, MIB, Json, json_line
-from .masking import TEXT_KEY_BY_LINES_KEY
+from .events import MAX_EVENT_BYTES, MIB, TEXT_KEY_BY_LINES_KEY, Json, json_line
 
 # An event that is too large is cut to each of these lengths in turn, until it fits.
 CUT_LENGTHS = (MIB, 65536, 4096, 256, 32, 0)

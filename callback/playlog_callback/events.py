@@ -14,6 +14,8 @@ EVENT_FORMAT = 1
 MIB = 1 << 20
 MAX_EVENT_BYTES = 8 * MIB
 
+TEXT_KEY_BY_LINES_KEY = {"stdout_lines": "stdout", "stderr_lines": "stderr"}
+
 EVENT_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False)
 
 

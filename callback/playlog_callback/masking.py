@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from typing import Any, Callable
 
 from .ansible_api import ANSIBLE_MASK, count_of_ansible_secrets, is_vaulted, mask_as_ansible_does
-from .events import Json
+from .events import TEXT_KEY_BY_LINES_KEY, Json
 from .forms import forms_of
 from .matching import SecretSet
 
@@ -28,8 +28,6 @@ MIN_PASSWORD_LENGTH = 6
 MIN_REMAINDER_LENGTH = 4
 # A mask in place of one of these would be guessed at once, and would spoil each name and message that has the word.
 PUBLIC_WORDS = frozenset("authorization credential credentials passphrase password passwords".split())
-
-TEXT_KEY_BY_LINES_KEY = {"stdout_lines": "stdout", "stderr_lines": "stderr"}
 
 # These fields of an event hold playlog's own words, times and numbers, or what was masked as it was made.
 UNMASKED_FIELDS = frozenset(

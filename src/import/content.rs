@@ -47,7 +47,7 @@ pub fn read<E>(input: impl Read, metadata: &InputMetadata, sink: Sink<E>) -> Res
 }
 
 /// Converts UTF-16 that begins with a byte order mark, and passes any other bytes through.
-fn decode_to_utf8(bytes: impl Read) -> impl Read {
+pub fn decode_to_utf8(bytes: impl Read) -> impl Read {
     DecodeReaderBytesBuilder::new()
         .utf8_passthru(true)
         .strip_bom(true)

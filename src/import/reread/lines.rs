@@ -4,14 +4,11 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
-use flate2::read::MultiGzDecoder;
-
 use crate::event_io::capped::Capped;
+use crate::import::content::{decode_to_utf8, decompress};
 use crate::import::pattern::Pattern;
 use crate::model::limits::{MAX_IMPORT_BYTES, MIB};
 
-const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 const MAX_LINE_BYTES: usize = 16 * MIB;
 /// Lines are given in lots, so that the store is asked about many at once.
 const MAX_LINES_PER_LOT: usize = 4000;
@@ -50,16 +47,7 @@ pub struct OldLineReader<'a> {
 
 impl<'a> OldLineReader<'a> {
     pub fn new(input: impl Read + 'a) -> io::Result<Self> {
-        let mut input = BufReader::new(input);
-        let bytes: Box<dyn Read> = if input.fill_buf()?.starts_with(GZIP_MAGIC) {
-            Box::new(MultiGzDecoder::new(input))
-        } else {
-            Box::new(input)
-        };
-        let text = DecodeReaderBytesBuilder::new()
-            .utf8_passthru(true)
-            .strip_bom(true)
-            .build(Capped::new(bytes, MAX_IMPORT_BYTES));
+        let text = decode_to_utf8(Capped::new(decompress(input)?, MAX_IMPORT_BYTES));
         Ok(Self {
             input: Box::new(BufReader::new(text)),
             number: 0,
