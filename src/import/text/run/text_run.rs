@@ -125,6 +125,7 @@ impl TextRun {
     pub fn note_position(&mut self, located: &LocatedEntry, input: &InputMetadata, process_id: Option<&str>) {
         let could_begin_run = match &located.entry {
             Entry::Notice { level, text } => is_fatal_error(*level, text),
+            Entry::Result(result) => !result.is_retry,
             other => other.is_run_progress(),
         };
         if !could_begin_run {
