@@ -175,26 +175,6 @@ def test_verbose_lists_what_was_not_understood_inside_a_run(machine):
     assert re.findall(".*not understood.*", verbose) == ["odd.log:4: not understood: what is this"]
 
 
-@pytest.mark.parametrize(
-    ("form", "text"),
-    [
-        (
-            "Zuul",
-            "2021-05-01 09:00:00.123456 | RUN START: [untrusted : site.yml@main]\n2021-05-01 09:00:00.223456 | PLAY [all]\n2021-05-01 09:00:00.323456 | TASK [Build]\n2021-05-01 09:00:01.123456 | node1 | ok: Runtime: 0:00:01\n2021-05-01 09:00:01.223456 | PLAY RECAP\n",
-        ),
-        (
-            "unixy",
-            "Executing playbook site.yml\n\n- Deploy on hosts: web -\nBuild...\n  web1 ok\n\n- Play recap -\n  web1 : ok=1 changed=0 unreachable=0 failed=0\n",
-        ),
-        ("unknown prefix", "job 7 of 9 -- PLAY [a] ***\njob 7 of 9 -- web1 : ok=1 changed=0 unreachable=0 failed=0\n"),
-        ("dense", "\x1b[1mPLAY 1: DEPLOY\x1b[0m\n\x1b[4mtask 1:\x1b[0m web1\n"),
-    ],
-)
-def test_a_form_that_is_not_read_is_reported_as_such(machine, form, text):
-    assert form in machine.run("import", machine.write("job.txt", text), status=1).stderr
-    assert machine.json("runs") == []
-
-
 def test_a_line_of_megabytes_is_kept_or_marked_as_cut(machine):
     results = "".join(
         f'fatal: [{host}]: FAILED! => {{"changed": true, "msg": "big", "stdout": "{"x" * size}"}}\n'

@@ -260,7 +260,7 @@ impl Draft {
 
         let mut start = self.start;
         let (started_at, time_source) = match start.at {
-            Some(at) => (at, TimeSource::Run),
+            Some(at) => (at, start.time_source.unwrap_or(TimeSource::Run)),
             None => input.fallback_start(),
         };
         start.at = Some(started_at);

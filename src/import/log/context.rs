@@ -4,16 +4,19 @@ use std::io;
 
 use crate::import::found_run::FoundRun;
 use crate::import::input::InputMetadata;
+use crate::import::pattern::Pattern;
 use crate::import::structured::job_events::JobEvents;
-use crate::import::text::entry::MAX_UNREAD_BYTES;
+use crate::import::text::entry::{MAX_UNREAD_BYTES, UnreadText};
+use crate::import::text::run::Refusal;
 use crate::import::text::times::TimeParser;
 use crate::model::limits::shorten;
 
-struct Refusal {
-    form: &'static str,
-    line: u64,
-    text: String,
-}
+const SCATTERED_OUTPUT: &str = "lines like Ansible's in a form that is not known";
+const TREE_FILE: &str = "a file of the tree callback, which has one result without its run";
+
+/// Matches the start of a module's result: `{"changed": false, "ping": "pong"}`.
+static BARE_RESULT: Pattern =
+    Pattern::new(r#"^\{"(?:ansible_facts|ansible_loop_var|msg)": |^\{.*"changed": (?:true|false)"#);
 
 pub enum Finished {
     Run(io::Result<Box<FoundRun>>),
@@ -28,23 +31,49 @@ pub struct Context<'a> {
     pub finished: Vec<Finished>,
     /// The forms of Ansible output that were seen but cannot be read, each with the first line that showed it.
     refusals: Vec<Refusal>,
+    /// The first line outside any run that looks like Ansible's. It is shown if the log turns out to have no run.
+    first_lookalike: Option<Refusal>,
+    has_found_run: bool,
 }
 
 impl<'a> Context<'a> {
     pub fn new(input: &'a InputMetadata) -> Self {
         Self {
             input,
-            time_parser: TimeParser::new(input.zone.clone(), input.modified_at),
+            time_parser: TimeParser::new(input.zone.clone(), input.modified_at, input.started_at),
             finished: Vec::new(),
             refusals: Vec::new(),
+            first_lookalike: None,
+            has_found_run: false,
         }
     }
 
     /// Queues what a reader gave at its end: a run, an error, or `None` if its lines were not a run after all.
     pub fn add_finished(&mut self, finished: io::Result<Option<FoundRun>>) {
         if let Some(run) = finished.transpose() {
+            self.has_found_run = true;
             self.finished.push(Finished::Run(run.map(Box::new)));
         }
+    }
+
+    pub fn add_finished_jobs(&mut self, events: Box<JobEvents>) {
+        self.has_found_run = true;
+        self.finished.push(Finished::Jobs(events));
+    }
+
+    pub fn note_unread_outside_runs(&mut self, line: u64, unread: &UnreadText) {
+        if self.first_lookalike.is_some() {
+            return;
+        }
+        let form = if unread.resemblance.is_some() {
+            SCATTERED_OUTPUT
+        } else if line == 1 && BARE_RESULT.is_match(&unread.text) {
+            TREE_FILE
+        } else {
+            return;
+        };
+        let text = unread.text.clone();
+        self.first_lookalike = Some(Refusal { form, line, text });
     }
 
     /// Tells the user that a `form` of output, such as "the dense callback's output", cannot be read. `text` is the line
@@ -57,7 +86,10 @@ impl<'a> Context<'a> {
     }
 
     /// Describes each form that was refused.
-    pub fn into_refusals(self) -> Vec<String> {
+    pub fn into_refusals(mut self) -> Vec<String> {
+        if !self.has_found_run && self.refusals.is_empty() {
+            self.refusals.extend(self.first_lookalike);
+        }
         let describe = |refusal: Refusal| format!("{} (line {}: {})", refusal.form, refusal.line, refusal.text);
         self.refusals.into_iter().map(describe).collect()
     }

@@ -7,6 +7,7 @@
 mod context;
 mod open_run;
 mod preamble;
+mod prefixes;
 mod router;
 mod stream;
 mod streams;
@@ -18,6 +19,7 @@ use self::router::Router;
 use super::error::Error;
 use super::found_run::Sink;
 use super::input::InputMetadata;
+use super::text::docker::DockerLog;
 use super::text::lines::LineReader;
 
 /// Gives each run to `sink`. Returns the names of the forms of Ansible output that were seen but cannot be read.
@@ -25,10 +27,11 @@ pub fn read<E>(input: impl BufRead, metadata: &InputMetadata, sink: Sink<E>) -> 
     let mut context = Context::new(metadata);
     let mut router = Router::default();
     let mut lines = LineReader::new(input);
+    let mut docker_log = DockerLog::default();
 
     let read_error = loop {
         match lines.next_line() {
-            Ok(Some(line)) => router.route(&line, &mut context),
+            Ok(Some(line)) => docker_log.unwrap(&line, |line| router.route(line, &mut context)),
             Ok(None) => break None,
             Err(error) => break Some(error),
         }

@@ -44,6 +44,12 @@ impl Preamble {
         }
     }
 
+    pub fn names_playbook(&self) -> bool {
+        self.command
+            .as_ref()
+            .is_some_and(|command| !command.playbooks.is_empty())
+    }
+
     pub fn ad_hoc_module(&self) -> Option<String> {
         self.command.as_ref()?.module.clone()
     }

@@ -1,112 +1,87 @@
-//! Takes the prefixes of wrappers off each line, and sends the line to the stream that those prefixes name.
+//! Takes the prefix off each line, and sends the line to the stream that the prefix names.
 //!
-//! Payloads hold lines that look like any prefix. A prefix therefore counts as a wrapper's only once Ansible's output
-//! has been seen behind it. Until then it is left on the line as ordinary text.
+//! Payloads hold lines that look like any prefix. A prefix therefore counts only once Ansible's output has been seen
+//! behind it, outside any payload. Until then it is left on the line as ordinary text.
 
 use std::borrow::Cow;
-use std::fmt::Write;
 
 use super::context::Context;
+use super::prefixes::Prefixes;
 use super::stream::Stream;
 use super::streams::Streams;
-use crate::import::text::grammar::{LineKind, classify};
+use crate::import::text::entry::{Entry, PreambleLine, UnreadText};
+use crate::import::text::grammar::{LineKind, Resemblance};
 use crate::import::text::line::{Line, RecordPart};
-use crate::import::text::lines::{LineEnd, RawLine};
+use crate::import::text::lines::RawLine;
+use crate::import::text::prefix::{
+    Json, LogPathPrefix, Prefix, differ_only_in_digits, find_prefix, starts_like_common_entry,
+};
 use crate::import::text::times::LogTime;
-use crate::import::text::wrappers::{Escape, Prefix, WRAPPERS, split_prefix};
 
-const MAX_PREFIXES_PER_LINE: usize = 5;
+/// Packer's machine-readable output has this in the key of its prefix, and writes each comma of the text differently.
+const PACKER_MESSAGE_KEY: &str = ", ui , <level> , ";
+const PACKER_COMMA: &str = "%!(PACKER_COMMA)";
+/// A line can stray from a run only if the run has had a line within this many before it.
+const MAX_STRAY_DISTANCE: u64 = 20;
 
 #[derive(Default)]
 pub struct Router {
     streams: Streams,
-    /// The path of the line that is being routed. It is kept here so that its buffer is reused.
-    path: LinePath,
+    prefixes: Prefixes,
     last_record: Option<Record>,
-    /// For each row of [`WRAPPERS`], whether a stream has been opened behind its prefix.
-    is_wrapper_in_use: [bool; WRAPPERS.len()],
-}
-
-/// The prefixes that have been split off one line, from the outermost, in the form of a path in [`Streams`].
-#[derive(Default)]
-struct LinePath {
-    all: String,
-    /// The length of the part of `all` that names an open stream.
-    confirmed_length: usize,
-    /// The length that `all` had before its last prefix.
-    parent_length: usize,
-}
-
-impl LinePath {
-    fn clear(&mut self) {
-        self.all.clear();
-        self.confirmed_length = 0;
-        self.parent_length = 0;
-    }
-
-    fn push(&mut self, prefix: &Prefix) {
-        self.parent_length = self.all.len();
-        writeln!(self.all, "{}:{}", prefix.row, prefix.key).expect("writing to a string cannot fail");
-    }
-
-    fn confirm_all(&mut self) {
-        self.confirmed_length = self.all.len();
-    }
-
-    /// The path of the innermost stream that the line is known to belong to.
-    fn confirmed(&self) -> &str {
-        &self.all[..self.confirmed_length]
-    }
-
-    /// Whether every prefix before the last one is confirmed.
-    fn is_parent_confirmed(&self) -> bool {
-        self.parent_length == self.confirmed_length
-    }
+    previous_line: PreviousLine,
+    /// The key of the stream that was last seen in the middle of a run.
+    running_key: String,
+    /// An echoed command that no output of Ansible's has followed yet.
+    command: Option<EchoedCommand>,
 }
 
 /// A record of Ansible's `log_path`. Its later lines lack that prefix, but have those of any wrappers around it.
 struct Record {
-    stream_path: String,
-    /// The length of the part of `stream_path` that names the wrappers around `log_path`.
-    parent_length: usize,
+    stream_key: String,
+    /// The key of the stream that the wrappers alone would name.
+    outer_key: String,
 }
 
-impl Record {
-    /// Whether a line of the stream at `path`, which has no `log_path` prefix, goes on with this record.
-    fn is_continued_in(&self, path: &str, streams: &Streams) -> bool {
-        let parent_path = &self.stream_path[..self.parent_length];
-        parent_path == path && streams.get(&self.stream_path).is_some_and(Stream::has_open_block)
-    }
+#[derive(Default)]
+struct PreviousLine {
+    number: u64,
+    stream_key: String,
+    time: Option<LogTime>,
 }
 
-/// What a prefix that names no open stream turns out to be.
-enum NewPrefix {
-    /// It is a wrapper's, and gets a stream.
-    Wrapper,
-    /// It is ordinary text, unless a prefix after it proves to be a wrapper's.
-    Text,
-    /// The line repeats output that has already been read.
-    Repetition,
+struct EchoedCommand {
+    stream_key: String,
+    line: Line<'static>,
 }
 
 impl Router {
     pub fn route(&mut self, raw: &RawLine, context: &mut Context) {
-        let Some(mut line) = self.remove_prefixes(raw, context) else {
-            return;
+        let mut prefix = Prefix::empty(&raw.text);
+        loop {
+            prefix = self.longest_known_prefix(prefix);
+            if !self.is_relayed_output(&prefix) {
+                break;
+            }
+            // The output of a task's command belongs to that task, and may also be a run of its own.
+            self.send(&prefix, raw, context);
+            match self.prefixes.next_known(&prefix) {
+                Some(longer) => prefix = longer,
+                None => return self.learn_relayed_prefix(&prefix, raw, context),
+            }
+        }
+
+        let Some(new_prefix) = self.find_new_prefix(&prefix, raw) else {
+            return self.send(&prefix, raw, context);
         };
-
-        let mut stream_path = self.path.confirmed();
-        if !line.starts_record()
-            && let Some(record) = &self.last_record
-            && record.is_continued_in(stream_path, &self.streams)
-        {
-            line.record_part = RecordPart::Continuation;
-            stream_path = &record.stream_path;
+        if self.prefixes.is_repetition(&new_prefix) {
+            return;
         }
-
-        if let Some(stream) = self.streams.get_mut(stream_path) {
-            stream.push(&line, context);
+        if self.is_damaged_line_of_run(&new_prefix, raw) {
+            return self.send(&prefix, raw, context);
         }
+        self.prefixes.learn(&new_prefix, &self.streams);
+        self.send(&new_prefix, raw, context);
     }
 
     /// Ends every stream, at the end of the log.
@@ -114,124 +89,265 @@ impl Router {
         self.streams.finish(context);
     }
 
-    /// Returns the line without the prefixes of its wrappers, and leaves the path of its stream in `self.path`.
-    /// Returns `None` for a line that is to be dropped.
-    fn remove_prefixes<'a>(&mut self, raw: &'a RawLine, context: &mut Context) -> Option<Line<'a>> {
-        let mut line = Line {
-            cut_json: raw.cut_json.as_deref().map(Cow::Borrowed),
-            number: raw.number,
-            text: Cow::Borrowed(&raw.text),
-            time: None,
-            record_part: RecordPart::Unknown,
-            end: raw.end,
+    fn stream_behind(&self, prefix: &Prefix) -> Option<&Stream> {
+        self.streams.get(self.prefixes.stream_key(prefix))
+    }
+
+    /// Extends `prefix` for as long as the line has more that is known as a prefix.
+    fn longest_known_prefix<'a>(&self, mut prefix: Prefix<'a>) -> Prefix<'a> {
+        let mut examined: Option<Prefix> = None;
+        while let Some(longer) = self.prefixes.next_known(examined.as_ref().unwrap_or(&prefix)) {
+            let rest = prefix.after().trim_start();
+            let relays_output = self.stream_behind(&prefix).is_some_and(Stream::relays_output);
+            if relays_output || starts_like_common_entry(rest) || LogPathPrefix::parse(rest).is_some() {
+                break;
+            }
+            // A prefix that only some JSON has stood behind does not take lines out of a payload.
+            let is_proven = self.stream_behind(&longer).is_some_and(Stream::is_ansibles);
+            if is_proven || !self.is_inside_block_text(&prefix) {
+                prefix = longer;
+                examined = None;
+            } else {
+                examined = Some(longer);
+            }
+        }
+        prefix
+    }
+
+    fn is_relayed_output(&self, prefix: &Prefix) -> bool {
+        let stream = self.stream_behind(prefix);
+        stream.is_some_and(|stream| stream.is_relayed_output(prefix.after()))
+    }
+
+    fn learn_relayed_prefix(&mut self, prefix: &Prefix, raw: &RawLine, context: &mut Context) {
+        let Some(new_prefix) = find_prefix(prefix, raw.end, Json::DoesNotCount) else {
+            return;
         };
-        let mut remainder = Remainder::new(&raw.text);
-        self.path.clear();
-
-        for _ in 0..MAX_PREFIXES_PER_LINE {
-            let Some(prefix) = split_prefix(remainder.text) else {
-                break;
-            };
-            remainder.advance(&prefix, context);
-            self.path.push(&prefix);
-
-            if self.streams.get(&self.path.all).is_none() {
-                match self.judge_new_prefix(&prefix, raw.end) {
-                    NewPrefix::Wrapper => self.open_stream(&prefix, remainder.time, context),
-                    NewPrefix::Text => continue,
-                    NewPrefix::Repetition => return None,
-                }
-            }
-            self.path.confirm_all();
-            line.text = remainder.unescaped_text();
-            line.time = remainder.time;
-
-            // Ansible writes the `log_path` prefix itself, so no wrapper can come after it.
-            if prefix.wrapper().is_log_path {
-                line.record_part = RecordPart::First;
-                self.last_record = Some(Record {
-                    stream_path: self.path.all.clone(),
-                    parent_length: self.path.parent_length,
-                });
-                break;
-            }
-        }
-        Some(line)
+        self.prefixes.learn(&new_prefix, &self.streams);
+        self.send(&new_prefix, raw, context);
     }
 
-    /// Decides about the last prefix of `self.path`, for which no stream is open.
-    fn judge_new_prefix(&self, prefix: &Prefix, end: LineEnd) -> NewPrefix {
-        let wrapper = prefix.wrapper();
-        // The `log_path` prefix is unmistakable, unless other text comes before it.
-        if wrapper.is_log_path && self.path.is_parent_confirmed() {
-            return NewPrefix::Wrapper;
+    fn find_new_prefix<'a>(&self, known: &Prefix<'a>, raw: &RawLine) -> Option<Prefix<'a>> {
+        let rest = known.after().trim_start();
+        if rest.is_empty() || starts_like_common_entry(rest) || LogPathPrefix::parse(rest).is_some() {
+            return None;
         }
-        if self.is_line_inside_block_text() {
-            return NewPrefix::Text;
+        let stream = self.stream_behind(known);
+        if self.is_inside_block_text(known) || stream.is_some_and(Stream::has_own_grammar) {
+            return None;
         }
-        if wrapper.repeats_row_above && self.is_wrapper_in_use[prefix.row - 1] {
-            return NewPrefix::Repetition;
-        }
-        if wrapper.is_log_path || is_ansible_output(prefix.rest, end) {
-            return NewPrefix::Wrapper;
-        }
-        NewPrefix::Text
+        let json = if stream.is_some_and(Stream::is_in_play) {
+            Json::DoesNotCount
+        } else {
+            Json::Counts
+        };
+        find_prefix(known, raw.end, json)
     }
 
-    /// Whether the line, judging by its confirmed prefixes, is in the middle of a `log_path` record or of a payload.
-    fn is_line_inside_block_text(&self) -> bool {
-        let path = self.path.confirmed();
-        if let Some(record) = &self.last_record
-            && record.is_continued_in(path, &self.streams)
-        {
+    /// Whether the line, judging by its known prefix, is in the middle of a `log_path` record or of a payload.
+    fn is_inside_block_text(&self, prefix: &Prefix) -> bool {
+        let key = self.prefixes.stream_key(prefix);
+        self.continued_record(key).is_some() || self.streams.get(key).is_some_and(Stream::is_inside_block_text)
+    }
+
+    /// The key of the record that a line of the stream `key` goes on with, if it has no `log_path` prefix.
+    fn continued_record(&self, key: &str) -> Option<&str> {
+        let record = self.last_record.as_ref().filter(|record| record.outer_key == key)?;
+        let stream = self.streams.get(&record.stream_key)?;
+        stream.has_open_block().then_some(record.stream_key.as_str())
+    }
+
+    /// The stream whose run a line at this place may have strayed from.
+    fn running_stream(&self, line_number: u64) -> Option<&Stream> {
+        let stream = self.streams.get(&self.running_key)?;
+        let is_near = line_number <= stream.last_line_number + MAX_STRAY_DISTANCE;
+        (is_near && stream.awaits_more_of_run()).then_some(stream)
+    }
+
+    /// A program's output does not begin with a result. Unless the log's beginning is missing, such a line is the running
+    /// run's. If its prefix does not explain why it strayed, the line is left for that run to report as not understood.
+    fn is_damaged_line_of_run(&self, new_prefix: &Prefix, raw: &RawLine) -> bool {
+        let Some(running) = self.running_stream(raw.number) else {
+            return false;
+        };
+        let line = new_line(new_prefix.after_own_gap(), raw);
+        let kind = line.kind();
+        let is_result = matches!(&kind, LineKind::ResultStart { result, .. } if !result.is_ad_hoc);
+        let is_report = is_result || kind.recap_row_host().is_some();
+        is_report && running.has_play_banner() && !self.belongs_to_running_run(new_prefix, &line)
+    }
+
+    /// Whether a line behind `prefix` goes on with the run that is running behind another prefix. A logger that is given
+    /// one message for each event, for example, writes its prefix before the results but not before the banners.
+    fn belongs_to_running_run(&self, prefix: &Prefix, line: &Line) -> bool {
+        let key = self.prefixes.stream_key(prefix);
+        if key == self.running_key || self.streams.get(key).is_some_and(Stream::awaits_more_of_run) {
+            return false;
+        }
+        let Some(running) = self.running_stream(line.number) else {
+            return false;
+        };
+        if running.process_id.is_some() || running.relays_output() {
+            return false;
+        }
+
+        let kind = line.kind();
+        if kind.recap_row_host().is_some() {
+            return running.is_in_recap() && !prefix.has_process_id;
+        }
+        if !kind.continues_play() || running.is_in_recap() || !running.has_play_banner() {
+            return false;
+        }
+        if self.running_key.starts_with(&prefix.key) {
             return true;
         }
-        self.streams.get(path).is_some_and(Stream::is_inside_block_text)
-    }
-
-    fn open_stream(&mut self, prefix: &Prefix, time: Option<LogTime>, context: &mut Context) {
-        self.is_wrapper_in_use[prefix.row] = true;
-        let process_id = prefix.wrapper().is_log_path.then_some(prefix.key);
-        let stream = Stream::new(process_id, prefix.user);
-        self.streams
-            .open(&self.path.all, stream, time.map(|time| time.at), context);
-    }
-}
-
-/// What is left of a line after some prefixes, and what those prefixes said about it.
-struct Remainder<'a> {
-    text: &'a str,
-    time: Option<LogTime>,
-    escape: Option<Escape>,
-}
-
-impl<'a> Remainder<'a> {
-    fn new(text: &'a str) -> Self {
-        Self {
-            text,
-            time: None,
-            escape: None,
+        match prefix.key.strip_prefix(&self.running_key) {
+            Some(added) => kind.is_framed_banner() || added.contains("<time>") || added.contains("<level>"),
+            None => !prefix.has_process_id && differ_only_in_digits(&prefix.key, &self.running_key),
         }
     }
 
-    fn advance(&mut self, prefix: &Prefix<'a>, context: &Context) {
-        self.text = prefix.rest;
-        self.escape = prefix.wrapper().escape.or(self.escape);
-        // An outer wrapper is more likely to name its zone, so the outermost time wins.
-        if self.time.is_none() {
-            self.time = prefix.time(&context.time_parser);
+    /// Sends the text behind a known prefix to its stream.
+    fn send(&mut self, prefix: &Prefix, raw: &RawLine, context: &mut Context) {
+        let mut text = Cow::Borrowed(self.prefixes.remove(prefix));
+        if prefix.key.contains(PACKER_MESSAGE_KEY) {
+            text = Cow::Owned(text.replace(PACKER_COMMA, ","));
+        }
+        let mut line = new_line(&text, raw);
+        line.time = prefix.time(&mut context.time_parser);
+
+        // A wrapper may pad its prefix, but an indent without any wrapper marks text that is only quoted.
+        let record_text = if prefix.key.is_empty() {
+            &text
+        } else {
+            text.trim_start()
+        };
+        if let Some(record) = LogPathPrefix::parse(record_text) {
+            return self.send_record(prefix, &record, line, context);
+        }
+
+        let mut key = self.choose_stream(prefix, &mut line);
+        if let Some(record_key) = self.continued_record(&key) {
+            line.record_part = RecordPart::Continuation;
+            key = record_key.to_owned();
+        }
+        if self.streams.get(&key).is_none() {
+            self.streams.open(&key, Stream::behind_prefix(), line.at(), context);
+        }
+        self.push(key, &line, context);
+    }
+
+    fn choose_stream(&mut self, prefix: &Prefix, line: &mut Line) -> String {
+        // After a carriage return, the wrapper has not written its prefix again.
+        if prefix.key.is_empty() && line.number == self.previous_line.number {
+            line.time = self.previous_line.time;
+            return self.previous_line.stream_key.clone();
+        }
+        if !self.is_inside_block_text(prefix) && self.belongs_to_running_run(prefix, line) {
+            self.prefixes.join(prefix, self.running_key.clone(), &self.streams);
+        }
+        self.prefixes.stream_key(prefix).to_owned()
+    }
+
+    /// Sends the first line of a `log_path` record to the stream of its process.
+    fn send_record(&mut self, prefix: &Prefix, record: &LogPathPrefix, outer_line: Line, context: &mut Context) {
+        let mut line = Line {
+            text: Cow::Borrowed(record.rest),
+            record_part: RecordPart::First,
+            ..outer_line
+        };
+        // An outer wrapper is more likely to name its zone, so its time wins if it has a date.
+        if !line.time.is_some_and(|time| time.has_date) {
+            line.time = context.time_parser.parse_start_of(record.from_time, None);
+        }
+
+        let outer_key = self.prefixes.stream_key(prefix).to_owned();
+        let stream_key = format!("{outer_key}\n{}", record.process_id);
+        if self.streams.get(&stream_key).is_none() {
+            let stream = Stream::of_process(record.process_id, record.user);
+            self.streams.open(&stream_key, stream, line.at(), context);
+        }
+        self.last_record = Some(Record {
+            stream_key: stream_key.clone(),
+            outer_key,
+        });
+        self.push(stream_key, &line, context);
+    }
+
+    fn push(&mut self, key: String, line: &Line, context: &mut Context) {
+        self.pass_on_command(&key, line, context);
+        self.report_if_stray(&key, line);
+
+        if let Some(stream) = self.streams.get_mut(&key) {
+            stream.push(line, context);
+            if stream.awaits_more_of_run() && !line.is_blank() {
+                self.running_key.clone_from(&key);
+            }
+        }
+        self.previous_line = PreviousLine {
+            number: line.number,
+            stream_key: key,
+            time: line.time,
+        };
+    }
+
+    /// A command is often echoed with more or less of a prefix than its output has: `[deploy] $ ansible-playbook`.
+    fn pass_on_command(&mut self, key: &str, line: &Line, context: &mut Context) {
+        if self.command.is_none() && (starts_like_common_entry(&line.text) || !line.text.contains("ansible")) {
+            return;
+        }
+        let is_text = self.streams.get(key).is_some_and(Stream::is_inside_block_text);
+        let kind = line.kind_in_block();
+        if is_text || !(kind.starts_entry() || matches!(kind, LineKind::JsonStart)) {
+            return;
+        }
+        if matches!(kind, LineKind::Entry(Entry::Preamble(PreambleLine::Command(_)))) {
+            self.command = Some(EchoedCommand {
+                stream_key: key.to_owned(),
+                line: line.to_static(),
+            });
+            return;
+        }
+
+        let Some(command) = self.command.take() else { return };
+        let is_related = key.starts_with(&command.stream_key) || command.stream_key.starts_with(key);
+        let begins_run = !kind.continues_play();
+        if let Some(stream) = self.streams.get_mut(key)
+            && key != command.stream_key
+            && is_related
+            && begins_run
+            && stream.can_take_command()
+        {
+            stream.push(&command.line, context);
         }
     }
 
-    fn unescaped_text(&self) -> Cow<'a, str> {
-        match self.escape {
-            Some(escape) => Cow::Owned(escape.undo(self.text)),
-            None => Cow::Borrowed(self.text),
+    /// A line that looks like a result, where no run can have it, may be the running run's with its prefix damaged.
+    fn report_if_stray(&mut self, key: &str, line: &Line) {
+        if key == self.running_key || self.streams.get(key).is_some_and(Stream::expects_more_lines) {
+            return;
+        }
+        let Some(running) = self.running_stream(line.number) else {
+            return;
+        };
+        if !running.has_play_banner() || running.relays_output() || line.starts_record() || line.is_blank() {
+            return;
+        }
+        let unread = UnreadText::new(&line.text);
+        // After a recap, CI systems repeat the failures in summaries of their own.
+        let is_summary = running.is_in_recap() && unread.resemblance != Some(Resemblance::RecapRow);
+        if unread.looks_like_report()
+            && !is_summary
+            && let Some(running) = self.streams.get_mut(&self.running_key)
+        {
+            running.note_stray_line(line.number, unread);
         }
     }
 }
 
-fn is_ansible_output(text: &str, end: LineEnd) -> bool {
-    let kind = classify(text, end);
-    kind.starts_entry() || matches!(kind, LineKind::JsonStart)
+fn new_line<'a>(text: &'a str, raw: &'a RawLine) -> Line<'a> {
+    Line {
+        cut_json: raw.cut_json.as_deref().map(Cow::Borrowed),
+        ..Line::new(raw.number, text, raw.end)
+    }
 }

@@ -1,13 +1,13 @@
 //! Finds where runs begin and end in the output of one program or process. Ansible prints nothing that separates them.
 
-use super::context::{Context, Finished};
+use super::context::Context;
 use super::open_run::{OpenRun, refuse_json};
 use super::preamble::Preamble;
 use crate::import::json_file::JsonFile;
 use crate::import::messages::{AD_HOC_PLAYBOOK, Level, is_fatal_error, is_task_failure, new_notice};
 use crate::import::structured::json_part::{JsonPart, visit_parts};
 use crate::import::text::blocks::Assembler;
-use crate::import::text::entry::{BannerKind, Entry, Framing, LocatedEntry, PreambleLine};
+use crate::import::text::entry::{BannerKind, Entry, Framing, LocatedEntry, PreambleLine, UnreadText};
 use crate::import::text::line::Line;
 use crate::import::text::run::{Phase, RecapTable, TextRun};
 use crate::model::time::Time;
@@ -32,24 +32,56 @@ pub struct Stream {
     previous_recap: Option<RecapTable>,
     /// The current command prints a form of output that playlog cannot read.
     is_in_unsupported_output: bool,
+    is_behind_prefix: bool,
+    line_count: u64,
+    /// Some line has been surely Ansible's.
+    has_seen_ansible: bool,
+    /// The previous entry, if it looks like a report and no run could take it. The next run may have lost it.
+    report_before_run: Option<UnreadReport>,
+}
+
+struct UnreadReport {
+    line: u64,
+    unread: UnreadText,
 }
 
 impl Stream {
-    pub fn new(process_id: Option<&str>, user: Option<&str>) -> Self {
+    pub fn behind_prefix() -> Self {
         Self {
-            process_id: process_id.map(str::to_owned),
-            user: user.map(str::to_owned),
+            is_behind_prefix: true,
+            ..Self::default()
+        }
+    }
+
+    pub fn of_process(process_id: &str, user: &str) -> Self {
+        Self {
+            process_id: Some(process_id.to_owned()),
+            user: Some(user.to_owned()),
             ..Self::default()
         }
     }
 
     pub fn push(&mut self, line: &Line, context: &mut Context) {
         self.last_line_number = line.number;
+        self.line_count += 1;
         if let Some(time) = line.time {
             self.last_line_at = Some(time.at);
         }
         self.assembler.push(line);
         self.read_finished_entries(context);
+
+        if let Some(OpenRun::Text(run)) = &mut self.open_run
+            && line.is_blank()
+        {
+            run.note_blank_line();
+        }
+    }
+
+    /// Makes the open run say that a line which looks like one of its reports went to another stream.
+    pub fn note_stray_line(&mut self, line: u64, unread: UnreadText) {
+        if let Some(OpenRun::Text(run)) = &mut self.open_run {
+            run.note_stray_line(line, unread);
+        }
     }
 
     pub fn finish(mut self, context: &mut Context) {
@@ -64,6 +96,50 @@ impl Stream {
 
     pub fn is_inside_block_text(&self) -> bool {
         self.assembler.is_inside_text()
+    }
+
+    /// Whether the stream holds Ansible's output, or is in the middle of JSON that may.
+    pub fn is_ansibles(&self) -> bool {
+        self.has_seen_ansible || self.has_open_block()
+    }
+
+    pub fn has_own_grammar(&self) -> bool {
+        self.assembler.has_own_grammar()
+    }
+
+    /// Whether the output of commands stands among the stream's lines, as it does among Zuul's.
+    pub fn relays_output(&self) -> bool {
+        self.assembler.relays_output()
+    }
+
+    pub fn is_relayed_output(&self, text: &str) -> bool {
+        self.assembler.is_relayed_output(text)
+    }
+
+    pub fn is_in_play(&self) -> bool {
+        self.phase() == Phase::InPlay
+    }
+
+    pub fn is_in_recap(&self) -> bool {
+        self.phase() == Phase::Recap
+    }
+
+    /// Whether the open run was seen from the banner of a play on.
+    pub fn has_play_banner(&self) -> bool {
+        self.text_run().is_some_and(TextRun::has_play_banner)
+    }
+
+    /// Whether a text run is open, and has not come to the end of its recap.
+    pub fn awaits_more_of_run(&self) -> bool {
+        self.text_run().is_some_and(TextRun::awaits_more)
+    }
+
+    pub fn expects_more_lines(&self) -> bool {
+        self.awaits_more_of_run() || self.is_inside_block_text()
+    }
+
+    pub fn can_take_command(&self) -> bool {
+        self.preamble.command.is_none()
     }
 
     pub fn open_run_first_line(&self) -> Option<u64> {
@@ -94,7 +170,13 @@ impl Stream {
     fn read_finished_entries(&mut self, context: &mut Context) {
         // The emptied list is put back, so that its buffer is reused.
         let mut entries = std::mem::take(&mut self.assembler.entries);
-        for located in entries.drain(..) {
+        for mut located in entries.drain(..) {
+            if let Entry::Banner(banner) = &located.entry
+                && let Some(text) = &banner.printed_time
+                && located.lines.time.is_none()
+            {
+                located.lines.time = context.time_parser.parse_start_of(text, None);
+            }
             let at = located.lines.at();
             self.read_entry(located, context);
             self.previous_entry_at = at.or(self.previous_entry_at);
@@ -105,22 +187,32 @@ impl Stream {
     /// Deals with the entries that stand between runs or belong to another format. The rest are a text run's.
     fn read_entry(&mut self, located: LocatedEntry, context: &mut Context) {
         let line_number = located.lines.first_number;
+        self.has_seen_ansible |= matches!(located.entry, Entry::Preamble(_) | Entry::Notice { .. });
         match located.entry {
             Entry::Preamble(line) => self.read_preamble_line(line, context),
             Entry::Banner(banner) if banner.kind == BannerKind::Playbook => {
                 self.end_run(context);
                 self.preamble.metadata.playbook = banner.name.filter(|name| name != AD_HOC_PLAYBOOK);
+                self.has_seen_ansible = true;
+                if banner.check_mode {
+                    self.preamble.metadata.check_mode = Some(true);
+                }
             }
             Entry::Banner(banner) if banner.kind == BannerKind::DryRun => self.read_dry_run_banner(context),
             Entry::Json { file, first_line } => {
                 if !self.read_json(&file, context) {
-                    let entry = Entry::Unread(first_line);
+                    let entry = Entry::unread(&first_line);
                     self.read_text_entry(LocatedEntry { entry, ..located }, context);
                 }
             }
             Entry::Unsupported(form) if self.phase() != Phase::InPlay => {
                 self.is_in_unsupported_output = true;
-                context.refuse(form, line_number, form);
+                context.refuse(form.name, line_number, &form.text);
+            }
+            Entry::Unread(unread) if self.open_run.is_none() => {
+                context.note_unread_outside_runs(line_number, &unread);
+                let line = line_number;
+                self.report_before_run = unread.looks_like_report().then_some(UnreadReport { line, unread });
             }
             Entry::Notice { level, ref text } if !self.is_notice_of_text_run(level) => {
                 let is_run_of_its_own = self.place_notice(level, text, located.lines.at());
@@ -168,10 +260,10 @@ impl Stream {
                 !is_in_play || run.has_fatal_error() || self.follows_long_pause(located)
             }
             Entry::Result(result) if result.is_ad_hoc => {
-                // One process is one command, unless a long pause suggests that its id has been reused.
-                let is_same_process = self.process_id.is_some() && !self.follows_long_pause(located);
+                // One process is one command, unless a long pause suggests that another command has its id.
+                let is_same_process = self.process_id.is_some();
                 let continues_command = run.is_ad_hoc() && (is_same_process || run.expects_ad_hoc_result(result));
-                !continues_command
+                !continues_command || (self.follows_long_pause(located) && run.has_ad_hoc_result_of(&result.host))
             }
             Entry::Banner(_) | Entry::Result(_) | Entry::Include(_) => !is_in_play,
             Entry::RecapRow { host, .. } => !is_in_play && !run.expects_recap_row(host),
@@ -214,7 +306,7 @@ impl Stream {
             }
             Some(OpenRun::Text(run)) if run.is_ad_hoc() && !is_fatal => {
                 if is_task_failure(level, text) {
-                    run.task_errors.note_error(text);
+                    run.note_task_error(text);
                 }
                 run.draft().add_notice(new_notice(level, text.to_owned(), at));
             }
@@ -288,13 +380,20 @@ impl Stream {
 
     fn start_text_run(&mut self, first: &LocatedEntry, context: &mut Context) {
         let mut run = TextRun::new(first, self.preamble.ad_hoc_module());
+        let has_own_start = matches!(&first.entry, Entry::Banner(_) | Entry::Notice { .. });
+        if let Some(report) = self.report_before_run.take().filter(|_| !has_own_start) {
+            run.note_stray_line(report.line, report.unread);
+        }
         // The setting that prints `DRY RUN` also marks each task that is in check mode.
         if self.preamble.metadata.is_dry_run() {
             run.expect_check_mode_markers();
         }
         // The error of an ad-hoc command's first result is printed before anything shows that a run has begun.
         if let Some(error) = self.preamble.task_error.take() {
-            run.task_errors.note_error(&error);
+            run.note_task_error(&error);
+        }
+        if self.preamble.names_playbook() {
+            run.note_playbook();
         }
         self.start_run(OpenRun::Text(Box::new(run)), context);
     }
@@ -302,6 +401,7 @@ impl Stream {
     /// Ends the open run, and opens `run` in its place with what was printed ahead of it.
     fn start_run(&mut self, mut run: OpenRun, context: &mut Context) -> &mut OpenRun {
         self.end_run(context);
+        self.has_seen_ansible = true;
         self.preamble.move_to(run.draft());
         run.draft().start.metadata.user = self.user.clone();
 
@@ -316,12 +416,20 @@ impl Stream {
         let Some(run) = self.open_run.take() else { return };
         let finished = match run {
             OpenRun::Text(mut run) => {
+                self.previous_recap = None;
+                // One line does not show that the text before a banner is a prefix.
+                if self.is_behind_prefix && self.line_count == 1 && run.is_only_a_banner() {
+                    return;
+                }
+                if let Some(refusal) = run.end_plays() {
+                    return context.refuse(refusal.form, refusal.line, &refusal.text);
+                }
                 self.previous_recap = run.write_ending();
                 run.finish(context.input, self.process_id.as_deref())
             }
             OpenRun::JsonCallback(run) => run.finish(context.input),
             OpenRun::Navigator(run) => run.finish(context.input),
-            OpenRun::JobEvents(events) => return context.finished.push(Finished::Jobs(events)),
+            OpenRun::JobEvents(events) => return context.add_finished_jobs(events),
         };
         context.add_finished(finished);
     }

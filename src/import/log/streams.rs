@@ -1,7 +1,6 @@
 //! Keeps the open streams of one log, and ends those that have been idle so that their number stays bounded.
 //!
-//! A stream's path has one segment for each of its prefixes, from the outermost, and each segment ends in a line break.
-//! The stream of the lines that have no prefix has the empty path.
+//! A stream has the key of its prefix, which is empty for the lines that have none.
 
 use std::collections::HashMap;
 
@@ -22,30 +21,24 @@ pub struct Streams {
 }
 
 impl Streams {
-    pub fn get(&self, path: &str) -> Option<&Stream> {
-        if path.is_empty() {
+    pub fn get(&self, key: &str) -> Option<&Stream> {
+        if key.is_empty() {
             return Some(&self.unprefixed);
         }
-        self.prefixed.get(path)
+        self.prefixed.get(key)
     }
 
-    pub fn get_mut(&mut self, path: &str) -> Option<&mut Stream> {
-        if path.is_empty() {
+    pub fn get_mut(&mut self, key: &str) -> Option<&mut Stream> {
+        if key.is_empty() {
             return Some(&mut self.unprefixed);
         }
-        self.prefixed.get_mut(path)
+        self.prefixed.get_mut(key)
     }
 
     /// Adds a stream, after ending any that are idle at the log's time `now`.
-    pub fn open(&mut self, path: &str, stream: Stream, now: Option<Time>, context: &mut Context) {
+    pub fn open(&mut self, key: &str, stream: Stream, now: Option<Time>, context: &mut Context) {
         self.end_idle_streams(now, context);
-        self.prefixed.insert(path.to_owned(), stream);
-
-        // The new stream proves that the prefixes before its own are wrappers too, so each of them gets a stream.
-        for (segment_end, _) in path.match_indices('\n') {
-            let ancestor = &path[..=segment_end];
-            self.prefixed.entry(ancestor.to_owned()).or_default();
-        }
+        self.prefixed.insert(key.to_owned(), stream);
     }
 
     /// Ends the streams of processes that have exited, and as many others as it takes to be under the limit.
@@ -66,12 +59,12 @@ impl Streams {
 
     /// A stream that is in the middle of a run is chosen only if every stream is.
     fn remove_longest_idle(&mut self) -> Option<Stream> {
-        let (path, _) = self
+        let (key, _) = self
             .prefixed
             .iter()
             .min_by_key(|(_, stream)| (stream.is_mid_run(), stream.last_line_number))?;
-        let path = path.clone();
-        self.prefixed.remove(&path)
+        let key = key.clone();
+        self.prefixed.remove(&key)
     }
 
     pub fn finish(self, context: &mut Context) {

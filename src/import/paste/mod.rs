@@ -4,7 +4,7 @@
 
 mod fragment;
 
-use std::borrow::Cow;
+use std::collections::BTreeSet;
 
 use serde_json::{Map, Value};
 
@@ -12,13 +12,10 @@ use super::messages::{Level, is_task_failure};
 use super::pattern::Pattern;
 use super::text::blocks::Assembler;
 use super::text::entry::{BannerKind, Entry, ResultLine};
-use super::text::grammar::classify;
-use super::text::line::{Line, RecordPart};
+use super::text::line::Line;
 use super::text::lines::{LineEnd, LineReader};
-use super::text::wrappers::split_prefix;
+use super::text::prefix::{Json, LogPathPrefix, Prefix, find_prefix};
 use crate::model::status::Status;
-
-const MAX_PREFIXES_PER_LINE: usize = 5;
 
 /// Matches the start of an entry in the middle of a line, as in `**** fatal: [web1]` or `worker-3 | [ERROR]:`.
 static GLUED_ENTRY: Pattern = Pattern::new(
@@ -89,31 +86,46 @@ fn plain_lines(text: &str) -> Vec<String> {
     lines
 }
 
-/// Takes off the prefixes of CI systems and loggers, if some line shows Ansible's output behind one.
+/// Takes off the prefixes of CI systems and loggers that some line shows Ansible's output behind.
 fn without_wrappers(lines: Vec<String>) -> Vec<String> {
-    let has_wrapper = lines.iter().any(|line| {
-        let bare = without_prefixes(line);
-        bare.len() < line.len() && starts_entry(bare)
-    });
-    if !has_wrapper {
-        return lines;
+    let mut keys = BTreeSet::new();
+    for line in &lines {
+        let prefix = find_prefix(&Prefix::empty(line), LineEnd::Complete, Json::DoesNotCount);
+        keys.extend(
+            prefix
+                .filter(|prefix| !has_entry(prefix.text()))
+                .map(|prefix| prefix.key),
+        );
     }
-    lines.iter().map(|line| without_prefixes(line).to_owned()).collect()
+    lines
+        .iter()
+        .map(|line| without_prefix(line, &keys).to_owned())
+        .collect()
 }
 
-fn without_prefixes(line: &str) -> &str {
+/// A paste whose line breaks are lost has entries behind entries, and the earlier ones are no prefix.
+fn has_entry(text: &str) -> bool {
+    GLUED_ENTRY.is_match(&format!(" {text}"))
+}
+
+fn without_prefix<'a>(line: &'a str, keys: &BTreeSet<String>) -> &'a str {
+    let mut prefix = Prefix::empty(line);
     let mut rest = line;
-    for _ in 0..MAX_PREFIXES_PER_LINE {
-        match split_prefix(rest) {
-            Some(prefix) if !starts_entry(rest) => rest = prefix.rest,
-            _ => break,
+    loop {
+        if let Some(record) = LogPathPrefix::parse(prefix.after().trim_start()) {
+            return record.rest;
+        }
+        if !prefix.grow() {
+            return rest;
+        }
+        if keys.contains(&prefix.key) {
+            rest = if prefix.has_gap() {
+                prefix.after_gap(1)
+            } else {
+                prefix.after()
+            };
         }
     }
-    rest
-}
-
-fn starts_entry(line: &str) -> bool {
-    classify(line, LineEnd::Complete).starts_entry()
 }
 
 /// A field of one line turns line breaks into spaces. This also parts an entry from a prefix of an unknown form.
@@ -125,14 +137,7 @@ fn with_line_breaks_restored(text: &str) -> String {
 fn read_entries(text: &str) -> Vec<Pasted> {
     let mut assembler = Assembler::default();
     for (line, number) in text.lines().zip(1..) {
-        assembler.push(&Line {
-            number,
-            text: Cow::Borrowed(line),
-            time: None,
-            record_part: RecordPart::Unknown,
-            end: LineEnd::Complete,
-            cut_json: None,
-        });
+        assembler.push(&Line::new(number, line, LineEnd::Complete));
     }
     assembler.finish();
 

@@ -1,11 +1,9 @@
 //! Reads the text that Ansible printed, where a structured source keeps it beside its own fields.
 
-use std::borrow::Cow;
-
 use super::result::ResultDict;
 use crate::import::text::blocks::Assembler;
 use crate::import::text::entry::{Entry, ResultLine};
-use crate::import::text::line::{Line, RecordPart};
+use crate::import::text::line::Line;
 use crate::import::text::lines::LineEnd;
 use crate::model::status::Status;
 
@@ -17,14 +15,7 @@ pub fn visit_entries(texts: impl Iterator<Item = String>, mut visit: impl FnMut(
         for line in text.split('\n') {
             number += 1;
             let plain = anstream::adapter::strip_str(line.trim_end_matches('\r')).to_string();
-            assembler.push(&Line {
-                number,
-                text: Cow::Owned(plain),
-                time: None,
-                record_part: RecordPart::Unknown,
-                end: LineEnd::Complete,
-                cut_json: None,
-            });
+            assembler.push(&Line::new(number, &plain, LineEnd::Complete));
             assembler.entries.drain(..).for_each(|located| visit(located.entry));
         }
     }

@@ -1,6 +1,8 @@
 //! Sends whole logs through the importer: small ones for single rules, and the sample logs for seeded properties.
 
 mod causes;
+mod guard;
+mod prefixes;
 mod properties;
 mod rules;
 

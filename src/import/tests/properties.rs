@@ -9,20 +9,20 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 use serde_json::Value;
 
+use super::prefixes::{DATED_WRAPPERS, UNDATED_WRAPPERS, Wrapper};
 use super::{ParsedRun, parse};
-use crate::import::text::wrappers::WRAPPERS;
 
-const INDENT: &str = "    ";
+const INDENT: &str = "an indent";
 const OUTER_PREFIXES: [&str; 3] = ["", "[2024-05-01T09:00:00.123Z] ", "2024-05-01T09:00:00+02:00 "];
 /// Each field by which an event refers to an earlier one by number, with the type of that earlier event.
 const REFERENCES: [(&str, &str); 3] = [("play", "play_start"), ("task", "task_start"), ("result", "result")];
 
-struct Sample {
-    name: String,
-    log: String,
+pub struct Sample {
+    pub name: String,
+    pub log: String,
 }
 
-static SAMPLES: LazyLock<Vec<Sample>> = LazyLock::new(read_samples);
+pub static SAMPLES: LazyLock<Vec<Sample>> = LazyLock::new(read_samples);
 
 fn read_samples() -> Vec<Sample> {
     let mut samples = Vec::new();
@@ -94,11 +94,12 @@ fn names(runs: &[ParsedRun]) -> BTreeSet<String> {
 }
 
 /// The prefixes that can be put before every line of a log.
-fn line_prefixes() -> Vec<&'static str> {
-    let wrappers = WRAPPERS.iter().filter(|wrapper| !wrapper.is_log_path);
-    let mut prefixes: Vec<_> = wrappers.map(|wrapper| wrapper.sample).collect();
-    prefixes.extend(["", INDENT]);
-    prefixes
+pub fn wrappers() -> Vec<(&'static str, Wrapper)> {
+    let mut wrappers = Vec::from(DATED_WRAPPERS);
+    wrappers.extend(UNDATED_WRAPPERS);
+    wrappers.push(("nothing", |_| String::new()));
+    wrappers.push((INDENT, |_| "    ".to_owned()));
+    wrappers
 }
 
 /// Generates up to 600 bytes from anywhere in any sample, followed by up to two random bytes.
@@ -130,7 +131,7 @@ fn find_dangling_reference(events: &[Value]) -> Option<&Value> {
 }
 
 /// The seed is fixed, unless `PROPTEST_RNG_SEED` sets another. With `PROPTEST_CASES` that makes a long search.
-fn seeded_config() -> ProptestConfig {
+pub fn seeded_config() -> ProptestConfig {
     let mut config = ProptestConfig {
         failure_persistence: None,
         ..ProptestConfig::default()
@@ -147,22 +148,22 @@ proptest! {
     #[test]
     fn wrapping_a_log_changes_nothing_but_times(
         choice: Index,
-        prefix in select(line_prefixes()),
+        (program, wrapper) in select(wrappers()),
         outer in select(&OUTER_PREFIXES[..]),
         (colour, reset) in select(&[("", ""), ("\x1b[0;32m", "\x1b[0m")][..]),
         line_break in select(&["\n", "\r\n"][..]),
     ) {
         let Sample { name, log } = choice.get(&SAMPLES);
         // An indent is not a wrapper, and the prefix of `log_path` is recognised only at the start of a line.
-        prop_assume!(!(name.contains("logpath") && prefix == INDENT));
-        let wrap = |line| format!("{outer}{colour}{prefix}{line}{reset}{line_break}");
-        let wrapped_log: String = log.lines().map(wrap).collect();
+        prop_assume!(!(name.contains("logpath") && program == INDENT));
+        let wrap = |(number, line)| format!("{outer}{colour}{}{line}{reset}{line_break}", wrapper(number));
+        let wrapped_log: String = log.lines().enumerate().map(wrap).collect();
 
         let wrapped = events_without_times(&wrapped_log);
         let bare = events_without_times(log);
         let first_difference = wrapped.iter().zip(&bare).find(|(one, other)| one != other);
-        prop_assert_eq!(first_difference, None, "{}", name);
-        prop_assert_eq!(wrapped.len(), bare.len(), "{}", name);
+        prop_assert_eq!(first_difference, None, "{} in {}", name, program);
+        prop_assert_eq!(wrapped.len(), bare.len(), "{} in {}", name, program);
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::lines::EDIT_MARK;
+use super::colours::EDIT_MARK;
 use crate::import::pattern::Pattern;
 use crate::model::run_metadata::RunMetadata;
 

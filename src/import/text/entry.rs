@@ -3,10 +3,14 @@
 use uuid::Uuid;
 
 use super::command::Command;
+use super::grammar::{Resemblance, resemblance};
+use super::line::Line;
+use super::lines::LineEnd;
 use super::times::LogTime;
 use crate::import::json_file::JsonFile;
 use crate::import::messages::Level;
 use crate::import::payload::Payload;
+use crate::model::fingerprint::line_digest;
 use crate::model::limits::shorten;
 use crate::model::recap::Recap;
 use crate::model::status::Status;
@@ -14,6 +18,8 @@ use crate::model::time::Time;
 
 /// This much of a line that was not understood is shown to the user.
 pub const MAX_UNREAD_BYTES: usize = 200;
+/// Only this many lines of one entry count towards a run's fingerprint.
+const MAX_DIGESTS_PER_ENTRY: usize = 100_000;
 
 pub enum Entry {
     Banner(Banner),
@@ -44,21 +50,49 @@ pub enum Entry {
         file: Box<JsonFile>,
         first_line: String,
     },
-    /// A sign of a form of Ansible output that playlog cannot read, with that form's name.
-    Unsupported(&'static str),
+    Unsupported(UnsupportedForm),
+    /// The line `skipping: no hosts matched`.
+    NoHostMatched,
     /// A `log_path` record with nothing in it. Ansible 1.x logs one in place of a banner on which cowsay failed.
     EmptyRecord,
     /// A shell prompt, a Markdown fence or a CI marker, which shows that Ansible's output has paused.
     OutsideAnsible,
     /// Output of Ansible's that is of no interest.
     Noise,
-    /// A line that was not understood.
-    Unread(String),
+    Unread(UnreadText),
+}
+
+/// A sign of a form of Ansible output that playlog cannot read.
+pub struct UnsupportedForm {
+    pub name: &'static str,
+    /// The line that shows it.
+    pub text: String,
+}
+
+/// A line that was not understood.
+pub struct UnreadText {
+    pub text: String,
+    pub resemblance: Option<Resemblance>,
+}
+
+impl UnreadText {
+    pub fn new(line: &str) -> Self {
+        Self {
+            text: shorten(line.trim(), MAX_UNREAD_BYTES),
+            resemblance: resemblance(line),
+        }
+    }
+
+    /// Whether the line looks like a result or a recap row.
+    pub fn looks_like_report(&self) -> bool {
+        self.resemblance
+            .is_some_and(|resembled| resembled != Resemblance::Banner)
+    }
 }
 
 impl Entry {
     pub fn unread(text: &str) -> Self {
-        Self::Unread(shorten(text.trim(), MAX_UNREAD_BYTES))
+        Self::Unread(UnreadText::new(text))
     }
 
     /// Whether this is a banner, a result or a recap row, which Ansible prints only as a run advances.
@@ -76,6 +110,14 @@ pub struct LocatedEntry {
     pub lines: EntryLines,
 }
 
+impl LocatedEntry {
+    pub fn of_line(entry: Entry, line: &Line) -> Self {
+        let mut lines = EntryLines::starting_at(line);
+        lines.add(line, line.end);
+        Self { entry, lines }
+    }
+}
+
 /// What is kept of the lines that an entry was made from.
 pub struct EntryLines {
     pub first_number: u64,
@@ -88,6 +130,26 @@ pub struct EntryLines {
 }
 
 impl EntryLines {
+    /// The lines of an entry that begins at `first`, with none of them counted yet.
+    pub fn starting_at(first: &Line) -> Self {
+        Self {
+            first_number: first.number,
+            time: first.time,
+            digests: Vec::new(),
+            cut_line_bytes: 0,
+        }
+    }
+
+    /// Counts `line` towards the fingerprint. A line that may have been cut gets no digest, since a longer copy of the
+    /// log would disagree with it.
+    pub fn add(&mut self, line: &Line, end: LineEnd) {
+        if end == LineEnd::MaybeCut {
+            self.cut_line_bytes = line.text.trim().len();
+        } else if self.digests.len() < MAX_DIGESTS_PER_ENTRY && !line.is_blank() {
+            self.digests.push(line_digest(&line.text));
+        }
+    }
+
     pub fn at(&self) -> Option<Time> {
         self.time.map(|time| time.at)
     }
@@ -122,6 +184,20 @@ pub struct Banner {
     /// The title ends in `[CHECK MODE]`.
     pub check_mode: bool,
     pub framing: Framing,
+    /// What the `timestamp` callback prints after the stars.
+    pub printed_time: Option<String>,
+}
+
+impl Banner {
+    pub fn framed(kind: BannerKind, name: Option<&str>) -> Self {
+        Self {
+            kind,
+            name: name.map(|name| name.trim().to_owned()),
+            check_mode: false,
+            framing: Framing::Framed,
+            printed_time: None,
+        }
+    }
 }
 
 /// What Ansible printed about one host: a result, an item of a loop, or a failed attempt.
@@ -137,6 +213,17 @@ pub struct ResultLine {
     pub is_ad_hoc: bool,
     /// The `oneline` callback prints a failed command's output, and then the same result again as JSON.
     pub will_be_repeated: bool,
+    /// The `unixy` callback prints most items of a loop like whole results, and then a line for the whole loop.
+    pub may_be_item: bool,
+    /// What the `counter_enabled` callback prints before the host.
+    pub position: Option<HostPosition>,
+}
+
+/// The `2/5` in `ok: 2/5 [web2]`, which counts the results since the last task's banner.
+#[derive(Clone, Copy)]
+pub struct HostPosition {
+    pub number: u32,
+    pub total: u32,
 }
 
 impl ResultLine {
@@ -150,6 +237,8 @@ impl ResultLine {
             is_retry: false,
             is_ad_hoc: false,
             will_be_repeated: false,
+            may_be_item: false,
+            position: None,
         }
     }
 }

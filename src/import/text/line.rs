@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use super::lines::LineEnd;
 use super::times::LogTime;
+use crate::model::time::Time;
 
 /// A line's place in a record of Ansible's `log_path` file. A record is one message, and only its first line has a
 /// prefix.
@@ -15,6 +16,14 @@ pub enum RecordPart {
     Continuation,
 }
 
+/// The stdout callback whose grammar a line is classified by. Most callbacks share that of the default one.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Grammar {
+    #[default]
+    Default,
+    Unixy,
+}
+
 pub struct Line<'a> {
     pub number: u64,
     pub text: Cow<'a, str>,
@@ -22,11 +31,38 @@ pub struct Line<'a> {
     pub time: Option<LogTime>,
     pub record_part: RecordPart,
     pub end: LineEnd,
+    pub grammar: Grammar,
     /// If the line was too long to keep, this is the JSON in it, with both ends of each field.
     pub cut_json: Option<Cow<'a, str>>,
 }
 
-impl Line<'_> {
+impl<'a> Line<'a> {
+    /// A line that has no time and is not known to be part of a record.
+    pub fn new(number: u64, text: &'a str, end: LineEnd) -> Self {
+        Self {
+            number,
+            text: Cow::Borrowed(text),
+            time: None,
+            record_part: RecordPart::Unknown,
+            end,
+            grammar: Grammar::Default,
+            cut_json: None,
+        }
+    }
+
+    /// The same line with another text, such as a part of its own.
+    pub fn with_text<'b>(&'b self, text: &'b str) -> Line<'b> {
+        Line {
+            text: Cow::Borrowed(text),
+            cut_json: self.cut_json.as_deref().map(Cow::Borrowed),
+            ..*self
+        }
+    }
+
+    pub fn at(&self) -> Option<Time> {
+        self.time.map(|time| time.at)
+    }
+
     pub fn starts_record(&self) -> bool {
         self.record_part == RecordPart::First
     }

@@ -3,21 +3,13 @@
 use std::borrow::Cow;
 use std::io::{self, BufRead};
 
+use super::colours::without_terminal_codes;
 use super::long_line::LongLine;
 use crate::import::json_scanner::json_piece_length;
-use crate::import::pattern::Pattern;
 use crate::model::limits::MIB;
 
 /// The rest of a longer line is skipped, except for the ends of the JSON in it.
-const MAX_LINE_BYTES: usize = 16 * MIB;
-const ESCAPE: u8 = 0x1b;
-const BACKSPACE: u8 = 0x08;
-
-/// Stands for each backspace. A line that has one was edited at a prompt, so its text is not the command that was run.
-pub const EDIT_MARK: &str = "\u{fffd}";
-
-/// Matches a note that Jenkins hides in concealed text: `ESC[8mha:////4Kx9AAAA==ESC[0m`.
-static JENKINS_NOTE: Pattern = Pattern::new("\x1b\\[8mha:[^\x1b]*\x1b\\[0m");
+pub const MAX_LINE_BYTES: usize = 16 * MIB;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum LineEnd {
@@ -143,13 +135,7 @@ impl<R: BufRead> LineReader<R> {
 fn plain_text(bytes: &[u8]) -> Cow<'_, str> {
     // Files that were joined together have a byte order mark in the middle.
     let (text, _had_errors) = encoding_rs::UTF_8.decode_with_bom_removal(bytes);
-    if memchr::memchr2(ESCAPE, BACKSPACE, bytes).is_none() {
-        return text;
-    }
-
-    let without_notes = JENKINS_NOTE.replace_all(&text, "");
-    let marked = without_notes.replace(char::from(BACKSPACE), EDIT_MARK);
-    Cow::Owned(anstream::adapter::strip_str(&marked).to_string())
+    without_terminal_codes(text)
 }
 
 #[cfg(test)]

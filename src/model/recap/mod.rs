@@ -278,7 +278,11 @@ impl HostTotals {
         let recap = self.added(counter)?;
         // Ansible prints skipped meta tasks without counting them.
         let is_surplus_of_skips = counter == Status::Skipped && counted > recap;
-        if counted == recap || is_surplus_of_skips {
+        // Early 2.x versions, whose rows have no `ignored`, do not count an ignored failure as a change.
+        let is_old_row = self.recap.is_some_and(|row| row.ignored.is_none());
+        let lacks_ignored_changes =
+            counter == Status::Changed && is_old_row && counted - self.tally.ignored_changed == recap;
+        if counted == recap || is_surplus_of_skips || lacks_ignored_changes {
             return None;
         }
         Some(Mismatch {

@@ -1,7 +1,5 @@
 //! Opens and closes blocks as the lines of one stream arrive, and collects the entries that result.
 
-use std::borrow::Cow;
-
 use super::banner::{BalloonBlock, MultiLineBannerBlock};
 use super::block::{Block, Opening, Verdict};
 use super::diff::DiffBlock;
@@ -9,20 +7,20 @@ use super::json_document;
 use super::notice::NoticeBlock;
 use super::other::{OtherCallbackBlock, YamlScalarBlock};
 use super::raw_output::RawOutputBlock;
+use super::recap_row::RecapRowBlock;
 use super::result::ResultBlock;
+use super::unixy::UnixyHosts;
 use crate::import::messages::Level;
-use crate::import::text::entry::{Banner, Entry, EntryLines, LocatedEntry};
+use crate::import::text::entry::{Banner, BannerKind, Entry, EntryLines, Framing, LocatedEntry};
 use crate::import::text::grammar::LineKind;
-use crate::import::text::line::Line;
+use crate::import::text::line::{Grammar, Line};
 use crate::import::text::lines::LineEnd;
-use crate::model::fingerprint::line_digest;
+use crate::import::text::zuul::{self, ZuulReader};
 use crate::model::limits::MIB;
 
 /// Past either of these limits, the block is taken to have ended before the held lines.
 const MAX_HELD_LINES: usize = 5000;
 const MAX_HELD_BYTES: usize = 4 * MIB;
-/// Only this many lines of one entry count towards a run's fingerprint.
-const MAX_DIGESTS_PER_ENTRY: usize = 100_000;
 
 #[derive(Default)]
 pub struct Assembler {
@@ -31,6 +29,12 @@ pub struct Assembler {
     held_bytes: usize,
     /// Held lines are being read again. They cannot be held a second time, which keeps the work linear.
     is_replaying: bool,
+    grammar: Grammar,
+    unixy_hosts: UnixyHosts,
+    /// This takes all lines during a playbook of Zuul's.
+    zuul: Option<Box<ZuulReader>>,
+    /// The latest banner had no stars, as Zuul's have not.
+    is_under_bare_banner: bool,
     /// The finished entries, which the caller takes out.
     pub entries: Vec<LocatedEntry>,
 }
@@ -50,7 +54,35 @@ impl Assembler {
         self.open.as_ref().is_some_and(|open| open.block.is_inside_text())
     }
 
+    /// Whether the lines are those of a callback that does not share the default one's grammar.
+    pub fn has_own_grammar(&self) -> bool {
+        self.grammar != Grammar::Default || self.zuul.is_some()
+    }
+
+    /// Whether the output of commands stands among the lines, each line of it behind the name of its host.
+    pub fn relays_output(&self) -> bool {
+        self.zuul.is_some()
+    }
+
+    pub fn is_relayed_output(&self, text: &str) -> bool {
+        self.relays_output() && zuul::is_command_output(text)
+    }
+
     pub fn push(&mut self, line: &Line) {
+        if let Some(zuul) = &mut self.zuul {
+            zuul.push(line, &mut self.entries);
+            self.zuul.take_if(|zuul| zuul.has_ended);
+        } else if line.grammar == self.grammar {
+            self.offer(line);
+        } else {
+            self.offer(&Line {
+                grammar: self.grammar,
+                ..line.with_text(&line.text)
+            });
+        }
+    }
+
+    fn offer(&mut self, line: &Line) {
         let Some(open) = &mut self.open else {
             self.start_entry(line);
             return;
@@ -73,10 +105,11 @@ impl Assembler {
                 self.close_block();
                 self.start_entry(line);
             }
-            Verdict::Hold if self.can_hold() => {
-                self.held_bytes += line.text.len();
-                self.held.push(line.to_static());
+            Verdict::AcceptHeldAndHold => {
+                self.accept_held();
+                self.hold(line);
             }
+            Verdict::Hold if self.can_hold() => self.hold(line),
             Verdict::Hold | Verdict::Reject => {
                 self.close_block();
                 self.replay_held();
@@ -95,6 +128,14 @@ impl Assembler {
         }
         self.held.clear();
         self.close_block();
+        if let Some(zuul) = &mut self.zuul {
+            zuul.finish_task(&mut self.entries);
+        }
+    }
+
+    fn hold(&mut self, line: &Line) {
+        self.held_bytes += line.text.len();
+        self.held.push(line.to_static());
     }
 
     fn can_hold(&self) -> bool {
@@ -112,7 +153,7 @@ impl Assembler {
     fn accept_held(&mut self) {
         let Some(open) = &mut self.open else { return };
         for line in self.held.drain(..) {
-            add_line(&mut open.lines, &line, line.end);
+            open.lines.add(&line, line.end);
         }
         self.held_bytes = 0;
     }
@@ -138,17 +179,26 @@ impl Assembler {
     fn start_entry(&mut self, line: &Line) {
         let opening = match line.kind() {
             LineKind::Blank if !line.starts_record() => return,
-            LineKind::Banner { banner, glued_line } if !glued_line.is_empty() => {
-                self.split_glued_banner(banner, glued_line, line);
+            LineKind::Banner { banner, glued_line } => return self.read_banner(banner, glued_line, line),
+            LineKind::UnixyHeading(banner) => {
+                let has_ended = banner.kind == BannerKind::Recap;
+                self.read_banner(banner, "", line);
+                self.grammar = if has_ended { Grammar::Default } else { Grammar::Unixy };
                 return;
             }
+            LineKind::BehindPrompt(text) => return self.start_entry(&line.with_text(text)),
+            LineKind::ZuulStart => return self.start_zuul(line),
+            LineKind::Unknown if self.is_under_bare_banner && zuul::is_plain_result(&line.text) => {
+                return self.start_zuul(line);
+            }
+            LineKind::UnixyResultStart { result, after_host } => self.unixy_hosts.opening_for(result, after_host, line),
             kind => opening_for(kind, line),
         };
 
         match opening {
             Opening::Entry(entry) => self.add_one_line_entry(entry, line),
             Opening::Block(block) => {
-                let lines = lines_starting_at(line);
+                let lines = EntryLines::starting_at(line);
                 let mut open = OpenBlock { block, lines };
                 open.add_line(line);
                 self.open = Some(open);
@@ -156,29 +206,36 @@ impl Assembler {
         }
     }
 
-    /// Reads a banner and the line glued to it as two lines, so that they get the same digests as in the original log.
-    fn split_glued_banner(&mut self, banner: Banner, glued_line: &str, line: &Line) {
+    fn start_zuul(&mut self, line: &Line) {
+        self.is_under_bare_banner = false;
+        self.zuul = Some(Box::default());
+        self.push(line);
+    }
+
+    /// Reads a banner and any line glued to it as two lines, so that they get the same digests as in the original log.
+    fn read_banner(&mut self, banner: Banner, glued_line: &str, line: &Line) {
+        self.is_under_bare_banner = banner.framing == Framing::Bare && self.grammar == Grammar::Default;
+        if self.grammar == Grammar::Unixy {
+            self.unixy_hosts.note_banner(banner.kind);
+            if banner.framing == Framing::Framed && banner.kind == BannerKind::Play {
+                self.grammar = Grammar::Default;
+            }
+        }
+        if glued_line.is_empty() {
+            return self.add_one_line_entry(Entry::Banner(banner), line);
+        }
+
         let text = line.text.trim_start();
         let banner_line = Line {
-            text: Cow::Borrowed(&text[..text.len() - glued_line.len()]),
             end: LineEnd::Complete,
-            cut_json: None,
-            ..*line
+            ..line.with_text(&text[..text.len() - glued_line.len()])
         };
         self.add_one_line_entry(Entry::Banner(banner), &banner_line);
-
-        let next_line = Line {
-            text: Cow::Borrowed(glued_line),
-            cut_json: line.cut_json.clone(),
-            ..*line
-        };
-        self.start_entry(&next_line);
+        self.start_entry(&line.with_text(glued_line));
     }
 
     fn add_one_line_entry(&mut self, entry: Entry, line: &Line) {
-        let mut lines = lines_starting_at(line);
-        add_line(&mut lines, line, line.end);
-        self.entries.push(LocatedEntry { entry, lines });
+        self.entries.push(LocatedEntry::of_line(entry, line));
     }
 }
 
@@ -190,17 +247,17 @@ impl OpenBlock {
         } else {
             line.end
         };
-        add_line(&mut self.lines, line, end);
+        self.lines.add(line, end);
     }
 }
 
-/// The block or the entry that a line of this kind begins.
+/// The block or the entry that a line begins, if it is of a kind that changes nothing else in the assembler.
 fn opening_for(kind: LineKind, line: &Line) -> Opening {
     let text = line.text.trim_start();
     match kind {
         LineKind::Blank => Opening::Entry(Entry::EmptyRecord),
         LineKind::Entry(entry) => Opening::Entry(entry),
-        LineKind::Banner { banner, .. } => Opening::Entry(Entry::Banner(banner)),
+        LineKind::RecapRowStart { .. } => Opening::block(RecapRowBlock::new(text)),
         LineKind::BannerStart => Opening::block(MultiLineBannerBlock::new(text)),
         LineKind::ResultStart { result, after_host } => {
             if after_host.trim().is_empty() && !result.is_ad_hoc {
@@ -219,10 +276,7 @@ fn opening_for(kind: LineKind, line: &Line) -> Opening {
         LineKind::JsonStart => json_document::opening_for(line),
         LineKind::Noise => Opening::Entry(Entry::Noise),
         LineKind::OutsideAnsible => Opening::Entry(Entry::OutsideAnsible),
-        LineKind::BannerBehindUnknownPrefix => {
-            Opening::Entry(Entry::Unsupported("Ansible's output behind an unknown prefix"))
-        }
-        LineKind::Unknown => opening_for_unknown(line),
+        _ => opening_for_unknown(line),
     }
 }
 
@@ -237,25 +291,5 @@ fn opening_for_unknown(line: &Line) -> Opening {
     match YamlScalarBlock::starting_at(line) {
         Some(block) => Opening::block(block),
         None => Opening::Entry(Entry::unread(text)),
-    }
-}
-
-/// The lines of an entry that begins at `first`, with none of them counted yet.
-fn lines_starting_at(first: &Line) -> EntryLines {
-    EntryLines {
-        first_number: first.number,
-        time: first.time,
-        digests: Vec::new(),
-        cut_line_bytes: 0,
-    }
-}
-
-/// Counts `line` towards the fingerprint. A line that may have been cut gets no digest, since a longer copy of the log
-/// would disagree with it.
-fn add_line(lines: &mut EntryLines, line: &Line, end: LineEnd) {
-    if end == LineEnd::MaybeCut {
-        lines.cut_line_bytes = line.text.trim().len();
-    } else if lines.digests.len() < MAX_DIGESTS_PER_ENTRY && !line.is_blank() {
-        lines.digests.push(line_digest(&line.text));
     }
 }

@@ -11,6 +11,8 @@ pub enum Verdict {
     AcceptAsLast,
     /// Only later lines can tell whether this one belongs to the block.
     Hold,
+    /// The held lines belong to the block, and this one is held in their place.
+    AcceptHeldAndHold,
     /// The held lines belong to the block and are its last. This line does not belong to it.
     AcceptOnlyHeld,
     /// The block ended before the held lines and this one.

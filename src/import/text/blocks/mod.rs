@@ -9,11 +9,14 @@ mod banner;
 mod block;
 mod diff;
 mod json_document;
+mod masked_braces;
 mod notice;
 mod other;
 mod payload_text;
 mod raw_output;
+mod recap_row;
 mod result;
 mod sections;
+mod unixy;
 
 pub use assembler::Assembler;

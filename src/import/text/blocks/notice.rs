@@ -23,7 +23,7 @@ static EXPLANATION_START: Pattern = Pattern::new(
     r"(?x)^(?:
         \s | [0-9]+\  | [0-9]+$ | Origin:\  | <<<\ caused | Task\ failed | \{'action' | The\ error\ appears
       | The\ offending | We\ could\ be\ wrong | This\ one\ looks | There\ appears | Should\ be | For\ example
-      | Syntax\ Error | Note: | Or\ equivalently
+      | Syntax\ Error | Note: | Or\ equivalently | The\ error\ was | Could\ be\ written | exception\ type:
     )",
 );
 
@@ -152,10 +152,19 @@ impl Block for NoticeBlock {
         }
     }
 
+    fn is_inside_text(&self) -> bool {
+        self.level == Level::Error || self.has_origin
+    }
+
     /// If the first held line is the failure that the error announces, someone has removed the origin from the log.
     fn releases_held_lines(&self, held: &[Line]) -> bool {
         let Some(first) = held.first() else { return false };
-        matches!(first.kind(), LineKind::ResultStart { result, .. } if result.status.went_wrong())
+        match first.kind() {
+            LineKind::ResultStart { result, .. } | LineKind::UnixyResultStart { result, .. } => {
+                result.status.went_wrong()
+            }
+            _ => false,
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Reads what follows the host in a result: an item's label, a payload in JSON or YAML, and then sections of text.
 
 use super::block::{Block, Verdict, push_line};
+use super::masked_braces::MaskedBraces;
 use super::payload_text::{JsonText, YamlText};
 use super::sections::Sections;
 use crate::import::json_scanner::{JsonScanner, starts_like_json};
@@ -14,7 +15,7 @@ const MAX_LABEL_BYTES: usize = 64 * 1024;
 
 /// Matches the end of a label that a payload follows: `) => {` before JSON, and `) =>` or `) => changed=true` before
 /// YAML.
-static LABEL_END_BEFORE_PAYLOAD: Pattern = Pattern::new(r"\) {1,2}=>(?: \{| changed=(?:true|false)\s*$|\s*$)");
+static LABEL_END_BEFORE_PAYLOAD: Pattern = Pattern::new(r"\) {1,2}=>(?: \{| \*\*\*| changed=(?:true|false)\s*$|\s*$)");
 
 pub struct ResultBlock {
     result: ResultLine,
@@ -22,6 +23,7 @@ pub struct ResultBlock {
     indent: usize,
     stage: Stage,
     sections: Sections,
+    masked_braces: Option<MaskedBraces>,
     has_just_closed_json: bool,
 }
 
@@ -40,16 +42,28 @@ enum Stage {
 
 impl ResultBlock {
     pub fn new(result: ResultLine, after_host: &str, line: &Line) -> Self {
+        let mut block = Self::without_payload(result, line);
+        block.read_first_line(after_host, line);
+        block
+    }
+
+    /// `payload` is the part of the payload that stands on the result's own `line`.
+    pub fn with_payload(result: ResultLine, payload: &str, line: &Line) -> Self {
+        let mut block = Self::without_payload(result, line);
+        block.start_payload(payload, line);
+        block
+    }
+
+    fn without_payload(result: ResultLine, line: &Line) -> Self {
         let indent = line.indent();
-        let mut block = Self {
+        Self {
             result,
             indent,
             stage: Stage::Done,
             sections: Sections::new(indent),
+            masked_braces: None,
             has_just_closed_json: false,
-        };
-        block.read_first_line(after_host, line);
-        block
+        }
     }
 
     /// `after_host` is `(item=LABEL) => PAYLOAD`, `=> (item=LABEL) => PAYLOAD` or `=> PAYLOAD`. A retry and an ad-hoc
@@ -118,11 +132,12 @@ impl ResultBlock {
 
     /// Chooses how to read the payload, from the `text` that it has on the result's own line.
     fn start_payload(&mut self, text: &str, line: &Line) {
+        self.masked_braces = MaskedBraces::starting_at(text);
         match text.trim() {
             "" => self.start_yaml(None),
             "changed=true" => self.start_yaml(Some(true)),
             "changed=false" => self.start_yaml(Some(false)),
-            json if json.starts_with('{') => {
+            json if json.starts_with('{') || self.masked_braces.is_some() => {
                 self.stage = Stage::Json(JsonText::default());
                 self.scan_json(text, line);
             }
@@ -141,7 +156,8 @@ impl ResultBlock {
         let Stage::Json(json) = &mut self.stage else {
             return;
         };
-        self.has_just_closed_json = json.scan(text, line);
+        let restored = self.masked_braces.as_mut().map(|braces| braces.restore(text));
+        self.has_just_closed_json = json.scan(restored.as_deref().unwrap_or(text), line);
         if self.has_just_closed_json {
             self.end_payload();
         }

@@ -1,8 +1,8 @@
 //! Parses banners, which are the headings of plays, tasks and the recap: `TASK [install nginx] *****`.
 
 use super::kind::LineKind;
-use super::results::parse_task_result;
-use super::statistics::{parse_profile_time, parse_recap_row};
+use super::results::{parse_task_result, split_position};
+use super::statistics::{classify_recap_row, parse_profile_time};
 use crate::import::pattern::Pattern;
 use crate::import::text::entry::{Banner, BannerKind, Framing};
 use crate::import::text::lines::LineEnd;
@@ -30,6 +30,10 @@ const MAX_STAR_ROWS: usize = 8;
 /// Matches the ` ***` in `TASK [a] ***ok: [web1]`.
 static STAR_ROW: Pattern = Pattern::new(r" \*{3,}");
 
+/// Matches a banner of the `timestamp` callback, which ends in a time of any format: `TASK [a] ****** 07:41:09`.
+static TIMED_BANNER: Pattern =
+    Pattern::new(r"^(?<title>.*[\]A-Z]|PLAYBOOK: .*) \*{3,} (?<time>[^*\[\]=]{0,40}[0-9][^*\[\]=]{0,40})$");
+
 pub fn parse_banner_line(line: &str, end: LineEnd) -> Option<LineKind<'_>> {
     if !line.starts_with(TITLE_INITIALS) {
         return None;
@@ -42,6 +46,13 @@ pub fn parse_banner_line(line: &str, end: LineEnd) -> Option<LineKind<'_>> {
     let text = line.trim_end();
     let title = text.trim_end_matches('*');
     let star_count = text.len() - title.len();
+    if star_count == 0
+        && let Some(found) = TIMED_BANNER.captures(text)
+    {
+        let mut banner = parse_title(&found["title"], Framing::Framed)?;
+        banner.printed_time = (end == LineEnd::Complete).then(|| found["time"].to_owned());
+        return Some(LineKind::Banner { banner, glued_line: "" });
+    }
     // A name may hold brackets and stars, so a line that may have been cut counts only with a full row of stars.
     if end == LineEnd::MaybeCut && star_count < MIN_STARS {
         return None;
@@ -69,7 +80,7 @@ fn split_glued_line(line: &str) -> Option<(&str, &str)> {
 }
 
 fn can_follow_banner(line: &str) -> bool {
-    parse_task_result(line).is_some() || parse_recap_row(line).is_some() || parse_profile_time(line).is_some()
+    parse_task_result(line).is_some() || classify_recap_row(line).is_some() || parse_profile_time(line).is_some()
 }
 
 /// Parses a banner's text without its stars or balloon, such as `TASK [install nginx]`.
@@ -89,16 +100,18 @@ pub fn parse_title(title: &str, framing: Framing) -> Option<Banner> {
         }
     };
     Some(Banner {
-        kind,
-        name: name.map(|name| name.trim().to_owned()),
         check_mode: without_check_mode.is_some(),
         framing,
+        ..Banner::framed(kind, name)
     })
 }
 
 fn parse_named_title(title: &str, framing: Framing) -> Option<(BannerKind, &str)> {
     let (start, kind) = NAMED_TITLES.into_iter().find(|(start, _)| title.starts_with(start))?;
-    let rest = &title[start.len()..];
+    let mut rest = &title[start.len()..];
+    if let Some((_, from_bracket)) = split_position(rest).filter(|(_, rest)| rest.starts_with('[')) {
+        rest = from_bracket;
+    }
     if let Some(name) = rest.strip_prefix('[').and_then(|inside| inside.strip_suffix(']')) {
         return Some((kind, name));
     }

@@ -36,6 +36,9 @@ fn parse_one_line_entry(text: &str, end: LineEnd) -> Option<Entry> {
     if text == "...ignoring" {
         return Some(Entry::Ignoring);
     }
+    if text == "skipping: no hosts matched" {
+        return Some(Entry::NoHostMatched);
+    }
     if let Some(rest) = text.strip_prefix("included: ") {
         return parse_include(rest, end).map(Entry::Include);
     }

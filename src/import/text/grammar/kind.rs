@@ -1,7 +1,7 @@
 //! The kinds of line that the grammar tells apart.
 
 use crate::import::messages::Level;
-use crate::import::text::entry::{Banner, BannerKind, Entry, ResultLine};
+use crate::import::text::entry::{Banner, BannerKind, Entry, Framing, ResultLine};
 
 pub enum LineKind<'a> {
     Blank,
@@ -24,6 +24,18 @@ pub enum LineKind<'a> {
         result: ResultLine,
         exit_code: i64,
     },
+    /// A recap row that lacks some of today's counters. Its rest may have been wrapped onto the next line.
+    RecapRowStart {
+        host: &'a str,
+    },
+    /// A banner that only the `unixy` callback prints.
+    UnixyHeading(Banner),
+    UnixyResultStart {
+        result: ResultLine,
+        after_host: &'a str,
+    },
+    /// Zuul's announcement of a playbook.
+    ZuulStart,
     NoticeStart {
         level: Level,
         text: &'a str,
@@ -38,8 +50,8 @@ pub enum LineKind<'a> {
     Noise,
     /// A shell prompt, a Markdown fence or a CI marker, which shows that Ansible's output has paused.
     OutsideAnsible,
-    /// A banner behind a prefix that belongs to no known wrapper.
-    BannerBehindUnknownPrefix,
+    /// A question that ssh or Ansible has asked on the terminal. This is the entry that was printed right behind it.
+    BehindPrompt(&'a str),
     Unknown,
 }
 
@@ -50,6 +62,11 @@ impl LineKind<'_> {
             self,
             Self::Entry(_)
                 | Self::Banner { .. }
+                | Self::RecapRowStart { .. }
+                | Self::UnixyHeading(_)
+                | Self::UnixyResultStart { .. }
+                | Self::ZuulStart
+                | Self::BehindPrompt(_)
                 | Self::BannerStart
                 | Self::ResultStart { .. }
                 | Self::RawOutputStart { .. }
@@ -63,7 +80,31 @@ impl LineKind<'_> {
         matches!(self, Self::Banner { banner, .. } if banner.kind == kind)
     }
 
+    pub fn is_framed_banner(&self) -> bool {
+        matches!(self, Self::Banner { banner, .. } if banner.framing == Framing::Framed)
+    }
+
+    /// Whether Ansible prints such a line only after a play has begun.
+    pub fn continues_play(&self) -> bool {
+        match self {
+            Self::Banner { banner, .. } => {
+                matches!(banner.kind, BannerKind::Task | BannerKind::Handler | BannerKind::Recap)
+            }
+            Self::ResultStart { result, .. } => !result.is_ad_hoc,
+            Self::Entry(entry) => matches!(entry, Entry::Include(_) | Entry::Ignoring),
+            _ => false,
+        }
+    }
+
+    pub fn recap_row_host(&self) -> Option<&str> {
+        match self {
+            Self::Entry(Entry::RecapRow { host, .. }) => Some(host),
+            Self::RecapRowStart { host } => Some(host),
+            _ => None,
+        }
+    }
+
     pub fn is_recap_row(&self) -> bool {
-        matches!(self, Self::Entry(Entry::RecapRow { .. }))
+        self.recap_row_host().is_some()
     }
 }

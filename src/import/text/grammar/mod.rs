@@ -4,13 +4,17 @@ mod banners;
 mod keywords;
 mod kind;
 mod other;
+mod resemblance;
 mod results;
 mod statistics;
+mod unixy;
 
 pub use banners::parse_title;
 pub use kind::LineKind;
+pub use resemblance::{Resemblance, resemblance};
+pub use statistics::{is_rest_of_recap_row, parse_recap_row};
 
-use super::line::Line;
+use super::line::{Grammar, Line};
 use super::lines::LineEnd;
 use crate::import::messages::parse_notice_start;
 
@@ -28,10 +32,10 @@ pub fn classify(text: &str, end: LineEnd) -> LineKind<'_> {
         .or_else(|| banners::parse_banner_line(text, end))
         .or_else(|| notice_start(text))
         .or_else(|| keywords::parse_by_first_words(text, end))
-        .or_else(|| statistics::parse_recap_row(text).map(LineKind::Entry))
+        .or_else(|| statistics::classify_recap_row(text))
         .or_else(|| results::parse_ad_hoc_result(text))
         .or_else(|| statistics::parse_profile_time(text).map(LineKind::Entry))
-        .unwrap_or_else(|| other::classify_remaining(text))
+        .unwrap_or_else(|| other::classify_remaining(text, end))
 }
 
 /// Classifies the text after a marker of Azure Pipelines, which marks both its own messages and Ansible's stderr.
@@ -55,6 +59,11 @@ fn notice_start(line: &str) -> Option<LineKind<'_>> {
 
 impl Line<'_> {
     pub fn kind(&self) -> LineKind<'_> {
+        if self.grammar == Grammar::Unixy
+            && let Some(kind) = unixy::classify_unixy(&self.text)
+        {
+            return kind;
+        }
         classify(&self.text, self.end)
     }
 

@@ -1,10 +1,15 @@
 //! Classifies the lines that are not results, banners or notices: Ansible's debugging output, and other programs' lines.
 
+use super::classify;
 use super::kind::LineKind;
+use super::unixy::parse_heading;
 use crate::import::json_scanner::starts_list;
 use crate::import::pattern::Pattern;
 use crate::import::text::command::Command;
-use crate::import::text::entry::{Entry, PreambleLine};
+use crate::import::text::entry::{Entry, MAX_UNREAD_BYTES, PreambleLine, UnsupportedForm};
+use crate::import::text::lines::LineEnd;
+use crate::import::text::zuul::parse_run_start;
+use crate::model::limits::shorten;
 
 /// Only this much of a line is examined.
 const MAX_EXAMINED_BYTES: usize = 4096;
@@ -20,13 +25,49 @@ static NOISE: Pattern = Pattern::new(
     )",
 );
 
-/// Matches a line that is typical of a form which playlog cannot read. The group that matches says which form.
-static UNSUPPORTED_FORM: Pattern = Pattern::new(
+/// A form of Ansible's output that playlog cannot read.
+struct KnownForm {
+    name: &'static str,
+    /// Matches a line that is typical of the form.
+    sign: Pattern,
+}
+
+static UNSUPPORTED_FORMS: [KnownForm; 4] = [
+    KnownForm {
+        name: "the dense callback's output",
+        // PLAY 1: WEB
+        sign: Pattern::new(r"^(?:PLAY [0-9]+: |task [0-9]+: )"),
+    },
+    KnownForm {
+        name: "the selective callback's output",
+        // * web1       - FAILED!!! -- no space left
+        sign: Pattern::new(r"^(?:# STATS \*{3,}$|\* \S+ +- (?:FAILED!!!|UNREACHABLE!|changed=(?:True|False)))"),
+    },
+    KnownForm {
+        name: "a file of the log_plays callback",
+        // Mar 04 2025 07:41:02 - site.yml - Install nginx - apt - OK - {"changed": false}
+        sign: Pattern::new(
+            r"^[A-Z][a-z]{2} [0-9]{2} [0-9]{4} [0-9:]{8} - (?:.* - )?(?:OK|FAILED|SKIPPED|UNREACHABLE) - ",
+        ),
+    },
+    KnownForm {
+        name: "the output of TripleO's callback",
+        // 2025-03-04 07:41:00.100200 | 52540000-0000-0000-0000-000000000010 |       TASK | Install nginx
+        sign: Pattern::new(r"^(?:[0-9 :.-]{26} \| )?[0-9a-f-]{36} \| +(?:TASK|OK|CHANGED|FATAL|SKIPPED|TIMING) \| "),
+    },
+];
+
+/// Matches a question whose answer is typed on the same line, so that whatever is printed next is glued to it.
+static PROMPT: Pattern = Pattern::new(
     r"(?x)^(?:
-        (?<zuul> (?:[A-Z]+-)?RUN\ START:\ \[ )                      # PRE-RUN START: [trusted : base/pre.yaml]
-      | (?<unixy> -\ Play\ recap\ - | Executing\ playbook\ \S+$ )   # Executing playbook site.yml
-      | (?<dense> PLAY\ [0-9]+:\  )                                 # PLAY 1: WEB
-    )",
+        (?: Are\ you\ sure\ you\ want\ to\ continue\ connecting\ \([^)]*\)\?
+          | Please\ type\ 'yes'[^:]*:
+          | Enter\ passphrase\ for\ [^:]*:
+          | \S+@\S+\ [Pp]assword:
+          | (?:SSH|BECOME|SUDO|Vault)\ password[^:]*:
+        )
+        \ *
+    )+",
 );
 
 /// Matches a line that a shell, a CI system or the author of a Markdown text put around Ansible's output.
@@ -39,13 +80,10 @@ static FOREIGN_LINE: Pattern = Pattern::new(
     )",
 );
 
-/// Matches a banner with any text before it: `12:00 worker-3 | TASK [install nginx] ***`.
-static PREFIXED_BANNER: Pattern = Pattern::new(r"^[^\\]{1,200} (?:(?:PLAY|TASK) \[.*\]|PLAY RECAP) \*{3,}$");
-
 /// Matches the banner of another callback: `INSTALLER STATUS ***`.
 static OTHER_BANNER: Pattern = Pattern::new(r"^(?<title>[A-Z][A-Z :]+?) +\*{3,}$");
 
-pub fn classify_remaining(line: &str) -> LineKind<'_> {
+pub fn classify_remaining(line: &str, end: LineEnd) -> LineKind<'_> {
     let head = line[..line.floor_char_boundary(MAX_EXAMINED_BYTES)].trim_end();
     if head.starts_with('{') || starts_list(head) {
         return LineKind::JsonStart;
@@ -59,29 +97,30 @@ pub fn classify_remaining(line: &str) -> LineKind<'_> {
     {
         return LineKind::Entry(Entry::Preamble(PreambleLine::Command(Box::new(command))));
     }
-    if let Some(form) = unsupported_form(head) {
-        return LineKind::Entry(Entry::Unsupported(form));
+    if let Some(banner) = parse_heading(head) {
+        return LineKind::UnixyHeading(banner);
+    }
+    if parse_run_start(head).is_some() {
+        return LineKind::ZuulStart;
+    }
+    if let Some(form) = UNSUPPORTED_FORMS.iter().find(|form| form.sign.is_match(head)) {
+        return LineKind::Entry(Entry::Unsupported(UnsupportedForm {
+            name: form.name,
+            text: shorten(head, MAX_UNREAD_BYTES),
+        }));
+    }
+    if let Some(prompt) = PROMPT.find(head)
+        && prompt.end() < head.len()
+        && !PROMPT.is_match(&line[prompt.end()..])
+        && classify(&line[prompt.end()..], end).starts_entry()
+    {
+        return LineKind::BehindPrompt(&line[prompt.end()..]);
     }
     if FOREIGN_LINE.is_match(head) {
         return LineKind::OutsideAnsible;
     }
-    if PREFIXED_BANNER.is_match(head) {
-        return LineKind::BannerBehindUnknownPrefix;
-    }
     match OTHER_BANNER.captures(head).and_then(|found| found.name("title")) {
         Some(title) => LineKind::OtherBanner(title.as_str()),
         None => LineKind::Unknown,
-    }
-}
-
-/// The name, for the user, of the unreadable form that this line belongs to.
-fn unsupported_form(line: &str) -> Option<&'static str> {
-    let found = UNSUPPORTED_FORM.captures(line)?;
-    if found.name("zuul").is_some() {
-        Some("Zuul's own grammar")
-    } else if found.name("unixy").is_some() {
-        Some("the unixy callback's output")
-    } else {
-        Some("the dense callback's output")
     }
 }

@@ -5,7 +5,7 @@ use serde_json::Map;
 use super::kind::LineKind;
 use crate::import::draft::is_valid_host_name;
 use crate::import::pattern::Pattern;
-use crate::import::text::entry::{Entry, ResultLine};
+use crate::import::text::entry::{Entry, HostPosition, ResultLine};
 use crate::model::limits::MAX_NAME_BYTES;
 use crate::model::status::Status;
 
@@ -22,10 +22,27 @@ pub fn parse_task_result(line: &str) -> Option<LineKind<'_>> {
     let colon = line.bytes().take(longest_start).position(|byte| byte == b':')?;
     let (word, after_word) = line.split_at(colon);
 
-    let (hosts, after_host) = split_at_closing_bracket(after_word.strip_prefix(": [")?)?;
+    let (position, from_bracket) = split_position(after_word.strip_prefix(": ")?)?;
+    let (hosts, after_host) = split_at_closing_bracket(from_bracket.strip_prefix('[')?)?;
     let (status, after_host) = task_status(word, after_host)?;
-    let result = result_for(hosts, status)?;
+    let mut result = result_for(hosts, status)?;
+    result.position = position;
     Some(LineKind::ResultStart { result, after_host })
+}
+
+/// Splits off the `2/5 ` that the `counter_enabled` callback prints before a host or a task's name. Returns `None` if
+/// the text begins with neither that nor a bracket.
+pub fn split_position(text: &str) -> Option<(Option<HostPosition>, &str)> {
+    if text.starts_with('[') {
+        return Some((None, text));
+    }
+    let (fraction, rest) = text.split_once(' ')?;
+    let (number, total) = fraction.split_once('/')?;
+    let position = HostPosition {
+        number: number.parse().ok()?,
+        total: total.parse().ok()?,
+    };
+    Some((Some(position), rest))
 }
 
 /// Splits around the `]` that ends the host. A name may hold brackets too, so the right one is the first that a space,

@@ -1,5 +1,6 @@
 //! Parses the lines that hold numbers about a run: the rows of the recap, and the times of `profile_tasks`.
 
+use super::kind::LineKind;
 use crate::import::pattern::Pattern;
 use crate::import::text::entry::Entry;
 use crate::model::limits::MAX_NAME_BYTES;
@@ -20,23 +21,61 @@ static PROFILE_LINE: Pattern = Pattern::new(
     [\s*]*$",
 );
 
-/// Parses a line such as `web1 : ok=2 changed=1 unreachable=0 failed=0`.
-pub fn parse_recap_row(line: &str) -> Option<Entry> {
-    let head = &line.as_bytes()[..line.len().min(MAX_COUNTERS_OFFSET)];
-    let (before_counters, counters_text) = line.split_at(memchr::memmem::find(head, b"ok=")?);
-    let host = before_counters.trim_end().strip_suffix(':')?.trim_end();
-    let counters = parse_counters(counters_text)?;
+/// Matches whole counters, and then perhaps a part of one: `ok=2  changed=1  unreach`.
+static COUNTERS_SO_FAR: Pattern =
+    Pattern::new(r"^(?:(?:ok|changed|unreachable|failed|skipped|rescued|ignored)=[0-9*]+(?:\s+|$))*(?<part>[a-z]*=?)$");
 
-    // Every version of Ansible prints these counters, so a row that lacks one has been cut.
-    let has_failed_counter = counters.failed.is_some() || line.contains("failed=*");
-    let is_complete = line.contains("changed=") && line.contains("unreachable=") && has_failed_counter;
+/// A line that begins like a recap row, split after the colon.
+struct RowParts<'a> {
+    host: &'a str,
+    counters: &'a str,
+}
+
+fn split_row(line: &str) -> Option<RowParts<'_>> {
+    let head = &line.as_bytes()[..line.len().min(MAX_COUNTERS_OFFSET)];
+    let (before_counters, counters) = line.split_at(memchr::memmem::find(head, b"ok=")?);
+    let host = before_counters.trim_end().strip_suffix(':')?.trim_end();
     // A row that is quoted in a payload has other text before its host.
     let is_plain_host = !host.is_empty() && !host.contains(['"', '\'']) && !host.contains("  ");
-    if !is_complete || !is_plain_host {
-        return None;
+    is_plain_host.then_some(RowParts { host, counters })
+}
+
+pub fn classify_recap_row(line: &str) -> Option<LineKind<'_>> {
+    let RowParts { host, counters } = split_row(line)?;
+    let has_last_counter = counters
+        .split_once("ignored=")
+        .is_some_and(|(_, count)| !count.trim().is_empty());
+    if !has_last_counter && COUNTERS_SO_FAR.is_match(counters.trim_end()) {
+        return Some(LineKind::RecapRowStart { host });
     }
-    Some(Entry::RecapRow {
-        host: host.to_owned(),
+    parse_recap_row(line).map(LineKind::Entry)
+}
+
+/// Whether `joined`, whose first `start_length` bytes are the start of a recap row, is more of that row.
+pub fn is_rest_of_recap_row(joined: &str, start_length: usize) -> bool {
+    let found = split_row(joined).and_then(|row| COUNTERS_SO_FAR.captures(row.counters));
+    let Some(found) = found else { return false };
+    let part = &found["part"];
+    let is_part_of_counter = Status::ALL
+        .iter()
+        .any(|status| format!("{}=", status.word()).starts_with(part));
+    // A number alone might be any text, unless the start of the row lacks one.
+    let adds_counter = joined[start_length..].contains('=') || joined[..start_length].ends_with('=');
+    is_part_of_counter && adds_counter
+}
+
+/// Parses a line such as `web1 : ok=2 changed=1 unreachable=0 failed=0`.
+pub fn parse_recap_row(line: &str) -> Option<Entry> {
+    let row = split_row(line)?;
+    let counters = parse_counters(row.counters)?;
+
+    // Every version of Ansible prints these counters, so a row that lacks one has been cut or damaged.
+    let is_printed = |count: Option<u32>, masked: &str| count.is_some() || row.counters.contains(masked);
+    let is_complete = row.counters.contains("changed=")
+        && is_printed(counters.unreachable, "unreachable=*")
+        && is_printed(counters.failed, "failed=*");
+    is_complete.then(|| Entry::RecapRow {
+        host: row.host.to_owned(),
         counters,
     })
 }

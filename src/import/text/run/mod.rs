@@ -1,6 +1,7 @@
 //! Turns the entries of one run into its plays, tasks, results, times and recap.
 
 mod ad_hoc;
+mod guard;
 mod pending;
 mod plays;
 mod profile;
@@ -11,5 +12,6 @@ mod strategy;
 mod task;
 mod text_run;
 
+pub use guard::Refusal;
 pub use recap::RecapTable;
 pub use text_run::{Phase, TextRun};

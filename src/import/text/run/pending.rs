@@ -89,6 +89,7 @@ pub struct PendingResult {
     is_inferred: bool,
     /// This includes the items that were too large to keep.
     item_count: u32,
+    line_count: u32,
     /// It has been over its size, so its items keep no `stdout_lines`.
     has_been_full: bool,
     /// The estimated size of its payloads, labels and diffs.
@@ -108,6 +109,7 @@ impl PendingResult {
             is_explicitly_skipped: false,
             is_inferred: false,
             item_count: 0,
+            line_count: 0,
             has_been_full: false,
             bytes: 0,
         }
@@ -121,7 +123,8 @@ impl PendingResult {
     /// Adds a line that was printed under the banner of `task`, with the diff that was printed before it.
     pub fn add_line(&mut self, line: ResultLine, line_status: LineStatus, diff: Option<String>, task: &OpenTask) {
         self.last_task = task.number;
-        self.is_open_loop = line.label.is_some();
+        self.line_count += 1;
+        self.is_open_loop = line.label.is_some() || line.may_be_item;
         self.result.cut |= line.payload.is_cut;
         self.merge_status(line_status);
         if let Some(delegate) = &line.delegated_to {
@@ -130,6 +133,10 @@ impl PendingResult {
 
         let bytes = line.payload.text().len() + text_bytes(&diff) + text_bytes(&line.label) + JSON_OVERHEAD_BYTES;
         if line.label.is_none() {
+            // The closing line of a loop adds nothing to what its items have said.
+            if line.may_be_item && line.payload.json.is_none() && self.line_count > 1 {
+                return;
+            }
             self.is_explicitly_skipped = line_status.status == Status::Skipped;
             self.set_payload(line.payload, line_status.status, task);
             self.result.diff = diff;
@@ -242,6 +249,12 @@ impl PendingResult {
                 diff: None,
             });
         }
+    }
+
+    /// The `unixy` callback prints a bare `ok` for an include, or for each item of one, before the `included:` line.
+    pub fn announces(&self, include: &Include) -> bool {
+        let is_bare_ok = self.result.status == Status::Ok && self.result.payload.is_none() && self.item_count == 0;
+        self.is_open_loop && is_bare_ok && (self.line_count == 1 || include.label.is_some())
     }
 
     /// Whether this is a success of anything other than an include.

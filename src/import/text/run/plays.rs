@@ -8,7 +8,7 @@ use crate::import::draft::Draft;
 use crate::import::task_kind::kind_from_name;
 use crate::import::text::entry::{Banner, BannerKind, Include, ResultLine};
 use crate::model::event::{Event, PlayStart, TaskEnd, TaskKind, TaskStart};
-use crate::model::status::Source;
+use crate::model::status::{Source, Status};
 use crate::model::time::Time;
 
 pub struct Plays {
@@ -106,13 +106,43 @@ impl Plays {
             self.end_task();
         }
 
+        if self.lacks_own_banner(&line) {
+            let kind = TaskKind {
+                handler: line.position.is_some(),
+                ..TaskKind::default()
+            };
+            self.start_task(kind, None, at);
+        }
+
         let is_under_named_banner = self.task.as_ref().is_some_and(|task| task.name.is_some());
         self.add_to_task(|results, task| results.add_line(line, task, at));
         is_under_named_banner
     }
 
+    /// The `counter_enabled` callback prints no banner for a handler, and `unixy` none for an include without a name.
+    fn lacks_own_banner(&mut self, line: &ResultLine) -> bool {
+        let Some(task) = &self.task else { return false };
+        let is_second_of_host = || self.results.has_result_in_task(&line.host, task.number);
+        if let Some(position) = line.position {
+            return is_second_of_host() || (position.number > position.total && task.name.is_some());
+        }
+        // A loop fails as a whole only after one of its items has failed.
+        let is_whole_failure = line.may_be_item && line.status == Status::Failed && line.label.is_none();
+        is_whole_failure && line.payload.text().contains("include") && is_second_of_host()
+    }
+
+    /// Takes back the times that were guessed from a clock without a date, since better ones follow.
+    pub fn forget_start_times(&mut self) {
+        if let Some(play) = &mut self.unwritten_play {
+            play.at = None;
+        }
+        if let Some(task) = &mut self.task {
+            task.forget_started_at();
+        }
+    }
+
     pub fn add_include(&mut self, include: &Include, at: Option<Time>) {
-        if self.results.rules_out_include(self.task_count, &include.hosts) {
+        if self.results.rules_out_include(self.task_count, include) {
             self.start_task(TaskKind::default(), None, at);
         }
         for host in &include.hosts {

@@ -1,15 +1,70 @@
-//! Adds a text log's recap to its run. When one command runs several playbooks, each recap also counts the playbooks
-//! before it, and nothing in the log says so.
+//! Collects the rows of a text log's recap, and adds them to their run. When one command runs several playbooks, each
+//! recap also counts the playbooks before it, and nothing in the log says so.
 
 use std::collections::BTreeMap;
 
 use crate::import::draft::Draft;
+use crate::import::found_run::UnreadLine;
 use crate::import::reconcile::SourceGaps;
+use crate::import::text::entry::UnreadText;
+use crate::import::text::grammar::Resemblance;
 use crate::model::event::RecapRows;
 use crate::model::recap::Recap;
 
 /// The rows of one recap, by host.
 pub type RecapTable = BTreeMap<String, Recap>;
+
+/// The rows that have been read so far, and what has followed them.
+#[derive(Default)]
+pub struct RecapRowsRead {
+    pub rows: RecapTable,
+    /// Ansible prints a blank line after the last row.
+    is_after_blank_line: bool,
+    /// A line that came right after a row. If another row follows it, it was a row too.
+    possible_row: Option<UnreadLine>,
+    /// Other text has followed the rows, so no later row belongs to them.
+    has_ended: bool,
+}
+
+impl RecapRowsRead {
+    pub fn expects_row(&self, host: &str) -> bool {
+        !self.has_ended && !self.rows.contains_key(host)
+    }
+
+    pub fn awaits_more(&self) -> bool {
+        !self.has_ended && !self.is_after_blank_line
+    }
+
+    /// Returns the line before this row, if that must have been a row too.
+    pub fn add_row(&mut self, host: String, counters: Recap) -> Option<UnreadLine> {
+        self.rows.insert(host, counters);
+        self.is_after_blank_line = false;
+        self.possible_row.take()
+    }
+
+    pub fn note_blank_line(&mut self) {
+        self.is_after_blank_line = !self.rows.is_empty();
+        self.has_ended |= self.possible_row.is_some();
+    }
+
+    pub fn note_other_program(&mut self) {
+        self.has_ended = !self.rows.is_empty();
+    }
+
+    /// Returns a line that was not understood if it may be one of the rows, and keeps back what only follows the run.
+    pub fn sift_unread(&mut self, line: u64, unread: UnreadText) -> Option<UnreadText> {
+        if self.has_ended {
+            return None;
+        }
+        if self.rows.is_empty() || unread.resemblance == Some(Resemblance::RecapRow) {
+            return Some(unread);
+        }
+        self.has_ended = self.is_after_blank_line || self.possible_row.is_some();
+        let text = unread.text;
+        self.possible_row = Some(UnreadLine { line, text });
+        None
+    }
+}
 
 /// Adds `recap` to the run. `previous` is the recap of the run before, which `recap` is taken to include only if that
 /// makes the results add up. Returns the recap if they do add up, since the next run's may then include it in turn.

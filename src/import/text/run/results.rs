@@ -121,8 +121,9 @@ impl ResultCollector {
         if let Some((position, latest)) = self.queue.latest_of(host)
             && latest.is_open_loop
         {
+            let is_of_include = latest.result.status == Status::Skipped || latest.announces(include);
             latest.is_open_loop = false;
-            if latest.last_task == task.number && latest.result.status == Status::Skipped {
+            if latest.last_task == task.number && is_of_include {
                 skipped_items = Some(position);
             }
         }
@@ -138,13 +139,13 @@ impl ResultCollector {
 
     /// Whether `task` has already succeeded at something else than an include. An `included:` line for these hosts must
     /// then belong to another task, whose banner was not printed.
-    pub fn rules_out_include(&mut self, task: u32, hosts: &[String]) -> bool {
+    pub fn rules_out_include(&mut self, task: u32, include: &Include) -> bool {
         let is_free = self.strategy.is_free();
         for pending in self.queue.latest_first().take(MAX_EXAMINED_RESULTS) {
-            if pending.last_task != task || !pending.is_ordinary_success() {
+            if pending.last_task != task || !pending.is_ordinary_success() || pending.announces(include) {
                 continue;
             }
-            if is_free || hosts.contains(&pending.result.host) {
+            if is_free || include.hosts.contains(&pending.result.host) {
                 return true;
             }
         }

@@ -34,6 +34,13 @@ impl OpenTask {
         }
     }
 
+    pub fn forget_started_at(&mut self) {
+        self.started_at = None;
+        if let Some(start) = &mut self.unwritten_start {
+            start.at = None;
+        }
+    }
+
     /// Sets the task's file and line from `file:line`, unless it has them or its event has been written.
     pub fn set_location(&mut self, location: &str) {
         if let Some(start) = &mut self.unwritten_start

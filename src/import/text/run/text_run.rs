@@ -5,8 +5,9 @@ use std::io;
 use serde_json::Map;
 
 use super::ad_hoc::AdHoc;
+use super::guard::{Guard, Refusal};
 use super::plays::Plays;
-use super::recap::{RecapTable, add_recap};
+use super::recap::{RecapRowsRead, RecapTable, add_recap};
 use crate::import::draft::{Draft, RunIdentity, time_key};
 use crate::import::found_run::FoundRun;
 use crate::import::input::InputMetadata;
@@ -14,7 +15,9 @@ use crate::import::messages::{Level, is_fatal_error, is_task_failure, new_notice
 use crate::import::pattern::Pattern;
 use crate::import::reconcile::SourceGaps;
 use crate::import::task_errors::{ERROR_FIELD, TaskErrors};
-use crate::import::text::entry::{Banner, BannerKind, Entry, EntryLines, Framing, LocatedEntry, ResultLine};
+use crate::import::text::entry::{
+    Banner, BannerKind, Entry, EntryLines, Framing, LocatedEntry, ResultLine, UnreadText,
+};
 use crate::import::text::times::{LogTime, TimeParser};
 use crate::model::recap::Recap;
 use crate::model::status::Ending;
@@ -38,18 +41,20 @@ pub struct TextRun {
     pub first_line: u64,
     /// What the run begins with, in a form that stays the same however the text was cut or wrapped.
     opening: String,
-    /// The time in the prefix of the first line.
+    /// The first time that any line had.
     first_time: Option<LogTime>,
     last_at: Option<Time>,
     /// This is set once the recap has begun.
-    recap: Option<RecapTable>,
-    /// Some other text has followed the recap's rows, so no later row belongs to them.
-    has_recap_ended: bool,
+    recap: Option<RecapRowsRead>,
+    has_play_banner: bool,
+    /// The callback prints an ignored failure like any other.
+    hides_ignoring: bool,
+    guard: Guard,
     /// The recap of the run before, which may have been another playbook of the same command.
     pub previous_recap: Option<RecapTable>,
     /// The error that stopped Ansible. It is forgotten if the run turns out to go on.
     fatal_error: Option<String>,
-    pub task_errors: TaskErrors,
+    task_errors: TaskErrors,
     /// The run has something that prose about Ansible would not hold. If it never does, it is dropped.
     is_confirmed: bool,
 }
@@ -69,7 +74,9 @@ impl TextRun {
             first_time: first.lines.time,
             last_at: None,
             recap: None,
-            has_recap_ended: false,
+            has_play_banner: false,
+            hides_ignoring: false,
+            guard: Guard::default(),
             previous_recap: None,
             fatal_error: None,
             task_errors: TaskErrors::default(),
@@ -105,6 +112,21 @@ impl TextRun {
         self.plays.ad_hoc.is_some()
     }
 
+    /// Notes that results in the form of an ad-hoc command's are a playbook's.
+    pub fn note_playbook(&mut self) {
+        if let Some(ad_hoc) = &mut self.plays.ad_hoc {
+            ad_hoc.is_playbook = true;
+        }
+    }
+
+    /// Keeps the error that announces a failed result. Only a playbook's task has a file and a line as its origin.
+    pub fn note_task_error(&mut self, error: &str) {
+        self.task_errors.note_error(error);
+        if ERROR_ORIGIN.is_match(error) {
+            self.note_playbook();
+        }
+    }
+
     pub fn has_fatal_error(&self) -> bool {
         self.fatal_error.is_some()
     }
@@ -115,10 +137,45 @@ impl TextRun {
         ad_hoc.is_some_and(|ad_hoc| ad_hoc.can_include(result))
     }
 
+    pub fn has_ad_hoc_result_of(&self, host: &str) -> bool {
+        let ad_hoc = self.plays.ad_hoc.as_ref();
+        ad_hoc.is_some_and(|ad_hoc| ad_hoc.has_result_of(host))
+    }
+
     /// Whether this run is in its recap, and can still have a row for this host.
     pub fn expects_recap_row(&self, host: &str) -> bool {
-        let Some(recap) = &self.recap else { return false };
-        !self.has_recap_ended && !recap.contains_key(host)
+        self.recap.as_ref().is_some_and(|recap| recap.expects_row(host))
+    }
+
+    pub fn has_play_banner(&self) -> bool {
+        self.has_play_banner
+    }
+
+    /// Whether Ansible has more of this run to print.
+    pub fn awaits_more(&self) -> bool {
+        match &self.recap {
+            Some(recap) => recap.awaits_more(),
+            None => self.plays.has_started(),
+        }
+    }
+
+    /// Whether the run is nothing but one banner, as in a sentence that quotes one.
+    pub fn is_only_a_banner(&self) -> bool {
+        let has_results =
+            self.plays.draft.has_results() || self.plays.task.as_ref().is_some_and(|task| task.has_results);
+        let has_rows = self.recap.as_ref().is_some_and(|recap| !recap.rows.is_empty());
+        !has_results && !has_rows && self.fatal_error.is_none()
+    }
+
+    pub fn note_blank_line(&mut self) {
+        if let Some(recap) = &mut self.recap {
+            recap.note_blank_line();
+        }
+    }
+
+    /// Notes a line that looks like one of this run's reports, but was not among its entries.
+    pub fn note_stray_line(&mut self, line: u64, unread: UnreadText) {
+        self.guard.note_unread(line, unread, false, &mut self.plays.draft);
     }
 
     /// Notes how far the run reaches, and where it passes from the input's preceding lines into its file.
@@ -137,7 +194,7 @@ impl TextRun {
         let previous_line = draft.last_line.replace(line);
         if previous_line.is_some_and(|previous| previous <= input.preceding_lines)
             && line > input.preceding_lines
-            && let Some(time) = located.lines.time
+            && let Some(time) = located.lines.time.filter(|time| time.has_date)
         {
             let timestamp = written_timestamp(time, process_id);
             draft.later_part_key = Some(time_key(&timestamp, &opening_of(&located.entry)));
@@ -146,8 +203,7 @@ impl TextRun {
 
     pub fn read_entry(&mut self, located: LocatedEntry, time_parser: &TimeParser) {
         let LocatedEntry { entry, lines } = located;
-        let at = lines.at();
-        let is_after_end = self.is_after_end(&entry);
+        let at = self.time_of(&entry, &lines);
         self.add_to_fingerprint(&entry, &lines);
         if entry.is_run_progress() {
             self.fatal_error = None;
@@ -166,18 +222,54 @@ impl TextRun {
                 self.read_profile_time(&date, elapsed_ms, time_parser);
             }
             Entry::RecapRow { host, counters } => self.read_recap_row(host, counters),
+            Entry::NoHostMatched => self.guard.has_play_without_hosts = true,
             Entry::Notice { level, text } => self.read_notice(level, text, at),
             Entry::EmptyRecord => {
                 if let Some(task) = &mut self.plays.task {
                     task.may_have_ended = true;
                 }
             }
-            Entry::Unsupported(form) => self.draft().unread.add(lines.first_number, form.to_owned()),
-            Entry::Unread(text) if !is_after_end => self.draft().unread.add(lines.first_number, text),
-            Entry::Unread(_) | Entry::OutsideAnsible => {
-                self.has_recap_ended = self.recap.as_ref().is_some_and(|recap| !recap.is_empty());
+            Entry::Unsupported(form) => self
+                .guard
+                .note_unsupported(lines.first_number, form, &mut self.plays.draft),
+            Entry::Unread(unread) => self.read_unread(unread, &lines),
+            Entry::OutsideAnsible => {
+                if let Some(recap) = &mut self.recap {
+                    recap.note_other_program();
+                }
             }
             _ => {}
+        }
+    }
+
+    /// The time of an entry's prefix. A clock without a date gives way to the times of `profile_tasks`.
+    fn time_of(&mut self, entry: &Entry, lines: &EntryLines) -> Option<Time> {
+        let time = lines.time?;
+        let has_profile = self.plays.profile.first_date.is_some();
+        if time.has_date || !(has_profile || matches!(entry, Entry::ProfileTime { .. })) {
+            self.first_time.get_or_insert(time);
+            return Some(time.at);
+        }
+        if !has_profile {
+            self.first_time = None;
+            self.last_at = None;
+            self.plays.forget_start_times();
+        }
+        None
+    }
+
+    fn read_unread(&mut self, unread: UnreadText, lines: &EntryLines) {
+        let line = lines.first_number;
+        let is_ad_hoc = self.is_ad_hoc();
+        let unread = match &mut self.recap {
+            Some(recap) => recap.sift_unread(line, unread),
+            // Nothing marks the end of an ad-hoc command, so most text after a result is some other program's.
+            None if is_ad_hoc => Some(unread).filter(UnreadText::looks_like_report),
+            None => Some(unread),
+        };
+        if let Some(unread) = unread {
+            let may_be_cut = lines.is_only_a_cut_line();
+            self.guard.note_unread(line, unread, may_be_cut, &mut self.plays.draft);
         }
     }
 
@@ -212,11 +304,17 @@ impl TextRun {
         self.plays.has_check_mode_markers |= banner.check_mode;
 
         match banner.kind {
-            BannerKind::Play => self.plays.start_play(banner.name, at),
-            BannerKind::Task | BannerKind::Handler => self.plays.start_task_from_banner(banner, at),
+            BannerKind::Play => {
+                self.has_play_banner = true;
+                self.plays.start_play(banner.name, at);
+            }
+            BannerKind::Task | BannerKind::Handler => {
+                self.guard.task_banner_count += 1;
+                self.plays.start_task_from_banner(banner, at);
+            }
             BannerKind::Recap => {
                 self.plays.end_play();
-                self.recap = Some(RecapTable::new());
+                self.recap = Some(RecapRowsRead::default());
             }
             // These come between runs, and the stream reads them itself.
             BannerKind::DryRun | BannerKind::Playbook => {}
@@ -230,6 +328,7 @@ impl TextRun {
         }
         self.add_task_error(&mut line);
         self.is_confirmed |= line.is_ad_hoc;
+        self.hides_ignoring |= line.may_be_item;
         let is_under_named_banner = self.plays.add_result(line, at);
         self.is_confirmed |= is_under_named_banner;
     }
@@ -258,7 +357,9 @@ impl TextRun {
 
     fn read_recap_row(&mut self, host: String, counters: Recap) {
         self.plays.end_play();
-        self.recap.get_or_insert_default().insert(host, counters);
+        if let Some(lost_row) = self.recap.get_or_insert_default().add_row(host, counters) {
+            self.draft().note_unread_result(lost_row.line, lost_row.text);
+        }
         self.is_confirmed = true;
     }
 
@@ -269,8 +370,7 @@ impl TextRun {
                 self.set_task_location(&origin["location"]);
             }
         } else if level == Level::Error && self.recap.is_none() {
-            let first_paragraph = text.split("\n\n").next();
-            self.fatal_error = first_paragraph.map(str::to_owned);
+            self.fatal_error = Some(without_quoted_source(&text).to_owned());
             self.last_at = self.last_at.max(at);
         }
         self.draft().add_notice(new_notice(level, text, at));
@@ -289,31 +389,40 @@ impl TextRun {
         }
     }
 
-    /// Writes the run's last events. Returns its recap if the results add up to it.
-    pub fn write_ending(&mut self) -> Option<RecapTable> {
+    /// Ends the run's last play. Returns the reason if the run is not to be stored, since none of its results were read.
+    pub fn end_plays(&mut self) -> Option<Refusal> {
         self.plays.end_play();
+        if self.plays.draft.has_results() || self.fatal_error.is_some() {
+            return None;
+        }
+        self.guard.refusal_without_results(self.recap.is_some())
+    }
+
+    /// Writes the run's last events, after [`Self::end_plays`]. Returns its recap if the results add up to it.
+    pub fn write_ending(&mut self) -> Option<RecapTable> {
         if !self.is_confirmed {
             return None;
         }
 
-        let is_ad_hoc = self.is_ad_hoc();
+        let has_ad_hoc_ended = self.plays.ad_hoc.as_ref().is_some_and(AdHoc::shows_ending);
         let draft = &mut self.plays.draft;
-        // If there are results but the recap has no rows, the log was cut off before the first row.
+        // Any other recap without rows was cut off or damaged, and proves nothing.
+        let may_be_empty = !draft.has_results() && self.guard.explains_empty_recap();
         if let Some(recap) = self.recap.take()
-            && (!recap.is_empty() || !draft.has_results())
+            && (!recap.rows.is_empty() || may_be_empty)
         {
             let gaps = SourceGaps {
-                hides_ignoring: false,
+                hides_ignoring: self.hides_ignoring,
                 hides_ok: !self.plays.results.has_seen_ok,
             };
-            let verified_recap = add_recap(draft, recap, self.previous_recap.take(), gaps);
+            let verified_recap = add_recap(draft, recap.rows, self.previous_recap.take(), gaps);
             draft.add_end(Ending::Finished, self.last_at, None);
             return verified_recap;
         }
 
         if self.fatal_error.is_some() {
             draft.add_end(Ending::Aborted, self.last_at, self.fatal_error.take());
-        } else if is_ad_hoc {
+        } else if has_ad_hoc_ended {
             draft.add_end(Ending::Finished, self.last_at, None);
         }
         None
@@ -325,10 +434,15 @@ impl TextRun {
             return Ok(None);
         }
         let first_time = self.first_time.or(self.plays.profile.first_date);
-        let first_timestamp = first_time.map(|time| written_timestamp(time, process_id));
+        let dated_time = first_time.filter(|time| time.has_date);
+        let first_timestamp = dated_time.map(|time| written_timestamp(time, process_id));
 
         let mut draft = self.plays.draft;
         draft.start.at = first_time.map(|time| time.at);
+        if first_time.is_some_and(|time| !time.has_date) {
+            let (_, source_of_date) = input.fallback_start();
+            draft.start.time_source = Some(source_of_date);
+        }
         let identity = RunIdentity {
             position: self.first_line,
             opening: &self.opening,
@@ -350,4 +464,13 @@ fn opening_of(entry: &Entry) -> String {
 
 fn written_timestamp(time: LogTime, process_id: Option<&str>) -> String {
     format!("{} {}", time.as_written, process_id.unwrap_or_default())
+}
+
+/// From Ansible 2.19, an error's first paragraph has its cause and its origin, and the next quotes the source. Before
+/// that version, the cause, the file and the line come in later paragraphs.
+fn without_quoted_source(error: &str) -> &str {
+    match error.split_once("\n\n") {
+        Some((first_paragraph, _)) if first_paragraph.contains("\nOrigin: ") => first_paragraph,
+        _ => error,
+    }
 }

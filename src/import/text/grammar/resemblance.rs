@@ -1,0 +1,51 @@
+//! Tells whether a line that was not understood looks like a result or a recap row, however it is prefixed or damaged.
+
+use crate::import::pattern::Pattern;
+
+/// Only this much of a line is examined.
+const MAX_EXAMINED_BYTES: usize = 4096;
+
+/// Matches two of a recap row's counters, or one that tells of failures: `ok=2  changed=1`, `failed: 0 skipped: 3`.
+static RECAP_COUNTERS: Pattern = Pattern::new(
+    r"(?x)
+      (?:ok|changed|unreachable|failed) (?:=|:\ ) [0-9*]+ .{1,40}? (?:changed|unreachable|failed|rescued) (?:=|:\ ) [0-9*]
+    | unreachable=[0-9] | (?:^|\s\s|\t) failed=[1-9]",
+);
+/// Matches the signs of a failed result: `fatal: [web1`, `]: FAILED!` or `web1 | UNREACHABLE`.
+static FAILURE: Pattern = Pattern::new(
+    r"(?x)
+      (?:fatal|failed): \s* (?:[0-9]+/[0-9]+\ )? (?: \[[^\s\]]+ (?:\]|\ ->|$) | \*\*\* )
+    | FAILED! | UNREACHABLE! | \|\ (?:FAILED|UNREACHABLE) (?:\ \|\ rc=|\ ?=>|\ >>)",
+);
+/// Matches the signs of any other result: `ok: [web1]` or `web1 | SUCCESS =>`.
+static SUCCESS: Pattern = Pattern::new(
+    r"(?x)
+      (?:ok|changed|skipping): \s* (?:[0-9]+/[0-9]+\ )? (?: \[[^\s\]]+ (?:\]|\ ->) | \*\*\* )
+    | \|\ (?:SUCCESS|CHANGED) (?:\ \|\ rc=|\ =>)",
+);
+
+/// Matches a banner anywhere in a line: `msg="TASK [install nginx] ***"`.
+static BANNER: Pattern = Pattern::new(r"(?:(?:PLAY|TASK) \[.*\]|PLAY RECAP) \*{3}");
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Resemblance {
+    Banner,
+    Success,
+    Failure,
+    RecapRow,
+}
+
+pub fn resemblance(line: &str) -> Option<Resemblance> {
+    let head = &line[..line.floor_char_boundary(MAX_EXAMINED_BYTES)];
+    if FAILURE.is_match(head) {
+        Some(Resemblance::Failure)
+    } else if SUCCESS.is_match(head) {
+        Some(Resemblance::Success)
+    } else if RECAP_COUNTERS.is_match(head) {
+        Some(Resemblance::RecapRow)
+    } else if BANNER.is_match(head) {
+        Some(Resemblance::Banner)
+    } else {
+        None
+    }
+}

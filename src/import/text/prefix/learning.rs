@@ -1,0 +1,97 @@
+//! Finds the prefix that stands before Ansible's output in a line.
+
+use super::log_path::LogPathPrefix;
+use super::tokens::Prefix;
+use crate::import::text::entry::{Entry, Framing, PreambleLine};
+use crate::import::text::grammar::{LineKind, classify, resemblance};
+use crate::import::text::lines::LineEnd;
+
+/// Most lines of Ansible's begin with one of these.
+const COMMON_ENTRY_STARTS: [&str; 6] = ["ok: [", "skipping: [", "changed: [", "TASK [", "fatal: [", "failed: ["];
+/// Only this much of a line is classified, since that is done again after each token.
+const MAX_EXAMINED_BYTES: usize = 4096;
+
+/// Whether the start of JSON counts as Ansible's output. It may be the json callback's, but many programs print JSON.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Json {
+    Counts,
+    DoesNotCount,
+}
+
+/// Whether `text` is Ansible's own line at a glance, so that no prefix needs to be looked for.
+pub fn starts_like_common_entry(text: &str) -> bool {
+    COMMON_ENTRY_STARTS.iter().any(|start| text.starts_with(start))
+}
+
+/// Returns the shortest prefix that goes on from `known` and has Ansible's output behind it. Returns `None` if there is
+/// none, or if that output begins right after `known`.
+pub fn find_prefix<'a>(known: &Prefix<'a>, end: LineEnd, json: Json) -> Option<Prefix<'a>> {
+    let rest = known.after().trim_start();
+    if starts_like_common_entry(rest) {
+        return None;
+    }
+    let kind = classify_head(rest, end);
+    let is_command = is_command(&kind);
+    let is_understood = kind.starts_entry() || matches!(kind, LineKind::Blank | LineKind::JsonStart | LineKind::Noise);
+    if is_understood && !is_command && !is_row_with_prefix(&kind) {
+        return None;
+    }
+
+    // Neither a key nor a damaged result is a prefix, although JSON follows them.
+    let is_json_key = rest.starts_with('"');
+    let counts_json = json == Json::Counts && !is_json_key && resemblance(rest).is_none();
+    let mut prefix = known.clone();
+    while prefix.grow() {
+        // A shell's prompt may look like any prefix, but seldom has a logger's time or level.
+        if is_command && prefix.logger_token_count == known.logger_token_count {
+            continue;
+        }
+        if is_before_ansible_output(&prefix, end, counts_json) && !is_inside_quotes(prefix.text()) {
+            return Some(prefix);
+        }
+    }
+    None
+}
+
+fn is_before_ansible_output(prefix: &Prefix, end: LineEnd, counts_json: bool) -> bool {
+    let rest = prefix.after_own_gap().trim_start();
+    let is_regular = prefix.is_regular();
+    // This spares most tokens the work of classifying. It is the start of a title that can have a row of stars.
+    let may_be_banner = rest.starts_with(['P', 'T', 'R']);
+    if !is_regular && !may_be_banner {
+        return false;
+    }
+    if is_regular && LogPathPrefix::parse(rest).is_some() {
+        return true;
+    }
+
+    match classify_head(rest, end) {
+        LineKind::Banner { banner, .. } if banner.framing == Framing::Framed => true,
+        LineKind::JsonStart => is_regular && counts_json,
+        // The date of this line may be any text, so the line does not show where it begins.
+        LineKind::Entry(Entry::ProfileTime { .. }) => false,
+        kind => is_regular && kind.starts_entry() && !is_row_with_prefix(&kind),
+    }
+}
+
+fn classify_head(text: &str, end: LineEnd) -> LineKind<'_> {
+    if text.len() <= MAX_EXAMINED_BYTES {
+        return classify(text, end);
+    }
+    classify(&text[..text.floor_char_boundary(MAX_EXAMINED_BYTES)], LineEnd::MaybeCut)
+}
+
+fn is_command(kind: &LineKind) -> bool {
+    matches!(kind, LineKind::Entry(Entry::Preamble(PreambleLine::Command(_))))
+}
+
+/// A host's name may hold spaces, but seldom does. It is likelier that all but its last word are a prefix.
+fn is_row_with_prefix(kind: &LineKind) -> bool {
+    kind.recap_row_host()
+        .is_some_and(|host| host.contains(char::is_whitespace))
+}
+
+/// Behind an open quote or a backslash, Ansible's output is escaped text, which taking off a prefix would not restore.
+fn is_inside_quotes(prefix: &str) -> bool {
+    prefix.matches('"').count() % 2 == 1 || prefix.contains(r"\n")
+}

@@ -1,0 +1,239 @@
+//! Reads the start of a line token by token, and reduces it to a key that the other lines of its program share.
+//!
+//! For example, `2024-05-01 09:00:00 [INFO] deploy:` has the key `<time> [ <level> ] deploy : `.
+
+use jiff::tz::Offset;
+
+use crate::import::pattern::Pattern;
+use crate::import::text::times::{LogTime, TimeParser, time_length};
+
+/// No prefix is longer than this, and searching further would cost time on every long line.
+const MAX_PREFIX_BYTES: usize = 400;
+const MAX_PREFIX_TOKENS: usize = 64;
+
+/// Packer and Vagrant put this before some lines of a build, and spaces before the others.
+const BUILD_ARROW: &str = "==>";
+/// The words that say how severe a line is, or which of a program's outputs it was written to.
+const LEVELS: [&str; 22] = [
+    "trace", "debug", "verbose", "info", "normal", "notice", "warn", "warning", "err", "error", "severe", "crit",
+    "critical", "fatal", "stdout", "stderr", "out", "say", "message", "build", "simple", "command",
+];
+
+/// Matches a level of one letter, or the output that GitLab names after its time: `W` or `01O`.
+static SHORT_LEVEL: Pattern = Pattern::new(r"^(?:[DEFIPW]|[0-9a-f]{2}[OE])$");
+/// Matches a word that changes from line to line: `12.34`, `1m5s`, `L17`, `I0304`, `3f2a9c1` or a UUID.
+static VARYING_WORD: Pattern = Pattern::new(
+    r"(?x)^(?:
+        [0-9]+(?:\.[0-9]+)?                                 # a counter, or the seconds that have passed
+      | (?:[0-9]+(?:\.[0-9]+)?(?:h|m|s|ms))+                # a duration
+      | [LIWEF][0-9]+                                       # a line number, or glog's level and date
+      | [0-9]+(?:-[0-9]+){2} | [0-9]+(?:\.[0-9]+){2}        # a date in an order that is not known
+      | [0-9a-f]{7,} | [0-9a-f]{8}(?:-[0-9a-f]{4,12}){4}    # an id
+    )$",
+);
+/// Matches the time of Zuul's console, which is in UTC and does not say so: `2018-05-01 09:00:00.123456 |`.
+static ZUUL_TIME: Pattern = Pattern::new(r"^[0-9-]{10} [0-9:]{8}\.[0-9]{6} \|");
+
+#[derive(Clone, Copy, PartialEq)]
+enum Token {
+    Time,
+    Level,
+    Number,
+    Word,
+    Sign(char),
+}
+
+/// The first tokens of a line, of which there may be none.
+#[derive(Clone)]
+pub struct Prefix<'a> {
+    line: &'a str,
+    /// Each token or its placeholder, with a space after it.
+    pub key: String,
+    /// Where in the line the last token ends.
+    end: usize,
+    last_token: Option<Token>,
+    /// The length of the last token if it is a level, and otherwise 0.
+    level_length: usize,
+    token_count: usize,
+    /// The line from the prefix's time on. A time with a date is preferred, and then the outermost one.
+    from_time: Option<&'a str>,
+    /// The number of times and levels, which show that a logger wrote the prefix.
+    pub logger_token_count: usize,
+    /// The prefix names a process, as in `ansible-pull[411]`.
+    pub has_process_id: bool,
+}
+
+impl<'a> Prefix<'a> {
+    pub fn empty(line: &'a str) -> Self {
+        Self {
+            line,
+            key: String::new(),
+            end: 0,
+            last_token: None,
+            level_length: 0,
+            token_count: 0,
+            from_time: None,
+            logger_token_count: 0,
+            has_process_id: false,
+        }
+    }
+
+    /// The prefix as it is written.
+    pub fn text(&self) -> &'a str {
+        &self.line[..self.end]
+    }
+
+    /// The rest of the line, with any white space that follows the prefix.
+    pub fn after(&self) -> &'a str {
+        &self.line[self.end..]
+    }
+
+    /// Whether a space parts the prefix from the rest of the line, or else nothing follows that a space could part.
+    pub fn has_gap(&self) -> bool {
+        self.after().is_empty() || self.after().starts_with(char::is_whitespace) || self.is_before_continuation()
+    }
+
+    /// The number of spaces after the prefix. A level at its end counts too, since loggers pad levels to one width.
+    pub fn gap_width(&self) -> usize {
+        let spaces = self.after().chars().take_while(|letter| letter.is_whitespace()).count();
+        self.level_length + spaces.max(1)
+    }
+
+    /// The text behind the prefix, for a prefix that no other line has shown the gap of.
+    pub fn after_own_gap(&self) -> &'a str {
+        if self.key.is_empty() || !self.has_gap() {
+            return self.after();
+        }
+        self.after_gap(self.gap_width())
+    }
+
+    /// The rest of the line without the character that parts it from the prefix, and without more spaces up to a gap of
+    /// `width`. Any further spaces are an indent.
+    pub fn after_gap(&self, width: usize) -> &'a str {
+        let mut letters = self.after().chars();
+        letters.next();
+        let mut rest = letters.as_str();
+        for _ in self.level_length + 1..width {
+            rest = rest.strip_prefix(char::is_whitespace).unwrap_or(rest);
+        }
+        rest
+    }
+
+    /// GitLab writes `+` in place of the space when a line goes on from the one before.
+    fn is_before_continuation(&self) -> bool {
+        self.last_token == Some(Token::Level) && self.after().starts_with('+')
+    }
+
+    /// Whether the prefix looks like a program's, and not like the start of a sentence.
+    pub fn is_regular(&self) -> bool {
+        match self.last_token {
+            None | Some(Token::Sign('"' | '\'' | '`' | '=' | '(' | '[' | '{' | '.')) => false,
+            Some(Token::Word) => self.from_time.is_some() && self.has_gap(),
+            Some(_) => self.has_gap() || self.logger_token_count > 0,
+        }
+    }
+
+    pub fn time(&self, parser: &mut TimeParser) -> Option<LogTime> {
+        let from_time = self.from_time?;
+        let default_offset = ZUUL_TIME.is_match(from_time).then_some(Offset::UTC);
+        parser.parse_start_of(from_time, default_offset)
+    }
+
+    /// Adds the line's next token. Returns false if there is none, or if the prefix is at its limit.
+    pub fn grow(&mut self) -> bool {
+        let rest = skip_spaces(self.after());
+        let start = self.line.len() - rest.len();
+        let Some(first) = rest.chars().next() else {
+            return false;
+        };
+        if start >= MAX_PREFIX_BYTES || self.token_count >= MAX_PREFIX_TOKENS {
+            return false;
+        }
+
+        let head = &rest[..rest.floor_char_boundary(MAX_PREFIX_BYTES)];
+        if let Some(length) = time_length(head) {
+            self.note_time(rest, length);
+            self.push(Token::Time, start, length);
+        } else if first.is_alphanumeric() {
+            let length = word_length(head);
+            let token = self.classify_word(start, length);
+            self.push(token, start, length);
+        } else {
+            self.push(Token::Sign(first), start, first.len_utf8());
+        }
+        true
+    }
+
+    fn note_time(&mut self, from_time: &'a str, length: usize) {
+        let is_better = match self.from_time {
+            Some(earlier) => is_clock_only(earlier) && !is_clock_only(&from_time[..length]),
+            None => true,
+        };
+        if is_better {
+            self.from_time = Some(from_time);
+        }
+    }
+
+    fn classify_word(&mut self, start: usize, length: usize) -> Token {
+        let word = &self.line[start..start + length];
+        if LEVELS.iter().any(|level| level.eq_ignore_ascii_case(word)) || (length <= 3 && SHORT_LEVEL.is_match(word)) {
+            return Token::Level;
+        }
+        if !word.contains(|letter: char| letter.is_ascii_digit()) || !VARYING_WORD.is_match(word) {
+            return Token::Word;
+        }
+
+        // The numbers in `#8`, `[2]` and `ansible-pull[411]` tell programs apart. The one in `INFO[0003]` does not.
+        let before = &self.line[..start];
+        let is_in_brackets = before.ends_with('[') && self.line[start + length..].starts_with(']');
+        let is_integer = word.bytes().all(|byte| byte.is_ascii_digit());
+        let is_name = is_integer && (before.ends_with('#') || (is_in_brackets && !self.key.ends_with("<level> [ ")));
+        if !is_name {
+            return Token::Number;
+        }
+        let follows_word = before
+            .trim_end_matches('[')
+            .ends_with(|letter: char| !letter.is_whitespace());
+        self.has_process_id |= is_in_brackets && follows_word;
+        Token::Word
+    }
+
+    fn push(&mut self, token: Token, start: usize, length: usize) {
+        self.end = start + length;
+        self.key.push_str(match token {
+            Token::Time => "<time>",
+            Token::Level => "<level>",
+            Token::Number => "<number>",
+            Token::Word | Token::Sign(_) => &self.line[start..self.end],
+        });
+        self.key.push(' ');
+        self.last_token = Some(token);
+        self.level_length = if token == Token::Level { length } else { 0 };
+        self.token_count += 1;
+        self.logger_token_count += usize::from(matches!(token, Token::Time | Token::Level));
+    }
+}
+
+/// Whether two keys would be the same without their digits, as those of `Thread-3` and `Thread-12` are.
+pub fn differ_only_in_digits(one: &str, other: &str) -> bool {
+    let is_kept = |byte: &u8| !byte.is_ascii_digit();
+    one.bytes().filter(is_kept).eq(other.bytes().filter(is_kept))
+}
+
+fn skip_spaces(text: &str) -> &str {
+    // `gh run view --log` leaves a byte order mark before the first time of each step.
+    let text = text.trim_start_matches(|letter: char| letter.is_whitespace() || letter == '\u{feff}');
+    text.strip_prefix(BUILD_ARROW).map_or(text, str::trim_start)
+}
+
+/// A word goes on over dots and hyphens that stand between its letters, as in `amazon-ebs.base` and `10.0.0.5`.
+fn word_length(text: &str) -> usize {
+    let is_word_part = |letter: char| letter.is_alphanumeric() || matches!(letter, '_' | '.' | '-');
+    let length = text.find(|letter| !is_word_part(letter)).unwrap_or(text.len());
+    text[..length].trim_end_matches(['.', '-']).len()
+}
+
+/// Whether a time begins with its hour, as in `9:00:00` or `19:00:00`.
+fn is_clock_only(time: &str) -> bool {
+    time.bytes().take(3).any(|byte| byte == b':')
+}

@@ -1,0 +1,2 @@
+- name: Print dots
+  ansible.builtin.command: printf "Reading lists\nBuilding the tree..."
