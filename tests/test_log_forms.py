@@ -220,7 +220,7 @@ def test_zuuls_console_gives_a_run_for_each_playbook_and_for_one_that_a_task_ran
         results = [(result["task"], result["host"], result["status"]) for result in results_of(machine, run)]
         return run["status"], run["recap_check"], results
 
-    assert (pre["playbook"], pre["started_at"]) == ("example.org/base/pre.yaml", "2025-03-04T07:41:01.1Z")
+    assert (pre["playbook"], pre["started_at"]) == ("example.org/base/pre.yaml", "2025-03-04T07:41:01.100Z")
     assert summary(pre) == (
         "succeeded",
         "matches",

@@ -174,7 +174,7 @@ impl Router {
         let kind = line.kind();
         let is_result = matches!(&kind, LineKind::ResultStart { result, .. } if !result.is_ad_hoc);
         let is_report = is_result || kind.recap_row_host().is_some();
-        is_report && running.has_play_banner() && !self.belongs_to_running_run(new_prefix, &line)
+        is_report && is_seen_from_start(running) && !self.belongs_to_running_run(new_prefix, &line)
     }
 
     /// Whether a line behind `prefix` goes on with the run that is running behind another prefix. A logger that is given
@@ -330,7 +330,7 @@ impl Router {
         let Some(running) = self.running_stream(line.number) else {
             return;
         };
-        if !running.has_play_banner() || running.relays_output() || line.starts_record() || line.is_blank() {
+        if !is_seen_from_start(running) || running.relays_output() || line.starts_record() || line.is_blank() {
             return;
         }
         let unread = UnreadText::new(&line.text);
@@ -343,6 +343,12 @@ impl Router {
             running.note_stray_line(line.number, unread);
         }
     }
+}
+
+/// Where a log's beginning is missing, a result behind a new prefix may be the first line of another program. That is not
+/// so once a play has begun, nor while no prefix has come twice.
+fn is_seen_from_start(running: &Stream) -> bool {
+    running.has_play_banner() || running.has_unproven_prefix()
 }
 
 fn new_line<'a>(text: &'a str, raw: &'a RawLine) -> Line<'a> {

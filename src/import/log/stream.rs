@@ -138,6 +138,11 @@ impl Stream {
         self.awaits_more_of_run() || self.is_inside_block_text()
     }
 
+    /// One line without a time does not show that the text before it is a prefix. It may be a sentence that quotes it.
+    pub fn has_unproven_prefix(&self) -> bool {
+        self.is_behind_prefix && self.line_count == 1 && self.last_line_at.is_none()
+    }
+
     pub fn can_take_command(&self) -> bool {
         self.preamble.command.is_none()
     }
@@ -417,12 +422,11 @@ impl Stream {
         let finished = match run {
             OpenRun::Text(mut run) => {
                 self.previous_recap = None;
-                // One line does not show that the text before a banner is a prefix.
-                if self.is_behind_prefix && self.line_count == 1 && run.is_only_a_banner() {
-                    return;
-                }
                 if let Some(refusal) = run.end_plays() {
                     return context.refuse(refusal.form, refusal.line, &refusal.text);
+                }
+                if self.has_unproven_prefix() && !run.has_outcome() {
+                    return;
                 }
                 self.previous_recap = run.write_ending();
                 run.finish(context.input, self.process_id.as_deref())

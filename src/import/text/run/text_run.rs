@@ -9,7 +9,7 @@ use super::guard::{Guard, Refusal};
 use super::plays::Plays;
 use super::recap::{RecapRowsRead, RecapTable, add_recap};
 use crate::import::draft::{Draft, RunIdentity, time_key};
-use crate::import::found_run::FoundRun;
+use crate::import::found_run::{FoundRun, UnreadLine};
 use crate::import::input::InputMetadata;
 use crate::import::messages::{Level, is_fatal_error, is_task_failure, new_notice};
 use crate::import::pattern::Pattern;
@@ -46,6 +46,8 @@ pub struct TextRun {
     last_at: Option<Time>,
     /// This is set once the recap has begun.
     recap: Option<RecapRowsRead>,
+    /// The first row of a recap that began in the middle of a play. It may only be text in a damaged payload.
+    row_without_banner: Option<UnreadLine>,
     has_play_banner: bool,
     /// The callback prints an ignored failure like any other.
     hides_ignoring: bool,
@@ -74,6 +76,7 @@ impl TextRun {
             first_time: first.lines.time,
             last_at: None,
             recap: None,
+            row_without_banner: None,
             has_play_banner: false,
             hides_ignoring: false,
             guard: Guard::default(),
@@ -159,12 +162,9 @@ impl TextRun {
         }
     }
 
-    /// Whether the run is nothing but one banner, as in a sentence that quotes one.
-    pub fn is_only_a_banner(&self) -> bool {
-        let has_results =
-            self.plays.draft.has_results() || self.plays.task.as_ref().is_some_and(|task| task.has_results);
-        let has_rows = self.recap.as_ref().is_some_and(|recap| !recap.rows.is_empty());
-        !has_results && !has_rows && self.fatal_error.is_none()
+    /// Whether the run has an error or a result, which unlike a banner or a recap row are a run by themselves.
+    pub fn has_outcome(&self) -> bool {
+        self.plays.draft.has_results() || self.fatal_error.is_some()
     }
 
     pub fn note_blank_line(&mut self) {
@@ -221,7 +221,7 @@ impl TextRun {
             Entry::ProfileTime { date, elapsed_ms } if at.is_none() => {
                 self.read_profile_time(&date, elapsed_ms, time_parser);
             }
-            Entry::RecapRow { host, counters } => self.read_recap_row(host, counters),
+            Entry::RecapRow { host, counters } => self.read_recap_row(host, counters, lines.first_number),
             Entry::NoHostMatched => self.guard.has_play_without_hosts = true,
             Entry::Notice { level, text } => self.read_notice(level, text, at),
             Entry::EmptyRecord => {
@@ -355,7 +355,11 @@ impl TextRun {
         }
     }
 
-    fn read_recap_row(&mut self, host: String, counters: Recap) {
+    fn read_recap_row(&mut self, host: String, counters: Recap, line: u64) {
+        if self.phase() == Phase::InPlay {
+            let text = format!("a recap row of {host} without the recap's banner");
+            self.row_without_banner = Some(UnreadLine { line, text });
+        }
         self.plays.end_play();
         if let Some(lost_row) = self.recap.get_or_insert_default().add_row(host, counters) {
             self.draft().note_unread_result(lost_row.line, lost_row.text);
@@ -392,7 +396,7 @@ impl TextRun {
     /// Ends the run's last play. Returns the reason if the run is not to be stored, since none of its results were read.
     pub fn end_plays(&mut self) -> Option<Refusal> {
         self.plays.end_play();
-        if self.plays.draft.has_results() || self.fatal_error.is_some() {
+        if self.has_outcome() {
             return None;
         }
         self.guard.refusal_without_results(self.recap.is_some())
@@ -416,6 +420,9 @@ impl TextRun {
                 hides_ok: !self.plays.results.has_seen_ok,
             };
             let verified_recap = add_recap(draft, recap.rows, self.previous_recap.take(), gaps);
+            if let Some(row) = self.row_without_banner.take().filter(|_| verified_recap.is_none()) {
+                draft.note_unread_result(row.line, row.text);
+            }
             draft.add_end(Ending::Finished, self.last_at, None);
             return verified_recap;
         }
