@@ -2,6 +2,7 @@
 
 use std::io;
 
+use super::loose_ends::LooseEnds;
 use crate::import::found_run::FoundRun;
 use crate::import::input::InputMetadata;
 use crate::import::pattern::Pattern;
@@ -27,6 +28,7 @@ pub enum Finished {
 pub struct Context<'a> {
     pub input: &'a InputMetadata,
     pub time_parser: TimeParser,
+    pub loose_ends: LooseEnds,
     /// What has ended and has not been given to the sink yet.
     pub finished: Vec<Finished>,
     /// The forms of Ansible output that were seen but cannot be read, each with the first line that showed it.
@@ -41,6 +43,7 @@ impl<'a> Context<'a> {
         Self {
             input,
             time_parser: TimeParser::new(input.zone.clone(), input.modified_at, input.started_at),
+            loose_ends: LooseEnds::default(),
             finished: Vec::new(),
             refusals: Vec::new(),
             first_lookalike: None,

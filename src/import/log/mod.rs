@@ -5,6 +5,7 @@
 //! between text and the structured sources.
 
 mod context;
+mod loose_ends;
 mod open_run;
 mod preamble;
 mod prefixes;

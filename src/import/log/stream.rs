@@ -36,13 +36,6 @@ pub struct Stream {
     line_count: u64,
     /// Some line has been surely Ansible's.
     has_seen_ansible: bool,
-    /// The previous entry, if it looks like a report and no run could take it. The next run may have lost it.
-    report_before_run: Option<UnreadReport>,
-}
-
-struct UnreadReport {
-    line: u64,
-    unread: UnreadText,
 }
 
 impl Stream {
@@ -182,6 +175,7 @@ impl Stream {
             {
                 located.lines.time = context.time_parser.parse_start_of(text, None);
             }
+            context.loose_ends.note(&located, self.is_in_play());
             let at = located.lines.at();
             self.read_entry(located, context);
             self.previous_entry_at = at.or(self.previous_entry_at);
@@ -216,8 +210,6 @@ impl Stream {
             }
             Entry::Unread(unread) if self.open_run.is_none() => {
                 context.note_unread_outside_runs(line_number, &unread);
-                let line = line_number;
-                self.report_before_run = unread.looks_like_report().then_some(UnreadReport { line, unread });
             }
             Entry::Notice { level, ref text } if !self.is_notice_of_text_run(level) => {
                 let is_run_of_its_own = self.place_notice(level, text, located.lines.at());
@@ -385,9 +377,16 @@ impl Stream {
 
     fn start_text_run(&mut self, first: &LocatedEntry, context: &mut Context) {
         let mut run = TextRun::new(first, self.preamble.ad_hoc_module());
-        let has_own_start = matches!(&first.entry, Entry::Banner(_) | Entry::Notice { .. });
-        if let Some(report) = self.report_before_run.take().filter(|_| !has_own_start) {
-            run.note_stray_line(report.line, report.unread);
+        let is_only_recap = match &first.entry {
+            Entry::Banner(banner) => banner.kind == BannerKind::Recap,
+            entry => matches!(entry, Entry::RecapRow { .. }),
+        };
+        if let Some(doubt) = context
+            .loose_ends
+            .before(first.lines.first_number)
+            .filter(|_| is_only_recap)
+        {
+            run.draft().note_unread_result(doubt.line, doubt.text);
         }
         // The setting that prints `DRY RUN` also marks each task that is in check mode.
         if self.preamble.metadata.is_dry_run() {

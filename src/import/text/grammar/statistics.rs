@@ -74,7 +74,8 @@ pub fn parse_recap_row(line: &str) -> Option<Entry> {
     let is_complete = row.counters.contains("changed=")
         && is_printed(counters.unreachable, "unreachable=*")
         && is_printed(counters.failed, "failed=*");
-    is_complete.then(|| Entry::RecapRow {
+    let has_second_row = row.counters.matches("ok=").count() > 1;
+    (is_complete && !has_second_row).then(|| Entry::RecapRow {
         host: row.host.to_owned(),
         counters,
     })

@@ -5,11 +5,18 @@ use std::collections::BTreeMap;
 
 use crate::import::draft::Draft;
 use crate::import::found_run::UnreadLine;
+use crate::import::pattern::Pattern;
 use crate::import::reconcile::SourceGaps;
 use crate::import::text::entry::UnreadText;
 use crate::import::text::grammar::Resemblance;
 use crate::model::event::RecapRows;
 use crate::model::recap::Recap;
+
+/// More lines than this between two rows are some other text.
+const MAX_LINES_OF_DAMAGED_ROW: usize = 8;
+
+/// Matches a counter that tells of failures: `failed=1`.
+static FAILURE_COUNT: Pattern = Pattern::new(r"(?i)(?:failed|unreachable)[=:] ?[1-9]");
 
 /// The rows of one recap, by host.
 pub type RecapTable = BTreeMap<String, Recap>;
@@ -22,6 +29,7 @@ pub struct RecapRowsRead {
     is_after_blank_line: bool,
     /// A line that came right after a row. If another row follows it, it was a row too.
     possible_row: Option<UnreadLine>,
+    unread_line_count: usize,
     /// Other text has followed the rows, so no later row belongs to them.
     has_ended: bool,
 }
@@ -39,6 +47,7 @@ impl RecapRowsRead {
     pub fn add_row(&mut self, host: String, counters: Recap) -> Option<UnreadLine> {
         self.rows.insert(host, counters);
         self.is_after_blank_line = false;
+        self.unread_line_count = 0;
         self.possible_row.take()
     }
 
@@ -56,12 +65,16 @@ impl RecapRowsRead {
         if self.has_ended {
             return None;
         }
-        if self.rows.is_empty() || unread.resemblance == Some(Resemblance::RecapRow) {
+        let is_like_row = unread.resemblance == Some(Resemblance::RecapRow);
+        // A script may print its own summary of the counters after the recap.
+        let is_summary = self.is_after_blank_line && !FAILURE_COUNT.is_match(&unread.text);
+        if self.rows.is_empty() || (is_like_row && !is_summary) {
             return Some(unread);
         }
-        self.has_ended = self.is_after_blank_line || self.possible_row.is_some();
+        self.unread_line_count += 1;
+        self.has_ended = self.is_after_blank_line || self.unread_line_count > MAX_LINES_OF_DAMAGED_ROW;
         let text = unread.text;
-        self.possible_row = Some(UnreadLine { line, text });
+        self.possible_row.get_or_insert(UnreadLine { line, text });
         None
     }
 }
