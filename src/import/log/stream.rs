@@ -377,17 +377,6 @@ impl Stream {
 
     fn start_text_run(&mut self, first: &LocatedEntry, context: &mut Context) {
         let mut run = TextRun::new(first, self.preamble.ad_hoc_module());
-        let is_only_recap = match &first.entry {
-            Entry::Banner(banner) => banner.kind == BannerKind::Recap,
-            entry => matches!(entry, Entry::RecapRow { .. }),
-        };
-        if let Some(doubt) = context
-            .loose_ends
-            .before(first.lines.first_number)
-            .filter(|_| is_only_recap)
-        {
-            run.draft().note_unread_result(doubt.line, doubt.text);
-        }
         // The setting that prints `DRY RUN` also marks each task that is in check mode.
         if self.preamble.metadata.is_dry_run() {
             run.expect_check_mode_markers();
@@ -399,7 +388,15 @@ impl Stream {
         if self.preamble.names_playbook() {
             run.note_playbook();
         }
-        self.start_run(OpenRun::Text(Box::new(run)), context);
+        let run = self.start_run(OpenRun::Text(Box::new(run)), context);
+
+        let is_only_recap = match &first.entry {
+            Entry::Banner(banner) => banner.kind == BannerKind::Recap,
+            entry => matches!(entry, Entry::RecapRow { .. }),
+        };
+        if is_only_recap && let Some(doubt) = context.loose_ends.before(first.lines.first_number) {
+            run.draft().note_unread_result(doubt.line, doubt.text);
+        }
     }
 
     /// Ends the open run, and opens `run` in its place with what was printed ahead of it.
