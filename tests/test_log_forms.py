@@ -75,7 +75,9 @@ def as_docker_records(log):
 
 
 def coloured_with(escape):
-    return lambda log: re.sub(r"(?m)^(ok|changed|fatal): .*|^web.|failed=1", lambda found: f"{escape}[0;31m{found[0]}{escape}[0m", log)
+    return lambda log: re.sub(
+        r"(?m)^(ok|changed|fatal): .*|^web.|failed=1", lambda found: f"{escape}[0;31m{found[0]}{escape}[0m", log
+    )
 
 
 DAMAGES = {
@@ -224,7 +226,11 @@ def test_zuuls_console_gives_a_run_for_each_playbook_and_for_one_that_a_task_ran
     assert summary(pre) == (
         "succeeded",
         "matches",
-        [("Install the tools", "node", "ok"), ("Make the folders", "node", "changed"), ("Try the mirror", "node", "ignored")],
+        [
+            ("Install the tools", "node", "ok"),
+            ("Make the folders", "node", "changed"),
+            ("Try the mirror", "node", "ignored"),
+        ],
     )
     assert summary(main) == (
         "failed",
@@ -330,7 +336,8 @@ def test_counter_enabled_lacks_only_what_it_does_not_print(machine, peers):
 
 
 @pytest.mark.parametrize(
-    ("callback", "status"), [("minimal", "failed"), ("oneline", "failed"), ("community.general.tasks_only", "incomplete")]
+    ("callback", "status"),
+    [("minimal", "failed"), ("oneline", "failed"), ("community.general.tasks_only", "incomplete")],
 )
 def test_a_playbook_without_a_recap_is_one_run_and_no_success(machine, peers, callback, status):
     run = import_one(machine, output_under(peers, callback))

@@ -15,6 +15,8 @@ use crate::model::limits::shorten;
 const SCATTERED_OUTPUT: &str = "lines like Ansible's in a form that is not known";
 const TREE_FILE: &str = "a file of the tree callback, which has one result without its run";
 
+/// Matches a banner with more stars than a text that only mentions one would have.
+static FULL_BANNER: Pattern = Pattern::new(r"(?:(?:PLAY|TASK) \[.*\]|PLAY RECAP) \*{10}");
 /// Matches the start of a module's result: `{"changed": false, "ping": "pong"}`.
 static BARE_RESULT: Pattern =
     Pattern::new(r#"^\{"(?:ansible_facts|ansible_loop_var|msg)": |^\{.*"changed": (?:true|false)"#);
@@ -33,7 +35,7 @@ pub struct Context<'a> {
     pub finished: Vec<Finished>,
     /// The forms of Ansible output that were seen but cannot be read, each with the first line that showed it.
     refusals: Vec<Refusal>,
-    /// The first line outside any run that looks like Ansible's. It is shown if the log turns out to have no run.
+    /// The first line outside any run that is surely Ansible's. It is shown if the log turns out to have no run.
     first_lookalike: Option<Refusal>,
     has_found_run: bool,
 }
@@ -68,7 +70,7 @@ impl<'a> Context<'a> {
         if self.first_lookalike.is_some() {
             return;
         }
-        let form = if unread.resemblance.is_some() {
+        let form = if FULL_BANNER.is_match(&unread.text) {
             SCATTERED_OUTPUT
         } else if line == 1 && BARE_RESULT.is_match(&unread.text) {
             TREE_FILE

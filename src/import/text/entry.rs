@@ -85,8 +85,7 @@ impl UnreadText {
 
     /// Whether the line looks like a result or a recap row.
     pub fn looks_like_report(&self) -> bool {
-        self.resemblance
-            .is_some_and(|resembled| resembled != Resemblance::Banner)
+        self.resemblance.is_some()
     }
 }
 

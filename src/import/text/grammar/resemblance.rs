@@ -5,11 +5,11 @@ use crate::import::pattern::Pattern;
 /// Only this much of a line is examined.
 const MAX_EXAMINED_BYTES: usize = 4096;
 
-/// Matches two of a recap row's counters, or one that tells of failures: `ok=2  changed=1`, `failed: 0 skipped: 3`.
+/// Matches two of a recap row's counters, one that tells of failures, or the end of a wrapped row: `ok=2  changed=1`.
 static RECAP_COUNTERS: Pattern = Pattern::new(
     r"(?x)
       (?:ok|changed|unreachable|failed) (?:=|:\ ) [0-9*]+ .{1,40}? (?:changed|unreachable|failed|rescued) (?:=|:\ ) [0-9*]
-    | unreachable=[0-9] | (?:^|\s\s|\t) failed=[1-9]",
+    | unreachable=[0-9] | (?:^|\s\s|\t) failed=[1-9] | ^\s*(?:skipped|rescued|ignored)=[0-9]",
 );
 /// Matches the signs of a failed result: `fatal: [web1`, `]: FAILED!` or `web1 | UNREACHABLE`.
 static FAILURE: Pattern = Pattern::new(
@@ -24,12 +24,8 @@ static SUCCESS: Pattern = Pattern::new(
     | \|\ (?:SUCCESS|CHANGED) (?:\ \|\ rc=|\ =>)",
 );
 
-/// Matches a banner anywhere in a line: `msg="TASK [install nginx] ***"`.
-static BANNER: Pattern = Pattern::new(r"(?:(?:PLAY|TASK) \[.*\]|PLAY RECAP) \*{3}");
-
 #[derive(Clone, Copy, PartialEq)]
 pub enum Resemblance {
-    Banner,
     Success,
     Failure,
     RecapRow,
@@ -43,8 +39,6 @@ pub fn resemblance(line: &str) -> Option<Resemblance> {
         Some(Resemblance::Success)
     } else if RECAP_COUNTERS.is_match(head) {
         Some(Resemblance::RecapRow)
-    } else if BANNER.is_match(head) {
-        Some(Resemblance::Banner)
     } else {
         None
     }

@@ -62,7 +62,7 @@ impl Guard {
         match unread.resemblance {
             Some(Resemblance::Failure | Resemblance::RecapRow) => draft.note_unread_result(line, unread.text),
             Some(Resemblance::Success) => draft.note_unread_success(line, unread.text),
-            Some(Resemblance::Banner) | None => draft.unread.add(line, unread.text),
+            None => draft.unread.add(line, unread.text),
         }
     }
 

@@ -3,26 +3,23 @@
 //! Payloads hold lines that look like any prefix. A prefix therefore counts only once Ansible's output has been seen
 //! behind it, outside any payload. Until then it is left on the line as ordinary text.
 
+mod strays;
+
 use std::borrow::Cow;
 
+use self::strays::EchoedCommand;
 use super::context::Context;
 use super::prefixes::Prefixes;
 use super::stream::Stream;
 use super::streams::Streams;
-use crate::import::text::entry::{Entry, PreambleLine, UnreadText};
-use crate::import::text::grammar::{LineKind, Resemblance};
 use crate::import::text::line::{Line, RecordPart};
 use crate::import::text::lines::RawLine;
-use crate::import::text::prefix::{
-    Json, LogPathPrefix, Prefix, differ_only_in_digits, find_prefix, starts_like_common_entry,
-};
+use crate::import::text::prefix::{Json, LogPathPrefix, Prefix, find_prefix, starts_like_common_entry};
 use crate::import::text::times::LogTime;
 
 /// Packer's machine-readable output has this in the key of its prefix, and writes each comma of the text differently.
 const PACKER_MESSAGE_KEY: &str = ", ui , <level> , ";
 const PACKER_COMMA: &str = "%!(PACKER_COMMA)";
-/// A line can stray from a run only if the run has had a line within this many before it.
-const MAX_STRAY_DISTANCE: u64 = 20;
 
 #[derive(Default)]
 pub struct Router {
@@ -48,11 +45,6 @@ struct PreviousLine {
     number: u64,
     stream_key: String,
     time: Option<LogTime>,
-}
-
-struct EchoedCommand {
-    stream_key: String,
-    line: Line<'static>,
 }
 
 impl Router {
@@ -157,56 +149,6 @@ impl Router {
         stream.has_open_block().then_some(record.stream_key.as_str())
     }
 
-    /// The stream whose run a line at this place may have strayed from.
-    fn running_stream(&self, line_number: u64) -> Option<&Stream> {
-        let stream = self.streams.get(&self.running_key)?;
-        let is_near = line_number <= stream.last_line_number + MAX_STRAY_DISTANCE;
-        (is_near && stream.awaits_more_of_run()).then_some(stream)
-    }
-
-    /// A program's output does not begin with a result. Unless the log's beginning is missing, such a line is the running
-    /// run's. If its prefix does not explain why it strayed, the line is left for that run to report as not understood.
-    fn is_damaged_line_of_run(&self, new_prefix: &Prefix, raw: &RawLine) -> bool {
-        let Some(running) = self.running_stream(raw.number) else {
-            return false;
-        };
-        let line = new_line(new_prefix.after_own_gap(), raw);
-        let kind = line.kind();
-        let is_result = matches!(&kind, LineKind::ResultStart { result, .. } if !result.is_ad_hoc);
-        let is_report = is_result || kind.recap_row_host().is_some();
-        is_report && is_seen_from_start(running) && !self.belongs_to_running_run(new_prefix, &line)
-    }
-
-    /// Whether a line behind `prefix` goes on with the run that is running behind another prefix. A logger that is given
-    /// one message for each event, for example, writes its prefix before the results but not before the banners.
-    fn belongs_to_running_run(&self, prefix: &Prefix, line: &Line) -> bool {
-        let key = self.prefixes.stream_key(prefix);
-        if key == self.running_key || self.streams.get(key).is_some_and(Stream::awaits_more_of_run) {
-            return false;
-        }
-        let Some(running) = self.running_stream(line.number) else {
-            return false;
-        };
-        if running.process_id.is_some() || running.relays_output() {
-            return false;
-        }
-
-        let kind = line.kind();
-        if kind.recap_row_host().is_some() {
-            return running.is_in_recap() && !prefix.has_process_id;
-        }
-        if !kind.continues_play() || running.is_in_recap() || !running.has_play_banner() {
-            return false;
-        }
-        if self.running_key.starts_with(&prefix.key) {
-            return true;
-        }
-        match prefix.key.strip_prefix(&self.running_key) {
-            Some(added) => kind.is_framed_banner() || added.contains("<time>") || added.contains("<level>"),
-            None => !prefix.has_process_id && differ_only_in_digits(&prefix.key, &self.running_key),
-        }
-    }
-
     /// Sends the text behind a known prefix to its stream.
     fn send(&mut self, prefix: &Prefix, raw: &RawLine, context: &mut Context) {
         let mut text = Cow::Borrowed(self.prefixes.remove(prefix));
@@ -290,65 +232,6 @@ impl Router {
             time: line.time,
         };
     }
-
-    /// A command is often echoed with more or less of a prefix than its output has: `[deploy] $ ansible-playbook`.
-    fn pass_on_command(&mut self, key: &str, line: &Line, context: &mut Context) {
-        if self.command.is_none() && (starts_like_common_entry(&line.text) || !line.text.contains("ansible")) {
-            return;
-        }
-        let is_text = self.streams.get(key).is_some_and(Stream::is_inside_block_text);
-        let kind = line.kind_in_block();
-        if is_text || !(kind.starts_entry() || matches!(kind, LineKind::JsonStart)) {
-            return;
-        }
-        if matches!(kind, LineKind::Entry(Entry::Preamble(PreambleLine::Command(_)))) {
-            self.command = Some(EchoedCommand {
-                stream_key: key.to_owned(),
-                line: line.to_static(),
-            });
-            return;
-        }
-
-        let Some(command) = self.command.take() else { return };
-        let is_related = key.starts_with(&command.stream_key) || command.stream_key.starts_with(key);
-        let begins_run = !kind.continues_play();
-        if let Some(stream) = self.streams.get_mut(key)
-            && key != command.stream_key
-            && is_related
-            && begins_run
-            && stream.can_take_command()
-        {
-            stream.push(&command.line, context);
-        }
-    }
-
-    /// A line that looks like a result, where no run can have it, may be the running run's with its prefix damaged.
-    fn report_if_stray(&mut self, key: &str, line: &Line) {
-        if key == self.running_key || self.streams.get(key).is_some_and(Stream::expects_more_lines) {
-            return;
-        }
-        let Some(running) = self.running_stream(line.number) else {
-            return;
-        };
-        if !is_seen_from_start(running) || running.relays_output() || line.starts_record() || line.is_blank() {
-            return;
-        }
-        let unread = UnreadText::new(&line.text);
-        // After a recap, CI systems repeat the failures in summaries of their own.
-        let is_summary = running.is_in_recap() && unread.resemblance != Some(Resemblance::RecapRow);
-        if unread.looks_like_report()
-            && !is_summary
-            && let Some(running) = self.streams.get_mut(&self.running_key)
-        {
-            running.note_stray_line(line.number, unread);
-        }
-    }
-}
-
-/// Where a log's beginning is missing, a result behind a new prefix may be the first line of another program. That is not
-/// so once a play has begun, nor while no prefix has come twice.
-fn is_seen_from_start(running: &Stream) -> bool {
-    running.has_play_banner() || running.has_unproven_prefix()
 }
 
 fn new_line<'a>(text: &'a str, raw: &'a RawLine) -> Line<'a> {

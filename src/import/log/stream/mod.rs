@@ -1,5 +1,7 @@
 //! Finds where runs begin and end in the output of one program or process. Ansible prints nothing that separates them.
 
+mod state;
+
 use super::context::Context;
 use super::open_run::{OpenRun, refuse_json};
 use super::preamble::Preamble;
@@ -81,88 +83,6 @@ impl Stream {
         self.assembler.finish();
         self.read_finished_entries(context);
         self.end_command(context);
-    }
-
-    pub fn has_open_block(&self) -> bool {
-        self.assembler.has_open_block()
-    }
-
-    pub fn is_inside_block_text(&self) -> bool {
-        self.assembler.is_inside_text()
-    }
-
-    /// Whether the stream holds Ansible's output, or is in the middle of JSON that may.
-    pub fn is_ansibles(&self) -> bool {
-        self.has_seen_ansible || self.has_open_block()
-    }
-
-    pub fn has_own_grammar(&self) -> bool {
-        self.assembler.has_own_grammar()
-    }
-
-    /// Whether the output of commands stands among the stream's lines, as it does among Zuul's.
-    pub fn relays_output(&self) -> bool {
-        self.assembler.relays_output()
-    }
-
-    pub fn is_relayed_output(&self, text: &str) -> bool {
-        self.assembler.is_relayed_output(text)
-    }
-
-    pub fn is_in_play(&self) -> bool {
-        self.phase() == Phase::InPlay
-    }
-
-    pub fn is_in_recap(&self) -> bool {
-        self.phase() == Phase::Recap
-    }
-
-    /// Whether the open run was seen from the banner of a play on.
-    pub fn has_play_banner(&self) -> bool {
-        self.text_run().is_some_and(TextRun::has_play_banner)
-    }
-
-    /// Whether a text run is open, and has not come to the end of its recap.
-    pub fn awaits_more_of_run(&self) -> bool {
-        self.text_run().is_some_and(TextRun::awaits_more)
-    }
-
-    pub fn expects_more_lines(&self) -> bool {
-        self.awaits_more_of_run() || self.is_inside_block_text()
-    }
-
-    /// One line without a time does not show that the text before it is a prefix. It may be a sentence that quotes it.
-    pub fn has_unproven_prefix(&self) -> bool {
-        self.is_behind_prefix && self.line_count == 1 && self.last_line_at.is_none()
-    }
-
-    pub fn can_take_command(&self) -> bool {
-        self.preamble.command.is_none()
-    }
-
-    pub fn open_run_first_line(&self) -> Option<u64> {
-        self.open_run.as_ref().map(OpenRun::first_line)
-    }
-
-    /// Whether more of a run can be expected.
-    pub fn is_mid_run(&self) -> bool {
-        match &self.open_run {
-            Some(OpenRun::Text(run)) => run.is_under_way(),
-            Some(_) => true,
-            // The entry that is still being assembled may be the first of the command's run.
-            None => self.preamble.command.is_some() && self.has_open_block(),
-        }
-    }
-
-    fn text_run(&self) -> Option<&TextRun> {
-        match &self.open_run {
-            Some(OpenRun::Text(run)) => Some(run),
-            _ => None,
-        }
-    }
-
-    fn phase(&self) -> Phase {
-        self.text_run().map_or(Phase::NoPlay, TextRun::phase)
     }
 
     fn read_finished_entries(&mut self, context: &mut Context) {

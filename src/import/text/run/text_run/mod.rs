@@ -1,26 +1,25 @@
-//! One run in a text log. It reads the run's entries, keeps its fingerprint, and decides how the run ended.
+//! One run in a text log. It reads the run's entries and turns them into events.
 
-use std::io;
+mod ending;
+mod identity;
 
 use serde_json::Map;
 
+use self::identity::opening_of;
 use super::ad_hoc::AdHoc;
-use super::guard::{Guard, Refusal};
+use super::guard::Guard;
 use super::plays::Plays;
-use super::recap::{RecapRowsRead, RecapTable, add_recap};
-use crate::import::draft::{Draft, RunIdentity, time_key};
-use crate::import::found_run::{FoundRun, UnreadLine};
-use crate::import::input::InputMetadata;
-use crate::import::messages::{Level, is_fatal_error, is_task_failure, new_notice};
+use super::recap::{RecapRowsRead, RecapTable};
+use crate::import::draft::Draft;
+use crate::import::found_run::UnreadLine;
+use crate::import::messages::{Level, is_task_failure, new_notice};
 use crate::import::pattern::Pattern;
-use crate::import::reconcile::SourceGaps;
 use crate::import::task_errors::{ERROR_FIELD, TaskErrors};
 use crate::import::text::entry::{
     Banner, BannerKind, Entry, EntryLines, Framing, LocatedEntry, ResultLine, UnreadText,
 };
 use crate::import::text::times::{LogTime, TimeParser};
 use crate::model::recap::Recap;
-use crate::model::status::Ending;
 use crate::model::time::Time;
 
 /// Matches `Origin: /srv/site.yml:12:7` in an error, and captures the file and line without the column.
@@ -162,11 +161,6 @@ impl TextRun {
         }
     }
 
-    /// Whether the run has an error or a result, which unlike a banner or a recap row are a run by themselves.
-    pub fn has_outcome(&self) -> bool {
-        self.plays.draft.has_results() || self.fatal_error.is_some()
-    }
-
     pub fn note_blank_line(&mut self) {
         if let Some(recap) = &mut self.recap {
             recap.note_blank_line();
@@ -176,29 +170,6 @@ impl TextRun {
     /// Notes a line that looks like one of this run's reports, but was not among its entries.
     pub fn note_stray_line(&mut self, line: u64, unread: UnreadText) {
         self.guard.note_unread(line, unread, false, &mut self.plays.draft);
-    }
-
-    /// Notes how far the run reaches, and where it passes from the input's preceding lines into its file.
-    pub fn note_position(&mut self, located: &LocatedEntry, input: &InputMetadata, process_id: Option<&str>) {
-        let could_begin_run = match &located.entry {
-            Entry::Notice { level, text } => is_fatal_error(*level, text),
-            Entry::Result(result) => !result.is_retry,
-            other => other.is_run_progress(),
-        };
-        if !could_begin_run {
-            return;
-        }
-
-        let line = located.lines.first_number;
-        let draft = &mut self.plays.draft;
-        let previous_line = draft.last_line.replace(line);
-        if previous_line.is_some_and(|previous| previous <= input.preceding_lines)
-            && line > input.preceding_lines
-            && let Some(time) = located.lines.time.filter(|time| time.has_date)
-        {
-            let timestamp = written_timestamp(time, process_id);
-            draft.later_part_key = Some(time_key(&timestamp, &opening_of(&located.entry)));
-        }
     }
 
     pub fn read_entry(&mut self, located: LocatedEntry, time_parser: &TimeParser) {
@@ -270,31 +241,6 @@ impl TextRun {
         if let Some(unread) = unread {
             let may_be_cut = lines.is_only_a_cut_line();
             self.guard.note_unread(line, unread, may_be_cut, &mut self.plays.draft);
-        }
-    }
-
-    /// Whether `entry` may be from after the run's end. That is anything under the recap's banner except its rows. An
-    /// ad-hoc command has no recap, so there it is anything except results and notices.
-    fn is_after_end(&self, entry: &Entry) -> bool {
-        if matches!(entry, Entry::RecapRow { .. }) {
-            return false;
-        }
-        let is_ad_hoc_output = matches!(entry, Entry::Result(_) | Entry::Notice { .. });
-        self.recap.is_some() || (self.is_ad_hoc() && !is_ad_hoc_output)
-    }
-
-    /// What follows the end differs between copies of one run, so it does not identify the run. Notices and times there
-    /// only lengthen the tail, which makes a copy that has them replace one that does not.
-    fn add_to_fingerprint(&mut self, entry: &Entry, lines: &EntryLines) {
-        let is_after_end = self.is_after_end(entry);
-        let fingerprint = &mut self.plays.draft.fingerprint;
-        if !is_after_end {
-            for &digest in &lines.digests {
-                fingerprint.add_line(digest);
-            }
-            fingerprint.tail = lines.cut_line_bytes as u64;
-        } else if matches!(entry, Entry::Notice { .. } | Entry::ProfileTime { .. }) {
-            fingerprint.tail += lines.digests.len() as u64;
         }
     }
 
@@ -392,85 +338,6 @@ impl TextRun {
             task.set_location(location);
         }
     }
-
-    /// Ends the run's last play. Returns the reason if the run is not to be stored, since none of its results were read.
-    pub fn end_plays(&mut self) -> Option<Refusal> {
-        self.plays.end_play();
-        if self.has_outcome() {
-            return None;
-        }
-        self.guard.refusal_without_results(self.recap.is_some())
-    }
-
-    /// Writes the run's last events, after [`Self::end_plays`]. Returns its recap if the results add up to it.
-    pub fn write_ending(&mut self) -> Option<RecapTable> {
-        if !self.is_confirmed {
-            return None;
-        }
-
-        let has_ad_hoc_ended = self.plays.ad_hoc.as_ref().is_some_and(AdHoc::shows_ending);
-        let draft = &mut self.plays.draft;
-        // Any other recap without rows was cut off or damaged, and proves nothing.
-        let may_be_empty = !draft.has_results() && self.guard.explains_empty_recap();
-        if let Some(recap) = self.recap.take()
-            && (!recap.rows.is_empty() || may_be_empty)
-        {
-            let gaps = SourceGaps {
-                hides_ignoring: self.hides_ignoring,
-                hides_ok: !self.plays.results.has_seen_ok,
-            };
-            let verified_recap = add_recap(draft, recap.rows, self.previous_recap.take(), gaps);
-            if let Some(row) = self.row_without_banner.take().filter(|_| verified_recap.is_none()) {
-                draft.note_unread_result(row.line, row.text);
-            }
-            draft.add_end(Ending::Finished, self.last_at, None);
-            return verified_recap;
-        }
-
-        if self.fatal_error.is_some() {
-            draft.add_end(Ending::Aborted, self.last_at, self.fatal_error.take());
-        } else if has_ad_hoc_ended {
-            draft.add_end(Ending::Finished, self.last_at, None);
-        }
-        None
-    }
-
-    /// Hands the run over, after [`Self::write_ending`]. Returns `None` if this was not a run after all.
-    pub fn finish(self, input: &InputMetadata, process_id: Option<&str>) -> io::Result<Option<FoundRun>> {
-        if !self.is_confirmed {
-            return Ok(None);
-        }
-        let first_time = self.first_time.or(self.plays.profile.first_date);
-        let dated_time = first_time.filter(|time| time.has_date);
-        let first_timestamp = dated_time.map(|time| written_timestamp(time, process_id));
-
-        let mut draft = self.plays.draft;
-        draft.start.at = first_time.map(|time| time.at);
-        if first_time.is_some_and(|time| !time.has_date) {
-            let (_, source_of_date) = input.fallback_start();
-            draft.start.time_source = Some(source_of_date);
-        }
-        let identity = RunIdentity {
-            position: self.first_line,
-            opening: &self.opening,
-            first_timestamp: first_timestamp.as_deref(),
-        };
-        draft.finish(input, identity).map(Some)
-    }
-}
-
-/// The opening of a run that begins with `entry`.
-fn opening_of(entry: &Entry) -> String {
-    let opening = match entry {
-        Entry::Banner(banner) => banner.name.as_deref().unwrap_or_default(),
-        Entry::Result(result) => &result.host,
-        _ => "",
-    };
-    opening.split_whitespace().collect::<Vec<_>>().join(" ")
-}
-
-fn written_timestamp(time: LogTime, process_id: Option<&str>) -> String {
-    format!("{} {}", time.as_written, process_id.unwrap_or_default())
 }
 
 /// From Ansible 2.19, an error's first paragraph has its cause and its origin, and the next quotes the source. Before
