@@ -116,7 +116,7 @@ impl Store {
         };
         let mut first_batch = next_batch()?;
         if let Some(previous) = &previous {
-            keep_earlier_dates(&mut first_batch, previous);
+            keep_earlier_dates(&mut first_batch, previous, claim);
         }
 
         // The staged run has a uuid of its own, so that building it does not hold the lock of the run that it replaces.
@@ -239,12 +239,13 @@ impl StagedRun {
 
 /// A new version of a run was first heard of when the old one was. An undated log that has grown has a later file time,
 /// but its run started no later than it did before.
-fn keep_earlier_dates(first_batch: &mut Batch, previous: &RunRow) {
+fn keep_earlier_dates(first_batch: &mut Batch, previous: &RunRow, claim: &Claim) {
     let Some(start) = first_batch.run_start_mut() else {
         return;
     };
     start.received_at = Some(previous.received_at);
-    if matches!(start.time_source, Some(TimeSource::File | TimeSource::Import)) {
+    // If the log has a clock without a date, the run's start must stay in step with its other times.
+    if matches!(start.time_source, Some(TimeSource::File | TimeSource::Import)) && claim.printed_start().is_none() {
         start.at = Some(previous.started_at);
         start.time_source = Some(previous.time_source);
     }

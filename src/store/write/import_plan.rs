@@ -3,6 +3,7 @@
 use super::identity::outdated::{OutdatedRun, OutdatedRuns};
 use super::identity::{Claim, Match, MatchedRuns};
 use crate::db::Driver;
+use crate::model::fingerprint::Fingerprint;
 use crate::model::id::RunId;
 use crate::model::status::TimeSource;
 use crate::store::error::Result;
@@ -113,7 +114,7 @@ impl ImportContext {
                 if old.parser_version < arriving.parser_version && self.outdated.contains(identity.id) {
                     return true;
                 }
-                let corrects_times = !old.supersedes(arriving) && self.has_wrong_zone(stored, claim);
+                let corrects_times = !old.supersedes(arriving) && self.has_wrong_zone(stored, old, claim);
                 arriving.agrees_with(old) && (arriving.supersedes(old) || corrects_times)
             }
             // Text never replaces a recorded run.
@@ -124,14 +125,18 @@ impl ImportContext {
         }
     }
 
-    fn has_wrong_zone(&self, stored: &RunRow, claim: &Claim) -> bool {
-        let Some(started_at) = claim.sighting.as_ref().and_then(|sighting| sighting.started_at) else {
+    fn has_wrong_zone(&self, stored: &RunRow, old: &Fingerprint, claim: &Claim) -> bool {
+        let (Some(started_at), Some(arriving)) = (claim.printed_start(), &claim.fingerprint) else {
             return false;
         };
+        // A clock without a date takes its date from the file, so another file time explains a difference too.
+        let has_same_date = match stored.time_source {
+            TimeSource::Run => true,
+            TimeSource::File => old.modified_at == arriving.modified_at,
+            TimeSource::User | TimeSource::Import => false,
+        };
         let difference = (started_at.millis() - stored.started_at.millis()).abs();
-        self.corrects_times
-            && stored.time_source == TimeSource::Run
-            && (1..=MAX_ZONE_DIFFERENCE_MS).contains(&difference)
+        self.corrects_times && has_same_date && (1..=MAX_ZONE_DIFFERENCE_MS).contains(&difference)
     }
 
     /// Notes that the arriving run is a known one, and is not stored again.

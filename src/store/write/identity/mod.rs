@@ -17,6 +17,7 @@ use crate::model::event::RunStart;
 use crate::model::fingerprint::{Fingerprint, LookupKey, name_key};
 use crate::model::id::RunId;
 use crate::model::sighting::Sighting;
+use crate::model::time::Time;
 use crate::store::Store;
 use crate::store::error::{Error, Result};
 use crate::store::rows::identity::Identity;
@@ -115,6 +116,11 @@ impl Claim {
             covers: start.covers.unwrap_or(last_seq),
             sighting: None,
         }
+    }
+
+    /// When the run started, if it was read from text that has times.
+    pub(super) fn printed_start(&self) -> Option<Time> {
+        self.sighting.as_ref()?.started_at
     }
 
     fn is_undated_text(&self) -> bool {
