@@ -4,12 +4,17 @@ use std::rc::Rc;
 
 use super::OldRun;
 use super::lines::{OldLine, Shape};
+use crate::import::pattern::Pattern;
 use crate::model::fingerprint::{chain, line_digest};
 
 /// The prefixes of wrappers are taken to end within this many bytes.
 const MAX_PREFIX_BYTES: usize = 300;
 /// A run is given up after this many lines in a row that are not its own.
 const MAX_SKIPPED_LINES: u64 = 100_000;
+
+/// Matches a date, a clock or `[branch] `, each of which sent a line to another stream. A result with the remains of a
+/// colour code, such as `[0;32mok: [web1] => {`, only looks like the last.
+static FURTHER_PREFIX: Pattern = Pattern::new(r"^(?:\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d|\[[^\]]+\](?:$| [^=(]))");
 
 pub enum Progress {
     Following,
@@ -23,8 +28,9 @@ pub struct Follower {
     /// How many of the fingerprint's lines have been seen, and the chained digest after them.
     seen_count: u64,
     digest: u64,
-    /// What the old parser stripped from the last of those lines.
-    prefix: String,
+    /// What the old parser stripped from the first of those lines, and how much from the last.
+    first_prefix: String,
+    last_prefix_length: usize,
     is_in_recap: bool,
     skipped_count: u64,
 }
@@ -36,7 +42,8 @@ impl Follower {
             first_line,
             seen_count: 0,
             digest: 0,
-            prefix: String::new(),
+            first_prefix: String::new(),
+            last_prefix_length: 0,
             is_in_recap: false,
             skipped_count: 0,
         }
@@ -44,7 +51,7 @@ impl Follower {
 
     pub fn read(&mut self, line: &OldLine) -> Progress {
         let wanted_count = self.run.fingerprint.checkable_lines();
-        if wanted_count > 0 && !self.take_as_next_line(line) {
+        if wanted_count > 0 && !self.take_line(line) {
             self.skipped_count += 1;
             let goes_on = self.seen_count > 0 && self.skipped_count <= MAX_SKIPPED_LINES && self.may_skip(line);
             return if goes_on { Progress::Following } else { Progress::Lost };
@@ -59,36 +66,62 @@ impl Follower {
         }
     }
 
+    fn take_line(&mut self, line: &OldLine) -> bool {
+        if self.take_with_any_prefix(&line.text) {
+            return true;
+        }
+        let Some((banner, glued_line)) = line.split_glued_line() else {
+            return false;
+        };
+        if !self.take_with_any_prefix(banner) {
+            return false;
+        }
+        // Not all that follows a recap's banner is in the fingerprint.
+        let is_whole = self.seen_count == self.run.fingerprint.checkable_lines();
+        is_whole || self.take_text(glued_line) || line.shape == Shape::RecapBanner
+    }
+
     /// Tries each prefix that the line may have. The trail is short enough to agree by chance now and then, so the
     /// length of the last prefix goes first.
-    fn take_as_next_line(&mut self, line: &OldLine) -> bool {
-        let other_lengths = line.text.bytes().take(MAX_PREFIX_BYTES).enumerate();
-        let other_lengths = other_lengths.filter_map(|(index, byte)| b" \t|:]+".contains(&byte).then_some(index + 1));
+    fn take_with_any_prefix(&mut self, text: &str) -> bool {
+        let head = text.bytes().take(MAX_PREFIX_BYTES).enumerate();
+        let other_lengths = head.filter_map(|(index, byte)| b" \t|:]+".contains(&byte).then_some(index + 1));
 
-        for length in [self.prefix.len(), 0].into_iter().chain(other_lengths) {
-            let Some((prefix, rest)) = line.text.split_at_checked(length) else {
-                continue;
-            };
-            let digest = chain(self.digest, line_digest(rest));
-            if !rest.trim().is_empty() && self.run.fingerprint.may_have_digest_at(self.seen_count, digest) {
-                self.seen_count += 1;
-                self.digest = digest;
-                prefix.clone_into(&mut self.prefix);
+        for length in [self.last_prefix_length, 0].into_iter().chain(other_lengths) {
+            if let Some((prefix, rest)) = text.split_at_checked(length)
+                && self.take_text(rest)
+            {
+                if self.seen_count == 1 {
+                    self.first_prefix = prefix.trim_end().to_owned();
+                }
+                self.last_prefix_length = length;
                 return true;
             }
         }
         false
     }
 
+    /// Advances if `text` is the fingerprint's next line.
+    fn take_text(&mut self, text: &str) -> bool {
+        let digest = chain(self.digest, line_digest(text));
+        let is_next = !text.trim().is_empty() && self.run.fingerprint.may_have_digest_at(self.seen_count, digest);
+        if is_next {
+            self.seen_count += 1;
+            self.digest = digest;
+        }
+        is_next
+    }
+
     /// Whether the old parser may have left this line out of the run. Any other line shows that the text is another run's.
     fn may_skip(&self, line: &OldLine) -> bool {
         // Such a run is told from others by its times, and its prefix differs from line to line.
-        if self.run.fingerprint.time_key.is_some() && !self.prefix.is_empty() {
+        if self.run.fingerprint.time_key.is_some() && !self.first_prefix.is_empty() {
             return true;
         }
-        let Some(rest) = line.text.strip_prefix(self.prefix.trim_end()) else {
+        let Some(rest) = line.text.strip_prefix(&self.first_prefix) else {
             return true;
         };
-        rest.trim().is_empty() || (self.is_in_recap && line.shape != Shape::Banner)
+        let rest = rest.trim();
+        rest.is_empty() || FURTHER_PREFIX.is_match(rest) || (self.is_in_recap && line.shape != Shape::Banner)
     }
 }

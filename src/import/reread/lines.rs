@@ -20,6 +20,8 @@ const MAX_BANNER_BYTES: usize = 4096;
 static JENKINS_NOTE: Pattern = Pattern::new("\x1b\\[8mha:[^\x1b]*\x1b\\[0m");
 /// Captures what follows the first word of a banner.
 static BANNER: Pattern = Pattern::new(r"(?:PLAY|TASK:?|HANDLER|NOTIFIED:|GATHERING) (?<rest>.*)");
+/// Captures a row of stars that other text follows at once.
+static STARS_BEFORE_TEXT: Pattern = Pattern::new(r" (?<stars>\*{3,})[^* \]]");
 /// Captures the host of `ok: [web1]` and of `web1 | SUCCESS`.
 static RESULT: Pattern =
     Pattern::new(r"[a-z]: \[(?<host>[^\] ]+)|(?<ad_hoc_host>[^ ]+) \| (?:[A-Z]{6,}|success|FAILED)");
@@ -99,6 +101,15 @@ fn plain_text(bytes: &[u8]) -> String {
 }
 
 impl OldLine {
+    /// Splits `TASK [a] ***ok: [web1]` into the banner and the line that is glued to it, which were digested apart.
+    pub fn split_glued_line(&self) -> Option<(&str, &str)> {
+        if self.shape == Shape::Other {
+            return None;
+        }
+        let stars = STARS_BEFORE_TEXT.captures(&self.text)?.name("stars")?;
+        Some(self.text.split_at(stars.end()))
+    }
+
     fn new(number: u64, text: String) -> Self {
         let head = &text[..text.floor_char_boundary(MAX_BANNER_BYTES)];
         let mut shape = Shape::Other;
@@ -131,19 +142,25 @@ impl OldLine {
 fn names_in_banner(rest: &str) -> Vec<String> {
     let title = rest.trim_end().trim_end_matches('*').trim_end();
     let title = title.strip_suffix(" [CHECK MODE]").unwrap_or(title);
-    let name = match title {
-        "RECAP" => "",
-        "FACTS" => "Gathering Facts",
-        _ => {
-            let inside = title.strip_prefix('[').and_then(|inside| inside.strip_suffix(']'));
-            inside.unwrap_or(title)
-        }
+    let mut names = match (title, title.strip_prefix('[')) {
+        ("RECAP", _) => vec![""],
+        ("FACTS", _) => vec!["Gathering Facts"],
+        (_, None) => vec![title],
+        (_, Some(rest)) => match rest.strip_suffix(']') {
+            Some(name) => vec![name],
+            // Whatever follows the bracket was either read as a part of the name, or stood outside the banner.
+            None => vec![rest, rest.rsplit_once(']').map_or(rest, |(name, _)| name)],
+        },
     };
-
-    let mut names = vec![name.split_whitespace().collect::<Vec<_>>().join(" ")];
-    // Something may have been glued to the stars.
-    if let Some((before_stars, _)) = title.split_once(" ***") {
-        names.extend(names_in_banner(before_stars));
+    if let Some((before_stars, _)) = title.split_once("] ***") {
+        names.extend(before_stars.strip_prefix('['));
     }
+    if title.starts_with("RECAP ") {
+        names.push("");
+    }
+
+    let tidy = |name: &str| name.split_whitespace().collect::<Vec<_>>().join(" ");
+    let mut names: Vec<String> = names.into_iter().map(tidy).collect();
+    names.dedup();
     names
 }
