@@ -16,7 +16,7 @@ use super::spool::Spool;
 use crate::model::event::{
     Amend, Event, FORMAT, Notice, PlayStart, RecapRows, RunEnd, RunStart, TaskResult, TaskStart,
 };
-use crate::model::fingerprint::{Fingerprint, LookupKey, PARSER_VERSION, lookup_key, place_key};
+use crate::model::fingerprint::{Fingerprint, LookupKey, PARSER_VERSION, place_key, time_key};
 use crate::model::limits::{MAX_NAME_BYTES, shorten};
 use crate::model::recap::Recap;
 use crate::model::sighting::Sighting;
@@ -244,6 +244,7 @@ impl Draft {
             position: input.line_in_file(position),
             last_line: self.last_line.map(|line| input.line_in_file(line)),
             opening: opening.to_owned(),
+            first_timestamp: first_timestamp.map(str::to_owned),
             started_at: self.start.at,
             later_part_key: self.later_part_key,
         };
@@ -274,11 +275,6 @@ impl Draft {
         found.sighting = Some(sighting);
         Ok(found)
     }
-}
-
-/// The key of a dated run, from the fields of these names in [`RunIdentity`].
-pub fn time_key(first_timestamp: &str, opening: &str) -> LookupKey {
-    lookup_key(&[first_timestamp, opening])
 }
 
 #[derive(Debug, thiserror::Error)]

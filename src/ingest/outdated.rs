@@ -38,7 +38,7 @@ pub fn find_outdated_runs(
     Ok(OutdatedSearch {
         runs: found
             .into_iter()
-            .map(|run| OutdatedRun::new(run.id, run.lines))
+            .map(|run| OutdatedRun::new(run.id, run.lines, run.opening))
             .collect(),
         input: copy,
     })

@@ -48,6 +48,11 @@ pub fn place_key(origin: Option<&str>, position: u64, opening: &str) -> LookupKe
     key
 }
 
+/// The key for when a run began, as its text says it, and the text that it opens with.
+pub fn time_key(first_timestamp: &str, opening: &str) -> LookupKey {
+    lookup_key(&[first_timestamp, opening])
+}
+
 /// The key for the name that an import gave its runs, or for its giving none.
 pub fn name_key(name: Option<&str>) -> LookupKey {
     lookup_key(name.as_slice())

@@ -16,6 +16,8 @@ pub struct Sighting {
     pub last_line: Option<u64>,
     /// What the run begins with, such as the name of its first play.
     pub opening: String,
+    /// Its first timestamp as it was written, with a process id or an event id if there is one.
+    pub first_timestamp: Option<String>,
     /// When the run started, if its own text says so.
     pub started_at: Option<Time>,
     /// If the log was rotated during the run, this is the time key that its later part has when it is read alone.

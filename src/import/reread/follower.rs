@@ -25,6 +25,7 @@ pub enum Progress {
 pub struct Follower {
     pub run: Rc<OldRun>,
     pub first_line: u64,
+    pub opening: String,
     /// How many of the fingerprint's lines have been seen, and the chained digest after them.
     seen_count: u64,
     digest: u64,
@@ -36,10 +37,11 @@ pub struct Follower {
 }
 
 impl Follower {
-    pub fn new(run: Rc<OldRun>, first_line: u64) -> Self {
+    pub fn new(run: Rc<OldRun>, first_line: u64, opening: &str) -> Self {
         Self {
             run,
             first_line,
+            opening: opening.to_owned(),
             seen_count: 0,
             digest: 0,
             first_prefix: String::new(),

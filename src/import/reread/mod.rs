@@ -33,6 +33,13 @@ pub struct OldRun {
 pub struct LocatedOldRun {
     pub id: RunId,
     pub lines: RangeInclusive<u64>,
+    pub opening: String,
+}
+
+/// The place key that a run has if it began at some line with this opening.
+struct Guess<'a> {
+    key: LookupKey,
+    opening: &'a str,
 }
 
 /// A function that gives the old runs which have any of these place keys.
@@ -61,16 +68,19 @@ pub fn find_old_runs<E>(
             line.number = metadata.line_in_file(line.number);
         }
 
-        let keys_by_line: Vec<Vec<LookupKey>> = lines.iter().map(|line| place_keys(line, &origins)).collect();
+        let guesses_by_line: Vec<Vec<Guess>> = lines.iter().map(|line| guesses_at(line, &origins)).collect();
+        let keys = guesses_by_line.iter().flatten().map(|guess| guess.key).collect();
         let mut runs_by_key: HashMap<LookupKey, Vec<Rc<OldRun>>> = HashMap::new();
-        for run in lookup(keys_by_line.iter().flatten().copied().collect())? {
+        for run in lookup(keys)? {
             let runs = runs_by_key.entry(run.fingerprint.place_key).or_default();
             runs.push(Rc::new(run));
         }
 
-        for (line, keys) in lines.iter().zip(&keys_by_line) {
-            for run in keys.iter().filter_map(|key| runs_by_key.get(key)).flatten() {
-                search.start_following(run, line.number);
+        for (line, guesses) in lines.iter().zip(&guesses_by_line) {
+            for guess in guesses {
+                for run in runs_by_key.get(&guess.key).into_iter().flatten() {
+                    search.start_following(run, line.number, guess.opening);
+                }
             }
             search.read(line);
         }
@@ -94,15 +104,15 @@ fn possible_origins(origin: Option<&str>) -> Vec<Option<String>> {
     origins
 }
 
-/// The place keys that a run which began at this line may have.
-fn place_keys(line: &OldLine, origins: &[Option<String>]) -> Vec<LookupKey> {
-    let mut keys = Vec::new();
+fn guesses_at<'a>(line: &'a OldLine, origins: &[Option<String>]) -> Vec<Guess<'a>> {
+    let mut guesses = Vec::new();
     for origin in origins {
         for opening in &line.openings {
-            keys.push(place_key(origin.as_deref(), line.number, opening));
+            let key = place_key(origin.as_deref(), line.number, opening);
+            guesses.push(Guess { key, opening });
         }
     }
-    keys
+    guesses
 }
 
 #[derive(Default)]
@@ -115,9 +125,9 @@ struct Search {
 }
 
 impl Search {
-    fn start_following(&mut self, run: &Rc<OldRun>, line: u64) {
+    fn start_following(&mut self, run: &Rc<OldRun>, line: u64, opening: &str) {
         if self.followers.len() < MAX_FOLLOWERS && !self.found_ids.contains(&run.id) {
-            self.followers.push(Follower::new(Rc::clone(run), line));
+            self.followers.push(Follower::new(Rc::clone(run), line, opening));
         }
     }
 
@@ -143,6 +153,7 @@ impl Search {
         self.found.push(LocatedOldRun {
             id: *id,
             lines: follower.first_line..=last_line,
+            opening: follower.opening.clone(),
         });
     }
 }

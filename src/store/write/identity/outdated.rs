@@ -9,7 +9,7 @@ use std::ops::RangeInclusive;
 use super::uploads::fits_old_upload;
 use super::{Claim, MatchedRuns};
 use crate::db::{Driver, values};
-use crate::model::fingerprint::{LookupKey, PARSER_VERSION};
+use crate::model::fingerprint::{LookupKey, PARSER_VERSION, time_key};
 use crate::model::id::RunId;
 use crate::model::sighting::{Sighting, is_upload};
 use crate::model::time::Time;
@@ -25,6 +25,8 @@ const START_MARGIN_MS: i64 = 5000;
 pub struct OutdatedRun {
     id: RunId,
     lines: RangeInclusive<u64>,
+    /// What the older parser took the run to open with.
+    opening: String,
     /// A run that has been stored from this log now has these lines.
     is_superseded: bool,
 }
@@ -38,10 +40,11 @@ pub struct Leftovers {
 }
 
 impl OutdatedRun {
-    pub fn new(id: RunId, lines: RangeInclusive<u64>) -> Self {
+    pub fn new(id: RunId, lines: RangeInclusive<u64>, opening: String) -> Self {
         Self {
             id,
             lines,
+            opening,
             is_superseded: false,
         }
     }
@@ -147,7 +150,11 @@ fn identity_if_part_of(
     };
 
     let is_part = match identity.fingerprint.as_ref().and_then(|old| old.time_key) {
-        Some(time_key) => arriving.time_key == Some(time_key) || started_during(db, run.id, sighting, last_at)?,
+        Some(old_key) => {
+            let first_timestamp = sighting.first_timestamp.as_deref();
+            let has_same_start = first_timestamp.is_some_and(|timestamp| time_key(timestamp, &run.opening) == old_key);
+            has_same_start || started_during(db, run.id, sighting, last_at)?
+        }
         None if sighting.is_upload() => fits_old_upload(db, &identity, arriving)?,
         None => true,
     };

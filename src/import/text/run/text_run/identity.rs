@@ -3,12 +3,13 @@
 use std::io;
 
 use super::TextRun;
-use crate::import::draft::{RunIdentity, time_key};
+use crate::import::draft::RunIdentity;
 use crate::import::found_run::FoundRun;
 use crate::import::input::InputMetadata;
 use crate::import::messages::is_fatal_error;
 use crate::import::text::entry::{Entry, EntryLines, LocatedEntry};
 use crate::import::text::times::LogTime;
+use crate::model::fingerprint::time_key;
 
 impl TextRun {
     /// Notes how far the run reaches, and where it passes from the input's preceding lines into its file.

@@ -215,13 +215,17 @@ impl TextRun {
 
     /// The time of an entry's prefix. A clock without a date gives way to the times of `profile_tasks`.
     fn time_of(&mut self, entry: &Entry, lines: &EntryLines) -> Option<Time> {
-        let time = lines.time?;
         let has_profile = self.plays.profile.first_date.is_some();
-        if time.has_date || !(has_profile || matches!(entry, Entry::ProfileTime { .. })) {
+        let is_profile_time = matches!(entry, Entry::ProfileTime { .. });
+        if let Some(time) = lines.time
+            && (time.has_date || !(has_profile || is_profile_time))
+        {
             self.first_time.get_or_insert(time);
             return Some(time.at);
         }
-        if !has_profile {
+        // The `timestamp` callback puts its clock only on banners.
+        let has_used_clock = self.first_time.is_some_and(|time| !time.has_date);
+        if is_profile_time && !has_profile && (lines.time.is_some() || has_used_clock) {
             self.first_time = None;
             self.last_at = None;
             self.plays.forget_start_times();
