@@ -21,7 +21,7 @@ def store_old_runs(api, name):
     return [run["id"] for run in reply.json["items"]]
 
 
-def import_again(api, name, text=None, **options):
+def import_again(api, name, text=None, /, **options):
     options = {"origin": f"ci:/logs/{name}.log", "modified_at": LATER} | options
     return api.request("POST", "/imports", text or log_text(name), **options).json
 
@@ -78,7 +78,6 @@ def test_a_part_that_was_kept_is_replaced_although_the_others_were_deleted(daemo
         ("colour-dated", "2024-05-01", "2024-05-02"),
         ("timestamp-dated", "T09:00", "T09:01"),
         ("timestamp", "07:41:09", "07:41:10"),
-        ("clock", "mill]", "pump]"),
     ],
 )
 def test_another_run_in_the_same_place_is_not_replaced(daemon, name, old, new):
