@@ -15,6 +15,7 @@ CASES_OF_EACH_DAMAGE = int(os.environ.get("PLAYLOG_TEST_CASES", "5"))
 
 # Each sample holds a run of quick.yml. Zuul's also has a playbook before it, which succeeded.
 SOURCES = ["json.json", "jsonl.jsonl", "navigator-1.json", "navigator-2.json", "runner.jsonl", "zuul.json", "awx"]
+FAILED_HOST = "2001:db8::10"
 TRUE_COUNTS = {"ok": 5, "changed": 2, "failed": 1, "unreachable": 0, "ignored": 0, "rescued": 0}
 FOREIGN_LINES = ["Connection reset by peer", "[WARNING]: late", "<html><body>502</body></html>", '{"detail": "x"}', "]"]
 
@@ -113,7 +114,8 @@ def change_shape(text, rng):
         for key in holder:
             holders[key].append(holder)
 
-    key = rng.choice(list(holders))
+    # Without the host that failed, what is left would be the true record of a success.
+    key = rng.choice([key for key in holders if key != FAILED_HOST])
     replacement = rng.choice(["drop", None, "text", [], {}])
     for holder in rng.choice([holders[key], [rng.choice(holders[key])]]):
         if replacement == "drop":
@@ -179,7 +181,8 @@ def test_a_whole_sample_is_read_in_any_layout(machine, source):
     values = values_in(sample(source))
     indented = "".join(json.dumps(value, indent=1, sort_keys=True) for value in values)
     minified = "".join(json.dumps(value, separators=(",", ":")) for value in values)
-    for text in (sample(source), indented, minified, json.dumps(values)):
+    in_ci_log = "".join(f"2024-05-01T09:00:00.1234567Z {line}\r\n" for line in ["Run it", *indented.splitlines()])
+    for text in (sample(source), indented, minified, in_ci_log, json.dumps(values)):
         done = machine.run("import", "--dry-run", "--json", "-", stdin=text.encode())
         run = json.loads(done.stdout.splitlines()[-1])
         assert (run["status"], run["recap_check"], run["unread_results"]) == ("failed", "matches", None)

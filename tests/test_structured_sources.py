@@ -182,6 +182,23 @@ def test_a_navigator_artifact_of_an_unknown_version_is_refused(machine):
     assert "ansible-navigator artifact whose version is neither 1 nor 2" in done.stderr
 
 
+def test_a_navigator_run_whose_callback_prints_no_recap_is_not_called_aborted(daemon):
+    artifact = json.loads((SAMPLES / "structured/navigator-2.json").read_text())
+    artifact["stdout"] = ["web-01 | SUCCESS => {}", "2001:db8::10 | FAILED! => {}"]
+    [run] = upload(daemon, json.dumps(artifact))
+    assert verdict(run) == ("created", "failed", "absent")
+    assert run["unread_results"]["first_text"] == 'its "stdout" has no recap'
+
+
+def test_a_job_that_kept_only_the_data_of_failures_has_its_printed_recap(daemon, quick_events):
+    for event in quick_events:
+        if event["event"] != "runner_on_failed":
+            event["event_data"] = {}
+    [run] = upload(daemon, json.dumps(quick_events))
+    assert verdict(run) == ("created", "failed", "partial")
+    assert run["unread_results"]["count"] == 8
+
+
 def test_awx_pages_are_read_in_any_order_and_may_overlap(daemon, quick_events):
     first, second, third = awx.pages(quick_events)
     [run] = upload(daemon, awx.downloaded([third, first, second, first]))

@@ -5,6 +5,7 @@ use crate::import::text::blocks::Assembler;
 use crate::import::text::entry::{Entry, ResultLine};
 use crate::import::text::line::Line;
 use crate::import::text::lines::LineEnd;
+use crate::model::event::RecapRows;
 use crate::model::status::Status;
 
 /// Gives each entry of the text to `visit`. Each of `texts` is one line or several.
@@ -21,6 +22,17 @@ pub fn visit_entries(texts: impl Iterator<Item = String>, mut visit: impl FnMut(
     }
     assembler.finish();
     assembler.entries.drain(..).for_each(|located| visit(located.entry));
+}
+
+/// Returns `None` if the text has no row of a recap.
+pub fn printed_recap(text: &str) -> Option<RecapRows> {
+    let mut rows = RecapRows::default();
+    visit_entries(std::iter::once(text.to_owned()), |entry| {
+        if let Entry::RecapRow { host, counters } = entry {
+            rows.hosts.insert(host, counters);
+        }
+    });
+    (!rows.hosts.is_empty()).then_some(rows)
 }
 
 /// As much of a result's dictionary as its printed form shows.

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::dropped_results::{LoopItems, dict_in, is_dropped};
 use super::fields::{into_object, recap_row, take_at, text_at, time_at};
+use super::printed::printed_recap;
 use super::run::{StructuredRun, TASK_NOT_SET};
 use super::runner_task::{short_name, task_kind};
 use crate::import::draft::RunIdentity;
@@ -46,9 +47,10 @@ pub struct JobEvent {
 }
 
 /// An event's `event_data`, with what else its readers need.
-struct EventData {
+struct EventData<'a> {
     name: String,
     data: Value,
+    stdout: &'a str,
     line: u64,
     bytes: usize,
     at: Option<Time>,
@@ -119,6 +121,7 @@ impl RunnerRun {
         self.read_event_data(EventData {
             name,
             data,
+            stdout,
             line,
             bytes,
             at,
@@ -207,7 +210,7 @@ impl RunnerRun {
                 host_pattern: text_at(data, "/play_pattern"),
                 batch: None,
             }),
-            "playbook_on_stats" => self.read_stats(event.line, event.data),
+            "playbook_on_stats" => self.read_stats(event),
             "playbook_on_task_start" | "playbook_on_handler_task_start" => self.ensure_task(&event),
             "runner_retry" => {
                 self.ensure_task(&event);
@@ -277,12 +280,14 @@ impl RunnerRun {
     }
 
     /// Reads the run's last event, which holds the values of `set_stats` and the recap.
-    fn read_stats(&mut self, line: u64, mut stats: Value) {
-        for (key, value) in into_object(take_at(&mut stats, "/artifact_data")) {
+    fn read_stats(&mut self, mut event: EventData) {
+        for (key, value) in into_object(take_at(&mut event.data, "/artifact_data")) {
             self.run.add_record(key, None, &value);
         }
 
-        if self.run.add_recap(line, recap_rows(&stats), SourceGaps::default()) {
+        // ansible-runner can be told to leave out the data of its events.
+        let rows = recap_rows(&event.data).or_else(|| printed_recap(event.stdout));
+        if self.run.add_recap(event.line, rows, SourceGaps::default()) {
             self.ending = Some(Ending::Finished);
         }
     }

@@ -25,6 +25,8 @@ use crate::model::fingerprint::line_digest;
 use crate::model::status::{Ending, Source, Status};
 use crate::model::time::Time;
 
+const NO_RECAP: &str = "its \"stdout\" has no recap";
+
 pub struct NavigatorRun {
     run: StructuredRun,
     pub first_line: u64,
@@ -77,12 +79,21 @@ impl NavigatorRun {
         let stdout_line = stdout.map_or(artifact.line, |lines| lines.last_line);
         match self.stdout.recap.take() {
             Some(rows) => self.end_with_recap(rows, &status, stdout_line),
+            None if status == "failed" && self.is_recap_hidden() => {
+                self.run.note_unread(stdout_line, NO_RECAP);
+                self.run.draft.add_end(Ending::Finished, self.last_result_at, None);
+            }
             None if is_bad_ending(&status) => self.end_with_error(&status),
-            None if self.is_whole => self.run.note_unread(stdout_line, "its \"stdout\" has no recap"),
+            None if self.is_whole => self.run.note_unread(stdout_line, NO_RECAP),
             None => {}
         }
         // This makes a whole artifact replace one that was cut.
         self.run.draft.fingerprint.tail += u64::from(self.is_whole);
+    }
+
+    /// Whether the run may well have reached its recap, which the stdout callback did not print.
+    fn is_recap_hidden(&self) -> bool {
+        self.run.has_plays() && !self.stdout.has_banners && self.stdout.fatal_error.is_none()
     }
 
     /// Only version 2 has the settings.

@@ -27,6 +27,8 @@ pub struct Stdout {
     pub recap: Option<RecapRows>,
     /// The error that stopped Ansible, if nothing ran after it.
     pub fatal_error: Option<String>,
+    /// Some stdout callbacks print no banners, and no recap either.
+    pub has_banners: bool,
     handlers: HashSet<String>,
     /// These two have the keys that [`result_key`] makes.
     changed: HashSet<u64>,
@@ -89,6 +91,7 @@ impl Stdout {
     }
 
     fn read_banner(&mut self, banner: Banner) {
+        self.has_banners = true;
         match banner.kind {
             BannerKind::Recap => self.recap = Some(RecapRows::default()),
             BannerKind::Play | BannerKind::Task | BannerKind::Handler => {
