@@ -60,7 +60,7 @@ def test_a_case_is_read_as_it_happened_or_refused(machine, log):
     assert [[result["task"], result["host"], result["status"]] for result in results] == [
         row[:3] for row in wanted_run["results"]
     ]
-    for result, (*_, piece) in zip(results, wanted_run["results"]):
+    for result, (*_, piece) in zip(results, wanted_run["results"], strict=True):
         assert (piece or "") in (result["message"] or "")
 
 
