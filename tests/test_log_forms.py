@@ -82,6 +82,8 @@ def coloured_with(escape):
 
 DAMAGES = {
     "docker": as_docker_records,
+    "no-break spaces": lambda log: log.replace(" ", "\u00a0"),
+    "no-break padding": lambda log: log.replace("  ", "\u00a0 "),
     "masked braces": lambda log: re.sub("[{}]+", "***", log),
     "rows wrapped at column 80": lambda log: re.sub(r"(?m)^(web.{77})", "\\1\n", log),
     "rows wrapped at column 60": lambda log: re.sub(r"(?m)^(web.{57})", "\\1\n", log),

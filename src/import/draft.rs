@@ -129,6 +129,10 @@ impl Draft {
         unread
     }
 
+    pub fn has_results_of(&self, host: &str) -> bool {
+        self.hosts.contains_key(host)
+    }
+
     pub fn has_results(&self) -> bool {
         self.result_count > 0
     }

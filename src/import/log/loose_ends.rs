@@ -7,7 +7,7 @@ use crate::import::text::entry::{BannerKind, Entry, LocatedEntry};
 /// A line that is further from a recap than this has nothing to do with it.
 const MAX_DISTANCE: u64 = 200;
 
-/// What the streams of one log have lately shown that no recap has accounted for.
+/// The latest lines of one log that belong to a run whose recap has not been read.
 #[derive(Default)]
 pub struct LooseEnds {
     /// The latest line that looked like a result or a recap row, and was not understood.

@@ -32,7 +32,7 @@ pub fn read<E>(input: impl BufRead, metadata: &InputMetadata, sink: Sink<E>) -> 
 
     let read_error = loop {
         match lines.next_line() {
-            Ok(Some(line)) => docker_log.unwrap(&line, |line| router.route(line, &mut context)),
+            Ok(Some(line)) => docker_log.decode(&line, |line| router.route(line, &mut context)),
             Ok(None) => break None,
             Err(error) => break Some(error),
         }
@@ -40,6 +40,7 @@ pub fn read<E>(input: impl BufRead, metadata: &InputMetadata, sink: Sink<E>) -> 
     };
 
     // The runs that were read before an error are kept, so the error is reported only after them.
+    docker_log.finish(|line| router.route(line, &mut context));
     router.finish(&mut context);
     send_found_runs(&mut context, sink)?;
     match read_error {

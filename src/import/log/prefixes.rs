@@ -10,26 +10,10 @@ use crate::import::text::prefix::Prefix;
 /// At this many prefixes, those that only lead to another's stream or to an ended one are forgotten.
 const MAX_PREFIXES: usize = 2048;
 
-/// Some programs print a failed step's output a second time behind another prefix.
-struct Repetition {
-    /// Matches the key of the prefix that the output first had.
-    original: Pattern,
-    /// The key of the second prefix ends in this.
-    ending: &'static str,
-}
-
-static REPETITIONS: [Repetition; 2] = [
-    // Terraform repeats a provisioner's output in a box.
-    Repetition {
-        original: Pattern::new(r"\( (?:local-exec|remote-exec|ansible) \) : $"),
-        ending: "│ ",
-    },
-    // BuildKit repeats the last lines of a step without the step's number.
-    Repetition {
-        original: Pattern::new(r"# [0-9]+ <number> $"),
-        ending: "<number> ",
-    },
-];
+/// Matches the key of a provisioner of Terraform's, which repeats a failed one's output behind `│`.
+static PROVISIONER_KEY: Pattern = Pattern::new(r"\( (?:local-exec|remote-exec|ansible) \) : $");
+/// Matches the step's number in the key of BuildKit's `#8 12.34`. It repeats a failed step's last lines without it.
+static BUILDKIT_STEP: Pattern = Pattern::new(r"# [0-9]+ (?<seconds><number> )$");
 
 struct KnownPrefix {
     /// The narrowest gap that has parted the prefix from a text, unless the text follows it at once.
@@ -41,16 +25,16 @@ struct KnownPrefix {
 #[derive(Default)]
 pub struct Prefixes {
     by_key: BTreeMap<String, KnownPrefix>,
-    /// The endings of the keys whose lines only repeat output that has been read.
-    repeating_endings: Vec<&'static str>,
+    has_provisioner: bool,
+    /// The key behind which BuildKit would repeat the output of its latest step.
+    repeated_step_key: Option<String>,
 }
 
 impl Prefixes {
     pub fn learn(&mut self, prefix: &Prefix, streams: &Streams) {
-        for repetition in &REPETITIONS {
-            if repetition.original.is_match(&prefix.key) && !self.repeating_endings.contains(&repetition.ending) {
-                self.repeating_endings.push(repetition.ending);
-            }
+        self.has_provisioner |= PROVISIONER_KEY.is_match(&prefix.key);
+        if BUILDKIT_STEP.is_match(&prefix.key) {
+            self.repeated_step_key = Some(BUILDKIT_STEP.replace(&prefix.key, "$seconds").into_owned());
         }
         self.join(prefix, prefix.key.clone(), streams);
     }
@@ -71,10 +55,8 @@ impl Prefixes {
 
     /// Whether the lines behind a prefix that is not known yet only repeat output that has been read.
     pub fn is_repetition(&self, prefix: &Prefix) -> bool {
-        let is_original = REPETITIONS
-            .iter()
-            .any(|repetition| repetition.original.is_match(&prefix.key));
-        !is_original && self.repeating_endings.iter().any(|ending| prefix.key.ends_with(ending))
+        let is_terraforms_box = self.has_provisioner && prefix.text().ends_with('│');
+        is_terraforms_box || self.repeated_step_key.as_ref() == Some(&prefix.key)
     }
 
     /// The next known prefix of the line that is longer than `prefix`.

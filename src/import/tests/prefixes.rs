@@ -189,6 +189,12 @@ fn programs_that_differ_only_by_a_number_keep_their_own_runs() {
         "#N 0.52 ",
         "[N] ",
         "192.0.2.N: ",
+        "May  1 09:00:00 ctl 3f2a9c1d4e5N[812]: ",
+        "vm[\"10N\"] (local-exec): ",
+        "deploy (N)\tRun\t2024-05-01T09:00:00Z ",
+        "[job 123456789N] ",
+        "<jobN> ",
+        "{jobN} ",
     ] {
         let [one, two] = ["1", "2"].map(|number| wrapped(|_| pattern.replace('N', number)));
         let pairs = one.lines().zip(two.lines());
@@ -205,4 +211,37 @@ fn programs_that_differ_only_by_a_number_keep_their_own_runs() {
 fn a_banner_that_a_sentence_quotes_is_no_run() {
     let log = format!("It stops at TASK [start] ***\n\n{}", wrapped(|_| String::new()));
     assert_is_the_whole_run(&log);
+}
+
+#[test]
+fn a_recap_row_keeps_its_host_although_it_begins_like_a_prefix() {
+    let vagrant = format!("    web1: [WARNING]: late\n{}", wrapped(|_| String::new()));
+    assert_is_the_whole_run(&vagrant);
+
+    let spaced = wrapped(|_| "2024-05-01T09:00:00Z ".into()).replace("web1", "web one");
+    let run = parse_one(&spaced);
+    assert_eq!(run.table("recap", &["hosts/web one/failed"]), json!([[1]]));
+}
+
+#[test]
+fn lines_of_other_programs_do_not_disturb_a_run() {
+    let log = wrapped(|_| String::new());
+    let prompts = "a@b password:\t".repeat(500);
+    for line in [
+        "Executing playbook site.yml",
+        "healthcheck FAILED! retrying",
+        "task 1: done",
+        &prompts,
+    ] {
+        assert_is_the_whole_run(&log.replace("TASK [start]", &format!("{line}\nTASK [start]")));
+        assert_is_the_whole_run(&format!("{line}\n{}", wrapped(|_| "[deploy] ".into())));
+    }
+}
+
+#[test]
+fn a_run_that_follows_an_excerpt_of_zuuls_is_read() {
+    let excerpt = "TASK [build]\nnode | ok\nPLAY RECAP\nnode | ok: 1 changed: 0 unreachable: 0 failed: 0\n\n";
+    let runs = parse(format!("{excerpt}{}", wrapped(|_| String::new())).as_bytes());
+    let statuses: Vec<_> = runs.iter().map(|run| run.table("result", &["status"])).collect();
+    assert_eq!(statuses, [json!([["ok"]]), json!([["changed"], ["failed"]])]);
 }

@@ -22,12 +22,22 @@ static REWRITTEN_CODE: Pattern = Pattern::new(
     | (?: \#015 | \^M )+ $                                  # the carriage return of a terminal",
 );
 
+/// Matches a part of a line that Ansible or a wrapper may colour in its middle: a recap row, a result or a banner.
+static COLOURED_TEXT: Pattern = Pattern::new(r"ok=|[mK](?:ok|changed|skipping|fatal|failed): |[mK] ?(?:TASK|PLAY) ");
+
 pub fn without_terminal_codes(line: Cow<'_, str>) -> Cow<'_, str> {
     let line = without_real_codes(line);
-    if REWRITTEN_CODE.is_match(&line) {
+    if REWRITTEN_CODE.is_match(&line) && is_coloured(&line) {
         return Cow::Owned(without_rewritten_codes(&line));
     }
     line
+}
+
+/// A code in the middle of other text may be that text's own, as in `PS1=\e[0;31m$`.
+fn is_coloured(line: &str) -> bool {
+    let text = line.trim();
+    let mut codes = REWRITTEN_CODE.find_iter(text);
+    codes.any(|code| code.start() == 0 || code.end() == text.len()) || COLOURED_TEXT.is_match(text)
 }
 
 fn without_real_codes(line: Cow<'_, str>) -> Cow<'_, str> {
@@ -43,19 +53,19 @@ fn without_real_codes(line: Cow<'_, str>) -> Cow<'_, str> {
 /// that end a line always go, because Ansible colours each line of a text by itself, whatever quotes are open.
 fn without_rewritten_codes(line: &str) -> String {
     let mut plain = String::with_capacity(line.len());
-    let mut quotes = Quotes::default();
+    let mut is_in_quotes = false;
     let mut copied_to = 0;
     // This is how long the line would be without the codes that were kept since the last other text.
     let mut length_before_codes = 0;
 
     for code in REWRITTEN_CODE.find_iter(line) {
         let text = &line[copied_to..code.start()];
-        quotes.read(text);
+        is_in_quotes = ends_in_quotes(text, is_in_quotes);
         plain.push_str(text);
         if !text.is_empty() {
             length_before_codes = plain.len();
         }
-        if quotes.is_open {
+        if is_in_quotes {
             plain.push_str(code.as_str());
         }
         copied_to = code.end();
@@ -68,22 +78,17 @@ fn without_rewritten_codes(line: &str) -> String {
     plain + rest
 }
 
-#[derive(Default)]
-struct Quotes {
-    is_open: bool,
-}
-
-impl Quotes {
-    fn read(&mut self, text: &str) {
-        let mut bytes = text.bytes();
-        while let Some(byte) = bytes.next() {
-            if byte == b'"' {
-                self.is_open = !self.is_open;
-            } else if byte == b'\\' && self.is_open {
-                bytes.next();
-            }
+fn ends_in_quotes(text: &str, begins_in_quotes: bool) -> bool {
+    let mut is_in_quotes = begins_in_quotes;
+    let mut bytes = text.bytes();
+    while let Some(byte) = bytes.next() {
+        if byte == b'"' {
+            is_in_quotes = !is_in_quotes;
+        } else if byte == b'\\' && is_in_quotes {
+            bytes.next();
         }
     }
+    is_in_quotes
 }
 
 #[cfg(test)]
@@ -107,6 +112,7 @@ mod tests {
         for line in [
             r#"fatal: [moss]: FAILED! => {"stderr": "a \"b\" \u001b[0;31mError\u001b[0m"}"#,
             "TASK [30m of patience] ***",
+            r"  line: PS1=\e[0;31m$",
         ] {
             assert_eq!(plain(line), line);
         }

@@ -4,7 +4,7 @@ use uuid::Uuid;
 
 use super::command::Command;
 use super::grammar::{Resemblance, resemblance};
-use super::line::Line;
+use super::line::{Grammar, Line};
 use super::lines::LineEnd;
 use super::times::LogTime;
 use crate::import::json_file::JsonFile;
@@ -212,8 +212,7 @@ pub struct ResultLine {
     pub is_ad_hoc: bool,
     /// The `oneline` callback prints a failed command's output, and then the same result again as JSON.
     pub will_be_repeated: bool,
-    /// The `unixy` callback prints most items of a loop like whole results, and then a line for the whole loop.
-    pub may_be_item: bool,
+    pub grammar: Grammar,
     /// What the `counter_enabled` callback prints before the host.
     pub position: Option<HostPosition>,
 }
@@ -226,6 +225,11 @@ pub struct HostPosition {
 }
 
 impl ResultLine {
+    /// The `unixy` callback prints most items of a loop like whole results, and then a line for the whole loop.
+    pub fn may_be_item(&self) -> bool {
+        self.grammar == Grammar::Unixy
+    }
+
     pub fn new(host: String, status: Status) -> Self {
         Self {
             host,
@@ -236,7 +240,7 @@ impl ResultLine {
             is_retry: false,
             is_ad_hoc: false,
             will_be_repeated: false,
-            may_be_item: false,
+            grammar: Grammar::Default,
             position: None,
         }
     }

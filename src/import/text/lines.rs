@@ -3,13 +3,20 @@
 use std::borrow::Cow;
 use std::io::{self, BufRead};
 
+use regex::Captures;
+
 use super::colours::without_terminal_codes;
 use super::long_line::LongLine;
 use crate::import::json_scanner::json_piece_length;
+use crate::import::pattern::Pattern;
 use crate::model::limits::MIB;
 
 /// The rest of a longer line is skipped, except for the ends of the JSON in it.
 pub const MAX_LINE_BYTES: usize = 16 * MIB;
+const NO_BREAK_SPACE: char = '\u{a0}';
+
+/// Matches an indent, or several spaces in a row.
+static PADDING: Pattern = Pattern::new(r"^[ \x{a0}]+|[ \x{a0}]{2,}");
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum LineEnd {
@@ -135,7 +142,20 @@ impl<R: BufRead> LineReader<R> {
 fn plain_text(bytes: &[u8]) -> Cow<'_, str> {
     // Files that were joined together have a byte order mark in the middle.
     let (text, _had_errors) = encoding_rs::UTF_8.decode_with_bom_removal(bytes);
-    without_terminal_codes(text)
+    with_ordinary_spaces(without_terminal_codes(text))
+}
+
+/// A line that was copied from a web page has no-break spaces for all of its spaces, or for those that pad it. A single
+/// one between words is otherwise the author's own.
+fn with_ordinary_spaces(line: Cow<'_, str>) -> Cow<'_, str> {
+    if line.is_ascii() || !line.contains(NO_BREAK_SPACE) {
+        return line;
+    }
+    if !line.trim().contains(' ') {
+        return Cow::Owned(line.replace(NO_BREAK_SPACE, " "));
+    }
+    let to_spaces = |padding: &Captures| padding[0].replace(NO_BREAK_SPACE, " ");
+    Cow::Owned(PADDING.replace_all(&line, to_spaces).into_owned())
 }
 
 #[cfg(test)]

@@ -9,6 +9,8 @@ use crate::model::time::Time;
 
 const ISO_SECONDS_END: usize = "2024-05-01T09:00:00".len();
 const DAY_MS: i64 = 24 * 3600 * 1000;
+/// A line may be written this much before the one above it, and so before a midnight that the log has passed.
+const MAX_DISORDER_MS: i64 = 60 * 1000;
 /// Any date, even a 29 February, occurred within this many years.
 const MAX_YEARS_BACK: i16 = 8;
 /// A time that was written without a year is put in this one for comparisons. It is a leap year, so every date fits.
@@ -157,11 +159,12 @@ impl TimeParser {
         let clock_ms = clock.duration_since(civil::Time::midnight()).as_millis() as i64;
         let at = match (self.previous_clock, self.started_at) {
             (Some(previous), _) => {
-                let has_passed_midnight = clock_ms < previous.as_written - DAY_MS / 2;
-                let at = previous.at.plus(clock_ms - previous.as_written);
-                let next_day = at.plus(DAY_MS);
-                if has_passed_midnight && next_day <= self.latest {
-                    next_day
+                let step = clock_ms - previous.as_written;
+                let at = previous.at.plus(step);
+                if step < -DAY_MS / 2 && at.plus(DAY_MS) <= self.latest {
+                    at.plus(DAY_MS)
+                } else if step > DAY_MS - MAX_DISORDER_MS {
+                    at.plus(-DAY_MS)
                 } else {
                     at
                 }

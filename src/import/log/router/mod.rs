@@ -17,8 +17,7 @@ use crate::import::text::lines::RawLine;
 use crate::import::text::prefix::{Json, LogPathPrefix, Prefix, find_prefix, starts_like_common_entry};
 use crate::import::text::times::LogTime;
 
-/// Packer's machine-readable output has this in the key of its prefix, and writes each comma of the text differently.
-const PACKER_MESSAGE_KEY: &str = ", ui , <level> , ";
+/// Packer's machine-readable output writes each comma of a message like this.
 const PACKER_COMMA: &str = "%!(PACKER_COMMA)";
 
 #[derive(Default)]
@@ -49,18 +48,12 @@ struct PreviousLine {
 
 impl Router {
     pub fn route(&mut self, raw: &RawLine, context: &mut Context) {
-        let mut prefix = Prefix::empty(&raw.text);
-        loop {
-            prefix = self.longest_known_prefix(prefix);
-            if !self.is_relayed_output(&prefix) {
-                break;
-            }
-            // The output of a task's command belongs to that task, and may also be a run of its own.
-            self.send(&prefix, raw, context);
-            match self.prefixes.next_known(&prefix) {
-                Some(longer) => prefix = longer,
-                None => return self.learn_relayed_prefix(&prefix, raw, context),
-            }
+        let mut prefix = self.longest_known_prefix(Prefix::empty(&raw.text));
+        while self.is_relayed_output(&prefix) {
+            let Some(inner_prefix) = self.send_relayed_output(&prefix, raw, context) else {
+                return;
+            };
+            prefix = self.longest_known_prefix(inner_prefix);
         }
 
         let Some(new_prefix) = self.find_new_prefix(&prefix, raw) else {
@@ -87,15 +80,17 @@ impl Router {
 
     /// Extends `prefix` for as long as the line has more that is known as a prefix.
     fn longest_known_prefix<'a>(&self, mut prefix: Prefix<'a>) -> Prefix<'a> {
+        // This is a known prefix that was passed over. A still longer one may count.
         let mut examined: Option<Prefix> = None;
         while let Some(longer) = self.prefixes.next_known(examined.as_ref().unwrap_or(&prefix)) {
-            let rest = prefix.after().trim_start();
             let relays_output = self.stream_behind(&prefix).is_some_and(Stream::relays_output);
-            if relays_output || starts_like_common_entry(rest) || LogPathPrefix::parse(rest).is_some() {
+            // Vagrant's prefix `web:` is also the start of that machine's recap row.
+            let is_start_of_row = longer.after().trim_start().starts_with("ok=");
+            if relays_output || is_start_of_row || is_before_ansible_output(&prefix) {
                 break;
             }
             // A prefix that only some JSON has stood behind does not take lines out of a payload.
-            let is_proven = self.stream_behind(&longer).is_some_and(Stream::is_ansibles);
+            let is_proven = self.stream_behind(&longer).is_some_and(Stream::may_hold_ansible_output);
             if is_proven || !self.is_inside_block_text(&prefix) {
                 prefix = longer;
                 examined = None;
@@ -111,21 +106,31 @@ impl Router {
         stream.is_some_and(|stream| stream.is_relayed_output(prefix.after()))
     }
 
-    fn learn_relayed_prefix(&mut self, prefix: &Prefix, raw: &RawLine, context: &mut Context) {
-        let Some(new_prefix) = find_prefix(prefix, raw.end, Json::DoesNotCount) else {
-            return;
-        };
+    /// The output of a task's command belongs to that task. Returns the prefix behind which it is also a run of its own.
+    fn send_relayed_output<'a>(
+        &mut self,
+        prefix: &Prefix<'a>,
+        raw: &RawLine,
+        context: &mut Context,
+    ) -> Option<Prefix<'a>> {
+        self.send(prefix, raw, context);
+        if let Some(known) = self.prefixes.next_known(prefix) {
+            return Some(known);
+        }
+        let new_prefix = find_prefix(prefix, raw.end, Json::DoesNotCount)?;
         self.prefixes.learn(&new_prefix, &self.streams);
-        self.send(&new_prefix, raw, context);
+        Some(new_prefix)
     }
 
     fn find_new_prefix<'a>(&self, known: &Prefix<'a>, raw: &RawLine) -> Option<Prefix<'a>> {
-        let rest = known.after().trim_start();
-        if rest.is_empty() || starts_like_common_entry(rest) || LogPathPrefix::parse(rest).is_some() {
+        if is_before_ansible_output(known) {
             return None;
         }
         let stream = self.stream_behind(known);
         if self.is_inside_block_text(known) || stream.is_some_and(Stream::has_own_grammar) {
+            return None;
+        }
+        if stream.is_some_and(|stream| stream.has_row_of_own_host(known.after())) {
             return None;
         }
         let json = if stream.is_some_and(Stream::is_in_play) {
@@ -152,7 +157,7 @@ impl Router {
     /// Sends the text behind a known prefix to its stream.
     fn send(&mut self, prefix: &Prefix, raw: &RawLine, context: &mut Context) {
         let mut text = Cow::Borrowed(self.prefixes.remove(prefix));
-        if prefix.key.contains(PACKER_MESSAGE_KEY) {
+        if prefix.is_packer_message() {
             text = Cow::Owned(text.replace(PACKER_COMMA, ","));
         }
         let mut line = new_line(&text, raw);
@@ -187,6 +192,9 @@ impl Router {
         }
         if !self.is_inside_block_text(prefix) && self.belongs_to_running_run(prefix, line) {
             self.prefixes.join(prefix, self.running_key.clone(), &self.streams);
+            if let Some(running) = self.streams.get_mut(&self.running_key) {
+                running.has_changing_prefix = true;
+            }
         }
         self.prefixes.stream_key(prefix).to_owned()
     }
@@ -232,6 +240,12 @@ impl Router {
             time: line.time,
         };
     }
+}
+
+/// Whether Ansible's own text plainly begins right after `prefix`.
+fn is_before_ansible_output(prefix: &Prefix) -> bool {
+    let rest = prefix.after().trim_start();
+    starts_like_common_entry(rest) || LogPathPrefix::parse(rest).is_some()
 }
 
 fn new_line<'a>(text: &'a str, raw: &'a RawLine) -> Line<'a> {

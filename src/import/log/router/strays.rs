@@ -8,7 +8,7 @@ use crate::import::text::entry::{Entry, PreambleLine, UnreadText};
 use crate::import::text::grammar::{LineKind, Resemblance};
 use crate::import::text::line::Line;
 use crate::import::text::lines::RawLine;
-use crate::import::text::prefix::{Prefix, differ_only_in_digits, starts_like_common_entry};
+use crate::import::text::prefix::{Prefix, differ_only_in_digits, has_logger_token, starts_like_common_entry};
 
 /// A line can stray from a run only if the run has had a line within this many before it.
 const MAX_STRAY_DISTANCE: u64 = 20;
@@ -26,8 +26,8 @@ impl Router {
         (is_near && stream.awaits_more_of_run()).then_some(stream)
     }
 
-    /// A program's output does not begin with a result. Unless the log's beginning is missing, such a line is the running
-    /// run's. If its prefix does not explain why it strayed, the line is left for that run to report as not understood.
+    /// Whether a result or a recap row behind a new prefix is a damaged line of the running run. No prefix is learned
+    /// from such a line, and the run reports it as not understood.
     pub(super) fn is_damaged_line_of_run(&self, new_prefix: &Prefix, raw: &RawLine) -> bool {
         let Some(running) = self.running_stream(raw.number) else {
             return false;
@@ -36,37 +36,42 @@ impl Router {
         let kind = line.kind();
         let is_result = matches!(&kind, LineKind::ResultStart { result, .. } if !result.is_ad_hoc);
         let is_report = is_result || kind.recap_row_host().is_some();
-        is_report && is_seen_from_start(running) && !self.belongs_to_running_run(new_prefix, &line)
+        is_report && claims_stray_results(running) && !self.belongs_to_running_run(new_prefix, &line)
     }
 
     /// Whether a line behind `prefix` goes on with the run that is running behind another prefix. A logger that is given
     /// one message for each event, for example, writes its prefix before the results but not before the banners.
     pub(super) fn belongs_to_running_run(&self, prefix: &Prefix, line: &Line) -> bool {
         let key = self.prefixes.stream_key(prefix);
-        if key == self.running_key || self.streams.get(key).is_some_and(Stream::awaits_more_of_run) {
-            return false;
-        }
-        let Some(running) = self.running_stream(line.number) else {
+        let has_own_run = key == self.running_key || self.streams.get(key).is_some_and(Stream::awaits_more_of_run);
+        let Some(running) = self.running_stream(line.number).filter(|_| !has_own_run) else {
             return false;
         };
+        // Ansible and Zuul put their own prefixes on every message.
         if running.process_id.is_some() || running.relays_output() {
             return false;
         }
 
         let kind = line.kind();
-        if kind.recap_row_host().is_some() {
+        if kind.is_recap_row() {
+            // Nothing else comes between the rows of one recap.
             return running.is_in_recap() && !prefix.has_process_id;
         }
-        if !kind.continues_play() || running.is_in_recap() || !running.has_play_banner() {
-            return false;
-        }
-        if self.running_key.starts_with(&prefix.key) {
+        let can_continue_run = kind.continues_play() && running.is_in_play() && running.has_play_banner();
+        can_continue_run && self.is_variant_of_running_prefix(prefix, &kind, running)
+    }
+
+    fn is_variant_of_running_prefix(&self, prefix: &Prefix, kind: &LineKind, running: &Stream) -> bool {
+        let has_lost_its_prefix = self.running_key.starts_with(&prefix.key);
+        if has_lost_its_prefix {
             return true;
         }
-        match prefix.key.strip_prefix(&self.running_key) {
-            Some(added) => kind.is_framed_banner() || added.contains("<time>") || added.contains("<level>"),
-            None => !prefix.has_process_id && differ_only_in_digits(&prefix.key, &self.running_key),
+        // Any text may be glued before a banner, but a result behind other words may be a quotation.
+        if let Some(added) = prefix.key.strip_prefix(&self.running_key) {
+            return kind.is_framed_banner() || has_logger_token(added);
         }
+        // `Thread-2` may be the same program as `Thread-1`, but not once that prefix has proved steady.
+        !prefix.has_process_id && !running.has_steady_prefix() && differ_only_in_digits(&prefix.key, &self.running_key)
     }
 
     /// A command is often echoed with more or less of a prefix than its output has: `[deploy] $ ansible-playbook`.
@@ -108,7 +113,7 @@ impl Router {
         let Some(running) = self.running_stream(line.number) else {
             return;
         };
-        if !is_seen_from_start(running) || running.relays_output() || line.starts_record() || line.is_blank() {
+        if !claims_stray_results(running) || running.relays_output() || line.starts_record() || line.is_blank() {
             return;
         }
         let unread = UnreadText::new(&line.text);
@@ -123,8 +128,8 @@ impl Router {
     }
 }
 
-/// Where a log's beginning is missing, a result behind a new prefix may be the first line of another program. That is not
-/// so once a play has begun, nor while no prefix has come twice.
-fn is_seen_from_start(running: &Stream) -> bool {
+/// Whether a result with another prefix is taken to be this stream's. In a log that begins in the middle of a play, it
+/// may instead be the first line of a program that runs beside it. That cannot be if no line repeats the stream's prefix.
+fn claims_stray_results(running: &Stream) -> bool {
     running.has_play_banner() || running.has_unproven_prefix()
 }

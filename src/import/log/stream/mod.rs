@@ -35,6 +35,8 @@ pub struct Stream {
     /// The current command prints a form of output that playlog cannot read.
     is_in_unsupported_output: bool,
     is_behind_prefix: bool,
+    /// Lines with another prefix than the first have been joined with the stream.
+    pub has_changing_prefix: bool,
     line_count: u64,
     /// Some line has been surely Ansible's.
     has_seen_ansible: bool,

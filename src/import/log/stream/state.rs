@@ -2,6 +2,8 @@
 
 use super::Stream;
 use crate::import::log::open_run::OpenRun;
+use crate::import::text::grammar::classify;
+use crate::import::text::lines::LineEnd;
 use crate::import::text::run::{Phase, TextRun};
 
 impl Stream {
@@ -14,7 +16,7 @@ impl Stream {
     }
 
     /// Whether the stream holds Ansible's output, or is in the middle of JSON that may.
-    pub fn is_ansibles(&self) -> bool {
+    pub fn may_hold_ansible_output(&self) -> bool {
         self.has_seen_ansible || self.has_open_block()
     }
 
@@ -56,6 +58,23 @@ impl Stream {
     /// One line without a time does not show that the text before it is a prefix. It may be a sentence that quotes it.
     pub fn has_unproven_prefix(&self) -> bool {
         self.is_behind_prefix && self.line_count == 1 && self.last_line_at.is_none()
+    }
+
+    /// Whether the stream's prefix has been the same on several lines, and has never changed.
+    pub fn has_steady_prefix(&self) -> bool {
+        self.line_count > 1 && !self.has_changing_prefix
+    }
+
+    /// Whether `text` is the recap row of a host that has results in the open run. Its name may hold spaces.
+    pub fn has_row_of_own_host(&self, text: &str) -> bool {
+        let Some(run) = self
+            .text_run()
+            .filter(|run| run.phase() == Phase::Recap && run.awaits_more())
+        else {
+            return false;
+        };
+        let kind = classify(text, LineEnd::Complete);
+        kind.recap_row_host().is_some_and(|host| run.has_results_of(host))
     }
 
     pub fn can_take_command(&self) -> bool {

@@ -2,6 +2,7 @@
 
 use super::banner::{BalloonBlock, MultiLineBannerBlock};
 use super::block::{Block, Opening, Verdict};
+use super::dialect::{Dialect, interrupts_zuul};
 use super::diff::DiffBlock;
 use super::json_document;
 use super::notice::NoticeBlock;
@@ -9,13 +10,12 @@ use super::other::{OtherCallbackBlock, YamlScalarBlock};
 use super::raw_output::RawOutputBlock;
 use super::recap_row::RecapRowBlock;
 use super::result::ResultBlock;
-use super::unixy::UnixyHosts;
 use crate::import::messages::Level;
-use crate::import::text::entry::{Banner, BannerKind, Entry, EntryLines, Framing, LocatedEntry};
+use crate::import::text::entry::{Banner, Entry, EntryLines, LocatedEntry};
 use crate::import::text::grammar::LineKind;
-use crate::import::text::line::{Grammar, Line};
+use crate::import::text::line::Line;
 use crate::import::text::lines::LineEnd;
-use crate::import::text::zuul::{self, ZuulReader};
+use crate::import::text::zuul;
 use crate::model::limits::MIB;
 
 /// Past either of these limits, the block is taken to have ended before the held lines.
@@ -29,12 +29,7 @@ pub struct Assembler {
     held_bytes: usize,
     /// Held lines are being read again. They cannot be held a second time, which keeps the work linear.
     is_replaying: bool,
-    grammar: Grammar,
-    unixy_hosts: UnixyHosts,
-    /// This takes all lines during a playbook of Zuul's.
-    zuul: Option<Box<ZuulReader>>,
-    /// The latest banner had no stars, as Zuul's have not.
-    is_under_bare_banner: bool,
+    dialect: Dialect,
     /// The finished entries, which the caller takes out.
     pub entries: Vec<LocatedEntry>,
 }
@@ -56,12 +51,12 @@ impl Assembler {
 
     /// Whether the lines are those of a callback that does not share the default one's grammar.
     pub fn has_own_grammar(&self) -> bool {
-        self.grammar != Grammar::Default || self.zuul.is_some()
+        !matches!(self.dialect, Dialect::Default(_))
     }
 
     /// Whether the output of commands stands among the lines, each line of it behind the name of its host.
     pub fn relays_output(&self) -> bool {
-        self.zuul.is_some()
+        matches!(self.dialect, Dialect::Zuul(_))
     }
 
     pub fn is_relayed_output(&self, text: &str) -> bool {
@@ -69,16 +64,30 @@ impl Assembler {
     }
 
     pub fn push(&mut self, line: &Line) {
-        if let Some(zuul) = &mut self.zuul {
-            zuul.push(line, &mut self.entries);
-            self.zuul.take_if(|zuul| zuul.has_ended);
-        } else if line.grammar == self.grammar {
-            self.offer(line);
-        } else {
-            self.offer(&Line {
-                grammar: self.grammar,
-                ..line.with_text(&line.text)
-            });
+        if self.relays_output() && interrupts_zuul(line) {
+            self.leave_zuul();
+        }
+        if self.relays_output() {
+            return self.give_to_zuul(line);
+        }
+        self.offer(&Line {
+            grammar: self.dialect.grammar(),
+            ..line.with_text(&line.text)
+        });
+    }
+
+    fn give_to_zuul(&mut self, line: &Line) {
+        let Dialect::Zuul(zuul) = &mut self.dialect else { return };
+        zuul.push(line, &mut self.entries);
+        if zuul.has_ended {
+            self.leave_zuul();
+        }
+    }
+
+    fn leave_zuul(&mut self) {
+        if let Dialect::Zuul(zuul) = &mut self.dialect {
+            zuul.finish_task(&mut self.entries);
+            self.dialect = Dialect::default();
         }
     }
 
@@ -128,9 +137,7 @@ impl Assembler {
         }
         self.held.clear();
         self.close_block();
-        if let Some(zuul) = &mut self.zuul {
-            zuul.finish_task(&mut self.entries);
-        }
+        self.leave_zuul();
     }
 
     fn hold(&mut self, line: &Line) {
@@ -177,22 +184,24 @@ impl Assembler {
 
     /// Reads a line that is not part of any earlier entry.
     fn start_entry(&mut self, line: &Line) {
-        let opening = match line.kind() {
-            LineKind::Blank if !line.starts_record() => return,
-            LineKind::Banner { banner, glued_line } => return self.read_banner(banner, glued_line, line),
-            LineKind::UnixyHeading(banner) => {
-                let has_ended = banner.kind == BannerKind::Recap;
-                self.read_banner(banner, "", line);
-                self.grammar = if has_ended { Grammar::Default } else { Grammar::Unixy };
-                return;
+        let kind = line.kind();
+        if let Some(playbook) = self.dialect.follow(&kind, line) {
+            let entry = Entry::Banner(playbook);
+            let lines = EntryLines::starting_at(line);
+            self.entries.push(LocatedEntry { entry, lines });
+        }
+
+        let opening = match (kind, &mut self.dialect) {
+            (_, Dialect::Zuul(_)) => return self.give_to_zuul(line),
+            (LineKind::Blank, _) if !line.starts_record() => return,
+            (LineKind::Banner { banner, glued_line }, _) if !glued_line.is_empty() => {
+                return self.split_glued_banner(banner, glued_line, line);
             }
-            LineKind::BehindPrompt(text) => return self.start_entry(&line.with_text(text)),
-            LineKind::ZuulStart => return self.start_zuul(line),
-            LineKind::Unknown if self.is_under_bare_banner && zuul::is_plain_result(&line.text) => {
-                return self.start_zuul(line);
+            (LineKind::BehindPrompt(text), _) => return self.start_entry(&line.with_text(text)),
+            (LineKind::UnixyResultStart { result, after_host }, Dialect::Unixy(hosts)) => {
+                hosts.opening_for(result, after_host, line)
             }
-            LineKind::UnixyResultStart { result, after_host } => self.unixy_hosts.opening_for(result, after_host, line),
-            kind => opening_for(kind, line),
+            (kind, _) => opening_for(kind, line),
         };
 
         match opening {
@@ -206,25 +215,8 @@ impl Assembler {
         }
     }
 
-    fn start_zuul(&mut self, line: &Line) {
-        self.is_under_bare_banner = false;
-        self.zuul = Some(Box::default());
-        self.push(line);
-    }
-
-    /// Reads a banner and any line glued to it as two lines, so that they get the same digests as in the original log.
-    fn read_banner(&mut self, banner: Banner, glued_line: &str, line: &Line) {
-        self.is_under_bare_banner = banner.framing == Framing::Bare && self.grammar == Grammar::Default;
-        if self.grammar == Grammar::Unixy {
-            self.unixy_hosts.note_banner(banner.kind);
-            if banner.framing == Framing::Framed && banner.kind == BannerKind::Play {
-                self.grammar = Grammar::Default;
-            }
-        }
-        if glued_line.is_empty() {
-            return self.add_one_line_entry(Entry::Banner(banner), line);
-        }
-
+    /// Reads a banner and the line glued to it as two lines, so that they get the same digests as in the original log.
+    fn split_glued_banner(&mut self, banner: Banner, glued_line: &str, line: &Line) {
         let text = line.text.trim_start();
         let banner_line = Line {
             end: LineEnd::Complete,
@@ -251,12 +243,13 @@ impl OpenBlock {
     }
 }
 
-/// The block or the entry that a line begins, if it is of a kind that changes nothing else in the assembler.
+/// The block or the entry that a line of this kind begins.
 fn opening_for(kind: LineKind, line: &Line) -> Opening {
     let text = line.text.trim_start();
     match kind {
         LineKind::Blank => Opening::Entry(Entry::EmptyRecord),
         LineKind::Entry(entry) => Opening::Entry(entry),
+        LineKind::Banner { banner, .. } | LineKind::UnixyHeading(banner) => Opening::Entry(Entry::Banner(banner)),
         LineKind::RecapRowStart { .. } => Opening::block(RecapRowBlock::new(text)),
         LineKind::BannerStart => Opening::block(MultiLineBannerBlock::new(text)),
         LineKind::ResultStart { result, after_host } => {

@@ -7,6 +7,7 @@
 mod assembler;
 mod banner;
 mod block;
+mod dialect;
 mod diff;
 mod json_document;
 mod masked_braces;

@@ -13,10 +13,19 @@ pub use banners::parse_title;
 pub use kind::LineKind;
 pub use resemblance::{Resemblance, resemblance};
 pub use statistics::{is_rest_of_recap_row, parse_recap_row};
+pub use unixy::parse_unixy_playbook;
 
 use super::line::{Grammar, Line};
 use super::lines::LineEnd;
 use crate::import::messages::parse_notice_start;
+
+/// Where a line's kind has to be searched for, only this much of the line is examined.
+pub const MAX_EXAMINED_BYTES: usize = 4096;
+
+/// The part of a line that is examined.
+pub fn head_of(line: &str) -> &str {
+    &line[..line.floor_char_boundary(MAX_EXAMINED_BYTES)]
+}
 
 pub fn classify(text: &str, end: LineEnd) -> LineKind<'_> {
     let text = text.trim_start();

@@ -1,8 +1,8 @@
 //! Classifies the lines that are not results, banners or notices: Ansible's debugging output, and other programs' lines.
 
-use super::classify;
 use super::kind::LineKind;
 use super::unixy::parse_heading;
+use super::{classify, head_of};
 use crate::import::json_scanner::starts_list;
 use crate::import::pattern::Pattern;
 use crate::import::text::command::Command;
@@ -10,9 +10,6 @@ use crate::import::text::entry::{Entry, MAX_UNREAD_BYTES, PreambleLine, Unsuppor
 use crate::import::text::lines::LineEnd;
 use crate::import::text::zuul::parse_run_start;
 use crate::model::limits::shorten;
-
-/// Only this much of a line is examined.
-const MAX_EXAMINED_BYTES: usize = 4096;
 
 /// Matches Ansible's lines that are of no interest, such as `<web1> ESTABLISH SSH CONNECTION` or `META: ran handlers`.
 static NOISE: Pattern = Pattern::new(
@@ -22,6 +19,7 @@ static NOISE: Pattern = Pattern::new(
       | Skipping\ callback | Notification\ for\ handler | NOTIFIED\ HANDLER | statically\ i | Read\ vars_file
       | \[started\ TASK | [0-9]+\ plays\ in | An\ exception\ occurred | Pausing\ for | \(ctrl\+C
       | [0-9]+\ [0-9]{10}\.[0-9]+:\  | (?:TASKS|ROLES|PLAYBOOK)\ RECAP | Playbook\ run\ took | CHECK\ \[
+      | Warning:\ Permanently\ added
     )",
 );
 
@@ -36,7 +34,7 @@ static UNSUPPORTED_FORMS: [KnownForm; 4] = [
     KnownForm {
         name: "the dense callback's output",
         // PLAY 1: WEB
-        sign: Pattern::new(r"^(?:PLAY [0-9]+: |task [0-9]+: )"),
+        sign: Pattern::new(r"^PLAY [0-9]+: "),
     },
     KnownForm {
         name: "the selective callback's output",
@@ -66,7 +64,7 @@ static PROMPT: Pattern = Pattern::new(
           | \S+@\S+\ [Pp]assword:
           | (?:SSH|BECOME|SUDO|Vault)\ password[^:]*:
         )
-        \ *
+        \s*
     )+",
 );
 
@@ -84,7 +82,7 @@ static FOREIGN_LINE: Pattern = Pattern::new(
 static OTHER_BANNER: Pattern = Pattern::new(r"^(?<title>[A-Z][A-Z :]+?) +\*{3,}$");
 
 pub fn classify_remaining(line: &str, end: LineEnd) -> LineKind<'_> {
-    let head = line[..line.floor_char_boundary(MAX_EXAMINED_BYTES)].trim_end();
+    let head = head_of(line).trim_end();
     if head.starts_with('{') || starts_list(head) {
         return LineKind::JsonStart;
     }
@@ -111,6 +109,7 @@ pub fn classify_remaining(line: &str, end: LineEnd) -> LineKind<'_> {
     }
     if let Some(prompt) = PROMPT.find(head)
         && prompt.end() < head.len()
+        // One match takes every prompt in a row, which also limits the depth of the recursion.
         && !PROMPT.is_match(&line[prompt.end()..])
         && classify(&line[prompt.end()..], end).starts_entry()
     {

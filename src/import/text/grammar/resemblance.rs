@@ -1,9 +1,7 @@
 //! Tells whether a line that was not understood looks like a result or a recap row, however it is prefixed or damaged.
 
+use super::head_of;
 use crate::import::pattern::Pattern;
-
-/// Only this much of a line is examined.
-const MAX_EXAMINED_BYTES: usize = 4096;
 
 /// Matches two of a recap row's counters, one that tells of failures, or the end of a wrapped row: `ok=2  changed=1`.
 static RECAP_COUNTERS: Pattern = Pattern::new(
@@ -15,7 +13,8 @@ static RECAP_COUNTERS: Pattern = Pattern::new(
 static FAILURE: Pattern = Pattern::new(
     r"(?x)
       (?:fatal|failed): \s* (?:[0-9]+/[0-9]+\ )? (?: \[[^\s\]]+ (?:\]|\ ->|$) | \*\*\* )
-    | FAILED! | UNREACHABLE! | \|\ (?:FAILED|UNREACHABLE) (?:\ \|\ rc=|\ ?=>|\ >>)",
+    | \]:\s*(?:FAILED|UNREACHABLE)! | (?:FAILED|UNREACHABLE)!\s*=
+    | \|\ (?:FAILED|UNREACHABLE) (?:!|\ \|\ rc=|\ ?=>|\ >>)",
 );
 /// Matches the signs of any other result: `ok: [web1]` or `web1 | SUCCESS =>`.
 static SUCCESS: Pattern = Pattern::new(
@@ -32,7 +31,7 @@ pub enum Resemblance {
 }
 
 pub fn resemblance(line: &str) -> Option<Resemblance> {
-    let head = &line[..line.floor_char_boundary(MAX_EXAMINED_BYTES)];
+    let head = head_of(line);
     if FAILURE.is_match(head) {
         Some(Resemblance::Failure)
     } else if SUCCESS.is_match(head) {

@@ -4,6 +4,7 @@ use super::kind::LineKind;
 use crate::import::draft::is_valid_host_name;
 use crate::import::pattern::Pattern;
 use crate::import::text::entry::{Banner, BannerKind, Entry, Framing, ResultLine};
+use crate::import::text::line::Grammar;
 use crate::model::status::Status;
 
 /// Matches `Executing playbook site.yml`.
@@ -18,15 +19,20 @@ static RESULT: Pattern = Pattern::new(
     r"^(?<host>\S+)(?: -> (?<delegate>\S+))? (?<word>ok|done|skipped|failed|unreachable)(?<rest>$|:| \| [a-z]+: )",
 );
 
-/// Parses the lines that only this callback prints: the banners of the playbook, of a play and of the recap.
+/// Parses the lines that only this callback prints: the banners of a play and of the recap.
 pub fn parse_heading(text: &str) -> Option<Banner> {
     if text == "- Play recap -" {
         return Some(Banner::framed(BannerKind::Recap, None));
     }
-    let (kind, found) = match PLAYBOOK.captures(text) {
-        Some(found) => (BannerKind::Playbook, found),
-        None => (BannerKind::Play, PLAY.captures(text)?),
-    };
+    parse_named_heading(&PLAY, BannerKind::Play, text)
+}
+
+pub fn parse_unixy_playbook(text: &str) -> Option<Banner> {
+    parse_named_heading(&PLAYBOOK, BannerKind::Playbook, text)
+}
+
+fn parse_named_heading(pattern: &Pattern, kind: BannerKind, text: &str) -> Option<Banner> {
+    let found = pattern.captures(text)?;
     let mut banner = Banner::framed(kind, Some(&found["name"]));
     banner.check_mode = found.name("check").is_some();
     Some(banner)
@@ -39,6 +45,9 @@ pub fn classify_unixy(line: &str) -> Option<LineKind<'_>> {
         && let Some(kind) = parse_indented(text)
     {
         return Some(kind);
+    }
+    if let Some(playbook) = parse_unixy_playbook(line) {
+        return Some(LineKind::UnixyHeading(playbook));
     }
     let found = TASK.captures(text)?;
     let is_handler = found.name("handler").is_some();
@@ -83,7 +92,7 @@ fn parse_indented(text: &str) -> Option<LineKind<'_>> {
     };
     let mut result = ResultLine::new(found["host"].to_owned(), status);
     result.delegated_to = found.name("delegate").map(|delegate| delegate.as_str().to_owned());
-    result.may_be_item = true;
+    result.grammar = Grammar::Unixy;
     let after_host = &text[found.name("rest")?.start()..];
     Some(LineKind::UnixyResultStart { result, after_host })
 }

@@ -2,14 +2,23 @@
 
 use super::log_path::LogPathPrefix;
 use super::tokens::Prefix;
+use crate::import::pattern::Pattern;
 use crate::import::text::entry::{Entry, Framing, PreambleLine};
-use crate::import::text::grammar::{LineKind, classify, resemblance};
+use crate::import::text::grammar::{LineKind, classify, head_of, resemblance};
 use crate::import::text::lines::LineEnd;
 
 /// Most lines of Ansible's begin with one of these.
 const COMMON_ENTRY_STARTS: [&str; 6] = ["ok: [", "skipping: [", "changed: [", "TASK [", "fatal: [", "failed: ["];
-/// Only this much of a line is classified, since that is done again after each token.
-const MAX_EXAMINED_BYTES: usize = 4096;
+
+/// Matches something that each line has which a prefix can be learned from. Most lines of other programs have nothing
+/// of it, and are spared being classified after each token.
+static SIGN_OF_ANSIBLE: Pattern = Pattern::new(
+    r#"(?x)
+      PLAY | TASK | HANDLER | NOTIFIED | GATHERING | DRY\ RUN | STATS | RUN\ START | \ on\ hosts:\  | Play\ recap | ___
+    | \[(?:WARNING|DEPRECATION|ERROR\]) | ERROR! | FAILED | UNREACHABLE | SUCCESS | CHANGED | SKIPPED | \|\ s[uk]
+    | (?:ok|changed|skipping|fatal|failed):\ [\[0-9] | ok= | \ p=\S+\ u= | ansible(?:-[a-z]+)?\  | config\ file
+    | playlog:\  | [{\[]\s*$ | \{\s*" "#,
+);
 
 /// Whether the start of JSON counts as Ansible's output. It may be the json callback's, but many programs print JSON.
 #[derive(Clone, Copy, PartialEq)]
@@ -27,13 +36,14 @@ pub fn starts_like_common_entry(text: &str) -> bool {
 /// none, or if that output begins right after `known`.
 pub fn find_prefix<'a>(known: &Prefix<'a>, end: LineEnd, json: Json) -> Option<Prefix<'a>> {
     let rest = known.after().trim_start();
-    if starts_like_common_entry(rest) {
+    if starts_like_common_entry(rest) || !SIGN_OF_ANSIBLE.is_match(head_of(rest)) {
         return None;
     }
     let kind = classify_head(rest, end);
     let is_command = is_command(&kind);
-    let is_understood = kind.starts_entry() || matches!(kind, LineKind::Blank | LineKind::JsonStart | LineKind::Noise);
-    if is_understood && !is_command && !is_row_with_prefix(&kind) {
+    // A prefix such as `<deploy>` or `{deploy}` begins like these.
+    let is_other_output = matches!(kind, LineKind::JsonStart | LineKind::Noise) && !rest.trim_end().ends_with("***");
+    if is_other_output || (kind.starts_entry() && !is_command && !is_row_with_prefix(&kind)) {
         return None;
     }
 
@@ -75,10 +85,13 @@ fn is_before_ansible_output(prefix: &Prefix, end: LineEnd, counts_json: bool) ->
 }
 
 fn classify_head(text: &str, end: LineEnd) -> LineKind<'_> {
-    if text.len() <= MAX_EXAMINED_BYTES {
-        return classify(text, end);
-    }
-    classify(&text[..text.floor_char_boundary(MAX_EXAMINED_BYTES)], LineEnd::MaybeCut)
+    let head = head_of(text);
+    let end = if head.len() < text.len() {
+        LineEnd::MaybeCut
+    } else {
+        end
+    };
+    classify(head, end)
 }
 
 fn is_command(kind: &LineKind) -> bool {

@@ -1,9 +1,7 @@
 //! Reads the prefix that Ansible itself writes before each record of its `log_path` file.
 
+use super::tokens::MAX_PREFIX_BYTES;
 use crate::import::pattern::Pattern;
-
-/// No prefix is longer than this.
-const MAX_PREFIX_BYTES: usize = 400;
 
 /// Matches `2025-05-01 09:00:00,123 p=411 u=ops n=ansible INFO| `, and the forms of older versions. Ansible 2.18 added
 /// the level. The names of other loggers may hold spaces.

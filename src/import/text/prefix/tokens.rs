@@ -8,27 +8,37 @@ use crate::import::pattern::Pattern;
 use crate::import::text::times::{LogTime, TimeParser, time_length};
 
 /// No prefix is longer than this, and searching further would cost time on every long line.
-const MAX_PREFIX_BYTES: usize = 400;
+pub const MAX_PREFIX_BYTES: usize = 400;
 const MAX_PREFIX_TOKENS: usize = 64;
 
+/// The placeholders in a key. No token is spelled like them, since each sign is a token by itself.
+const TIME: &str = "<time>";
+const LEVEL: &str = "<level>";
+const NUMBER: &str = "<number>";
+
+/// In Packer's machine-readable output, the kind of a message follows this.
+const PACKER_MESSAGE: &str = ",ui,";
 /// Packer and Vagrant put this before some lines of a build, and spaces before the others.
 const BUILD_ARROW: &str = "==>";
 /// The words that say how severe a line is, or which of a program's outputs it was written to.
-const LEVELS: [&str; 22] = [
+const LEVELS: [&str; 16] = [
     "trace", "debug", "verbose", "info", "normal", "notice", "warn", "warning", "err", "error", "severe", "crit",
-    "critical", "fatal", "stdout", "stderr", "out", "say", "message", "build", "simple", "command",
+    "critical", "fatal", "stdout", "stderr",
 ];
 
+/// Matches the start of a line of Bamboo's, whose first word has the place of a level: `build<TAB>01-May-2024`.
+static BAMBOO_LEVEL: Pattern = Pattern::new(r"^(?:build|simple|command)\t[0-9]");
+/// Matches the start of a line of docker compose's, whose service may be named like a level: `debug  | `.
+static SERVICE_NAME: Pattern = Pattern::new(r"^[a-z]+ +\|");
 /// Matches a level of one letter, or the output that GitLab names after its time: `W` or `01O`.
 static SHORT_LEVEL: Pattern = Pattern::new(r"^(?:[DEFIPW]|[0-9a-f]{2}[OE])$");
-/// Matches a word that changes from line to line: `12.34`, `1m5s`, `L17`, `I0304`, `3f2a9c1` or a UUID.
+/// Matches a word that changes from line to line: `12.34`, `1m5s`, `L17` or `I0304`.
 static VARYING_WORD: Pattern = Pattern::new(
     r"(?x)^(?:
         [0-9]+(?:\.[0-9]+)?                                 # a counter, or the seconds that have passed
       | (?:[0-9]+(?:\.[0-9]+)?(?:h|m|s|ms))+                # a duration
       | [LIWEF][0-9]+                                       # a line number, or glog's level and date
       | [0-9]+(?:-[0-9]+){2} | [0-9]+(?:\.[0-9]+){2}        # a date in an order that is not known
-      | [0-9a-f]{7,} | [0-9a-f]{8}(?:-[0-9a-f]{4,12}){4}    # an id
     )$",
 );
 /// Matches the time of Zuul's console, which is in UTC and does not say so: `2018-05-01 09:00:00.123456 |`.
@@ -88,7 +98,7 @@ impl<'a> Prefix<'a> {
         &self.line[self.end..]
     }
 
-    /// Whether a space parts the prefix from the rest of the line, or else nothing follows that a space could part.
+    /// Whether a space or the end of the line follows the prefix.
     pub fn has_gap(&self) -> bool {
         self.after().is_empty() || self.after().starts_with(char::is_whitespace) || self.is_before_continuation()
     }
@@ -99,7 +109,7 @@ impl<'a> Prefix<'a> {
         self.level_length + spaces.max(1)
     }
 
-    /// The text behind the prefix, for a prefix that no other line has shown the gap of.
+    /// The text behind the prefix, without any of the spaces between them.
     pub fn after_own_gap(&self) -> &'a str {
         if self.key.is_empty() || !self.has_gap() {
             return self.after();
@@ -151,7 +161,7 @@ impl<'a> Prefix<'a> {
         }
 
         let head = &rest[..rest.floor_char_boundary(MAX_PREFIX_BYTES)];
-        if let Some(length) = time_length(head) {
+        if let Some(length) = time_length(head).filter(|&length| self.can_be_time(&head[..length])) {
             self.note_time(rest, length);
             self.push(Token::Time, start, length);
         } else if first.is_alphanumeric() {
@@ -174,36 +184,51 @@ impl<'a> Prefix<'a> {
         }
     }
 
+    /// Behind a word, a number as long as the seconds since 1970 is likelier an id: `[job 1234567890]`.
+    fn can_be_time(&self, time: &str) -> bool {
+        time.contains(':') || self.last_token != Some(Token::Word)
+    }
+
+    /// Whether the prefix is that of a message in Packer's machine-readable output: `1714554000,,ui,say,`.
+    pub fn is_packer_message(&self) -> bool {
+        self.text().contains(PACKER_MESSAGE)
+    }
+
     fn classify_word(&mut self, start: usize, length: usize) -> Token {
-        let word = &self.line[start..start + length];
-        if LEVELS.iter().any(|level| level.eq_ignore_ascii_case(word)) || (length <= 3 && SHORT_LEVEL.is_match(word)) {
+        let (before, from_word) = self.line.split_at(start);
+        let (word, after) = from_word.split_at(length);
+        if self.is_level(word, before, from_word) {
             return Token::Level;
         }
         if !word.contains(|letter: char| letter.is_ascii_digit()) || !VARYING_WORD.is_match(word) {
             return Token::Word;
         }
 
-        // The numbers in `#8`, `[2]` and `ansible-pull[411]` tell programs apart. The one in `INFO[0003]` does not.
-        let before = &self.line[..start];
-        let is_in_brackets = before.ends_with('[') && self.line[start + length..].starts_with(']');
+        // The numbers in `#8`, `job (2)`, `vm["101"]` and `sh[411]` tell programs apart. The one in `INFO[0003]` does not.
         let is_integer = word.bytes().all(|byte| byte.is_ascii_digit());
-        let is_name = is_integer && (before.ends_with('#') || (is_in_brackets && !self.key.ends_with("<level> [ ")));
-        if !is_name {
+        let is_enclosed = after.starts_with([']', ')', '"']) && !self.key.ends_with(&format!("{LEVEL} [ "));
+        if !is_integer || !(before.ends_with('#') || is_enclosed) {
             return Token::Number;
         }
-        let follows_word = before
-            .trim_end_matches('[')
-            .ends_with(|letter: char| !letter.is_whitespace());
-        self.has_process_id |= is_in_brackets && follows_word;
+        let before_bracket = before.strip_suffix('[').unwrap_or_default();
+        self.has_process_id |= before_bracket.ends_with(|letter: char| !letter.is_whitespace());
         Token::Word
+    }
+
+    fn is_level(&self, word: &str, before: &str, from_word: &str) -> bool {
+        if LEVELS.iter().any(|level| level.eq_ignore_ascii_case(word)) {
+            return self.last_token.is_some() || !SERVICE_NAME.is_match(from_word);
+        }
+        let is_short_level = word.len() <= 3 && SHORT_LEVEL.is_match(word);
+        is_short_level || before.ends_with(PACKER_MESSAGE) || (before.is_empty() && BAMBOO_LEVEL.is_match(from_word))
     }
 
     fn push(&mut self, token: Token, start: usize, length: usize) {
         self.end = start + length;
         self.key.push_str(match token {
-            Token::Time => "<time>",
-            Token::Level => "<level>",
-            Token::Number => "<number>",
+            Token::Time => TIME,
+            Token::Level => LEVEL,
+            Token::Number => NUMBER,
             Token::Word | Token::Sign(_) => &self.line[start..self.end],
         });
         self.key.push(' ');
@@ -218,6 +243,11 @@ impl<'a> Prefix<'a> {
 pub fn differ_only_in_digits(one: &str, other: &str) -> bool {
     let is_kept = |byte: &u8| !byte.is_ascii_digit();
     one.bytes().filter(is_kept).eq(other.bytes().filter(is_kept))
+}
+
+/// Whether a key, or a part of one, has a time or a level.
+pub fn has_logger_token(key: &str) -> bool {
+    key.contains(TIME) || key.contains(LEVEL)
 }
 
 fn skip_spaces(text: &str) -> &str {

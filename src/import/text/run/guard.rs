@@ -40,7 +40,7 @@ pub struct Guard {
 
 impl Guard {
     pub fn note_unsupported(&mut self, line: u64, unsupported: UnsupportedForm, draft: &mut Draft) {
-        draft.note_unread_result(line, unsupported.text.clone());
+        draft.unread.add(line, unsupported.text.clone());
         self.has_unread_line = true;
         self.unsupported.get_or_insert(Refusal {
             form: unsupported.name,

@@ -124,7 +124,7 @@ impl PendingResult {
     pub fn add_line(&mut self, line: ResultLine, line_status: LineStatus, diff: Option<String>, task: &OpenTask) {
         self.last_task = task.number;
         self.line_count += 1;
-        self.is_open_loop = line.label.is_some() || line.may_be_item;
+        self.is_open_loop = line.label.is_some() || line.may_be_item();
         self.result.cut |= line.payload.is_cut;
         self.merge_status(line_status);
         if let Some(delegate) = &line.delegated_to {
@@ -134,7 +134,7 @@ impl PendingResult {
         let bytes = line.payload.text().len() + text_bytes(&diff) + text_bytes(&line.label) + JSON_OVERHEAD_BYTES;
         if line.label.is_none() {
             // The closing line of a loop adds nothing to what its items have said.
-            if line.may_be_item && line.payload.json.is_none() && self.line_count > 1 {
+            if line.may_be_item() && line.payload.json.is_none() && self.line_count > 1 {
                 return;
             }
             self.is_explicitly_skipped = line_status.status == Status::Skipped;

@@ -126,8 +126,8 @@ impl Plays {
         if let Some(position) = line.position {
             return is_second_of_host() || (position.number > position.total && task.name.is_some());
         }
-        // A loop fails as a whole only after one of its items has failed.
-        let is_whole_failure = line.may_be_item && line.status == Status::Failed && line.label.is_none();
+        // A host's second failure is otherwise the closing line of a loop. That of an include names it in its message.
+        let is_whole_failure = line.may_be_item() && line.status == Status::Failed && line.label.is_none();
         is_whole_failure && line.payload.text().contains("include") && is_second_of_host()
     }
 

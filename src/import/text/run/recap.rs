@@ -60,7 +60,7 @@ impl RecapRowsRead {
         self.has_ended = !self.rows.is_empty();
     }
 
-    /// Returns a line that was not understood if it may be one of the rows, and keeps back what only follows the run.
+    /// Follows a line that was not understood. Returns it if it may be a damaged row, which the run must then report.
     pub fn sift_unread(&mut self, line: u64, unread: UnreadText) -> Option<UnreadText> {
         if self.has_ended {
             return None;

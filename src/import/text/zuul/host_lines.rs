@@ -131,7 +131,10 @@ impl HostLines {
 
     /// Takes back the latest reports, which a command's output or result has followed.
     fn turn_doubtful_reports_into_output(&mut self) {
-        let is_certain = |report: &Report| self.is_loop && (report.is_of_command || report.status == Status::Skipped);
+        let is_certain = |report: &Report| {
+            let has_whole_json = report.status == Status::Failed && report.continuation == Continuation::Nothing;
+            has_whole_json || (self.is_loop && (report.is_of_command || report.status == Status::Skipped))
+        };
         let first_doubtful = self.reports.iter().rposition(is_certain).map_or(0, |last| last + 1);
         for report in self.reports.split_off(first_doubtful) {
             if report.output.is_some() {

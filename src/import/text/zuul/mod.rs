@@ -8,7 +8,7 @@ mod host_lines;
 use std::collections::BTreeMap;
 
 use self::host_lines::HostLines;
-use super::entry::{Banner, BannerKind, Entry, EntryLines, LocatedEntry};
+use super::entry::{Banner, BannerKind, Entry, EntryLines, LocatedEntry, UnreadText};
 use super::line::Line;
 use super::lines::LineEnd;
 use crate::import::draft::{MAX_NOTICE_BYTES, is_valid_host_name};
@@ -113,10 +113,12 @@ impl ZuulReader {
         }
         let Some(found) = HOST.captures(text).filter(|found| is_valid_host_name(&found["host"])) else {
             // Zuul prints the message of a `debug` task without its host.
-            return if self.is_in_recap {
-                Entry::unread(text)
-            } else {
+            let unread = UnreadText::new(text);
+            let is_message = !self.is_in_recap && !unread.looks_like_report();
+            return if is_message {
                 Entry::Noise
+            } else {
+                Entry::Unread(unread)
             };
         };
 

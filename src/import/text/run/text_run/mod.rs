@@ -18,6 +18,7 @@ use crate::import::task_errors::{ERROR_FIELD, TaskErrors};
 use crate::import::text::entry::{
     Banner, BannerKind, Entry, EntryLines, Framing, LocatedEntry, ResultLine, UnreadText,
 };
+use crate::import::text::line::Grammar;
 use crate::import::text::times::{LogTime, TimeParser};
 use crate::model::recap::Recap;
 use crate::model::time::Time;
@@ -149,6 +150,10 @@ impl TextRun {
         self.recap.as_ref().is_some_and(|recap| recap.expects_row(host))
     }
 
+    pub fn has_results_of(&self, host: &str) -> bool {
+        self.plays.draft.has_results_of(host)
+    }
+
     pub fn has_play_banner(&self) -> bool {
         self.has_play_banner
     }
@@ -278,7 +283,7 @@ impl TextRun {
         }
         self.add_task_error(&mut line);
         self.is_confirmed |= line.is_ad_hoc;
-        self.hides_ignoring |= line.may_be_item;
+        self.hides_ignoring |= line.grammar == Grammar::Unixy;
         let is_under_named_banner = self.plays.add_result(line, at);
         self.is_confirmed |= is_under_named_banner;
     }
