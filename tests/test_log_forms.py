@@ -132,6 +132,9 @@ def test_output_that_is_quoted_in_another_format_is_refused_with_a_line(machine)
     log = "".join(f"level=info msg={json.dumps(line)}\n" for line in FAILED_RUN.splitlines())
     assert 'line 1: level=info msg="PLAY [web]' in refusal_of(machine, log)
 
+    partly = machine.run("import", machine.write("both.log", FAILED_RUN + log))
+    assert 'line 15: level=info msg="PLAY [web]' in partly.stdout + partly.stderr
+
 
 @pytest.mark.parametrize(
     ("middle", "status"),

@@ -8,7 +8,7 @@ use crate::import::input::InputMetadata;
 use crate::import::pattern::Pattern;
 use crate::import::structured::job_events::JobEvents;
 use crate::import::text::entry::{MAX_UNREAD_BYTES, UnreadText};
-use crate::import::text::run::Refusal;
+use crate::import::text::run::{RecapTable, Refusal};
 use crate::import::text::times::TimeParser;
 use crate::model::limits::shorten;
 
@@ -31,13 +31,12 @@ pub struct Context<'a> {
     pub input: &'a InputMetadata,
     pub time_parser: TimeParser,
     pub loose_ends: LooseEnds,
+    /// The recap of the latest run that had plays.
+    pub latest_recap: RecapTable,
     /// What has ended and has not been given to the sink yet.
     pub finished: Vec<Finished>,
     /// The forms of Ansible output that were seen but cannot be read, each with the first line that showed it.
     refusals: Vec<Refusal>,
-    /// The first line outside any run that is surely Ansible's. It is shown if the log turns out to have no run.
-    first_lookalike: Option<Refusal>,
-    has_found_run: bool,
 }
 
 impl<'a> Context<'a> {
@@ -46,39 +45,26 @@ impl<'a> Context<'a> {
             input,
             time_parser: TimeParser::new(input.zone.clone(), input.modified_at, input.started_at),
             loose_ends: LooseEnds::default(),
+            latest_recap: RecapTable::new(),
             finished: Vec::new(),
             refusals: Vec::new(),
-            first_lookalike: None,
-            has_found_run: false,
         }
     }
 
     /// Queues what a reader gave at its end: a run, an error, or `None` if its lines were not a run after all.
     pub fn add_finished(&mut self, finished: io::Result<Option<FoundRun>>) {
         if let Some(run) = finished.transpose() {
-            self.has_found_run = true;
             self.finished.push(Finished::Run(run.map(Box::new)));
         }
     }
 
-    pub fn add_finished_jobs(&mut self, events: Box<JobEvents>) {
-        self.has_found_run = true;
-        self.finished.push(Finished::Jobs(events));
-    }
-
-    pub fn note_unread_outside_runs(&mut self, line: u64, unread: &UnreadText) {
-        if self.first_lookalike.is_some() {
-            return;
-        }
-        let form = if FULL_BANNER.is_match(&unread.text) {
-            SCATTERED_OUTPUT
+    /// Refuses a line that is surely Ansible's output, in a form that hides it from the grammar.
+    pub fn note_unread_outside_plays(&mut self, line: u64, unread: &UnreadText) {
+        if FULL_BANNER.is_match(&unread.text) {
+            self.refuse(SCATTERED_OUTPUT, line, &unread.text);
         } else if line == 1 && BARE_RESULT.is_match(&unread.text) {
-            TREE_FILE
-        } else {
-            return;
-        };
-        let text = unread.text.clone();
-        self.first_lookalike = Some(Refusal { form, line, text });
+            self.refuse(TREE_FILE, line, &unread.text);
+        }
     }
 
     /// Tells the user that a `form` of output, such as "the dense callback's output", cannot be read. `text` is the line
@@ -91,10 +77,7 @@ impl<'a> Context<'a> {
     }
 
     /// Describes each form that was refused.
-    pub fn into_refusals(mut self) -> Vec<String> {
-        if !self.has_found_run && self.refusals.is_empty() {
-            self.refusals.extend(self.first_lookalike);
-        }
+    pub fn into_refusals(self) -> Vec<String> {
         let describe = |refusal: Refusal| format!("{} (line {}: {})", refusal.form, refusal.line, refusal.text);
         self.refusals.into_iter().map(describe).collect()
     }

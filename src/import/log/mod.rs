@@ -20,6 +20,7 @@ use self::router::Router;
 use super::error::Error;
 use super::found_run::Sink;
 use super::input::InputMetadata;
+use super::text::clock_lines::ClockLines;
 use super::text::docker::DockerLog;
 use super::text::lines::LineReader;
 
@@ -29,10 +30,13 @@ pub fn read<E>(input: impl BufRead, metadata: &InputMetadata, sink: Sink<E>) -> 
     let mut router = Router::default();
     let mut lines = LineReader::new(input);
     let mut docker_log = DockerLog::default();
+    let mut clock_lines = ClockLines::default();
 
     let read_error = loop {
         match lines.next_line() {
-            Ok(Some(line)) => docker_log.decode(&line, |line| router.route(line, &mut context)),
+            Ok(Some(line)) => docker_log.decode(&line, |line| {
+                clock_lines.join(line, |line| router.route(line, &mut context));
+            }),
             Ok(None) => break None,
             Err(error) => break Some(error),
         }

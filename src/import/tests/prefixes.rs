@@ -17,7 +17,14 @@ fn level(line: usize) -> &'static str {
 }
 
 /// The wrappers whose prefixes have a date.
-pub const DATED_WRAPPERS: [(&str, Wrapper); 18] = [
+pub const DATED_WRAPPERS: [(&str, Wrapper); 21] = [
+    ("Airflow", |line| {
+        format!("[2024-05-01, {} UTC] {{subprocess.py:93}} INFO - ", clock(line))
+    }),
+    ("Buildkite", |line| format!("\x1b_bk;t={}000\x07", 1_714_554_000 + line)),
+    ("glog", |line| {
+        format!("I0501 {}.123456    77 runner.go:42] ", clock(line))
+    }),
     ("GitHub Actions", |line| format!("2024-05-01T{}.1234567Z ", clock(line))),
     ("gh run view", |line| {
         format!("deploy\tRun it\t2024-05-01T{}.1234567Z ", clock(line))
@@ -69,8 +76,8 @@ pub const UNDATED_WRAPPERS: [(&str, Wrapper); 18] = [
     ("Semaphore", |line| format!("{}: ", clock(line))),
     ("Rundeck", |line| format!("{} [ops@ctl 1][NORMAL] ", clock(line))),
     ("a clock in brackets", |line| format!("[{}] ", clock(line))),
-    ("glog", |line| {
-        format!("I0501 {}.123456    77 runner.go:42] ", clock(line))
+    ("TeamCity", |line| {
+        format!("[{}]{}:\t [Step 1/2] ", clock(line), [" ", "W"][line % 2])
     }),
     ("cloud-init", |line| {
         format!("[{:>5}.200000] cloud-init[900]: ", 98 + line)
@@ -146,6 +153,11 @@ fn a_run_stays_whole_when_only_some_lines_have_the_prefix_or_its_digits_change()
     }));
     assert_is_the_whole_run(&wrapped(|line| if line == 0 { logger } else { "" }.into()));
     assert_is_the_whole_run(&wrapped(|line| format!("(Thread-{line}) ")));
+    assert_is_the_whole_run(&wrapped(|line| format!("May  1 09:00:00 ctl deploy[41{line}]: ")));
+    assert_is_the_whole_run(&wrapped(|line| {
+        format!("INFO | {} - ", if line == 4 { "on_err" } else { "on_out" })
+    }));
+    assert_is_the_whole_run(&wrapped(|line| format!("{} AM\n", clock(line))));
     assert_is_the_whole_run(&wrapped(|line| if line == 3 { "still waiting " } else { "" }.into()));
 }
 
@@ -194,6 +206,7 @@ fn programs_that_differ_only_by_a_number_keep_their_own_runs() {
         "deploy (N)\tRun\t2024-05-01T09:00:00Z ",
         "[job 123456789N] ",
         "<jobN> ",
+        "2024-05-01 09:00:00.100 441N INFO deploy [-] ",
         "{jobN} ",
     ] {
         let [one, two] = ["1", "2"].map(|number| wrapped(|_| pattern.replace('N', number)));
@@ -244,4 +257,29 @@ fn a_run_that_follows_an_excerpt_of_zuuls_is_read() {
     let runs = parse(format!("{excerpt}{}", wrapped(|_| String::new())).as_bytes());
     let statuses: Vec<_> = runs.iter().map(|run| run.table("result", &["status"])).collect();
     assert_eq!(statuses, [json!([["ok"]]), json!([["changed"], ["failed"]])]);
+}
+
+#[test]
+fn rows_that_a_script_prints_again_are_no_second_run() {
+    let log = wrapped(|_| String::new());
+    for again in [
+        format!("PLAY RECAP ***\n{ROW}"),
+        ROW.to_owned(),
+        ROW.replace("web1 :", "Deploy summary:").replace("failed=1", "failed=0"),
+    ] {
+        assert_is_the_whole_run(&format!("{log}\n+ tail ansible.log\n{again}\n"));
+    }
+}
+
+#[test]
+fn other_lines_between_the_rows_of_a_recap_do_not_end_it() {
+    for between in ["##[debug]Disk: 1 MB free", "heartbeat: worker alive"] {
+        let log = format!(
+            "PLAY [a] ***\nTASK [b] ***\nok: [db1]\nok: [web1]\nPLAY RECAP ***\n{}\n{between}\n{ROW}\n",
+            ROW.replace("web1", "db1")
+        );
+        let run = parse_one(&log);
+        assert_eq!(run.table("recap", &["hosts/db1/ok", "hosts/web1/ok"]), json!([[1, 1]]));
+        assert_eq!(run.table("run_start", &["unread_results"]), json!([[null]]));
+    }
 }

@@ -181,7 +181,11 @@ fn output_that_a_wrapper_repeats_is_not_a_second_run() {
 fn a_recaps_rows_alone_are_a_run_of_their_own() {
     let row = "web1 : ok=1 changed=0 unreachable=0 failed=0\n";
     let runs = parse(
-        format!("PLAY [a] ***\nTASK [b] ***\nok: [web1]\nPLAY RECAP ***\n{row}\nAnd the day after:\n{row}").as_bytes(),
+        format!(
+            "PLAY [a] ***\nTASK [b] ***\nok: [web1]\nPLAY RECAP ***\n{row}\nAnd the day after:\n{}",
+            row.replace("ok=1", "ok=2")
+        )
+        .as_bytes(),
     );
     assert_eq!(
         runs.iter()

@@ -13,11 +13,14 @@ pub const EDIT_MARK: &str = "\u{fffd}";
 /// Matches a note that Jenkins hides in concealed text: `ESC[8mha:////4Kx9AAAA==ESC[0m`.
 static JENKINS_NOTE: Pattern = Pattern::new("\x1b\\[8mha:[^\x1b]*\x1b\\[0m");
 
+/// Matches the time that Buildkite hides in a code before each line: `ESC_bk;t=1741082400000BEL`.
+static BUILDKITE_TIME: Pattern = Pattern::new("\x1b_bk;t=(?<time>[0-9]+)\x07");
+
 /// Matches a code whose ESC byte is spelled out, such as `#033[0;31m`, or is missing, as in `[0;31m`. In the second case
 /// only the codes that no one would write as text count, so that `[30m timeout]` stays.
 static REWRITTEN_CODE: Pattern = Pattern::new(
     r"(?x)
-      (?: \#033 | \^\[ | \\e | \\033 | \\x1[bB] | \\u001[bB] | \x{fffd} | \x{241b} ) \[ [0-9;]* [mK]
+      (?: ESC | \#033 | \^\[ | \\e | \\033 | \\x1[bB] | \\u001[bB] | \x{fffd} | \x{241b} ) \[ [0-9;]* [mK]
     | (?: \? | ← )? \[ (?: 00?m | 0K | [0-9]{1,2}(?:;[0-9]{1,3})+m )
     | (?: \#015 | \^M )+ $                                  # the carriage return of a terminal",
 );
@@ -45,7 +48,9 @@ fn without_real_codes(line: Cow<'_, str>) -> Cow<'_, str> {
         return line;
     }
     let without_notes = JENKINS_NOTE.replace_all(&line, "");
-    let marked = without_notes.replace(char::from(BACKSPACE), EDIT_MARK);
+    let with_time = BUILDKITE_TIME.replace(&without_notes, "$time ");
+    let without_later_times = BUILDKITE_TIME.replace_all(&with_time, "");
+    let marked = without_later_times.replace(char::from(BACKSPACE), EDIT_MARK);
     Cow::Owned(anstream::adapter::strip_str(&marked).to_string())
 }
 

@@ -17,7 +17,8 @@ const MAX_YEARS_BACK: i16 = 8;
 const PLACEHOLDER_YEAR: i16 = 2000;
 
 /// The ways in which prefixes write a date that has a year.
-const DATE_FORMATS: [&str; 9] = [
+const DATE_FORMATS: [&str; 10] = [
+    "%Y%m%d",
     "%Y-%m-%d",
     "%Y/%m/%d",
     "%Y.%m.%d",
@@ -40,11 +41,12 @@ static PREFIX_TIME: Pattern = Pattern::new(
         (?: (?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),?\ )?
         (?:
             (?<date>
-                [0-9]{4} [-/.] [0-9]{2} [-/.] [0-9]{2}
+                [0-9]{4} [-/.] [0-9]{2} [-/.] [0-9]{2} | 20[0-9]{6} | [0-9]{1,2}/[0-9]{1,2}/[0-9]{4}
+              | [IWEF][0-9]{4}                              # glog's level, month and day
               | [0-9]{1,2} (?: \.[0-9]{2}\. | [-/\ ][A-Z][a-z]{2}[-/\ ] ) [0-9]{4}
               | (?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)\ +[0-9]{1,2} (?:,?\ [0-9]{4})?
             )
-            (?: ,?\ | [T_:] )
+            (?: ,?\ | [T_:-] )
         )?
         (?<clock> [0-9]{1,2}:[0-9]{2}:[0-9]{2} (?:[.,][0-9]+)? ) (?<half>\ [AP]M)?
         (?<zone> Z | \ ?[+-][0-9]{2}:?[0-9]{2} | \ UTC | \ GMT )?
@@ -142,6 +144,7 @@ impl TimeParser {
         };
         match parse_date(date_text) {
             Some(date) => self.resolve_local(date.to_datetime(clock), offset),
+            None if date_text.contains('/') => self.place_clock(clock, offset),
             None => self.parse_without_year(date_text, clock),
         }
     }
@@ -200,10 +203,13 @@ impl TimeParser {
         self.resolve_local(date.to_datetime(time.parse().ok()?), offset)
     }
 
-    /// Places `May  1` and a clock at the last such time before the log was written.
+    /// Places `May  1` or glog's `I0501`, and a clock, at the last such time before the log was written.
     fn parse_without_year(&self, day: &str, clock: civil::Time) -> Option<LogTime> {
         let in_year = |year| {
-            let date = civil::Date::strptime("%Y %b %e", format!("{year} {day}")).ok()?;
+            let named = civil::Date::strptime("%Y %b %e", format!("{year} {day}"));
+            let date = named
+                .or_else(|_| civil::Date::strptime("%Y %m%d", format!("{year} {}", &day[1..])))
+                .ok()?;
             self.resolve_local(date.to_datetime(clock), None)
         };
         let latest_year = self.latest.timestamp().to_zoned_datetime(TimeZone::UTC).year();
@@ -249,7 +255,17 @@ fn parse_epoch(text: &str) -> Option<LogTime> {
     Some(exact_time(Timestamp::from_millisecond(millis).ok()?))
 }
 
+/// Returns `None` for a date such as `03/04/2025`, whose day and month may come in either order.
 fn parse_date(text: &str) -> Option<civil::Date> {
+    if text.bytes().take(3).any(|byte| byte == b'/') && !text.contains(char::is_alphabetic) {
+        let month_first = civil::Date::strptime("%m/%d/%Y", text).ok();
+        let day_first = civil::Date::strptime("%d/%m/%Y", text).ok();
+        return if month_first == day_first {
+            month_first
+        } else {
+            month_first.xor(day_first)
+        };
+    }
     DATE_FORMATS
         .iter()
         .find_map(|format| civil::Date::strptime(format, text).ok())
@@ -302,9 +318,14 @@ mod tests {
         assert_eq!(parsed("Dec 31 23:59:00"), "2024-12-31T23:59:00Z");
         assert_eq!(parsed("Jan  1 00:01:00"), "2025-01-01T00:01:00Z");
 
+        assert_eq!(parsed("I1230 08:00:00.5"), "2024-12-30T08:00:00.500Z");
+        assert_eq!(parsed("03/14/2023 08:00:00"), "2023-03-14T08:00:00Z");
+        assert_eq!(parsed("14/03/2023 08:00:00"), "2023-03-14T08:00:00Z");
+
         // A clock alone is placed the same way, and the next one may be past midnight.
         assert_eq!(parsed("11:59:58 PM"), "2025-01-01T23:59:58Z");
         assert_eq!(parsed("00:00:00"), "2025-01-02T00:00:00Z");
+        assert!(!parser.parse_start_of("03/04/2025 00:00:01", None).unwrap().has_date);
     }
 
     #[test]
@@ -319,6 +340,7 @@ mod tests {
             "04-Mar-2025 19:41:02",
             "04/Mar/2025:20:41:02 +0100",
             "04.03.2025 19:41:02",
+            "20250304-19:41:02",
             "Mar 04, 2025 7:41:02 PM",
             "Tue 2025-03-04 19:41:02 UTC",
             "Tue Mar  4 19:41:02 UTC 2025",

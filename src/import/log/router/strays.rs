@@ -4,11 +4,13 @@
 use super::{Router, new_line};
 use crate::import::log::context::Context;
 use crate::import::log::stream::Stream;
-use crate::import::text::entry::{Entry, PreambleLine, UnreadText};
+use crate::import::text::entry::{BannerKind, Entry, PreambleLine, UnreadText};
 use crate::import::text::grammar::{LineKind, Resemblance};
 use crate::import::text::line::Line;
 use crate::import::text::lines::RawLine;
-use crate::import::text::prefix::{Prefix, differ_only_in_digits, has_logger_token, starts_like_common_entry};
+use crate::import::text::prefix::{
+    Prefix, differ_in_one_logger_word, differ_only_in_digits, has_logger_token, starts_like_common_entry,
+};
 
 /// A line can stray from a run only if the run has had a line within this many before it.
 const MAX_STRAY_DISTANCE: u64 = 20;
@@ -55,7 +57,10 @@ impl Router {
         let kind = line.kind();
         if kind.is_recap_row() {
             // Nothing else comes between the rows of one recap.
-            return running.is_in_recap() && !prefix.has_process_id;
+            return running.is_in_recap() && (!prefix.has_process_id || running.has_changing_prefix);
+        }
+        if kind.is_banner_of(BannerKind::Play) && running.has_changing_prefix && running.is_in_play() {
+            return differ_only_in_digits(&prefix.key, &self.running_key);
         }
         let can_continue_run = kind.continues_play() && running.is_in_play() && running.has_play_banner();
         can_continue_run && self.is_variant_of_running_prefix(prefix, &kind, running)
@@ -71,7 +76,11 @@ impl Router {
             return kind.is_framed_banner() || has_logger_token(added);
         }
         // `Thread-2` may be the same program as `Thread-1`, but not once that prefix has proved steady.
-        !prefix.has_process_id && !running.has_steady_prefix() && differ_only_in_digits(&prefix.key, &self.running_key)
+        if differ_only_in_digits(&prefix.key, &self.running_key) {
+            return !running.has_steady_prefix();
+        }
+        // A program may log its failures from another function than its banners.
+        !kind.is_framed_banner() && differ_in_one_logger_word(&prefix.key, &self.running_key)
     }
 
     /// A command is often echoed with more or less of a prefix than its output has: `[deploy] $ ansible-playbook`.

@@ -2,7 +2,7 @@
 
 mod state;
 
-use super::context::Context;
+use super::context::{Context, Finished};
 use super::open_run::{OpenRun, refuse_json};
 use super::preamble::Preamble;
 use crate::import::json_file::JsonFile;
@@ -130,8 +130,9 @@ impl Stream {
                 self.is_in_unsupported_output = true;
                 context.refuse(form.name, line_number, &form.text);
             }
-            Entry::Unread(unread) if self.open_run.is_none() => {
-                context.note_unread_outside_runs(line_number, &unread);
+            Entry::Unread(ref unread) if !self.is_in_play() => {
+                context.note_unread_outside_plays(line_number, unread);
+                self.read_text_entry(located, context);
             }
             Entry::Notice { level, ref text } if !self.is_notice_of_text_run(level) => {
                 let is_run_of_its_own = self.place_notice(level, text, located.lines.at());
@@ -346,12 +347,18 @@ impl Stream {
                 if self.has_unproven_prefix() && !run.has_outcome() {
                     return;
                 }
+                if run.only_repeats(&context.latest_recap) {
+                    return;
+                }
+                if let Some(recap) = run.recap_of_plays() {
+                    context.latest_recap.clone_from(recap);
+                }
                 self.previous_recap = run.write_ending();
                 run.finish(context.input, self.process_id.as_deref())
             }
             OpenRun::JsonCallback(run) => run.finish(context.input),
             OpenRun::Navigator(run) => run.finish(context.input),
-            OpenRun::JobEvents(events) => return context.add_finished_jobs(events),
+            OpenRun::JobEvents(events) => return context.finished.push(Finished::Jobs(events)),
         };
         context.add_finished(finished);
     }

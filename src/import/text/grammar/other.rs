@@ -83,7 +83,10 @@ static OTHER_BANNER: Pattern = Pattern::new(r"^(?<title>[A-Z][A-Z :]+?) +\*{3,}$
 
 pub fn classify_remaining(line: &str, end: LineEnd) -> LineKind<'_> {
     let head = head_of(line).trim_end();
-    if head.starts_with('{') || starts_list(head) {
+    let is_word_in_braces = head
+        .strip_prefix('{')
+        .is_some_and(|inside| inside.starts_with(char::is_alphanumeric));
+    if (head.starts_with('{') && !is_word_in_braces) || starts_list(head) {
         return LineKind::JsonStart;
     }
     if NOISE.is_match(head) {

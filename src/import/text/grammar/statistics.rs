@@ -37,7 +37,9 @@ fn split_row(line: &str) -> Option<RowParts<'_>> {
     let host = before_counters.trim_end().strip_suffix(':')?.trim_end();
     // A row that is quoted in a payload has other text before its host.
     let is_plain_host = !host.is_empty() && !host.contains(['"', '\'']) && !host.contains("  ");
-    is_plain_host.then_some(RowParts { host, counters })
+    // Ansible puts a space before the colon, and a sentence such as `Deploy summary: ok=2` has none.
+    let is_sentence = host.contains(' ') && !before_counters.trim_end().ends_with(" :");
+    (is_plain_host && !is_sentence).then_some(RowParts { host, counters })
 }
 
 pub fn classify_recap_row(line: &str) -> Option<LineKind<'_>> {

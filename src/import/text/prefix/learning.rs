@@ -41,8 +41,9 @@ pub fn find_prefix<'a>(known: &Prefix<'a>, end: LineEnd, json: Json) -> Option<P
     }
     let kind = classify_head(rest, end);
     let is_command = is_command(&kind);
-    // A prefix such as `<deploy>` or `{deploy}` begins like these.
-    let is_other_output = matches!(kind, LineKind::JsonStart | LineKind::Noise) && !rest.trim_end().ends_with("***");
+    // A prefix such as `<deploy>` begins like Ansible's debugging output.
+    let is_noise = matches!(kind, LineKind::Noise) && !rest.trim_end().ends_with("***");
+    let is_other_output = is_noise || matches!(kind, LineKind::JsonStart);
     if is_other_output || (kind.starts_entry() && !is_command && !is_row_with_prefix(&kind)) {
         return None;
     }

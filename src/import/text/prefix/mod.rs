@@ -10,4 +10,4 @@ mod tokens;
 
 pub use learning::{Json, find_prefix, starts_like_common_entry};
 pub use log_path::LogPathPrefix;
-pub use tokens::{Prefix, differ_only_in_digits, has_logger_token};
+pub use tokens::{Prefix, differ_in_one_logger_word, differ_only_in_digits, has_logger_token};

@@ -32,12 +32,12 @@ static BAMBOO_LEVEL: Pattern = Pattern::new(r"^(?:build|simple|command)\t[0-9]")
 static SERVICE_NAME: Pattern = Pattern::new(r"^[a-z]+ +\|");
 /// Matches a level of one letter, or the output that GitLab names after its time: `W` or `01O`.
 static SHORT_LEVEL: Pattern = Pattern::new(r"^(?:[DEFIPW]|[0-9a-f]{2}[OE])$");
-/// Matches a word that changes from line to line: `12.34`, `1m5s`, `L17` or `I0304`.
+/// Matches a word that changes from line to line: `12.34`, `1m5s` or `L17`.
 static VARYING_WORD: Pattern = Pattern::new(
     r"(?x)^(?:
         [0-9]+(?:\.[0-9]+)?                                 # a counter, or the seconds that have passed
       | (?:[0-9]+(?:\.[0-9]+)?(?:h|m|s|ms))+                # a duration
-      | [LIWEF][0-9]+                                       # a line number, or glog's level and date
+      | L[0-9]+                                             # a line number
       | [0-9]+(?:-[0-9]+){2} | [0-9]+(?:\.[0-9]+){2}        # a date in an order that is not known
     )$",
 );
@@ -151,7 +151,7 @@ impl<'a> Prefix<'a> {
 
     /// Adds the line's next token. Returns false if there is none, or if the prefix is at its limit.
     pub fn grow(&mut self) -> bool {
-        let rest = skip_spaces(self.after());
+        let rest = skip_spaces(self.without_teamcity_level());
         let start = self.line.len() - rest.len();
         let Some(first) = rest.chars().next() else {
             return false;
@@ -172,6 +172,14 @@ impl<'a> Prefix<'a> {
             self.push(Token::Sign(first), start, first.len_utf8());
         }
         true
+    }
+
+    /// TeamCity has a letter or a space between its time and a colon, and the two must give one key: `[09:00:00]W:`.
+    fn without_teamcity_level(&self) -> &'a str {
+        match self.after().as_bytes() {
+            [b'A'..=b'Z' | b'i', b':', ..] if self.last_token == Some(Token::Sign(']')) => &self.after()[1..],
+            _ => self.after(),
+        }
     }
 
     fn note_time(&mut self, from_time: &'a str, length: usize) {
@@ -207,7 +215,10 @@ impl<'a> Prefix<'a> {
         // The numbers in `#8`, `job (2)`, `vm["101"]` and `sh[411]` tell programs apart. The one in `INFO[0003]` does not.
         let is_integer = word.bytes().all(|byte| byte.is_ascii_digit());
         let is_enclosed = after.starts_with([']', ')', '"']) && !self.key.ends_with(&format!("{LEVEL} [ "));
-        if !is_integer || !(before.ends_with('#') || is_enclosed) {
+        // Some loggers write the process id between the time and the level.
+        let next_word = after.split_whitespace().next().unwrap_or_default();
+        let is_bare_process_id = self.last_token == Some(Token::Time) && is_level_word(next_word);
+        if !is_integer || !(before.ends_with('#') || is_enclosed || is_bare_process_id) {
             return Token::Number;
         }
         let before_bracket = before.strip_suffix('[').unwrap_or_default();
@@ -216,7 +227,7 @@ impl<'a> Prefix<'a> {
     }
 
     fn is_level(&self, word: &str, before: &str, from_word: &str) -> bool {
-        if LEVELS.iter().any(|level| level.eq_ignore_ascii_case(word)) {
+        if is_level_word(word) {
             return self.last_token.is_some() || !SERVICE_NAME.is_match(from_word);
         }
         let is_short_level = word.len() <= 3 && SHORT_LEVEL.is_match(word);
@@ -225,11 +236,17 @@ impl<'a> Prefix<'a> {
 
     fn push(&mut self, token: Token, start: usize, length: usize) {
         self.end = start + length;
+        let text = &self.line[start..self.end];
         self.key.push_str(match token {
             Token::Time => TIME,
             Token::Level => LEVEL,
             Token::Number => NUMBER,
-            Token::Word | Token::Sign(_) => &self.line[start..self.end],
+            // The loggers `deploy.stdout` and `deploy.stderr` are one program's.
+            Token::Word => text
+                .strip_suffix("stdout")
+                .or(text.strip_suffix("stderr"))
+                .unwrap_or(text),
+            Token::Sign(_) => text,
         });
         self.key.push(' ');
         self.last_token = Some(token);
@@ -248,6 +265,20 @@ pub fn differ_only_in_digits(one: &str, other: &str) -> bool {
 /// Whether a key, or a part of one, has a time or a level.
 pub fn has_logger_token(key: &str) -> bool {
     key.contains(TIME) || key.contains(LEVEL)
+}
+
+/// Whether two keys of a logger differ in one word, such as the name of the function that logged the line.
+pub fn differ_in_one_logger_word(one: &str, other: &str) -> bool {
+    let has_same_length = one.split(' ').count() == other.split(' ').count();
+    let differences = one
+        .split(' ')
+        .zip(other.split(' '))
+        .filter(|(first, second)| first != second);
+    has_same_length && one.contains(LEVEL) && differences.count() == 1
+}
+
+fn is_level_word(word: &str) -> bool {
+    LEVELS.iter().any(|level| level.eq_ignore_ascii_case(word))
 }
 
 fn skip_spaces(text: &str) -> &str {

@@ -127,6 +127,11 @@ impl PendingResult {
         self.is_open_loop = line.label.is_some() || line.may_be_item();
         self.result.cut |= line.payload.is_cut;
         self.merge_status(line_status);
+        // An error in a loop's condition replaces the whole result, and Ansible forgets what the items changed.
+        let is_whole_failure = line.label.is_none() && line_status.status == Status::Failed && !line.may_be_item();
+        if is_whole_failure && !line.payload.text().contains("\"results\":") {
+            self.result.changed = line_status.changed;
+        }
         if let Some(delegate) = &line.delegated_to {
             self.add_delegate(delegate);
         }

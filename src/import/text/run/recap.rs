@@ -27,7 +27,7 @@ pub struct RecapRowsRead {
     pub rows: RecapTable,
     /// Ansible prints a blank line after the last row.
     is_after_blank_line: bool,
-    /// A line that came right after a row. If another row follows it, it was a row too.
+    /// A line with a `=` that came after a row. If another row follows it, it was a row too.
     possible_row: Option<UnreadLine>,
     unread_line_count: usize,
     /// Other text has followed the rows, so no later row belongs to them.
@@ -53,7 +53,7 @@ impl RecapRowsRead {
 
     pub fn note_blank_line(&mut self) {
         self.is_after_blank_line = !self.rows.is_empty();
-        self.has_ended |= self.possible_row.is_some();
+        self.has_ended |= self.unread_line_count > 0;
     }
 
     pub fn note_other_program(&mut self) {
@@ -73,8 +73,10 @@ impl RecapRowsRead {
         }
         self.unread_line_count += 1;
         self.has_ended = self.is_after_blank_line || self.unread_line_count > MAX_LINES_OF_DAMAGED_ROW;
-        let text = unread.text;
-        self.possible_row.get_or_insert(UnreadLine { line, text });
+        if unread.text.contains('=') {
+            let text = unread.text;
+            self.possible_row.get_or_insert(UnreadLine { line, text });
+        }
         None
     }
 }

@@ -22,6 +22,19 @@ impl TextRun {
         self.guard.refusal_without_results(self.recap.is_some())
     }
 
+    pub fn recap_of_plays(&self) -> Option<&RecapTable> {
+        let recap = self.recap.as_ref().filter(|_| self.plays.has_started())?;
+        Some(&recap.rows)
+    }
+
+    /// Whether the run is nothing but rows of an `earlier` recap, which a script has printed again.
+    pub fn only_repeats(&self, earlier: &RecapTable) -> bool {
+        let Some(recap) = self.recap.as_ref().filter(|_| !self.plays.has_started()) else {
+            return false;
+        };
+        !earlier.is_empty() && recap.rows.iter().all(|(host, row)| earlier.get(host) == Some(row))
+    }
+
     /// Writes the run's last events, after [`Self::end_plays`]. Returns its recap if the results add up to it.
     pub fn write_ending(&mut self) -> Option<RecapTable> {
         if !self.is_confirmed {
@@ -29,6 +42,7 @@ impl TextRun {
         }
 
         let has_ad_hoc_ended = self.plays.ad_hoc.as_ref().is_some_and(AdHoc::shows_ending);
+        let has_plays = self.plays.has_started();
         let draft = &mut self.plays.draft;
         // Any other recap without rows was cut off or damaged, and proves nothing.
         let may_be_empty = !draft.has_results() && self.guard.explains_empty_recap();
@@ -39,7 +53,9 @@ impl TextRun {
                 hides_ignoring: self.hides_ignoring,
                 hides_ok: !self.plays.results.has_seen_ok,
             };
-            let verified_recap = add_recap(draft, recap.rows, self.previous_recap.take(), gaps);
+            // Only a playbook of its own can add to the recap before it.
+            let previous_recap = self.previous_recap.take().filter(|_| has_plays);
+            let verified_recap = add_recap(draft, recap.rows, previous_recap, gaps);
             if let Some(row) = self.row_without_banner.take().filter(|_| verified_recap.is_none()) {
                 draft.note_unread_result(row.line, row.text);
             }

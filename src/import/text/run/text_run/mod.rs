@@ -147,7 +147,9 @@ impl TextRun {
 
     /// Whether this run is in its recap, and can still have a row for this host.
     pub fn expects_recap_row(&self, host: &str) -> bool {
-        self.recap.as_ref().is_some_and(|recap| recap.expects_row(host))
+        let Some(recap) = &self.recap else { return false };
+        let lacks_row = self.has_results_of(host) && !recap.rows.contains_key(host);
+        lacks_row || recap.expects_row(host)
     }
 
     pub fn has_results_of(&self, host: &str) -> bool {
