@@ -1,5 +1,7 @@
 //! Finds the prefix that stands before Ansible's output in a line.
 
+use std::net::Ipv6Addr;
+
 use super::log_path::LogPathPrefix;
 use super::tokens::Prefix;
 use crate::import::pattern::Pattern;
@@ -44,7 +46,7 @@ pub fn find_prefix<'a>(known: &Prefix<'a>, end: LineEnd, json: Json) -> Option<P
     // A prefix such as `<deploy>` begins like Ansible's debugging output.
     let is_noise = matches!(kind, LineKind::Noise) && !rest.trim_end().ends_with("***");
     let is_other_output = is_noise || matches!(kind, LineKind::JsonStart);
-    if is_other_output || (kind.starts_entry() && !is_command && !is_row_with_prefix(&kind)) {
+    if is_other_output || (kind.starts_entry() && !is_command && !has_prefix_in_host(&kind)) {
         return None;
     }
 
@@ -81,7 +83,7 @@ fn is_before_ansible_output(prefix: &Prefix, end: LineEnd, counts_json: bool) ->
         LineKind::JsonStart => is_regular && counts_json,
         // The date of this line may be any text, so the line does not show where it begins.
         LineKind::Entry(Entry::ProfileTime { .. }) => false,
-        kind => is_regular && kind.starts_entry() && !is_row_with_prefix(&kind),
+        kind => is_regular && kind.starts_entry() && !has_prefix_in_host(&kind),
     }
 }
 
@@ -99,10 +101,20 @@ fn is_command(kind: &LineKind) -> bool {
     matches!(kind, LineKind::Entry(Entry::Preamble(PreambleLine::Command(_))))
 }
 
-/// A host's name may hold spaces, but seldom does. It is likelier that all but its last word are a prefix.
-fn is_row_with_prefix(kind: &LineKind) -> bool {
-    kind.recap_row_host()
-        .is_some_and(|host| host.contains(char::is_whitespace))
+/// A recap row and an ad-hoc result begin with their host, which any prefix seems to be a part of. A real name seldom
+/// has a space or a comma, or a colon unless it is an IPv6 address.
+fn has_prefix_in_host(kind: &LineKind) -> bool {
+    let host = match kind {
+        LineKind::ResultStart { result, .. }
+        | LineKind::RawOutputStart { result, .. }
+        | LineKind::Entry(Entry::Result(result))
+            if result.is_ad_hoc =>
+        {
+            &result.host
+        }
+        _ => kind.recap_row_host().unwrap_or_default(),
+    };
+    host.contains([' ', '\t', ',']) || (host.contains(':') && host.parse::<Ipv6Addr>().is_err())
 }
 
 /// Behind an open quote or a backslash, Ansible's output is escaped text, which taking off a prefix would not restore.
