@@ -15,7 +15,7 @@ CASES_OF_EACH_DAMAGE = int(os.environ.get("PLAYLOG_TEST_CASES", "5"))
 
 # Each sample holds a run of quick.yml. Zuul's also has a playbook before it, which succeeded.
 SOURCES = ["json.json", "jsonl.jsonl", "navigator-1.json", "navigator-2.json", "runner.jsonl", "zuul.json", "awx"]
-FAILED_HOST = "2001:db8::10"
+HOSTS = ["web-01", "192.0.2.10", "2001:db8::10"]
 TRUE_COUNTS = {"ok": 5, "changed": 2, "failed": 1, "unreachable": 0, "ignored": 0, "rescued": 0}
 FOREIGN_LINES = ["Connection reset by peer", "[WARNING]: late", "<html><body>502</body></html>", '{"detail": "x"}', "]"]
 
@@ -114,10 +114,12 @@ def change_shape(text, rng):
         for key in holder:
             holders[key].append(holder)
 
-    # Without the host that failed, what is left would be the true record of a success.
-    key = rng.choice([key for key in holders if key != FAILED_HOST])
+    key = rng.choice(list(holders))
+    # With a host gone from every place, what is left would be the true record of another run.
+    is_everywhere = key not in HOSTS and rng.choice([True, False])
+    changed = holders[key] if is_everywhere else [rng.choice(holders[key])]
     replacement = rng.choice(["drop", None, "text", [], {}])
-    for holder in rng.choice([holders[key], [rng.choice(holders[key])]]):
+    for holder in changed:
         if replacement == "drop":
             del holder[key]
         else:
