@@ -353,7 +353,7 @@ def test_an_upload_says_when_it_cannot_read_a_file(daemon):
     assert_shows(upload(daemon, torn), "The file could not be read to its end")
 
     with_dense_output = two_runs + b"PLAY 1: WEB\n"
-    assert_shows(upload(daemon, with_dense_output), "It also holds the dense callback's output")
+    assert_shows(upload(daemon, with_dense_output), "A part of it cannot be read: the dense callback's output")
 
 
 def test_an_upload_points_out_a_copy_and_a_deleted_run(daemon):
