@@ -35,6 +35,7 @@ MODULE_ORDER = [
     "spool",
     "client",
     "sender",
+    "termination",
     "launcher",
     "state",
     "metadata",

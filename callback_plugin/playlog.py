@@ -22,6 +22,7 @@ import operator
 import os
 import platform
 import re
+import signal
 import socket
 import ssl
 import struct
@@ -29,6 +30,7 @@ import subprocess
 import sys
 import threading
 import time
+import traceback
 import types
 import urllib.parse
 import uuid
@@ -320,7 +322,8 @@ def playbook_path_of(playbook: Any) -> str | None:
 def uuid_of(task_or_play: Any) -> str:
     """Ansible's id for a task or a play. It is the same in each `serial` batch and at each flush of a handler."""
     ansible_uuid: str = task_or_play._uuid
-    return ansible_uuid
+    # From the second batch on, ansible-runner appends a count to a play's id, as in `…_2`.
+    return ansible_uuid.partition("_")[0]
 
 
 def mask_as_ansible_does(text: str) -> str:
@@ -557,6 +560,11 @@ class AnsibleOutput:
 
     def show_warning(self, text: str) -> None:
         self.plugin._display.display(f"[WARNING]: {text}", color=constants.COLOR_WARN, stderr=True)
+
+    def shows_tracebacks(self) -> bool:
+        """Ansible prints its own from `-vvv`."""
+        verbosity: int = self.plugin._display.verbosity
+        return verbosity >= 3
 
     def printed_messages(self) -> dict[str, list[str]]:
         """Every warning, deprecation and error that Ansible has printed so far, by level."""
@@ -2339,10 +2347,10 @@ class Sender(threading.Thread):
     def is_failing(self) -> bool:
         return self.failure is not None
 
-    def finish(self) -> None:
-        """Tells the thread that no more will be written, and waits up to `final_wait` for it to send the rest."""
+    def finish(self, seconds: float) -> None:
+        """Tells the thread that no more will be written, and waits up to `seconds` for it to send the rest."""
         self.is_ending.set()
-        self.join(max(0, self.options.final_wait - EXIT_MARGIN_SECONDS))
+        self.join(max(0, seconds - EXIT_MARGIN_SECONDS))
 
     def final_warning(self) -> str | None:
         """What to tell the user if one of this process's runs has not reached the daemon."""
@@ -2469,11 +2477,74 @@ class Sender(threading.Thread):
             self.refusal_warning = f"{self.options.url} refused the run ({detail}); it is kept in {journal.path}"
 
 
+# ==== termination.py ====
+# Lets the callback end its run when the controller gets SIGTERM, which is how most systems cancel a job.
+#
+# Python runs no exit handlers for that signal. Afterwards the signal takes the course that it would have taken anyway.
+
+class TerminationHandler:
+    def __init__(self, end_recording: Callable[[], None]) -> None:
+        self.end_recording = end_recording
+        self.previous_handler: Any = signal.SIG_DFL
+        # Python handles a signal on the main thread, where it may interrupt a hook in the middle of an event.
+        self.hook_depth = 0
+        self.is_pending = False
+
+    def install(self) -> None:
+        """Does nothing if the signal is ignored or handled outside Python, or if Ansible is on another thread."""
+        handler = signal.getsignal(signal.SIGTERM)
+        if handler in (signal.SIG_IGN, None) or not is_main_thread():
+            return
+        self.previous_handler = handler
+        signal.signal(signal.SIGTERM, self.handle)
+        os.register_at_fork(after_in_child=self.uninstall)
+
+    def uninstall(self) -> None:
+        self.is_pending = False
+        if signal.getsignal(signal.SIGTERM) == self.handle:
+            signal.signal(signal.SIGTERM, self.previous_handler)
+
+    @contextlib.contextmanager
+    def deferred(self) -> Iterator[None]:
+        """Holds the signal back until the block has ended."""
+        if not is_main_thread():
+            yield
+            return
+        self.hook_depth += 1
+        try:
+            yield
+        finally:
+            self.hook_depth -= 1
+            if self.is_pending and self.hook_depth == 0:
+                self.terminate()
+
+    def handle(self, _number: int, _frame: Any) -> None:
+        # A second signal does not wait, so that a hook which hangs cannot keep Ansible alive.
+        self.uninstall()
+        if self.hook_depth > 0:
+            self.is_pending = True
+        else:
+            self.terminate()
+
+    def terminate(self) -> None:
+        self.is_pending = False
+        try:
+            self.end_recording()
+        finally:
+            os.kill(os.getpid(), signal.SIGTERM)
+
+
+def is_main_thread() -> bool:
+    return threading.current_thread() is threading.main_thread()
+
+
 # ==== launcher.py ====
 # Finds out what launched the run: a CI job, AWX or ansible-pull, for which environment and on whose behalf.
 
 # Each CI system gives the address of its job in these environment variables.
 CI_URL_TEMPLATES = (
+    # Forgejo sets GitHub's variables too, but its addresses have the run's number and not its id.
+    "{FORGEJO_SERVER_URL}/{FORGEJO_REPOSITORY}/actions/runs/{FORGEJO_RUN_NUMBER}",
     "{GITHUB_SERVER_URL}/{GITHUB_REPOSITORY}/actions/runs/{GITHUB_RUN_ID}",  # GitHub Actions
     "{SYSTEM_COLLECTIONURI}{SYSTEM_TEAMPROJECTID}/_build/results?buildId={BUILD_BUILDID}",  # Azure Pipelines
     "{CI_JOB_URL}",  # GitLab
@@ -2524,6 +2595,9 @@ def launch_metadata(options: Options, environment: Mapping[str, str], extra_vars
 def ci_url(environment: Mapping[str, str]) -> str | None:
     """The address of the CI job, from the first template whose variables are all set and not empty."""
     variables = {name: value for name, value in environment.items() if value}
+    # An older runner of Forgejo's has only GitHub's variables, and says that it is Gitea's.
+    if "GITEA_ACTIONS" in variables and "GITHUB_RUN_NUMBER" in variables:
+        variables["GITHUB_RUN_ID"] = variables["GITHUB_RUN_NUMBER"]
     for template in CI_URL_TEMPLATES:
         with contextlib.suppress(KeyError):
             return template.format_map(variables)
@@ -3829,6 +3903,11 @@ def loop_items_of_inclusion(run: Run, inclusion: Inclusion) -> list[Json] | None
 MAX_ERROR_LENGTH = 4000
 # Ansible files the custom stats that belong to no host under this name.
 WHOLE_RUN_HOST = "_run"
+# Ansible prints this after Ctrl-C, and nothing after SIGTERM.
+INTERRUPTED = "User interrupted execution"
+TERMINATED = "Terminated by SIGTERM"
+# An error names no more than this many of the hosts that were interrupted.
+MAX_NAMED_HOSTS = 5
 
 
 def record_finish(run: Run, stats: Any) -> None:
@@ -3853,14 +3932,35 @@ def record_finish(run: Run, stats: Any) -> None:
     run.write("run_end", {"ending": "finished", "at": timestamp()})
 
 
-def record_abort(run: Run) -> None:
-    """Records the end of a playbook that never reached its recap, as after Ctrl-C or a fatal error."""
+def record_abort(run: Run, reason: str | None) -> None:
+    """Records the end of a playbook that never reached its recap. Without a `reason`, Ansible's last error is that."""
     record_printed_notices(run)
     record_used_files(run)
-    error = run.command.notices.latest_error
+    error = reason or run.command.notices.latest_error
+    if error in (INTERRUPTED, TERMINATED):
+        error = "\n".join([str(error), *describe_interrupted_tasks(run)])
     if error is not None:
         error = error[:MAX_ERROR_LENGTH]
     run.write("run_end", {"ending": "aborted", "at": timestamp(), "error": error})
+
+
+def describe_interrupted_tasks(run: Run) -> list[str]:
+    """A line for each task that some host has started and not finished. The free strategy can have several."""
+    hosts_by_task: dict[str, list[str]] = {}
+    for (host, _uuid), execution in run.command.tasks.executions_by_host_and_uuid.items():
+        fields = execution.task.fields
+        # Includes and meta tasks never get a result that would end them.
+        module = str(fields.get("action")).rpartition(".")[2]
+        if module not in ("include", "include_tasks", "include_role", "meta"):
+            hosts_by_task.setdefault(fields["name"], []).append(host)
+
+    lines = []
+    for name, hosts in hosts_by_task.items():
+        named_hosts = ", ".join(hosts[:MAX_NAMED_HOSTS])
+        if len(hosts) > MAX_NAMED_HOSTS:
+            named_hosts += f" and {len(hosts) - MAX_NAMED_HOSTS} more"
+        lines.append(f'The task "{name}" was running on {named_hosts}.')
+    return lines
 
 
 def record_custom_stat(run: Run, host: str, key: str, value: Any) -> None:
@@ -3909,6 +4009,10 @@ def rescue_order(failure: Failure) -> tuple[bool, bool, int]:
 # ==== hooks.py ====
 # The plugin that Ansible loads. Its hooks pass each event on to be recorded, and let no exception reach Ansible.
 
+# Whoever cancels a job soon follows up with SIGKILL, so the sender gets no longer than this.
+MAX_WAIT_AFTER_SIGTERM_SECONDS = 3
+
+
 def guarded(method: Callable[..., None]) -> Callable[..., None]:
     """Runs a method of the plugin under its lock, since hooks come on two threads, and turns exceptions into a warning.
 
@@ -3917,15 +4021,16 @@ def guarded(method: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(method)
     def guarded_method(plugin: CallbackModule, *args: Any, **kwargs: Any) -> None:
-        with plugin.lock:
+        with plugin.termination.deferred(), plugin.lock:
             try:
                 method(plugin, *args, **kwargs)
             except OSError as error:
-                plugin.warn_once(f"recording stopped: {error}")
+                plugin.warn_once(f"recording stopped: {error}", kind="stopped", error=error)
                 plugin.close_run()
             except Exception as error:
                 # The exception's text is left out, because it may quote a secret.
-                plugin.warn_once(f"part of the run was not recorded: {type(error).__name__} in {method.__name__}")
+                text = f"part of the run was not recorded: {type(error).__name__} in {method.__name__}"
+                plugin.warn_once(text, kind=text, error=error)
 
     return guarded_method
 
@@ -3944,7 +4049,8 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         super().__init__(*args, **kwargs)
         self.lock = threading.RLock()
         self.output = AnsibleOutput(self)
-        self.has_warned = False
+        self.warned_kinds: set[str] = set()
+        self.termination = TerminationHandler(self.finish_terminated)
         # This is made when the first playbook starts, because Ansible has not yet set the options.
         self.command: Command | None = None
         # This is None between playbooks, and after the recording of one has stopped.
@@ -3966,6 +4072,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         if not has_sender_started:
             sender.start()
             atexit.register(self.finish, os.getpid())
+            self.termination.install()
         self.show_run_address(self.run)
 
     @guarded
@@ -4050,10 +4157,10 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
             self.close_run()
 
     @guarded
-    def abort(self) -> None:
+    def abort(self, reason: str | None = None) -> None:
         """Ends a run that is still open. No hook says that a playbook has stopped before its recap."""
         if self.run:
-            record_abort(self.run)
+            record_abort(self.run, reason)
             self.close_run()
 
     def finish(self, controller_pid: int) -> None:
@@ -4062,13 +4169,22 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         if os.getpid() != controller_pid or self.command is None:
             return
         self.abort()
+        self.wait_for_sender(self.command.sender, self.command.options.final_wait)
 
+    def finish_terminated(self) -> None:
+        if self.command is None:
+            return
+        self.abort(TERMINATED)
+        seconds = min(self.command.options.final_wait, MAX_WAIT_AFTER_SIGTERM_SECONDS)
+        self.wait_for_sender(self.command.sender, seconds)
+
+    def wait_for_sender(self, sender: Sender, seconds: float) -> None:
         # Ctrl-C only cuts the wait short.
         with contextlib.suppress(KeyboardInterrupt):
-            self.command.sender.finish()
-        warning = self.command.sender.final_warning()
+            sender.finish(seconds)
+        warning = sender.final_warning()
         if warning:
-            self.warn_once(warning)
+            self.warn_once(warning, kind="unsent")
 
     def create_command(self, playbook: Any) -> Command:
         masker = Masker()
@@ -4097,10 +4213,12 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         if run:
             run.writer.close()
 
-    def warn_once(self, text: str) -> None:
-        """Prints the command's first warning and drops the rest, so that a fault does not flood the output."""
-        if self.has_warned:
+    def warn_once(self, text: str, kind: str, error: Exception | None = None) -> None:
+        """Prints the first warning of each kind, so that one fault neither floods the output nor hides another."""
+        if kind in self.warned_kinds:
             return
-        self.has_warned = True
+        self.warned_kinds.add(kind)
         with contextlib.suppress(Exception):
             self.output.show_warning(f"playlog: {text}")
+            if error and self.output.shows_tracebacks():
+                self.output.show("".join(traceback.format_tb(error.__traceback__)), on_stderr=True)

@@ -167,15 +167,38 @@ def test_ctrl_c_aborts_the_run(each_ansible, machine, daemon):
     run = daemon.get("/runs/last")
     assert run["status"] == "aborted"
     assert run["counts"]["ok"] == 3
-    assert run["error"] == "User interrupted execution"
+    assert run["error"] == 'User interrupted execution\nThe task "Wait" was running on web-01.'
 
 
-@pytest.mark.parametrize("killer", [signal.SIGTERM, signal.SIGKILL])
-def test_a_killed_controller_leaves_an_incomplete_run_with_all_that_it_journalled(ansible, machine, address, killer):
+@pytest.mark.parametrize("send", [os.kill, os.killpg], ids=["process", "group"])
+def test_sigterm_aborts_the_run_and_still_ends_ansible(each_ansible, machine, daemon, send):
+    playbook = each_ansible.start(daemon.url, "waiting.yml", env={"PLAYLOG_FINAL_WAIT": "60"})
+    eventually((machine.home / "waiting").exists)
+    send(playbook.pid, signal.SIGTERM)
+    assert playbook.wait() == -signal.SIGTERM
+    machine.write("go", "")
+
+    # On a loaded machine, the short wait after the signal may leave a part of the journal for later.
+    machine.run("flush", env={"PLAYLOG_URL": daemon.url})
+    run = daemon.get("/runs/last")
+    assert (run["status"], run["counts"]["ok"]) == ("aborted", 3)
+    assert run["error"] == 'Terminated by SIGTERM\nThe task "Wait" was running on web-01.'
+
+
+def test_sigterm_without_a_daemon_says_where_the_run_waits(ansible, machine, address):
+    playbook = ansible.start(f"http://{address}", "waiting.yml", env={"PLAYLOG_FINAL_WAIT": "600"})
+    eventually((machine.home / "waiting").exists)
+    playbook.terminate()
+    assert playbook.wait(timeout=120) == -signal.SIGTERM
+    machine.write("go", "")
+    assert f"It is waiting in {machine.spool}" in playbook.stdout.read()
+
+
+def test_a_killed_controller_leaves_an_incomplete_run_with_all_that_it_journalled(ansible, machine, address):
     playbook = ansible.start(f"http://{address}", "waiting.yml")
     eventually((machine.home / "waiting").exists)
-    playbook.send_signal(killer)
-    assert playbook.wait() == -killer
+    playbook.kill()
+    assert playbook.wait() == -signal.SIGKILL
     machine.write("go", "")
     daemon = machine.serve("--incomplete-after", 1, listen=address)
     [run] = eventually(lambda: daemon.list("/runs", status="incomplete"))

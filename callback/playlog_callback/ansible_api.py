@@ -56,7 +56,8 @@ def playbook_path_of(playbook: Any) -> str | None:
 def uuid_of(task_or_play: Any) -> str:
     """Ansible's id for a task or a play. It is the same in each `serial` batch and at each flush of a handler."""
     ansible_uuid: str = task_or_play._uuid
-    return ansible_uuid
+    # From the second batch on, ansible-runner appends a count to a play's id, as in `…_2`.
+    return ansible_uuid.partition("_")[0]
 
 
 def mask_as_ansible_does(text: str) -> str:
@@ -293,6 +294,11 @@ class AnsibleOutput:
 
     def show_warning(self, text: str) -> None:
         self.plugin._display.display(f"[WARNING]: {text}", color=constants.COLOR_WARN, stderr=True)
+
+    def shows_tracebacks(self) -> bool:
+        """Ansible prints its own from `-vvv`."""
+        verbosity: int = self.plugin._display.verbosity
+        return verbosity >= 3
 
     def printed_messages(self) -> dict[str, list[str]]:
         """Every warning, deprecation and error that Ansible has printed so far, by level."""

@@ -13,6 +13,11 @@ from .usage import record_used_files
 MAX_ERROR_LENGTH = 4000
 # Ansible files the custom stats that belong to no host under this name.
 WHOLE_RUN_HOST = "_run"
+# Ansible prints this after Ctrl-C, and nothing after SIGTERM.
+INTERRUPTED = "User interrupted execution"
+TERMINATED = "Terminated by SIGTERM"
+# An error names no more than this many of the hosts that were interrupted.
+MAX_NAMED_HOSTS = 5
 
 
 def record_finish(run: Run, stats: Any) -> None:
@@ -37,14 +42,35 @@ def record_finish(run: Run, stats: Any) -> None:
     run.write("run_end", {"ending": "finished", "at": timestamp()})
 
 
-def record_abort(run: Run) -> None:
-    """Records the end of a playbook that never reached its recap, as after Ctrl-C or a fatal error."""
+def record_abort(run: Run, reason: str | None) -> None:
+    """Records the end of a playbook that never reached its recap. Without a `reason`, Ansible's last error is that."""
     record_printed_notices(run)
     record_used_files(run)
-    error = run.command.notices.latest_error
+    error = reason or run.command.notices.latest_error
+    if error in (INTERRUPTED, TERMINATED):
+        error = "\n".join([str(error), *describe_interrupted_tasks(run)])
     if error is not None:
         error = error[:MAX_ERROR_LENGTH]
     run.write("run_end", {"ending": "aborted", "at": timestamp(), "error": error})
+
+
+def describe_interrupted_tasks(run: Run) -> list[str]:
+    """A line for each task that some host has started and not finished. The free strategy can have several."""
+    hosts_by_task: dict[str, list[str]] = {}
+    for (host, _uuid), execution in run.command.tasks.executions_by_host_and_uuid.items():
+        fields = execution.task.fields
+        # Includes and meta tasks never get a result that would end them.
+        module = str(fields.get("action")).rpartition(".")[2]
+        if module not in ("include", "include_tasks", "include_role", "meta"):
+            hosts_by_task.setdefault(fields["name"], []).append(host)
+
+    lines = []
+    for name, hosts in hosts_by_task.items():
+        named_hosts = ", ".join(hosts[:MAX_NAMED_HOSTS])
+        if len(hosts) > MAX_NAMED_HOSTS:
+            named_hosts += f" and {len(hosts) - MAX_NAMED_HOSTS} more"
+        lines.append(f'The task "{name}" was running on {named_hosts}.')
+    return lines
 
 
 def record_custom_stat(run: Run, host: str, key: str, value: Any) -> None:

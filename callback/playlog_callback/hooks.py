@@ -7,6 +7,7 @@ import contextlib
 import functools
 import os
 import threading
+import traceback
 from typing import Any, Callable
 
 from ansible.plugins.callback import CallbackBase
@@ -21,7 +22,7 @@ from .ansible_api import (
     read_inclusion,
     read_result,
 )
-from .ending import record_abort, record_finish
+from .ending import TERMINATED, record_abort, record_finish
 from .launcher import name_for_localhost
 from .masking import Masker
 from .metadata import record_run_start
@@ -41,6 +42,10 @@ from .sender import Sender
 from .spool import create_journal
 from .state import Command, Run
 from .tasks import record_task_start, start_execution
+from .termination import TerminationHandler
+
+# Whoever cancels a job soon follows up with SIGKILL, so the sender gets no longer than this.
+MAX_WAIT_AFTER_SIGTERM_SECONDS = 3
 
 
 def guarded(method: Callable[..., None]) -> Callable[..., None]:
@@ -51,15 +56,16 @@ def guarded(method: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(method)
     def guarded_method(plugin: CallbackModule, *args: Any, **kwargs: Any) -> None:
-        with plugin.lock:
+        with plugin.termination.deferred(), plugin.lock:
             try:
                 method(plugin, *args, **kwargs)
             except OSError as error:
-                plugin.warn_once(f"recording stopped: {error}")
+                plugin.warn_once(f"recording stopped: {error}", kind="stopped", error=error)
                 plugin.close_run()
             except Exception as error:
                 # The exception's text is left out, because it may quote a secret.
-                plugin.warn_once(f"part of the run was not recorded: {type(error).__name__} in {method.__name__}")
+                text = f"part of the run was not recorded: {type(error).__name__} in {method.__name__}"
+                plugin.warn_once(text, kind=text, error=error)
 
     return guarded_method
 
@@ -78,7 +84,8 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         super().__init__(*args, **kwargs)
         self.lock = threading.RLock()
         self.output = AnsibleOutput(self)
-        self.has_warned = False
+        self.warned_kinds: set[str] = set()
+        self.termination = TerminationHandler(self.finish_terminated)
         # This is made when the first playbook starts, because Ansible has not yet set the options.
         self.command: Command | None = None
         # This is None between playbooks, and after the recording of one has stopped.
@@ -100,6 +107,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         if not has_sender_started:
             sender.start()
             atexit.register(self.finish, os.getpid())
+            self.termination.install()
         self.show_run_address(self.run)
 
     @guarded
@@ -184,10 +192,10 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
             self.close_run()
 
     @guarded
-    def abort(self) -> None:
+    def abort(self, reason: str | None = None) -> None:
         """Ends a run that is still open. No hook says that a playbook has stopped before its recap."""
         if self.run:
-            record_abort(self.run)
+            record_abort(self.run, reason)
             self.close_run()
 
     def finish(self, controller_pid: int) -> None:
@@ -196,13 +204,22 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         if os.getpid() != controller_pid or self.command is None:
             return
         self.abort()
+        self.wait_for_sender(self.command.sender, self.command.options.final_wait)
 
+    def finish_terminated(self) -> None:
+        if self.command is None:
+            return
+        self.abort(TERMINATED)
+        seconds = min(self.command.options.final_wait, MAX_WAIT_AFTER_SIGTERM_SECONDS)
+        self.wait_for_sender(self.command.sender, seconds)
+
+    def wait_for_sender(self, sender: Sender, seconds: float) -> None:
         # Ctrl-C only cuts the wait short.
         with contextlib.suppress(KeyboardInterrupt):
-            self.command.sender.finish()
-        warning = self.command.sender.final_warning()
+            sender.finish(seconds)
+        warning = sender.final_warning()
         if warning:
-            self.warn_once(warning)
+            self.warn_once(warning, kind="unsent")
 
     def create_command(self, playbook: Any) -> Command:
         masker = Masker()
@@ -231,10 +248,12 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         if run:
             run.writer.close()
 
-    def warn_once(self, text: str) -> None:
-        """Prints the command's first warning and drops the rest, so that a fault does not flood the output."""
-        if self.has_warned:
+    def warn_once(self, text: str, kind: str, error: Exception | None = None) -> None:
+        """Prints the first warning of each kind, so that one fault neither floods the output nor hides another."""
+        if kind in self.warned_kinds:
             return
-        self.has_warned = True
+        self.warned_kinds.add(kind)
         with contextlib.suppress(Exception):
             self.output.show_warning(f"playlog: {text}")
+            if error and self.output.shows_tracebacks():
+                self.output.show("".join(traceback.format_tb(error.__traceback__)), on_stderr=True)

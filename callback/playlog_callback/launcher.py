@@ -14,6 +14,8 @@ from .options import Options
 
 # Each CI system gives the address of its job in these environment variables.
 CI_URL_TEMPLATES = (
+    # Forgejo sets GitHub's variables too, but its addresses have the run's number and not its id.
+    "{FORGEJO_SERVER_URL}/{FORGEJO_REPOSITORY}/actions/runs/{FORGEJO_RUN_NUMBER}",
     "{GITHUB_SERVER_URL}/{GITHUB_REPOSITORY}/actions/runs/{GITHUB_RUN_ID}",  # GitHub Actions
     "{SYSTEM_COLLECTIONURI}{SYSTEM_TEAMPROJECTID}/_build/results?buildId={BUILD_BUILDID}",  # Azure Pipelines
     "{CI_JOB_URL}",  # GitLab
@@ -64,6 +66,9 @@ def launch_metadata(options: Options, environment: Mapping[str, str], extra_vars
 def ci_url(environment: Mapping[str, str]) -> str | None:
     """The address of the CI job, from the first template whose variables are all set and not empty."""
     variables = {name: value for name, value in environment.items() if value}
+    # An older runner of Forgejo's has only GitHub's variables, and says that it is Gitea's.
+    if "GITEA_ACTIONS" in variables and "GITHUB_RUN_NUMBER" in variables:
+        variables["GITHUB_RUN_ID"] = variables["GITHUB_RUN_NUMBER"]
     for template in CI_URL_TEMPLATES:
         with contextlib.suppress(KeyError):
             return template.format_map(variables)

@@ -41,10 +41,10 @@ class Sender(threading.Thread):
     def is_failing(self) -> bool:
         return self.failure is not None
 
-    def finish(self) -> None:
-        """Tells the thread that no more will be written, and waits up to `final_wait` for it to send the rest."""
+    def finish(self, seconds: float) -> None:
+        """Tells the thread that no more will be written, and waits up to `seconds` for it to send the rest."""
         self.is_ending.set()
-        self.join(max(0, self.options.final_wait - EXIT_MARGIN_SECONDS))
+        self.join(max(0, seconds - EXIT_MARGIN_SECONDS))
 
     def final_warning(self) -> str | None:
         """What to tell the user if one of this process's runs has not reached the daemon."""
