@@ -4,15 +4,19 @@ import csv
 import io
 import itertools
 import json
+import re
 import subprocess
+import time
 import urllib.request
 import uuid
+from email.utils import formatdate
 from xml.etree import ElementTree
 
 import pytest
 
 from support import BINARY, SAMPLES, eventually
-from support.api import playbook_events
+from support.api import Api, playbook_events
+from support.environments import environment
 from support.webhooks import WebhookReceiver
 
 
@@ -43,6 +47,8 @@ def test_a_stream_follows_a_run_through_another_daemon_and_resumes(machine, api,
     assert seen[-1][2]["status"] == "failed"
     assert list(stream(api, f"/runs/{run}/stream", last=seen[2][0])) == seen[3:]
     assert api.request("GET", "/runs/1/stream", headers={"Last-Event-ID": "yesterday"}).status == 400
+    for path in ["/runs/1/stream", "/stream"]:
+        assert api.request("GET", path, headers={"Last-Event-ID": seen[-1][0]}).status == 204
 
 
 def test_a_stream_of_a_long_run_gives_each_task_before_its_results(daemon):
@@ -86,6 +92,47 @@ def receiver():
 def nightly_events(status, day, **metadata):
     result = {"status": status, "payload": {"msg": "<!channel> disk full"}}
     return playbook_events({"Start": {"db-1": result}}, f"2024-05-{day:02}T09:00:00Z", name="nightly", **metadata)
+
+
+@pytest.mark.parametrize("form", ["seconds", "date"])
+def test_a_webhook_is_left_alone_for_as_long_as_it_asks(machine, receiver, form):
+    receiver.status = 429
+    receiver.headers = {"Retry-After": "900" if form == "seconds" else formatdate(time.time() + 900, usegmt=True)}
+    daemon = machine.serve("--webhook", receiver.url)
+    daemon.add(nightly_events("failed", 1))
+    planned = eventually(lambda: re.search(r"tried again in (\d+) s", daemon.log.read_text()))
+    # Without the header, the first pause is a second.
+    assert 600 < int(planned[1]) <= 900
+
+
+def test_a_client_that_is_generated_from_the_openapi_document_lists_runs(machine, daemon):
+    daemon.add(nightly_events("failed", 1))
+    tools = environment("openapi") / "bin"
+    document = machine.write("openapi.json", json.dumps(daemon.get("/openapi.json")))
+
+    def run(*command):
+        env = machine.env | {"PATH": f"{tools}:{machine.env['PATH']}"}
+        done = subprocess.run(command, cwd=machine.home, env=env, capture_output=True, text=True, check=False)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    run(tools / "openapi-spec-validator", document)
+    run(tools / "openapi-python-client", "generate", "--path", document, "--meta", "none", "--output-path", "generated")
+    program = f"""
+from generated import Client
+from generated.api.default import list_runs
+
+for run in list_runs.sync(client=Client("{daemon.url}")).items:
+    print(run.id, run.name, run.status)
+"""
+    assert run(tools / "python", "-c", program) == "1 nightly failed\n"
+
+
+def test_the_guards_refusals_are_counted_in_the_metrics(machine):
+    token = machine.run("token", "create", "prometheus", "--scope", "read").stdout.strip()
+    daemon = machine.serve()
+    assert [daemon.request("GET", "/runs").status for _ in range(3)] == [401] * 3
+    assert re.search(r'playlog_http_responses_total\{\w+="4xx"\} 3\n', Api(daemon.url, token).metrics())
 
 
 def test_one_daemon_announces_each_recorded_run_that_goes_wrong_or_recovers(machine, db, receiver):

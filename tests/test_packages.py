@@ -1,5 +1,6 @@
 """Each package, installed away from the checkout, does its part."""
 
+import json
 import os
 import re
 import shutil
@@ -20,7 +21,8 @@ def build_packages(folder):
     # The script would make its environment itself, but would fail rather than skip where there is no Python for it.
     environment("packaging")
     command = [ROOT / "packaging/build", "--debug"]
-    done = subprocess.run(command, env=os.environ | {"DIST": str(folder)}, capture_output=True, text=True)
+    settings = {"DIST": str(folder), "REPOSITORY_URL": "https://git.example.invalid/playlog"}
+    done = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
 
 
@@ -63,6 +65,20 @@ def test_the_collection_records_by_its_full_name(package, each_ansible, machine,
     call(machine, "ansible-galaxy", "collection", "install", archive, env=each_ansible.env)
     assert each_ansible.record(daemon, "quick.yml", status=2)["recap_check"] == "matches"
     machine.run("doctor", "--url", daemon.url, env=each_ansible.env | {"ANSIBLE_CONFIG": config})
+
+
+def test_galaxys_importer_accepts_the_collection(package, machine):
+    tools = environment("galaxy") / "bin"
+    # The linter only warns, and would look for collections on the network.
+    config = machine.write("importer.cfg", "[galaxy-importer]\nrun_ansible_lint = False\ncheck_changelog = False\n")
+    env = {"PATH": f"{tools}:{machine.env['PATH']}", "GALAXY_IMPORTER_CONFIG": str(config)}
+    archive = package(f"playlog-playlog-{VERSION}.tar.gz")
+    call(machine, tools / "python", "-m", "galaxy_importer.main", archive, env=env)
+    contents = json.loads((machine.home / "importer_result.json").read_text())["contents"]
+    assert {(content["content_type"], content["name"]) for content in contents} == {
+        ("role", "daemon"),
+        ("callback", "playlog"),
+    }
 
 
 def test_the_debian_package_starts_on_its_own_configuration(package, machine):

@@ -1,4 +1,4 @@
-# packaging/build adds the version and the callback.
+# packaging/build adds the version, the repository and the callback.
 namespace: playlog
 name: playlog
 description: Records Ansible runs in playlog, and installs its daemon

@@ -10,8 +10,8 @@ use super::location::Location;
 use super::migrate::{MigrationReport, Migrator};
 
 /// The most connections that one process opens.
-pub const CONNECTIONS: u32 = 16;
-const POSTGRES_WRITERS: usize = 4;
+pub const CONNECTIONS: u32 = 20;
+pub const POSTGRES_WRITERS: usize = 4;
 
 pub struct Database {
     location: Location,

@@ -17,7 +17,7 @@ mod row;
 mod sqlite;
 mod value;
 
-pub use database::{CONNECTIONS, Database, Transaction};
+pub use database::{CONNECTIONS, Database, POSTGRES_WRITERS, Transaction};
 pub use dialect::Dialect;
 pub use driver::{Access, Driver, Lock, Maintenance};
 pub use error::{Error, Result};

@@ -24,10 +24,10 @@ const BUSY_RETRY_PAUSE: Duration = Duration::from_millis(10);
 const MAX_CACHED_STATEMENTS: usize = 128;
 const PAGES_RELEASED_PER_STEP: usize = 1024;
 
-/// `synchronous` is FULL because an acknowledgement must survive a power cut. Checkpoints are rarer than by default,
-/// because commits keep rewriting the same index pages.
+/// `synchronous` is FULL because an acknowledgement must survive a power cut. On macOS that also takes `fullfsync`, which
+/// other systems ignore. Checkpoints are rarer than by default, because commits keep rewriting the same index pages.
 const WRITER_SETTINGS: &str = "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; \
-    PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 20000000";
+    PRAGMA fullfsync = ON; PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 20000000";
 
 const DIALECT: Dialect = Dialect {
     spellings: &[

@@ -26,6 +26,8 @@ pub enum StreamPosition {
     Waiting { after: RunId, since: Time },
     /// The client follows a run. The text is the run's id and the three counts, as in `42.7.120.0`.
     InRun { run: RunId, sent: SentCounts },
+    /// The client has been sent the run's end. The text is as in `42.end`.
+    Ended { run: RunId },
 }
 
 /// How many of a run's parts a client has been sent. Parts are numbered from 1, so a count is also the last number.
@@ -69,13 +71,16 @@ impl StreamPosition {
     pub fn run_id(self) -> Option<RunId> {
         match self {
             Self::Waiting { .. } => None,
-            Self::InRun { run, .. } => Some(run),
+            Self::InRun { run, .. } | Self::Ended { run } => Some(run),
         }
     }
 
     fn parse(text: &str) -> Option<Self> {
         let fields: Vec<&str> = text.split('.').collect();
         match fields.as_slice() {
+            [run, "end"] => Some(Self::Ended {
+                run: RunId(run.parse().ok()?),
+            }),
             [after, since] => Some(Self::Waiting {
                 after: RunId(after.parse().ok()?),
                 since: Time::from_millis(since.parse().ok()?),
@@ -98,6 +103,7 @@ impl fmt::Display for StreamPosition {
         match self {
             Self::Waiting { after, since } => write!(out, "{after}.{}", since.millis()),
             Self::InRun { run, sent } => write!(out, "{run}.{}.{}.{}", sent.tasks, sent.results, sent.notices),
+            Self::Ended { run } => write!(out, "{run}.end"),
         }
     }
 }
@@ -142,6 +148,7 @@ pub fn next_updates(
             let updates = unsent_updates(reader, run, sent)?;
             Ok(with_positions(updates, run, sent))
         }
+        StreamPosition::Ended { .. } => Ok(Vec::new()),
     }
 }
 
@@ -193,7 +200,10 @@ fn with_positions(updates: Vec<Update>, run: RunId, mut sent: SentCounts) -> Vec
     let mut positioned = Vec::with_capacity(updates.len());
     for update in updates {
         sent.advance_past(&update);
-        let position = StreamPosition::InRun { run, sent };
+        let position = match update {
+            Update::End(_) => StreamPosition::Ended { run },
+            _ => StreamPosition::InRun { run, sent },
+        };
         positioned.push(PositionedUpdate { position, update });
     }
     positioned

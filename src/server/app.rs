@@ -10,12 +10,17 @@ use super::counters::Counters;
 use super::problem::Problem;
 use crate::ingest::Queue;
 use crate::redact::Redactor;
-use crate::store::{CONNECTIONS, Reader, Store};
+use crate::store::{CONNECTIONS, POSTGRES_WRITERS, Reader, Store};
 
-/// Queries get half of the database's connections. Imports, the queue's writers and upkeep fit in the other half, so
-/// none of them waits for a connection.
-const MAX_CONCURRENT_QUERIES: usize = CONNECTIONS as usize / 2;
+const MAX_CONCURRENT_QUERIES: usize = 8;
 const MAX_CONCURRENT_IMPORTS: usize = 3;
+/// The health check, the tokens, the webhooks and the two jobs of upkeep each use one connection at a time.
+const SINGLE_CONNECTION_USERS: usize = 5;
+// Nothing that has its permit may then wait for a connection.
+const _: () = assert!(
+    MAX_CONCURRENT_QUERIES + MAX_CONCURRENT_IMPORTS + POSTGRES_WRITERS + SINGLE_CONNECTION_USERS
+        <= CONNECTIONS as usize
+);
 pub const MAX_OPEN_STREAMS: usize = 256;
 
 pub struct App {
@@ -25,6 +30,8 @@ pub struct App {
     /// Batches of events wait here until they are committed.
     pub queue: Queue,
     query_limit: ConcurrencyLimit,
+    /// The health check has a limit of its own, so that it does not wait behind slow queries.
+    pub health_limit: ConcurrencyLimit,
     pub import_limit: ConcurrencyLimit,
     /// Limits the parsing and masking of batches to one for each processor.
     pub parse_limit: ConcurrencyLimit,
@@ -45,6 +52,7 @@ impl App {
             counters: Counters::default(),
             queue: Queue::start(store),
             query_limit: ConcurrencyLimit::new(MAX_CONCURRENT_QUERIES),
+            health_limit: ConcurrencyLimit::new(1),
             import_limit: ConcurrencyLimit::new(MAX_CONCURRENT_IMPORTS),
             parse_limit: ConcurrencyLimit::new(processors),
             stream_limit: ConcurrencyLimit::new(MAX_OPEN_STREAMS),

@@ -6,8 +6,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use axum::extract::Request;
-use axum::http::Uri;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
@@ -19,6 +17,8 @@ use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
 use tokio_util::sync::CancellationToken;
 use tower::ServiceExt;
+
+use super::proxied_path;
 
 /// How long a client may take over a TLS handshake or a request's headers, or stay idle between requests. A callback's
 /// heartbeats come twice as often, and so keep its connection open.
@@ -100,7 +100,7 @@ impl HttpServer {
         let base_path = self.base_path;
         let service = self
             .router
-            .map_request(move |request| strip_base_path(request, &base_path));
+            .map_request(move |request| proxied_path::restore(request, &base_path));
 
         let mut builder = http1::Builder::new();
         builder.timer(TokioTimer::new());
@@ -118,16 +118,4 @@ impl HttpServer {
 
 async fn tls_handshake(acceptor: &TlsAcceptor, stream: TcpStream) -> io::Result<TlsStream<TcpStream>> {
     timeout(HEADER_TIMEOUT, acceptor.accept(stream)).await?
-}
-
-/// Turns `/playlog/runs` into `/runs`, if the base path is `/playlog`. A path outside the base path stays as it is.
-fn strip_base_path<B>(mut request: Request<B>, base_path: &str) -> Request<B> {
-    if let Some(target) = request.uri().path_and_query()
-        && let Some(rest) = target.as_str().strip_prefix(base_path)
-        && rest.starts_with('/')
-        && let Ok(uri) = rest.parse::<Uri>()
-    {
-        *request.uri_mut() = uri;
-    }
-    request
 }

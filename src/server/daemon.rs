@@ -17,9 +17,10 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
+use super::app::App;
 use super::connections::HttpServer;
 use super::guard::{self, AnonymousAccess, Guard};
-use super::{pages, routes, upkeep};
+use super::{metrics, pages, routes, upkeep};
 use crate::model::retention::Retention;
 use crate::redact::Redactor;
 use crate::store::Store;
@@ -90,9 +91,10 @@ impl Daemon {
         let listener = TcpListener::from_std(listener)?;
 
         let stop = CancellationToken::new();
-        let router = routes::router(&self.store, self.redactor.clone(), stop.clone());
+        let app = Arc::new(App::new(&self.store, self.redactor.clone(), stop.clone()));
+        let router = routes::router_of(app.clone());
         let mut jobs = self.start_background_jobs(&stop);
-        let server = self.into_http_server(router.clone(), stop.clone());
+        let server = self.into_http_server(router.clone(), app);
 
         on_ready();
         let job_stop = stop.clone();
@@ -131,13 +133,15 @@ impl Daemon {
     }
 
     /// Puts the guard and the browser's middleware in front of `router`.
-    fn into_http_server(self, router: Router, stop: CancellationToken) -> HttpServer {
+    fn into_http_server(self, router: Router, app: Arc<App>) -> HttpServer {
+        let stop = app.stop.clone();
         let guard = Arc::new(Guard::new(self.store, self.anonymous_access, self.allowed_hosts));
         let base_path: Arc<str> = self.base_path.into();
 
-        // The layer that is added last is the outer one, so that it can show the guard's refusals as pages too.
+        // The layer that is added last is the outer one, so the guard's refusals are counted, and shown as pages too.
         let guarded_router = router
             .layer(from_fn_with_state(guard, guard::check_request))
+            .layer(from_fn_with_state(app, metrics::count_response))
             .layer(from_fn_with_state(
                 base_path.clone(),
                 pages::browser::adapt_for_browsers,

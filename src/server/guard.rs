@@ -15,7 +15,7 @@ use axum::response::Response;
 use super::extract::{query_of, query_parameters};
 use super::problem::{Problem, ProblemCode};
 use super::token_cache::{OnFailure, TokenCache, Tokens};
-use super::{body, token_cookie};
+use super::{body, form_key, token_cookie};
 use crate::model::access::{Token, TokenDigest, token_digest};
 use crate::model::status::Scope;
 use crate::store::Store;
@@ -217,7 +217,7 @@ fn is_cross_site(request: &Parts) -> bool {
         return false;
     };
     let origin_host = origin.split_once("://").map(|(_scheme, host)| host);
-    origin_host != header_text(request, "host")
+    origin_host != header_text(request, "host") && !form_key::is_in(request)
 }
 
 /// The value of a header, if the request has it. A value that is not ASCII is read as empty.

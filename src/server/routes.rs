@@ -4,12 +4,11 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::http::{Method, StatusCode, Uri};
-use axum::middleware::from_fn_with_state;
 use tokio_util::sync::CancellationToken;
 
 use super::app::App;
 use super::problem::Problem;
-use super::{api, metrics, pages};
+use super::{api, pages};
 use crate::redact::Redactor;
 use crate::store::Store;
 
@@ -17,12 +16,14 @@ use crate::store::Store;
 ///
 /// Keep a clone of `store` outside the async runtime, because closing a PostgreSQL connection blocks.
 pub fn router(store: &Arc<Store>, redactor: Arc<Redactor>, stop: CancellationToken) -> Router {
-    let app = Arc::new(App::new(store, redactor, stop));
+    router_of(Arc::new(App::new(store, redactor, stop)))
+}
+
+pub(super) fn router_of(app: Arc<App>) -> Router {
     api::routes()
         .merge(pages::routes())
         .fallback(unknown_route)
         .method_not_allowed_fallback(unknown_method)
-        .layer(from_fn_with_state(app.clone(), metrics::count_response))
         .with_state(app)
 }
 

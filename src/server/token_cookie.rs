@@ -5,17 +5,21 @@ use axum_extra::extract::cookie::Cookie;
 
 pub const NAME: &str = "playlog_token";
 
-/// Finds the token among a request's cookies.
+pub fn read(headers: &HeaderMap) -> Option<&str> {
+    read_named(headers, NAME)
+}
+
+/// Finds one of a request's cookies.
 ///
 /// A `CookieJar` would ignore the whole header if another application on the same host had set a cookie that is not
 /// ASCII, so the header is read as UTF-8 here.
-pub fn read(headers: &HeaderMap) -> Option<&str> {
+pub fn read_named<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     for header in headers.get_all(header::COOKIE) {
         let Ok(text) = str::from_utf8(header.as_bytes()) else {
             continue;
         };
         let mut cookies = Cookie::split_parse(text).filter_map(Result::ok);
-        if let Some(cookie) = cookies.find(|cookie| cookie.name() == NAME) {
+        if let Some(cookie) = cookies.find(|cookie| cookie.name() == name) {
             return cookie.value_raw();
         }
     }

@@ -33,7 +33,7 @@ pub use write::import_plan::ImportContext;
 pub use write::live::LiveBatch;
 
 use crate::db::{Access, Database, Driver, Lock, Maintenance, Migrator, Transaction};
-pub use crate::db::{CONNECTIONS, Location, MigrationProgress, MigrationReport, WhenInUse};
+pub use crate::db::{CONNECTIONS, Location, MigrationProgress, MigrationReport, POSTGRES_WRITERS, WhenInUse};
 use migrations::MIGRATIONS;
 
 /// A store connects when it is first used, and then creates or migrates the tables if that is still to do.

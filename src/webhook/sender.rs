@@ -4,14 +4,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 use ureq::Agent;
 use ureq::http::StatusCode;
+use ureq::http::header::RETRY_AFTER;
 use ureq::tls::{RootCerts, TlsConfig};
 
 use super::config::Webhook;
 use super::payload::Payload;
 use crate::model::objects::RunRef;
+use crate::model::time::Time;
 use crate::store::{self, Store, WebhookDelivery};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
@@ -22,6 +25,8 @@ const LEASE_MS: i64 = 30_000;
 /// The delay before a retry is this, doubled for each attempt so far.
 const BASE_RETRY_DELAY_MS: i64 = 500;
 const MAX_RETRY_DELAY_MS: i64 = 10 * 60 * 1000;
+/// A webhook that asks for a longer delay is tried again after this one.
+const MAX_REQUESTED_DELAY_MS: i64 = 60 * 60 * 1000;
 /// A delivery that is older than this is not retried.
 const MAX_DELIVERY_AGE_MS: i64 = 24 * 60 * 60 * 1000;
 
@@ -42,8 +47,12 @@ struct LeasedDelivery {
 
 #[derive(Debug, thiserror::Error)]
 enum PostError {
-    #[error("it answered {0}")]
-    Refused(StatusCode),
+    #[error("it answered {status}")]
+    Refused {
+        status: StatusCode,
+        /// How long the webhook has asked to be left alone.
+        retry_after_ms: Option<i64>,
+    },
     #[error(transparent)]
     Transport(#[from] ureq::Error),
 }
@@ -51,10 +60,23 @@ enum PostError {
 impl PostError {
     /// Whether the webhook refused the payload itself, and so would refuse it again.
     fn is_permanent(&self) -> bool {
+        let Self::Refused { status, .. } = *self else {
+            return false;
+        };
         matches!(
-            *self,
-            Self::Refused(StatusCode::BAD_REQUEST | StatusCode::PAYLOAD_TOO_LARGE | StatusCode::UNPROCESSABLE_ENTITY)
+            status,
+            StatusCode::BAD_REQUEST | StatusCode::PAYLOAD_TOO_LARGE | StatusCode::UNPROCESSABLE_ENTITY
         )
+    }
+
+    fn requested_delay_ms(&self) -> i64 {
+        match *self {
+            Self::Refused {
+                retry_after_ms: Some(delay_ms),
+                ..
+            } => delay_ms.min(MAX_REQUESTED_DELAY_MS),
+            _ => 0,
+        }
     }
 }
 
@@ -97,7 +119,7 @@ impl Sender {
     async fn send_next(self: &Arc<Self>, store: &Arc<Store>) -> store::Result<bool> {
         let sender = self.clone();
         let lease_store = store.clone();
-        let Some(leased) = run_blocking(move || sender.lease_next(&lease_store)).await? else {
+        let Some(leased) = run_with_store(move || sender.lease_next(&lease_store)).await? else {
             return Ok(false);
         };
         let delivery = leased.delivery;
@@ -115,7 +137,7 @@ impl Sender {
         }
 
         let finish_store = store.clone();
-        run_blocking(move || finish_store.finish_delivery(&delivery, retry_delay_ms)).await?;
+        run_with_store(move || finish_store.finish_delivery(&delivery, retry_delay_ms)).await?;
         Ok(true)
     }
 
@@ -135,11 +157,17 @@ impl Sender {
     }
 
     fn post(&self, payload: &Payload) -> Result<(), PostError> {
-        let status = self.agent.post(&self.webhook.url).send_json(payload)?.status();
-        if !status.is_success() {
-            return Err(PostError::Refused(status));
+        let response = self.agent.post(&self.webhook.url).send_json(payload)?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(());
         }
-        Ok(())
+        let retry_after = response
+            .headers()
+            .get(RETRY_AFTER)
+            .and_then(|value| value.to_str().ok());
+        let retry_after_ms = retry_after.and_then(parse_retry_after);
+        Err(PostError::Refused { status, retry_after_ms })
     }
 
     /// Logs a failed attempt. Returns the milliseconds until the next one, or `None` if the delivery is given up.
@@ -155,7 +183,8 @@ impl Sender {
         }
 
         let backoff = 2_i64.saturating_pow(delivery.attempts);
-        let delay_ms = BASE_RETRY_DELAY_MS.saturating_mul(backoff).min(MAX_RETRY_DELAY_MS);
+        let own_delay_ms = BASE_RETRY_DELAY_MS.saturating_mul(backoff).min(MAX_RETRY_DELAY_MS);
+        let delay_ms = own_delay_ms.max(error.requested_delay_ms());
         tracing::warn!(
             webhook,
             run,
@@ -164,6 +193,22 @@ impl Sender {
         );
         Some(delay_ms)
     }
+}
+
+/// Reads `Retry-After`, which is a number of seconds or a date, as the milliseconds from now.
+fn parse_retry_after(text: &str) -> Option<i64> {
+    if let Ok(seconds) = text.parse::<u32>() {
+        return Some(i64::from(seconds) * 1000);
+    }
+    let date = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok()?;
+    Some(Time::from(date).millis() - Time::now().millis())
+}
+
+/// Runs `work` with the database, once no other sender does. However many webhooks there are, they need one connection.
+async fn run_with_store<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    static TURN: Mutex<()> = Mutex::const_new(());
+    let _turn = TURN.lock().await;
+    run_blocking(work).await
 }
 
 /// Runs `work` on a thread that may block. A panic there ends the sender that called this.

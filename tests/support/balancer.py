@@ -17,6 +17,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
         self.send_response(reply.status)
         self.send_header("Content-Length", len(reply.body))
+        if "Retry-After" in reply.headers:
+            self.send_header("Retry-After", reply.headers["Retry-After"])
         self.end_headers()
         self.wfile.write(reply.body)
 

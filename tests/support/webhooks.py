@@ -12,6 +12,7 @@ class WebhookReceiver(Server):
 
     def __init__(self):
         self.status = 200
+        self.headers = {}
         self.accepted = queue.Queue()
         self.refused = queue.Queue()
         super().__init__(self.receive)
@@ -21,7 +22,7 @@ class WebhookReceiver(Server):
         status = self.status
         deliveries = self.accepted if status == 200 else self.refused
         deliveries.put(json.loads(body))
-        return Reply(status, {}, b"")
+        return Reply(status, self.headers, b"")
 
     def next_accepted(self):
         return self.accepted.get(timeout=60)

@@ -95,7 +95,7 @@ impl Prefixes {
         let Some(gap_width) = known.and_then(|known| known.gap_width.as_mut()) else {
             return prefix.after();
         };
-        if !prefix.after().trim_start().is_empty() {
+        if !prefix.rest().is_empty() {
             *gap_width = prefix.gap_width().min(*gap_width);
         }
         prefix.after_gap(*gap_width)

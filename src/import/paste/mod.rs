@@ -112,7 +112,7 @@ fn without_prefix<'a>(line: &'a str, keys: &BTreeSet<String>) -> &'a str {
     let mut prefix = Prefix::empty(line);
     let mut rest = line;
     loop {
-        if let Some(record) = LogPathPrefix::parse(prefix.after().trim_start()) {
+        if let Some(record) = LogPathPrefix::parse(prefix.rest()) {
             return record.rest;
         }
         if !prefix.grow() {

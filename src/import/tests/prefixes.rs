@@ -164,6 +164,13 @@ fn a_run_stays_whole_when_only_some_lines_have_the_prefix_or_its_digits_change()
 #[test]
 fn a_banner_behind_a_section_marker_keeps_its_prefix() {
     let prefix = "2024-05-01T09:00:00.123456Z 01O ";
+    let continued = format!(
+        "{prefix}section_start:1714554000:deploy\r\n{}+\x1b[0K",
+        prefix.trim_end()
+    );
+    let log = wrapped(|line| if line == 0 { &continued } else { prefix }.to_owned());
+    assert_is_the_whole_run(&format!("{prefix}$ ansible-playbook site.yml\n{log}"));
+
     for marked_line in [0, 3] {
         assert_is_the_whole_run(&wrapped(|line| {
             if line == marked_line {

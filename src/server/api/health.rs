@@ -6,7 +6,6 @@ use utoipa::ToSchema;
 
 use super::JsonResult;
 use crate::server::app::AppState;
-use crate::server::problem::Problem;
 
 #[derive(Serialize, ToSchema)]
 pub struct Health {
@@ -18,7 +17,10 @@ pub struct Health {
 #[utoipa::path(get, path = "/healthz", responses((status = OK, body = Health)))]
 pub async fn health(app: AppState) -> JsonResult<Health> {
     // Beginning a transaction reads the schema's version, so it shows that the database answers.
-    app.with_reader(|_reader| Ok::<(), Problem>(())).await?;
+    let store = app.store.clone();
+    app.health_limit
+        .run_blocking(move || store.reader().map(drop))
+        .await??;
 
     Ok(Json(Health {
         status: "ok",

@@ -47,6 +47,7 @@ pub(super) fn routes() -> Router<Arc<App>> {
         .routes(routes!(metrics::metrics))
         .split_for_parts();
 
+    openapi::describe_responses(&mut document);
     openapi::add_problem_responses(&mut document);
     openapi::add_token_security(&mut document);
     router.route("/api/v1/openapi.json", get(Json(document)))

@@ -3,8 +3,9 @@
 
 use std::marker::PhantomData;
 
+use axum::http::StatusCode;
 use utoipa::IntoParams;
-use utoipa::openapi::path::{Parameter, ParameterBuilder, ParameterIn};
+use utoipa::openapi::path::{Operation, Parameter, ParameterBuilder, ParameterIn};
 use utoipa::openapi::schema::{ArrayBuilder, ObjectBuilder, Type};
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
 use utoipa::openapi::{Content, OpenApi, Ref, RefOr, Required, ResponseBuilder, Schema};
@@ -28,13 +29,34 @@ pub fn add_problem_responses(document: &mut OpenApi) {
         .content(PROBLEM_JSON, content)
         .build();
 
-    for path in document.paths.paths.values_mut() {
-        let operations = [&mut path.get, &mut path.post, &mut path.patch, &mut path.delete];
-        for operation in operations.into_iter().flatten() {
-            let responses = &mut operation.responses.responses;
-            responses.insert("default".to_owned(), response.clone().into());
+    for operation in operations_of(document) {
+        let responses = &mut operation.responses.responses;
+        responses.insert("default".to_owned(), response.clone().into());
+    }
+}
+
+/// OpenAPI requires a description of each response. One that has none gets the name of its status, such as `OK`.
+pub fn describe_responses(document: &mut OpenApi) {
+    for operation in operations_of(document) {
+        for (status, response) in &mut operation.responses.responses {
+            let name = status
+                .parse::<StatusCode>()
+                .ok()
+                .and_then(|status| status.canonical_reason());
+            if let RefOr::T(response) = response
+                && response.description.is_empty()
+            {
+                name.unwrap_or_default().clone_into(&mut response.description);
+            }
         }
     }
+}
+
+fn operations_of(document: &mut OpenApi) -> impl Iterator<Item = &mut Operation> {
+    let paths = document.paths.paths.values_mut();
+    paths
+        .flat_map(|path| [&mut path.get, &mut path.post, &mut path.patch, &mut path.delete])
+        .flatten()
 }
 
 /// Says that a request may have a bearer token. Whether it needs one depends on the daemon.

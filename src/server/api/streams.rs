@@ -42,7 +42,10 @@ const LAST_EVENT_ID_PARAMETER: &str = "last_event_id";
             description = "Go on after this event, as with the header Last-Event-ID",
         ),
     ),
-    responses((status = OK, body = String, content_type = "text/event-stream")),
+    responses(
+        (status = OK, body = String, content_type = "text/event-stream"),
+        (status = NO_CONTENT, description = "The client has already been sent the run's end"),
+    ),
 )]
 pub async fn follow_run(State(app): AppState, RunPath(run): RunPath, parts: Parts) -> Result<Response, Problem> {
     let request = StreamRequest::read::<Unfiltered>(&parts)?;
@@ -77,7 +80,10 @@ pub async fn follow_run(State(app): AppState, RunPath(run): RunPath, parts: Part
             description = "Go on after this event, as with the header Last-Event-ID",
         ),
     ),
-    responses((status = OK, body = String, content_type = "text/event-stream")),
+    responses(
+        (status = OK, body = String, content_type = "text/event-stream"),
+        (status = NO_CONTENT, description = "The client has already been sent the run's end"),
+    ),
 )]
 pub async fn follow_next_run(State(app): AppState, parts: Parts) -> Result<Response, Problem> {
     let request = StreamRequest::read::<NextRun>(&parts)?;
@@ -138,6 +144,10 @@ fn open_stream(
     position: StreamPosition,
     first_event: Event,
 ) -> Result<Response, Problem> {
+    // A browser connects again whenever a stream closes, and only this status makes it stop.
+    if matches!(position, StreamPosition::Ended { .. }) {
+        return Ok(StatusCode::NO_CONTENT.into_response());
+    }
     let stopping = app.stop.clone().cancelled_owned();
     let poller = Poller::new(app, filter, position)?;
     let later_events = stream::unfold(poller, Poller::next_events).flat_map(stream::iter);

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::request::PageRequest;
 use super::templating::TemplateContext;
-use crate::server::Problem;
+use crate::server::{Problem, form_key};
 
 #[derive(Serialize)]
 struct ProblemPage<'a> {
@@ -23,7 +23,7 @@ impl TemplateContext for ProblemPage<'_> {
 
 /// Redirects a request to its canonical URL. For a client that accepts HTML, it also replaces a problem document with
 /// an error page, or with a redirect to the sign-in form.
-pub async fn adapt_for_browsers(State(base_path): State<Arc<str>>, request: Request, next: Next) -> Response {
+pub async fn adapt_for_browsers(State(base_path): State<Arc<str>>, mut request: Request, next: Next) -> Response {
     if request.uri().path().starts_with("/api/") {
         return next.run(request).await;
     }
@@ -36,6 +36,19 @@ pub async fn adapt_for_browsers(State(base_path): State<Arc<str>>, request: Requ
         return next.run(request).await;
     }
 
+    let uri = request.uri().clone();
+    let mut new_cookie = None;
+    if request.method() == Method::GET {
+        new_cookie = form_key::add_visitor_cookie(&uri, request.headers_mut());
+    }
+    let mut response = respond_with_page(request, next).await;
+    if let Some(cookie) = new_cookie {
+        response.headers_mut().append(header::SET_COOKIE, cookie);
+    }
+    response
+}
+
+async fn respond_with_page(request: Request, next: Next) -> Response {
     let page_request = PageRequest::new(request.uri(), request.headers());
     let response = next.run(request).await;
     let Some(problem) = response.extensions().get::<Problem>() else {

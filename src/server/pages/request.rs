@@ -11,7 +11,7 @@ use super::budget::{MAX_PAGE_BYTES, SizeBudget};
 use super::templating::{self, CommonContext, QueryParameter, RequestContext, TemplateContext};
 use crate::server::Problem;
 use crate::server::app::App;
-use crate::server::token_cookie;
+use crate::server::{form_key, token_cookie};
 use crate::store::{self, Reader};
 
 const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; \
@@ -23,6 +23,7 @@ pub type PageResult = Result<Response, Problem>;
 pub struct PageRequest {
     pub uri: Uri,
     is_signed_in: bool,
+    form_key: Option<String>,
 }
 
 impl<S: Sync> FromRequestParts<S> for PageRequest {
@@ -38,6 +39,7 @@ impl PageRequest {
         Self {
             uri: uri.clone(),
             is_signed_in: token_cookie::read(headers).is_some(),
+            form_key: form_key::for_page(headers),
         }
     }
 
@@ -107,6 +109,7 @@ impl PageRequest {
             path: self.uri.path().trim_start_matches('/').to_owned(),
             query,
             is_signed_in: self.is_signed_in,
+            form_key: self.form_key.clone(),
         }
     }
 }

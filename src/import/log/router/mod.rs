@@ -85,7 +85,7 @@ impl Router {
         while let Some(longer) = self.prefixes.next_known(examined.as_ref().unwrap_or(&prefix)) {
             let relays_output = self.stream_behind(&prefix).is_some_and(Stream::relays_output);
             // Vagrant's prefix `web:` is also the start of that machine's recap row.
-            let is_start_of_row = longer.after().trim_start().starts_with("ok=");
+            let is_start_of_row = longer.rest().starts_with("ok=");
             if relays_output || is_start_of_row || is_before_ansible_output(&prefix) {
                 break;
             }
@@ -244,7 +244,7 @@ impl Router {
 
 /// Whether Ansible's own text plainly begins right after `prefix`.
 fn is_before_ansible_output(prefix: &Prefix) -> bool {
-    let rest = prefix.after().trim_start();
+    let rest = prefix.rest();
     starts_like_common_entry(rest) || LogPathPrefix::parse(rest).is_some()
 }
 

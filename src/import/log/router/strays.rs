@@ -34,7 +34,7 @@ impl Router {
         let Some(running) = self.running_stream(raw.number) else {
             return false;
         };
-        let line = new_line(new_prefix.after_own_gap(), raw);
+        let line = new_line(new_prefix.rest(), raw);
         let kind = line.kind();
         let is_result = matches!(&kind, LineKind::ResultStart { result, .. } if !result.is_ad_hoc);
         let is_report = is_result || kind.recap_row_host().is_some();

@@ -37,7 +37,7 @@ pub fn starts_like_common_entry(text: &str) -> bool {
 /// Returns the shortest prefix that goes on from `known` and has Ansible's output behind it. Returns `None` if there is
 /// none, or if that output begins right after `known`.
 pub fn find_prefix<'a>(known: &Prefix<'a>, end: LineEnd, json: Json) -> Option<Prefix<'a>> {
-    let rest = known.after().trim_start();
+    let rest = known.rest();
     if starts_like_common_entry(rest) || !SIGN_OF_ANSIBLE.is_match(head_of(rest)) {
         return None;
     }
@@ -67,7 +67,7 @@ pub fn find_prefix<'a>(known: &Prefix<'a>, end: LineEnd, json: Json) -> Option<P
 }
 
 fn is_before_ansible_output(prefix: &Prefix, end: LineEnd, counts_json: bool) -> bool {
-    let rest = prefix.after_own_gap().trim_start();
+    let rest = prefix.rest();
     let is_regular = prefix.is_regular();
     // This spares most tokens the work of classifying. It is the start of a title that can have a row of stars.
     let may_be_banner = rest.starts_with(['P', 'T', 'R']);

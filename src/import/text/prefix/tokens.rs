@@ -109,12 +109,10 @@ impl<'a> Prefix<'a> {
         self.level_length + spaces.max(1)
     }
 
-    /// The text behind the prefix, without any of the spaces between them.
-    pub fn after_own_gap(&self) -> &'a str {
-        if self.key.is_empty() || !self.has_gap() {
-            return self.after();
-        }
-        self.after_gap(self.gap_width())
+    /// The text behind the prefix, without its indent.
+    pub fn rest(&self) -> &'a str {
+        let gap_length = usize::from(self.is_before_continuation());
+        self.after()[gap_length..].trim_start()
     }
 
     /// The rest of the line without the character that parts it from the prefix, and without more spaces up to a gap of
@@ -178,7 +176,7 @@ impl<'a> Prefix<'a> {
     fn without_teamcity_level(&self) -> &'a str {
         match self.after().as_bytes() {
             [b'A'..=b'Z' | b'i', b':', ..] if self.last_token == Some(Token::Sign(']')) => &self.after()[1..],
-            _ => self.after(),
+            _ => self.rest(),
         }
     }
 

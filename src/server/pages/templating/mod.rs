@@ -96,6 +96,8 @@ pub struct RequestContext {
     pub path: String,
     pub query: Vec<QueryParameter>,
     pub is_signed_in: bool,
+    /// A form that is posted must have this in its address.
+    pub form_key: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
