@@ -42,7 +42,7 @@ def test_custom_stats_are_recorded_when_they_change_and_hidden_under_no_log(run,
 
 def test_an_aborted_run_has_the_start_of_the_last_error(run, display, recorded):
     display._errors["ERROR! " + "x" * 2 * MAX_ERROR_LENGTH] = 1
-    record_abort(run)
+    record_abort(run, reason=None)
     [end] = recorded("run_end")
     assert end["ending"] == "aborted"
     assert end["error"] == "x" * MAX_ERROR_LENGTH

@@ -43,13 +43,14 @@ def test_an_ad_hoc_command_prints_its_address_on_stderr(plugin):
     assert plugin._display.stderr == [f"playlog: recording {address}"]
 
 
-def test_faults_cost_one_warning_and_the_recording_goes_on(plugin, tmp_path):
+def test_each_kind_of_fault_costs_one_warning_and_the_recording_goes_on(plugin, tmp_path):
     plugin.v2_playbook_on_start(fake_playbook(tmp_path / "site.yml"))
+    plugin.v2_runner_on_ok("not a result")
     plugin.v2_runner_on_ok("not a result")
     plugin.v2_runner_retry("not a result")
     plugin.v2_playbook_on_stats(fake_stats({}))
-    warning = "[WARNING]: playlog: part of the run was not recorded: AttributeError in v2_runner_on_ok"
-    assert plugin._display.stderr == [warning]
+    warning = "[WARNING]: playlog: part of the run was not recorded: AttributeError in "
+    assert plugin._display.stderr == [warning + "v2_runner_on_ok", warning + "v2_runner_retry"]
     assert endings(plugin) == ["finished"]
 
 
