@@ -5,10 +5,10 @@ import re
 
 import pytest
 
-from support import SAMPLES
+from support import ROOT
 from support.machine import Ansible
 
-CASES = sorted((SAMPLES / "cases").glob("*.log"))
+CASES = sorted((ROOT / "tests/cases").glob("*.log"))
 FAILED_RUN = """\
 PLAY [web] *********************************************************************
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from support import SAMPLES
+from support import ROOT
 
-MISREAD = SAMPLES / "misread"
+MISREAD = ROOT / "tests/misread"
 # Each of these logs has one failed run with two results.
 NAMES = sorted({log.stem for log in MISREAD.glob("*.log")} - {"refused"})
 FILE_TIME = "2024-05-01T20:00:00Z"

@@ -194,3 +194,16 @@ fn a_recaps_rows_alone_are_a_run_of_their_own() {
         [(1, 1), (0, 1)]
     );
 }
+
+#[test]
+fn a_failed_loop_has_changed_its_host_unless_an_error_replaced_its_result() {
+    for (message, changed) in [
+        ("One or more items failed", json!(true)),
+        ("The conditional check failed", json!(null)),
+    ] {
+        let run = parse_one(&format!(
+            "PLAY [a] ***\nTASK [b] ***\nchanged: [h] => (item=a)\nfatal: [h]: FAILED! => {{\"msg\": \"{message}\"}}\n"
+        ));
+        assert_eq!(run.table("result", &["changed"]), json!([[changed]]));
+    }
+}

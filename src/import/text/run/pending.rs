@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::task::OpenTask;
 use crate::import::draft::Draft;
+use crate::import::pattern::Pattern;
 use crate::import::payload::{Payload, remove_environment, to_json};
 use crate::import::reconcile::Uncertainty;
 use crate::import::result_size::{
@@ -22,6 +23,9 @@ const MAX_EXTRA_FAILED_ITEMS: usize = 20;
 const MAX_EXTRA_ITEM_BYTES: usize = MIB;
 /// No more delegates are added to a list that is longer than this.
 const MAX_DELEGATE_LIST_BYTES: usize = 4096;
+
+/// Matches the payload with which a loop closes after it has gone through its items.
+static LOOP_SUMMARY: Pattern = Pattern::new(r#""results":|One or more items failed|All items completed"#);
 
 /// From the mildest to the worst. A loop gets the worst status among its lines.
 const STATUSES_BY_SEVERITY: [Status; 6] = [
@@ -129,7 +133,7 @@ impl PendingResult {
         self.merge_status(line_status);
         // An error in a loop's condition replaces the whole result, and Ansible forgets what the items changed.
         let is_whole_failure = line.label.is_none() && line_status.status == Status::Failed && !line.may_be_item();
-        if is_whole_failure && !line.payload.text().contains("\"results\":") {
+        if is_whole_failure && !LOOP_SUMMARY.is_match(line.payload.text()) {
             self.result.changed = line_status.changed;
         }
         if let Some(delegate) = &line.delegated_to {
