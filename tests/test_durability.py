@@ -149,7 +149,9 @@ def test_trouble_with_the_spool_costs_only_the_recording(ansible, machine, addre
         resource.prlimit(playbook.pid, resource.RLIMIT_FSIZE, (journal.stat().st_size + 20, resource.RLIM_INFINITY))
     machine.write("go", "")
     output = playbook.communicate()[0]
-    [warning] = warnings(output)
+    warning, *later_warnings = warnings(output)
+    # What was recorded before the trouble still waits for the daemon.
+    assert ["It is waiting in" in later for later in later_warnings] == ([] if fault == "unwritable" else [True])
     assert playbook.returncode == 0
     assert output.count('"msg": "after"') == 3
     assert "recording stopped" in warning
