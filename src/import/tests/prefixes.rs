@@ -290,3 +290,13 @@ fn other_lines_between_the_rows_of_a_recap_do_not_end_it() {
         assert_eq!(run.table("run_start", &["unread_results"]), json!([[null]]));
     }
 }
+
+#[test]
+fn a_recap_whose_row_went_to_another_stream_says_so() {
+    let good_row = ROW.replace("web1", "db1").replace("failed=1", "failed=0");
+    let log = format!(
+        "PLAY [a] ***\n[x] PLAY [a] ***\nTASK [b] ***\n[x] TASK [b] ***\nchanged: [db1]\nPLAY RECAP ***\n{good_row}\n[x] {ROW}\n"
+    );
+    let runs = parse(log.as_bytes());
+    assert_eq!(runs[0].table("run_start", &["unread_results/first_line"]), json!([[8]]));
+}

@@ -116,7 +116,7 @@ impl Router {
 
     /// A line that looks like a result, where no run can have it, may be the running run's with its prefix damaged.
     pub(super) fn report_if_stray(&mut self, key: &str, line: &Line) {
-        if key == self.running_key || self.streams.get(key).is_some_and(Stream::expects_more_lines) {
+        if key == self.running_key || self.streams.get(key).is_some_and(|stream| stream.expects(line)) {
             return;
         }
         let Some(running) = self.running_stream(line.number) else {
@@ -128,7 +128,10 @@ impl Router {
         let unread = UnreadText::new(&line.text);
         // After a recap, CI systems repeat the failures in summaries of their own.
         let is_summary = running.is_in_recap() && unread.resemblance != Some(Resemblance::RecapRow);
+        // Outside a recap, a row in another stream's payload has nothing to do with the run.
+        let is_quoted_row = !running.is_in_recap() && self.streams.get(key).is_some_and(Stream::is_in_play);
         if unread.looks_like_report()
+            && !is_quoted_row
             && !is_summary
             && let Some(running) = self.streams.get_mut(&self.running_key)
         {

@@ -3,6 +3,7 @@
 use super::Stream;
 use crate::import::log::open_run::OpenRun;
 use crate::import::text::grammar::classify;
+use crate::import::text::line::Line;
 use crate::import::text::lines::LineEnd;
 use crate::import::text::run::{Phase, TextRun};
 
@@ -51,8 +52,10 @@ impl Stream {
         self.text_run().is_some_and(TextRun::awaits_more)
     }
 
-    pub fn expects_more_lines(&self) -> bool {
-        self.awaits_more_of_run() || self.is_inside_block_text()
+    /// Whether the line fits the stream at this point. A recap row does not until the recap's banner has come.
+    pub fn expects(&self, line: &Line) -> bool {
+        let is_early_row = self.is_in_play() && line.text.contains("ok=") && line.kind().is_recap_row();
+        !is_early_row && (self.awaits_more_of_run() || self.is_inside_block_text())
     }
 
     /// One line without a time does not show that the text before it is a prefix. It may be a sentence that quotes it.
