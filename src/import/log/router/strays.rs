@@ -122,7 +122,8 @@ impl Router {
         let Some(running) = self.running_stream(line.number) else {
             return;
         };
-        if !claims_stray_results(running) || running.relays_output() || line.starts_record() || line.is_blank() {
+        let claims_line = running.is_in_recap() || claims_stray_results(running);
+        if !claims_line || running.relays_output() || line.starts_record() || line.is_blank() {
             return;
         }
         let unread = UnreadText::new(&line.text);
