@@ -54,6 +54,9 @@ impl Stream {
 
     /// Whether the line fits the stream at this point. A recap row does not until the recap's banner has come.
     pub fn expects(&self, line: &Line) -> bool {
+        if self.is_relayed_output(&line.text) {
+            return true;
+        }
         let is_early_row = self.is_in_play() && line.text.contains("ok=") && line.kind().is_recap_row();
         !is_early_row && (self.awaits_more_of_run() || self.is_inside_block_text())
     }
