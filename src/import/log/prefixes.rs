@@ -89,8 +89,8 @@ impl Prefixes {
         }
     }
 
-    /// Returns the text that the program itself wrote in the line.
-    pub fn remove<'a>(&mut self, prefix: &Prefix<'a>) -> &'a str {
+    /// Returns the text that the program itself wrote in the line, and notes the gap before it if that is narrower.
+    pub fn text_after<'a>(&mut self, prefix: &Prefix<'a>) -> &'a str {
         let known = self.by_key.get_mut(&prefix.key);
         let Some(gap_width) = known.and_then(|known| known.gap_width.as_mut()) else {
             return prefix.after();

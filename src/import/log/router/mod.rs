@@ -86,7 +86,7 @@ impl Router {
             let relays_output = self.stream_behind(&prefix).is_some_and(Stream::relays_output);
             // Vagrant's prefix `web:` is also the start of that machine's recap row.
             let is_start_of_row = longer.rest().starts_with("ok=");
-            if relays_output || is_start_of_row || is_before_ansible_output(&prefix) {
+            if relays_output || is_start_of_row || is_before_common_entry_or_record(&prefix) {
                 break;
             }
             // A prefix that only some JSON has stood behind does not take lines out of a payload.
@@ -123,7 +123,7 @@ impl Router {
     }
 
     fn find_new_prefix<'a>(&self, known: &Prefix<'a>, raw: &RawLine) -> Option<Prefix<'a>> {
-        if is_before_ansible_output(known) {
+        if is_before_common_entry_or_record(known) {
             return None;
         }
         let stream = self.stream_behind(known);
@@ -156,7 +156,7 @@ impl Router {
 
     /// Sends the text behind a known prefix to its stream.
     fn send(&mut self, prefix: &Prefix, raw: &RawLine, context: &mut Context) {
-        let mut text = Cow::Borrowed(self.prefixes.remove(prefix));
+        let mut text = Cow::Borrowed(self.prefixes.text_after(prefix));
         if prefix.is_packer_message() {
             text = Cow::Owned(text.replace(PACKER_COMMA, ","));
         }
@@ -243,7 +243,7 @@ impl Router {
 }
 
 /// Whether Ansible's own text plainly begins right after `prefix`.
-fn is_before_ansible_output(prefix: &Prefix) -> bool {
+fn is_before_common_entry_or_record(prefix: &Prefix) -> bool {
     let rest = prefix.rest();
     starts_like_common_entry(rest) || LogPathPrefix::parse(rest).is_some()
 }

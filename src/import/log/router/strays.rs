@@ -4,7 +4,7 @@
 use super::{Router, new_line};
 use crate::import::log::context::Context;
 use crate::import::log::stream::Stream;
-use crate::import::text::entry::{BannerKind, Entry, PreambleLine, UnreadText};
+use crate::import::text::entry::{BannerKind, UnreadText};
 use crate::import::text::grammar::{LineKind, Resemblance};
 use crate::import::text::line::Line;
 use crate::import::text::lines::RawLine;
@@ -37,7 +37,7 @@ impl Router {
         let line = new_line(new_prefix.rest(), raw);
         let kind = line.kind();
         let is_result = matches!(&kind, LineKind::ResultStart { result, .. } if !result.is_ad_hoc);
-        let is_report = is_result || kind.recap_row_host().is_some();
+        let is_report = is_result || kind.is_recap_row();
         is_report && claims_stray_results(running) && !self.belongs_to_running_run(new_prefix, &line)
     }
 
@@ -46,7 +46,10 @@ impl Router {
     pub(super) fn belongs_to_running_run(&self, prefix: &Prefix, line: &Line) -> bool {
         let key = self.prefixes.stream_key(prefix);
         let has_own_run = key == self.running_key || self.streams.get(key).is_some_and(Stream::awaits_more_of_run);
-        let Some(running) = self.running_stream(line.number).filter(|_| !has_own_run) else {
+        if has_own_run {
+            return false;
+        }
+        let Some(running) = self.running_stream(line.number) else {
             return false;
         };
         // Ansible and Zuul put their own prefixes on every message.
@@ -93,7 +96,7 @@ impl Router {
         if is_text || !(kind.starts_entry() || matches!(kind, LineKind::JsonStart)) {
             return;
         }
-        if matches!(kind, LineKind::Entry(Entry::Preamble(PreambleLine::Command(_)))) {
+        if kind.is_command() {
             self.command = Some(EchoedCommand {
                 stream_key: key.to_owned(),
                 line: line.to_static(),

@@ -1,7 +1,7 @@
 //! Follows which callback's grammar a stream is in. Every way into and out of another grammar is here.
 
 use super::unixy::UnixyHosts;
-use crate::import::text::entry::{Banner, BannerKind, Entry, Framing, PreambleLine};
+use crate::import::text::entry::{Banner, BannerKind, Framing};
 use crate::import::text::grammar::{LineKind, parse_unixy_playbook};
 use crate::import::text::line::{Grammar, Line};
 use crate::import::text::zuul::{self, ZuulReader};
@@ -75,6 +75,5 @@ pub fn interrupts_zuul(line: &Line) -> bool {
 }
 
 fn begins_other_output(kind: &LineKind) -> bool {
-    let is_command = matches!(kind, LineKind::Entry(Entry::Preamble(PreambleLine::Command(_))));
-    is_command || (kind.is_framed_banner() && kind.is_banner_of(BannerKind::Play))
+    kind.is_command() || (kind.is_framed_banner() && kind.is_banner_of(BannerKind::Play))
 }

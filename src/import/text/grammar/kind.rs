@@ -1,7 +1,7 @@
 //! The kinds of line that the grammar tells apart.
 
 use crate::import::messages::Level;
-use crate::import::text::entry::{Banner, BannerKind, Entry, Framing, ResultLine};
+use crate::import::text::entry::{Banner, BannerKind, Entry, Framing, PreambleLine, ResultLine};
 
 pub enum LineKind<'a> {
     Blank,
@@ -78,6 +78,10 @@ impl LineKind<'_> {
 
     pub fn is_banner_of(&self, kind: BannerKind) -> bool {
         matches!(self, Self::Banner { banner, .. } if banner.kind == kind)
+    }
+
+    pub fn is_command(&self) -> bool {
+        matches!(self, Self::Entry(Entry::Preamble(PreambleLine::Command(_))))
     }
 
     pub fn is_framed_banner(&self) -> bool {

@@ -5,15 +5,15 @@ use std::net::Ipv6Addr;
 use super::log_path::LogPathPrefix;
 use super::tokens::Prefix;
 use crate::import::pattern::Pattern;
-use crate::import::text::entry::{Entry, Framing, PreambleLine};
+use crate::import::text::entry::Entry;
 use crate::import::text::grammar::{LineKind, classify, head_of, resemblance};
 use crate::import::text::lines::LineEnd;
 
 /// Most lines of Ansible's begin with one of these.
 const COMMON_ENTRY_STARTS: [&str; 6] = ["ok: [", "skipping: [", "changed: [", "TASK [", "fatal: [", "failed: ["];
 
-/// Matches something that each line has which a prefix can be learned from. Most lines of other programs have nothing
-/// of it, and are spared being classified after each token.
+/// Matches a word or sign that is typical of Ansible's output. A line without any is not searched for a prefix, which
+/// spares most lines of other programs the costly search.
 static SIGN_OF_ANSIBLE: Pattern = Pattern::new(
     r#"(?x)
       PLAY | TASK | HANDLER | NOTIFIED | GATHERING | DRY\ RUN | STATS | RUN\ START | \ on\ hosts:\  | Play\ recap | ___
@@ -42,7 +42,7 @@ pub fn find_prefix<'a>(known: &Prefix<'a>, end: LineEnd, json: Json) -> Option<P
         return None;
     }
     let kind = classify_head(rest, end);
-    let is_command = is_command(&kind);
+    let is_command = kind.is_command();
     // A prefix such as `<deploy>` begins like Ansible's debugging output.
     let is_noise = matches!(kind, LineKind::Noise) && !rest.trim_end().ends_with("***");
     let is_other_output = is_noise || matches!(kind, LineKind::JsonStart);
@@ -79,7 +79,7 @@ fn is_before_ansible_output(prefix: &Prefix, end: LineEnd, counts_json: bool) ->
     }
 
     match classify_head(rest, end) {
-        LineKind::Banner { banner, .. } if banner.framing == Framing::Framed => true,
+        kind if kind.is_framed_banner() => true,
         LineKind::JsonStart => is_regular && counts_json,
         // The date of this line may be any text, so the line does not show where it begins.
         LineKind::Entry(Entry::ProfileTime { .. }) => false,
@@ -95,10 +95,6 @@ fn classify_head(text: &str, end: LineEnd) -> LineKind<'_> {
         end
     };
     classify(head, end)
-}
-
-fn is_command(kind: &LineKind) -> bool {
-    matches!(kind, LineKind::Entry(Entry::Preamble(PreambleLine::Command(_))))
 }
 
 /// A recap row and an ad-hoc result begin with their host, which any prefix seems to be a part of. A real name seldom

@@ -15,6 +15,8 @@ const MAX_PREFIX_TOKENS: usize = 64;
 const TIME: &str = "<time>";
 const LEVEL: &str = "<level>";
 const NUMBER: &str = "<number>";
+/// The key of `INFO[`.
+const LEVEL_AND_BRACKET: &str = "<level> [ ";
 
 /// In Packer's machine-readable output, the kind of a message follows this.
 const PACKER_MESSAGE: &str = ",ui,";
@@ -212,7 +214,7 @@ impl<'a> Prefix<'a> {
 
         // The numbers in `#8`, `job (2)`, `vm["101"]` and `sh[411]` tell programs apart. The one in `INFO[0003]` does not.
         let is_integer = word.bytes().all(|byte| byte.is_ascii_digit());
-        let is_enclosed = after.starts_with([']', ')', '"']) && !self.key.ends_with(&format!("{LEVEL} [ "));
+        let is_enclosed = after.starts_with([']', ')', '"']) && !self.key.ends_with(LEVEL_AND_BRACKET);
         // Some loggers write the process id between the time and the level.
         let next_word = after.split_whitespace().next().unwrap_or_default();
         let is_bare_process_id = self.last_token == Some(Token::Time) && is_level_word(next_word);

@@ -7,7 +7,6 @@ use crate::import::text::grammar::Resemblance;
 const UNKNOWN_RESULTS: &str = "Ansible's banners with results in a form that is not known";
 
 /// Why a run is not stored, and the line that shows it.
-#[derive(Clone)]
 pub struct Refusal {
     pub form: &'static str,
     pub line: u64,
