@@ -68,6 +68,7 @@ class ProxyHandler(http.server.BaseHTTPRequestHandler):
         else:
             body = self.rfile.read(int(self.headers["Content-Length"]))
         self.server.bodies.append(body.decode())
+        self.server.on_request()
 
         if self.server.refusal_status:
             self.send_error(self.server.refusal_status)
@@ -82,10 +83,11 @@ class ProxyHandler(http.server.BaseHTTPRequestHandler):
 class RecordingProxy(http.server.ThreadingHTTPServer):
     """Keeps the body of each request. It forwards the request to the daemon, unless it has a `refusal_status`."""
 
-    def __init__(self, daemon, refusal_status):
+    def __init__(self, daemon, refusal_status=None, on_request=lambda: None):
         super().__init__(("127.0.0.1", 0), ProxyHandler)
         self.playlog = daemon
         self.refusal_status = refusal_status
+        self.on_request = on_request
         self.bodies = []
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, kwargs={"poll_interval": 0.01}, daemon=True).start()
@@ -151,6 +153,22 @@ def test_a_starting_daemon_keeps_what_comes_before_a_damaged_line(machine):
     daemon = machine.serve(listen=first.url.removeprefix("http://"))
     eventually(journal.with_suffix(".refused").exists)
     assert len(daemon.list(f"/runs/{run}/results")) == 5
+
+
+@pytest.mark.parametrize("name", ["ended", "damaged-line-in-a-later-batch"])
+def test_a_journal_that_another_sender_takes_meanwhile_is_no_failure(machine, daemon, name):
+    spool = machine.home / "waiting"
+
+    def take_all():
+        for journal in spool.glob("*.jsonl"):
+            journal.rename(journal.with_suffix(".refused"))
+
+    with RecordingProxy(daemon, on_request=take_all) as proxy:
+        # One goes while it is being sent, and the other before its turn.
+        for run in (uuid.uuid4(), uuid.uuid4()):
+            machine.write(spool / f"{run}.jsonl", journal_text(CASES[name], run, proxy.url))
+        assert "not sent" not in machine.run("flush", "--spool-dir", spool).stderr
+    assert len(daemon.list("/runs")) == 1
 
 
 def test_flush_leaves_a_file_alone_that_is_not_named_as_a_journal(machine):

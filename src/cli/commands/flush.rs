@@ -120,6 +120,7 @@ impl Flusher {
 
         match self.send(journal) {
             Ok(Sent::Whole | Sent::SoFar) => self.totals.sent += 1,
+            Ok(Sent::ByAnother) => {}
             Ok(Sent::SetAside { problem, path }) => {
                 self.totals.not_sent += 1;
                 print_message(format_args!(

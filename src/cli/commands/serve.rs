@@ -136,6 +136,7 @@ impl Serve {
         let spool_job = SpoolJob {
             address,
             database_name: database_name.clone(),
+            journals: waiting_journals(),
         };
         daemon.serve(
             listener,
@@ -295,20 +296,26 @@ struct SpoolJob {
     /// Where the daemon listens.
     address: SocketAddr,
     database_name: String,
+    /// These are listed before the daemon says that it is ready. A later journal belongs to its callback, or to `flush`.
+    journals: Vec<PathBuf>,
 }
 
 impl SpoolJob {
-    /// Sends the journals to the daemon's own `router`. A failure is only logged, since the daemon serves all the same.
+    /// Sends the journals to the daemon's own `router`.
     fn run(self, router: Router, stop: &CancellationToken) {
-        if let Err(error) = self.send_journals(router, stop) {
-            tracing::warn!("waiting journals were not taken: {error:#}");
-        }
-    }
-
-    fn send_journals(self, router: Router, stop: &CancellationToken) -> Result<()> {
-        let folder = CallbackOptions::load()?.spool_dir()?;
         let client = Client::for_router(self.database_name, router, Handle::current());
-        spool::send_journals_for_address(&folder, self.address, &client, stop)?;
-        Ok(())
+        spool::send_journals_for_address(&self.journals, self.address, &client, stop);
     }
+}
+
+/// Lists the journals in this user's spool. A failure is only logged, since the daemon serves all the same.
+fn waiting_journals() -> Vec<PathBuf> {
+    let list = || -> Result<Vec<PathBuf>> {
+        let folder = CallbackOptions::load()?.spool_dir()?;
+        Ok(spool::waiting_journals(&folder)?)
+    };
+    list().unwrap_or_else(|error| {
+        tracing::warn!("waiting journals were not taken: {error:#}");
+        Vec::new()
+    })
 }

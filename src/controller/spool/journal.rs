@@ -69,6 +69,14 @@ impl Journal {
     ///
     /// A file that can never be sent is taken out of the way, so that it is reported only once.
     pub fn open_for_sending(path: &Path) -> Result<Option<Self>, SpoolError> {
+        match Self::open_or_clear_away(path) {
+            // Another sender was quicker.
+            Err(SpoolError::File(_)) if !path.exists() => Ok(None),
+            outcome => outcome,
+        }
+    }
+
+    fn open_or_clear_away(path: &Path) -> Result<Option<Self>, SpoolError> {
         match Self::open(path.to_owned()) {
             Ok(journal) => Ok(Some(journal)),
             Err(SpoolError::NoWholeLine) => {
@@ -81,8 +89,6 @@ impl Journal {
                 let path = set_aside(path)?;
                 Err(SpoolError::DamagedStart { path })
             }
-            // Another sender was quicker.
-            Err(SpoolError::File(_)) if !path.exists() => Ok(None),
             Err(error) => Err(error),
         }
     }

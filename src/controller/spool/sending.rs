@@ -29,10 +29,19 @@ pub enum Sent {
     /// The daemon refused it for good, and its file was renamed to `path`. If the refusal was of one line, the daemon has
     /// the lines before that.
     SetAside { problem: Problem, path: PathBuf },
+    /// Its owner or another sender was quicker, and has deleted its file or set it aside.
+    ByAnother,
 }
 
 /// Sends the journal's complete lines, from the first. If `stop` is cancelled, it gives up before the next batch.
 pub fn send_journal(journal: &Journal, client: &Client, stop: &CancellationToken) -> Result<Sent, SpoolError> {
+    match send_and_clear_away(journal, client, stop) {
+        Err(SpoolError::File(_)) if !journal.path.exists() => Ok(Sent::ByAnother),
+        outcome => outcome,
+    }
+}
+
+fn send_and_clear_away(journal: &Journal, client: &Client, stop: &CancellationToken) -> Result<Sent, SpoolError> {
     // This is checked before reading, because an owner that dies later may have written more in the meantime.
     let is_orphaned = journal.owner_state() == OwnerState::Dead;
 

@@ -1,13 +1,11 @@
 //! A daemon's first job: taking in the runs that its user recorded for it while it was not running.
 
 use std::net::{IpAddr, SocketAddr};
-use std::path::Path;
+use std::path::PathBuf;
 
 use axum::http::Uri;
 use tokio_util::sync::CancellationToken;
 
-use super::error::SpoolError;
-use super::folder::waiting_journals;
 use super::journal::Journal;
 use super::sending::{Sent, send_journal};
 use crate::client::Client;
@@ -15,31 +13,26 @@ use crate::client::Client;
 const HTTP_PORT: u16 = 80;
 const HTTPS_PORT: u16 = 443;
 
-/// Sends `client` each journal in `folder` that was written for the daemon that listens on `address`, until `stop` is
+/// Sends `client` each of these journals that was written for the daemon that listens on `address`, until `stop` is
 /// cancelled. What becomes of each journal is logged.
-pub fn send_journals_for_address(
-    folder: &Path,
-    address: SocketAddr,
-    client: &Client,
-    stop: &CancellationToken,
-) -> Result<(), SpoolError> {
-    for path in waiting_journals(folder)? {
+pub fn send_journals_for_address(paths: &[PathBuf], address: SocketAddr, client: &Client, stop: &CancellationToken) {
+    for path in paths {
         if stop.is_cancelled() {
             break;
         }
-        match Journal::open_for_sending(&path) {
+        match Journal::open_for_sending(path) {
             Ok(Some(journal)) if url_points_to(&journal.url, address) => send_and_log(&journal, client, stop),
             Ok(_) => {}
             Err(error) => tracing::warn!(path = %path.display(), "a waiting journal was not taken: {error}"),
         }
     }
-    Ok(())
 }
 
 fn send_and_log(journal: &Journal, client: &Client, stop: &CancellationToken) {
     let path = journal.path.display();
     match send_journal(journal, client, stop) {
         Ok(Sent::Whole | Sent::SoFar) => tracing::info!(%path, "took a waiting journal"),
+        Ok(Sent::ByAnother) => {}
         Ok(Sent::SetAside { problem, .. }) => tracing::warn!(%path, %problem, "set a waiting journal aside"),
         Err(error) => tracing::warn!(%path, "a journal goes on waiting: {:#}", anyhow::Error::from(error)),
     }
