@@ -148,8 +148,20 @@ options:
     ini: [{section: callback_playlog, key: client_key}]
 """
 
-# The default of `final_wait` in DOCUMENTATION, in seconds.
+# These are the defaults in DOCUMENTATION. The wait is in seconds.
+DEFAULT_URL = "http://127.0.0.1:8642"
 DEFAULT_FINAL_WAIT = 3
+
+# No address, path or number is empty. CI systems give an empty value to a variable that nobody has filled in.
+UNSET_WHEN_EMPTY = (
+    "PLAYLOG_URL",
+    "PLAYLOG_SPOOL_DIR",
+    "PLAYLOG_SPOOL_LIMIT_MB",
+    "PLAYLOG_FINAL_WAIT",
+    "PLAYLOG_CA_FILE",
+    "PLAYLOG_CLIENT_CERT",
+    "PLAYLOG_CLIENT_KEY",
+)
 
 SWITCH_BY_WORD = {
     "true": True,
@@ -189,11 +201,24 @@ class Options:
     client_key: str | None
 
 
+@contextlib.contextmanager
+def empty_variables_unset() -> Iterator[None]:
+    """Hides them while Ansible reads the options. It would prefer an empty variable to the value in `ansible.cfg`."""
+    empty_names = [name for name in UNSET_WHEN_EMPTY if os.environ.get(name) == ""]
+    for name in empty_names:
+        del os.environ[name]
+    try:
+        yield
+    finally:
+        for name in empty_names:
+            os.environ[name] = ""
+
+
 def read_options(get_option: Callable[[str], Any]) -> Options:
     """Reads each option with Ansible's `get_option`, which looks in the environment and in `ansible.cfg`."""
     spool_dir = get_option("spool_dir") or default_spool_dir()
     return Options(
-        url=base_url(str(get_option("url"))),
+        url=base_url(trimmed(get_option("url")) or DEFAULT_URL),
         token=get_option("token"),
         name=get_option("name") or None,
         labels=split_labels(get_option("labels")),
@@ -4055,6 +4080,10 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         self.command: Command | None = None
         # This is None between playbooks, and after the recording of one has stopped.
         self.run: Run | None = None
+
+    def set_options(self, *args: Any, **kwargs: Any) -> None:
+        with empty_variables_unset():
+            super().set_options(*args, **kwargs)
 
     @guarded
     def v2_playbook_on_start(self, playbook: Any) -> None:

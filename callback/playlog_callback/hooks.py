@@ -26,7 +26,7 @@ from .ending import TERMINATED, record_abort, record_finish
 from .launcher import name_for_localhost
 from .masking import Masker
 from .metadata import record_run_start
-from .options import read_options
+from .options import empty_variables_unset, read_options
 from .plays import record_play_start
 from .results import (
     add_loop_item,
@@ -90,6 +90,10 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         self.command: Command | None = None
         # This is None between playbooks, and after the recording of one has stopped.
         self.run: Run | None = None
+
+    def set_options(self, *args: Any, **kwargs: Any) -> None:
+        with empty_variables_unset():
+            super().set_options(*args, **kwargs)
 
     @guarded
     def v2_playbook_on_start(self, playbook: Any) -> None:

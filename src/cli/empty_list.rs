@@ -27,7 +27,7 @@ pub fn explain_empty_list(client: &Client, plural_noun: &str, query: &Query) -> 
     Ok(())
 }
 
-fn latest_run(client: &Client) -> Result<Option<Run>> {
+pub fn latest_run(client: &Client) -> Result<Option<Run>> {
     let query = vec![("limit", "1".to_owned())];
     let mut page: Page<Run> = client.get_json("/runs", &query)?;
     Ok(page.items.pop())

@@ -9,10 +9,14 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 
 use super::config::Config;
+use super::empty_list::latest_run;
+use super::terminal::print_message;
 use super::terminal::progress::migration_reporter;
+use super::terminal::text::escape_controls;
 use super::usage::UsageError;
-use crate::client::{Client, Credentials};
-use crate::controller::environment::{path_variable, variable};
+use crate::client::Client;
+use crate::controller::callback_options::CallbackOptions;
+use crate::controller::environment::variable;
 use crate::store::{Location, Store, WhenInUse};
 
 #[derive(Args)]
@@ -60,6 +64,43 @@ impl DatabaseFlag {
 }
 
 impl Target {
+    /// Connects for a command that only reads. If the user has named no place and the default database has no runs,
+    /// their runs are likely to be where Ansible sends them, so it asks the daemon in `ansible.cfg`.
+    pub fn connect_to_read(&self) -> Result<Client> {
+        let client = self.connect()?;
+        if self.names_a_place()? || latest_run(&client)?.is_some() {
+            return Ok(client);
+        }
+
+        let options = match CallbackOptions::load() {
+            Ok(options) => options,
+            Err(error) => {
+                let error = anyhow::Error::from(error);
+                print_message(format_args!("playlog: no daemon was looked for in {error:#}"));
+                return Ok(client);
+            }
+        };
+        let Some(url) = options.url() else {
+            return Ok(client);
+        };
+        let daemon = Client::for_daemon(&url, options.credentials())
+            .with_context(|| format!("cannot use the daemon in {}", options.cfg_path.display()))?;
+        print_message(escape_controls(&format!(
+            "Asking {}, the url in {}, because the default database has no runs.",
+            daemon.name,
+            options.cfg_path.display()
+        )));
+        Ok(daemon)
+    }
+
+    /// Whether a flag, a variable or the configuration says where the history is.
+    fn names_a_place(&self) -> Result<bool> {
+        if self.daemon_url().is_some() || self.database.db.is_some() || variable("PLAYLOG_DB").is_some() {
+            return Ok(true);
+        }
+        Ok(self.database.config()?.db.is_some())
+    }
+
     /// Connects to the daemon or the database. A missing SQLite file is read as an empty history and is not created,
     /// so that a mistyped path leaves no file behind.
     pub fn connect(&self) -> Result<Client> {
@@ -103,12 +144,8 @@ impl Target {
 }
 
 fn connect_to_daemon(url: &str) -> Result<Client> {
-    let credentials = Credentials {
-        token: variable("PLAYLOG_TOKEN"),
-        ca_file: path_variable("PLAYLOG_CA_FILE"),
-        client_cert: path_variable("PLAYLOG_CLIENT_CERT"),
-        client_key: path_variable("PLAYLOG_CLIENT_KEY"),
-    };
+    // The token in `ansible.cfg` belongs to the daemon that is named there, and is not shown to another.
+    let credentials = CallbackOptions::without_cfg().credentials();
     Ok(Client::for_daemon(url, credentials)?)
 }
 

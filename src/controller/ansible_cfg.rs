@@ -1,13 +1,14 @@
 //! Finds, reads and safely rewrites `ansible.cfg`. The edits themselves are made by [`Ini`].
 
-use std::fs;
+use std::env;
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
-use super::environment::path_variable;
+use super::ansible_path;
 use super::ini::{Ini, SyntaxError};
 
 pub const FILE_NAME: &str = "ansible.cfg";
@@ -30,9 +31,11 @@ pub enum CfgError {
     UnsafeToEdit,
 }
 
-/// Returns the file that Ansible would read in the current folder. Ansible reads only the first that it finds.
+/// Returns the file that Ansible would read in the current folder. Ansible reads only the first that it finds,
+/// and passes over one that this user may not read.
 pub fn path_in_effect() -> Option<PathBuf> {
-    search_paths().into_iter().find(|path| path.is_file())
+    let is_readable = |path: &PathBuf| path.is_file() && File::open(path).is_ok();
+    search_paths().into_iter().find(is_readable)
 }
 
 /// Returns the file in effect or, if there is none, the first path that Ansible would try.
@@ -44,7 +47,8 @@ pub fn path_to_edit() -> PathBuf {
 fn search_paths() -> Vec<PathBuf> {
     let mut paths = Vec::new();
 
-    match path_variable("ANSIBLE_CONFIG") {
+    let named_path = env::var("ANSIBLE_CONFIG").ok();
+    match named_path.map(|text| ansible_path::resolve(&text, Path::new(""))) {
         Some(folder) if folder.is_dir() => paths.push(folder.join(FILE_NAME)),
         Some(file) => paths.push(file),
         None => {}

@@ -1,11 +1,14 @@
 //! The callback's options, for the commands that act on its behalf.
 //!
-//! As in Ansible, the option `NAME` comes from the variable `PLAYLOG_NAME`, or else from `ansible.cfg`.
+//! As in Ansible, the option `NAME` comes from the variable `PLAYLOG_NAME`, or else from `ansible.cfg`. An empty variable
+//! counts as unset, except that an empty `PLAYLOG_TOKEN` withholds the file's token.
 
+use std::env;
 use std::path::{Path, PathBuf};
 
 use super::ansible_cfg::{self, AnsibleCfg, CfgError};
-use super::environment::{path_variable, resolve_path, variable};
+use super::ansible_path::resolve_setting;
+use super::environment::{path_variable, variable};
 use crate::client::Credentials;
 
 pub const DEFAULT_URL: &str = "http://127.0.0.1:8642";
@@ -24,24 +27,29 @@ pub enum OptionsError {
 pub struct CallbackOptions {
     /// The `ansible.cfg` that is in effect. It is empty if there is none.
     cfg: AnsibleCfg,
-    /// The folder that holds that file.
-    cfg_folder: PathBuf,
+    pub cfg_path: PathBuf,
 }
 
 impl CallbackOptions {
+    /// The options that the variables alone give.
+    pub fn without_cfg() -> Self {
+        Self::default()
+    }
+
     /// Reads the `ansible.cfg` that Ansible would use in the current folder.
     pub fn load() -> Result<Self, OptionsError> {
         let Some(path) = ansible_cfg::path_in_effect() else {
-            return Ok(Self::default());
+            return Ok(Self::without_cfg());
         };
-        let cfg_folder = path.parent().map(Path::to_owned).unwrap_or_default();
-        let cfg = AnsibleCfg::read(&path).map_err(|source| OptionsError::UnreadableCfg { path, source })?;
-        Ok(Self { cfg, cfg_folder })
+        match AnsibleCfg::read(&path) {
+            Ok(cfg) => Ok(Self { cfg, cfg_path: path }),
+            Err(source) => Err(OptionsError::UnreadableCfg { path, source }),
+        }
     }
 
     /// Returns the daemon's address, if the user has set one.
     pub fn url(&self) -> Option<String> {
-        self.text_option("url")
+        variable("PLAYLOG_URL").or_else(|| self.text_in_cfg("url"))
     }
 
     /// Returns the folder in which journals wait for their daemon.
@@ -57,31 +65,29 @@ impl CallbackOptions {
     }
 
     pub fn credentials(&self) -> Credentials {
+        let token = env::var("PLAYLOG_TOKEN").ok().or_else(|| self.text_in_cfg("token"));
         Credentials {
-            token: self.text_option("token"),
+            token: token.filter(|token| !token.is_empty()),
             ca_file: self.path_option("ca_file"),
             client_cert: self.path_option("client_cert"),
             client_key: self.path_option("client_key"),
         }
     }
 
-    fn text_option(&self, name: &str) -> Option<String> {
-        let variable_name = format!("PLAYLOG_{}", name.to_uppercase());
-        variable(&variable_name).or_else(|| self.value_in_cfg(name).map(str::to_owned))
-    }
-
     /// A relative path in `ansible.cfg` starts at that file's folder. One in a variable starts at the current folder.
     fn path_option(&self, name: &str) -> Option<PathBuf> {
-        let path = self.text_option(name)?;
-        let is_from_cfg = self.value_in_cfg(name) == Some(path.as_str());
-        let base_folder = if is_from_cfg { &self.cfg_folder } else { Path::new("") };
-        Some(resolve_path(path, base_folder))
+        if let Some(text) = variable(&format!("PLAYLOG_{}", name.to_uppercase())) {
+            return Some(resolve_setting(&text, Path::new("")));
+        }
+        // Ansible does not take the quotes off a path.
+        let text = self.cfg.get(SECTION, name)?.trim();
+        Some(resolve_setting(text, &self.cfg_path.with_file_name("")))
     }
 
     /// Returns an option's value without its quotes. An empty value counts as unset.
-    fn value_in_cfg(&self, name: &str) -> Option<&str> {
+    fn text_in_cfg(&self, name: &str) -> Option<String> {
         let as_written = self.cfg.get(SECTION, name)?;
         let value = as_written.trim().trim_matches(['"', '\'']);
-        if value.is_empty() { None } else { Some(value) }
+        if value.is_empty() { None } else { Some(value.to_owned()) }
     }
 }

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 
 use super::ansible::{CALLBACK_WHITELIST, CALLBACKS_ENABLED};
 use super::ansible_cfg::{AnsibleCfg, CfgError};
-use super::environment::{abbreviate_home, path_variable, resolve_path};
+use super::ansible_path::resolve_setting;
+use super::environment::{abbreviate_home, variable};
 use super::{callback, callback_options};
 
 /// The folder in which Ansible finds callbacks for every user of the machine.
@@ -22,8 +23,8 @@ const CALLBACK_FILE_MODE: u32 = 0o644;
 
 /// Returns the folder in which Ansible finds this user's callbacks, or `None` if the user has no home folder.
 pub fn user_folder() -> Option<PathBuf> {
-    let ansible_home = match path_variable("ANSIBLE_HOME") {
-        Some(folder) => folder,
+    let ansible_home = match variable("ANSIBLE_HOME") {
+        Some(folder) => resolve_setting(&folder, Path::new("")),
         None => dirs::home_dir()?.join(".ansible"),
     };
     Some(ansible_home.join("plugins/callback"))
@@ -94,7 +95,7 @@ impl Installation {
             None => return,
         };
 
-        let is_listed = list_items(&folders, ':').any(|item| resolve_path(item, cfg_folder) == self.folder);
+        let is_listed = list_items(&folders, ':').any(|item| resolve_setting(item, cfg_folder) == self.folder);
         if !is_listed {
             let extended = append_item(&folders, ":", &self.portable_folder());
             cfg.set(DEFAULTS, CALLBACK_PLUGINS, &extended);

@@ -2,6 +2,7 @@
 
 pub mod ansible;
 pub mod ansible_cfg;
+mod ansible_path;
 pub mod callback;
 pub mod callback_options;
 pub mod environment;

@@ -5,7 +5,15 @@ import re
 
 import pytest
 
-from playlog_callback.options import DEFAULT_FINAL_WAIT, DOCUMENTATION, Options, base_url, read_options, split_labels
+from playlog_callback.options import (
+    DEFAULT_FINAL_WAIT,
+    DEFAULT_URL,
+    DOCUMENTATION,
+    Options,
+    base_url,
+    read_options,
+    split_labels,
+)
 
 # Captures "url" from "key: url}".
 INI_KEY = re.compile(r"key: (\w+)}")
@@ -13,6 +21,12 @@ INI_KEY = re.compile(r"key: (\w+)}")
 
 def test_each_declared_option_has_a_field():
     assert INI_KEY.findall(DOCUMENTATION) == [field.name for field in dataclasses.fields(Options)]
+
+
+def test_an_empty_url_is_the_declared_default(option_values):
+    option_values["url"] = ""
+    assert read_options(option_values.get).url == DEFAULT_URL
+    assert f"default: {DEFAULT_URL}\n" in DOCUMENTATION
 
 
 def test_the_default_final_wait_is_the_declared_one():

@@ -47,7 +47,7 @@ pub struct Diff {
 
 impl Diff {
     pub fn run(self) -> Result<()> {
-        let client = self.target.connect()?;
+        let client = self.target.connect_to_read()?;
         let mut query = Query::new();
         if let Some(baseline) = self.baseline {
             query.push(("against", baseline.to_string()));

@@ -25,7 +25,7 @@ pub struct Export {
 
 impl Export {
     pub fn run(self) -> Result<()> {
-        let client = self.target.connect()?;
+        let client = self.target.connect_to_read()?;
         let path = format!("/runs/{}/export", self.run);
         let query = vec![("format", self.format)];
 

@@ -30,7 +30,7 @@ pub struct Failing {
 
 impl Failing {
     pub fn run(self) -> Result<()> {
-        let client = self.target.connect()?;
+        let client = self.target.connect_to_read()?;
         let query = &self.filters.query;
 
         let mut entries = Vec::new();

@@ -52,7 +52,7 @@ struct LatestFacts {
 
 impl Host {
     pub fn run(self) -> Result<()> {
-        let client = self.target.connect()?;
+        let client = self.target.connect_to_read()?;
         let object: Json = client.get_json(&self.api_path(), &Query::new())?;
         if self.listing.json {
             print_json(object.get())?;

@@ -35,7 +35,7 @@ pub struct Insights {
 
 impl Insights {
     pub fn run(self) -> Result<()> {
-        let client = self.target.connect()?;
+        let client = self.target.connect_to_read()?;
         let query = &self.filters.query;
         let topics = match self.topic {
             Some(topic) => vec![topic],

@@ -31,7 +31,7 @@ pub struct RunList {
 
 impl RunList {
     pub fn run(self) -> Result<()> {
-        let client = self.target.connect()?;
+        let client = self.target.connect_to_read()?;
         self.listing
             .print(&client, "/runs", &self.filters.query, RUN_COLUMNS, run_cells)
     }
@@ -85,7 +85,7 @@ pub struct ResultList {
 
 impl ResultList {
     pub fn run(self) -> Result<()> {
-        let client = self.target.connect()?;
+        let client = self.target.connect_to_read()?;
         let query = self.filters.query;
 
         let path = match self.run {
@@ -141,7 +141,7 @@ pub struct HostList {
 
 impl HostList {
     pub fn run(self) -> Result<()> {
-        let client = self.target.connect()?;
+        let client = self.target.connect_to_read()?;
         let mut query = self.filters.query;
 
         let path = match self.run {

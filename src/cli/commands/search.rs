@@ -50,7 +50,7 @@ pub struct Search {
 
 impl Search {
     pub fn run(self) -> Result<()> {
-        let client = self.target.connect()?;
+        let client = self.target.connect_to_read()?;
         let text = if self.text == ["-"] {
             read_standard_input()?
         } else {

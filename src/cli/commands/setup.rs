@@ -124,7 +124,8 @@ fn print_remaining_steps(installation: &Installation) {
     warn_if_variable_is_set("ANSIBLE_CALLBACKS_ENABLED", callback::NAME);
     if let Some(url) = &installation.url {
         print_message(format_args!(
-            "For playlog's commands to use that daemon too, set PLAYLOG_URL to {url}"
+            "Commands such as `playlog runs` ask that daemon too, as long as the default database has no runs. \
+             For every command to use it, set PLAYLOG_URL to {url}"
         ));
     }
 }

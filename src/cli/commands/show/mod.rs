@@ -30,7 +30,7 @@ pub struct Show {
 
 impl Show {
     pub fn run(self) -> Result<()> {
-        let client = self.target.connect()?;
+        let client = self.target.connect_to_read()?;
         let path = match self.number {
             Some(number) => format!("/runs/{}/results/{number}", self.run),
             None => format!("/runs/{}", self.run),

@@ -52,7 +52,7 @@ impl Tail {
         if self.run.is_some() && !self.filters.query.is_empty() {
             bail!(UsageError::TailFilterWithRun);
         }
-        let client = self.target.connect()?;
+        let client = self.target.connect_to_read()?;
         ensure!(
             !client.is_database_missing(),
             "nothing records into {}; start `playlog serve`, or give --url",
