@@ -188,6 +188,28 @@ def test_a_message_says_that_a_run_matched_no_host(machine, db, receiver):
     assert f"• It matched no host. Ansible warned: {warning['text']}" in receiver.next_accepted()["text"]
 
 
+RENDER_MARKDOWN = "import sys, markdown_it; print(markdown_it.MarkdownIt('js-default').render(sys.argv[1]))"
+
+
+def test_no_text_of_a_run_becomes_formatting_in_a_chat(machine, receiver):
+    daemon = machine.serve("--webhook", receiver.url)
+    message = r"rm *.log *.tmp, __init__.py, _a b_, ~~gone~~, <**b**>, C:\*\. and `id`"
+    result = {"status": "failed", "payload": {"msg": message}}
+    daemon.add(playbook_events({"Tidy": {"web_01": result}}, name="*nightly*"))
+    text = receiver.next_accepted()["text"]
+
+    # Slack's renderer is not published. It formats nothing in code, and no underscore inside a word.
+    assert re.findall(r"\w*[*_~]\w*", re.sub(r"`[^`]+`", "", text)) == ["web_01"]
+
+    # Mattermost reads the text as Markdown.
+    command = [environment("openapi") / "bin/python", "-c", RENDER_MARKDOWN, text]
+    rendered = ElementTree.fromstring(subprocess.check_output(command))
+    assert {element.tag for element in rendered.iter()} == {"p", "code"}
+    summary, failure, _link = "".join(rendered.itertext()).splitlines()
+    assert summary.startswith("*nightly* failed")
+    assert failure == "• Tidy on web_01: " + message.replace("`", "\u02cb")
+
+
 def test_a_delivery_is_retried_across_a_restart_and_narrowed_by_a_label(machine, db, receiver):
     machine.write(".config/playlog/config.toml", f'[[webhooks]]\nurl = "{receiver.url}/T0KEN"\nlabel = "prod"\n')
     receiver.status = 503

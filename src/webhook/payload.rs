@@ -1,5 +1,8 @@
 //! The JSON that is posted to a webhook, and the chat message within it.
 
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
 use serde::Serialize;
 
 use crate::model::limits::shorten;
@@ -17,6 +20,9 @@ const MAX_FAILURES: usize = 5;
 const MAX_HOSTS_PER_FAILURE: usize = 3;
 /// The limit on each text that the message takes from a run, such as a task's name.
 const MAX_TEXT_BYTES: usize = 300;
+
+/// Matches a word. It ends at the characters that become entities, which Mattermost would not decode in code.
+static WORD: LazyLock<Regex> = LazyLock::new(|| Regex::new("[^ &<>]+").expect("the pattern is valid"));
 
 #[derive(Serialize)]
 pub struct Payload {
@@ -104,11 +110,32 @@ fn failure_line(failure: &Failure) -> String {
 /// A zero-width space is put into `@channel` and into `[text](url)`, so that the text can neither notify anyone nor
 /// disguise a link.
 fn escape_for_chat(text: &str) -> String {
-    shorten(text, MAX_TEXT_BYTES)
+    // A backtick cannot be escaped in Slack, so a character that looks like one takes its place.
+    let line = shorten(text, MAX_TEXT_BYTES)
         .replace(char::is_control, " ")
+        .replace('`', "\u{2cb}");
+    WORD.replace_all(&line, |word: &Captures| as_code_if_markup(&word[0]))
         .replace('&', "&amp;")
         .replace('<', "&lt;")
         .replace('>', "&gt;")
         .replace('@', "@\u{200b}")
         .replace("](", "]\u{200b}(")
+}
+
+/// Slack has no escape for `*`, `_` and `~`, and Mattermost cannot be told not to format. Both show code as it is.
+fn as_code_if_markup(word: &str) -> String {
+    if word.contains(['*', '~', '\\']) || has_loose_underscore(word) {
+        format!("`{word}`")
+    } else {
+        word.to_owned()
+    }
+}
+
+/// An underscore between letters or digits, as in `web_01`, is not markup.
+fn has_loose_underscore(word: &str) -> bool {
+    word.match_indices('_').any(|(index, _)| {
+        let follows_letter = word[..index].ends_with(|before: char| before.is_ascii_alphanumeric());
+        let precedes_letter = word[index + 1..].starts_with(|after: char| after.is_ascii_alphanumeric());
+        !follows_letter || !precedes_letter
+    })
 }
