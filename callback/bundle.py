@@ -32,6 +32,7 @@ MODULE_ORDER = [
     "inputs",
     "cutting",
     "journal",
+    "owner",
     "spool",
     "client",
     "sender",

@@ -11,6 +11,7 @@ import csv
 import datetime
 import encodings.idna
 import enum
+import fcntl
 import functools
 import getpass
 import hashlib
@@ -2060,8 +2061,8 @@ class JournalWriter:
         os.close(self.descriptor)
 
 
-# ==== spool.py ====
-# The spool is the folder where journals wait. This makes new journals there, and finds those that others left.
+# ==== owner.py ====
+# Names the process that writes a journal, and tells whether it is still running.
 #
 # `playlog flush` has its own code for the same job. The fixtures in tests/journals hold the two to the same rules.
 
@@ -2070,9 +2071,8 @@ STAT_STATE_INDEX = 0
 STAT_START_TIME_INDEX = 19
 ZOMBIE_STATE = "Z"
 
-BACKWARD_READ_BYTES = 65536
-# An owner writes the first line as soon as it has made the file. One that has not done so in this time never will.
-FIRST_LINE_TIMEOUT_SECONDS = 3600
+# An owner of which nothing can be known is taken for dead when it has written nothing for this long.
+SILENCE_TIMEOUT_SECONDS = 30 * 24 * 3600
 
 
 @dataclass
@@ -2095,6 +2095,98 @@ class OwnerState(enum.Enum):
     UNKNOWN = enum.auto()
 
 
+def lock_as_owner(descriptor: int) -> None:
+    """Where there is no /proc, holds a lock on the journal for as long as it is open.
+
+    Elsewhere the lock is not needed, and on Linux's SMB mounts it would keep the sender from reading.
+    """
+    if identify_process(os.getpid()).started is None:
+        # Some network file systems have no locks.
+        with contextlib.suppress(OSError):
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
+def state_of_owner(owner: Json, journal_file: BinaryIO) -> OwnerState:
+    state = observed_state(owner, journal_file)
+    silent_seconds = time.time() - os.fstat(journal_file.fileno()).st_mtime
+    if state is OwnerState.UNKNOWN and silent_seconds > SILENCE_TIMEOUT_SECONDS:
+        return OwnerState.DEAD
+    return state
+
+
+def observed_state(owner: Json, journal_file: BinaryIO) -> OwnerState:
+    """Compares a journal's `owner` with the process that has its pid at present."""
+    present = identify_process(owner["pid"])
+    if owner.get("machine") != present.machine or owner.get("namespace") != present.namespace:
+        return OwnerState.UNKNOWN
+    if not owner["started"]:
+        return state_by_pid_and_lock(owner["pid"], journal_file)
+    if owner["started"] == present.started:
+        return OwnerState.ALIVE
+    return OwnerState.DEAD
+
+
+def state_by_pid_and_lock(pid: int, journal_file: BinaryIO) -> OwnerState:
+    """Neither sign is enough alone.
+
+    A pid is used again, a forked worker keeps the lock, and an older callback or a network file system may have taken
+    none. A program that a worker starts, such as a lasting ssh, does not inherit the lock.
+    """
+    has_lock = is_locked(journal_file)
+    if is_pid_in_use(pid) != has_lock:
+        return OwnerState.UNKNOWN
+    return OwnerState.ALIVE if has_lock else OwnerState.DEAD
+
+
+def is_pid_in_use(pid: int) -> bool:
+    try:
+        # Signal 0 only asks whether the process exists.
+        os.kill(pid, 0)
+    except (ProcessLookupError, OverflowError):
+        return False
+    except PermissionError:
+        # It is another user's.
+        return True
+    return True
+
+
+def is_locked(file: BinaryIO) -> bool:
+    try:
+        # This lock is a shared one, so that two senders do not take each other for the owner.
+        fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
+
+
+def identify_process(pid: int) -> ProcessIdentity:
+    identity = ProcessIdentity(machine=socket.gethostname(), namespace=None, pid=pid, started=None)
+    with contextlib.suppress(OSError):
+        identity.namespace = os.readlink("/proc/self/ns/pid")
+        identity.started = process_start_time(pid)
+    return identity
+
+
+def process_start_time(pid: int) -> str | None:
+    """Returns None for a process that has ended but has not been reaped, and raises OSError for one that is gone."""
+    stat = Path(f"/proc/{pid}/stat").read_text()
+    # The command's name is in parentheses, and may itself hold spaces and parentheses.
+    stat_fields = stat.rpartition(")")[2].split()
+    if stat_fields[STAT_STATE_INDEX] == ZOMBIE_STATE:
+        return None
+    return stat_fields[STAT_START_TIME_INDEX]
+
+
+# ==== spool.py ====
+# The spool is the folder where journals wait. This makes new journals there, and finds those that others left.
+#
+# `playlog flush` has its own code for the same job. The fixtures in tests/journals hold the two to the same rules.
+
+BACKWARD_READ_BYTES = 65536
+# An owner writes the first line as soon as it has made the file. One that has not done so in this time never will.
+FIRST_LINE_TIMEOUT_SECONDS = 3600
+
+
 def create_journal(options: Options, is_sending_failing: Callable[[], bool]) -> JournalWriter:
     """Starts the journal of a new run. Only this user can read it."""
     spool = options.spool_dir
@@ -2103,6 +2195,7 @@ def create_journal(options: Options, is_sending_failing: Callable[[], bool]) -> 
 
     path = spool / f"{uuid.uuid4()}.jsonl"
     descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND, 0o600)
+    lock_as_owner(descriptor)
     return JournalWriter(Journal(path, is_open=True), descriptor, free_bytes, is_sending_failing)
 
 
@@ -2170,41 +2263,12 @@ def read_leftover_journal(path: Path, url: str) -> Journal | None:
         if run_start["url"] != url:
             return None
 
-        owner_state = state_of_owner(run_start["owner"])
+        owner_state = state_of_owner(run_start["owner"], file)
         if owner_state is OwnerState.ALIVE:
             return None
 
         is_complete = owner_state is OwnerState.DEAD or has_ended(file)
         return Journal(path, is_open=False, delete_when_sent=is_complete)
-
-
-def state_of_owner(owner: Json) -> OwnerState:
-    """Compares a journal's `owner` with the process that has its pid at present."""
-    present = identify_process(owner["pid"])
-    is_local = owner.get("machine") == present.machine and owner.get("namespace") == present.namespace
-    if not is_local or not owner["started"]:
-        return OwnerState.UNKNOWN
-    if owner["started"] == present.started:
-        return OwnerState.ALIVE
-    return OwnerState.DEAD
-
-
-def identify_process(pid: int) -> ProcessIdentity:
-    identity = ProcessIdentity(machine=socket.gethostname(), namespace=None, pid=pid, started=None)
-    with contextlib.suppress(OSError):
-        identity.namespace = os.readlink("/proc/self/ns/pid")
-        identity.started = process_start_time(pid)
-    return identity
-
-
-def process_start_time(pid: int) -> str | None:
-    """Returns None for a process that has ended but has not been reaped, and raises OSError for one that is gone."""
-    stat = Path(f"/proc/{pid}/stat").read_text()
-    # The command's name is in parentheses, and may itself hold spaces and parentheses.
-    stat_fields = stat.rpartition(")")[2].split()
-    if stat_fields[STAT_STATE_INDEX] == ZOMBIE_STATE:
-        return None
-    return stat_fields[STAT_START_TIME_INDEX]
 
 
 def has_ended(journal_file: BinaryIO) -> bool:
@@ -2315,6 +2379,9 @@ def open_connection(options: Options) -> http.client.HTTPConnection:
         return http.client.HTTPConnection(address.netloc, timeout=REPLY_TIMEOUT_SECONDS)
 
     tls = ssl.create_default_context(cafile=options.ca_file)
+    # Python 3.13 turns this on, and then refuses an authority from a plain `openssl req -x509`, which has no key usage.
+    # The chain, the dates and the name are still checked.
+    tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
     if options.client_cert:
         # Without a password, OpenSSL would prompt on the terminal for that of an encrypted key.
         tls.load_cert_chain(options.client_cert, options.client_key, password="")
@@ -2599,6 +2666,13 @@ CI_ACTOR_VARIABLES = (
 LOCALHOST_NAMES = ("localhost", "127.0.0.1")
 # A shell may stand between ansible-pull and the playbook.
 MAX_ANCESTORS = 2
+PS_TIMEOUT_SECONDS = 1
+
+
+@dataclass
+class Ancestor:
+    parent_pid: int
+    command_words: list[bytes]
 
 
 def launch_metadata(options: Options, environment: Mapping[str, str], extra_vars: Mapping[str, Any]) -> Json:
@@ -2672,17 +2746,34 @@ def is_limit_of_ansible_pull(host_limit: str) -> bool:
 
 
 def has_ansible_pull_as_ancestor() -> bool:
-    """Only Linux shows this, in /proc."""
     pid = os.getppid()
-    with contextlib.suppress(OSError, ValueError, IndexError):
+    with contextlib.suppress(OSError, ValueError, IndexError, subprocess.SubprocessError):
         for _ in range(MAX_ANCESTORS):
+            ancestor = ancestor_from_proc(pid) or ancestor_from_ps(pid)
             # The program is the first word, or the second after Python.
-            first_words = Path(f"/proc/{pid}/cmdline").read_bytes().split(b"\0")[:2]
-            if any(os.path.basename(word) == b"ansible-pull" for word in first_words):
+            if any(os.path.basename(word) == b"ansible-pull" for word in ancestor.command_words[:2]):
                 return True
-            # The parent's id is the second field after the program's name, which is in brackets.
-            pid = int(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[1])
+            pid = ancestor.parent_pid
     return False
+
+
+def ancestor_from_proc(pid: int) -> Ancestor | None:
+    """Only Linux has /proc. It is tried first because it is quick, and a container may have no `ps`."""
+    try:
+        command_line = Path(f"/proc/{pid}/cmdline").read_bytes()
+        stat = Path(f"/proc/{pid}/stat").read_bytes()
+    except FileNotFoundError:
+        return None
+    # The parent's id is the second field after the program's name, which is in brackets.
+    parent_pid = int(stat.rpartition(b")")[2].split()[1])
+    return Ancestor(parent_pid, command_line.split(b"\0"))
+
+
+def ancestor_from_ps(pid: int) -> Ancestor:
+    command = ["ps", "-ww", "-o", "ppid=", "-o", "args=", "-p", str(pid)]
+    done = subprocess.run(command, input=b"", capture_output=True, check=True, timeout=PS_TIMEOUT_SECONDS)
+    parent_pid, *command_words = done.stdout.split()
+    return Ancestor(int(parent_pid), command_words)
 
 
 def with_localhost_renamed(fields: Json, name: str) -> Json:

@@ -22,6 +22,8 @@ pub enum Error {
     UnreadableKey { path: PathBuf, cause: pem::Error },
     #[error("{0}")]
     UnusableAuthority(VerifierBuilderError),
+    #[error("cannot set up TLS: {0}")]
+    Setup(rustls::Error),
     #[error("cannot use {}: {cause}", path.display())]
     UnusableCertificate { path: PathBuf, cause: rustls::Error },
 }

@@ -1,6 +1,7 @@
 """The callback and `playlog flush` deliver a waiting journal by the same rules, which tests/journals holds."""
 
 import dataclasses
+import fcntl
 import http.server
 import json
 import os
@@ -13,14 +14,16 @@ import uuid
 import pytest
 
 from playlog_callback.options import read_options
+from playlog_callback.owner import identify_process
 from playlog_callback.sender import Sender
-from playlog_callback.spool import identify_process
 from support import ROOT, eventually
 
 JOURNALS = ROOT / "tests/journals"
 CASES = tomllib.loads((JOURNALS / "cases.toml").read_text())
 # Two lines with this text fill a batch.
 LONG_TEXT = "x" * 300_000
+# This is above the highest pid that any system gives.
+UNUSED_PID = 2**30
 
 
 def owner_in_state(state):
@@ -30,6 +33,8 @@ def owner_in_state(state):
         # An earlier process had the same pid.
         "dead": {"started": "1"},
         "unknown": {"machine": "elsewhere"},
+        "pid in use": {"started": None},
+        "pid unused": {"started": None, "pid": UNUSED_PID},
     }
     return this_process | differences[state]
 
@@ -116,7 +121,7 @@ def outcome_of(journal):
 
 @pytest.mark.parametrize("sender", ["callback", "flush"])
 @pytest.mark.parametrize("name", CASES)
-def test_a_waiting_journal_is_sent_and_then_kept_deleted_or_set_aside(machine, daemon, name, sender):
+def test_a_waiting_journal_is_sent_and_then_kept_deleted_or_set_aside(request, machine, daemon, name, sender):
     case = CASES[name]
     expected = case.get(sender, case)
     run = uuid.uuid4()
@@ -130,6 +135,11 @@ def test_a_waiting_journal_is_sent_and_then_kept_deleted_or_set_aside(machine, d
         os.utime(journal, (written_at, written_at))
 
         is_blocked = "proxy_status" in case
+        if case.get("locked"):
+            holder = journal.open("a")
+            request.addfinalizer(holder.close)
+            fcntl.flock(holder, fcntl.LOCK_EX)
+
         if sender == "callback":
             assert send_with_callback(journal.parent, proxy.url) != is_blocked
         else:

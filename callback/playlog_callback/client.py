@@ -85,6 +85,9 @@ def open_connection(options: Options) -> http.client.HTTPConnection:
         return http.client.HTTPConnection(address.netloc, timeout=REPLY_TIMEOUT_SECONDS)
 
     tls = ssl.create_default_context(cafile=options.ca_file)
+    # Python 3.13 turns this on, and then refuses an authority from a plain `openssl req -x509`, which has no key usage.
+    # The chain, the dates and the name are still checked.
+    tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
     if options.client_cert:
         # Without a password, OpenSSL would prompt on the terminal for that of an encrypted key.
         tls.load_cert_chain(options.client_cert, options.client_key, password="")

@@ -5,7 +5,9 @@ from __future__ import annotations
 import contextlib
 import os
 import socket
+import subprocess
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +47,13 @@ CI_ACTOR_VARIABLES = (
 LOCALHOST_NAMES = ("localhost", "127.0.0.1")
 # A shell may stand between ansible-pull and the playbook.
 MAX_ANCESTORS = 2
+PS_TIMEOUT_SECONDS = 1
+
+
+@dataclass
+class Ancestor:
+    parent_pid: int
+    command_words: list[bytes]
 
 
 def launch_metadata(options: Options, environment: Mapping[str, str], extra_vars: Mapping[str, Any]) -> Json:
@@ -118,17 +127,34 @@ def is_limit_of_ansible_pull(host_limit: str) -> bool:
 
 
 def has_ansible_pull_as_ancestor() -> bool:
-    """Only Linux shows this, in /proc."""
     pid = os.getppid()
-    with contextlib.suppress(OSError, ValueError, IndexError):
+    with contextlib.suppress(OSError, ValueError, IndexError, subprocess.SubprocessError):
         for _ in range(MAX_ANCESTORS):
+            ancestor = ancestor_from_proc(pid) or ancestor_from_ps(pid)
             # The program is the first word, or the second after Python.
-            first_words = Path(f"/proc/{pid}/cmdline").read_bytes().split(b"\0")[:2]
-            if any(os.path.basename(word) == b"ansible-pull" for word in first_words):
+            if any(os.path.basename(word) == b"ansible-pull" for word in ancestor.command_words[:2]):
                 return True
-            # The parent's id is the second field after the program's name, which is in brackets.
-            pid = int(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[1])
+            pid = ancestor.parent_pid
     return False
+
+
+def ancestor_from_proc(pid: int) -> Ancestor | None:
+    """Only Linux has /proc. It is tried first because it is quick, and a container may have no `ps`."""
+    try:
+        command_line = Path(f"/proc/{pid}/cmdline").read_bytes()
+        stat = Path(f"/proc/{pid}/stat").read_bytes()
+    except FileNotFoundError:
+        return None
+    # The parent's id is the second field after the program's name, which is in brackets.
+    parent_pid = int(stat.rpartition(b")")[2].split()[1])
+    return Ancestor(parent_pid, command_line.split(b"\0"))
+
+
+def ancestor_from_ps(pid: int) -> Ancestor:
+    command = ["ps", "-ww", "-o", "ppid=", "-o", "args=", "-p", str(pid)]
+    done = subprocess.run(command, input=b"", capture_output=True, check=True, timeout=PS_TIMEOUT_SECONDS)
+    parent_pid, *command_words = done.stdout.split()
+    return Ancestor(int(parent_pid), command_words)
 
 
 def with_localhost_renamed(fields: Json, name: str) -> Json:

@@ -16,7 +16,7 @@ from .ansible_api import ansible_version, command_arguments
 from .events import EVENT_FORMAT, Json, timestamp
 from .launcher import launch_metadata
 from .options import without_credentials
-from .spool import identify_process
+from .owner import identify_process
 from .state import Run
 from .version import VERSION
 

@@ -6,49 +6,22 @@
 from __future__ import annotations
 
 import contextlib
-import enum
 import json
 import os
-import socket
 import time
 import uuid
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, Callable
 
-from .events import MIB, Json
+from .events import MIB
 from .journal import Journal, JournalWriter
 from .options import Options
-
-# These are places among the fields of /proc/PID/stat that follow the command's name.
-STAT_STATE_INDEX = 0
-STAT_START_TIME_INDEX = 19
-ZOMBIE_STATE = "Z"
+from .owner import OwnerState, lock_as_owner, state_of_owner
 
 BACKWARD_READ_BYTES = 65536
 # An owner writes the first line as soon as it has made the file. One that has not done so in this time never will.
 FIRST_LINE_TIMEOUT_SECONDS = 3600
-
-
-@dataclass
-class ProcessIdentity:
-    """Names a process so that a later one with the same pid is not taken for it. It is a journal's `owner`."""
-
-    machine: str | None
-    # Containers can share a host name and a spool, but each has its own namespace of pids.
-    namespace: str | None
-    pid: int
-    # This is the start time in clock ticks. It is None if the process has ended, or the system has no /proc.
-    started: str | None
-
-
-class OwnerState(enum.Enum):
-    """What can be known of the process that wrote a journal."""
-
-    ALIVE = enum.auto()
-    DEAD = enum.auto()
-    UNKNOWN = enum.auto()
 
 
 def create_journal(options: Options, is_sending_failing: Callable[[], bool]) -> JournalWriter:
@@ -59,6 +32,7 @@ def create_journal(options: Options, is_sending_failing: Callable[[], bool]) -> 
 
     path = spool / f"{uuid.uuid4()}.jsonl"
     descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND, 0o600)
+    lock_as_owner(descriptor)
     return JournalWriter(Journal(path, is_open=True), descriptor, free_bytes, is_sending_failing)
 
 
@@ -126,41 +100,12 @@ def read_leftover_journal(path: Path, url: str) -> Journal | None:
         if run_start["url"] != url:
             return None
 
-        owner_state = state_of_owner(run_start["owner"])
+        owner_state = state_of_owner(run_start["owner"], file)
         if owner_state is OwnerState.ALIVE:
             return None
 
         is_complete = owner_state is OwnerState.DEAD or has_ended(file)
         return Journal(path, is_open=False, delete_when_sent=is_complete)
-
-
-def state_of_owner(owner: Json) -> OwnerState:
-    """Compares a journal's `owner` with the process that has its pid at present."""
-    present = identify_process(owner["pid"])
-    is_local = owner.get("machine") == present.machine and owner.get("namespace") == present.namespace
-    if not is_local or not owner["started"]:
-        return OwnerState.UNKNOWN
-    if owner["started"] == present.started:
-        return OwnerState.ALIVE
-    return OwnerState.DEAD
-
-
-def identify_process(pid: int) -> ProcessIdentity:
-    identity = ProcessIdentity(machine=socket.gethostname(), namespace=None, pid=pid, started=None)
-    with contextlib.suppress(OSError):
-        identity.namespace = os.readlink("/proc/self/ns/pid")
-        identity.started = process_start_time(pid)
-    return identity
-
-
-def process_start_time(pid: int) -> str | None:
-    """Returns None for a process that has ended but has not been reaped, and raises OSError for one that is gone."""
-    stat = Path(f"/proc/{pid}/stat").read_text()
-    # The command's name is in parentheses, and may itself hold spaces and parentheses.
-    stat_fields = stat.rpartition(")")[2].split()
-    if stat_fields[STAT_STATE_INDEX] == ZOMBIE_STATE:
-        return None
-    return stat_fields[STAT_START_TIME_INDEX]
 
 
 def has_ended(journal_file: BinaryIO) -> bool:

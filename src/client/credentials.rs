@@ -1,10 +1,13 @@
 //! What a client shows to a daemon, and the authority by which it checks the daemon's certificate.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::sync::Arc;
 
-use ureq::tls::{Certificate, ClientCert, PrivateKey, RootCerts, TlsConfig};
+use rustls::ClientConfig;
+use rustls::client::danger::ServerCertVerifier;
 
-use super::error::ClientError;
+use super::verifier::TrustedFileVerifier;
+use crate::tls::{Error, provider, read_certificates, read_private_key};
 
 pub struct Credentials {
     pub token: Option<String>,
@@ -16,42 +19,32 @@ pub struct Credentials {
 }
 
 impl Credentials {
-    pub(super) fn tls_config(&self) -> Result<TlsConfig, ClientError> {
-        let roots = match &self.ca_file {
-            Some(path) => RootCerts::from(read_certificates(path)?),
-            None => RootCerts::PlatformVerifier,
-        };
-        let config = TlsConfig::builder()
-            .root_certs(roots)
-            .client_cert(self.client_certificate()?)
-            .unversioned_rustls_crypto_provider(crate::tls::provider())
-            .build();
-        Ok(config)
-    }
+    pub(super) fn tls_config(&self) -> Result<ClientConfig, Error> {
+        let builder = ClientConfig::builder_with_provider(provider())
+            .with_safe_default_protocol_versions()
+            .map_err(Error::Setup)?
+            .dangerous()
+            .with_custom_certificate_verifier(self.verifier()?);
 
-    fn client_certificate(&self) -> Result<Option<ClientCert>, ClientError> {
         let Some(cert_path) = &self.client_cert else {
-            return Ok(None);
+            return Ok(builder.with_no_client_auth());
         };
-        let key_path = self.client_key.as_ref().unwrap_or(cert_path);
-        let key = read_private_key(key_path).map_err(|source| ClientError::BadPrivateKey {
-            path: key_path.clone(),
-            source,
-        })?;
         let chain = read_certificates(cert_path)?;
-        Ok(Some(ClientCert::new_with_certs(&chain, key)))
+        let key = read_private_key(self.client_key.as_ref().unwrap_or(cert_path))?;
+        builder
+            .with_client_auth_cert(chain, key)
+            .map_err(|cause| Error::UnusableCertificate {
+                path: cert_path.clone(),
+                cause,
+            })
     }
-}
 
-fn read_certificates(path: &Path) -> Result<Vec<Certificate<'static>>, ClientError> {
-    let certificates = crate::tls::read_certificates(path).map_err(ClientError::BadCertificates)?;
-    Ok(certificates
-        .iter()
-        .map(|der| Certificate::from_der(der).to_owned())
-        .collect())
-}
-
-fn read_private_key(path: &Path) -> Result<PrivateKey<'static>, ureq::Error> {
-    let pem = std::fs::read(path)?;
-    PrivateKey::from_pem(&pem)
+    fn verifier(&self) -> Result<Arc<dyn ServerCertVerifier>, Error> {
+        let Some(path) = &self.ca_file else {
+            let system = rustls_platform_verifier::Verifier::new(provider()).map_err(Error::Setup)?;
+            return Ok(Arc::new(system));
+        };
+        let verifier = TrustedFileVerifier::new(read_certificates(path)?).map_err(Error::UnusableAuthority)?;
+        Ok(Arc::new(verifier))
+    }
 }

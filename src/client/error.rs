@@ -1,7 +1,6 @@
 //! The ways in which making a client, or a request, can fail.
 
 use std::io;
-use std::path::PathBuf;
 
 use axum::http::StatusCode;
 
@@ -12,11 +11,9 @@ use crate::server::Problem;
 pub enum ClientError {
     #[error("--url takes a daemon's address, such as http://127.0.0.1:8642; a database goes in --db")]
     BadUrl,
-    /// The file of the certificate authority or of the client's certificate cannot be used.
+    /// The file of the certificate authority or of the client's certificate or key cannot be used.
     #[error(transparent)]
     BadCertificates(crate::tls::Error),
-    #[error("cannot read a private key from {}", path.display())]
-    BadPrivateKey { path: PathBuf, source: ureq::Error },
     /// The runtime or the temporary folder for a local database could not be made.
     #[error(transparent)]
     LocalSetup(io::Error),
@@ -27,6 +24,11 @@ pub enum ClientError {
     /// The cause is part of the message, so it is not also given as the source.
     #[error("cannot reach {name}: {cause}; is `playlog serve` running there?")]
     Unreachable { name: String, cause: ureq::Error },
+    #[error(
+        "cannot reach {name} safely: {cause}; PLAYLOG_CA_FILE must hold its certificate or the authority that issued \
+         it, and the certificate must be current and have this host in its subjectAltName"
+    )]
+    Untrusted { name: String, cause: rustls::Error },
 
     /// The daemon refused the request or failed at it, with any status but 404.
     #[error(transparent)]
@@ -51,7 +53,7 @@ impl ClientError {
     }
 
     pub fn is_unreachable(&self) -> bool {
-        matches!(self, Self::Unreachable { .. })
+        matches!(self, Self::Unreachable { .. } | Self::Untrusted { .. })
     }
 
     /// Whether the user gave a URL or a certificate file that they must correct.

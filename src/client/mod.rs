@@ -6,6 +6,8 @@ mod error;
 mod local;
 mod remote;
 mod request;
+mod tls_connector;
+mod verifier;
 
 use std::io::{BufReader, Read};
 use std::sync::Arc;

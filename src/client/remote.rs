@@ -1,13 +1,17 @@
 //! Sends requests to a daemon over HTTP.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::http::{Uri, header};
+use ureq::unversioned::resolver::DefaultResolver;
+use ureq::unversioned::transport::{Connector, TcpConnector};
 use ureq::{Agent, SendBody};
 
 use super::credentials::Credentials;
 use super::error::ClientError;
 use super::request::{ApiRequest, Reply};
+use super::tls_connector::TlsConnector;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -32,14 +36,21 @@ impl RemoteTransport {
         let config = Agent::config_builder()
             .http_status_as_error(false)
             .max_redirects(0)
-            .tls_config(credentials.tls_config()?)
             // As in the callback, a proxy that is meant for the internet is not used to reach the daemon.
             .proxy(None)
             .timeout_connect(Some(CONNECT_TIMEOUT))
             .build();
 
+        let agent = if base_url.starts_with("https://") {
+            let tls = credentials.tls_config().map_err(ClientError::BadCertificates)?;
+            let connector = ().chain(TcpConnector::default()).chain(TlsConnector { config: Arc::new(tls) });
+            Agent::with_parts(config, connector, DefaultResolver::default())
+        } else {
+            config.into()
+        };
+
         Ok(Self {
-            agent: config.into(),
+            agent,
             display_url: without_user_info(&base_url),
             base_url,
             token: credentials.token,
@@ -62,14 +73,23 @@ impl RemoteTransport {
             .timeout_global(self.timeout)
             .build();
 
-        let response = self.agent.run(http_request).map_err(|cause| ClientError::Unreachable {
-            name: self.display_url.clone(),
-            cause,
-        })?;
+        let response = self.agent.run(http_request).map_err(|cause| self.error_for(cause))?;
         Ok(Reply {
             status: response.status(),
             body: Box::new(response.into_body().into_reader()),
         })
+    }
+
+    fn error_for(&self, cause: ureq::Error) -> ClientError {
+        let name = self.display_url.clone();
+        if let ureq::Error::Io(io_error) = &cause
+            && let Some(inner) = io_error.get_ref()
+            && let Some(refusal @ rustls::Error::InvalidCertificate(_)) = inner.downcast_ref()
+        {
+            let cause = refusal.clone();
+            return ClientError::Untrusted { name, cause };
+        }
+        ClientError::Unreachable { name, cause }
     }
 }
 

@@ -1,8 +1,8 @@
 //! Runs the Ansible programs on the PATH. Only they know Ansible's version, settings and plugin folders for certain.
 
-use std::io;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
+use std::{fs, io};
 
 use serde_json::Value;
 
@@ -20,6 +20,8 @@ pub enum AnsibleError {
     Failed { program: &'static str, message: String },
     #[error("ansible-config does not list the enabled callbacks")]
     NoCallbackSetting,
+    #[error("`ansible --version` does not show which Python runs it")]
+    UnknownPython,
 }
 
 /// Ansible's setting for the enabled callbacks, as `ansible-config dump` reports it.
@@ -78,6 +80,35 @@ pub fn minor_version() -> Option<u32> {
     let (_, after_major) = first_line.split_once(" 2.")?;
     let minor = after_major.split('.').next()?;
     minor.parse().ok()
+}
+
+/// Returns a command that starts the Python under which Ansible runs.
+pub fn python_command() -> Result<Command, AnsibleError> {
+    let output = run("ansible", &["--version"])?;
+    let value_of = |label: &str| output.lines().find_map(|line| line.trim().strip_prefix(label));
+
+    // The line is like `python version = 3.12.1 (main, May 9 2024) [GCC 12.2.0] (/usr/bin/python3)`.
+    if let Some(version) = value_of("python version = ")
+        && let Some((_, rest)) = version.split_once(" (/")
+        && let Some(path) = rest.strip_suffix(')')
+    {
+        return Ok(Command::new(format!("/{path}")));
+    }
+
+    // Older versions give no path, so it is taken from the script's first line.
+    let script = value_of("executable location = ").and_then(|path| fs::read_to_string(path).ok());
+    command_of_shebang(&script.unwrap_or_default()).ok_or(AnsibleError::UnknownPython)
+}
+
+fn command_of_shebang(script: &str) -> Option<Command> {
+    let shebang = script.lines().next()?.strip_prefix("#!")?;
+    if !shebang.contains("python") {
+        return None;
+    }
+    let mut words = shebang.split_whitespace();
+    let mut command = Command::new(words.next()?);
+    command.args(words);
+    Some(command)
 }
 
 /// Runs one of Ansible's programs without colour or a pager, and returns its standard output.

@@ -8,4 +8,5 @@ pub mod callback_options;
 pub mod environment;
 mod ini;
 pub mod installation;
+pub mod probe;
 pub mod spool;

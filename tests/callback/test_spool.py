@@ -1,24 +1,18 @@
 """The spool is private, and tells journals and owners apart. tests/test_journal_delivery.py has the shared rules."""
 
-import dataclasses
 import io
 import json
-import os
 import stat
-import subprocess
 
 import pytest
 
 from playlog_callback.events import MIB
 from playlog_callback.spool import (
     BACKWARD_READ_BYTES,
-    OwnerState,
     create_journal,
     has_ended,
-    identify_process,
     last_complete_line,
     leftover_journals,
-    state_of_owner,
 )
 
 LONG_LINE = b"x" * (2 * BACKWARD_READ_BYTES) + b"\n"
@@ -36,30 +30,6 @@ def test_what_waits_in_the_spool_counts_against_its_limit(options):
     writer = create_journal(options, lambda: False)
     writer.close()
     assert writer.max_unsent_bytes == options.spool_limit_mb * MIB - 100
-
-
-@pytest.mark.parametrize(
-    ("difference", "state"),
-    [
-        ({}, OwnerState.ALIVE),
-        ({"started": "earlier"}, OwnerState.DEAD),
-        ({"started": None}, OwnerState.UNKNOWN),
-        ({"machine": "elsewhere"}, OwnerState.UNKNOWN),
-        ({"namespace": "pid:[1]"}, OwnerState.UNKNOWN),
-    ],
-)
-def test_an_owner_is_judged_only_from_its_own_machine_and_namespace(difference, state):
-    this_process = dataclasses.asdict(identify_process(os.getpid()))
-    assert state_of_owner(this_process | difference) is state
-
-
-def test_an_owner_is_dead_both_before_and_after_it_is_reaped():
-    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as child:
-        owner = dataclasses.asdict(identify_process(child.pid))
-        child.stdin.close()
-        os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)
-        assert state_of_owner(owner) is OwnerState.DEAD
-    assert state_of_owner(owner) is OwnerState.DEAD
 
 
 def test_other_daemons_journals_and_other_files_are_passed_over(tmp_path):

@@ -7,10 +7,12 @@ NEW_CERTIFICATE_OPTIONS = ["-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_cu
 
 
 class Authority:
+    """It is what a plain `openssl req -x509` makes, and so has no key usage."""
+
     def __init__(self, folder):
         folder.mkdir()
         self.folder = folder
-        self.certificate, self.key = self.new_certificate(folder.name, "-addext", "keyUsage=keyCertSign")
+        self.certificate, self.key = self.new_certificate(folder.name)
 
     def issue(self, names):
         """Returns the paths of a signed certificate and of its key, for names such as "DNS:localhost"."""

@@ -17,7 +17,7 @@ use crate::cli::terminal::text::escape_controls;
 use crate::client::{Client, ClientError, Query};
 use crate::controller::callback_options::{CallbackOptions, DEFAULT_URL};
 use crate::controller::spool::{self, Journal, OwnerState};
-use crate::controller::{ansible, callback};
+use crate::controller::{ansible, callback, probe};
 use crate::phrasing::plural;
 
 #[derive(Args)]
@@ -126,8 +126,22 @@ fn version_numbers(version: &str) -> Vec<u32> {
     version.split('.').map_while(|part| part.parse().ok()).collect()
 }
 
-/// Posts an empty batch for a run that does not exist. It takes the same route as real events, and stores nothing.
+/// Checks both senders, the callback and `playlog flush`, because one may accept a certificate that the other refuses.
 fn check_daemon_takes_events(url: &str, options: &CallbackOptions) -> Result<String> {
+    let as_callback = probe::send_as_callback(url, &options.credentials());
+    match (send_as_command(url, options), as_callback) {
+        (Ok(finding), Ok(())) => Ok(finding),
+        (Ok(finding), Err(error)) => bail!(
+            "{finding} from playlog's commands, but {:#}",
+            anyhow::Error::from(error)
+        ),
+        (Err(error), Ok(())) => Err(error.context("the callback can send events, but playlog's commands cannot")),
+        (Err(error), Err(_)) => Err(error),
+    }
+}
+
+/// Posts an empty batch for a run that does not exist. It takes the same route as real events, and stores nothing.
+fn send_as_command(url: &str, options: &CallbackOptions) -> Result<String> {
     let client = Client::for_daemon(url, options.credentials())?.with_request_timeout();
     let path = format!("/runs/{}/events", Uuid::new_v4());
 

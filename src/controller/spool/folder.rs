@@ -3,7 +3,7 @@
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use super::error::SpoolError;
 
@@ -55,6 +55,12 @@ pub fn remove_if_present(path: &Path) -> io::Result<()> {
     }
 }
 
-pub fn modified_at(path: &Path) -> Option<SystemTime> {
+/// Whether the file was last written more than `age` ago.
+pub fn is_older_than(path: &Path, age: Duration) -> bool {
+    let elapsed = modified_at(path).and_then(|time| time.elapsed().ok());
+    elapsed.is_some_and(|elapsed| elapsed > age)
+}
+
+fn modified_at(path: &Path) -> Option<SystemTime> {
     path.metadata().ok()?.modified().ok()
 }

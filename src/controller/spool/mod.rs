@@ -5,11 +5,13 @@
 mod error;
 mod folder;
 mod journal;
+mod owner;
 mod sending;
 mod startup;
 
 pub use error::SpoolError;
 pub use folder::{refused_journals, waiting_journals};
-pub use journal::{Journal, OwnerState};
+pub use journal::Journal;
+pub use owner::OwnerState;
 pub use sending::{Sent, send_journal};
 pub use startup::send_journals_for_address;

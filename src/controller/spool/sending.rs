@@ -11,7 +11,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::error::SpoolError;
 use super::folder::{remove_if_present, set_aside};
-use super::journal::{Journal, OwnerState};
+use super::journal::Journal;
+use super::owner::OwnerState;
 use crate::client::{Client, ClientError, Query};
 use crate::model::limits::MIB;
 use crate::server::Problem;
