@@ -1,5 +1,6 @@
 """Real runs get the series, the environment and the host names that keep their failures apart."""
 
+import html
 import json
 import socket
 import subprocess
@@ -7,6 +8,7 @@ import subprocess
 import pytest
 import yaml
 
+from support.api import playbook_events
 from support.machine import Ansible
 
 PLAYBOOK = """
@@ -93,17 +95,51 @@ def test_under_ansible_pull_a_machine_has_its_own_name(each_ansible, machine, da
 
 def test_awx_jobs_are_told_apart_by_template_and_inventory(ansible, machine, daemon):
     playbook = machine.write("runner/project/site.yml", PLAYBOOK)
-    env = {"AWX_HOST": "https://awx.example.invalid", "JOB_ID": "31", "INVENTORY_ID": "2"}
+    env = {"AWX_HOST": "https://awx.example.invalid", "JOB_ID": "31", "INVENTORY_ID": "2", "PROJECT_REVISION": "abc"}
 
     def launch(template_id, inventory):
         variables = {"awx_job_template_id": template_id, "awx_job_template_name": "Deploy", "awx_user_name": "operator"}
-        variables["awx_inventory_name"] = inventory
+        variables |= {"awx_inventory_name": inventory, "awx_project_scm_branch": "main"}
         return ansible.record(daemon, playbook, "-i", "web1,", "-e", json.dumps(variables), env=env)
 
     runs = [launch(7, "Production"), launch(8, "Production"), launch(7, "Staging"), launch(7, "Production")]
     assert [run["series_id"] == runs[0]["series_id"] for run in runs] == [True, False, False, True]
     assert (runs[0]["environment"], runs[0]["actor"]) == ("Production", "operator")
+    assert (runs[0]["git_commit"], runs[0]["git_branch"]) == ("abc", "main")
+    assert runs[0]["ci_url"] == "https://awx.example.invalid/#/jobs/playbook/31"
     assert [run["id"] for run in daemon.list("/runs", environment="Staging", actor="operator")] == [3]
+
+
+def test_a_ci_job_in_a_detached_checkout_says_who_ran_what(ansible, machine, daemon):
+    repository = make_repository(machine, "site")
+    subprocess.run(["git", "checkout", "--quiet", "--detach"], cwd=repository, env=machine.env, check=True)
+    commit = subprocess.check_output(["git", "rev-parse", "HEAD"], cwd=repository, env=machine.env, text=True).strip()
+    project = "https://code.example.invalid/ops/site"
+    env = {
+        "GITLAB_CI": "true",
+        "GITLAB_USER_LOGIN": "developer",
+        "CI_ENVIRONMENT_NAME": "review",
+        "CI_JOB_URL": f"{project}/-/jobs/7",
+        "CI_COMMIT_SHA": commit,
+        "CI_MERGE_REQUEST_SOURCE_BRANCH_NAME": "fix/ports",
+        "CI_MERGE_REQUEST_PROJECT_URL": project,
+        "CI_MERGE_REQUEST_IID": "12",
+    }
+    run = ansible.record(daemon, repository / "site.yml", "-i", "web1,", env=env)
+    change_url = f"{project}/-/merge_requests/12"
+    assert (run["git_commit"], run["git_branch"], run["change_url"]) == (commit, "fix/ports", change_url)
+
+    daemon.add(playbook_events({}))
+    filters = {"actor": "developer", "environment": "review", "commit": commit[:7], "ci_url": f"{project}/-/jobs/*"}
+    for name, value in filters.items():
+        assert [found["id"] for found in daemon.list("/runs", **{name: value})] == [run["id"]]
+
+    shown = [line.split() for line in machine.run("show", run["id"]).stdout.splitlines()]
+    for field in (["actor", "developer"], ["branch", "fix/ports"], ["change", change_url]):
+        assert field in shown
+    page = html.unescape(daemon.request("GET", f"/runs/{run['id']}", root="").body.decode())
+    assert f"by developer as {run['user']}" in page
+    assert f'<a href="{change_url}" rel="noreferrer">Merge request</a>' in page
 
 
 def test_options_name_the_environment_the_actor_and_localhost(ansible, machine, daemon):

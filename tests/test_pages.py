@@ -205,11 +205,11 @@ def markup(field):
 
 def events_full_of_markup(day, status):
     """Returns a run with one result, and with markup in every field that a page may show."""
-    text_fields = "name playbook inventory host_limit controller user ansible_version python_version callback_version git_remote git_commit git_branch"
+    text_fields = "name playbook inventory host_limit controller user ansible_version python_version callback_version git_remote git_commit git_branch actor environment"
     metadata = {name: markup(name) for name in text_fields.split()}
     metadata["labels"] = [markup("label")]
     metadata["tags"] = [markup("tag")]
-    metadata["ci_url"] = "javascript:alert(1)//://"
+    metadata["ci_url"] = metadata["change_url"] = "javascript:alert(1)//://"
     metadata["arguments"] = {markup("option"): markup(day)}
 
     at = f"2024-05-0{day}T09:00:00Z"

@@ -17,6 +17,7 @@ from .events import EVENT_FORMAT, Json, timestamp
 from .launcher import launch_metadata
 from .options import without_credentials
 from .owner import identify_process
+from .revision import job_revision, with_job_revision
 from .state import Run
 from .version import VERSION
 
@@ -36,6 +37,7 @@ WITHHELD_ARGUMENTS = ("extra_vars", "module_args")
 def record_run_start(run: Run, extra_vars: Json) -> None:
     options = run.command.options
     arguments = command_arguments()
+    revision = job_revision(os.environ, extra_vars)
     fields = {
         "format": EVENT_FORMAT,
         "uuid": run.writer.journal.run_uuid,
@@ -56,10 +58,12 @@ def record_run_start(run: Run, extra_vars: Json) -> None:
         "python_version": platform.python_version(),
         "callback_version": VERSION,
         "arguments": recordable_arguments(arguments),
+        "change_url": revision.change_url,
         **launch_metadata(options, os.environ, extra_vars),
     }
     if run.playbook_path:
-        fields.update(git_metadata(Path(run.playbook_path).parent))
+        git = git_metadata(Path(run.playbook_path).parent)
+        fields.update(with_job_revision(git, revision))
     run.write("run_start", fields)
 
 

@@ -37,6 +37,8 @@ pub struct RunMetadata {
     pub git_branch: Option<String>,
     pub git_dirty: Option<bool>,
     pub ci_url: Option<String>,
+    /// The address of the merge request or pull request that it ran for.
+    pub change_url: Option<String>,
     /// The machine and path that an imported run was read from.
     pub origin: Option<String>,
     /// Which copy of the fleet it ran on, such as `production`.
@@ -81,6 +83,7 @@ impl RunMetadata {
             git_branch,
             git_dirty,
             ci_url,
+            change_url,
             origin,
             environment,
             actor,
@@ -112,6 +115,7 @@ impl RunMetadata {
         overwrite_if_some(&mut self.git_branch, git_branch);
         overwrite_if_some(&mut self.git_dirty, git_dirty);
         overwrite_if_some(&mut self.ci_url, ci_url);
+        overwrite_if_some(&mut self.change_url, change_url);
         overwrite_if_some(&mut self.origin, origin);
         overwrite_if_some(&mut self.environment, environment);
         overwrite_if_some(&mut self.actor, actor);

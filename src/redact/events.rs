@@ -70,6 +70,7 @@ impl<'a> EventMasker<'a> {
         // Each of these may hold a URL, which can have credentials in it.
         for text in [
             &mut metadata.ci_url,
+            &mut metadata.change_url,
             &mut metadata.git_remote,
             &mut metadata.inventory,
             &mut metadata.origin,

@@ -7,6 +7,8 @@ ALTER TABLE runs ADD COLUMN ordered_at BIGINT NOT NULL DEFAULT 0;
 -- These are worked out from the run's metadata. The migration's data step fills them for the runs that are stored.
 ALTER TABLE runs ADD COLUMN series_id {text};
 ALTER TABLE runs ADD COLUMN series_qualifier {text};
+ALTER TABLE runs ADD COLUMN git_branch {text};
+ALTER TABLE runs ADD COLUMN change_url {text};
 ALTER TABLE runs ADD COLUMN environment {text};
 ALTER TABLE runs ADD COLUMN actor {text};
 ALTER TABLE runs ADD COLUMN ci_url {text};

@@ -90,6 +90,8 @@ stored_row! {
         controller: Option<String>,
         check_mode: Option<bool>,
         git_commit: Option<String>,
+        git_branch: Option<String>,
+        change_url: Option<String>,
     }
 }
 
@@ -116,6 +118,8 @@ impl From<&RunRow> for RunWithFilterColumns {
             controller: metadata.controller.clone(),
             check_mode: metadata.check_mode,
             git_commit: metadata.git_commit.clone(),
+            git_branch: metadata.git_branch.clone(),
+            change_url: metadata.change_url.clone(),
         }
     }
 }

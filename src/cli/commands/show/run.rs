@@ -53,7 +53,9 @@ fn print_metadata(run: &Run) -> io::Result<()> {
     }
     print_optional_field("ansible", metadata.ansible_version.as_ref())?;
     print_optional_field("commit", describe_commit(metadata))?;
+    print_optional_field("branch", metadata.git_branch.as_ref())?;
     print_optional_field("job", metadata.ci_url.as_ref())?;
+    print_optional_field("change", metadata.change_url.as_ref())?;
 
     let labels = metadata.labels.join(", ");
     if !labels.is_empty() {
