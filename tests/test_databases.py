@@ -1,15 +1,13 @@
-"""Several daemons on one database, outages, TLS, and copying between databases."""
+"""Several daemons on one database, outages, and copying between databases."""
 
 import shlex
 import shutil
-import subprocess
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 from support import BINARY, SAMPLES, eventually
 from support.api import playbook_events
 from support.balancer import balancer
-from support.certificates import Authority
 from support.machine import recorded_uuids
 
 
@@ -99,38 +97,6 @@ def test_a_daemon_waits_for_its_database_and_never_shows_the_password(machine, o
     assert f"postgres://ops@127.0.0.1:{own_postgres.port}/" in shown
     assert "word%40" not in shown
     assert "word@" not in shown
-
-
-def test_sslmode_means_what_it_does_in_libpq(machine, own_postgres):
-    db = own_postgres.new_database()
-    authority = Authority(machine.home / "ca")
-    stranger = Authority(machine.home / "other")
-
-    def connects(settings, host="127.0.0.1"):
-        command = [BINARY, "runs", "--db", f"{db.replace('127.0.0.1', host)}?{settings}"]
-        return subprocess.run(command, env=machine.env, capture_output=True).returncode == 0
-
-    assert [connects("sslmode=prefer"), connects("sslmode=require")] == [True, False]
-    for name, issued in zip(("server.crt", "server.key"), authority.issue("DNS:localhost"), strict=True):
-        target = own_postgres.folder / "data" / name
-        target.write_bytes(issued.read_bytes())
-        target.chmod(0o600)
-        own_postgres.own(target)
-    (own_postgres.folder / "data/pg_hba.conf").write_text("hostssl all all 127.0.0.1/32 scram-sha-256\n")
-    own_postgres.configure("ssl = on")
-    own_postgres.stop()
-    own_postgres.start()
-    for settings, host, expected in [
-        ("sslmode=disable", "127.0.0.1", False),
-        ("", "127.0.0.1", True),
-        ("sslmode=require", "127.0.0.1", True),
-        (f"sslmode=require&sslrootcert={stranger.certificate}", "127.0.0.1", False),
-        (f"sslmode=verify-ca&sslrootcert={authority.certificate}", "127.0.0.1", True),
-        (f"sslmode=verify-full&sslrootcert={authority.certificate}", "127.0.0.1", False),
-        (f"sslmode=verify-full&sslrootcert={authority.certificate}", "localhost", True),
-        ("sslmode=verify-full", "localhost", False),
-    ]:
-        assert connects(settings, host) == expected, (settings, host)
 
 
 def test_a_newer_database_is_refused_untouched(machine, db, sql):

@@ -3,8 +3,12 @@
 //! Each message includes its cause. Errors can be cloned, because one failed commit is the answer to many requests.
 
 use std::error::Error as StdError;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::{fmt, io};
+
+use postgres::error::SqlState;
+use rustls::CertificateError;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -31,6 +35,11 @@ pub enum Error {
          migrate all the same"
     )]
     InUseByOlderDaemon { found: i64, needed: i64 },
+    #[error(
+        "the server wants a password; give it in the URL, in PGPASSWORD or in {} ({reason})",
+        file.display()
+    )]
+    NoPassword { file: PathBuf, reason: String },
     #[error("for PostgreSQL use pg_dump, or `playlog copy` into a file")]
     NoBackupOfPostgres,
     #[error("the database holds something else where {expected} should be")]
@@ -63,6 +72,8 @@ pub enum Outage {
     /// The database took connections when this process started, and now refuses them.
     #[error("timed out waiting for connection: {0}")]
     CannotReconnect(Box<Error>),
+    #[error("no server that answers is of the kind that target_session_attrs asks for")]
+    NoServerInRole,
     #[error("another program is in the middle of reading it")]
     CheckpointBlocked,
 }
@@ -79,13 +90,48 @@ impl fmt::Display for DriverError {
             Self::Sqlite(error) => return error.fmt(out),
             Self::Postgres(error) => error,
         };
-        if let Some(from_server) = error.as_db_error() {
-            return out.write_str(from_server.message());
+        match (error.as_db_error(), error.source()) {
+            (Some(from_server), _) => out.write_str(from_server.message())?,
+            (None, Some(cause)) => write!(out, "{error}: {cause}")?,
+            (None, None) => error.fmt(out)?,
         }
-        match error.source() {
-            Some(cause) => write!(out, "{error}: {cause}"),
-            None => error.fmt(out),
+        match advice_on(error) {
+            Some(advice) => write!(out, "; {advice}"),
+            None => Ok(()),
         }
+    }
+}
+
+/// What to change, for the faults in setting up a connection to PostgreSQL that waiting does not cure.
+fn advice_on(error: &postgres::Error) -> Option<&'static str> {
+    if let Some(from_server) = error.as_db_error() {
+        // PgBouncer gives this code to all its errors, those that pass and those that stay.
+        if *from_server.code() != SqlState::PROTOCOL_VIOLATION {
+            return None;
+        }
+        return advice_on_pooler(from_server.message());
+    }
+    let cause = error.source()?.downcast_ref::<io::Error>()?.get_ref()?;
+    match cause.downcast_ref()? {
+        rustls::Error::InvalidCertificate(CertificateError::UnknownIssuer) => {
+            Some("give the certificate of the authority that signed the server's as sslrootcert=FILE")
+        }
+        rustls::Error::InvalidCertificate(CertificateError::NotValidForName) => {
+            Some("call the server by the name in its certificate, with hostaddr=ADDRESS if that name leads elsewhere")
+        }
+        _ => None,
+    }
+}
+
+fn advice_on_pooler(message: &str) -> Option<&'static str> {
+    if message.contains("unsupported startup parameter") {
+        Some("leave out options and PGOPTIONS, and use ALTER ROLE … SET instead")
+    } else if message.contains("no such database") {
+        Some("add it to the pooler's [databases]")
+    } else if message.contains("authentication failed") {
+        Some("check the user and the password that the pooler knows")
+    } else {
+        None
     }
 }
 
@@ -116,6 +162,9 @@ const TRANSIENT_POSTGRES_CODES: [&str; 7] = [
 ];
 
 fn is_transient_postgres_error(error: &postgres::Error) -> bool {
+    if advice_on(error).is_some() {
+        return false;
+    }
     if let Some(state) = error.code() {
         return TRANSIENT_POSTGRES_CODES
             .iter()

@@ -1,4 +1,4 @@
-"""A PostgreSQL server of the tests' own, on loopback."""
+"""A PostgreSQL server and a PgBouncer of the tests' own, on loopback."""
 
 import glob
 import itertools
@@ -9,7 +9,7 @@ import tempfile
 import urllib.parse
 from pathlib import Path
 
-from . import free_port, missing
+from . import eventually, free_port, missing
 
 ROLE = "ops"
 # It has characters that a URL must escape.
@@ -73,6 +73,16 @@ class Postgres:
     def start(self):
         self.call("pg_ctl", "--pgdata=data", "--log=log", "--wait", "start")
 
+    def restart(self):
+        self.call("pg_ctl", "--pgdata=data", "--log=log", "--mode=fast", "--wait", "restart")
+
+    def install(self, name, content):
+        """Writes a file into the data folder, for the server alone."""
+        path = self.folder / "data" / name
+        path.write_text(content)
+        path.chmod(0o600)
+        self.own(path)
+
     def stop(self):
         """Stops the server abruptly, as a crash would. It may be stopped already."""
         self.call("pg_ctl", "--pgdata=data", "--mode=immediate", "--wait", "stop", check=False)
@@ -97,3 +107,39 @@ class Postgres:
         self.sql("postgres", f"CREATE DATABASE {name}")
         password = urllib.parse.quote(PASSWORD, safe="")
         return f"postgres://{ROLE}:{password}@127.0.0.1:{self.port}/{name}"
+
+
+class PgBouncer:
+    """A pooler in front of `postgres`. It has few sessions, and changes between them as often as it can."""
+
+    def __init__(self, machine, postgres, mode):
+        program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
+        if not program:
+            missing("PgBouncer is not installed")
+        self.postgres = postgres
+        self.port = free_port()
+
+        users = postgres.folder / f"pgbouncer-{self.port}.users"
+        users.write_text(f'"{ROLE}" "{PASSWORD}"\n')
+        settings = users.with_suffix(".ini")
+        settings.write_text(f"""
+[databases]
+* = host=127.0.0.1 port={postgres.port}
+[pgbouncer]
+listen_addr = 127.0.0.1
+listen_port = {self.port}
+unix_socket_dir =
+auth_type = scram-sha-256
+auth_file = {users}
+pool_mode = {mode}
+default_pool_size = 4
+server_round_robin = 1
+""")
+        log = machine.home / f"pgbouncer-{self.port}.log"
+        with log.open("w") as output:
+            process = machine.start([program, settings], stderr=output, user=postgres.user, cwd=postgres.folder)
+        eventually(lambda: "process up" in log.read_text() or process.poll() is not None)
+        assert f"listening on 127.0.0.1:{self.port}" in log.read_text()
+
+    def url_of(self, direct_url):
+        return direct_url.replace(f":{self.postgres.port}/", f":{self.port}/")

@@ -1,25 +1,28 @@
 //! The PostgreSQL driver. Writers keep out of each other's way with advisory locks.
+//!
+//! Behind a pooler, a session is playlog's only for one transaction. So settings and locks last no longer than that.
 
+mod password_file;
 mod server;
+mod settings;
+mod statements;
 mod tls;
 
-use std::collections::HashMap;
-
+use postgres::Client;
 use postgres::binary_copy::BinaryCopyInWriter;
 use postgres::types::private::BytesMut;
 use postgres::types::{IsNull, ToSql, Type, to_sql_checked};
-use postgres::{Client, Statement};
 
 use super::dialect::{Dialect, SearchDialect, Spelling, SuitabilityCheck};
 use super::driver::{Access, CONNECTION_TIMEOUT, Driver, Lock, Maintenance, MaintenanceProgress};
 use super::error::{Error, Result};
 use super::insert::OnConflict;
-use super::row::{ColumnNames, Row};
+use super::row::Row;
 use super::value::Value;
-use server::APPLICATION_NAME;
+use server::{APPLICATION_NAME, holds};
 pub use server::{Server, UrlError};
+use statements::Statements;
 
-const MAX_CACHED_STATEMENTS: usize = 256;
 /// With fewer values than this, one INSERT is quicker than the extra round trips of COPY.
 const MIN_VALUES_FOR_COPY: usize = 500;
 
@@ -34,20 +37,23 @@ mod lock_class {
     pub const RUN: i32 = FIRST + 3;
     pub const SHARED_ROWS: i32 = FIRST + 4;
     pub const ADD_SHARED_ROWS: i32 = FIRST + 5;
-    /// Each connection holds this for as long as it is open. Its second number is the newest schema that it knows.
+    /// Each direct connection holds this while it is open. Its second number is the newest schema that it knows.
     pub const KNOWN_SCHEMA: i32 = FIRST + 6;
     pub const SERIES: i32 = FIRST + 7;
 }
 
-/// A stalled daemon must not hold its locks for ever, and an acknowledgement needs a commit that was flushed to disk.
-const SESSION_SETTINGS: &str = "SET idle_in_transaction_session_timeout = '60s'; SET jit = off; \
-    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
+/// The driver sends these two settings as it logs in. A pooler logs in by itself, and sets them afterwards.
+const IS_POOLED: &str = "SELECT bool_or(source <> 'client') FROM pg_settings \
+    WHERE name IN ('application_name', 'client_encoding')";
 
 /// A long export may pause between its queries. It holds no lock, so it has no timeout.
-const BEGIN_READING: &str =
-    "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL idle_in_transaction_session_timeout = 0";
-/// Each statement of a writer must see what was committed while it waited for a lock.
-const BEGIN_WRITING: &str = "BEGIN ISOLATION LEVEL READ COMMITTED";
+const BEGIN_READING: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL jit = off; \
+    SET LOCAL idle_in_transaction_session_timeout = 0";
+/// Each statement of a writer must see what was committed while it waited for a lock. A stalled daemon must not hold
+/// its locks for ever, and an acknowledgement needs a commit that was flushed to disk.
+const BEGIN_WRITING: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL jit = off; \
+    SET LOCAL idle_in_transaction_session_timeout = '60s'; \
+    SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'";
 
 const DIALECT: Dialect = Dialect {
     spellings: &[
@@ -109,20 +115,22 @@ const DIALECT: Dialect = Dialect {
 
 pub struct Postgres {
     client: Client,
-    /// Prepared statements, by their portable SQL.
-    statements: HashMap<String, Statement>,
+    statements: Statements,
 }
 
 impl Postgres {
     pub fn connect(server: &Server, known_version: i64) -> Result<Self> {
         let mut client = server.connect()?;
-        let class = lock_class::KNOWN_SCHEMA;
-        client.batch_execute(&format!(
-            "{SESSION_SETTINGS}; SELECT pg_advisory_lock_shared({class}, {known_version})"
-        ))?;
+        let is_pooled = holds(&mut client, IS_POOLED)?;
+        if is_pooled {
+            check_pooler(&mut client, server)?;
+        } else {
+            let class = lock_class::KNOWN_SCHEMA;
+            client.batch_execute(&format!("SELECT pg_advisory_lock_shared({class}, {known_version})"))?;
+        }
         Ok(Self {
             client,
-            statements: HashMap::new(),
+            statements: Statements::new(is_pooled),
         })
     }
 
@@ -130,28 +138,15 @@ impl Postgres {
         self
     }
 
-    fn prepare(&mut self, portable_sql: &str) -> Result<Statement> {
-        if let Some(statement) = self.statements.get(portable_sql) {
-            return Ok(statement.clone());
-        }
-        if self.statements.len() == MAX_CACHED_STATEMENTS {
-            self.statements.clear();
-        }
-        // Users' text is only ever in parameters, so these replacements cannot touch it.
-        let sql = portable_sql.replace('?', "$").replace(" LIKE ", " ILIKE ");
-        let statement = self.client.prepare(&sql)?;
-        self.statements.insert(portable_sql.to_owned(), statement.clone());
-        Ok(statement)
-    }
-
     fn copy_into(&mut self, table: &str, columns: &[&str], values: &[Value]) -> Result<()> {
         let column_list = columns.join(", ");
         // A binary COPY must be told the columns' types, which a prepared SELECT knows without being run.
-        let select = self.prepare(&format!("SELECT {column_list} FROM {table}"))?;
-        let types: Vec<Type> = select.columns().iter().map(|column| column.type_().clone()).collect();
+        let select_sql = format!("SELECT {column_list} FROM {table}");
+        let select = self.statements.get(&mut self.client, &select_sql)?;
 
-        let copy = self.prepare(&format!("COPY {table} ({column_list}) FROM STDIN BINARY"))?;
-        let mut writer = BinaryCopyInWriter::new(self.client.copy_in(&copy)?, &types);
+        let copy_sql = format!("COPY {table} ({column_list}) FROM STDIN BINARY");
+        let copy = self.statements.get(&mut self.client, &copy_sql)?;
+        let mut writer = BinaryCopyInWriter::new(copy.copy_in(&mut self.client)?, &select.column_types);
         for row in values.chunks(columns.len()) {
             writer.write_raw(row)?;
         }
@@ -162,15 +157,15 @@ impl Postgres {
 
 impl Driver for Postgres {
     fn execute(&mut self, sql: &str, parameters: &[Value]) -> Result<u64> {
-        let statement = self.prepare(sql)?;
-        Ok(self.client.execute(&statement, &as_sql_parameters(parameters))?)
+        let statement = self.statements.get(&mut self.client, sql)?;
+        Ok(statement.execute(&mut self.client, parameters)?)
     }
 
     fn query(&mut self, sql: &str, parameters: &[Value]) -> Result<Vec<Row>> {
-        let statement = self.prepare(sql)?;
-        let names = ColumnNames::new(statement.columns().iter().map(postgres::Column::name));
+        let statement = self.statements.get(&mut self.client, sql)?;
+        let names = &statement.column_names;
         let mut rows = Vec::new();
-        for row in self.client.query(&statement, &as_sql_parameters(parameters))? {
+        for row in statement.query(&mut self.client, parameters)? {
             let values = (0..row.len()).map(|index| read_value(&row, index));
             rows.push(Row::new(names.clone(), values.collect::<Result<_>>()?));
         }
@@ -221,15 +216,16 @@ impl Driver for Postgres {
     }
 
     /// A connection shows its schema by a lock. Release 0.1.0 takes no such lock, and is known by its application name.
+    /// So is a pooler's session that a playlog used last, which counts because nothing tells its release.
     fn is_used_by_older_playlog(mut self: Box<Self>, version: i64) -> Result<bool> {
         let class = lock_class::KNOWN_SCHEMA;
         let sql = format!(
-            "SELECT count(*) FROM pg_stat_activity a \
+            "SELECT count(*) > 0 FROM pg_stat_activity a \
              LEFT JOIN pg_locks l ON l.pid = a.pid AND l.locktype = 'advisory' AND l.classid = {class} \
-             WHERE a.datname = current_database() \
+             WHERE a.datname = current_database() AND a.pid <> pg_backend_pid() \
              AND (l.objid < {version} OR l.objid IS NULL AND a.application_name = '{APPLICATION_NAME}')"
         );
-        self.as_driver().fetch_value(&sql, &[])
+        Ok(holds(&mut self.client, &sql)?)
     }
 
     fn is_alive(&mut self) -> bool {
@@ -239,6 +235,27 @@ impl Driver for Postgres {
     fn dialect(&self) -> &'static Dialect {
         &DIALECT
     }
+}
+
+/// A pooler in statement mode closes the connection at BEGIN, and the driver loses its message. An outage would look
+/// the same once, but not again on a new connection that has just answered.
+fn check_pooler(client: &mut Client, server: &Server) -> Result<()> {
+    let Err(error) = try_transaction(client) else {
+        return Ok(());
+    };
+    let mut second_client = server.connect()?;
+    second_client.batch_execute("SELECT 1")?;
+    match try_transaction(&mut second_client) {
+        Ok(()) => Err(error.into()),
+        Err(_) => Err(Error::Unsuitable(
+            "the pooler allows no transactions; set its pool_mode to transaction or session",
+        )),
+    }
+}
+
+fn try_transaction(client: &mut Client) -> std::result::Result<(), postgres::Error> {
+    client.batch_execute("BEGIN")?;
+    client.batch_execute("ROLLBACK")
 }
 
 fn lock_statement(lock: Lock) -> String {
@@ -252,10 +269,6 @@ fn lock_statement(lock: Lock) -> String {
         Lock::AddShared => exclusive(lock_class::ADD_SHARED_ROWS, 0),
         Lock::Series(id) => exclusive(lock_class::SERIES, id),
     }
-}
-
-fn as_sql_parameters(values: &[Value]) -> Vec<&(dyn ToSql + Sync)> {
-    values.iter().map(|value| value as &(dyn ToSql + Sync)).collect()
 }
 
 fn read_value(row: &postgres::Row, index: usize) -> Result<Value> {
