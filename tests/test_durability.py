@@ -232,7 +232,9 @@ def test_a_daemon_with_a_full_disk_refuses_answers_queries_and_resumes(machine, 
     assert refused.status == 503
     assert refused.headers["Retry-After"] == "2"
     assert len(daemon.list("/runs")) == 1
+    assert daemon.request("GET", "/healthz", root="").status == 503
     resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY, resource.RLIM_INFINITY))
+    assert daemon.request("GET", "/healthz", root="").status == 200
     assert daemon.send(run, events).json == {"acked": len(events)}
 
 

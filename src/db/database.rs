@@ -8,6 +8,7 @@ use super::driver::{Access, CONNECTION_TIMEOUT, Driver, Maintenance, Maintenance
 use super::error::{Error, Outage, Result};
 use super::location::Location;
 use super::migrate::{MigrationReport, Migrator};
+use super::sqlite::Reserve;
 
 /// The most connections that one process opens.
 pub const CONNECTIONS: u32 = 20;
@@ -21,6 +22,8 @@ pub struct Database {
     last_connection_error: LastError,
     /// SQLite makes a waiting writer poll, so this process's writers queue here instead. PostgreSQL needs none.
     writer_lock: Option<Mutex<()>>,
+    /// Whether the latest write was begun and not committed, for whatever reason.
+    was_write_abandoned: AtomicBool,
 }
 
 impl Database {
@@ -48,6 +51,7 @@ impl Database {
             pool,
             last_connection_error,
             writer_lock: is_sqlite.then(Mutex::default),
+            was_write_abandoned: AtomicBool::new(false),
         }
     }
 
@@ -73,10 +77,12 @@ impl Database {
     pub fn begin(&self, access: Access) -> Result<Transaction<'_>> {
         self.migrate_once()?;
         let writer_guard = match access {
-            Access::Write => self.wait_for_other_writers(),
+            Access::Write | Access::Delete => self.wait_for_other_writers(),
             Access::Read => None,
         };
         let mut transaction = Transaction {
+            database: self,
+            access,
             connection: self.connection()?,
             is_open: true,
             _writer_guard: writer_guard,
@@ -96,6 +102,36 @@ impl Database {
                 return Ok(());
             }
         }
+    }
+
+    /// Fails unless the database answers and, if it is SQLite's, can be written.
+    pub fn check_health(&self) -> Result<()> {
+        // Beginning a transaction reads the schema's version.
+        drop(self.begin(Access::Read)?);
+        if matches!(self.location, Location::Postgres(_)) {
+            return Ok(());
+        }
+        // Only a real write shows every fault, but it waits for other writers and for the disk, so it needs a reason.
+        if self.was_write_abandoned.load(Ordering::Relaxed) {
+            let mut transaction = self.begin(Access::Write)?;
+            // This number is not used, and setting it always writes a page.
+            transaction.execute_script("PRAGMA user_version = 0")?;
+            transaction.commit()?;
+        }
+        self.connection()?.maintain(Maintenance::CheckRoom).map(drop)
+    }
+
+    /// Does work that has failed for lack of space, with the reserve's space to use. Call it outside a transaction.
+    pub fn with_reserve<T>(&self, work: impl FnOnce() -> T) -> T {
+        let Location::Sqlite(path) = &self.location else {
+            return work();
+        };
+        let _loan = Reserve::of(path).lend();
+        // These only make room, so the work is worth trying without them, and stays done if they fail.
+        let _ = self.maintain(Maintenance::EmptyWal);
+        let outcome = work();
+        let _ = self.maintain(Maintenance::EmptyWal);
+        outcome
     }
 
     fn migrate_once(&self) -> Result<()> {
@@ -125,6 +161,8 @@ impl Database {
 
 /// Rolls back when it is dropped, unless it was committed.
 pub struct Transaction<'a> {
+    database: &'a Database,
+    access: Access,
     connection: r2d2::PooledConnection<Connector>,
     is_open: bool,
     _writer_guard: Option<MutexGuard<'a, ()>>,
@@ -132,7 +170,14 @@ pub struct Transaction<'a> {
 
 impl Transaction<'_> {
     pub fn commit(mut self) -> Result<()> {
-        self.execute_script("COMMIT")?;
+        let is_remote = matches!(self.database.location, Location::Postgres(_));
+        match self.connection.commit() {
+            // Other writes can be sent again whether they were done or not, but who deletes must know.
+            Err(Error::Unavailable(outage)) if is_remote && self.access == Access::Delete => {
+                return Err(Error::UnconfirmedDeletion(outage));
+            }
+            outcome => outcome?,
+        }
         self.is_open = false;
         Ok(())
     }
@@ -140,6 +185,9 @@ impl Transaction<'_> {
 
 impl Drop for Transaction<'_> {
     fn drop(&mut self) {
+        if self.access == Access::Write {
+            self.database.was_write_abandoned.store(self.is_open, Ordering::Relaxed);
+        }
         if self.is_open {
             // This fails only if the database has already ended the transaction.
             let _ = self.execute_script("ROLLBACK");

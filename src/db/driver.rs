@@ -34,6 +34,8 @@ pub enum Access {
     /// The transaction sees one unchanging view of the data.
     Read,
     Write,
+    /// A write that frees space, and so need not leave SQLite's reserve whole.
+    Delete,
 }
 
 /// Work that SQLite leaves to its user. PostgreSQL has tools of its own for each.
@@ -45,6 +47,10 @@ pub enum Maintenance<'a> {
     EraseDeletedData,
     /// Copies the database into this empty file.
     BackUp(&'a Path),
+    /// Frees the space that the WAL takes, unless a reader is in the way.
+    EmptyWal,
+    /// Fails if the disk has no room for a write.
+    CheckRoom,
 }
 
 #[derive(PartialEq)]
@@ -68,6 +74,8 @@ pub trait Driver: Send {
     fn bulk_insert(&mut self, table: &str, columns: &[&str], values: &[Value]) -> Result<()>;
 
     fn begin(&mut self, access: Access) -> Result<()>;
+
+    fn commit(&mut self) -> Result<()>;
 
     fn lock(&mut self, locks: &[Lock]) -> Result<()>;
 

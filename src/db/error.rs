@@ -40,6 +40,8 @@ pub enum Error {
         file.display()
     )]
     NoPassword { file: PathBuf, reason: String },
+    #[error("the database went away while it committed a deletion, which may or may not have been done: {0}")]
+    UnconfirmedDeletion(Outage),
     #[error("for PostgreSQL use pg_dump, or `playlog copy` into a file")]
     NoBackupOfPostgres,
     #[error("the database holds something else where {expected} should be")]
@@ -58,6 +60,11 @@ impl Error {
     pub fn is_transient(&self) -> bool {
         matches!(self, Self::Unavailable(_))
     }
+
+    /// Whether SQLite may have failed for lack of space.
+    pub fn is_disk_full(&self) -> bool {
+        matches!(self, Self::Unavailable(Outage::NoRoom(_)))
+    }
 }
 
 /// Why a database is not available.
@@ -65,6 +72,8 @@ impl Error {
 pub enum Outage {
     #[error("{0}")]
     Driver(DriverError),
+    #[error("it cannot be written ({0}); if its disk is full, make room with `playlog delete` or `playlog prune`")]
+    NoRoom(Arc<dyn StdError + Send + Sync>),
     #[error("the connection was lost")]
     ConnectionLost,
     #[error("timed out waiting for connection")]
@@ -137,17 +146,28 @@ fn advice_on_pooler(message: &str) -> Option<&'static str> {
 
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
-        use rusqlite::ErrorCode::{DatabaseBusy, DatabaseLocked, DiskFull, OutOfMemory, SystemIoFailure};
+        use rusqlite::ErrorCode::{DatabaseBusy, DatabaseLocked, OutOfMemory, SystemIoFailure};
 
+        if may_be_for_lack_of_space(&error) {
+            return Self::Unavailable(Outage::NoRoom(Arc::new(error)));
+        }
         let code = error.sqlite_error_code();
         let cause = DriverError::Sqlite(Arc::new(error));
         match code {
-            Some(DatabaseBusy | DatabaseLocked | DiskFull | OutOfMemory | SystemIoFailure) => {
+            Some(DatabaseBusy | DatabaseLocked | OutOfMemory | SystemIoFailure) => {
                 Self::Unavailable(Outage::Driver(cause))
             }
             _ => Self::Driver(cause),
         }
     }
+}
+
+/// SQLite reports a quota, a limit on a file's size and a WAL index that cannot grow as faults of the disk.
+fn may_be_for_lack_of_space(error: &rusqlite::Error) -> bool {
+    use rusqlite::ffi::{SQLITE_FULL, SQLITE_IOERR_SHMSIZE, SQLITE_IOERR_WRITE};
+
+    let code = error.sqlite_error().map(|error| error.extended_code.get());
+    matches!(code, Some(SQLITE_FULL | SQLITE_IOERR_SHMSIZE | SQLITE_IOERR_WRITE))
 }
 
 /// The PostgreSQL error codes, or their first two characters, after which a request may be tried again.

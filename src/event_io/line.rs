@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::from_slice;
 
 use crate::model::event::{Event, FORMAT};
-use crate::model::limits::{MAX_NAME_BYTES, MAX_NESTING, nests_deeper};
+use crate::model::limits::{MAX_NESTING, nests_deeper};
 
 /// Why a line is not a valid event. A JSON error is part of the message, so it is not also given as the source.
 #[derive(Debug, thiserror::Error)]
@@ -29,8 +29,8 @@ pub enum LineError {
         event_type: String,
         cause: serde_json::Error,
     },
-    #[error("{event_type} event: a host name must have 1 to {MAX_NAME_BYTES} bytes")]
-    BadHostName { event_type: String },
+    #[error("{event_type} event: a host name must not be empty")]
+    EmptyHostName { event_type: String },
 }
 
 /// The fields that every event has.
@@ -73,8 +73,8 @@ pub fn parse_event(line: &[u8], event_type: &str) -> Result<Event, LineError> {
         event_type: event_type.to_owned(),
         cause,
     })?;
-    if has_bad_host_name(&event) {
-        return Err(LineError::BadHostName {
+    if has_empty_host_name(&event) {
+        return Err(LineError::EmptyHostName {
             event_type: event_type.to_owned(),
         });
     }
@@ -99,11 +99,10 @@ fn parse_fields(line: &[u8], event_type: &str) -> serde_json::Result<Event> {
     }
 }
 
-fn has_bad_host_name(event: &Event) -> bool {
-    let is_bad = |host: &String| host.is_empty() || host.len() > MAX_NAME_BYTES;
+fn has_empty_host_name(event: &Event) -> bool {
     match event {
-        Event::Result(result) => is_bad(&result.host),
-        Event::Recap(rows) => rows.hosts.keys().any(is_bad),
+        Event::Result(result) => result.host.is_empty(),
+        Event::Recap(rows) => rows.hosts.contains_key(""),
         _ => false,
     }
 }

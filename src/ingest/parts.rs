@@ -33,8 +33,8 @@ impl ReplayedRun {
     }
 }
 
-/// Masks the secrets in a part, and prepares it for the store.
+/// Masks the secrets in a part that is new to the history, cuts its long names, and prepares it for the store.
 pub fn masked_batch(redactor: &Redactor, mut part: Vec<NumberedEvent>) -> Batch {
-    redactor.mask_events(&mut part);
+    redactor.mask_and_cut(&mut part);
     Batch::of(part)
 }

@@ -3,12 +3,12 @@
 //! A run that has something to mask is built again and swapped in, just as an import replaces a run.
 
 use super::error::{Error, Result};
-use super::parts::{ReplayedRun, masked_batch};
+use super::parts::ReplayedRun;
 use crate::model::id::RunId;
 use crate::model::objects::RunRef;
 use crate::model::status::Outcome;
 use crate::redact::Redactor;
-use crate::store::{self, ImportContext, ImportResult, Store};
+use crate::store::{self, Batch, ImportContext, ImportResult, Store};
 
 /// A run that is still being recorded may grow while it is rebuilt, and the work must then start again.
 const MAX_ATTEMPTS: usize = 5;
@@ -66,7 +66,11 @@ fn rewrite_run(store: &Store, redactor: &Redactor, run: RunRef) -> Result<Rewrit
     // The reader's transaction must not stay open while the run is written.
     drop(reader);
 
-    let next_batch = || -> Result<_> { Ok(masked_batch(redactor, replayed.next_part()?)) };
+    let next_batch = || -> Result<_> {
+        let mut part = replayed.next_part()?;
+        redactor.mask_events(&mut part);
+        Ok(Batch::of(part))
+    };
     let imported = store.import_run(&mut ImportContext::rebuilding(), &claim, next_batch)?;
     let ImportResult::Run { outcome, .. } = imported else {
         return Ok(RewriteOutcome::NothingToMask);

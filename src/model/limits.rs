@@ -18,6 +18,9 @@ pub const MAX_DETAIL_BYTES: usize = 8 * MIB;
 pub const MAX_NESTING: usize = 100;
 /// Host names, labels and series are indexed, and PostgreSQL indexes about 2,700 bytes at most.
 pub const MAX_NAME_BYTES: usize = 512;
+/// The limit on every other name or path, such as a task's. A link that filters by one must fit in the 8 KiB that
+/// proxies allow for a request's line, even if each byte is percent-encoded.
+pub const MAX_TITLE_BYTES: usize = 2048;
 pub const MAX_LABELS_PER_RUN: usize = 100;
 /// The limit on the message that lists show. The payload keeps the whole text.
 pub const MAX_MESSAGE_BYTES: usize = 1000;
@@ -27,6 +30,8 @@ pub const MAX_VALUES_PER_FILTER: usize = 100;
 pub const MAX_FILTER_VALUE_BYTES: usize = 4096;
 /// A search may be longer than other filter values, because people paste whole errors.
 pub const MAX_SEARCH_BYTES: usize = 16 * 1024;
+
+const DIGEST_CHARACTERS: usize = 8;
 
 /// Cuts `text` to at most `limit` bytes. The result ends in an ellipsis if anything was dropped.
 pub fn shorten(text: &str, limit: usize) -> String {
@@ -40,14 +45,26 @@ pub fn shorten(text: &str, limit: usize) -> String {
 /// Like [`shorten`], but adds a short digest to a text that was cut, so that two texts which begin alike stay distinct.
 /// The digest comes on top of `limit`.
 pub fn shorten_distinctly(text: &str, limit: usize) -> String {
-    const DIGEST_CHARACTERS: usize = 8;
-
     let mut shortened = shorten(text, limit);
     if text.len() > limit {
         let digest = blake3::hash(text.as_bytes()).to_hex();
         shortened.push_str(&digest[..DIGEST_CHARACTERS]);
     }
     shortened
+}
+
+/// Like [`shorten_distinctly`], but the digest is within `limit`, so a name that was cut is not cut again.
+pub fn cut_name(name: &mut String, limit: usize) {
+    if name.len() > limit {
+        *name = shorten_distinctly(name, limit - DIGEST_CHARACTERS);
+    }
+}
+
+/// What was kept of a name, if it ends as one that was cut does.
+pub fn beginning_if_cut(name: &str) -> Option<&str> {
+    let (beginning, end) = name.rsplit_once('…')?;
+    let is_digest = end.len() == DIGEST_CHARACTERS && end.bytes().all(|byte| byte.is_ascii_hexdigit());
+    is_digest.then_some(beginning)
 }
 
 /// Whether JSON text nests deeper than `limit`, found without parsing it.

@@ -8,6 +8,7 @@ pub mod failures;
 pub mod fingerprint;
 pub mod id;
 pub mod limits;
+mod long_names;
 pub mod objects;
 pub mod recap;
 pub mod retention;

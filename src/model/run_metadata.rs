@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::limits::{MAX_LABELS_PER_RUN, MAX_NAME_BYTES, shorten};
+use super::limits::{MAX_LABELS_PER_RUN, MAX_NAME_BYTES, cut_name};
 use super::unread::UnreadResults;
 use super::unrecorded::UnrecordedFiles;
 
@@ -166,7 +166,8 @@ impl RunMetadata {
             if self.labels.len() >= MAX_LABELS_PER_RUN {
                 return;
             }
-            let label = shorten(label.trim(), MAX_NAME_BYTES);
+            let mut label = label.trim().to_owned();
+            cut_name(&mut label, MAX_NAME_BYTES);
             if !label.is_empty() && !self.labels.contains(&label) {
                 self.labels.push(label);
             }

@@ -81,6 +81,14 @@ impl Redactor {
         masker.has_masked()
     }
 
+    /// Prepares events that are new to the history. Long names are cut only once their secrets are masked.
+    pub fn mask_and_cut(&self, events: &mut [NumberedEvent]) {
+        self.mask_events(events);
+        for numbered in events {
+            numbered.event.cut_long_names();
+        }
+    }
+
     /// Masks free text, and keeps its line breaks. The result is borrowed if nothing was masked.
     pub fn mask_text<'a>(&self, text: &'a str) -> Cow<'a, str> {
         self.mask(text, TextKind::Content)

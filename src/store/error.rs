@@ -80,6 +80,10 @@ impl Error {
             _ => false,
         }
     }
+
+    pub(super) fn is_disk_full(&self) -> bool {
+        matches!(self, Self::Database(error) if error.is_disk_full())
+    }
 }
 
 impl From<BadCursor> for Error {

@@ -93,6 +93,11 @@ impl Store {
         Ok(Reader::new(self.begin_reading()?))
     }
 
+    /// Fails unless the database answers and, if it is SQLite's, can be written.
+    pub fn check_health(&self) -> Result<()> {
+        Ok(self.database.check_health()?)
+    }
+
     /// The database's clock, in milliseconds since 1970.
     pub fn now(&self) -> Result<i64> {
         Ok(self.begin_reading()?.now()?)
@@ -109,7 +114,28 @@ impl Store {
 
     /// Does `work` in one transaction that holds these locks, and commits it unless the work fails.
     fn write<T>(&self, locks: &[Lock], work: impl FnOnce(&mut dyn Driver) -> Result<T>) -> Result<T> {
-        let mut transaction = self.database.begin(Access::Write)?;
+        self.transact(Access::Write, locks, work)
+    }
+
+    /// Like [`Self::write`], for work that deletes. On a full disk it is done a second time, with the reserve.
+    fn write_deletion<T>(&self, locks: &[Lock], work: impl Fn(&mut dyn Driver) -> Result<T>) -> Result<T> {
+        self.using_reserve_if_full(|| self.transact(Access::Delete, locks, &work))
+    }
+
+    fn using_reserve_if_full<T>(&self, attempt: impl Fn() -> Result<T>) -> Result<T> {
+        match attempt() {
+            Err(error) if error.is_disk_full() => self.database.with_reserve(attempt),
+            outcome => outcome,
+        }
+    }
+
+    fn transact<T>(
+        &self,
+        access: Access,
+        locks: &[Lock],
+        work: impl FnOnce(&mut dyn Driver) -> Result<T>,
+    ) -> Result<T> {
+        let mut transaction = self.database.begin(access)?;
         if !locks.is_empty() {
             transaction.lock(locks)?;
         }

@@ -46,6 +46,11 @@ impl Prune {
             plural(count, "run"),
             store.location()
         ));
+        if !self.dry_run {
+            // This finishes any deletion that was cut short, and reports the fault if its space still cannot be freed.
+            store.purge_abandoned_runs()?;
+            store.release_space()?;
+        }
         Ok(())
     }
 

@@ -193,7 +193,7 @@ impl Migrator {
             "UPDATE playlog_schema SET version = ?1",
             &values![self.latest_version()],
         )?;
-        db.execute_script("COMMIT")
+        db.commit()
     }
 
     /// In one transaction, does the next piece of the first unfinished data step. Gives `None` if there is none.
@@ -204,7 +204,7 @@ impl Migrator {
             Some(unfinished) => Some(self.advance(db, &unfinished)?),
             None => None,
         };
-        db.execute_script("COMMIT")?;
+        db.commit()?;
         Ok(progress)
     }
 

@@ -187,8 +187,12 @@ impl Driver for Postgres {
     fn begin(&mut self, access: Access) -> Result<()> {
         match access {
             Access::Read => self.execute_script(BEGIN_READING),
-            Access::Write => self.execute_script(BEGIN_WRITING),
+            Access::Write | Access::Delete => self.execute_script(BEGIN_WRITING),
         }
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        self.execute_script("COMMIT")
     }
 
     fn lock(&mut self, locks: &[Lock]) -> Result<()> {
@@ -210,7 +214,10 @@ impl Driver for Postgres {
 
     fn maintain(&mut self, job: Maintenance) -> Result<MaintenanceProgress> {
         match job {
-            Maintenance::ReleaseSpace | Maintenance::EraseDeletedData => Ok(MaintenanceProgress::Finished),
+            Maintenance::ReleaseSpace
+            | Maintenance::EraseDeletedData
+            | Maintenance::EmptyWal
+            | Maintenance::CheckRoom => Ok(MaintenanceProgress::Finished),
             Maintenance::BackUp(_) => Err(Error::NoBackupOfPostgres),
         }
     }

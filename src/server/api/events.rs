@@ -86,7 +86,7 @@ fn parse_and_mask(body: &[u8], redactor: &Redactor, mut permit: QueuePermit) -> 
     let mut reader = EventReader::new(decompress_if_gzipped(body));
     let next_events = || -> Result<_, Problem> {
         let mut events = reader.read(PARSE_STEP_BYTES).map_err(unreadable_events)?;
-        redactor.mask_events(&mut events);
+        redactor.mask_and_cut(&mut events);
         reserve_queue_space(&mut permit, reader.position())?;
         Ok(events)
     };

@@ -13,14 +13,11 @@ pub struct Health {
     version: &'static str,
 }
 
-/// Whether the daemon can reach its database. 503 while it cannot.
+/// Whether the daemon can use its database. 503 while that is away, or while an SQLite file cannot be written.
 #[utoipa::path(get, path = "/healthz", responses((status = OK, body = Health)))]
 pub async fn health(app: AppState) -> JsonResult<Health> {
-    // Beginning a transaction reads the schema's version, so it shows that the database answers.
     let store = app.store.clone();
-    app.health_limit
-        .run_blocking(move || store.reader().map(drop))
-        .await??;
+    app.health_limit.run_blocking(move || store.check_health()).await??;
 
     Ok(Json(Health {
         status: "ok",

@@ -27,6 +27,9 @@ const ABANDONED_AFTER_MS: i64 = 10 * 60 * 1000;
 const BEING_PURGED: i64 = 0;
 
 const SEARCH_ROWS_PER_STEP: u64 = 10_000;
+/// A step that does not fit on the disk is made smaller by this factor, but no smaller than one row of the largest kind.
+const STEP_SHRINK_FACTOR: u64 = 8;
+const MAX_STEP_DIVISOR: u64 = 512;
 
 /// A table of which a run can have too many rows to delete in one transaction.
 struct LargeTable {
@@ -104,13 +107,21 @@ pub fn is_purged(db: &mut dyn Driver, key: RunKey) -> Result<bool> {
 impl Store {
     pub fn delete(&self, run: RunRef) -> Result<()> {
         let found = StoredRun::find(&mut *self.begin_reading()?, run)?.row;
-        let key = self.write(&[run_lock(found.uuid)], |db| {
+        let key = self.write_deletion(&[run_lock(found.uuid)], |db| {
             // The run is read again because it may have been replaced or deleted before the lock was taken.
             let stored = StoredRun::by_id(db, found.visible_id())?.ok_or(Error::Deleted(run))?;
             mark_deleted(db, &stored)?;
             Ok(stored.key)
         })?;
-        self.purge(key)
+        self.purge_deleted(key);
+        Ok(())
+    }
+
+    /// Purges a run whose deletion is committed. That stands whatever happens here, so a failure is not the caller's.
+    pub(super) fn purge_deleted(&self, key: RunKey) {
+        if let Err(error) = self.purge(key) {
+            tracing::warn!(%error, "a deleted run's space is not free yet; upkeep or `playlog prune` will free it");
+        }
     }
 
     /// Deletes a run whose lines belong to another, and gives its id unless it was deleted before. Its tombstone gets
@@ -173,26 +184,37 @@ impl Store {
 
     /// Deletes the run's rows, a transaction at a time. It ends unfinished only if another process takes the upkeep.
     fn purge_in_steps(&self, run: &HiddenRun, purger: Purger) -> Result<PurgeProgress> {
+        let mut divisor = 1;
         loop {
-            let progress = self.write(&[run_lock(run.uuid)], |db| {
+            let outcome = self.write_deletion(&[run_lock(run.uuid)], |db| {
                 if purger == Purger::Upkeep && !db.try_upkeep_lock()? {
                     return Ok(None);
                 }
-                Ok(Some(purge_step(db, run.key)?))
-            })?;
-            match progress {
-                None => return Ok(PurgeProgress::Unfinished),
-                Some(PurgeProgress::Unfinished) => {}
-                Some(PurgeProgress::Finished) => break,
+                Ok(Some(purge_step(db, run.key, divisor)?))
+            });
+            match outcome {
+                Ok(None) => return Ok(PurgeProgress::Unfinished),
+                Ok(Some(PurgeProgress::Unfinished)) => {}
+                Ok(Some(PurgeProgress::Finished)) => break,
+                Err(error) if error.is_disk_full() && divisor < MAX_STEP_DIVISOR => {
+                    divisor *= STEP_SHRINK_FACTOR;
+                    self.release_space()?;
+                }
+                Err(error) => return Err(error),
             }
         }
-        self.database.maintain(Maintenance::ReleaseSpace)?;
+        self.release_space()?;
         Ok(PurgeProgress::Finished)
+    }
+
+    /// Hands the space of purged rows back to the file system.
+    pub fn release_space(&self) -> Result<()> {
+        self.using_reserve_if_full(|| Ok(self.database.maintain(Maintenance::ReleaseSpace)?))
     }
 }
 
-/// Deletes as many of a hidden run's rows as one short transaction can.
-fn purge_step(db: &mut dyn Driver, key: RunKey) -> Result<PurgeProgress> {
+/// Deletes as many of a hidden run's rows as one short transaction can, divided by `divisor`.
+fn purge_step(db: &mut dyn Driver, key: RunKey, divisor: u64) -> Result<PurgeProgress> {
     // The mark tells an import that was only stalled not to go on building the run.
     let sql = "UPDATE runs SET heard_at = ?1 WHERE run_key = ?2 AND id IS NULL";
     let is_hidden = db.execute(sql, &values![BEING_PURGED, key])? > 0;
@@ -201,11 +223,13 @@ fn purge_step(db: &mut dyn Driver, key: RunKey) -> Result<PurgeProgress> {
     }
 
     for table in &LARGE_TABLES {
-        if delete_first_rows(db, table, key)? == table.rows_per_step {
+        let limit = table.rows_per_step.div_ceil(divisor);
+        if delete_first_rows(db, table.name, key, limit)? == limit {
             return Ok(PurgeProgress::Unfinished);
         }
     }
-    if delete_some_search_rows(db, key)? == SEARCH_ROWS_PER_STEP {
+    let limit = SEARCH_ROWS_PER_STEP.div_ceil(divisor);
+    if delete_some_search_rows(db, key, limit)? == limit {
         return Ok(PurgeProgress::Unfinished);
     }
 
@@ -217,19 +241,18 @@ fn purge_step(db: &mut dyn Driver, key: RunKey) -> Result<PurgeProgress> {
 }
 
 /// Deletes one step's worth of the run's rows, and gives their number. Neither database has `DELETE … LIMIT`.
-fn delete_first_rows(db: &mut dyn Driver, table: &LargeTable, key: RunKey) -> Result<u64> {
-    let LargeTable { name, rows_per_step } = table;
+fn delete_first_rows(db: &mut dyn Driver, name: &str, key: RunKey, limit: u64) -> Result<u64> {
     let sql = format!(
         "DELETE FROM {name} WHERE run_key = ?1 AND number <= (SELECT max(number) FROM \
-         (SELECT number FROM {name} WHERE run_key = ?1 ORDER BY number LIMIT {rows_per_step}) oldest)"
+         (SELECT number FROM {name} WHERE run_key = ?1 ORDER BY number LIMIT {limit}) oldest)"
     );
     Ok(db.execute(&sql, &values![key])?)
 }
 
-fn delete_some_search_rows(db: &mut dyn Driver, key: RunKey) -> Result<u64> {
+fn delete_some_search_rows(db: &mut dyn Driver, key: RunKey, limit: u64) -> Result<u64> {
     let sql = format!(
         "DELETE FROM search_index WHERE rowid IN \
-         (SELECT rowid FROM search_index WHERE rowid BETWEEN ?1 AND ?2 LIMIT {SEARCH_ROWS_PER_STEP})"
+         (SELECT rowid FROM search_index WHERE rowid BETWEEN ?1 AND ?2 LIMIT {limit})"
     );
     Ok(db.execute(&sql, &values![TextId::lowest_of(key), TextId::highest_of(key)])?)
 }

@@ -12,7 +12,7 @@ impl Store {
     /// Deletes a run that was found to have expired. Gives false, and leaves the run, if it has since got a reason to be
     /// kept or if another process is doing the upkeep.
     pub fn expire(&self, run: &Run, rules: &Retention) -> Result<bool> {
-        let deleted_key = self.write(&[run_lock(run.uuid)], |db| {
+        let deleted_key = self.write_deletion(&[run_lock(run.uuid)], |db| {
             let Some(stored) = StoredRun::by_id(db, run.id)? else {
                 return Ok(None);
             };
@@ -29,7 +29,7 @@ impl Store {
         let Some(key) = deleted_key else {
             return Ok(false);
         };
-        self.purge(key)?;
+        self.purge_deleted(key);
         Ok(true)
     }
 }

@@ -4,6 +4,7 @@ use minijinja::value::{Kwargs, Serde};
 use minijinja::{Environment, Error, State, Value};
 
 use super::{QueryParameter, from_value, require_defined};
+use crate::model::limits::{MAX_FILTER_VALUE_BYTES, MAX_TITLE_BYTES};
 
 /// Templates give these filters the name of one thing, and never a pattern.
 const NAME_FILTERS: [&str; 6] = ["host", "task", "role", "label", "series", "environment"];
@@ -80,7 +81,23 @@ fn query_from_arguments(arguments: &Kwargs) -> Result<Vec<QueryParameter>, Error
             value: "true".to_owned(),
         });
     }
+    shorten_long_names(&mut query);
     Ok(query)
+}
+
+/// Release 0.1.0 stored names of any length. One that is too long for a filter is asked for by its beginning.
+fn shorten_long_names(query: &mut Vec<QueryParameter>) {
+    let mut has_pattern = false;
+    for QueryParameter { name, value } in query.iter_mut() {
+        if NAME_FILTERS.contains(&name.as_str()) && value.len() > MAX_FILTER_VALUE_BYTES {
+            value.truncate(value.floor_char_boundary(MAX_TITLE_BYTES));
+            value.push('*');
+            has_pattern = true;
+        }
+    }
+    if has_pattern {
+        query.retain(|parameter| parameter.name != "exact");
+    }
 }
 
 /// Returns a URL that is relative to this page, and already escaped for an attribute in double quotes.

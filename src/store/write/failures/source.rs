@@ -1,6 +1,7 @@
 //! Looks a failed task up in a later run's recorded source. A task that did not run may still be there.
 
 use crate::db::{Driver, Result, row, values};
+use crate::model::limits::beginning_if_cut;
 use crate::store::blocks::decompress;
 use crate::store::rows::failure::FailedTask;
 use crate::store::rows::run::StoredRun;
@@ -83,5 +84,9 @@ fn names_task(line: &str, task_name: &str) -> bool {
     };
     let without_comment = value.split(" #").next().unwrap_or_default();
     let written = without_comment.trim().trim_matches(['"', '\'']);
+    if let Some(beginning) = beginning_if_cut(task_name) {
+        let without_role = beginning.split_once(" : ").map_or(beginning, |(_, own)| own);
+        return written.starts_with(beginning) || written.starts_with(without_role);
+    }
     task_name == written || task_name.ends_with(&format!(" : {written}"))
 }

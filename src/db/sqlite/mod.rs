@@ -1,5 +1,7 @@
 //! The SQLite driver. A write transaction holds the whole file, so it needs none of the finer locks.
 
+mod reserve;
+
 use std::fs::{DirBuilder, OpenOptions};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
@@ -17,6 +19,7 @@ use super::error::{Error, Outage, Result};
 use super::insert::OnConflict;
 use super::row::{ColumnNames, Row};
 use super::value::Value;
+pub use reserve::Reserve;
 
 /// How long to wait for another process's write. Those are all short.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(20);
@@ -81,6 +84,9 @@ pub struct Sqlite {
     connection: Connection,
     /// [`WRITER_SETTINGS`] change the file, so they wait for the first write, when the file is known to be playlog's.
     needs_writer_settings: bool,
+    reserve: Reserve,
+    /// What the latest transaction was begun for.
+    access: Access,
 }
 
 /// Opens another program's SQLite file, read-only.
@@ -90,6 +96,8 @@ pub fn open_foreign(path: &Path) -> Result<Box<dyn Driver>> {
     Ok(Box::new(Sqlite {
         connection,
         needs_writer_settings: false,
+        reserve: Reserve::of(path),
+        access: Access::Read,
     }))
 }
 
@@ -102,10 +110,42 @@ impl Sqlite {
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         connection.busy_timeout(BUSY_TIMEOUT)?;
         connection.set_prepared_statement_cache_capacity(MAX_CACHED_STATEMENTS);
-        Ok(Self {
+        let sqlite = Self {
             connection,
             needs_writer_settings: true,
-        })
+            reserve: Reserve::of(path),
+            access: Access::Read,
+        };
+        // Even a reader needs room, for the index that the first connection makes of the WAL.
+        if sqlite.read_header().is_err_and(|error| error.is_disk_full()) {
+            let _loan = sqlite.reserve.lend();
+            sqlite.read_header()?;
+        }
+        Ok(sqlite)
+    }
+
+    fn read_header(&self) -> Result<()> {
+        Ok(self.connection.query_row("PRAGMA schema_version", [], |_| Ok(()))?)
+    }
+
+    /// Inside a transaction, this counts the pages that it has added.
+    fn fit_reserve(&mut self) -> Result<()> {
+        let page_count: i64 = self.as_driver().fetch_value("PRAGMA page_count", &[])?;
+        let page_size: i64 = self.as_driver().fetch_value("PRAGMA page_size", &[])?;
+        let data_bytes = (page_count * page_size).unsigned_abs();
+        self.reserve.fit_to(data_bytes).map_err(no_room)
+    }
+
+    fn check_room(&mut self) -> Result<MaintenanceProgress> {
+        self.fit_reserve()?;
+        self.reserve.check_room().map_err(no_room)?;
+        Ok(MaintenanceProgress::Finished)
+    }
+
+    /// Moves the WAL into the database file, and frees its space. Gives false if a reader was in the way.
+    fn empty_wal(&mut self) -> Result<bool> {
+        let was_blocked: bool = self.as_driver().fetch_value("PRAGMA wal_checkpoint(TRUNCATE)", &[])?;
+        Ok(!was_blocked)
     }
 
     fn as_driver(&mut self) -> &mut dyn Driver {
@@ -133,21 +173,34 @@ impl Sqlite {
     }
 
     fn release_some_space(&mut self) -> Result<MaintenanceProgress> {
-        // The pragma gives one row for each page that it has released.
-        let released = self.query(&format!("PRAGMA incremental_vacuum({PAGES_RELEASED_PER_STEP})"), &[])?;
-        if released.len() == PAGES_RELEASED_PER_STEP {
+        let mut page_count = PAGES_RELEASED_PER_STEP;
+        let released = loop {
+            // The pragma gives one row for each page that it has released.
+            match self.query(&format!("PRAGMA incremental_vacuum({page_count})"), &[]) {
+                Err(error) if error.is_disk_full() && page_count > 1 => page_count /= 2,
+                outcome => break outcome?.len(),
+            }
+        };
+        let had_little_room = page_count < PAGES_RELEASED_PER_STEP;
+        if had_little_room {
+            self.empty_wal()?;
+        }
+        if released == page_count {
             return Ok(MaintenanceProgress::Unfinished);
         }
-        // The file shrinks only at a checkpoint.
+
+        // The file shrinks only at a checkpoint. Emptying the WAL waits for readers, so that is done only in need.
         self.query("PRAGMA wal_checkpoint(PASSIVE)", &[])?;
+        if self.check_room().is_err() {
+            self.empty_wal()?;
+        }
         Ok(MaintenanceProgress::Finished)
     }
 
     fn erase_deleted_data(&mut self) -> Result<MaintenanceProgress> {
         // The search index keeps a deleted row's terms until its segments are merged.
         self.execute_script("INSERT INTO search_index (search_index) VALUES ('optimize'); VACUUM")?;
-        let was_blocked: bool = self.as_driver().fetch_value("PRAGMA wal_checkpoint(TRUNCATE)", &[])?;
-        if was_blocked {
+        if !self.empty_wal()? {
             return Err(Error::Unavailable(Outage::CheckpointBlocked));
         }
         Ok(MaintenanceProgress::Finished)
@@ -157,6 +210,10 @@ impl Sqlite {
         self.execute("VACUUM INTO ?1", &[Value::Text(path.display().to_string())])?;
         Ok(MaintenanceProgress::Finished)
     }
+}
+
+fn no_room(cause: io::Error) -> Error {
+    Error::Unavailable(Outage::NoRoom(Arc::new(cause)))
 }
 
 fn is_busy(error: &rusqlite::Error) -> bool {
@@ -207,13 +264,26 @@ impl Driver for Sqlite {
     }
 
     fn begin(&mut self, access: Access) -> Result<()> {
+        self.access = access;
         if access == Access::Read {
             return self.execute_script("BEGIN");
         }
         if self.needs_writer_settings {
             self.apply_writer_settings()?;
         }
-        self.execute_script("BEGIN IMMEDIATE")
+        self.execute_script("BEGIN IMMEDIATE")?;
+        // A write that began now could fill the space that a deletion has borrowed, and only then fail.
+        if access == Access::Write {
+            self.fit_reserve()?;
+        }
+        Ok(())
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        if self.access == Access::Write {
+            self.fit_reserve()?;
+        }
+        self.execute_script("COMMIT")
     }
 
     fn lock(&mut self, _: &[Lock]) -> Result<()> {
@@ -233,6 +303,8 @@ impl Driver for Sqlite {
             Maintenance::ReleaseSpace => self.release_some_space(),
             Maintenance::EraseDeletedData => self.erase_deleted_data(),
             Maintenance::BackUp(path) => self.back_up(path),
+            Maintenance::EmptyWal => self.empty_wal().map(|_| MaintenanceProgress::Finished),
+            Maintenance::CheckRoom => self.check_room(),
         }
     }
 

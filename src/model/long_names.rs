@@ -1,0 +1,90 @@
+//! Cuts the names in an event to their limits. Refusing one would lose the recording of a whole run.
+//!
+//! This comes after masking. A secret that was cut in two would not be recognised, and the digest would tell of it.
+
+use std::collections::BTreeMap;
+
+use super::event::{Event, TaskKind};
+use super::limits::{MAX_NAME_BYTES, MAX_TITLE_BYTES, cut_name};
+use super::recap::Recap;
+use super::run_metadata::RunMetadata;
+
+impl Event {
+    pub fn cut_long_names(&mut self) {
+        match self {
+            Self::RunStart(start) => cut_metadata(&mut start.metadata),
+            Self::RunUpdate(metadata) => cut_metadata(metadata),
+            Self::PlayStart(play) => cut_titles(&mut play.name),
+            Self::TaskStart(task) => cut_task(&mut task.kind),
+            Self::Result(result) => {
+                cut_hosts([&mut result.host]);
+                cut_hosts(&mut result.delegated_to);
+                cut_hosts(result.items.iter_mut().flat_map(|item| &mut item.delegated_to));
+            }
+            Self::Notice(notice) => cut_titles([&mut notice.level]),
+            Self::File(file) => cut_titles([&mut file.path]),
+            Self::Record(record) => {
+                cut_titles([&mut record.key]);
+                cut_hosts(&mut record.host);
+            }
+            Self::Recap(rows) => {
+                cut_recap(&mut rows.hosts);
+                cut_recap(&mut rows.carried);
+            }
+            Self::TaskEnd(_) | Self::Amend(_) | Self::RunEnd(_) | Self::Unknown => {}
+        }
+    }
+}
+
+/// `inventory` and `host_limit` stay whole, since each may list a whole fleet.
+fn cut_metadata(metadata: &mut RunMetadata) {
+    let names = [
+        &mut metadata.name,
+        &mut metadata.playbook,
+        &mut metadata.controller,
+        &mut metadata.user,
+        &mut metadata.ansible_version,
+        &mut metadata.python_version,
+        &mut metadata.callback_version,
+        &mut metadata.repository,
+        &mut metadata.git_remote,
+        &mut metadata.git_commit,
+        &mut metadata.git_branch,
+        &mut metadata.ci_url,
+        &mut metadata.origin,
+        &mut metadata.environment,
+        &mut metadata.actor,
+        &mut metadata.start_at_task,
+        &mut metadata.job_template,
+        &mut metadata.job_template_id,
+        &mut metadata.awx_url,
+    ];
+    cut_titles(names.into_iter().flatten());
+    cut_titles(metadata.tags.iter_mut().flatten());
+    cut_titles(metadata.skip_tags.iter_mut().flatten());
+}
+
+fn cut_task(task: &mut TaskKind) {
+    let names = [&mut task.name, &mut task.action, &mut task.role, &mut task.path];
+    cut_titles(names.into_iter().flatten());
+    cut_titles(task.tags.iter_mut().flatten());
+}
+
+fn cut_recap(rows: &mut BTreeMap<String, Recap>) {
+    for (mut host, row) in std::mem::take(rows) {
+        cut_name(&mut host, MAX_NAME_BYTES);
+        rows.insert(host, row);
+    }
+}
+
+fn cut_titles<'a>(titles: impl IntoIterator<Item = &'a mut String>) {
+    for title in titles {
+        cut_name(title, MAX_TITLE_BYTES);
+    }
+}
+
+fn cut_hosts<'a>(hosts: impl IntoIterator<Item = &'a mut String>) {
+    for host in hosts {
+        cut_name(host, MAX_NAME_BYTES);
+    }
+}
