@@ -1,14 +1,17 @@
 """Recovering from a full disk with playlog's own commands, and deletions that meet a fault."""
 
 import base64
+import contextlib
 import random
+import shutil
+import sqlite3
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
 import pytest
 
-from support import eventually
+from support import SAMPLES, eventually
 from support.api import playbook_events
 from support.disk import SmallDisk
 
@@ -133,3 +136,21 @@ def test_a_deletion_is_no_503_once_it_may_have_been_committed(machine, postgres)
     postgres.sql(db, "DROP FUNCTION crash CASCADE")
     machine.run("prune", "--db", db, "--max-age", "100y")
     eventually(lambda: postgres.sql(db, "SELECT count(*) FROM results") == [("1",)])
+
+
+def test_a_run_that_is_larger_than_the_reserve_is_deleted_in_smaller_steps(machine):
+    disk = SmallDisk(machine, 100 * MIB)
+    db = disk.folder / "history.db"
+    machine.run("import", "--db", db, SAMPLES / "2.9-default-free.log")
+    # Rows are added directly, since recording this many would take long. They are built off the disk and moved there.
+    copy = shutil.copy(disk.outside / "history.db", machine.home / "large.db")
+    with contextlib.closing(sqlite3.connect(copy, isolation_level=None)) as connection:
+        connection.execute("""WITH RECURSIVE numbers (n) AS (SELECT 1000 UNION ALL SELECT n + 1 FROM numbers LIMIT 50000)
+            INSERT INTO messages SELECT 1, n, hex(zeroblob(450)) FROM numbers""")
+    shutil.move(copy, disk.outside / "history.db")
+    machine.run("import", "--db", db, SAMPLES / "2.22-default-site.log")
+
+    disk.fill()
+    machine.run("delete", 1, "--db", db)
+    assert (disk.outside / "history.db").stat().st_size < MIB
+    assert [run["id"] for run in machine.json("runs", "--db", db)] == [2]
