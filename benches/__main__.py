@@ -6,7 +6,7 @@ import re
 import tempfile
 from pathlib import Path
 
-from . import backfill, ingest, masking, overhead, queries
+from . import backfill, ingest, masking, overhead, queries, teams
 from .bench import TARGET, Bench
 from .history import History
 from .specimens import record_specimens
@@ -17,6 +17,7 @@ PARTS = {
     "ingest": ingest.rows,
     "backfill": backfill.rows,
     "queries": queries.rows,
+    "teams": teams.rows,
 }
 
 # Matches a line of /proc/cpuinfo such as "model name : Intel(R) Xeon(R)", and captures the name.

@@ -49,6 +49,13 @@ REPORTS = """
     /api/v1/runs/{run}/diff?against={previous_run} /api/v1/runs/{fleet}/diff
 """
 
+TEAM_LISTS = """
+    runs runs/last runs?status=failed runs?host={host} runs?label=nowhere runs?playbook={playbook}
+    results results?status=failed results?host={host} results?task={task} results?q=ready results?q=nowhere
+    tasks hosts hosts?status=failed hosts/{host} hosts/{host}/runs failures audit insights/drift
+"""
+TEAM_PATHS = ["/", "/metrics", *(f"/api/v1/{path}" for path in TEAM_LISTS.split())]
+
 LARGE_HISTORY_GROUPS = [
     RequestGroup("API lists", "10 ms", [f"/api/v1/{path}" for path in LISTS.split()]),
     RequestGroup("Search", "50 ms", [f"/api/v1/{path}" for path in SEARCHES.split()]),

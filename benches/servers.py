@@ -22,13 +22,16 @@ ARA_WARM_UP_REQUESTS = 20
 class Client:
     """One HTTP connection, which is kept open between requests."""
 
-    def __init__(self, port: int) -> None:
+    def __init__(self, port: int, token: str | None = None) -> None:
+        self.headers = {"Content-Type": "application/json"}
+        if token:
+            self.headers["Authorization"] = f"Bearer {token}"
         self.connection = http.client.HTTPConnection("127.0.0.1", port, timeout=REQUEST_TIMEOUT_SECONDS)
 
     def request(self, path: str, body: bytes | None = None) -> bytes:
         """Sends a POST if there is a body and a GET otherwise, and returns the body of a successful reply."""
         method = "GET" if body is None else "POST"
-        self.connection.request(method, path, body, {"Content-Type": "application/json"})
+        self.connection.request(method, path, body, self.headers)
         reply = self.connection.getresponse()
         content = reply.read()
         if reply.status >= 300:
@@ -45,6 +48,7 @@ class Server:
     def __init__(self, folder: Path, command: list[str], env: dict[str, str]) -> None:
         """Starts `command`, whose last word is the flag that takes an address, and waits until it answers."""
         self.port = free_port()
+        self.token: str | None = None
         self.url = f"http://127.0.0.1:{self.port}"
         self.database_file = folder / "history.db"
         with (folder / "log").open("a") as log:
@@ -65,7 +69,7 @@ class Server:
             return False
 
     def client(self) -> Client:
-        return Client(self.port)
+        return Client(self.port, self.token)
 
     def pids(self) -> list[int]:
         """Returns the server's process and its workers."""

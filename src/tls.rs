@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::{self, PemObject};
@@ -9,6 +10,8 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::danger::ClientCertVerifier;
 use rustls::server::{VerifierBuilderError, WebPkiClientVerifier};
 use rustls::{RootCertStore, ServerConfig};
+use ureq::Agent;
+use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 pub type Certificates = Vec<CertificateDer<'static>>;
 
@@ -57,6 +60,26 @@ pub fn read_private_key(path: &Path) -> Result<PrivateKeyDer<'static>, Error> {
         path: path.to_owned(),
         cause,
     })
+}
+
+/// Makes an agent for the daemon's own requests to other services. It trusts these authorities, or else the system's.
+pub fn outgoing_agent(authorities: Option<&Certificates>, timeout: Duration) -> Agent {
+    let roots = match authorities {
+        Some(authorities) => RootCerts::from(authorities.iter().map(|der| Certificate::from_der(der).to_owned())),
+        None => RootCerts::PlatformVerifier,
+    };
+    let tls = TlsConfig::builder()
+        .root_certs(roots)
+        .unversioned_rustls_crypto_provider(provider())
+        .build();
+    let config = Agent::config_builder()
+        .http_status_as_error(false)
+        .max_redirects(0)
+        .tls_config(tls)
+        .user_agent(concat!("playlog/", env!("CARGO_PKG_VERSION")))
+        .timeout_global(Some(timeout))
+        .build();
+    config.into()
 }
 
 /// Makes the daemon's TLS settings. With `client_authority`, every client must show a certificate that it issued.

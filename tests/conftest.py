@@ -2,10 +2,13 @@
 
 import contextlib
 import os
+import shutil
 import sqlite3
 
 import pytest
+from playwright.sync_api import expect, sync_playwright
 
+from support import missing
 from support.machine import Ansible, Machine
 from support.nights import NIGHTS, record_nights
 from support.postgres import Postgres
@@ -17,6 +20,9 @@ ANSIBLE_VERSIONS = ["2.9", "2.16", "2.19", "newest"]
 DEFAULT_ANSIBLE_VERSION = "2.19"
 # Each worker starts its own PostgreSQL and Chromium, which costs more than further workers save.
 MAX_WORKERS = 8
+CHROMIUM_FLAGS = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
+
+expect.set_options(timeout=30_000)
 
 
 def pytest_xdist_auto_num_workers():
@@ -124,3 +130,30 @@ def recorded_nights(machine, night_files):
     exports = [night_files / f"{night}.jsonl" for night in NIGHTS]
     machine.run("import", *exports)
     return machine.serve()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        path = shutil.which("chromium")
+        if not path:
+            missing("there is no chromium on PATH")
+        yield playwright.chromium.launch(executable_path=path, args=CHROMIUM_FLAGS.split())
+
+
+@pytest.fixture
+def page(request, browser):
+    """A page in a new browser context. An indirect parameter gives the context's options."""
+    errors = []
+
+    def on_console(message):
+        if message.type == "error":
+            errors.append(message.text)
+
+    with browser.new_context(**getattr(request, "param", {})) as context:
+        page = context.new_page()
+        page.errors = errors
+        page.on("console", on_console)
+        page.on("pageerror", lambda error: page.errors.append(error))
+        yield page
+        assert page.errors == []

@@ -381,7 +381,8 @@ def test_signing_in_sets_a_cookie_that_the_pages_notice(machine, daemon):
     from_https = {"Origin": daemon.url.replace("http:", "https:")}
     accepted = daemon.request("POST", "/sign-in", f"token={token}", from_https, root="")
     cookie, *attributes = accepted.headers["Set-Cookie"].split("; ")
-    assert cookie == f"playlog_token={token}"
+    assert cookie.startswith("playlog_token=")
+    assert token.removeprefix("plg_") not in cookie
     assert sorted(attributes) == ["HttpOnly", "Max-Age=2592000", "SameSite=Lax", "Secure"]
     assert_shows(daemon.request("GET", "/", headers={"Cookie": cookie}, root="").body.decode(), "Sign out")
 

@@ -1,45 +1,15 @@
 """The pages, in Chromium. Every test fails if the browser's console shows an error."""
 
 import re
-import shutil
 import uuid
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from support import SAMPLES, eventually, missing
+from support import SAMPLES, eventually
 from support.api import playbook_events
 
-CHROMIUM_FLAGS = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
 RUN_VIEWS = ["", "/tasks", "/results", "/hosts", "/grid", "/console", "/details", "/diff"]
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        path = shutil.which("chromium")
-        if not path:
-            missing("there is no chromium on PATH")
-        yield playwright.chromium.launch(executable_path=path, args=CHROMIUM_FLAGS.split())
-
-
-@pytest.fixture
-def page(request, browser):
-    """A page in a new browser context. An indirect parameter gives the context's options."""
-    errors = []
-
-    def on_console(message):
-        if message.type == "error":
-            errors.append(message.text)
-
-    with browser.new_context(**getattr(request, "param", {})) as context:
-        page = context.new_page()
-        page.errors = errors
-        page.on("console", on_console)
-        page.on("pageerror", lambda error: page.errors.append(error))
-        yield page
-        assert page.errors == []
 
 
 def follow(page, name):

@@ -3,8 +3,11 @@
 import re
 import uuid
 
+import pytest
+
 from support import SAMPLES
 from support.api import playbook_events
+from support.teams import team_admin
 
 # Matches the step "SEARCH x USING PRIMARY KEY (run_key=? AND number>? AND number<?)".
 BY_NUMBER = r"SEARCH x USING PRIMARY KEY \(run_key=\? AND number>\? AND number<\?\)"
@@ -26,23 +29,41 @@ PLANS = {
     "/hosts/web1/changes": [r"run_hosts_by_name \(name=\?\)", "SEARCH x USING INDEX results_of_note"],
     "/insights/drift": ["runs_by_series"],
 }
+# The same for a team, whose lists must not pass over other teams' rows.
+TEAM_PLANS = {
+    "/runs": [r"SEARCH r USING INDEX runs_by_team \(team=\?"],
+    "/runs/last": [r"runs_by_team \(team=\?"],
+    "/runs?host=web1": [r"run_hosts_by_team \(team=\? AND name=\?"],
+    "/results?status=failed": [r"runs_by_team \(team=\?"],
+    "/hosts": [r"run_hosts_by_team \(team=\? AND name>\?", r"series_ids_by_team \(team=\? AND series=\?"],
+    "/hosts/web1": [r"run_hosts_by_team \(team=\? AND name=\?"],
+    "/failures": [r"failures_still_open_by_team \(team=\?"],
+    "/insights/drift": [r"runs_by_series_id \(series_id=\?"],
+    "/audit": [r"audit_by_team \(team=\?"],
+}
+# Matches a step through an index that has every team's rows.
+ALL_TEAMS = r"SCAN [a-z] USING|runs_by_start|run_hosts_by_name|series_ids_by_text|failures_still_open_by_host"
 # Matches a step that reads a whole table, such as "SCAN results". A plan may end in "SCAN x", because the page of
 # results that a subquery has chosen is also named x.
 WHOLE_TABLE = r"SCAN (results|tasks|t|run_hosts|h|blocks|messages|m)\b|SCAN x(?!;| *$)|CO-ROUTINE x; SCAN x|AUTOMATIC"
 
 
-def test_each_query_reads_a_range_of_the_index_made_for_it(machine):
-    daemon = machine.serve(env={"PLAYLOG_LOG": "info,playlog::db=trace"})
+@pytest.mark.parametrize("team", [None, "blue"])
+def test_each_query_reads_a_range_of_the_index_made_for_it(machine, team):
+    db = machine.home / "history.db"
+    daemon = machine.serve("--db", db, env={"PLAYLOG_LOG": "info,playlog::db=trace"})
+    api = team_admin(machine, daemon, db, team) if team else daemon
     failure = {"status": "failed", "payload": {"msg": "no disk"}}
     for _ in range(2):
         tasks = {"Gather": {"web1": {"status": "ok", "facts": True}}, "Copy": {"web1": "changed", "web2": failure}}
-        daemon.add(playbook_events(tasks, name="nightly"))
-    for path, wanted in PLANS.items():
+        api.add(playbook_events(tasks, name="nightly"))
+    for path, wanted in (TEAM_PLANS if team else PLANS).items():
         before = len(daemon.log.read_text())
-        daemon.get(path)
+        api.get(path)
         plans = "\n".join(re.findall(r'plan="(.*?)"', daemon.log.read_text()[before:]))
         assert [step for step in wanted if not re.search(step, plans)] == [], f"{path}\n{plans}"
         assert not re.search(WHOLE_TABLE, plans, re.M), f"{path}\n{plans}"
+        assert not (team and re.search(ALL_TEAMS, plans)), f"{path}\n{plans}"
 
 
 def test_a_run_sent_in_small_batches_ends_in_few_blocks_and_reads_the_same(api, sql):

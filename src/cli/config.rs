@@ -13,6 +13,7 @@ use super::usage::UsageError;
 use crate::controller::environment::resolve_path;
 use crate::model::retention::Retention;
 use crate::redact::Redactor;
+use crate::server::SignInSettings;
 use crate::webhook::Webhook;
 
 const SYSTEM_FILE: &str = "/etc/playlog/config.toml";
@@ -32,6 +33,7 @@ pub struct Config {
     pub retention: Retention,
     pub redact: Redact,
     pub webhooks: Vec<Webhook>,
+    pub sign_in: SignInSettings,
 }
 
 #[derive(Default, Deserialize)]
@@ -89,6 +91,9 @@ impl Config {
         self.tls.cert = self.tls.cert.as_ref().map(resolve);
         self.tls.key = self.tls.key.as_ref().map(resolve);
         self.tls.client_ca = self.tls.client_ca.as_ref().map(resolve);
+        if let Some(oidc) = &mut self.sign_in.oidc {
+            oidc.ca_file = oidc.ca_file.as_ref().map(resolve);
+        }
     }
 }
 

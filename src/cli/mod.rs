@@ -23,8 +23,8 @@ use clap_complete::Shell;
 
 use crate::client::ClientError;
 use commands::{
-    backup, copy, delete, diff, doctor, export, failing, flush, host, import, insights, lists, manuals, migrate, prune,
-    redact, search, serve, setup, show, tail, token,
+    audit, backup, copy, delete, diff, doctor, export, failing, flush, host, import, insights, lists, manuals, migrate,
+    move_runs, prune, redact, search, serve, setup, show, tail, token,
 };
 use terminal::print_message;
 use usage::UsageError;
@@ -78,6 +78,10 @@ enum Command {
     Export(export::Export),
     /// Make, list and revoke the tokens that a daemon asks for
     Token(token::Token),
+    /// Give runs to a team
+    Move(move_runs::Move),
+    /// List who deleted, changed or signed in to what
+    Audit(audit::Audit),
     /// Find out why runs are not recorded
     Doctor(doctor::Doctor),
     /// Send the journals that are waiting for their daemon
@@ -132,6 +136,8 @@ fn execute(command: Command) -> Result<ExitCode> {
         Command::Tail(command) => command.run()?,
         Command::Export(command) => command.run()?,
         Command::Token(command) => command.run()?,
+        Command::Move(command) => command.run()?,
+        Command::Audit(command) => command.run()?,
         Command::Prune(command) => command.run()?,
         Command::Redact(command) => command.run()?,
         Command::Backup(command) => command.run()?,

@@ -164,9 +164,9 @@ pub fn open_existing(location: Location) -> Result<Store> {
 /// Opens a database, and creates or migrates its tables, unless that would lock an older daemon out.
 pub fn open_or_create(location: Location) -> Result<Store> {
     let store = Store::migrating(location, WhenInUse::Refuse, migration_reporter());
-    // A store connects on first use. Taking a reader reports a failure before the command has done anything.
+    // A store connects on first use. Checking it now reports a failure before the command has done anything.
     store
-        .reader()
+        .check_connection()
         .with_context(|| format!("cannot open {}", store.location()))?;
     Ok(store)
 }

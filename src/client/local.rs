@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 use tower::ServiceExt;
 
 use super::error::ClientError;
+use super::operator::operator;
 use super::request::{ApiRequest, Reply, Upload};
 use crate::redact::Redactor;
 use crate::server;
@@ -51,7 +52,7 @@ impl LocalTransport {
             .build()?;
         let never_cancelled = CancellationToken::new();
         Ok(Self {
-            router: server::router(&store, redactor, never_cancelled),
+            router: server::router(&store, redactor, operator(), never_cancelled),
             runtime: runtime.handle().clone(),
             _owned_runtime: Some(runtime),
             _owned_store: Some(store),

@@ -4,12 +4,13 @@
 mod credentials;
 mod error;
 mod local;
+mod operator;
 mod remote;
 mod request;
 mod tls_connector;
 mod verifier;
 
-use std::io::{BufReader, Read};
+use std::io::{BufReader, Cursor, Read};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -20,6 +21,7 @@ use tokio::runtime::Handle;
 
 pub use credentials::Credentials;
 pub use error::ClientError;
+pub use operator::operator;
 pub use remote::base_url;
 
 use crate::model::limits::MIB;
@@ -115,6 +117,12 @@ impl Client {
 
     pub fn post(&self, path: &str, query: &Query, body: impl Read + Send + 'static) -> Result<ReplyBody, ClientError> {
         self.request(Method::POST, path, query, Some(Box::new(body)))
+    }
+
+    pub fn patch(&self, path: &str, change: &serde_json::Value) -> Result<(), ClientError> {
+        let body = Cursor::new(change.to_string());
+        self.request(Method::PATCH, path, &Query::new(), Some(Box::new(body)))?;
+        Ok(())
     }
 
     pub fn delete(&self, path: &str) -> Result<(), ClientError> {

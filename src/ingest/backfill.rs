@@ -84,7 +84,7 @@ impl Backfill {
             return self.store_runs(store, redactor, input, report);
         }
 
-        let search = find_outdated_runs(store, input, &self.input_metadata)?;
+        let search = find_outdated_runs(store, self.context.candidates(), input, &self.input_metadata)?;
         self.context.expect_outdated(search.runs);
         self.store_runs(store, redactor, search.input, report)
     }

@@ -2,6 +2,7 @@
 
 use super::error::{Error, Result};
 use super::parts::ReplayedRun;
+use crate::model::access::{Visibility, Who};
 use crate::model::objects::RunRef;
 use crate::model::status::Outcome;
 use crate::store::{self, Batch, Claim, Identity, ImportContext, ImportResult, Store};
@@ -18,8 +19,9 @@ pub struct CopySummary {
     pub tombstones: u64,
 }
 
-/// Copies every run, the tombstone of every deleted run, and the dismissals. `on_progress` is called after each run.
-pub fn copy(source: &Store, target: &Store, mut on_progress: impl FnMut()) -> Result<CopySummary> {
+/// Copies every run, the tombstone of every deleted run, the dismissals and the audit trail. `on_progress` is called
+/// after each run.
+pub fn copy(who: &Who, source: &Store, target: &Store, mut on_progress: impl FnMut()) -> Result<CopySummary> {
     target.purge_abandoned_runs()?;
 
     let mut summary = CopySummary::default();
@@ -27,12 +29,13 @@ pub fn copy(source: &Store, target: &Store, mut on_progress: impl FnMut()) -> Re
         if identity.is_deleted {
             copy_tombstone(target, identity, &mut summary)?;
         } else {
-            copy_run(source, target, RunRef::Id(identity.id), &mut summary)?;
+            copy_run(who, source, target, RunRef::Id(identity.id), &mut summary)?;
         }
         on_progress();
         Ok(())
     })?;
     target.copy_dismissals_from(source)?;
+    target.copy_audit_trail_from(source)?;
     Ok(summary)
 }
 
@@ -42,15 +45,15 @@ fn copy_tombstone(target: &Store, identity: Identity, summary: &mut CopySummary)
         fingerprint: identity.fingerprint,
         ..Claim::default()
     };
-    let is_new = target.import_tombstone(identity.uuid, &claim)?;
+    let is_new = target.import_tombstone(identity.uuid, identity.team, &claim)?;
     if is_new {
         summary.tombstones += 1;
     }
     Ok(())
 }
 
-fn copy_run(source: &Store, target: &Store, run: RunRef, summary: &mut CopySummary) -> Result<()> {
-    match replay_into(source, target, run) {
+fn copy_run(who: &Who, source: &Store, target: &Store, run: RunRef, summary: &mut CopySummary) -> Result<()> {
+    match replay_into(who, source, target, run) {
         Ok(ImportResult::Run { outcome, .. }) => match outcome {
             Outcome::Created => summary.created += 1,
             Outcome::Updated => summary.updated += 1,
@@ -66,10 +69,11 @@ fn copy_run(source: &Store, target: &Store, run: RunRef, summary: &mut CopySumma
 }
 
 /// Imports one of the source's runs into the target.
-fn replay_into(source: &Store, target: &Store, run: RunRef) -> Result<ImportResult> {
+fn replay_into(who: &Who, source: &Store, target: &Store, run: RunRef) -> Result<ImportResult> {
     // One reader gives both the claim and the events, so they agree even while the run is being recorded.
-    let mut reader = source.reader()?;
+    let mut reader = source.reader(Visibility::Everything)?;
     let claim = reader.claim(run)?;
+    let mut context = ImportContext::copying(who.clone(), &reader.run(run)?.run);
 
     // The target wants no events for a run that it already has, so the run is replayed only on the first request.
     let mut replayed: Option<ReplayedRun> = None;
@@ -80,5 +84,5 @@ fn replay_into(source: &Store, target: &Store, run: RunRef) -> Result<ImportResu
         };
         Ok(Batch::of(replayed.next_part()?))
     };
-    target.import_run(&mut ImportContext::default(), &claim, next_batch)
+    target.import_run(&mut context, &claim, next_batch)
 }

@@ -7,6 +7,7 @@ use std::io;
 use tempfile::TempDir;
 
 use super::error::Result;
+use crate::model::access::{Authority, Visibility};
 use crate::model::id::RunId;
 use crate::model::objects::{Run, RunRef};
 use crate::model::status::Outcome;
@@ -62,7 +63,7 @@ impl DryRun {
 
     /// Stores the run in the scratch database to learn its status and counts, and deletes it there again.
     fn build_run(&self, context: &ImportContext, next_batch: impl FnMut() -> Result<Batch>) -> Result<Option<Run>> {
-        let mut scratch_context = ImportContext::naming(context.name.clone(), context.labels.clone());
+        let mut scratch_context = context.with_same_naming();
         let result = self
             .scratch
             .import_run(&mut scratch_context, &Claim::default(), next_batch)?;
@@ -70,13 +71,18 @@ impl DryRun {
             return Ok(None);
         };
 
-        self.scratch.delete(RunRef::Id(run.id))?;
+        let authority = Authority {
+            who: scratch_context.who,
+            visibility: Visibility::Everything,
+        };
+        self.scratch.delete(&authority, RunRef::Id(run.id))?;
         Ok(Some(*run))
     }
 }
 
+/// The id comes from a preview, which has kept to the runs that the sender may see.
 fn stored_run(store: &Store, id: RunId) -> Result<Run> {
-    Ok(store.reader()?.run(RunRef::Id(id))?.run)
+    Ok(store.reader(Visibility::Everything)?.run(RunRef::Id(id))?.run)
 }
 
 fn imported(run: Run, outcome: Outcome) -> ImportResult {

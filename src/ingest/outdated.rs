@@ -6,7 +6,7 @@ use std::io::{self, Read, Seek};
 use super::error::Error;
 use crate::import::{self, InputMetadata, OldRun, find_old_runs};
 use crate::model::limits::MAX_IMPORT_BYTES;
-use crate::store::{OutdatedRun, Store};
+use crate::store::{Candidates, OutdatedRun, Store};
 
 pub struct OutdatedSearch {
     pub runs: Vec<OutdatedRun>,
@@ -16,6 +16,7 @@ pub struct OutdatedSearch {
 
 pub fn find_outdated_runs(
     store: &Store,
+    candidates: &Candidates,
     input: impl Read,
     metadata: &InputMetadata,
 ) -> Result<OutdatedSearch, import::Error<Error>> {
@@ -26,7 +27,7 @@ pub fn find_outdated_runs(
 
     let found = find_old_runs(&mut copy, metadata, &mut |place_keys| {
         let mut runs = Vec::new();
-        for identity in store.outdated_runs_at(place_keys)? {
+        for identity in store.outdated_runs_at(candidates, place_keys)? {
             let id = identity.id;
             runs.extend(identity.fingerprint.map(|fingerprint| OldRun { id, fingerprint }));
         }

@@ -4,6 +4,7 @@
 
 use super::error::{Error, Result};
 use super::parts::ReplayedRun;
+use crate::model::access::{Visibility, Who};
 use crate::model::id::RunId;
 use crate::model::objects::RunRef;
 use crate::model::status::Outcome;
@@ -30,10 +31,10 @@ enum RewriteOutcome {
 }
 
 /// Masks every stored run. `on_progress` is called after each run, and after the tombstone of each deleted one.
-pub fn rewrite(store: &Store, redactor: &Redactor, mut on_progress: impl FnMut()) -> Result<RewriteSummary> {
+pub fn rewrite(who: &Who, store: &Store, redactor: &Redactor, mut on_progress: impl FnMut()) -> Result<RewriteSummary> {
     let mut summary = RewriteSummary::default();
     store.each_identity(|identity| -> Result<()> {
-        match rewrite_with_retries(store, redactor, RunRef::Id(identity.id))? {
+        match rewrite_with_retries(who, store, redactor, RunRef::Id(identity.id))? {
             RewriteOutcome::Masked => summary.masked += 1,
             RewriteOutcome::NothingToMask => {}
             RewriteOutcome::Busy => summary.busy.push(identity.id),
@@ -41,12 +42,16 @@ pub fn rewrite(store: &Store, redactor: &Redactor, mut on_progress: impl FnMut()
         on_progress();
         Ok(())
     })?;
+
+    // The patterns are left out, since they may spell the secrets.
+    let outcome = serde_json::json!({"masked_runs": summary.masked});
+    store.mask_audit_trail(who, outcome, |text| redactor.mask_text(text).into_owned())?;
     Ok(summary)
 }
 
-fn rewrite_with_retries(store: &Store, redactor: &Redactor, run: RunRef) -> Result<RewriteOutcome> {
+fn rewrite_with_retries(who: &Who, store: &Store, redactor: &Redactor, run: RunRef) -> Result<RewriteOutcome> {
     for _ in 0..MAX_ATTEMPTS {
-        match rewrite_run(store, redactor, run) {
+        match rewrite_run(who, store, redactor, run) {
             Ok(RewriteOutcome::Busy) => continue,
             Err(Error::Store(store::Error::Deleted(_))) => return Ok(RewriteOutcome::NothingToMask),
             other => return other,
@@ -55,13 +60,14 @@ fn rewrite_with_retries(store: &Store, redactor: &Redactor, run: RunRef) -> Resu
     Ok(RewriteOutcome::Busy)
 }
 
-fn rewrite_run(store: &Store, redactor: &Redactor, run: RunRef) -> Result<RewriteOutcome> {
-    let mut reader = store.reader()?;
+fn rewrite_run(who: &Who, store: &Store, redactor: &Redactor, run: RunRef) -> Result<RewriteOutcome> {
+    let mut reader = store.reader(Visibility::Everything)?;
     if !has_unmasked_secrets(ReplayedRun::read(&mut reader, run)?, redactor)? {
         return Ok(RewriteOutcome::NothingToMask);
     }
 
     let claim = reader.claim(run)?;
+    let mut context = ImportContext::rebuilding(who.clone(), &reader.run(run)?.run);
     let mut replayed = ReplayedRun::read(&mut reader, run)?;
     // The reader's transaction must not stay open while the run is written.
     drop(reader);
@@ -71,7 +77,7 @@ fn rewrite_run(store: &Store, redactor: &Redactor, run: RunRef) -> Result<Rewrit
         redactor.mask_events(&mut part);
         Ok(Batch::of(part))
     };
-    let imported = store.import_run(&mut ImportContext::rebuilding(), &claim, next_batch)?;
+    let imported = store.import_run(&mut context, &claim, next_batch)?;
     let ImportResult::Run { outcome, .. } = imported else {
         return Ok(RewriteOutcome::NothingToMask);
     };

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::access::Team;
 use super::id::RunId;
 use super::status::Status;
 use super::time::Time;
@@ -27,6 +28,8 @@ pub struct OpenFailure {
     pub series_id: String,
     /// The series' text, followed by what tells it apart if another series has the same.
     pub series_label: String,
+    #[schema(value_type = Option<String>)]
+    pub team: Option<Team>,
     pub environment: Option<String>,
     pub check_mode: bool,
     #[schema(value_type = i64)]

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
+use super::access::Team;
 use super::event::{Item, Json, Notice, Record, Retry, TaskKind};
 use super::id::RunId;
 use super::recap::{Counts, Difference, Recap};
@@ -68,6 +69,11 @@ pub struct Run {
     pub series: Option<String>,
     /// The identity of its series, which is the same in every database.
     pub series_id: Option<String>,
+    /// Who may see it. It comes from the token that sent it, and is null if that has none.
+    #[schema(value_type = Option<String>)]
+    pub team: Option<Team>,
+    /// The name of the token that sent it, or of the person who uploaded it. Unlike `actor`, the daemon has checked it.
+    pub submitted_by: Option<String>,
     #[serde(flatten)]
     pub metadata: RunMetadata,
     pub source: Source,

@@ -62,6 +62,16 @@ impl Age {
         let then = now.saturating_sub(self.0);
         then.timestamp().into()
     }
+
+    pub fn after(self, now: Time) -> Time {
+        let now = now.timestamp().to_zoned_datetime(TimeZone::UTC);
+        let then = now.saturating_add(self.0);
+        then.timestamp().into()
+    }
+
+    pub fn hours(count: i16) -> Self {
+        Self(Span::new().hours(count))
+    }
 }
 
 impl FromStr for Age {

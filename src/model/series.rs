@@ -1,13 +1,14 @@
 //! Which series a run belongs to. A series is the set of runs that are worth comparing.
 //!
-//! Runs are in one series if they are alike in what ran, where it ran, and whether it was a dry run. A series also has
-//! a text for people to read, which two series may share.
+//! Runs are in one series if they are alike in their team, what ran, where it ran, and whether it was a dry run. A
+//! series also has a text for people to read, which two series may share.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
+use super::access::Team;
 use super::limits::{MAX_NAME_BYTES, shorten, shorten_distinctly};
 use super::run_metadata::{RunMetadata, relative_to};
 
@@ -74,8 +75,11 @@ impl RunMetadata {
     }
 
     /// The identity of this run's series. It is a digest, so it is the same in every database.
-    pub fn series_id(&self) -> Option<String> {
+    pub fn series_id(&self, team: Option<&Team>) -> Option<String> {
         let mut parts: Vec<&str> = Vec::new();
+        if let Some(team) = team {
+            parts.extend(["team", team.as_str()]);
+        }
         let subject = self.subject()?;
         match &subject {
             Subject::Name(name) => parts.extend(["name", name]),
@@ -97,9 +101,10 @@ impl RunMetadata {
     }
 
     /// What the series' identity has and its text lacks, such as `git.example.org/ops/site, production`.
-    pub fn series_qualifier(&self) -> Option<String> {
+    pub fn series_qualifier(&self, team: Option<&Team>) -> Option<String> {
         let subject = self.subject()?;
         let mut parts = Vec::new();
+        parts.extend(team.map(|team| format!("team {team}")));
         match &subject {
             Subject::Name(_) => {}
             Subject::JobTemplate { template, .. } => match &self.job_template {
@@ -275,7 +280,7 @@ mod tests {
                 inventory: Some(inventory.to_owned()),
                 ..checkout("/tmp/site")
             };
-            metadata.series_id()
+            metadata.series_id(None)
         };
         for (first, second) in [
             (

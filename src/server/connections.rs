@@ -6,6 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
+use hyper::Request;
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
@@ -18,6 +20,7 @@ use tokio_rustls::server::TlsStream;
 use tokio_util::sync::CancellationToken;
 use tower::ServiceExt;
 
+use super::access::PeerAddress;
 use super::proxied_path;
 
 /// How long a client may take over a TLS handshake or a request's headers, or stay idle between requests. A callback's
@@ -60,10 +63,10 @@ impl HttpServer {
     pub async fn accept_connections(&self, listener: TcpListener) {
         while let Ok(permit) = self.permits.clone().acquire_owned().await {
             match listener.accept().await {
-                Ok((stream, _peer)) => {
+                Ok((stream, peer)) => {
                     let server = self.clone();
                     tokio::spawn(async move {
-                        server.serve_connection(stream).await;
+                        server.serve_connection(stream, PeerAddress(peer.ip())).await;
                         drop(permit);
                     });
                 }
@@ -80,27 +83,28 @@ impl HttpServer {
         let _all_permits = self.permits.acquire_many(MAX_CONNECTIONS).await;
     }
 
-    async fn serve_connection(self, stream: TcpStream) {
+    async fn serve_connection(self, stream: TcpStream, peer: PeerAddress) {
         // If this fails, replies are only slower.
         let _ = stream.set_nodelay(true);
 
         let Some(acceptor) = &self.tls else {
-            self.serve_http(stream).await;
+            self.serve_http(stream, peer).await;
             return;
         };
         match tls_handshake(acceptor, stream).await {
-            Ok(tls_stream) => self.serve_http(tls_stream).await,
+            Ok(tls_stream) => self.serve_http(tls_stream, peer).await,
             Err(error) => tracing::debug!(%error, "a TLS handshake failed"),
         }
     }
 
     /// Answers requests until the connection closes or the daemon stops. A connection's failure is not logged, because
     /// its client sees it.
-    async fn serve_http(self, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) {
+    async fn serve_http(self, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, peer: PeerAddress) {
         let base_path = self.base_path;
-        let service = self
-            .router
-            .map_request(move |request| proxied_path::restore(request, &base_path));
+        let service = self.router.map_request(move |mut request: Request<Incoming>| {
+            request.extensions_mut().insert(peer);
+            proxied_path::restore(request, &base_path)
+        });
 
         let mut builder = http1::Builder::new();
         builder.timer(TokioTimer::new());

@@ -8,8 +8,8 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Router;
 use axum::middleware::from_fn_with_state;
+use axum::{Extension, Router};
 use tokio::net::TcpListener;
 use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
@@ -17,10 +17,11 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
+use super::access::{AnonymousAccess, Gate, Guard, Provider, SignInSettings};
 use super::app::App;
 use super::connections::HttpServer;
-use super::guard::{self, AnonymousAccess, Guard};
 use super::{metrics, pages, routes, upkeep};
+use crate::model::access::{Who, WhoKind};
 use crate::model::retention::Retention;
 use crate::redact::Redactor;
 use crate::store::Store;
@@ -48,6 +49,8 @@ pub struct Daemon {
     pub webhooks: Vec<Webhook>,
     pub anonymous_access: AnonymousAccess,
     pub allowed_hosts: Vec<String>,
+    pub sign_in: SignInSettings,
+    pub provider: Option<Provider>,
     /// How long a running run may be silent before it is marked as incomplete.
     pub incomplete_after: Duration,
     pub retention: Retention,
@@ -92,9 +95,9 @@ impl Daemon {
 
         let stop = CancellationToken::new();
         let app = Arc::new(App::new(&self.store, self.redactor.clone(), stop.clone()));
-        let router = routes::router_of(app.clone());
+        let router = routes::internal_router(app.clone(), Who::new(WhoKind::Daemon, "start-up"));
         let mut jobs = self.start_background_jobs(&stop);
-        let server = self.into_http_server(router.clone(), app);
+        let server = self.into_http_server(app);
 
         on_ready();
         let job_stop = stop.clone();
@@ -132,15 +135,21 @@ impl Daemon {
         jobs
     }
 
-    /// Puts the guard and the browser's middleware in front of `router`.
-    fn into_http_server(self, router: Router, app: Arc<App>) -> HttpServer {
+    /// Puts the guard and the browser's middleware in front of the routes.
+    fn into_http_server(self, app: Arc<App>) -> HttpServer {
         let stop = app.stop.clone();
-        let guard = Arc::new(Guard::new(self.store, self.anonymous_access, self.allowed_hosts));
+        let guard = Arc::new(Guard::new(
+            app.history.clone(),
+            self.sign_in,
+            self.provider,
+            self.anonymous_access,
+            self.allowed_hosts,
+        ));
         let base_path: Arc<str> = self.base_path.into();
 
         // The layer that is added last is the outer one, so the guard's refusals are counted, and shown as pages too.
-        let guarded_router = router
-            .layer(from_fn_with_state(guard, guard::check_request))
+        let guarded_router = routes::router_behind(Gate::Guarded(guard.clone()), app.clone())
+            .layer(Extension(guard))
             .layer(from_fn_with_state(app, metrics::count_response))
             .layer(from_fn_with_state(
                 base_path.clone(),

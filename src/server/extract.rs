@@ -11,6 +11,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use utoipa::IntoParams;
 
+use super::access::Access;
 use super::app::App;
 use super::problem::Problem;
 use crate::model::objects::RunRef;
@@ -143,7 +144,8 @@ impl<L: List> FromRequestParts<Arc<App>> for Listing<L> {
         }
 
         // The filter has checked the texts, but took each for typed words. It cannot mask them, or read a paste.
-        let reading = read_searches(app, search_texts).await?;
+        let access = Access::from_request_parts(parts, app).await?;
+        let reading = read_searches(app, &access, search_texts).await?;
         filter.searches = reading.searches;
 
         Ok(Self {
@@ -156,12 +158,12 @@ impl<L: List> FromRequestParts<Arc<App>> for Listing<L> {
 }
 
 /// The database is asked only about a pasted error, whose text may name a host.
-async fn read_searches(app: &App, texts: Vec<String>) -> Result<Reading, Problem> {
+async fn read_searches(app: &App, access: &Access, texts: Vec<String>) -> Result<Reading, Problem> {
     let reading = Reading::of(&texts, &app.redactor);
     if reading.possible_host_names.is_empty() {
         return Ok(reading);
     }
-    let host_names = app
+    let host_names = access
         .with_reader(move |reader| reader.host_names_among(&reading.possible_host_names))
         .await?;
     Ok(Reading::with_host_names(&texts, &app.redactor, &host_names))

@@ -8,13 +8,12 @@ use axum::http::{HeaderMap, HeaderValue, Uri, header};
 use axum_extra::extract::cookie::{Cookie, SameSite};
 use uuid::Uuid;
 
-use super::extract::{query_of, query_parameters};
-use super::token_cookie;
+use super::session_cookie;
 
 const PARAMETER: &str = "form_key";
 /// A browser that has not signed in gets a random value in this cookie.
 const VISITOR_COOKIE: &str = "playlog_visitor";
-/// This keeps a key from being equal to any other hash of the same token.
+/// This keeps a key from being equal to any other hash of the same cookie.
 const KEY_CONTEXT: &str = "playlog form key";
 
 /// The key for the forms of a page that was requested with these headers.
@@ -26,9 +25,10 @@ pub fn is_in(request: &Parts) -> bool {
     let Some(expected) = expected_key(&request.headers) else {
         return false;
     };
-    let mut keys = query_parameters(query_of(request)).filter(|parameter| parameter.name == PARAMETER);
+    let query = request.uri.query().unwrap_or_default();
+    let mut keys = form_urlencoded::parse(query.as_bytes()).filter(|(name, _)| name == PARAMETER);
     // Hashes are compared in constant time.
-    keys.any(|key| blake3::Hash::from_hex(key.value.as_bytes()).is_ok_and(|given| given == expected))
+    keys.any(|(_, key)| blake3::Hash::from_hex(key.as_bytes()).is_ok_and(|given| given == expected))
 }
 
 /// Adds a visitor's cookie to a request that needs one and lacks it. Returns the header that gives it to the browser.
@@ -47,6 +47,6 @@ pub fn add_visitor_cookie(uri: &Uri, headers: &mut HeaderMap) -> Option<HeaderVa
 }
 
 fn expected_key(headers: &HeaderMap) -> Option<blake3::Hash> {
-    let secret = token_cookie::read(headers).or_else(|| token_cookie::read_named(headers, VISITOR_COOKIE))?;
+    let secret = session_cookie::read(headers).or_else(|| session_cookie::read_named(headers, VISITOR_COOKIE))?;
     Some(blake3::derive_key(KEY_CONTEXT, secret.as_bytes()).into())
 }

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use axum::http::StatusCode;
 use jiff::tz::TimeZone;
 
-use super::app::App;
+use super::access::Access;
 use super::extract::{QueryParameter, query_parameters};
 use super::problem::{Problem, ProblemCode};
 use crate::import::InputMetadata;
@@ -14,6 +14,7 @@ use crate::model::limits::{MAX_FILTER_VALUE_BYTES, MIB};
 use crate::model::run_metadata::validate_naming;
 use crate::model::time::{Edge, Time, parse_zone};
 use crate::phrasing::reimport::doubtful_runs_note;
+use crate::redact::Redactor;
 use crate::store::ImportContext;
 
 /// How much of a body is still read after its import has failed.
@@ -32,7 +33,7 @@ pub enum OptionKind {
     Boolean,
 }
 
-pub const OPTIONS: [ImportOption; 12] = [
+pub const OPTIONS: [ImportOption; 13] = [
     ImportOption {
         name: "origin",
         kind: OptionKind::Text,
@@ -84,6 +85,11 @@ pub const OPTIONS: [ImportOption; 12] = [
         help: "A label for each run",
     },
     ImportOption {
+        name: "team",
+        kind: OptionKind::Text,
+        help: "The team for the runs, if the sender has several or is an admin of all. By default the token's",
+    },
+    ImportOption {
         name: "dry_run",
         kind: OptionKind::Boolean,
         help: "Store nothing",
@@ -95,11 +101,12 @@ pub const OPTIONS: [ImportOption; 12] = [
     },
 ];
 
-/// Reads an import's options from a query string.
-pub fn read_options(query: &str) -> Result<Backfill, Problem> {
+/// Reads an import's options from a query string, and checks that the caller may use them.
+pub fn read_options(query: &str, access: &Access) -> Result<Backfill, Problem> {
     // The zone is read first, because the times among the other options are in that zone.
     let mut zone = None;
     let mut default_zone = None;
+    let mut team = None;
     let known_names = OPTIONS.map(|option| option.name);
     for parameter in query_parameters(query) {
         parameter.require_known(&known_names)?;
@@ -107,9 +114,12 @@ pub fn read_options(query: &str) -> Result<Backfill, Problem> {
             zone = Some(parameter.parse_with(parse_zone)?);
         } else if parameter.name == "default_timezone" {
             default_zone = Some(parameter.parse_with(parse_zone)?);
+        } else if parameter.name == "team" {
+            team = Some(parameter.parse_with(str::parse)?);
         }
     }
-    let mut context = ImportContext::default();
+    let submitter = access.submitter(team)?;
+    let mut context = ImportContext::new(submitter.clone());
     context.corrects_times = zone.is_some();
 
     let mut backfill = Backfill {
@@ -126,6 +136,10 @@ pub fn read_options(query: &str) -> Result<Backfill, Problem> {
     };
     for parameter in query_parameters(query) {
         apply_option(&mut backfill, &parameter)?;
+    }
+    // A forced import brings deleted runs back, which undoes what an admin did.
+    if backfill.context.force {
+        access.require_admin_of(submitter.team.as_ref())?;
     }
     Ok(backfill)
 }
@@ -149,7 +163,7 @@ fn apply_option(backfill: &mut Backfill, parameter: &QueryParameter) -> Result<(
         "as_new" => context.as_new = parse_boolean(parameter)?,
         "file_id" => backfill.file_id = Some(value.to_owned()),
         "preceding_lines" => metadata.preceding_lines = parameter.parse_with(str::parse)?,
-        // That leaves the zones, which the caller has read already.
+        // That leaves the zones and the team, which the caller has read already.
         _ => {}
     }
 
@@ -179,12 +193,13 @@ pub struct ImportOutcome {
 /// Imports the runs in `input`, and gives each to `report`. It blocks until the input has been read.
 pub fn import_runs(
     backfill: Backfill,
-    app: &App,
+    access: &Access,
+    redactor: &Redactor,
     mut input: impl Read + Send,
     mut report: impl FnMut(ImportedRun) -> io::Result<()>,
 ) -> ImportOutcome {
     let mut run_count = 0;
-    let imported = backfill.run(&app.store, &app.redactor, &mut input, |run| {
+    let imported = access.import(backfill, redactor, &mut input, |run| {
         run_count += 1;
         report(run)
     });

@@ -14,9 +14,11 @@ use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::Registry;
 
+use super::access::Access;
 use super::app::{App, AppState};
 use super::counters::Counters;
 use super::problem::Problem;
+use crate::model::access::Team;
 use crate::model::objects::Run;
 use crate::store::{self, ENDED_STATUSES, FailingSeries, Reader};
 
@@ -37,7 +39,6 @@ type Labels = Vec<(&'static str, String)>;
 /// The figures that come from the database.
 struct History {
     running_runs: i64,
-    waiting_deliveries: i64,
     /// The last run of each series that has ended.
     last_runs: Vec<Run>,
     failing_series: Vec<FailingSeries>,
@@ -52,9 +53,9 @@ pub async fn count_response(app: AppState, request: Request, next: Next) -> Resp
 
 /// The daemon's health, and each series' open failures and last run that has ended.
 #[utoipa::path(get, path = "/metrics", responses((status = OK, body = String, content_type = "text/plain")))]
-pub async fn metrics(app: AppState) -> Result<Response, Problem> {
+pub async fn metrics(app: AppState, access: Access) -> Result<Response, Problem> {
     // The daemon's own metrics are still served while the database is down.
-    let history = app.with_reader(read_history).await.ok();
+    let history = access.with_reader(read_history).await.ok();
 
     let mut registry = Registry::with_prefix("playlog");
     // The encoder adds `_info` to the name of an info metric.
@@ -62,7 +63,16 @@ pub async fn metrics(app: AppState) -> Result<Response, Problem> {
     registry.register("build", "The daemon's version", version);
     let database_up = ConstGauge::new(i64::from(history.is_some()));
     registry.register("database_up", "Whether the database answers", database_up);
-    register_traffic(&mut registry, &app);
+    // The daemon's traffic is that of all teams.
+    if access.sees_everything() {
+        register_traffic(&mut registry, &app);
+    }
+    if history.is_some()
+        && let Ok(Some(count)) = access.waiting_delivery_count().await
+    {
+        let waiting = ConstGauge::new(count);
+        registry.register("webhooks_waiting", "Messages that webhooks have not yet taken", waiting);
+    }
     if let Some(history) = &history {
         register_history(&mut registry, history);
     }
@@ -75,7 +85,6 @@ pub async fn metrics(app: AppState) -> Result<Response, Problem> {
 fn read_history(reader: &mut Reader) -> store::Result<History> {
     Ok(History {
         running_runs: reader.running_count()?,
-        waiting_deliveries: reader.waiting_delivery_count()?,
         last_runs: reader.last_of_each_series(MAX_SERIES)?,
         failing_series: reader.failing_series(MAX_FAILING_SERIES)?,
     })
@@ -96,9 +105,6 @@ fn register_traffic(registry: &mut Registry, app: &App) {
 fn register_history(registry: &mut Registry, history: &History) {
     let running = ConstGauge::new(history.running_runs);
     registry.register("runs_running", "Runs in progress", running);
-
-    let waiting = ConstGauge::new(history.waiting_deliveries);
-    registry.register("webhooks_waiting", "Messages that webhooks have not yet taken", waiting);
 
     let open_failures = open_failures_by_series(history);
     registry.register(
@@ -161,6 +167,7 @@ fn open_failures_by_series(history: &History) -> Family<Labels, Gauge> {
         let labels = vec![
             ("series", run.series.clone().unwrap_or_default()),
             ("series_id", run.series_id.clone().unwrap_or_default()),
+            ("team", run.team.as_ref().map(Team::to_string).unwrap_or_default()),
             ("environment", run.metadata.environment.clone().unwrap_or_default()),
             ("repository", run.metadata.repository_name().unwrap_or_default()),
         ];

@@ -1,30 +1,31 @@
 //! The HTTP side: the routes, and the daemon that serves them. The CLI calls the same routes for a local database.
 //!
-//! [`router`] joins the API and the pages, whose handlers share one [`app::App`]. [`Daemon`] puts the guard in front
-//! of that router, serves it on a socket, and runs the background jobs.
+//! [`router`] joins the API and the pages, whose handlers share one [`app::App`]. Each route declares its
+//! permission to `access`. [`Daemon`] gives that router a guard, serves it on a socket, and runs the background jobs.
 
+mod access;
 mod api;
 mod app;
 mod body;
+mod concurrency;
 mod connections;
 mod counters;
 mod daemon;
 mod extract;
 mod form_key;
-mod guard;
 mod importing;
 mod metrics;
 mod pages;
 mod problem;
 mod proxied_path;
 mod routes;
-mod token_cache;
-mod token_cookie;
+mod session_cookie;
 mod upkeep;
 
+pub use access::{AnonymousAccess, Provider, SignInSettings};
 pub use api::imports::ImportLine;
 pub use body::NDJSON;
 pub use daemon::Daemon;
-pub use guard::AnonymousAccess;
+pub use pages::OIDC_CALLBACK_PATH;
 pub use problem::{Problem, ProblemCode};
 pub use routes::router;

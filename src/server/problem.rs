@@ -101,7 +101,7 @@ impl Problem {
         )
     }
 
-    fn status_code(&self) -> StatusCode {
+    pub fn status_code(&self) -> StatusCode {
         StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR)
     }
 }
@@ -124,8 +124,11 @@ impl From<store::Error> for Problem {
             | Error::NoSuchFile { .. }
             | Error::NoSuchHost(_)
             | Error::NoSuchFailure(_)
+            | Error::BatchForUnseenRun(_)
             | Error::NoSuchToken(_) => Self::new(StatusCode::NOT_FOUND, error),
             Error::BatchForDeletedRun(_) => Self::new(StatusCode::GONE, error),
+            Error::MoveByTeam => Self::new(StatusCode::FORBIDDEN, error),
+            Error::MoveWhileRunning(_) | Error::TokenNameTaken(_) => Self::new(StatusCode::CONFLICT, error),
             Error::BadEvent { .. } | Error::BadCursor => Self::bad_request(error),
             _ => Self::internal(error),
         }

@@ -2,28 +2,40 @@
 
 use std::sync::Arc;
 
-use axum::Router;
+use axum::handler::Handler;
 use axum::http::{Method, StatusCode, Uri};
+use axum::middleware::from_fn_with_state;
+use axum::{Extension, Router};
 use tokio_util::sync::CancellationToken;
 
+use super::access::{Gate, Permission, check};
 use super::app::App;
 use super::problem::Problem;
 use super::{api, pages};
+use crate::model::access::{Principal, Who};
 use crate::redact::Redactor;
 use crate::store::Store;
 
-/// Makes a router with every route and no guard. Its event streams end when `stop` is cancelled.
+/// Makes a router for use within this process, whose every request is `who`'s and may do everything. Its event streams
+/// end when `stop` is cancelled.
 ///
 /// Keep a clone of `store` outside the async runtime, because closing a PostgreSQL connection blocks.
-pub fn router(store: &Arc<Store>, redactor: Arc<Redactor>, stop: CancellationToken) -> Router {
-    router_of(Arc::new(App::new(store, redactor, stop)))
+pub fn router(store: &Arc<Store>, redactor: Arc<Redactor>, who: Who, stop: CancellationToken) -> Router {
+    internal_router(Arc::new(App::new(store, redactor, stop)), who)
 }
 
-pub(super) fn router_of(app: Arc<App>) -> Router {
+pub(super) fn internal_router(app: Arc<App>, who: Who) -> Router {
+    let gate = Gate::Internal(app.history.clone(), Principal::unrestricted(who));
+    router_behind(gate, app)
+}
+
+pub(super) fn router_behind(gate: Gate, app: Arc<App>) -> Router {
+    let if_known = from_fn_with_state(Permission::Known, check);
     api::routes()
         .merge(pages::routes())
-        .fallback(unknown_route)
-        .method_not_allowed_fallback(unknown_method)
+        .fallback(unknown_route.layer(if_known.clone()))
+        .method_not_allowed_fallback(unknown_method.layer(if_known))
+        .layer(Extension(gate))
         .with_state(app)
 }
 

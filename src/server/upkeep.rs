@@ -9,6 +9,7 @@ use std::time::Duration;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
+use crate::model::access::{Visibility, Who, WhoKind};
 use crate::model::id::RunId;
 use crate::model::retention::Retention;
 use crate::store::{Result, Store};
@@ -94,14 +95,15 @@ async fn delete_some_old_runs(
 }
 
 fn delete_expired_runs(store: &Store, retention: &Retention, stop: &CancellationToken) -> Result<usize> {
-    let expired_runs = store.reader()?.expired(retention, RunId::NONE)?;
+    let who = Who::new(WhoKind::Daemon, "retention");
+    let expired_runs = store.reader(Visibility::Everything)?.expired(retention, RunId::NONE)?;
 
     let mut deleted_count = 0;
     for run in &expired_runs {
         if stop.is_cancelled() {
             break;
         }
-        if store.expire(run, retention)? {
+        if store.expire(&who, run, retention)? {
             deleted_count += 1;
         }
     }

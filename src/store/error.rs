@@ -33,6 +33,17 @@ pub enum Error {
     NoSuchHost(String),
     #[error("no token in use is named {0:?}")]
     NoSuchToken(String),
+    #[error("a token is already named {0:?}; revoke it first")]
+    TokenNameTaken(String),
+    /// A callback sent events of a run that its token may not see.
+    #[error(
+        "this token's team has no run {0}, and cannot record one under that uuid; add its journal with `playlog import`"
+    )]
+    BatchForUnseenRun(Uuid),
+    #[error("only an admin with no team may move a run")]
+    MoveByTeam,
+    #[error("run {0} is still being recorded by its team; move it when it has ended")]
+    MoveWhileRunning(RunId),
     #[error("no open failure has the id {0:?}")]
     NoSuchFailure(String),
     /// Events are missing between the last stored one, `acked`, and the batch.

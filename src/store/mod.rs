@@ -3,14 +3,17 @@
 //! - `rows` declares each table's row.
 //! - `write` changes the history, through methods of [`Store`].
 //! - `read` answers queries, through methods of [`Reader`].
-//! - `tokens` and `outbox` each read and write one small table that is not part of any run.
+//! - `tokens`, `sessions`, `audit` and `outbox` each read and write one small table that is not part of any run.
 
+mod audit;
 mod blocks;
+mod conditions;
 mod error;
 mod migrations;
 mod outbox;
 mod read;
 mod rows;
+mod sessions;
 mod tokens;
 mod write;
 
@@ -24,16 +27,18 @@ pub use read::failures::FailingSeries;
 pub use read::outline::{Outline, ResultOutline, TaskOutline};
 pub use read::series::ENDED_STATUSES;
 pub use rows::identity::Identity;
+pub use sessions::{NewSession, SessionHolder};
 pub use write::batch::Batch;
-pub use write::edit::{NameEdit, RunEdit};
-pub use write::identity::Claim;
+pub use write::edit::{Edit, RunEdit};
 pub use write::identity::outdated::{Leftovers, OutdatedRun};
+pub use write::identity::{Candidates, Claim};
 pub use write::import::{ImportPreview, ImportResult};
 pub use write::import_plan::ImportContext;
 pub use write::live::LiveBatch;
 
 use crate::db::{Access, Database, Driver, Lock, Maintenance, Migrator, Transaction};
 pub use crate::db::{CONNECTIONS, Location, MigrationProgress, MigrationReport, POSTGRES_WRITERS, WhenInUse};
+use crate::model::access::Visibility;
 use migrations::MIGRATIONS;
 
 /// A store connects when it is first used, and then creates or migrates the tables if that is still to do.
@@ -89,8 +94,14 @@ impl Store {
         Ok(self.database.migrate()?)
     }
 
-    pub fn reader(&self) -> Result<Reader<'_>> {
-        Ok(Reader::new(self.begin_reading()?))
+    /// Opens a reader, for which no other runs exist than the visible ones.
+    pub fn reader(&self, visibility: Visibility) -> Result<Reader<'_>> {
+        Ok(Reader::new(self.begin_reading()?, visibility))
+    }
+
+    /// Fails unless the database answers, and has a schema that this release can use.
+    pub fn check_connection(&self) -> Result<()> {
+        self.begin_reading().map(drop)
     }
 
     /// Fails unless the database answers and, if it is SQLite's, can be written.

@@ -4,9 +4,8 @@
 //! sends it, so no other daemon sends it too.
 
 use super::Store;
+use super::conditions::Conditions;
 use super::error::Result;
-use super::read::Reader;
-use super::read::conditions::Conditions;
 use super::rows::OutboxRow;
 use crate::db::{Driver, FromRow, row, values};
 use crate::model::id::{RunId, WebhookId};
@@ -94,15 +93,12 @@ row! {
     }
 }
 
-impl Reader<'_> {
-    pub fn waiting_delivery_count(&mut self) -> Result<i64> {
-        Ok(self
-            .db
-            .fetch_value("SELECT count(*) FROM outbox WHERE due_at IS NOT NULL", &[])?)
-    }
-}
-
 impl Store {
+    pub fn waiting_delivery_count(&self) -> Result<i64> {
+        let sql = "SELECT count(*) FROM outbox WHERE due_at IS NOT NULL";
+        Ok(self.begin_reading()?.fetch_value(sql, &[])?)
+    }
+
     pub(super) fn notify_run_ended(&self, db: &mut dyn Driver, run: &Run, now: i64) -> Result<()> {
         match &self.listener {
             Some(listener) => listener.run_ended(&mut Outbox { db, now }, run),

@@ -3,6 +3,7 @@
 use serde::Deserialize;
 use ureq::http::Uri;
 
+use crate::model::access::{Team, Visibility};
 use crate::model::id::WebhookId;
 use crate::model::objects::Run;
 
@@ -13,13 +14,19 @@ pub struct Webhook {
     pub url: String,
     /// If this is set, the webhook is notified only of runs with this label.
     pub label: Option<String>,
+    /// If this is set, the webhook is notified only of this team's runs.
+    pub team: Option<Team>,
 }
 
 impl Webhook {
     /// The id under which its deliveries are stored. It is a hash, so every daemon with this webhook gets the same.
     pub fn id(&self) -> WebhookId {
         let label = self.label.as_deref().unwrap_or_default();
-        let digest = blake3::hash(format!("{}\n{label}", self.url).as_bytes());
+        let mut settings = format!("{}\n{label}", self.url);
+        if let Some(team) = &self.team {
+            settings += &format!("\n{team}");
+        }
+        let digest = blake3::hash(settings.as_bytes());
         let first_bytes = digest.as_bytes().first_chunk().expect("a digest has 32 bytes");
         WebhookId(i64::from_le_bytes(*first_bytes))
     }
@@ -31,7 +38,14 @@ impl Webhook {
         matches!(url.scheme_str(), Some("http" | "https"))
     }
 
+    pub fn visibility(&self) -> Visibility {
+        Visibility::of(self.team.as_ref())
+    }
+
     pub fn applies_to(&self, run: &Run) -> bool {
+        if !self.visibility().includes(run.team.as_ref()) {
+            return false;
+        }
         match &self.label {
             Some(label) => run.metadata.labels.contains(label),
             None => true,

@@ -9,7 +9,6 @@ use tokio_util::sync::CancellationToken;
 use ureq::Agent;
 use ureq::http::StatusCode;
 use ureq::http::header::RETRY_AFTER;
-use ureq::tls::{RootCerts, TlsConfig};
 
 use super::config::Webhook;
 use super::payload::Payload;
@@ -41,7 +40,7 @@ pub struct Sender {
 /// A delivery that no other daemon will send for now.
 struct LeasedDelivery {
     delivery: WebhookDelivery,
-    /// It is `None` if the run has since been deleted.
+    /// It is `None` if the run has since been deleted, or moved to another team.
     payload: Option<Payload>,
 }
 
@@ -82,22 +81,11 @@ impl PostError {
 
 impl Sender {
     pub fn new(webhook: Webhook, number: usize, public_url: String) -> Self {
-        let tls = TlsConfig::builder()
-            .root_certs(RootCerts::PlatformVerifier)
-            .unversioned_rustls_crypto_provider(crate::tls::provider())
-            .build();
-        let config = Agent::config_builder()
-            .http_status_as_error(false)
-            .max_redirects(0)
-            .tls_config(tls)
-            .user_agent(concat!("playlog/", env!("CARGO_PKG_VERSION")))
-            .timeout_global(Some(REQUEST_TIMEOUT))
-            .build();
         Self {
             webhook,
             number,
             public_url,
-            agent: config.into(),
+            agent: crate::tls::outgoing_agent(None, REQUEST_TIMEOUT),
         }
     }
 
@@ -146,7 +134,7 @@ impl Sender {
             return Ok(None);
         };
 
-        let mut reader = store.reader()?;
+        let mut reader = store.reader(self.webhook.visibility())?;
         let run = RunRef::Id(delivery.run_id);
         let payload = match Payload::build(&mut reader, run, delivery.event, &self.public_url) {
             Ok(payload) => Some(payload),

@@ -17,8 +17,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
         self.send_response(reply.status)
         self.send_header("Content-Length", len(reply.body))
-        if "Retry-After" in reply.headers:
-            self.send_header("Retry-After", reply.headers["Retry-After"])
+        for name in ("Content-Type", "Retry-After"):
+            if name in reply.headers:
+                self.send_header(name, reply.headers[name])
         self.end_headers()
         self.wfile.write(reply.body)
 

@@ -6,6 +6,7 @@ use clap::Args;
 use crate::cli::target::{open_existing, open_or_create, parse_location};
 use crate::cli::terminal::{print_message, progress};
 use crate::cli::usage::UsageError;
+use crate::client::operator;
 use crate::ingest::{CopySummary, copy};
 use crate::phrasing::plural;
 use crate::store::Location;
@@ -30,8 +31,8 @@ impl Copy {
         let source = open_existing(source_location)?;
         let destination = open_or_create(destination_location)?;
 
-        let bar = progress::runs_bar(source.reader()?.identity_count()?);
-        let copied = copy(&source, &destination, || bar.inc(1))
+        let bar = progress::runs_bar(source.identity_count()?);
+        let copied = copy(&operator(), &source, &destination, || bar.inc(1))
             .context("the copy stopped; run the same command again to go on")?;
         bar.finish_and_clear();
 

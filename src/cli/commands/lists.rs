@@ -56,6 +56,9 @@ fn run_cells(run: Run) -> Vec<Cell> {
     if let Some(environment) = &run.metadata.environment {
         title = format!("{title} on {environment}");
     }
+    if let Some(team) = &run.team {
+        title = format!("{team}: {title}");
+    }
     vec![
         cell(run.id),
         status_cell(run.status),

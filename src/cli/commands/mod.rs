@@ -2,6 +2,7 @@
 //!
 //! Each has a struct of its flags, whose doc comments are the help text, and a `run` method.
 
+pub mod audit;
 pub mod backup;
 pub mod copy;
 pub mod delete;
@@ -16,6 +17,7 @@ pub mod insights;
 pub mod lists;
 pub mod manuals;
 pub mod migrate;
+pub mod move_runs;
 pub mod prune;
 pub mod redact;
 pub mod search;

@@ -9,6 +9,8 @@ use crate::cli::terminal::text::one_line;
 use crate::cli::terminal::time::run_start;
 use crate::cli::terminal::{print, print_json, print_message};
 use crate::cli::usage::UsageError;
+use crate::client::operator;
+use crate::model::access::Visibility;
 use crate::model::id::RunId;
 use crate::model::objects::Run;
 use crate::model::retention::Retention;
@@ -56,11 +58,12 @@ impl Prune {
 
     /// Deletes and prints the expired runs, a batch at a time, and returns their number. A dry run only prints them.
     fn prune_runs(&self, store: &Store, rules: &Retention) -> Result<u64> {
+        let who = operator();
         let mut count = 0;
         let mut after_id = RunId::NONE;
 
         loop {
-            let batch = store.reader()?.expired(rules, after_id)?;
+            let batch = store.reader(Visibility::Everything)?.expired(rules, after_id)?;
             let Some(last_run) = batch.last() else {
                 return Ok(count);
             };
@@ -68,7 +71,7 @@ impl Prune {
 
             for run in &batch {
                 // `expire` declines if the run has gained the keep label meanwhile, or if another process is pruning.
-                let is_pruned = self.dry_run || store.expire(run, rules)?;
+                let is_pruned = self.dry_run || store.expire(&who, run, rules)?;
                 if is_pruned {
                     count += 1;
                     self.print_run(run)?;

@@ -5,6 +5,7 @@ use clap::Args;
 
 use crate::cli::target::{DatabaseFlag, open_existing};
 use crate::cli::terminal::{print_message, progress};
+use crate::client::operator;
 use crate::ingest::{RewriteSummary, rewrite};
 use crate::phrasing::plural;
 use crate::store::Location;
@@ -25,8 +26,8 @@ impl Redact {
         let redactor = config.redactor()?;
         let store = open_existing(self.database.location()?)?;
 
-        let bar = progress::runs_bar(store.reader()?.identity_count()?);
-        let RewriteSummary { masked, busy } = rewrite(&store, &redactor, || bar.inc(1))?;
+        let bar = progress::runs_bar(store.identity_count()?);
+        let RewriteSummary { masked, busy } = rewrite(&operator(), &store, &redactor, || bar.inc(1))?;
         bar.finish_and_clear();
         print_message(format_args!(
             "Masked secrets in {} in {}.",

@@ -26,7 +26,8 @@ use crate::client::{Client, base_url};
 use crate::controller::callback_options::{CallbackOptions, DEFAULT_URL};
 use crate::controller::environment::variable;
 use crate::controller::spool;
-use crate::server::{AnonymousAccess, Daemon};
+use crate::model::access::Team;
+use crate::server::{AnonymousAccess, Daemon, OIDC_CALLBACK_PATH, Provider};
 use crate::store::Store;
 use crate::webhook::{Policy, Webhook};
 
@@ -92,7 +93,16 @@ pub struct Serve {
         help_heading = "Webhooks"
     )]
     webhook_label: Option<String>,
-    /// The daemon's address for the links in those messages [default: where it listens]
+    /// Tell those only of this team's runs
+    #[arg(
+        long,
+        env = "PLAYLOG_WEBHOOK_TEAM",
+        requires = "webhooks",
+        value_name = "TEAM",
+        help_heading = "Webhooks"
+    )]
+    webhook_team: Option<Team>,
+    /// The daemon's address, for the links in those messages and for single sign-on [default: where it listens]
     #[arg(long, env = "PLAYLOG_PUBLIC_URL", value_name = "URL", help_heading = "Webhooks")]
     public_url: Option<String>,
     #[command(flatten)]
@@ -114,26 +124,32 @@ impl Serve {
         let listener = self.bind(&config)?;
         let address = listener.local_addr()?;
         let anonymous_access = self.anonymous_access(&config, address);
-        check_database(&store, anonymous_access, address)?;
+        let admits_only_tokens = anonymous_access == AnonymousAccess::Nobody && !config.sign_in.is_on();
+        check_database(&store, admits_only_tokens, address)?;
 
         let base_path = self.base_path(&config);
         let scheme = if tls.is_some() { "https" } else { "http" };
         let own_url = format!("{scheme}://{address}{base_path}");
         let database_name = store.location().to_string();
+        let public_url = self.public_url(&config, &own_url);
+        let store = Arc::new(store);
 
         let daemon = Daemon {
-            store: Arc::new(store),
+            store: store.clone(),
+            provider: identity_provider(&config, &public_url)?,
             redactor,
             tls,
             base_path,
-            public_url: self.public_url(&config, &own_url),
+            public_url,
             webhooks,
             anonymous_access,
             allowed_hosts: self.allowed_hosts(&config),
             incomplete_after: self.incomplete_after(&config),
             retention: self.retention.or(config.retention),
+            sign_in: config.sign_in,
         };
         let spool_job = SpoolJob {
+            store,
             address,
             database_name: database_name.clone(),
             journals: waiting_journals(),
@@ -153,6 +169,7 @@ impl Serve {
             webhooks.push(Webhook {
                 url: url.clone(),
                 label: self.webhook_label.clone(),
+                team: self.webhook_team.clone(),
             });
         }
         if webhooks.is_empty() {
@@ -240,6 +257,19 @@ impl Serve {
     }
 }
 
+/// Prepares for single sign-on, if that is configured. The provider is not asked yet, so it need not be up.
+fn identity_provider(config: &Config, public_url: &str) -> Result<Option<Provider>> {
+    let Some(mut settings) = config.sign_in.oidc.clone() else {
+        return Ok(None);
+    };
+    settings.client_secret = variable("PLAYLOG_OIDC_CLIENT_SECRET").or(settings.client_secret);
+
+    let redirect_url = format!("{public_url}{OIDC_CALLBACK_PATH}");
+    tracing::info!(issuer = %settings.issuer, %redirect_url, "people sign in at an identity provider");
+    let provider = Provider::new(settings, redirect_url).map_err(UsageError::rejected)?;
+    Ok(Some(provider))
+}
+
 fn start_logging() {
     let chosen_levels = variable("PLAYLOG_LOG").and_then(|text| text.parse().ok());
     let levels = chosen_levels.unwrap_or_else(|| Targets::new().with_target("playlog", Level::INFO));
@@ -252,8 +282,8 @@ fn start_logging() {
 
 /// Refuses to start if the database cannot be used, or if the daemon would let nobody in. A database that is only down
 /// for the moment does not keep it from starting.
-fn check_database(store: &Store, anonymous_access: AnonymousAccess, address: SocketAddr) -> Result<()> {
-    let tokens = match store.reader().and_then(|mut reader| reader.tokens()) {
+fn check_database(store: &Store, admits_only_tokens: bool, address: SocketAddr) -> Result<()> {
+    let tokens = match store.tokens() {
         Ok(tokens) => tokens,
         Err(error) if error.is_transient() => {
             tracing::warn!(%error, "starting all the same; requests get 503 until it answers");
@@ -262,7 +292,7 @@ fn check_database(store: &Store, anonymous_access: AnonymousAccess, address: Soc
         Err(error) => return Err(error).context(format!("cannot open {}", store.location())),
     };
 
-    if tokens.is_empty() && anonymous_access == AnonymousAccess::Nobody {
+    if tokens.is_empty() && admits_only_tokens {
         bail!(
             "anyone who can reach {address} could read and delete the history. First make a token with \
              `playlog token create NAME --scope admin`, or accept that with --insecure-no-token"
@@ -293,6 +323,7 @@ fn announce_ready(address: SocketAddr, database_name: &str, url: &str) {
 
 /// The daemon's start-up job, which takes in the journals that this user's callbacks left waiting for it.
 struct SpoolJob {
+    store: Arc<Store>,
     /// Where the daemon listens.
     address: SocketAddr,
     database_name: String,
@@ -303,6 +334,16 @@ struct SpoolJob {
 impl SpoolJob {
     /// Sends the journals to the daemon's own `router`.
     fn run(self, router: Router, stop: &CancellationToken) {
+        if self.journals.is_empty() {
+            return;
+        }
+        // A run's team comes from the token that sends it, and a journal holds no token.
+        let tokens = self.store.tokens();
+        if !tokens.is_ok_and(|tokens| tokens.iter().all(|token| token.settings.grant.team.is_none())) {
+            tracing::info!("waiting journals may be a team's, so they are left for their next run or `playlog flush`");
+            return;
+        }
+
         let client = Client::for_router(self.database_name, router, Handle::current());
         spool::send_journals_for_address(&self.journals, self.address, &client, stop);
     }

@@ -8,15 +8,22 @@ use crate::cli::terminal::table::{Column, Table, cell};
 use crate::cli::terminal::time::local_time;
 use crate::cli::terminal::{print, print_json, print_message};
 use crate::cli::usage::UsageError;
-use crate::model::access::{Token as StoredToken, new_token, token_digest};
+use crate::client::operator;
+use crate::model::access::{Grant, NewToken, Team, Token as StoredToken};
+use crate::model::retention::Age;
 use crate::model::run_metadata::validate_naming;
 use crate::model::status::{Scope, Vocabulary};
+use crate::model::time::Time;
+use crate::phrasing::{age, plural};
 use crate::store::Store;
 
 const COLUMNS: &[Column] = &[
     Column::truncatable("NAME"),
     Column::whole("SCOPES"),
+    Column::whole("TEAM"),
     Column::whole("CREATED"),
+    Column::whole("EXPIRES"),
+    Column::whole("LAST USED"),
 ];
 
 #[derive(Args)]
@@ -41,15 +48,27 @@ enum Action {
             value_parser = Scope::parse
         )]
         scopes: Vec<Scope>,
+        /// Give its runs to this team, and let it see no others [default: it sees all runs]
+        #[arg(long)]
+        team: Option<Team>,
+        /// Stop it from working after this long, such as 12h or 90d
+        #[arg(long, value_name = "AGE")]
+        expires: Option<Age>,
     },
-    /// List the tokens' names and scopes
+    /// List the tokens, and when each was last used
     List {
         /// Print one object a line
         #[arg(long)]
         json: bool,
     },
     /// Stop a token from working, within a second
-    Revoke { name: String },
+    Revoke {
+        #[arg(required_unless_present = "person")]
+        name: Option<String>,
+        /// Instead revoke all the tokens that this person made, and sign them out
+        #[arg(long, value_name = "NAME", conflicts_with = "name")]
+        person: Option<String>,
+    },
 }
 
 impl Token {
@@ -61,8 +80,24 @@ impl Token {
         };
 
         match self.action {
-            Action::Create { name, scopes } => create(&store, &name, &scopes),
-            Action::Revoke { name } => revoke(&store, &name),
+            Action::Create {
+                name,
+                scopes,
+                team,
+                expires,
+            } => {
+                let settings = NewToken {
+                    name,
+                    grant: Grant { team, scopes },
+                    expires_at: expires.map(|lifetime| lifetime.after(Time::now())),
+                    owner: None,
+                };
+                create(&store, &settings)
+            }
+            Action::Revoke {
+                person: Some(person), ..
+            } => revoke_person(&store, &person),
+            Action::Revoke { name, .. } => revoke(&store, &name.unwrap_or_default()),
             Action::List { json } => {
                 let tokens = tokens_in_use(&store)?;
                 if tokens.is_empty() {
@@ -78,25 +113,35 @@ impl Token {
     }
 }
 
-fn create(store: &Store, name: &str, scopes: &[Scope]) -> Result<()> {
+fn create(store: &Store, settings: &NewToken) -> Result<()> {
     // A token's name follows the same rules as a run's name.
-    validate_naming(Some(name), &[]).map_err(UsageError::rejected)?;
-
-    let token = new_token();
-    let was_added = store.add_token(name, scopes, &token_digest(&token))?;
-    ensure!(was_added, "a token is already named {name:?}; revoke it first");
-    print(token)?;
+    validate_naming(Some(&settings.name), &[]).map_err(UsageError::rejected)?;
+    print(store.create_token(&operator(), settings)?)?;
     Ok(())
 }
 
 fn revoke(store: &Store, name: &str) -> Result<()> {
-    store.revoke_token(name)?;
+    store.revoke_token(&operator(), name, None)?;
     print_message(format_args!("Revoked {name:?}."));
     Ok(())
 }
 
+fn revoke_person(store: &Store, person: &str) -> Result<()> {
+    let revoked = store.revoke_person(&operator(), person)?;
+    ensure!(
+        revoked.token_count > 0 || revoked.session_count > 0,
+        "nobody named {person:?} has a token or a session; `playlog audit --action sign_in` shows the names"
+    );
+    print_message(format_args!(
+        "Revoked {} and ended {} of {person:?}.",
+        plural(revoked.token_count, "token"),
+        plural(revoked.session_count, "session")
+    ));
+    Ok(())
+}
+
 fn tokens_in_use(store: &Store) -> Result<Vec<StoredToken>> {
-    let mut tokens = store.reader()?.tokens()?;
+    let mut tokens = store.tokens()?;
     tokens.retain(|token| token.revoked_at.is_none());
     Ok(tokens)
 }
@@ -111,11 +156,25 @@ fn print_as_json(tokens: &[StoredToken]) -> Result<()> {
 fn print_as_table(tokens: &[StoredToken]) -> Result<()> {
     let mut table = Table::new(COLUMNS);
     for token in tokens {
-        let scopes: Vec<String> = token.scopes.iter().map(Scope::to_string).collect();
+        let NewToken {
+            name,
+            grant,
+            expires_at,
+            ..
+        } = &token.settings;
+        let scopes: Vec<String> = grant.scopes.iter().map(Scope::to_string).collect();
+        let expiry = match expires_at {
+            Some(_) if token.has_expired() => "expired".to_owned(),
+            Some(time) => local_time(*time),
+            None => "never".to_owned(),
+        };
         table.add_row(vec![
-            cell(&token.name),
+            cell(name),
             cell(scopes.join(", ")),
+            cell(grant.team.as_ref().map_or("(all)", Team::as_str)),
             cell(local_time(token.created_at)),
+            cell(expiry),
+            cell(token.last_used_at.map_or_else(|| "-".to_owned(), age)),
         ]);
     }
     table.print()?;

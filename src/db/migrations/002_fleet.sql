@@ -1,4 +1,5 @@
--- Gives each run the identity of its series and a place in time that a wrong clock cannot move, and adds failures.
+-- Gives each run its team, the identity of its series and a place in time that a wrong clock cannot move. Adds
+-- failures, sessions and the audit trail.
 
 -- When the database first heard of the run.
 ALTER TABLE runs ADD COLUMN received_at BIGINT NOT NULL DEFAULT 0;
@@ -12,6 +13,13 @@ ALTER TABLE runs ADD COLUMN change_url {text};
 ALTER TABLE runs ADD COLUMN environment {text};
 ALTER TABLE runs ADD COLUMN actor {text};
 ALTER TABLE runs ADD COLUMN ci_url {text};
+
+-- These come from the token that sent the run.
+ALTER TABLE runs ADD COLUMN team {text};
+ALTER TABLE runs ADD COLUMN submitted_by {text};
+-- The team is copied to the tables that lists begin with, so that one team's list never reads another's rows.
+ALTER TABLE run_hosts ADD COLUMN team {text};
+ALTER TABLE identities ADD COLUMN team {text};
 
 DROP INDEX runs_by_start;
 DROP INDEX runs_by_series;
@@ -27,6 +35,10 @@ CREATE INDEX runs_by_series ON runs (series, ordered_at, id);
 CREATE INDEX runs_by_series_id ON runs (series_id, ordered_at, id);
 -- This shows at once whether two series have one text.
 CREATE INDEX series_ids_by_text ON runs (series, series_id) WHERE id IS NOT NULL;
+-- A history without teams has nothing in these.
+CREATE INDEX runs_by_team ON runs (team, ordered_at, id) WHERE team IS NOT NULL;
+CREATE INDEX series_ids_by_team ON runs (team, series, series_id) WHERE team IS NOT NULL AND id IS NOT NULL;
+CREATE INDEX run_hosts_by_team ON run_hosts (team, name, started_at, run_key) WHERE team IS NOT NULL;
 
 -- More of the fingerprint of an imported run: its file's time, the file apart from its path, the name that the import
 -- gave, and the uuid of the run of which this tombstone is only a part.
@@ -48,6 +60,7 @@ CREATE TABLE failures (
     -- A digest of the series, the host and the task. The rows of one open failure have the same.
     failure_id {text} NOT NULL,
     series_id {text} NOT NULL,
+    team {text},
     run_id BIGINT NOT NULL,
     ordered_at BIGINT NOT NULL,
     dry_run BIGINT NOT NULL,
@@ -68,6 +81,7 @@ CREATE INDEX failures_by_host ON failures (series_id, host, closed_at);
 CREATE INDEX failures_by_closer ON failures (closed_by) WHERE closed_by IS NOT NULL;
 CREATE INDEX failures_still_open ON failures (failure_id, ordered_at, run_id) WHERE closed_by IS NULL;
 CREATE INDEX failures_still_open_by_host ON failures (host) WHERE closed_by IS NULL;
+CREATE INDEX failures_still_open_by_team ON failures (team, host) WHERE closed_by IS NULL AND team IS NOT NULL;
 
 -- An admin has dismissed this failure, up to and including this run. The run is given by its uuid, so that a copy of
 -- the row means the same in another database.
@@ -97,9 +111,56 @@ WHERE f.closed_by IS NULL AND NOT EXISTS (
         AND (later.ordered_at, later.run_id) > (f.ordered_at, f.run_id)
 );
 
--- This view is a public interface (docs/sql.md): columns may be added at the end, and none changed.
+ALTER TABLE tokens ADD COLUMN team {text};
+-- The person who made the token for themselves.
+ALTER TABLE tokens ADD COLUMN owner {text};
+ALTER TABLE tokens ADD COLUMN expires_at BIGINT;
+ALTER TABLE tokens ADD COLUMN last_used_at BIGINT;
+
+-- A browser that has signed in, with a token or as a person. Like a token, it is known only by a digest.
+CREATE TABLE sessions (
+    digest {blob} PRIMARY KEY,
+    token_digest {blob},
+    person {text},
+    group_names {text} NOT NULL,
+    expires_at BIGINT NOT NULL
+);
+
+CREATE TABLE audit (
+    id {serial},
+    uuid {text} NOT NULL UNIQUE,
+    at BIGINT NOT NULL,
+    who {text} NOT NULL,
+    who_kind {text} NOT NULL,
+    action {text} NOT NULL,
+    target {text} NOT NULL,
+    run_uuid {text},
+    team {text},
+    values_before {text},
+    values_after {text}
+);
+CREATE INDEX audit_by_time ON audit (at, id);
+CREATE INDEX audit_by_team ON audit (team, at, id) WHERE team IS NOT NULL;
+
+-- The views below are a public interface (docs/sql.md): columns may be added at the end, and none changed.
+
+-- PostgreSQL replaces a view in place, which keeps what was granted on it and what was built on it.
+{only_sqlite} DROP VIEW playlog_runs;
+CREATE {or_replace} VIEW playlog_runs AS
+SELECT id, uuid, name, series, playbook, inventory, user_name, controller, git_commit, check_mode, source, status,
+    recap_check, error,
+    {time:started_at:time} AS started_at,
+    {time:ended_at:time} AS ended_at,
+    ended_at - started_at AS duration_ms,
+    host_count, task_count,
+    n_ok AS ok, n_changed AS changed, n_skipped AS skipped, n_failed AS failed, n_unreachable AS unreachable,
+    n_ignored AS ignored, n_rescued AS rescued,
+    series_id, team, submitted_by, environment, actor, ci_url,
+    {time:received_at:time} AS received_at
+FROM runs WHERE id IS NOT NULL;
+
 CREATE VIEW playlog_open_failures AS
 SELECT f.failure_id AS id, r.series, f.series_id, r.environment, nullif(f.host, '') AS host, f.play_name AS play,
-    f.task_name AS task, f.first_run_id, f.run_id AS last_run_id, f.run_count
+    f.task_name AS task, f.first_run_id, f.run_id AS last_run_id, f.run_count, f.team
 FROM open_failures f JOIN runs r ON r.run_key = f.run_key
 WHERE f.dry_run = 0;

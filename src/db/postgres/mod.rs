@@ -71,6 +71,14 @@ const DIALECT: Dialect = Dialect {
             sql: "BYTEA",
         },
         Spelling {
+            placeholder: "{only_sqlite}",
+            sql: "--",
+        },
+        Spelling {
+            placeholder: "{or_replace}",
+            sql: "OR REPLACE",
+        },
+        Spelling {
             placeholder: "{clustered}",
             sql: "",
         },

@@ -47,6 +47,14 @@ const DIALECT: Dialect = Dialect {
             sql: "BLOB",
         },
         Spelling {
+            placeholder: "{only_sqlite}",
+            sql: "",
+        },
+        Spelling {
+            placeholder: "{or_replace}",
+            sql: "",
+        },
+        Spelling {
             placeholder: "{clustered}",
             sql: "WITHOUT ROWID",
         },

@@ -2,6 +2,7 @@
 
 use super::Filter;
 use super::parameter::{Kind, Parameter, add_boolean, add_choice};
+use crate::model::access::AuditAction;
 use crate::model::status::{RecapCheck, RunStatus, Source, Status, Vocabulary};
 use crate::model::time::Edge;
 
@@ -110,6 +111,13 @@ pub struct Hosts;
 
 impl List for Hosts {
     const GROUPS: &[Group] = &[FAILING, HOST_STATUS, HOST, NOT_SEEN, PERIOD, RUN_STATUS, RUN, EXACT];
+}
+
+/// Who did what.
+pub struct AuditTrail;
+
+impl List for AuditTrail {
+    const GROUPS: &[Group] = &[AUDIT_ENTRY, PERIOD, EXACT];
 }
 
 pub struct ResultsOfRun;
@@ -311,6 +319,31 @@ const TASK: Group = &[
     },
 ];
 
+const AUDIT_ENTRY: Group = &[
+    Parameter {
+        name: "who",
+        help: "The token, person or system user that did it",
+        kind: Kind::Pattern(|filter| &mut filter.who),
+    },
+    Parameter {
+        name: "action",
+        help: "What was done",
+        kind: Kind::Choice(AuditAction::WORDS, |filter, word| {
+            add_choice(&mut filter.audit_action, word)
+        }),
+    },
+    Parameter {
+        name: "target",
+        help: "What it was done to, such as 'run 42' or 'token *'",
+        kind: Kind::Pattern(|filter| &mut filter.target),
+    },
+    Parameter {
+        name: "team",
+        help: "The team that it concerns",
+        kind: Kind::Pattern(|filter| &mut filter.team),
+    },
+];
+
 const PERIOD: Group = &[
     Parameter {
         name: "since",
@@ -334,6 +367,11 @@ const RUN: Group = &[
         name: "series_id",
         help: "The identity of the run's series",
         kind: Kind::Pattern(|filter| &mut filter.series_id),
+    },
+    Parameter {
+        name: "team",
+        help: "The run's team",
+        kind: Kind::Pattern(|filter| &mut filter.team),
     },
     Parameter {
         name: "environment",

@@ -11,6 +11,7 @@ pub use self::lists::*;
 pub use self::parameter::{Kind, Parameter, parse_count};
 pub use self::pattern::Pattern;
 use super::search::Search;
+use crate::model::access::AuditAction;
 use crate::model::series::CHECK_MODE_SUFFIX;
 use crate::model::status::{RecapCheck, RunStatus, Source, Status};
 use crate::model::time::Time;
@@ -27,6 +28,7 @@ pub struct Filter {
     pub run_status: Vec<RunStatus>,
     pub series: Vec<Pattern>,
     pub series_id: Vec<Pattern>,
+    pub team: Vec<Pattern>,
     pub environment: Vec<Pattern>,
     pub actor: Vec<Pattern>,
     /// The beginnings of git commits.
@@ -61,6 +63,10 @@ pub struct Filter {
     pub are_names_exact: bool,
     /// Whether to list only the hosts that have an open failure.
     pub only_failing: bool,
+    /// These three are about entries of the audit trail.
+    pub who: Vec<Pattern>,
+    pub audit_action: Vec<AuditAction>,
+    pub target: Vec<Pattern>,
 }
 
 impl Filter {

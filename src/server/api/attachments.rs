@@ -6,7 +6,7 @@ use super::JsonResult;
 use crate::model::objects::{RunNotice, RunRecord, SourceFile};
 use crate::query::filter::Unfiltered;
 use crate::query::page::Page;
-use crate::server::app::AppState;
+use crate::server::access::Access;
 use crate::server::extract::{Listing, NoParameters, NumberPath, RunPath, Segments};
 
 /// The warnings, deprecations and errors that Ansible printed.
@@ -17,11 +17,13 @@ use crate::server::extract::{Listing, NoParameters, NumberPath, RunPath, Segment
     responses((status = OK, body = Page<RunNotice>)),
 )]
 pub async fn list_notices(
-    app: AppState,
+    access: Access,
     RunPath(run): RunPath,
     list: Listing<Unfiltered>,
 ) -> JsonResult<Page<RunNotice>> {
-    let notices = app.with_reader(move |reader| reader.notices(run, &list.paging)).await?;
+    let notices = access
+        .with_reader(move |reader| reader.notices(run, &list.paging))
+        .await?;
     Ok(Json(notices))
 }
 
@@ -33,11 +35,13 @@ pub async fn list_notices(
     responses((status = OK, body = Page<RunRecord>)),
 )]
 pub async fn list_records(
-    app: AppState,
+    access: Access,
     RunPath(run): RunPath,
     list: Listing<Unfiltered>,
 ) -> JsonResult<Page<RunRecord>> {
-    let records = app.with_reader(move |reader| reader.records(run, &list.paging)).await?;
+    let records = access
+        .with_reader(move |reader| reader.records(run, &list.paging))
+        .await?;
     Ok(Json(records))
 }
 
@@ -49,11 +53,13 @@ pub async fn list_records(
     responses((status = OK, body = Page<SourceFile>)),
 )]
 pub async fn list_files(
-    app: AppState,
+    access: Access,
     RunPath(run): RunPath,
     list: Listing<Unfiltered>,
 ) -> JsonResult<Page<SourceFile>> {
-    let files = app.with_reader(move |reader| reader.files(run, &list.paging)).await?;
+    let files = access
+        .with_reader(move |reader| reader.files(run, &list.paging))
+        .await?;
     Ok(Json(files))
 }
 
@@ -65,11 +71,11 @@ pub async fn list_files(
     responses((status = OK, body = SourceFile)),
 )]
 pub async fn get_file(
-    app: AppState,
+    access: Access,
     RunPath(run): RunPath,
     Segments(path): Segments<NumberPath>,
     _: NoParameters,
 ) -> JsonResult<SourceFile> {
-    let file = app.with_reader(move |reader| reader.file(run, path.number)).await?;
+    let file = access.with_reader(move |reader| reader.file(run, path.number)).await?;
     Ok(Json(file))
 }

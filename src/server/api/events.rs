@@ -16,6 +16,7 @@ use crate::event_io::{EventReader, ReadError};
 use crate::ingest::{QueueFull, QueuePermit};
 use crate::model::limits::{MAX_BATCH_BYTES, MIB};
 use crate::redact::Redactor;
+use crate::server::access::Access;
 use crate::server::app::AppState;
 use crate::server::body::read_all_reserving;
 use crate::server::extract::{NoParameters, Segments};
@@ -49,10 +50,13 @@ struct ParsedBatch {
 )]
 pub async fn send_events(
     app: AppState,
+    access: Access,
     Segments(uuid): Segments<Uuid>,
     _: NoParameters,
     body: Body,
 ) -> JsonResult<Acknowledgement> {
+    let submitter = access.submitter(None)?;
+
     // The body counts against the queue's size from its first byte, which bounds the memory that senders can take.
     let mut permit = app.queue.empty_permit();
     let body = read_all_reserving(body, MAX_BATCH_BYTES, |bytes| reserve_queue_space(&mut permit, bytes)).await?;
@@ -61,7 +65,7 @@ pub async fn send_events(
     let parse = move || parse_and_mask(&body, &redactor, permit);
     let ParsedBatch { batch, permit } = app.parse_limit.run_blocking(parse).await??;
 
-    match app.queue.submit(LiveBatch { uuid, batch }, permit).await {
+    match app.queue.submit(LiveBatch { uuid, submitter, batch }, permit).await {
         Ok(acked) => {
             app.counters.batches.inc();
             Ok(Json(Acknowledgement { acked }))

@@ -9,7 +9,7 @@ use axum::response::{IntoResponse, Response};
 use crate::model::objects::{Run, RunRef};
 use crate::model::status::{Format, Vocabulary};
 use crate::report::export;
-use crate::server::app::AppState;
+use crate::server::access::Access;
 use crate::server::body::{FileReply, NDJSON};
 use crate::server::extract::{RunPath, optional_parameter};
 use crate::server::pages;
@@ -31,9 +31,11 @@ use crate::store::Reader;
         ),
     )),
 )]
-pub async fn export_run(app: AppState, RunPath(run): RunPath, parts: Parts) -> Result<Response, Problem> {
+pub async fn export_run(access: Access, RunPath(run): RunPath, parts: Parts) -> Result<Response, Problem> {
     let format = optional_parameter(&parts, "format", Format::parse)?.unwrap_or(Format::Events);
-    app.with_reader(move |reader| build_download(reader, run, format)).await
+    access
+        .with_reader(move |reader| build_download(reader, run, format))
+        .await
 }
 
 fn build_download(reader: &mut Reader, run: RunRef, format: Format) -> Result<Response, Problem> {

@@ -6,7 +6,7 @@ use axum::http::StatusCode;
 use super::JsonResult;
 use crate::query::filter::OpenFailures;
 use crate::report::failures::{OpenFailureList, open_failures};
-use crate::server::app::AppState;
+use crate::server::access::Access;
 use crate::server::extract::{Listing, NoParameters, Segments};
 use crate::server::problem::Problem;
 
@@ -17,8 +17,8 @@ use crate::server::problem::Problem;
     params(Listing<OpenFailures>),
     responses((status = OK, body = OpenFailureList)),
 )]
-pub async fn list_open_failures(app: AppState, list: Listing<OpenFailures>) -> JsonResult<OpenFailureList> {
-    let failures = app
+pub async fn list_open_failures(access: Access, list: Listing<OpenFailures>) -> JsonResult<OpenFailureList> {
+    let failures = access
         .with_reader(move |reader| open_failures(reader, &list.filter, &list.paging))
         .await?;
     Ok(Json(failures))
@@ -32,10 +32,10 @@ pub async fn list_open_failures(app: AppState, list: Listing<OpenFailures>) -> J
     responses((status = NO_CONTENT, description = "Dismissed")),
 )]
 pub async fn dismiss_failure(
-    app: AppState,
+    access: Access,
     Segments(id): Segments<String>,
     _: NoParameters,
 ) -> Result<StatusCode, Problem> {
-    app.with_store(move |store| store.dismiss(&id)).await?;
+    access.dismiss_failure(id).await?;
     Ok(StatusCode::NO_CONTENT)
 }

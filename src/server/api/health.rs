@@ -16,9 +16,7 @@ pub struct Health {
 /// Whether the daemon can use its database. 503 while that is away, or while an SQLite file cannot be written.
 #[utoipa::path(get, path = "/healthz", responses((status = OK, body = Health)))]
 pub async fn health(app: AppState) -> JsonResult<Health> {
-    let store = app.store.clone();
-    app.health_limit.run_blocking(move || store.check_health()).await??;
-
+    app.history.check_health().await?;
     Ok(Json(Health {
         status: "ok",
         version: env!("CARGO_PKG_VERSION"),

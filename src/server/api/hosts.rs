@@ -6,7 +6,7 @@ use super::JsonResult;
 use crate::model::objects::{Change, HostDetail, RunHost};
 use crate::query::filter::{ChangesOfHost, Hosts, HostsOfRun, RunsOfHost};
 use crate::query::page::Page;
-use crate::server::app::AppState;
+use crate::server::access::Access;
 use crate::server::extract::{Listing, NoParameters, RunPath, Segments};
 
 /// A run's hosts, with Ansible's recap beside our own count.
@@ -17,11 +17,11 @@ use crate::server::extract::{Listing, NoParameters, RunPath, Segments};
     responses((status = OK, body = Page<RunHost>)),
 )]
 pub async fn list_hosts_of_run(
-    app: AppState,
+    access: Access,
     RunPath(run): RunPath,
     list: Listing<HostsOfRun>,
 ) -> JsonResult<Page<RunHost>> {
-    let hosts = app
+    let hosts = access
         .with_reader(move |reader| reader.hosts_of_run(run, &list.filter, &list.paging))
         .await?;
     Ok(Json(hosts))
@@ -34,8 +34,8 @@ pub async fn list_hosts_of_run(
     params(Listing<Hosts>),
     responses((status = OK, body = Page<RunHost>)),
 )]
-pub async fn list_hosts(app: AppState, list: Listing<Hosts>) -> JsonResult<Page<RunHost>> {
-    let hosts = app
+pub async fn list_hosts(access: Access, list: Listing<Hosts>) -> JsonResult<Page<RunHost>> {
+    let hosts = access
         .with_reader(move |reader| reader.hosts(&list.filter, &list.paging))
         .await?;
     Ok(Json(hosts))
@@ -48,8 +48,8 @@ pub async fn list_hosts(app: AppState, list: Listing<Hosts>) -> JsonResult<Page<
     params(("name" = String, Path)),
     responses((status = OK, body = HostDetail)),
 )]
-pub async fn get_host(app: AppState, Segments(name): Segments<String>, _: NoParameters) -> JsonResult<HostDetail> {
-    let host = app.with_reader(move |reader| reader.host(&name)).await?;
+pub async fn get_host(access: Access, Segments(name): Segments<String>, _: NoParameters) -> JsonResult<HostDetail> {
+    let host = access.with_reader(move |reader| reader.host(&name)).await?;
     Ok(Json(host))
 }
 
@@ -61,11 +61,11 @@ pub async fn get_host(app: AppState, Segments(name): Segments<String>, _: NoPara
     responses((status = OK, body = Page<RunHost>)),
 )]
 pub async fn list_runs_of_host(
-    app: AppState,
+    access: Access,
     Segments(name): Segments<String>,
     list: Listing<RunsOfHost>,
 ) -> JsonResult<Page<RunHost>> {
-    let runs = app
+    let runs = access
         .with_reader(move |reader| reader.runs_of_host(&name, &list.filter, &list.paging))
         .await?;
     Ok(Json(runs))
@@ -79,11 +79,11 @@ pub async fn list_runs_of_host(
     responses((status = OK, body = Page<Change>)),
 )]
 pub async fn list_changes_of_host(
-    app: AppState,
+    access: Access,
     Segments(name): Segments<String>,
     list: Listing<ChangesOfHost>,
 ) -> JsonResult<Page<Change>> {
-    let changes = app
+    let changes = access
         .with_reader(move |reader| reader.changes(&name, &list.filter, &list.paging))
         .await?;
     Ok(Json(changes))

@@ -13,8 +13,10 @@ use utoipa::ToSchema;
 
 use super::openapi::ImportOptions;
 use crate::ingest::{Backfill, ImportSummary, ImportedRun};
-use crate::server::app::{App, AppState};
-use crate::server::body::{FileReply, NDJSON, chunks};
+use crate::redact::Redactor;
+use crate::server::access::Access;
+use crate::server::app::AppState;
+use crate::server::body::{FileReply, NDJSON, chunks, discard};
 use crate::server::extract::query_of;
 use crate::server::importing::{import_runs, read_options};
 use crate::server::problem::Problem;
@@ -47,31 +49,42 @@ pub enum ImportLine {
     request_body(content = String, content_type = "application/octet-stream"),
     responses((status = OK, body = ImportReply)),
 )]
-pub async fn import(app: AppState, parts: Parts, body: Body) -> Result<Response, Problem> {
-    let backfill = read_options(query_of(&parts))?;
+pub async fn import(app: AppState, access: Access, parts: Parts, body: Body) -> Result<Response, Problem> {
+    let backfill = match read_options(query_of(&parts), &access) {
+        Ok(backfill) => backfill,
+        Err(problem) => {
+            discard(chunks(body)).await;
+            return Err(problem);
+        }
+    };
     let wants_lines = parts
         .headers
         .get(header::ACCEPT)
         .is_some_and(|accepted| accepted == NDJSON);
     let input = SyncIoBridge::new(StreamReader::new(chunks(body)));
 
-    let thread_app = app.clone();
+    let redactor = app.redactor.clone();
     let run_import = move || {
         if wants_lines {
-            import_as_lines(backfill, &thread_app, input)
+            import_as_lines(backfill, &access, &redactor, input)
         } else {
-            import_as_json(backfill, &thread_app, input)
+            import_as_json(backfill, &access, &redactor, input)
         }
     };
     app.import_limit.run_blocking(run_import).await?
 }
 
 /// Runs the import, and replies with [`ImportLine`]s. A problem is the reply's status only if it came before any run.
-fn import_as_lines(backfill: Backfill, app: &App, input: impl Read + Send) -> Result<Response, Problem> {
+fn import_as_lines(
+    backfill: Backfill,
+    access: &Access,
+    redactor: &Redactor,
+    input: impl Read + Send,
+) -> Result<Response, Problem> {
     let mut reply = FileReply::new().map_err(Problem::internal)?;
     let out = reply.writer();
 
-    let outcome = import_runs(backfill, app, input, |run| {
+    let outcome = import_runs(backfill, access, redactor, input, |run| {
         write_line(out, &ImportLine::Run(Box::new(run)))
     });
     let last_line = match outcome.ending {
@@ -90,11 +103,16 @@ fn write_line(out: &mut impl Write, line: &ImportLine) -> io::Result<()> {
 }
 
 /// Runs the import, and replies with one [`ImportReply`]. A problem replaces the whole reply.
-fn import_as_json(backfill: Backfill, app: &App, input: impl Read + Send) -> Result<Response, Problem> {
+fn import_as_json(
+    backfill: Backfill,
+    access: &Access,
+    redactor: &Redactor,
+    input: impl Read + Send,
+) -> Result<Response, Problem> {
     let mut reply = FileReply::new().map_err(Problem::internal)?;
     let mut json = ImportReplyWriter::start(reply.writer()).map_err(Problem::internal)?;
 
-    let outcome = import_runs(backfill, app, input, |run| json.add_run(&run));
+    let outcome = import_runs(backfill, access, redactor, input, |run| json.add_run(&run));
     let summary = match outcome.ending {
         Ok(summary) => summary,
         Err(mut problem) => {

@@ -9,7 +9,7 @@ use crate::query::filter::{FailuresOfRun, Insights};
 use crate::report::comparison::{Comparison, compare};
 use crate::report::failures::{Failures, failures};
 use crate::report::insights::{Drift, Flaky, InsightPage, Slow, insights};
-use crate::server::app::AppState;
+use crate::server::access::Access;
 use crate::server::extract::{Listing, RunPath, optional_parameter};
 
 /// A run's failures, grouped where hosts failed the same way, each with since when.
@@ -19,8 +19,12 @@ use crate::server::extract::{Listing, RunPath, optional_parameter};
     params(RunPath, Listing<FailuresOfRun>),
     responses((status = OK, body = Failures)),
 )]
-pub async fn list_failures(app: AppState, RunPath(run): RunPath, list: Listing<FailuresOfRun>) -> JsonResult<Failures> {
-    let failures = app
+pub async fn list_failures(
+    access: Access,
+    RunPath(run): RunPath,
+    list: Listing<FailuresOfRun>,
+) -> JsonResult<Failures> {
+    let failures = access
         .with_reader(move |reader| {
             let run = reader.run(run)?.run;
             failures(reader, &run, &list.filter, &list.paging)
@@ -43,9 +47,9 @@ pub async fn list_failures(app: AppState, RunPath(run): RunPath, list: Listing<F
     ),
     responses((status = OK, body = Comparison)),
 )]
-pub async fn compare_runs(app: AppState, RunPath(run): RunPath, parts: Parts) -> JsonResult<Comparison> {
+pub async fn compare_runs(access: Access, RunPath(run): RunPath, parts: Parts) -> JsonResult<Comparison> {
     let against = optional_parameter(&parts, "against", str::parse::<RunRef>)?;
-    let comparison = app.with_reader(move |reader| compare(reader, run, against)).await?;
+    let comparison = access.with_reader(move |reader| compare(reader, run, against)).await?;
     Ok(Json(comparison))
 }
 
@@ -56,8 +60,8 @@ pub async fn compare_runs(app: AppState, RunPath(run): RunPath, parts: Parts) ->
     params(Listing<Insights>),
     responses((status = OK, body = InsightPage<Drift>)),
 )]
-pub async fn list_drift(app: AppState, list: Listing<Insights>) -> JsonResult<InsightPage<Drift>> {
-    let tasks = app
+pub async fn list_drift(access: Access, list: Listing<Insights>) -> JsonResult<InsightPage<Drift>> {
+    let tasks = access
         .with_reader(move |reader| insights(reader, &list.filter, &list.paging))
         .await?;
     Ok(Json(tasks))
@@ -70,8 +74,8 @@ pub async fn list_drift(app: AppState, list: Listing<Insights>) -> JsonResult<In
     params(Listing<Insights>),
     responses((status = OK, body = InsightPage<Flaky>)),
 )]
-pub async fn list_flaky(app: AppState, list: Listing<Insights>) -> JsonResult<InsightPage<Flaky>> {
-    let tasks = app
+pub async fn list_flaky(access: Access, list: Listing<Insights>) -> JsonResult<InsightPage<Flaky>> {
+    let tasks = access
         .with_reader(move |reader| insights(reader, &list.filter, &list.paging))
         .await?;
     Ok(Json(tasks))
@@ -84,8 +88,8 @@ pub async fn list_flaky(app: AppState, list: Listing<Insights>) -> JsonResult<In
     params(Listing<Insights>),
     responses((status = OK, body = InsightPage<Slow>)),
 )]
-pub async fn list_slow(app: AppState, list: Listing<Insights>) -> JsonResult<InsightPage<Slow>> {
-    let tasks = app
+pub async fn list_slow(access: Access, list: Listing<Insights>) -> JsonResult<InsightPage<Slow>> {
+    let tasks = access
         .with_reader(move |reader| insights(reader, &list.filter, &list.paging))
         .await?;
     Ok(Json(tasks))

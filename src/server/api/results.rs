@@ -7,7 +7,7 @@ use crate::model::objects::{ResultDetail, ResultSummary};
 use crate::query::filter::{Results, ResultsOfRun, Searched};
 use crate::query::page::Page;
 use crate::report::search::{SearchAnswer, answer_search};
-use crate::server::app::AppState;
+use crate::server::access::Access;
 use crate::server::extract::{Listing, NoParameters, NumberPath, RunPath, Segments};
 
 /// A run's results, in order.
@@ -18,11 +18,11 @@ use crate::server::extract::{Listing, NoParameters, NumberPath, RunPath, Segment
     responses((status = OK, body = Page<ResultSummary>)),
 )]
 pub async fn list_results_of_run(
-    app: AppState,
+    access: Access,
     RunPath(run): RunPath,
     list: Listing<ResultsOfRun>,
 ) -> JsonResult<Page<ResultSummary>> {
-    let results = app
+    let results = access
         .with_reader(move |reader| reader.results_of_run(run, &list.filter, &list.paging))
         .await?;
     Ok(Json(results))
@@ -36,12 +36,14 @@ pub async fn list_results_of_run(
     responses((status = OK, body = ResultDetail)),
 )]
 pub async fn get_result(
-    app: AppState,
+    access: Access,
     RunPath(run): RunPath,
     Segments(path): Segments<NumberPath>,
     _: NoParameters,
 ) -> JsonResult<ResultDetail> {
-    let result = app.with_reader(move |reader| reader.result(run, path.number)).await?;
+    let result = access
+        .with_reader(move |reader| reader.result(run, path.number))
+        .await?;
     Ok(Json(result))
 }
 
@@ -52,8 +54,8 @@ pub async fn get_result(
     params(Listing<Results>),
     responses((status = OK, body = Page<ResultSummary>)),
 )]
-pub async fn list_results(app: AppState, list: Listing<Results>) -> JsonResult<Page<ResultSummary>> {
-    let results = app
+pub async fn list_results(access: Access, list: Listing<Results>) -> JsonResult<Page<ResultSummary>> {
+    let results = access
         .with_reader(move |reader| reader.results(&list.filter, &list.paging))
         .await?;
     Ok(Json(results))
@@ -66,8 +68,8 @@ pub async fn list_results(app: AppState, list: Listing<Results>) -> JsonResult<P
     params(Listing<Searched>),
     responses((status = OK, body = SearchAnswer)),
 )]
-pub async fn search(app: AppState, list: Listing<Searched>) -> JsonResult<SearchAnswer> {
-    let answer = app
+pub async fn search(access: Access, list: Listing<Searched>) -> JsonResult<SearchAnswer> {
+    let answer = access
         .with_reader(move |reader| answer_search(reader, &list.filter, &list.paging, &list.search_notes))
         .await?;
     Ok(Json(answer))

@@ -18,6 +18,7 @@ use crate::model::objects::RunRef;
 use crate::model::time::Time;
 use crate::query::filter::{Filter, List, NextRun, Unfiltered};
 use crate::report::progress::{PositionedUpdate, StreamPosition, Update, next_updates};
+use crate::server::access::Access;
 use crate::server::app::{App, AppState, MAX_OPEN_STREAMS};
 use crate::server::extract::{RunPath, filter_names_and, query_of, query_parameters};
 use crate::server::problem::Problem;
@@ -47,7 +48,12 @@ const LAST_EVENT_ID_PARAMETER: &str = "last_event_id";
         (status = NO_CONTENT, description = "The client has already been sent the run's end"),
     ),
 )]
-pub async fn follow_run(State(app): AppState, RunPath(run): RunPath, parts: Parts) -> Result<Response, Problem> {
+pub async fn follow_run(
+    State(app): AppState,
+    access: Access,
+    RunPath(run): RunPath,
+    parts: Parts,
+) -> Result<Response, Problem> {
     let request = StreamRequest::read::<Unfiltered>(&parts)?;
     let followed_id = request.resume_from.and_then(StreamPosition::run_id);
     let run = match (run, followed_id) {
@@ -55,17 +61,17 @@ pub async fn follow_run(State(app): AppState, RunPath(run): RunPath, parts: Part
         (RunRef::Last, Some(id)) => RunRef::Id(id),
         _ => run,
     };
-    let run = app.with_reader(move |reader| reader.run(run)).await?.run;
+    let run = access.with_reader(move |reader| reader.run(run)).await?.run;
 
     let Some(position) = request.resume_from else {
         let start = StreamPosition::start_of(run.id);
-        return open_stream(app, request.filter, start, to_event(start, &Update::Run(run)));
+        return open_stream(&app, access, request.filter, start, to_event(start, &Update::Run(run)));
     };
     if followed_id != Some(run.id) {
         let detail = format!("Last-Event-ID: it is not from the stream of run {}", run.id);
         return Err(Problem::bad_request(detail));
     }
-    open_stream(app, request.filter, position, resumed_comment())
+    open_stream(&app, access, request.filter, position, resumed_comment())
 }
 
 /// Sends `waiting`, and then follows the next run that is recorded.
@@ -85,19 +91,25 @@ pub async fn follow_run(State(app): AppState, RunPath(run): RunPath, parts: Part
         (status = NO_CONTENT, description = "The client has already been sent the run's end"),
     ),
 )]
-pub async fn follow_next_run(State(app): AppState, parts: Parts) -> Result<Response, Problem> {
+pub async fn follow_next_run(State(app): AppState, access: Access, parts: Parts) -> Result<Response, Problem> {
     let request = StreamRequest::read::<NextRun>(&parts)?;
     // A client that resumes does not need the id, but the query tells it at once if the database is down.
-    let highest_id = app.with_reader(|reader| reader.highest_id()).await?;
+    let highest_id = access.with_reader(|reader| reader.highest_id()).await?;
 
     if let Some(position) = request.resume_from {
-        return open_stream(app, request.filter, position, resumed_comment());
+        return open_stream(&app, access, request.filter, position, resumed_comment());
     }
     let start = StreamPosition::Waiting {
         after: highest_id,
         since: Time::now(),
     };
-    open_stream(app, request.filter, start, to_event(start, &Update::Waiting {}))
+    open_stream(
+        &app,
+        access,
+        request.filter,
+        start,
+        to_event(start, &Update::Waiting {}),
+    )
 }
 
 struct StreamRequest {
@@ -139,7 +151,8 @@ impl StreamRequest {
 
 /// Replies with `first_event`, and then with whatever happens after `position`.
 fn open_stream(
-    app: Arc<App>,
+    app: &App,
+    access: Access,
     filter: Filter,
     position: StreamPosition,
     first_event: Event,
@@ -149,7 +162,7 @@ fn open_stream(
         return Ok(StatusCode::NO_CONTENT.into_response());
     }
     let stopping = app.stop.clone().cancelled_owned();
-    let poller = Poller::new(app, filter, position)?;
+    let poller = Poller::new(app, access, filter, position)?;
     let later_events = stream::unfold(poller, Poller::next_events).flat_map(stream::iter);
 
     let events = stream::iter([first_event.retry(RECONNECT_DELAY)])
@@ -164,7 +177,7 @@ fn open_stream(
 
 /// Polls the database for one open stream.
 struct Poller {
-    app: Arc<App>,
+    access: Access,
     filter: Arc<Filter>,
     position: StreamPosition,
     has_run_ended: bool,
@@ -174,13 +187,13 @@ struct Poller {
 }
 
 impl Poller {
-    fn new(app: Arc<App>, filter: Filter, position: StreamPosition) -> Result<Self, Problem> {
+    fn new(app: &App, access: Access, filter: Filter, position: StreamPosition) -> Result<Self, Problem> {
         let Some(permit) = app.stream_limit.try_acquire() else {
             let detail = format!("{MAX_OPEN_STREAMS} streams are open already; try later");
             return Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, detail));
         };
         Ok(Self {
-            app,
+            access,
             filter: Arc::new(filter),
             position,
             has_run_ended: false,
@@ -207,7 +220,7 @@ impl Poller {
         let position = self.position;
         let filter = self.filter.clone();
         let updates = self
-            .app
+            .access
             .with_reader(move |reader| next_updates(reader, position, &filter))
             .await?;
 

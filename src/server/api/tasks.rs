@@ -6,7 +6,7 @@ use super::JsonResult;
 use crate::model::objects::{Play, Task};
 use crate::query::filter::{Tasks, TasksOfRun, Unfiltered};
 use crate::query::page::Page;
-use crate::server::app::AppState;
+use crate::server::access::Access;
 use crate::server::extract::{Listing, RunPath};
 
 /// A run's plays, in order.
@@ -17,11 +17,13 @@ use crate::server::extract::{Listing, RunPath};
     responses((status = OK, body = Page<Play>)),
 )]
 pub async fn list_plays_of_run(
-    app: AppState,
+    access: Access,
     RunPath(run): RunPath,
     list: Listing<Unfiltered>,
 ) -> JsonResult<Page<Play>> {
-    let plays = app.with_reader(move |reader| reader.plays(run, &list.paging)).await?;
+    let plays = access
+        .with_reader(move |reader| reader.plays(run, &list.paging))
+        .await?;
     Ok(Json(plays))
 }
 
@@ -33,11 +35,11 @@ pub async fn list_plays_of_run(
     responses((status = OK, body = Page<Task>)),
 )]
 pub async fn list_tasks_of_run(
-    app: AppState,
+    access: Access,
     RunPath(run): RunPath,
     list: Listing<TasksOfRun>,
 ) -> JsonResult<Page<Task>> {
-    let tasks = app
+    let tasks = access
         .with_reader(move |reader| reader.tasks_of_run(run, &list.filter, &list.paging))
         .await?;
     Ok(Json(tasks))
@@ -50,8 +52,8 @@ pub async fn list_tasks_of_run(
     params(Listing<Tasks>),
     responses((status = OK, body = Page<Task>)),
 )]
-pub async fn list_tasks(app: AppState, list: Listing<Tasks>) -> JsonResult<Page<Task>> {
-    let tasks = app
+pub async fn list_tasks(access: Access, list: Listing<Tasks>) -> JsonResult<Page<Task>> {
+    let tasks = access
         .with_reader(move |reader| reader.tasks(&list.filter, &list.paging))
         .await?;
     Ok(Json(tasks))

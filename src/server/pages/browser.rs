@@ -57,6 +57,7 @@ async fn respond_with_page(request: Request, next: Next) -> Response {
     if response.status() == StatusCode::UNAUTHORIZED {
         return redirect_to_sign_in(&page_request).into_response();
     }
+    let page_request = page_request.made_by(response.extensions().get());
     let page = page_request.respond(&ProblemPage { problem });
     (response.status(), page).into_response()
 }

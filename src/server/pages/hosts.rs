@@ -13,7 +13,7 @@ use crate::model::objects::{Change, HostDetail, ResultSummary, RunHost};
 use crate::phrasing::facts::{self, SummaryRow};
 use crate::query::filter::{Filter, HistoryOfHost, Hosts, Pattern};
 use crate::query::page::Page;
-use crate::server::app::AppState;
+use crate::server::access::Access;
 use crate::server::extract::{Listing, NoParameters, Segments};
 use crate::store::{self, Reader};
 
@@ -32,9 +32,9 @@ impl TemplateContext for HostsPage {
     const TEMPLATE: &str = "hosts.html";
 }
 
-pub async fn list_page(app: AppState, request: PageRequest, listing: Listing<Hosts>) -> PageResult {
+pub async fn list_page(access: Access, request: PageRequest, listing: Listing<Hosts>) -> PageResult {
     request
-        .respond_from_store(&app, move |reader, budget| {
+        .respond_from_store(&access, move |reader, budget| {
             let hosts = reader.hosts(&listing.filter, &budget.page_at(&listing.paging, MAX_HOSTS))?;
             Ok(HostsPage { hosts })
         })
@@ -58,13 +58,15 @@ impl TemplateContext for HostPage {
 }
 
 pub async fn host_page(
-    app: AppState,
+    access: Access,
     request: PageRequest,
     Segments(name): Segments<String>,
     listing: Listing<HistoryOfHost>,
 ) -> PageResult {
     request
-        .respond_from_store(&app, move |reader, budget| load_host(reader, &name, &listing, budget))
+        .respond_from_store(&access, move |reader, budget| {
+            load_host(reader, &name, &listing, budget)
+        })
         .await
 }
 
@@ -117,13 +119,13 @@ impl TemplateContext for FactsPage {
 }
 
 pub async fn facts_page(
-    app: AppState,
+    access: Access,
     request: PageRequest,
     Segments(name): Segments<String>,
     _: NoParameters,
 ) -> PageResult {
     request
-        .respond_from_store(&app, move |reader, budget| {
+        .respond_from_store(&access, move |reader, budget| {
             Ok(FactsPage {
                 host: reader.host(&name)?,
                 max_facts: budget.scale(MAX_FACTS),

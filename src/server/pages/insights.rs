@@ -11,7 +11,7 @@ use crate::phrasing;
 use crate::query::filter::{Filter, Insights};
 use crate::query::page::Paging;
 use crate::report::insights::{self, Drift, Finding, Flaky, Insight, LookedAt, Selection, Slow};
-use crate::server::app::AppState;
+use crate::server::access::Access;
 use crate::server::extract::Listing;
 use crate::store::{self, Reader};
 
@@ -46,9 +46,9 @@ struct FindingRow {
     chart: Vec<ChartColumn>,
 }
 
-pub async fn page(app: AppState, request: PageRequest, listing: Listing<Insights>) -> PageResult {
+pub async fn page(access: Access, request: PageRequest, listing: Listing<Insights>) -> PageResult {
     request
-        .respond_from_store(&app, move |reader, budget| {
+        .respond_from_store(&access, move |reader, budget| {
             load(reader, &listing.filter, &budget.first_page(MAX_FINDINGS_PER_TOPIC))
         })
         .await

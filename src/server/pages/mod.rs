@@ -3,13 +3,16 @@
 //! A handler runs the same queries as the API and fills a context struct, which names the template that renders it.
 //! Links are relative, so that they work under any sub-path. Every page works without its script.
 
+mod account;
 pub mod browser;
 mod budget;
 mod components;
 pub mod export;
 mod failures;
+mod form;
 mod hosts;
 mod insights;
+mod provider_sign_in;
 mod request;
 mod run;
 mod runs;
@@ -24,18 +27,48 @@ use std::sync::Arc;
 use axum::Router;
 use axum::extract::DefaultBodyLimit;
 use axum::http::header;
+use axum::middleware::from_fn_with_state;
 use axum::response::IntoResponse;
 use axum::routing::{get, post};
 
+use super::access::{Permission, check};
 use super::app::App;
+pub use provider_sign_in::CALLBACK_PATH as OIDC_CALLBACK_PATH;
 use templating::{SCRIPT, STYLE_SHEET};
 
-pub(super) fn routes() -> Router<Arc<App>> {
-    // An upload is imported as it arrives, so it may have any size.
-    let upload = get(upload::form)
-        .post(upload::submit)
-        .layer(DefaultBodyLimit::disable());
+type Routes = Router<Arc<App>>;
 
+pub(super) fn routes() -> Routes {
+    // An upload is imported as it arrives, so it may have any size.
+    let upload = Routes::new().route("/upload", post(upload::submit).layer(DefaultBodyLimit::disable()));
+
+    needing(Permission::Read, reading_routes())
+        .merge(needing(Permission::Write, upload))
+        .merge(needing(Permission::Known, account_routes()))
+        .merge(needing(Permission::Anyone, open_routes()))
+}
+
+fn needing(permission: Permission, routes: Routes) -> Routes {
+    routes.route_layer(from_fn_with_state(permission, check))
+}
+
+fn open_routes() -> Routes {
+    Router::new()
+        .route("/sign-in", get(sign_in::form).post(sign_in::submit))
+        .route("/oidc-start", get(provider_sign_in::begin))
+        .route(OIDC_CALLBACK_PATH, get(provider_sign_in::finish))
+        .route("/sign-out", post(sign_in::sign_out))
+        .route("/assets/style.css", get(style_sheet))
+        .route("/assets/script.js", get(script))
+}
+
+fn account_routes() -> Routes {
+    Router::new()
+        .route("/account", get(account::page).post(account::create_token))
+        .route("/revoke-token", post(account::revoke_token))
+}
+
+fn reading_routes() -> Routes {
     Router::new()
         .route("/", get(runs::page))
         .route("/search", get(search::page))
@@ -55,11 +88,7 @@ pub(super) fn routes() -> Router<Arc<App>> {
         .route("/runs/{run}/diff", get(run::comparison::page))
         .route("/runs/{run}/results/{number}", get(run::result::page))
         .route("/runs/{run}/files/{number}", get(run::source::page))
-        .route("/upload", upload)
-        .route("/sign-in", get(sign_in::form).post(sign_in::submit))
-        .route("/sign-out", post(sign_in::sign_out))
-        .route("/assets/style.css", get(style_sheet))
-        .route("/assets/script.js", get(script))
+        .route("/upload", get(upload::form))
 }
 
 async fn style_sheet() -> impl IntoResponse {

@@ -8,10 +8,12 @@ use axum::http::{HeaderMap, Uri, header};
 use axum::response::{Html, IntoResponse, Response};
 
 use super::budget::{MAX_PAGE_BYTES, SizeBudget};
-use super::templating::{self, CommonContext, QueryParameter, RequestContext, TemplateContext};
+use super::templating::{self, CallerContext, CommonContext, QueryParameter, RequestContext, TemplateContext};
+use crate::model::access::Visibility;
+use crate::model::status::Scope;
 use crate::server::Problem;
-use crate::server::app::App;
-use crate::server::{form_key, token_cookie};
+use crate::server::access::{Access, Caller, Credential};
+use crate::server::form_key;
 use crate::store::{self, Reader};
 
 const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; \
@@ -22,7 +24,7 @@ pub type PageResult = Result<Response, Problem>;
 /// What every page needs to know about its request.
 pub struct PageRequest {
     pub uri: Uri,
-    is_signed_in: bool,
+    caller: Option<CallerContext>,
     form_key: Option<String>,
 }
 
@@ -30,7 +32,7 @@ impl<S: Sync> FromRequestParts<S> for PageRequest {
     type Rejection = Infallible;
 
     async fn from_request_parts(parts: &mut Parts, _state: &S) -> Result<Self, Infallible> {
-        Ok(Self::new(&parts.uri, &parts.headers))
+        Ok(Self::new(&parts.uri, &parts.headers).made_by(parts.extensions.get()))
     }
 }
 
@@ -38,8 +40,15 @@ impl PageRequest {
     pub fn new(uri: &Uri, headers: &HeaderMap) -> Self {
         Self {
             uri: uri.clone(),
-            is_signed_in: token_cookie::read(headers).is_some(),
+            caller: None,
             form_key: form_key::for_page(headers),
+        }
+    }
+
+    pub fn made_by(self, caller: Option<&Caller>) -> Self {
+        Self {
+            caller: caller.map(describe_caller),
+            ..self
         }
     }
 
@@ -60,10 +69,10 @@ impl PageRequest {
     /// called again with half the budget.
     pub async fn respond_from_store<C: TemplateContext>(
         self,
-        app: &App,
+        access: &Access,
         load: impl Fn(&mut Reader, SizeBudget) -> store::Result<C> + Send + 'static,
     ) -> PageResult {
-        let html = app
+        let html = access
             .with_reader(move |reader| self.render_within_budget(reader, load))
             .await?;
         Ok(html_response(html))
@@ -108,9 +117,25 @@ impl PageRequest {
             root: self.relative_root(),
             path: self.uri.path().trim_start_matches('/').to_owned(),
             query,
-            is_signed_in: self.is_signed_in,
+            caller: self.caller.clone(),
             form_key: self.form_key.clone(),
         }
+    }
+}
+
+fn describe_caller(caller: &Caller) -> CallerContext {
+    let principal = &caller.principal;
+    let upload_teams = match principal.visibility(Scope::Write) {
+        Some(Visibility::Teams(teams)) => teams,
+        Some(Visibility::Everything) | None => Vec::new(),
+    };
+    let readable = principal.visibility(Scope::Read);
+    CallerContext {
+        name: principal.who.name.clone(),
+        is_signed_in: caller.is_browser(),
+        can_sign_out: matches!(caller.credential, Credential::Session(_)),
+        sees_one_team: matches!(readable, Some(Visibility::Teams(teams)) if teams.len() == 1),
+        upload_teams,
     }
 }
 

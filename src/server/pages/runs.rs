@@ -12,7 +12,7 @@ use crate::model::status::RunStatus;
 use crate::phrasing;
 use crate::query::filter::{Filter, Runs};
 use crate::query::page::Paging;
-use crate::server::app::AppState;
+use crate::server::access::Access;
 use crate::server::extract::Listing;
 use crate::store::{self, Reader};
 
@@ -41,9 +41,9 @@ struct RunRow {
     status_bar: StatusBar,
 }
 
-pub async fn page(app: AppState, request: PageRequest, listing: Listing<Runs>) -> PageResult {
+pub async fn page(access: Access, request: PageRequest, listing: Listing<Runs>) -> PageResult {
     request
-        .respond_from_store(&app, move |reader, budget| {
+        .respond_from_store(&access, move |reader, budget| {
             load(reader, &listing.filter, &budget.page_at(&listing.paging, MAX_RUNS))
         })
         .await

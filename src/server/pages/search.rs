@@ -8,7 +8,7 @@ use super::templating::TemplateContext;
 use crate::model::objects::ResultSummary;
 use crate::query::filter::{MAX_COUNTED, Searched};
 use crate::report::search::{SearchSummary, answer_search};
-use crate::server::app::AppState;
+use crate::server::access::Access;
 use crate::server::extract::Listing;
 use crate::store::{self, Reader};
 
@@ -31,9 +31,9 @@ impl TemplateContext for SearchPage {
     const TEMPLATE: &str = "search.html";
 }
 
-pub async fn page(app: AppState, request: PageRequest, listing: Listing<Searched>) -> PageResult {
+pub async fn page(access: Access, request: PageRequest, listing: Listing<Searched>) -> PageResult {
     request
-        .respond_from_store(&app, move |reader, budget| load(reader, &listing, budget))
+        .respond_from_store(&access, move |reader, budget| load(reader, &listing, budget))
         .await
 }
 

@@ -19,7 +19,7 @@ use crate::query::filter::{Filter, TaskHistory};
 use crate::query::page::Paging;
 use crate::report::TaskName;
 use crate::report::insights::{RunTime, Selection, Series, Statistics, TaskDurations};
-use crate::server::app::AppState;
+use crate::server::access::Access;
 use crate::server::extract::Listing;
 use crate::store::{self, Reader};
 
@@ -73,9 +73,9 @@ struct DurationChart {
     tendency: String,
 }
 
-pub async fn page(app: AppState, request: PageRequest, listing: Listing<TaskHistory>) -> PageResult {
+pub async fn page(access: Access, request: PageRequest, listing: Listing<TaskHistory>) -> PageResult {
     request
-        .respond_from_store(&app, move |reader, budget| {
+        .respond_from_store(&access, move |reader, budget| {
             load(reader, &listing.filter, &listing.paging, budget)
         })
         .await

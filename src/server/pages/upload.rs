@@ -15,13 +15,15 @@ use super::templating::TemplateContext;
 use crate::ingest::{Backfill, ImportSummary, ImportedRun};
 use crate::model::limits::MAX_FILTER_VALUE_BYTES;
 use crate::model::sighting::UPLOAD_ORIGIN_PREFIX;
+use crate::redact::Redactor;
 use crate::server::Problem;
-use crate::server::app::{App, AppState};
+use crate::server::access::Access;
+use crate::server::app::AppState;
 use crate::server::body::chunks;
 use crate::server::importing::{self, read_options};
 
 /// The form's text fields, which come before the file. Each is an option of `POST /imports`.
-const OPTION_FIELDS: [&str; 3] = ["name", "timezone", "modified_at"];
+const OPTION_FIELDS: [&str; 4] = ["name", "team", "timezone", "modified_at"];
 const MAX_LISTED_RUNS: usize = 100;
 
 /// The form, and above it the outcome of the import that it last submitted.
@@ -58,14 +60,14 @@ pub async fn form(request: PageRequest) -> PageResult {
     request.respond(&UploadPage::default())
 }
 
-pub async fn submit(app: AppState, request: PageRequest, http_request: Request) -> PageResult {
+pub async fn submit(app: AppState, access: Access, request: PageRequest, http_request: Request) -> PageResult {
     let with_timeouts = http_request.map(|body| Body::from_stream(chunks(body)));
     let form = Multipart::from_request(with_timeouts, &())
         .await
         .map_err(Problem::bad_request)?;
 
-    let importing_app = app.0.clone();
-    let import = move || import_form(&importing_app, form);
+    let redactor = app.redactor.clone();
+    let import = move || import_form(&access, &redactor, form);
     let page = app.import_limit.run_blocking(import).await??;
 
     if let Some(imported) = page.only_run() {
@@ -76,7 +78,7 @@ pub async fn submit(app: AppState, request: PageRequest, http_request: Request) 
 
 /// Reads the form's options up to its first file, and imports that file. It blocks, so it must run on one of the
 /// runtime's blocking threads.
-fn import_form(app: &App, mut form: Multipart) -> Result<UploadPage, Problem> {
+fn import_form(access: &Access, redactor: &Redactor, mut form: Multipart) -> Result<UploadPage, Problem> {
     let runtime = Handle::current();
     let mut options = Vec::new();
 
@@ -86,8 +88,8 @@ fn import_form(app: &App, mut form: Multipart) -> Result<UploadPage, Problem> {
         let content = SyncIoBridge::new(StreamReader::new(field.map_err(io::Error::other)));
 
         if let Some(file_name) = file_name {
-            let backfill = parse_options(&options, &file_name)?;
-            return Ok(import_file(app, backfill, content));
+            let backfill = parse_options(access, &options, &file_name)?;
+            return Ok(import_file(access, redactor, backfill, content));
         }
 
         let value = read_option_value(content).map_err(Problem::bad_request)?;
@@ -112,17 +114,17 @@ fn read_option_value(content: impl Read) -> io::Result<String> {
 }
 
 /// Passes the names and values of the options to the API's parser as a query string, so that both accept the same.
-fn parse_options(options: &[(String, String)], file_name: &str) -> Result<Backfill, Problem> {
+fn parse_options(access: &Access, options: &[(String, String)], file_name: &str) -> Result<Backfill, Problem> {
     let query = form_urlencoded::Serializer::new(String::new())
         .extend_pairs(options)
         .append_pair("origin", &format!("{UPLOAD_ORIGIN_PREFIX}{file_name}"))
         .finish();
-    read_options(&query)
+    read_options(&query, access)
 }
 
-fn import_file(app: &App, backfill: Backfill, content: impl Read + Send) -> UploadPage {
+fn import_file(access: &Access, redactor: &Redactor, backfill: Backfill, content: impl Read + Send) -> UploadPage {
     let mut page = UploadPage::default();
-    let outcome = importing::import_runs(backfill, app, content, |run| {
+    let outcome = importing::import_runs(backfill, access, redactor, content, |run| {
         if page.runs.len() < MAX_LISTED_RUNS {
             page.runs.push(run);
         }

@@ -1,13 +1,13 @@
 //! A run's notices, records and source files.
 
 use super::Reader;
-use super::conditions::Conditions;
 use super::window::{RunScope, Window};
 use crate::db::{self, FromRow, row, values};
 use crate::model::event::{Notice, Record};
 use crate::model::objects::{RunNotice, RunRecord, RunRef, SourceFile};
 use crate::query::page::{Page, Paging};
 use crate::store::blocks::decompress;
+use crate::store::conditions::Conditions;
 use crate::store::error::{Error, Result};
 use crate::store::rows::parts::{NoticeRow, RecordRow, RunFileRow, RunPart};
 

@@ -3,12 +3,12 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::Reader;
-use super::conditions::Conditions;
 use super::window::RunScope;
 use crate::db::{Dialect, FromRow, row};
 use crate::model::status::Status;
 use crate::query::filter::Filter;
 use crate::query::search::{IndexQuery, IndexTerm, Search};
+use crate::store::conditions::Conditions;
 use crate::store::error::Result;
 use crate::store::rows::columns::{KindId, RunKey};
 use crate::store::rows::search_index::TextId;

@@ -1,11 +1,11 @@
 //! Counts the runs that pass a filter, so that a report can say how many of them it left out.
 
 use super::Reader;
-use super::conditions::Conditions;
 use super::filters::IS_DRY_RUN;
 use crate::db::row;
 use crate::model::status::RunStatus;
 use crate::query::filter::Filter;
+use crate::store::conditions::Conditions;
 use crate::store::error::Result;
 
 row! {
@@ -23,7 +23,7 @@ impl Reader<'_> {
     pub fn run_census(&mut self, filter: &Filter) -> Result<RunCensus> {
         let mut conditions = Conditions::default();
         let running = conditions.bind(RunStatus::Running);
-        conditions.filter_runs_by_hosts_and_period(filter);
+        conditions.filter_runs_by_hosts_and_period(filter, &self.visibility);
 
         let has_ended = format!("r.status <> {running}");
         let has_ended_in_series = format!("{has_ended} AND r.series_id IS NOT NULL");

@@ -9,6 +9,7 @@ use super::details::DetailCache;
 use crate::db::{row, values};
 use crate::model::event::Json;
 use crate::model::id::RunId;
+use crate::store::conditions::Conditions;
 use crate::store::error::Result;
 use crate::store::rows::columns::RunKey;
 
@@ -44,12 +45,16 @@ impl Reader<'_> {
     /// Gives each fact its latest value, since a `setup` with a filter or a subset gathers only some. It goes back no
     /// further than a gathering of all facts, because what that one lacks is gone from the host.
     pub(super) fn merged_facts(&mut self, host: &str) -> Result<Option<MergedFacts>> {
+        let mut conditions = Conditions::default();
+        conditions.compare("h.name", "=", host);
+        conditions.require_visible("h.team", &self.visibility);
         let sql = format!(
             "SELECT r.id AS run_id, h.run_key, h.number AS host_number FROM run_hosts h JOIN runs r ON r.run_key = h.run_key \
-             WHERE h.name = ?1 AND h.has_facts = 1 AND r.id IS NOT NULL \
-             ORDER BY h.started_at DESC, r.id DESC LIMIT {MAX_RUNS}"
+             WHERE {} AND h.has_facts = 1 AND r.id IS NOT NULL \
+             ORDER BY h.started_at DESC, r.id DESC LIMIT {MAX_RUNS}",
+            conditions.clause()
         );
-        let sources: Vec<FactSource> = self.db.fetch_all(&sql, &values![host])?;
+        let sources: Vec<FactSource> = self.db.fetch_all(&sql, &conditions.parameters)?;
         let Some(newest) = sources.first() else {
             return Ok(None);
         };

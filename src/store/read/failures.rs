@@ -5,9 +5,9 @@ use std::collections::{BTreeSet, HashSet};
 use serde::{Deserialize, Serialize};
 
 use super::Reader;
-use super::conditions::Conditions;
 use super::window::RunPosition;
 use crate::db::{FromRow, row, values};
+use crate::model::access::{Team, Visibility};
 use crate::model::failures::OpenFailure;
 use crate::model::id::RunId;
 use crate::model::objects::Run;
@@ -15,9 +15,10 @@ use crate::model::status::{RunStatus, Status};
 use crate::model::time::Time;
 use crate::query::filter::Filter;
 use crate::query::page::{Page, Paging};
+use crate::store::conditions::Conditions;
 use crate::store::error::Result;
 use crate::store::rows::failure::NO_HOST;
-use crate::store::rows::run::{RunRow, SERIES_LABEL};
+use crate::store::rows::run::RunRow;
 
 row! {
     struct JoinedFailure {
@@ -31,6 +32,7 @@ row! {
         series: String,
         series_id: String,
         series_label: String,
+        team: Option<Team>,
         environment: Option<String>,
         dry_run: bool,
         first_run_id: RunId,
@@ -74,7 +76,7 @@ row! {
 impl Reader<'_> {
     /// The filters on runs apply to each failure's latest run. Dry runs count only if the filter mentions them.
     pub fn open_failures(&mut self, filter: &Filter, paging: &Paging) -> Result<Page<OpenFailure>> {
-        let mut conditions = open_failure_conditions(filter);
+        let mut conditions = open_failure_conditions(filter, &self.visibility);
         if let Some(FailurePosition { run, host, id }) = paging.after()? {
             let run = format!("({}, {})", conditions.bind(run.ordered_at_ms), conditions.bind(run.id));
             let within_run = format!("({}, {})", conditions.bind(host), conditions.bind(id));
@@ -84,11 +86,12 @@ impl Reader<'_> {
             ));
         }
 
+        let series_label = conditions.series_label(&self.visibility);
         let limit = conditions.bind(paging.rows_to_fetch() as i64);
         let sql = format!(
             "SELECT f.failure_id, f.host, f.status, f.play_name, f.task_name, \
                  CASE WHEN f.host = '{NO_HOST}' THEN r.error ELSE m.text END AS message, f.result_no, \
-                 r.series, f.series_id, {SERIES_LABEL} AS series_label, r.environment, f.dry_run, f.first_run_id, \
+                 r.series, f.series_id, {series_label} AS series_label, r.team, r.environment, f.dry_run, f.first_run_id, \
                  (SELECT started_at FROM runs WHERE id = f.first_run_id) AS first_run_started_at, \
                  f.run_id, r.started_at, f.ordered_at, f.run_count \
              FROM open_failures f CROSS JOIN runs r \
@@ -107,7 +110,7 @@ impl Reader<'_> {
     }
 
     pub fn open_failure_count(&mut self, filter: &Filter) -> Result<i64> {
-        let conditions = open_failure_conditions(filter);
+        let conditions = open_failure_conditions(filter, &self.visibility);
         let sql = format!(
             "SELECT count(*) FROM open_failures f CROSS JOIN runs r WHERE {}",
             conditions.clause()
@@ -117,23 +120,26 @@ impl Reader<'_> {
 
     /// How many runs went wrong that have no series, such as ad-hoc commands. Nothing could close their failures.
     pub fn untracked_run_count(&mut self) -> Result<i64> {
-        let sql = "SELECT count(*) FROM runs WHERE series_id IS NULL AND id IS NOT NULL AND status IN (?1, ?2)";
-        Ok(self
-            .db
-            .fetch_value(sql, &values![RunStatus::Failed, RunStatus::Aborted])?)
+        let mut conditions = Conditions::default();
+        conditions.add("r.series_id IS NULL");
+        conditions.equals_any("r.status", &[RunStatus::Failed, RunStatus::Aborted]);
+        self.count_runs(conditions)
     }
 
     /// The series of real runs that have open failures, beginning with the one that failed last.
     pub fn failing_series(&mut self, limit: usize) -> Result<Vec<FailingSeries>> {
+        let mut conditions = Conditions::default();
+        conditions.require_visible("team", &self.visibility);
         let sql = format!(
             "SELECT {}, s.open_count FROM ( \
                  SELECT run_key, count(*) OVER (PARTITION BY series_id) AS open_count, \
                      row_number() OVER (PARTITION BY series_id ORDER BY ordered_at DESC, run_id DESC) AS place \
-                 FROM open_failures WHERE dry_run = 0) s \
+                 FROM open_failures WHERE dry_run = 0 AND {}) s \
              JOIN runs r ON r.run_key = s.run_key WHERE s.place = 1 ORDER BY r.ordered_at DESC LIMIT {limit}",
-            RunRow::select_list("r")
+            RunRow::select_list("r"),
+            conditions.clause()
         );
-        let rows: Vec<FailingSeriesRow> = self.db.fetch_all(&sql, &[])?;
+        let rows: Vec<FailingSeriesRow> = self.db.fetch_all(&sql, &conditions.parameters)?;
         let all_series = rows.into_iter().map(|row| FailingSeries {
             run: row.run.into_run(),
             open_count: row.open_count,
@@ -170,10 +176,11 @@ impl Reader<'_> {
 }
 
 /// The conditions on an open failure `f` and its latest run `r`.
-fn open_failure_conditions(filter: &Filter) -> Conditions {
+fn open_failure_conditions(filter: &Filter, visibility: &Visibility) -> Conditions {
     let mut conditions = Conditions::default();
     conditions.add("r.run_key = f.run_key");
-    conditions.filter_runs(filter);
+    conditions.require_visible("f.team", visibility);
+    conditions.filter_runs(filter, visibility);
     conditions.filter_period("f.ordered_at", filter);
     conditions.matches_any("f.host", &filter.host);
     conditions.ends_with_any("f.task_name", " : ", &filter.task);
@@ -197,6 +204,7 @@ impl From<JoinedFailure> for OpenFailure {
             series: row.series,
             series_id: row.series_id,
             series_label: row.series_label,
+            team: row.team,
             environment: row.environment,
             check_mode: row.dry_run,
             first_run_id: row.first_run_id,

@@ -1,20 +1,26 @@
 //! What each field of a [`Filter`] means in SQL.
 
 use super::candidates::Candidate;
-use super::conditions::{Conditions, to_like_pattern};
 use super::window::RunScope;
 use crate::db::Dialect;
+use crate::model::access::Visibility;
 use crate::model::status::Status;
 use crate::query::filter::{Filter, Pattern};
+use crate::store::conditions::{Conditions, to_like_pattern};
 use crate::store::rows::columns::count_column;
 
 /// Whether the run `r` is known to be a dry run.
 pub const IS_DRY_RUN: &str = "coalesce(r.check_mode, 0)";
 
 impl Conditions {
-    /// Adds the filters that apply to the row of the run `r`, and leaves hidden runs out.
-    pub fn filter_runs(&mut self, filter: &Filter) {
+    /// Adds the filters that apply to the row of the run `r`, and leaves out the runs that are hidden or may not be seen.
+    pub fn filter_runs(&mut self, filter: &Filter, visibility: &Visibility) {
         self.add("r.id IS NOT NULL");
+        // A series lies within one team. The expression keeps the index of teams from being preferred to the series'.
+        let names_series = !filter.series_id.is_empty() && !filter.series_id.iter().any(Pattern::has_wildcard);
+        let team = if names_series { "(r.team || '')" } else { "r.team" };
+        self.require_visible(team, visibility);
+        self.matches_any(team, &filter.team);
         self.equals_any("r.status", &filter.run_status);
         self.equals_any("r.source", &filter.source);
         self.equals_any("r.recap_check", &filter.recap_check);
@@ -53,8 +59,8 @@ impl Conditions {
     }
 
     /// As [`Self::filter_runs`], and also adds that the run started in the filter's period and had one of its hosts.
-    pub fn filter_runs_by_hosts_and_period(&mut self, filter: &Filter) {
-        self.filter_runs(filter);
+    pub fn filter_runs_by_hosts_and_period(&mut self, filter: &Filter, visibility: &Visibility) {
+        self.filter_runs(filter, visibility);
         self.filter_period("r.ordered_at", filter);
         if let Some(is_matching) = self.subclause(|inner| inner.matches_any("h.name", &filter.host)) {
             self.add(format!(
@@ -62,6 +68,21 @@ impl Conditions {
                  WHERE h.run_key = r.run_key AND h.started_at = r.ordered_at AND {is_matching})"
             ));
         }
+    }
+
+    /// Makes the expression for the text of the series of the run `r`, followed by what tells it apart if another visible
+    /// series has the same text.
+    pub fn series_label(&mut self, visibility: &Visibility) -> String {
+        let has_same_text = self.subclause(|inner| {
+            inner.add("s.series = r.series AND s.id IS NOT NULL");
+            inner.require_visible("s.team", visibility);
+        });
+        let namesakes = format!("FROM runs s WHERE {}", has_same_text.unwrap_or_default());
+        format!(
+            "CASE WHEN r.series_qualifier IS NOT NULL \
+                 AND (SELECT min(s.series_id) {namesakes}) <> (SELECT max(s.series_id) {namesakes}) \
+             THEN r.series || ' [' || r.series_qualifier || ']' ELSE r.series END"
+        )
     }
 
     /// Adds the filters that apply to the candidate's task `t` and its kind `k`.

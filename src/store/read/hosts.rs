@@ -1,25 +1,20 @@
 //! Hosts: those of one run, each as its latest run left it, and one host's history.
 
 use super::Reader;
-use super::conditions::Conditions;
 use super::filters::IS_DRY_RUN;
 use super::window::{RunPosition, RunScope, Window};
-use crate::db::{FromRow, row, values};
+use crate::db::{FromRow, row};
+use crate::model::access::Visibility;
 use crate::model::id::RunId;
 use crate::model::objects::{HostDetail, RunHost, RunRef};
 use crate::model::time::Time;
 use crate::query::filter::{Filter, Pattern};
 use crate::query::page::{Page, Paging};
+use crate::store::conditions::Conditions;
 use crate::store::error::{Error, Result};
 use crate::store::rows::parts::HostRow;
-use crate::store::rows::run::SERIES_LABEL;
 
-/// Makes a table `names` of the 256 host names that follow `?1`. It hops through the index from each name to the next,
-/// so unlike DISTINCT its cost does not grow with the history.
-const WITH_NEXT_NAMES: &str = "WITH RECURSIVE names (name, position) AS ( \
-        SELECT (SELECT min(name) FROM run_hosts WHERE name > ?1), 1 \
-        UNION ALL SELECT (SELECT min(h.name) FROM run_hosts h WHERE h.name > names.name), position + 1 \
-        FROM names WHERE names.name IS NOT NULL AND position < 256)";
+const NAMES_PER_STEP: usize = 256;
 
 const HOSTS_WITH_RUNS: &str = "run_hosts h JOIN runs r ON r.run_key = h.run_key";
 const NEWEST_FIRST: &str = "ORDER BY h.started_at DESC, r.id DESC";
@@ -38,10 +33,11 @@ row! {
 
 impl JoinedHost {
     /// The beginning of a query, up to its WHERE.
-    fn select() -> String {
+    fn select(conditions: &mut Conditions, visibility: &Visibility) -> String {
+        let series_label = conditions.series_label(visibility);
         format!(
             "SELECT {}, r.id AS run_id, r.started_at AS run_started_at, r.series, r.series_id, \
-             {SERIES_LABEL} AS series_label, r.check_mode FROM {HOSTS_WITH_RUNS}",
+             {series_label} AS series_label, r.check_mode FROM {HOSTS_WITH_RUNS}",
             HostRow::select_list("h")
         )
     }
@@ -84,7 +80,8 @@ impl Reader<'_> {
         let mut conditions = Conditions::default();
         conditions.matches_any("h.name", &filter.host);
         conditions.equals_any("h.status", &filter.status);
-        let sql = format!("{} {}", JoinedHost::select(), window.clauses("h", run, &mut conditions));
+        let select = JoinedHost::select(&mut conditions, &self.visibility);
+        let sql = format!("{select} {}", window.clauses("h", run, &mut conditions));
         Ok(self.db.fetch_all(&sql, &conditions.parameters)?)
     }
 
@@ -119,11 +116,37 @@ impl Reader<'_> {
 
     /// The next few names after this one. Those that match no pattern are given too, so that the caller can go past them.
     fn next_host_names(&mut self, after: &str, patterns: &[Pattern]) -> Result<Vec<HostName>> {
+        let Visibility::Teams(teams) = self.visibility.clone() else {
+            return self.next_host_names_in(&Visibility::Everything, after, patterns);
+        };
+        // An index has the names in order only within one team.
+        let mut names = Vec::new();
+        for team in &teams {
+            names.extend(self.next_host_names_in(&Visibility::of(Some(team)), after, patterns)?);
+        }
+        names.sort_by(|first, second| first.name.cmp(&second.name));
+        names.dedup_by(|first, second| first.name == second.name);
+        names.truncate(NAMES_PER_STEP);
+        Ok(names)
+    }
+
+    /// The query hops through an index from each name to the next, so unlike DISTINCT its cost does not grow with the
+    /// history.
+    fn next_host_names_in(&mut self, part: &Visibility, after: &str, patterns: &[Pattern]) -> Result<Vec<HostName>> {
         let mut conditions = Conditions::default();
-        conditions.bind(after);
+        let after = conditions.bind(after);
+        let is_visible = conditions.subclause(|inner| inner.require_visible("h.team", part));
+        let next_name = format!(
+            "SELECT min(h.name) FROM run_hosts h WHERE {} AND h.name >",
+            is_visible.as_deref().unwrap_or("TRUE")
+        );
         conditions.matches_any("name", patterns);
         let sql = format!(
-            "{WITH_NEXT_NAMES} SELECT name, {} AS is_matching FROM names WHERE name IS NOT NULL ORDER BY position",
+            "WITH RECURSIVE names (name, position) AS ( \
+                 SELECT ({next_name} {after}), 1 \
+                 UNION ALL SELECT ({next_name} names.name), position + 1 \
+                 FROM names WHERE names.name IS NOT NULL AND position < {NAMES_PER_STEP}) \
+             SELECT name, {} AS is_matching FROM names WHERE name IS NOT NULL ORDER BY position",
             conditions.clause()
         );
         Ok(self.db.fetch_all(&sql, &conditions.parameters)?)
@@ -164,10 +187,16 @@ impl Reader<'_> {
     }
 
     fn with_open_failure_count(&mut self, host: JoinedHost) -> Result<RunHost> {
-        let sql = "SELECT count(DISTINCT f.failure_id) FROM undismissed_failures f \
-            WHERE f.host = ?1 AND f.closed_by IS NULL AND f.dry_run = 0";
+        let mut conditions = Conditions::default();
+        conditions.compare("f.host", "=", host.row.name.as_str());
+        conditions.require_visible("f.team", &self.visibility);
+        let sql = format!(
+            "SELECT count(DISTINCT f.failure_id) FROM undismissed_failures f \
+             WHERE {} AND f.closed_by IS NULL AND f.dry_run = 0",
+            conditions.clause()
+        );
         Ok(RunHost {
-            open_failure_count: Some(self.db.fetch_value(sql, &values![host.row.name.as_str()])?),
+            open_failure_count: Some(self.db.fetch_value(&sql, &conditions.parameters)?),
             ..host.into_host()
         })
     }
@@ -185,11 +214,13 @@ impl Reader<'_> {
         let Some(failure) = self.open_failures(&of_host, &Paging::first(1))?.items.pop() else {
             return Ok(None);
         };
-        let sql = format!(
-            "{} WHERE r.id = ?1 AND h.name = ?2 AND h.started_at = r.ordered_at",
-            JoinedHost::select()
-        );
-        Ok(self.db.fetch_first(&sql, &values![failure.last_run_id, name])?)
+        let mut conditions = Conditions::default();
+        conditions.compare("r.id", "=", failure.last_run_id);
+        conditions.compare("h.name", "=", name);
+        conditions.add("h.started_at = r.ordered_at");
+        let select = JoinedHost::select(&mut conditions, &self.visibility);
+        let sql = format!("{select} WHERE {}", conditions.clause());
+        Ok(self.db.fetch_first(&sql, &conditions.parameters)?)
     }
 
     /// A dry run leaves a host as it was, so it counts only if the host has no real run or the filter asks for dry ones.
@@ -213,14 +244,12 @@ impl Reader<'_> {
         limit: usize,
     ) -> Result<Vec<JoinedHost>> {
         conditions.compare("h.name", "=", name);
-        conditions.filter_runs(filter);
+        conditions.require_visible("h.team", &self.visibility);
+        conditions.filter_runs(filter, &self.visibility);
         conditions.filter_period("h.started_at", filter);
         let limit = conditions.bind(limit as i64);
-        let sql = format!(
-            "{} WHERE {} {NEWEST_FIRST} LIMIT {limit}",
-            JoinedHost::select(),
-            conditions.clause()
-        );
+        let select = JoinedHost::select(&mut conditions, &self.visibility);
+        let sql = format!("{select} WHERE {} {NEWEST_FIRST} LIMIT {limit}", conditions.clause());
         Ok(self.db.fetch_all(&sql, &conditions.parameters)?)
     }
 }

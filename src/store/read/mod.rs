@@ -3,11 +3,13 @@
 //! Every query uses the same aliases: `r` for runs, `p` for plays, `t` for tasks, `k` for task kinds, `h` for a run's
 //! hosts and `x` for results. A list of one run's parts is one query over a `window`. A list across runs `walk`s the
 //! runs from the newest, skips those that cannot match, and makes that same query for each of the others.
+//!
+//! A query keeps to the reader's visibility in one of two ways. Either it begins with `find_run`, or its conditions come
+//! from `filter_runs` or `require_visible`.
 
 mod attachments;
 mod candidates;
 pub mod census;
-pub mod conditions;
 mod details;
 mod facts;
 pub mod failures;
@@ -33,6 +35,7 @@ use super::error::Result;
 use super::rows::columns::KindId;
 use super::rows::run::StoredRun;
 use crate::db::Transaction;
+use crate::model::access::Visibility;
 use crate::model::event::TaskKind;
 use crate::model::objects::RunRef;
 use window::RunScope;
@@ -40,20 +43,22 @@ use window::RunScope;
 /// One unchanging view of the history. It holds a connection until it is dropped.
 pub struct Reader<'a> {
     pub(super) db: Transaction<'a>,
+    pub(super) visibility: Visibility,
     /// A report reads the same tasks in many runs, so their kinds are cached.
     kind_cache: HashMap<KindId, Rc<TaskKind>>,
 }
 
 impl<'a> Reader<'a> {
-    pub(super) fn new(db: Transaction<'a>) -> Self {
+    pub(super) fn new(db: Transaction<'a>, visibility: Visibility) -> Self {
         Self {
             db,
+            visibility,
             kind_cache: HashMap::default(),
         }
     }
 
     fn find_run(&mut self, run: RunRef) -> Result<StoredRun> {
-        StoredRun::find(&mut *self.db, run)
+        StoredRun::find(&mut *self.db, run, &self.visibility)
     }
 
     fn find_scope(&mut self, run: RunRef) -> Result<RunScope> {

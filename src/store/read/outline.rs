@@ -3,7 +3,6 @@
 use std::rc::Rc;
 
 use super::Reader;
-use super::conditions::Conditions;
 use super::hosts::JoinedHost;
 use super::window::Window;
 use crate::db::{self, FromRow, row, values};
@@ -15,6 +14,7 @@ use crate::model::status::Status;
 use crate::model::time::duration_ms;
 use crate::query::filter::Filter;
 use crate::query::filter::Pattern;
+use crate::store::conditions::Conditions;
 use crate::store::error::Result;
 use crate::store::rows::columns::{KindId, RunKey};
 use crate::store::rows::parts::{PlayRow, TaskRow};

@@ -2,7 +2,6 @@
 
 use super::Reader;
 use super::candidates::Candidate;
-use super::conditions::Conditions;
 use super::filters::{has_period, task_check_mode};
 use super::window::{RunScope, Window};
 use crate::db::{Dialect, FromRow, row};
@@ -10,6 +9,7 @@ use crate::model::objects::ResultSummary;
 use crate::model::status::Status;
 use crate::model::time::duration_ms;
 use crate::query::filter::Filter;
+use crate::store::conditions::Conditions;
 use crate::store::error::Result;
 use crate::store::rows::parts::ResultRow;
 use crate::store::rows::search_index::MAX_TEXT_DISTANCE;

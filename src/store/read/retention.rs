@@ -1,13 +1,13 @@
 //! Finds the runs that the retention rules let go.
 
 use super::Reader;
-use super::conditions::Conditions;
 use crate::db::FromRow;
 use crate::model::id::RunId;
 use crate::model::objects::Run;
 use crate::model::retention::Retention;
 use crate::model::status::RunStatus;
 use crate::model::time::Time;
+use crate::store::conditions::Conditions;
 use crate::store::error::Result;
 use crate::store::rows::run::RunRow;
 
@@ -29,6 +29,7 @@ impl Reader<'_> {
         require_reason_to_delete(&mut conditions, rules, now);
         require_no_reason_to_keep(&mut conditions, rules, now);
         conditions.compare("r.id", ">", after);
+        conditions.require_visible("r.team", &self.visibility);
 
         let sql = format!(
             "SELECT {} FROM runs r WHERE {} ORDER BY r.id LIMIT {RUNS_PER_STEP}",

@@ -2,7 +2,6 @@
 
 use super::Reader;
 use super::candidates::Candidate;
-use super::conditions::Conditions;
 use super::walk::stop_when_full;
 use super::window::{RunPosition, Window};
 use crate::db::values;
@@ -14,6 +13,7 @@ use crate::phrasing::no_host::host_warnings;
 use crate::query::filter::Filter;
 use crate::query::page::{Page, Paging};
 use crate::query::search::error_snippet;
+use crate::store::conditions::Conditions;
 use crate::store::error::Result;
 use crate::store::rows::columns::{RunKey, is_running};
 use crate::store::rows::run::RunRow;
@@ -97,7 +97,10 @@ impl Reader<'_> {
 
     /// The id that the latest run to arrive was given, or [`RunId::NONE`].
     pub fn highest_id(&mut self) -> Result<RunId> {
-        let id: Option<RunId> = self.db.fetch_value("SELECT max(id) FROM identities", &[])?;
+        let mut conditions = Conditions::default();
+        conditions.filter_runs(&Filter::default(), &self.visibility);
+        let sql = format!("SELECT max(r.id) FROM runs r WHERE {}", conditions.clause());
+        let id: Option<RunId> = self.db.fetch_value(&sql, &conditions.parameters)?;
         Ok(id.unwrap_or(RunId::NONE))
     }
 
@@ -105,7 +108,7 @@ impl Reader<'_> {
     /// is neither.
     pub fn next_recorded(&mut self, after: RunId, since: Time, filter: &Filter) -> Result<Option<RunId>> {
         let mut conditions = Conditions::default();
-        conditions.filter_runs(filter);
+        conditions.filter_runs(filter, &self.visibility);
         conditions.compare("r.id", ">", after);
         conditions.compare("r.source", "=", Source::Callback);
         let since = conditions.bind(since);
@@ -115,12 +118,15 @@ impl Reader<'_> {
     }
 
     pub fn running_count(&mut self) -> Result<i64> {
-        let sql = format!("SELECT count(*) FROM runs WHERE {}", is_running("status"));
-        Ok(self.db.fetch_value(&sql, &[])?)
+        let mut conditions = Conditions::default();
+        conditions.add(is_running("r.status"));
+        self.count_runs(conditions)
     }
 
-    /// The number of runs and tombstones.
-    pub fn identity_count(&mut self) -> Result<i64> {
-        Ok(self.db.fetch_value("SELECT count(*) FROM identities", &[])?)
+    /// Counts the visible runs `r` that meet the conditions.
+    pub(super) fn count_runs(&mut self, mut conditions: Conditions) -> Result<i64> {
+        conditions.filter_runs(&Filter::default(), &self.visibility);
+        let sql = format!("SELECT count(*) FROM runs r WHERE {}", conditions.clause());
+        Ok(self.db.fetch_value(&sql, &conditions.parameters)?)
     }
 }

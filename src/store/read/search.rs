@@ -18,6 +18,7 @@ use crate::query::fields::{self, Field};
 use crate::query::filter::Filter;
 use crate::query::search::{Search, Snippet};
 use crate::query::words::PARTLY_INDEXED_TERM;
+use crate::store::conditions::Conditions;
 use crate::store::error::Result;
 use crate::store::rows::search_index::TextId;
 
@@ -115,7 +116,7 @@ impl Reader<'_> {
         }
 
         let mut conditions = overlapping_period(filter);
-        conditions.filter_runs(filter);
+        conditions.filter_runs(filter, &self.visibility);
         conditions.is_among("r.run_key", texts.iter().map(|text| text.run_key.0), dialect);
         let sql = format!("SELECT count(*) FROM runs r WHERE {}", conditions.clause());
         Ok(self.db.fetch_value(&sql, &conditions.parameters)?)
@@ -123,10 +124,13 @@ impl Reader<'_> {
 
     /// Those of the words that are the name of a host in any run.
     pub fn host_names_among(&mut self, words: &BTreeSet<String>) -> Result<Vec<String>> {
-        let sql = "SELECT (SELECT h.name FROM run_hosts h WHERE h.name = ?1 LIMIT 1)";
         let mut names = Vec::new();
         for word in words {
-            let name: Option<String> = self.db.fetch_value(sql, &values![word.as_str()])?;
+            let mut conditions = Conditions::default();
+            conditions.compare("h.name", "=", word.as_str());
+            conditions.require_visible("h.team", &self.visibility);
+            let sql = format!("SELECT h.name FROM run_hosts h WHERE {} LIMIT 1", conditions.clause());
+            let name: Option<String> = self.db.fetch_value(&sql, &conditions.parameters)?;
             names.extend(name);
         }
         Ok(names)

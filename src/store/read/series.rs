@@ -1,14 +1,14 @@
 //! Runs beside the others of their series.
 
 use super::Reader;
-use super::conditions::Conditions;
 use super::window::RunPosition;
-use crate::db::{Driver, FromRow, values};
+use crate::db::FromRow;
 use crate::model::objects::Run;
 use crate::model::status::RunStatus;
-use crate::query::filter::Filter;
+use crate::query::filter::{Filter, Pattern};
+use crate::store::conditions::Conditions;
 use crate::store::error::Result;
-use crate::store::rows::run::{NEWEST_FIRST, RunRow, SERIES_LABEL};
+use crate::store::rows::run::{NEWEST_FIRST, RunRow};
 
 /// The statuses of a run that is no longer in progress.
 pub const ENDED_STATUSES: [RunStatus; 4] = [
@@ -18,35 +18,42 @@ pub const ENDED_STATUSES: [RunStatus; 4] = [
     RunStatus::Incomplete,
 ];
 
-/// The newest runs of a series that meet `conditions` and pass the filter.
-fn newest_of_series(
-    db: &mut dyn Driver,
-    series_id: &str,
-    mut conditions: Conditions,
-    filter: &Filter,
-    limit: usize,
-) -> Result<Vec<Run>> {
-    conditions.compare("r.series_id", "=", series_id);
-    conditions.filter_runs_by_hosts_and_period(filter);
-    let sql = format!(
-        "SELECT {} FROM runs r WHERE {} {NEWEST_FIRST} LIMIT {limit}",
-        RunRow::select_list("r"),
-        conditions.clause()
-    );
-    let rows: Vec<RunRow> = db.fetch_all(&sql, &conditions.parameters)?;
-    Ok(rows.into_iter().map(RunRow::into_run).collect())
-}
-
 impl Reader<'_> {
     /// The text of the run's series, followed by what tells it apart if another series has the same text.
     pub fn series_label(&mut self, run: &Run) -> Result<Option<String>> {
-        let sql = format!("SELECT {SERIES_LABEL} FROM runs r WHERE r.id = ?1");
-        Ok(self.db.fetch_value(&sql, &values![run.id])?)
+        let mut conditions = Conditions::default();
+        let label = conditions.series_label(&self.visibility);
+        conditions.compare("r.id", "=", run.id);
+        let sql = format!("SELECT {label} FROM runs r WHERE {}", conditions.clause());
+        Ok(self.db.fetch_value(&sql, &conditions.parameters)?)
     }
 
     /// The newest runs of a series that pass the filter.
     pub fn runs_of_series(&mut self, series_id: &str, filter: &Filter, limit: usize) -> Result<Vec<Run>> {
-        newest_of_series(&mut *self.db, series_id, Conditions::default(), filter, limit)
+        self.newest_of_series(series_id, Conditions::default(), filter, limit)
+    }
+
+    /// The newest runs of a series that meet `conditions` and pass the filter.
+    fn newest_of_series(
+        &mut self,
+        series_id: &str,
+        mut conditions: Conditions,
+        filter: &Filter,
+        limit: usize,
+    ) -> Result<Vec<Run>> {
+        conditions.matches_any("r.series_id", &filter.series_id);
+        let of_series = Filter {
+            series_id: vec![Pattern::exact(series_id)],
+            ..filter.clone()
+        };
+        conditions.filter_runs_by_hosts_and_period(&of_series, &self.visibility);
+        let sql = format!(
+            "SELECT {} FROM runs r WHERE {} {NEWEST_FIRST} LIMIT {limit}",
+            RunRow::select_list("r"),
+            conditions.clause()
+        );
+        let rows: Vec<RunRow> = self.db.fetch_all(&sql, &conditions.parameters)?;
+        Ok(rows.into_iter().map(RunRow::into_run).collect())
     }
 
     /// The earlier runs of this run's series that have one of the statuses, newest first.
@@ -60,13 +67,13 @@ impl Reader<'_> {
             run_status: statuses.to_vec(),
             ..Filter::default()
         };
-        newest_of_series(&mut *self.db, series_id, conditions, &filter, limit)
+        self.newest_of_series(series_id, conditions, &filter, limit)
     }
 
     /// The ids of the series that have a run which passes the filter, beginning with the one that ran last.
     pub fn recent_series(&mut self, filter: &Filter, limit: usize) -> Result<Vec<String>> {
         let mut conditions = Conditions::default();
-        conditions.filter_runs_by_hosts_and_period(filter);
+        conditions.filter_runs_by_hosts_and_period(filter, &self.visibility);
         let sql = format!(
             "SELECT r.series_id FROM runs r WHERE r.series_id IS NOT NULL AND {} GROUP BY r.series_id \
              ORDER BY max(r.ordered_at) DESC, r.series_id LIMIT {limit}",

@@ -2,7 +2,6 @@
 
 use super::Reader;
 use super::candidates::Candidate;
-use super::conditions::Conditions;
 use super::filters::has_period;
 use super::walk::NumberedPart;
 use super::window::{RunScope, Window};
@@ -13,6 +12,7 @@ use crate::model::status::{Status, Vocabulary};
 use crate::model::time::{Time, duration_ms};
 use crate::query::filter::Filter;
 use crate::query::page::{Page, Paging};
+use crate::store::conditions::Conditions;
 use crate::store::error::Result;
 use crate::store::rows::columns::count_column;
 use crate::store::rows::parts::{PlayRow, TaskRow};

@@ -7,12 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use super::Reader;
 use super::candidates::Candidate;
-use super::conditions::Conditions;
 use super::window::{Direction, RunPosition, RunScope, Window};
 use crate::db::FromRow;
 use crate::model::id::RunId;
 use crate::query::filter::Filter;
 use crate::query::page::{Page, Paging};
+use crate::store::conditions::Conditions;
 use crate::store::error::Result;
 
 /// The first few runs often fill a page, so the walk begins with few, and takes more at each step.
@@ -136,7 +136,7 @@ impl Reader<'_> {
         limit: usize,
     ) -> Result<Vec<T>> {
         let direction = Direction::of(filter);
-        conditions.filter_runs(filter);
+        conditions.filter_runs(filter, &self.visibility);
         conditions.has_result_with_status("r", &filter.status);
         if let Some(position) = beyond {
             position.require_beyond(&mut conditions, "r.ordered_at", direction);
@@ -148,6 +148,7 @@ impl Reader<'_> {
             // One host's runs lie in order in the index of hosts by name, so the query is led by that index.
             tables = "run_hosts h JOIN runs r ON r.run_key = h.run_key";
             time_column = "h.started_at";
+            conditions.require_visible("h.team", &self.visibility);
             filter_hosts(&mut conditions, filter);
             if let Some(position) = beyond {
                 let at_or_beyond = format!("{}=", direction.operator());

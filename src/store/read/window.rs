@@ -2,13 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::conditions::Conditions;
 use crate::db::row;
 use crate::model::id::RunId;
 use crate::model::objects::Run;
 use crate::model::time::Time;
 use crate::query::filter::Filter;
 use crate::query::page::Paging;
+use crate::store::conditions::Conditions;
 use crate::store::error::Result;
 use crate::store::rows::columns::RunKey;
 use crate::store::rows::run::StoredRun;

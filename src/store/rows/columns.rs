@@ -3,6 +3,7 @@
 use uuid::Uuid;
 
 use crate::db::{Error, FromValue, ReadField, Result, Row, Value, WriteField};
+use crate::model::access::{AuditAction, Team, WhoKind};
 use crate::model::event::Json;
 use crate::model::id::{RunId, WebhookId};
 use crate::model::recap::{Counts, Difference, Recap};
@@ -58,7 +59,16 @@ macro_rules! stored_as_word {
     )+};
 }
 
-stored_as_word!(RunStatus, RecapCheck, Source, TimeSource, Ending, WebhookEvent);
+stored_as_word!(
+    RunStatus,
+    RecapCheck,
+    Source,
+    TimeSource,
+    Ending,
+    WebhookEvent,
+    WhoKind,
+    AuditAction
+);
 
 /// Implements the conversions of types that are stored as JSON text.
 macro_rules! stored_as_json {
@@ -107,6 +117,18 @@ impl From<Uuid> for Value {
 }
 
 impl FromValue for Uuid {
+    fn from_value(value: Value) -> Result<Self> {
+        String::from_value(value)?.parse().map_err(Error::damaged)
+    }
+}
+
+impl From<Team> for Value {
+    fn from(team: Team) -> Self {
+        team.as_str().into()
+    }
+}
+
+impl FromValue for Team {
     fn from_value(value: Value) -> Result<Self> {
         String::from_value(value)?.parse().map_err(Error::damaged)
     }

@@ -5,6 +5,7 @@ use uuid::Uuid;
 
 use super::columns::RunKey;
 use crate::db::{Error, FromValue, Result, Table, Value, stored_row};
+use crate::model::access::Team;
 use crate::model::id::RunId;
 use crate::model::status::Status;
 use crate::model::time::Time;
@@ -20,6 +21,7 @@ stored_row! {
         pub number: u32,
         pub failure_id: String,
         pub series_id: String,
+        pub team: Option<Team>,
         pub run_id: RunId,
         pub ordered_at: Time,
         pub dry_run: bool,

@@ -4,6 +4,7 @@
 use uuid::Uuid;
 
 use crate::db::{Driver, FromRow, Result, Table, Value, row, stored_row, values};
+use crate::model::access::Team;
 use crate::model::fingerprint::{Fingerprint, LookupKey};
 use crate::model::id::RunId;
 use crate::model::time::Time;
@@ -11,6 +12,7 @@ use crate::model::time::Time;
 pub struct Identity {
     pub id: RunId,
     pub uuid: Uuid,
+    pub team: Option<Team>,
     pub is_deleted: bool,
     /// Only a run that was read from text has one.
     pub fingerprint: Option<Fingerprint>,
@@ -21,6 +23,7 @@ stored_row! {
     #[derive(Default)]
     pub struct IdentityRow {
         uuid: Uuid,
+        team: Option<Team>,
         is_deleted as "deleted": bool,
         place_key: Option<LookupKey>,
         time_key: Option<LookupKey>,
@@ -41,16 +44,18 @@ impl Table for IdentityRow {
 }
 
 impl IdentityRow {
-    pub fn new(uuid: Uuid, fingerprint: Option<&Fingerprint>) -> Self {
+    pub fn new(uuid: Uuid, team: Option<Team>, fingerprint: Option<&Fingerprint>) -> Self {
         let Some(fingerprint) = fingerprint else {
             return Self {
                 uuid,
+                team,
                 ..Self::default()
             };
         };
         // The databases have no unsigned numbers. These casts keep every bit.
         Self {
             uuid,
+            team,
             is_deleted: false,
             place_key: Some(fingerprint.place_key),
             time_key: fingerprint.time_key,
@@ -157,6 +162,7 @@ impl From<StoredIdentity> for Identity {
         Self {
             id: stored.id,
             uuid: stored.row.uuid,
+            team: stored.row.team.clone(),
             is_deleted: stored.row.is_deleted,
             fingerprint: stored.row.into_fingerprint(),
         }

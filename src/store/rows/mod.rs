@@ -2,6 +2,7 @@
 //!
 //! To add a column, add it in a migration and add a field here. `db/migrations` says what each table is for.
 
+pub mod access;
 pub mod columns;
 pub mod failure;
 pub mod identity;
@@ -14,22 +15,7 @@ mod tests;
 
 use crate::db::{Table, stored_row};
 use crate::model::id::{RunId, WebhookId};
-use crate::model::status::{Scope, WebhookEvent};
-use crate::model::time::Time;
-
-stored_row! {
-    pub struct TokenRow {
-        pub digest: Vec<u8>,
-        pub name: String,
-        pub scopes: Vec<Scope>,
-        pub created_at: Time,
-        pub revoked_at: Option<Time>,
-    }
-}
-
-impl Table for TokenRow {
-    const NAME: &str = "tokens";
-}
+use crate::model::status::WebhookEvent;
 
 stored_row! {
     /// One event that one webhook is to be sent. Its times are by the database's clock.

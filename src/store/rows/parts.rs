@@ -4,6 +4,7 @@
 use super::columns::{KindId, RunKey};
 use super::shared::FileDigest;
 use crate::db::{Driver, FromRow, ReadField, Result, Row, Table, ToRow, Value, stored_row};
+use crate::model::access::Team;
 use crate::model::event::Json;
 use crate::model::recap::{CountedResult, Counts, HostTotals, Recap, Tally};
 use crate::model::status::Status;
@@ -63,8 +64,9 @@ stored_row! {
     pub struct HostRow {
         pub number: u32,
         pub name: String,
-        /// This is copied from the run, so that a host's history is one range of an index.
+        /// These two are copied from the run, so that a host's history is one range of an index.
         pub run_ordered_at as "started_at": Time,
+        pub team: Option<Team>,
         pub status: Status,
         pub has_facts: bool,
         pub counts: Counts,

@@ -4,12 +4,14 @@ use uuid::Uuid;
 
 use super::columns::RunKey;
 use crate::db::{self, Driver, FromRow, Table, row, stored_row, values};
+use crate::model::access::{Team, Visibility};
 use crate::model::id::RunId;
 use crate::model::objects::{Run, RunRef};
 use crate::model::recap::{Counts, Difference};
 use crate::model::run_metadata::RunMetadata;
 use crate::model::status::{Ending, RecapCheck, RunStatus, Source, TimeSource};
 use crate::model::time::{Time, duration_ms};
+use crate::store::conditions::Conditions;
 use crate::store::error::{Error, Result};
 
 /// History is ordered by time and not by id, because imported runs get late ids.
@@ -18,12 +20,6 @@ pub const NEWEST_FIRST: &str = "ORDER BY r.ordered_at DESC, r.id DESC";
 /// A clock that is ahead by less than this is not worth a remark.
 const MIN_REPORTED_CLOCK_ERROR_MS: i64 = 60_000;
 
-/// The text of the series of the run `r`, followed by what tells it apart if another series has the same text.
-pub const SERIES_LABEL: &str = "CASE WHEN r.series_qualifier IS NOT NULL AND ( \
-        (SELECT min(s.series_id) FROM runs s WHERE s.series = r.series AND s.id IS NOT NULL) <> \
-        (SELECT max(s.series_id) FROM runs s WHERE s.series = r.series AND s.id IS NOT NULL)) \
-    THEN r.series || ' [' || r.series_qualifier || ']' ELSE r.series END";
-
 stored_row! {
     /// The bulky column `arguments` is left out. It is written once, and read only for a single run.
     #[derive(Clone)]
@@ -31,6 +27,8 @@ stored_row! {
         /// A run without an id is hidden: an import is still building it, or it was deleted or replaced.
         pub id: Option<RunId>,
         pub uuid: Uuid,
+        pub team: Option<Team>,
+        pub submitted_by: Option<String>,
         pub status: RunStatus,
         pub source: Source,
         pub time_source: TimeSource,
@@ -107,8 +105,8 @@ impl From<&RunRow> for RunWithFilterColumns {
             name: metadata.name.clone(),
             ordered_at: run.ordered_at(),
             series: metadata.series(),
-            series_id: metadata.series_id(),
-            series_qualifier: metadata.series_qualifier(),
+            series_id: run.series_id(),
+            series_qualifier: metadata.series_qualifier(run.team.as_ref()),
             environment: metadata.environment.clone(),
             actor: run.actor(),
             ci_url: metadata.ci_url.clone(),
@@ -130,6 +128,8 @@ impl RunRow {
         Self {
             id: None,
             uuid,
+            team: None,
+            submitted_by: None,
             status,
             source: Source::Callback,
             time_source: TimeSource::Import,
@@ -154,6 +154,10 @@ impl RunRow {
     /// A run cannot have started after it was first heard of, so a later start comes from a wrong clock.
     pub fn ordered_at(&self) -> Time {
         self.started_at.min(self.received_at)
+    }
+
+    pub fn series_id(&self) -> Option<String> {
+        self.metadata.series_id(self.team.as_ref())
     }
 
     fn clock_ahead_ms(&self) -> Option<i64> {
@@ -200,12 +204,14 @@ impl RunRow {
             uuid: self.uuid,
             status: self.status,
             series: self.metadata.series(),
-            series_id: self.metadata.series_id(),
+            series_id: self.series_id(),
             ran_on_no_host: self.ran_on_no_host(),
             no_host_warning: None,
             received_at: self.received_at,
             ordered_at: self.ordered_at(),
             clock_ahead_ms: self.clock_ahead_ms(),
+            team: self.team,
+            submitted_by: self.submitted_by,
             metadata: self.metadata,
             source: self.source,
             started_at: self.started_at,
@@ -241,28 +247,35 @@ impl StoredRun {
         Ok(db.fetch_first(&sql, &values![id])?)
     }
 
-    /// Finds the run that a user named, or says whether it was deleted or never existed.
-    pub fn find(db: &mut dyn Driver, run: RunRef) -> Result<Self> {
-        let id = resolve(db, run)?.ok_or(Error::NoSuchRun(run))?;
-        if let Some(stored) = Self::by_id(db, id)? {
-            return Ok(stored);
-        }
-        let has_tombstone: bool = db.fetch_value("SELECT count(*) FROM identities WHERE id = ?1", &values![id])?;
-        if has_tombstone {
-            Err(Error::Deleted(run))
-        } else {
-            Err(Error::NoSuchRun(run))
-        }
+    /// Finds the run that a user named, or says whether it was deleted or never existed. For a user who may not see a
+    /// run, it never existed.
+    pub fn find(db: &mut dyn Driver, run: RunRef, visibility: &Visibility) -> Result<Self> {
+        let id = resolve(db, run, visibility)?.ok_or(Error::NoSuchRun(run))?;
+        Self::by_id(db, id)?.ok_or(Error::Deleted(run))
     }
 }
 
-fn resolve(db: &mut dyn Driver, run: RunRef) -> Result<Option<RunId>> {
-    match run {
-        RunRef::Id(id) => Ok(Some(id)),
-        RunRef::Uuid(uuid) => Ok(db.fetch_value("SELECT id FROM identities WHERE uuid = ?1", &values![uuid])?),
-        RunRef::Last => {
-            let sql = format!("SELECT r.id FROM runs r WHERE r.id IS NOT NULL {NEWEST_FIRST} LIMIT 1");
-            Ok(db.fetch_value(&sql, &[])?)
+/// The id of a visible run or tombstone.
+fn resolve(db: &mut dyn Driver, run: RunRef, visibility: &Visibility) -> Result<Option<RunId>> {
+    let mut conditions = Conditions::default();
+    conditions.require_visible("r.team", visibility);
+    let (table, order) = match run {
+        RunRef::Id(id) => {
+            conditions.compare("r.id", "=", id);
+            ("identities", "")
         }
-    }
+        RunRef::Uuid(uuid) => {
+            conditions.compare("r.uuid", "=", uuid);
+            ("identities", "")
+        }
+        RunRef::Last => {
+            conditions.add("r.id IS NOT NULL");
+            ("runs", NEWEST_FIRST)
+        }
+    };
+    let sql = format!(
+        "SELECT r.id FROM {table} r WHERE {} {order} LIMIT 1",
+        conditions.clause()
+    );
+    Ok(db.fetch_value(&sql, &conditions.parameters)?)
 }

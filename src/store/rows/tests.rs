@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::OutboxRow;
+use super::access::{AuditRow, SessionRow, TokenRow};
 use super::failure::{DismissalRow, FailureRow};
 use super::identity::IdentityRow;
 use super::parts::*;
 use super::run::RunWithFilterColumns;
 use super::search_index::SearchRow;
 use super::shared::{FileRow, KindRow};
-use super::{OutboxRow, TokenRow};
 use crate::db::{Table, values};
 use crate::store::{Location, Store};
 
@@ -41,6 +42,8 @@ fn declared_tables() -> ColumnsByTable {
     declare::<FileRow>(&mut tables, &[]);
     declare::<SearchRow>(&mut tables, &[]);
     declare::<TokenRow>(&mut tables, &[]);
+    declare::<SessionRow>(&mut tables, &[]);
+    declare::<AuditRow>(&mut tables, &["id"]);
     declare::<OutboxRow>(&mut tables, &["id"]);
     declare::<FailureRow>(&mut tables, &[]);
     declare::<DismissalRow>(&mut tables, &[]);

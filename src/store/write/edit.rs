@@ -1,58 +1,91 @@
-//! Changes a stored run's name and labels.
+//! Changes a stored run's name, labels and team.
 
-use super::failures::RunChanges;
-use super::{run_lock, save_labels};
+use super::failures::{RunChanges, dismiss};
+use super::{run_lock, save_labels, save_team_of_hosts};
+use crate::db::values;
+use crate::model::access::{Authority, Team, Visibility};
 use crate::model::objects::{RunDetail, RunRef};
-use crate::model::run_metadata::RunMetadata;
-use crate::store::Store;
+use crate::model::status::RunStatus;
 use crate::store::error::{Error, Result};
-use crate::store::rows::run::StoredRun;
+use crate::store::rows::run::{RunRow, StoredRun};
+use crate::store::{Store, audit};
 
+/// What to do with a value that a run may lack.
 #[derive(Default)]
-pub enum NameEdit {
+pub enum Edit<T> {
     #[default]
     Keep,
     Remove,
-    Set(String),
+    Set(T),
 }
 
 pub struct RunEdit {
-    pub name: NameEdit,
+    pub name: Edit<String>,
     /// These replace the run's labels. `None` leaves them as they are.
     pub labels: Option<Vec<String>>,
+    pub team: Edit<Team>,
 }
 
 impl RunEdit {
-    fn apply(self, metadata: &mut RunMetadata) {
+    fn apply(self, run: &mut RunRow) {
         match self.name {
-            NameEdit::Keep => {}
-            NameEdit::Remove => metadata.name = None,
-            NameEdit::Set(name) => metadata.name = Some(name.trim().to_owned()),
+            Edit::Keep => {}
+            Edit::Remove => run.metadata.name = None,
+            Edit::Set(name) => run.metadata.name = Some(name.trim().to_owned()),
         }
         if let Some(labels) = self.labels {
-            metadata.labels.clear();
-            metadata.add_labels(labels);
+            run.metadata.labels.clear();
+            run.metadata.add_labels(labels);
+        }
+        match self.team {
+            Edit::Keep => {}
+            Edit::Remove => run.team = None,
+            Edit::Set(team) => run.team = Some(team),
         }
     }
 }
 
 impl Store {
     /// Applies the edit, and gives the run as it then is.
-    pub fn edit_run(&self, run: RunRef, edit: RunEdit) -> Result<RunDetail> {
-        let found = StoredRun::find(&mut *self.begin_reading()?, run)?.row;
-        let id = found.visible_id();
+    pub fn edit_run(&self, authority: &Authority, run: RunRef, edit: RunEdit) -> Result<RunDetail> {
+        let visibility = &authority.visibility;
+        let found = StoredRun::find(&mut *self.begin_reading()?, run, visibility)?.row;
+        let id = RunRef::Id(found.visible_id());
         self.write(&[run_lock(found.uuid)], |db| {
             // The run is read again because it may have changed before the lock was taken.
-            let mut stored = StoredRun::by_id(db, id)?.ok_or(Error::NoSuchRun(run))?;
-            // A new name moves the run to another series.
+            let old = StoredRun::find(db, id, visibility)?;
+            let mut new = old.clone();
+            edit.apply(&mut new.row);
+
+            if new.row.team != old.row.team {
+                check_move(&old.row, visibility)?;
+                let sql = "UPDATE identities SET team = ?1 WHERE id = ?2";
+                db.execute(sql, &values![new.row.team.clone(), new.row.id])?;
+                save_team_of_hosts(db, &new)?;
+            }
+            new.row.update(db, new.key)?;
+            save_labels(db, &new)?;
+            audit::record_edits(db, &authority.who, &old.row, &new.row)?;
+
+            // A new name or team moves the run to another series, in which its failures have other ids.
+            let dismissed = dismiss::dismissed_in(db, &old)?;
             let mut changes = RunChanges::default();
-            changes.remove(&stored);
-            edit.apply(&mut stored.row.metadata);
-            stored.row.update(db, stored.key)?;
-            save_labels(db, &stored)?;
-            changes.add(&stored);
-            Ok(changes.apply(db)?)
+            changes.remove(&old);
+            changes.add(&new);
+            changes.apply(db)?;
+            dismiss::dismiss_again(db, &new, dismissed)
         })?;
-        self.reader()?.run(RunRef::Id(id))
+        self.reader(visibility.clone())?.run(id)
     }
+}
+
+fn check_move(run: &RunRow, visibility: &Visibility) -> Result<()> {
+    if *visibility != Visibility::Everything {
+        return Err(Error::MoveByTeam);
+    }
+    // Its team's token could not send the rest of it.
+    if run.status == RunStatus::Running && run.team.is_some() {
+        return Err(Error::MoveWhileRunning(run.visible_id()));
+    }
+    Ok(())
 }

@@ -9,18 +9,19 @@ use super::append::PendingAppend;
 use super::batch::Batch;
 use super::failures::RunChanges;
 use super::identity::outdated::Leftovers;
-use super::identity::{Claim, Match, MatchedRuns};
+use super::identity::{Candidates, Claim, Lookup, Match, MatchedRuns};
 use super::import_plan::{ImportContext, Plan};
-use super::{remove, run_lock, save_labels};
+use super::{remove, run_lock, save_labels, save_team_of_hosts};
 use crate::db::Driver;
+use crate::model::access::{AuditAction, Team, Visibility};
 use crate::model::id::RunId;
 use crate::model::objects::Run;
 use crate::model::status::{Outcome, RunStatus, TimeSource};
-use crate::store::Store;
 use crate::store::error::{Error, EventOrderError, Result};
 use crate::store::rows::columns::RunKey;
 use crate::store::rows::identity::IdentityRow;
 use crate::store::rows::run::RunRow;
+use crate::store::{Store, audit};
 
 pub enum ImportResult {
     Run {
@@ -80,18 +81,21 @@ impl Store {
         };
 
         if run.ran_on_no_host {
-            self.reader()?.add_no_host_warning(run)?;
+            self.reader(Visibility::of(run.team.as_ref()))?
+                .add_no_host_warning(run)?;
         }
         context.outdated.note_stored(self, claim, run.id)?;
         if let Some(time_key) = claim.sighting.as_ref().and_then(|sighting| sighting.later_part_key) {
-            context.removed_parts.extend(self.claim_later_part(time_key, run.uuid)?);
+            context
+                .removed_parts
+                .extend(self.claim_later_part(&context.who, time_key, run)?);
         }
         Ok(result)
     }
 
     /// Deletes what the runs of an input have made needless. Call it once the input has been read to its end.
     pub fn finish_import(&self, context: &ImportContext) -> Result<Leftovers> {
-        let mut leftovers = context.outdated.clear_away(self, &context.matched)?;
+        let mut leftovers = context.outdated.clear_away(self, &context.who, &context.matched)?;
         leftovers.removed.extend(&context.removed_parts);
         Ok(leftovers)
     }
@@ -124,6 +128,7 @@ impl Store {
             key: None,
             row: RunRow::new(Uuid::new_v4(), RunStatus::Incomplete, self.now()?),
         };
+        staged.row.team = context.team.clone();
         match self.stage_and_publish(context, claim, &mut staged, first_batch, next_batch) {
             Ok(published) => {
                 self.purge_obsolete(published.obsolete);
@@ -157,14 +162,18 @@ impl Store {
 
     /// Stores the tombstone of a run that was deleted in another database, unless this one knows the run. Says whether
     /// it was stored.
-    pub fn import_tombstone(&self, uuid: Uuid, claim: &Claim) -> Result<bool> {
+    pub fn import_tombstone(&self, uuid: Uuid, team: Option<Team>, claim: &Claim) -> Result<bool> {
+        let candidates = &Candidates::Beside(team.clone());
         let mut locks = claim.lookup_locks();
         locks.push(run_lock(uuid));
         self.write(&locks, |db| {
-            if claim.find(db, &MatchedRuns::default())?.is_some() {
+            if claim
+                .find(&mut Lookup { db, candidates }, &MatchedRuns::default())?
+                .is_some()
+            {
                 return Ok(false);
             }
-            IdentityRow::new(uuid, claim.fingerprint.as_ref())
+            IdentityRow::new(uuid, team, claim.fingerprint.as_ref())
                 .into_tombstone()
                 .insert(db)?;
             Ok(true)
@@ -260,7 +269,10 @@ fn publish(
     last_batch: &Batch,
 ) -> Result<Published> {
     let uuid = match context.plan(db, claim)? {
-        Plan::Create => claim.uuid.unwrap_or(staged.row.uuid),
+        Plan::Create => match claim.uuid {
+            Some(claimed) => context.lookup(db).own_uuid(claimed)?,
+            None => staged.row.uuid,
+        },
         Plan::Restore(identity) => identity.uuid,
         Plan::Replace(previous) => previous.row.uuid,
         Plan::Keep(found, _) | Plan::SkipDeleted(found) => found.identity.uuid,
@@ -290,14 +302,20 @@ fn publish(
     };
     let mut pending = staged.apply(db, last_batch)?;
 
-    let identity = IdentityRow::new(uuid, claim.fingerprint.as_ref());
+    match &plan {
+        Plan::Restore(identity) => pending.run.team = identity.team.clone(),
+        Plan::Replace(previous) => pending.run.team = previous.row.team.clone(),
+        _ => {}
+    }
+
+    let identity = IdentityRow::new(uuid, pending.run.team.clone(), claim.fingerprint.as_ref());
     let mut same_text_as = None;
     if let Some(id) = known_id {
         identity.update(db, id)?;
         pending.run.id = Some(id);
     } else {
         if !context.as_new {
-            same_text_as = claim.find_run_with_same_text(db, &context.matched)?;
+            same_text_as = claim.find_run_with_same_text(&mut context.lookup(db), &context.matched)?;
         }
         pending.run.id = Some(identity.insert(db)?);
     }
@@ -307,15 +325,19 @@ fn publish(
     let mut outcome = Outcome::Created;
     let mut obsolete = None;
     let mut changes = RunChanges::default();
-    if let Plan::Replace(previous) = plan {
+    if let Plan::Replace(previous) = &plan {
         outcome = Outcome::Updated;
         obsolete = Some(previous.key);
-        remove::hide_run(db, &previous, &mut changes)?;
-        inherit(&mut pending.run, previous.row, context);
+        remove::hide_run(db, previous, &mut changes)?;
+        inherit(&mut pending.run, previous.row.clone(), context);
     }
 
     let saved = pending.save(db)?;
     save_labels(db, &saved)?;
+    if saved.row.team != staged.row.team {
+        save_team_of_hosts(db, &saved)?;
+    }
+    record_in_audit_trail(db, context, &plan, &saved.row)?;
     changes.add(&saved);
     changes.apply(db)?;
 
@@ -332,8 +354,22 @@ fn publish(
     Ok(Published { result, obsolete })
 }
 
+/// A new run says for itself who sent it, so only what changes an earlier decision is recorded.
+fn record_in_audit_trail(db: &mut dyn Driver, context: &ImportContext, plan: &Plan, run: &RunRow) -> Result<()> {
+    let action = match plan {
+        Plan::Restore(_) => AuditAction::ForceImport,
+        // The values before are the very secrets that were masked.
+        Plan::Replace(_) if context.is_rebuilding => AuditAction::Redact,
+        Plan::Replace(previous) => return audit::record_edits(db, &context.who, &previous.row, run),
+        Plan::Create | Plan::Keep(..) | Plan::SkipDeleted(_) => return Ok(()),
+    };
+    let act = audit::act_on_run(action, run).after(audit::summary_of(run));
+    audit::record_for_run(db, &context.who, run, act)
+}
+
 /// Sets what comes from the claim and from the user's options, and not from the run's events.
 fn describe_as_imported(run: &mut RunRow, context: &ImportContext, claim: &Claim) {
+    run.submitted_by = context.submitted_by.clone();
     run.is_stand_in = claim.is_stand_in;
     run.acked_seq = claim.covers;
     if let Some(name) = &context.name {

@@ -1,10 +1,12 @@
 //! Decides what an import does with an arriving run, and remembers what it has learnt from the earlier runs of its input.
 
 use super::identity::outdated::{OutdatedRun, OutdatedRuns};
-use super::identity::{Claim, Match, MatchedRuns};
+use super::identity::{Candidates, Claim, Lookup, Match, MatchedRuns};
 use crate::db::Driver;
+use crate::model::access::{Submitter, Team, Who};
 use crate::model::fingerprint::Fingerprint;
 use crate::model::id::RunId;
+use crate::model::objects::Run;
 use crate::model::status::TimeSource;
 use crate::store::error::Result;
 use crate::store::rows::identity::Identity;
@@ -14,8 +16,13 @@ use crate::store::rows::run::{RunRow, StoredRun};
 const MAX_ZONE_DIFFERENCE_MS: i64 = 26 * 3600 * 1000;
 
 /// The options for the runs of one input, and what has been learnt from its earlier runs.
-#[derive(Default)]
 pub struct ImportContext {
+    /// Who imports, for the audit trail.
+    pub who: Who,
+    /// A new run gets these two. A new version of a stored run keeps its team.
+    pub(super) team: Option<Team>,
+    pub(super) submitted_by: Option<String>,
+    pub(super) candidates: Candidates,
     pub name: Option<String>,
     pub labels: Vec<String>,
     /// Whether to bring back runs that were deleted.
@@ -45,18 +52,64 @@ pub(super) enum Plan {
 }
 
 impl ImportContext {
-    pub fn naming(name: Option<String>, labels: Vec<String>) -> Self {
+    pub fn new(submitter: Submitter) -> Self {
         Self {
-            name,
-            labels,
-            ..Self::default()
+            submitted_by: submitter.checked_name(),
+            candidates: Candidates::of_sender(submitter.team.as_ref()),
+            who: submitter.who,
+            team: submitter.team,
+            name: None,
+            labels: Vec::new(),
+            force: false,
+            as_new: false,
+            corrects_times: false,
+            is_rebuilding: false,
+            matched: MatchedRuns::default(),
+            outdated: OutdatedRuns::default(),
+            runs_in_newer_file: 0,
+            removed_parts: Vec::new(),
         }
     }
 
-    pub fn rebuilding() -> Self {
+    /// The context for storing this run of another database as it is there.
+    pub fn copying(who: Who, run: &Run) -> Self {
+        let team = run.team.clone();
+        Self {
+            submitted_by: run.submitted_by.clone(),
+            candidates: Candidates::Beside(team.clone()),
+            ..Self::new(Submitter { who, team })
+        }
+    }
+
+    /// The context for replacing this stored run with its own events.
+    pub fn rebuilding(who: Who, run: &Run) -> Self {
         Self {
             is_rebuilding: true,
-            ..Self::default()
+            ..Self::copying(who, run)
+        }
+    }
+
+    /// A context with the same sender, name and labels, that knows nothing of earlier runs.
+    pub fn with_same_naming(&self) -> Self {
+        let submitter = Submitter {
+            who: self.who.clone(),
+            team: self.team.clone(),
+        };
+        Self {
+            name: self.name.clone(),
+            labels: self.labels.clone(),
+            ..Self::new(submitter)
+        }
+    }
+
+    pub fn candidates(&self) -> &Candidates {
+        &self.candidates
+    }
+
+    pub(super) fn lookup<'a>(&'a self, db: &'a mut dyn Driver) -> Lookup<'a> {
+        Lookup {
+            db,
+            candidates: &self.candidates,
         }
     }
 
@@ -83,7 +136,7 @@ impl ImportContext {
     }
 
     fn find(&self, db: &mut dyn Driver, claim: &Claim) -> Result<Option<Match>> {
-        let found = claim.find(db, &self.matched)?;
+        let found = claim.find(&mut self.lookup(db), &self.matched)?;
         if self.as_new && found.as_ref().is_some_and(|found| found.may_be_new_run(claim)) {
             return Ok(None);
         }

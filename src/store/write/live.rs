@@ -7,6 +7,7 @@ use super::batch::Batch;
 use super::failures::RunChanges;
 use super::{remove, run_lock, save_labels};
 use crate::db::{Driver, values};
+use crate::model::access::{Submitter, Visibility};
 use crate::model::id::RunId;
 use crate::model::status::RunStatus;
 use crate::store::Store;
@@ -18,6 +19,7 @@ use crate::store::rows::run::{RunRow, StoredRun};
 /// What a callback sent in one request. An empty batch is a heartbeat.
 pub struct LiveBatch {
     pub uuid: Uuid,
+    pub submitter: Submitter,
     pub batch: Batch,
 }
 
@@ -110,7 +112,7 @@ impl Store {
 
 /// Stores one batch, and gives the `seq` to acknowledge.
 fn receive_one(db: &mut dyn Driver, live: &LiveBatch, now: i64, outcomes: &mut Outcomes) -> Result<u32> {
-    let saved = match look_up(db, live.uuid)? {
+    let saved = match look_up(db, live)? {
         KnownRun::Recorded(run) => return continue_run(db, run, &live.batch, now, outcomes),
         // An export has the run's events under other numbers, so they are acknowledged and not applied.
         KnownRun::Imported(run) => return Ok(run.row.acked_seq.max(live.batch.last_seq())),
@@ -160,10 +162,14 @@ fn continue_run(
     Ok(acked)
 }
 
-fn look_up(db: &mut dyn Driver, uuid: Uuid) -> Result<KnownRun> {
+fn look_up(db: &mut dyn Driver, live: &LiveBatch) -> Result<KnownRun> {
+    let uuid = live.uuid;
     let Some(identity) = Identity::by_uuid(db, uuid)? else {
         return Ok(KnownRun::Nothing);
     };
+    if !Visibility::of(live.submitter.team.as_ref()).includes(identity.team.as_ref()) {
+        return Err(Error::BatchForUnseenRun(uuid));
+    }
     // Only a tombstone has no run.
     let Some(run) = StoredRun::by_id(db, identity.id)? else {
         return Err(Error::BatchForDeletedRun(uuid));
@@ -178,17 +184,19 @@ fn look_up(db: &mut dyn Driver, uuid: Uuid) -> Result<KnownRun> {
 }
 
 fn apply_first_batch<'a>(db: &mut dyn Driver, live: &'a LiveBatch, now: i64) -> Result<PendingAppend<'a>> {
-    let run = RunRow::new(live.uuid, RunStatus::Running, now);
+    let mut run = RunRow::new(live.uuid, RunStatus::Running, now);
+    run.team = live.submitter.team.clone();
+    run.submitted_by = live.submitter.checked_name();
     PendingAppend::new(db, None, run, &live.batch)
 }
 
 fn create_run(db: &mut dyn Driver, live: &LiveBatch, now: i64) -> Result<StoredRun> {
     let mut pending = apply_first_batch(db, live, now)?;
-    pending.run.id = Some(IdentityRow::new(live.uuid, None).insert(db)?);
+    pending.run.id = Some(IdentityRow::new(live.uuid, pending.run.team.clone(), None).insert(db)?);
     pending.save(db)
 }
 
-/// The recorded run takes over the stand-in's id, name and labels. Upkeep purges the stand-in's rows later.
+/// The recorded run takes over the stand-in's id, team, name and labels. Upkeep purges the stand-in's rows later.
 fn replace_stand_in(
     db: &mut dyn Driver,
     stand_in: StoredRun,
@@ -199,8 +207,9 @@ fn replace_stand_in(
     let mut pending = apply_first_batch(db, live, now)?;
     let id = stand_in.row.visible_id();
     remove::hide_run(db, &stand_in, changes)?;
-    IdentityRow::new(live.uuid, None).update(db, id)?;
+    IdentityRow::new(live.uuid, stand_in.row.team.clone(), None).update(db, id)?;
 
+    pending.run.team = stand_in.row.team;
     pending.run.id = Some(id);
     pending.run.metadata.inherit_naming(stand_in.row.metadata);
     let saved = pending.save(db)?;

@@ -46,3 +46,10 @@ fn save_labels(db: &mut dyn Driver, run: &StoredRun) -> Result<()> {
         .map(|label| LabelRow { label: label.clone() });
     Ok(insert_parts(db, run.key, rows)?)
 }
+
+/// Copies a run's team to the rows of its hosts.
+fn save_team_of_hosts(db: &mut dyn Driver, run: &StoredRun) -> Result<()> {
+    let sql = "UPDATE run_hosts SET team = ?1 WHERE run_key = ?2";
+    db.execute(sql, &values![run.row.team.clone(), run.key])?;
+    Ok(())
+}

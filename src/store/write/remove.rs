@@ -1,17 +1,19 @@
 //! Deletes runs. A run is hidden at once, and its rows are then purged in short transactions, between which other
 //! writers can go on.
 
+use serde::Serialize;
+use serde_json::json;
 use uuid::Uuid;
 
 use super::failures::RunChanges;
 use super::{run_lock, shared};
 use crate::db::{Driver, FromRow, Maintenance, row, values};
+use crate::model::access::{AuditAction, Authority, Who};
 use crate::model::fingerprint::Fingerprint;
 use crate::model::id::RunId;
 use crate::model::objects::RunRef;
 use crate::model::status::RunStatus;
-use crate::store::Store;
-use crate::store::error::{Error, Result};
+use crate::store::error::Result;
 use crate::store::rows::columns::RunKey;
 use crate::store::rows::identity::{Identity, IdentityRow};
 use crate::store::rows::parts::{
@@ -19,6 +21,7 @@ use crate::store::rows::parts::{
 };
 use crate::store::rows::run::StoredRun;
 use crate::store::rows::search_index::TextId;
+use crate::store::{Store, audit};
 
 /// An import updates its hidden run with every batch, so one that was left for this long has lost its process.
 const ABANDONED_AFTER_MS: i64 = 10 * 60 * 1000;
@@ -81,6 +84,16 @@ enum PurgeProgress {
     Unfinished,
 }
 
+/// Why a run was deleted, as the audit trail says it.
+#[derive(Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum DeletionReason {
+    Requested,
+    Retention,
+    /// An import found that its lines belong to another run.
+    Superseded,
+}
+
 /// Takes a run out of every query by removing its id.
 pub fn hide_run(db: &mut dyn Driver, run: &StoredRun, changes: &mut RunChanges) -> Result<()> {
     let sql = "UPDATE runs SET id = NULL, heard_at = ?1, status = ?2 WHERE run_key = ?3";
@@ -90,7 +103,12 @@ pub fn hide_run(db: &mut dyn Driver, run: &StoredRun, changes: &mut RunChanges) 
 }
 
 /// Hides a run and leaves a tombstone, so that neither a journal nor a nightly import brings the run back.
-pub fn mark_deleted(db: &mut dyn Driver, run: &StoredRun) -> Result<()> {
+pub fn mark_deleted(db: &mut dyn Driver, who: &Who, run: &StoredRun, reason: DeletionReason) -> Result<()> {
+    let act = audit::act_on_run(AuditAction::Delete, &run.row)
+        .before(audit::summary_of(&run.row))
+        .after(json!({"reason": reason}));
+    audit::record_for_run(db, who, &run.row, act)?;
+
     db.execute("UPDATE identities SET deleted = 1 WHERE id = ?1", &values![run.row.id])?;
     db.execute("DELETE FROM outbox WHERE run_id = ?1", &values![run.row.id])?;
     let mut changes = RunChanges::default();
@@ -105,12 +123,12 @@ pub fn is_purged(db: &mut dyn Driver, key: RunKey) -> Result<bool> {
 }
 
 impl Store {
-    pub fn delete(&self, run: RunRef) -> Result<()> {
-        let found = StoredRun::find(&mut *self.begin_reading()?, run)?.row;
+    pub fn delete(&self, authority: &Authority, run: RunRef) -> Result<()> {
+        let found = StoredRun::find(&mut *self.begin_reading()?, run, &authority.visibility)?.row;
         let key = self.write_deletion(&[run_lock(found.uuid)], |db| {
             // The run is read again because it may have been replaced or deleted before the lock was taken.
-            let stored = StoredRun::by_id(db, found.visible_id())?.ok_or(Error::Deleted(run))?;
-            mark_deleted(db, &stored)?;
+            let stored = StoredRun::find(db, RunRef::Id(found.visible_id()), &authority.visibility)?;
+            mark_deleted(db, &authority.who, &stored, DeletionReason::Requested)?;
             Ok(stored.key)
         })?;
         self.purge_deleted(key);
@@ -126,13 +144,18 @@ impl Store {
 
     /// Deletes a run whose lines belong to another, and gives its id unless it was deleted before. Its tombstone gets
     /// this fingerprint, since its own would make that other run look deleted.
-    pub(super) fn retire(&self, identity: &Identity, fingerprint: Option<&Fingerprint>) -> Result<Option<RunId>> {
+    pub(super) fn retire(
+        &self,
+        who: &Who,
+        identity: &Identity,
+        fingerprint: Option<&Fingerprint>,
+    ) -> Result<Option<RunId>> {
         let stored = self.write(&[run_lock(identity.uuid)], |db| {
             let stored = StoredRun::by_id(db, identity.id)?;
             if let Some(stored) = &stored {
-                mark_deleted(db, stored)?;
+                mark_deleted(db, who, stored, DeletionReason::Superseded)?;
             }
-            let tombstone = IdentityRow::new(identity.uuid, fingerprint).into_tombstone();
+            let tombstone = IdentityRow::new(identity.uuid, identity.team.clone(), fingerprint).into_tombstone();
             tombstone.update(db, identity.id)?;
             Ok(stored)
         })?;

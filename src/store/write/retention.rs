@@ -1,6 +1,7 @@
 //! Deletes the runs that the retention rules let go. `Reader::expired` finds them.
 
 use super::{failures, remove, run_lock};
+use crate::model::access::Who;
 use crate::model::objects::Run;
 use crate::model::retention::Retention;
 use crate::model::status::RunStatus;
@@ -11,7 +12,7 @@ use crate::store::rows::run::{RunRow, StoredRun};
 impl Store {
     /// Deletes a run that was found to have expired. Gives false, and leaves the run, if it has since got a reason to be
     /// kept or if another process is doing the upkeep.
-    pub fn expire(&self, run: &Run, rules: &Retention) -> Result<bool> {
+    pub fn expire(&self, who: &Who, run: &Run, rules: &Retention) -> Result<bool> {
         let deleted_key = self.write_deletion(&[run_lock(run.uuid)], |db| {
             let Some(stored) = StoredRun::by_id(db, run.id)? else {
                 return Ok(None);
@@ -23,7 +24,7 @@ impl Store {
             if failures::would_reopen_without(db, &stored)? {
                 return Ok(None);
             }
-            remove::mark_deleted(db, &stored)?;
+            remove::mark_deleted(db, who, &stored, remove::DeletionReason::Retention)?;
             Ok(Some(stored.key))
         })?;
         let Some(key) = deleted_key else {

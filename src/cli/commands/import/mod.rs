@@ -20,6 +20,7 @@ use jiff::tz::TimeZone;
 use crate::cli::target::Target;
 use crate::cli::usage::UsageError;
 use crate::client::Query;
+use crate::model::access::Team;
 use crate::model::run_metadata::validate_naming;
 use crate::model::time::{Edge, Time, parse_zone};
 use importer::Importer;
@@ -35,6 +36,9 @@ pub struct Import {
     /// A label for the runs; may be repeated
     #[arg(long = "label", value_name = "LABEL")]
     labels: Vec<String>,
+    /// The team for the runs, with --db or as an admin of all teams [default: the token's]
+    #[arg(long)]
+    team: Option<Team>,
     /// The zone of local times in the logs, such as Europe/Paris or +02:00 [default: this machine's]
     #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
     timezone: Option<String>,
@@ -107,6 +111,9 @@ impl Import {
         }
         if let Some(name) = &self.name {
             query.push(("name", name.clone()));
+        }
+        if let Some(team) = &self.team {
+            query.push(("team", team.to_string()));
         }
         for label in &self.labels {
             query.push(("label", label.clone()));

@@ -51,6 +51,8 @@ fn print_metadata(run: &Run) -> io::Result<()> {
     if metadata.actor != metadata.user {
         print_optional_field("actor", metadata.actor.as_ref())?;
     }
+    print_optional_field("sent by", run.submitted_by.as_ref())?;
+    print_optional_field("team", run.team.as_ref())?;
     print_optional_field("ansible", metadata.ansible_version.as_ref())?;
     print_optional_field("commit", describe_commit(metadata))?;
     print_optional_field("branch", metadata.git_branch.as_ref())?;

@@ -184,6 +184,14 @@ async function keepUpdated(main) {
 // The theme is set before the body is drawn, so that the page does not flash in the other one.
 root.dataset.theme = localStorage.getItem(THEME_STORAGE_KEY) ?? "";
 
+// A browser may bring a page back from memory without asking the daemon, although its reader has signed out since.
+addEventListener("pageshow", (event) => {
+  if (event.persisted && document.querySelector(".account")) {
+    document.body.hidden = true;
+    location.reload();
+  }
+});
+
 addEventListener("DOMContentLoaded", () => {
   document.getElementById("theme").addEventListener("click", switchTheme);
 

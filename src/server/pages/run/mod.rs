@@ -19,6 +19,7 @@ use super::templating::TemplateContext;
 use crate::model::objects::{Run, RunDetail, RunRef};
 use crate::query::filter::parse_count;
 use crate::server::Problem;
+use crate::server::access::Access;
 use crate::server::app::App;
 use crate::server::extract::{RunPath, optional_parameter};
 use crate::store::{self, Reader};
@@ -36,7 +37,7 @@ impl<View: TemplateContext> TemplateContext for RunPage<View> {
 
 /// A request for a page under `/runs/{run}`.
 pub struct RunPageRequest {
-    app: Arc<App>,
+    access: Access,
     request: PageRequest,
     run: RunRef,
 }
@@ -46,9 +47,10 @@ impl FromRequestParts<Arc<App>> for RunPageRequest {
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Problem> {
         let RunPath(run) = RunPath::from_request_parts(parts, app).await?;
+        let Ok(request) = PageRequest::from_request_parts(parts, app).await;
         Ok(Self {
-            app: app.clone(),
-            request: PageRequest::new(&parts.uri, &parts.headers),
+            access: Access::from_request_parts(parts, app).await?,
+            request,
             run,
         })
     }
@@ -62,7 +64,7 @@ impl RunPageRequest {
         load_view: impl Fn(&mut Reader, &Run, SizeBudget) -> store::Result<View> + Send + 'static,
     ) -> PageResult {
         self.request
-            .respond_from_store(&self.app, move |reader, budget| {
+            .respond_from_store(&self.access, move |reader, budget| {
                 let detail = reader.run(self.run)?;
                 let view = load_view(reader, &detail.run, budget)?;
                 Ok(RunPage { run: detail, view })

@@ -15,6 +15,7 @@ use minijinja::{Environment, ErrorKind, UndefinedBehavior, Value, context};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::model::access::Team;
 use crate::model::status::{RunStatus, Status, Vocabulary};
 use crate::phrasing;
 
@@ -30,6 +31,7 @@ macro_rules! embed_templates {
 }
 
 const TEMPLATE_SOURCES: &[(&str, &str)] = embed_templates![
+    "account.html",
     "export/head.html",
     "export/result.html",
     "facts.html",
@@ -95,9 +97,22 @@ pub struct RequestContext {
     /// The page's path from the root, with no leading slash.
     pub path: String,
     pub query: Vec<QueryParameter>,
-    pub is_signed_in: bool,
+    /// The pages that anyone may see have none.
+    pub caller: Option<CallerContext>,
     /// A form that is posted must have this in its address.
     pub form_key: Option<String>,
+}
+
+#[derive(Clone, Serialize)]
+pub struct CallerContext {
+    pub name: String,
+    pub is_signed_in: bool,
+    /// Someone whom a proxy has signed in can sign out only there.
+    pub can_sign_out: bool,
+    /// A list need not name the team of each row to such a caller.
+    pub sees_one_team: bool,
+    /// The teams to choose from for an upload.
+    pub upload_teams: Vec<Team>,
 }
 
 #[derive(Serialize, Deserialize)]

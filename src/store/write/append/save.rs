@@ -97,6 +97,7 @@ impl Host {
             number: self.number,
             name: self.name,
             run_ordered_at: run.ordered_at(),
+            team: run.team.clone(),
             status: self.totals.status(run.metadata.ansible_version.as_deref()),
             has_facts: self.has_facts,
             counts: self.totals.tally.counts,

@@ -201,6 +201,7 @@ fn failure_row(run: &EndedRun, host: &str, number: u32, found: Found) -> Failure
         number,
         failure_id,
         series_id: run.series_id.clone(),
+        team: run.stored.row.team.clone(),
         run_id: run.id,
         ordered_at: run.ordered_at,
         dry_run: run.stored.row.metadata.is_dry_run(),

@@ -5,7 +5,7 @@
 //!
 //! `found` reads a run's own failures, and `evidence` judges whether a run closes an earlier one.
 
-mod dismiss;
+pub mod dismiss;
 mod evidence;
 mod found;
 mod results;
@@ -54,7 +54,7 @@ impl EndedRun {
         }
         Some(Self {
             id: run.row.id?,
-            series_id: run.row.metadata.series_id()?,
+            series_id: run.row.series_id()?,
             ordered_at: run.row.ordered_at(),
             stored: run.clone(),
         })

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::db::{Driver, Result, row};
 use crate::model::status::Status;
-use crate::store::read::conditions::Conditions;
+use crate::store::conditions::Conditions;
 use crate::store::rows::columns::RunKey;
 
 /// Joins a run's tasks `t` with their plays `p`. A condition must join their kinds `k`.

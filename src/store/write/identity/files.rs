@@ -6,9 +6,10 @@
 
 use std::collections::HashSet;
 
+use super::lookup::Lookup;
 use super::search::Search;
 use super::{Evidence, Match};
-use crate::db::{Driver, row};
+use crate::db::row;
 use crate::model::fingerprint::{Fingerprint, LookupKey};
 use crate::model::rotation::{LogPath, Step};
 use crate::model::sighting::Sighting;
@@ -26,22 +27,22 @@ struct FormerPlace {
 }
 
 /// Tries the kinds of evidence from the strongest to the weakest.
-pub fn find_in_file(db: &mut dyn Driver, arriving: &Fingerprint, sighting: &Sighting) -> Result<Option<Match>> {
+pub fn find_in_file(lookup: &mut Lookup, arriving: &Fingerprint, sighting: &Sighting) -> Result<Option<Match>> {
     let path = LogPath::parse(sighting.origin.as_deref().unwrap_or_default());
     let here = Search::at_place(arriving.place_key, arriving);
 
-    let same_name = here.newest(db, |_| true)?;
+    let same_name = here.newest(lookup, |_| true)?;
     if same_name.is_some()
-        && let Some(identity) = here.newest(db, |stored| may_have_same_time(stored, arriving))?
+        && let Some(identity) = here.newest(lookup, |stored| may_have_same_time(stored, arriving))?
     {
         return Ok(Some(Match::by(Evidence::Sure, identity)));
     }
-    if let Some(renamed) = find_renamed(db, arriving, &path)? {
+    if let Some(renamed) = find_renamed(lookup, arriving, &path)? {
         return Ok(Some(renamed));
     }
     // A numbered name passes from file to file, so what it held before says least of all.
     if (same_name.is_none() || path.is_numbered())
-        && let Some(rotated) = find_rotated(db, arriving, sighting, &path)?
+        && let Some(rotated) = find_rotated(lookup, arriving, sighting, &path)?
     {
         return Ok(Some(rotated));
     }
@@ -64,12 +65,12 @@ fn may_have_become(stored: &Fingerprint, arriving: &Fingerprint) -> bool {
 }
 
 /// Finds the run by what the file system says of its file, which no renaming changes.
-fn find_renamed(db: &mut dyn Driver, arriving: &Fingerprint, path: &LogPath) -> Result<Option<Match>> {
+fn find_renamed(lookup: &mut Lookup, arriving: &Fingerprint, path: &LogPath) -> Result<Option<Match>> {
     let Some(file_key) = arriving.file_key else {
         return Ok(None);
     };
     let search = Search::new("file_key = ?1", file_key, arriving);
-    let Some(identity) = search.newest(db, |stored| stored.place_key != arriving.place_key)? else {
+    let Some(identity) = search.newest(lookup, |stored| stored.place_key != arriving.place_key)? else {
         return Ok(None);
     };
 
@@ -85,15 +86,15 @@ fn find_renamed(db: &mut dyn Driver, arriving: &Fingerprint, path: &LogPath) -> 
 
 /// Finds the run under a name that its file had before it was rotated, copied or compressed.
 fn find_rotated(
-    db: &mut dyn Driver,
+    lookup: &mut Lookup,
     arriving: &Fingerprint,
     sighting: &Sighting,
     path: &LogPath,
 ) -> Result<Option<Match>> {
-    let places = used_former_places(db, sighting, path)?;
+    let places = used_former_places(lookup, sighting, path)?;
     for place in &places {
         let search = Search::at_place(place.key, arriving);
-        if let Some(identity) = search.newest(db, |stored| has_same_time(stored, arriving))? {
+        if let Some(identity) = search.newest(lookup, |stored| has_same_time(stored, arriving))? {
             return Ok(Some(Match::by(Evidence::Sure, identity)));
         }
     }
@@ -105,7 +106,7 @@ fn find_rotated(
             Step::Guessed => continue,
         };
         let search = Search::at_place(place.key, arriving);
-        if let Some(identity) = search.newest(db, |stored| may_have_become(stored, arriving))? {
+        if let Some(identity) = search.newest(lookup, |stored| may_have_become(stored, arriving))? {
             return Ok(Some(Match::by(evidence, identity)));
         }
     }
@@ -113,7 +114,7 @@ fn find_rotated(
 }
 
 /// The places that the run may have had, and at which some run is stored.
-fn used_former_places(db: &mut dyn Driver, sighting: &Sighting, path: &LogPath) -> Result<Vec<FormerPlace>> {
+fn used_former_places(lookup: &mut Lookup, sighting: &Sighting, path: &LogPath) -> Result<Vec<FormerPlace>> {
     let mut places = Vec::new();
     for former in path.former_paths() {
         places.push(FormerPlace {
@@ -123,7 +124,7 @@ fn used_former_places(db: &mut dyn Driver, sighting: &Sighting, path: &LogPath) 
     }
 
     let sql = "SELECT DISTINCT place_key FROM identities WHERE place_key IN";
-    let used: Vec<UsedPlace> = db.fetch_all_in(sql, &[], places.iter().map(|place| place.key))?;
+    let used: Vec<UsedPlace> = lookup.db.fetch_all_in(sql, &[], places.iter().map(|place| place.key))?;
     let used: HashSet<LookupKey> = used.into_iter().map(|place| place.place_key).collect();
     places.retain(|place| used.contains(&place.key));
     Ok(places)

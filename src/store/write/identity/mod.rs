@@ -1,6 +1,7 @@
 //! Decides whether an arriving run is one that is already stored. "Importing again" in `docs/importing.md` has the rules.
 
 mod files;
+mod lookup;
 pub mod outdated;
 mod parts;
 mod search;
@@ -10,9 +11,11 @@ use std::collections::HashSet;
 
 use uuid::Uuid;
 
+pub use self::lookup::{Candidates, Lookup};
 use self::search::{IDENTITIES_PER_QUERY, Search};
 use super::lock_id;
-use crate::db::{Driver, Lock, values};
+use crate::db::{Lock, row, values};
+use crate::model::access::Team;
 use crate::model::event::RunStart;
 use crate::model::fingerprint::{Fingerprint, LookupKey, name_key};
 use crate::model::id::RunId;
@@ -145,9 +148,9 @@ impl Claim {
     }
 
     /// Finds the stored run or tombstone that this run is: by its uuid, or else by its text.
-    pub(super) fn find(&self, db: &mut dyn Driver, matched: &MatchedRuns) -> Result<Option<Match>> {
+    pub(super) fn find(&self, lookup: &mut Lookup, matched: &MatchedRuns) -> Result<Option<Match>> {
         if let Some(uuid) = self.uuid
-            && let Some(identity) = Identity::by_uuid(db, uuid)?
+            && let Some(identity) = lookup.by_uuid(uuid)?
         {
             return Ok(Some(Match::sure(identity)));
         }
@@ -160,22 +163,22 @@ impl Claim {
         }
 
         if let Some(time_key) = fingerprint.time_key {
-            return Ok(self.find_dated(db, fingerprint, time_key)?.map(Match::sure));
+            return Ok(self.find_dated(lookup, fingerprint, time_key)?.map(Match::sure));
         }
         let identity = match &self.sighting {
-            Some(_) if fingerprint.is_anonymous() => find_anonymous(db, fingerprint, matched)?,
-            Some(sighting) if sighting.is_upload() => uploads::find_upload(db, fingerprint)?,
-            Some(sighting) => return files::find_in_file(db, fingerprint, sighting),
-            None => find_from_other_database(db, fingerprint)?,
+            Some(_) if fingerprint.is_anonymous() => find_anonymous(lookup, fingerprint, matched)?,
+            Some(sighting) if sighting.is_upload() => uploads::find_upload(lookup, fingerprint)?,
+            Some(sighting) => return files::find_in_file(lookup, fingerprint, sighting),
+            None => find_from_other_database(lookup, fingerprint)?,
         };
         Ok(identity.map(Match::sure))
     }
 
     /// Finds a run whose text has timestamps.
-    fn find_dated(&self, db: &mut dyn Driver, arriving: &Fingerprint, time_key: LookupKey) -> Result<Option<Identity>> {
-        if let Some(identity) = Search::new("time_key = ?1", time_key, arriving).oldest(db, |_| true)? {
+    fn find_dated(&self, lookup: &mut Lookup, arriving: &Fingerprint, time_key: LookupKey) -> Result<Option<Identity>> {
+        if let Some(identity) = Search::new("time_key = ?1", time_key, arriving).oldest(lookup, |_| true)? {
             return match identity.whole_run() {
-                Some(uuid) => Ok(Identity::by_uuid(db, uuid)?.or(Some(identity))),
+                Some(uuid) => Ok(lookup.by_uuid(uuid)?.or(Some(identity))),
                 None => Ok(Some(identity)),
             };
         }
@@ -183,28 +186,28 @@ impl Claim {
             return Ok(None);
         }
         // A run that was imported before it had printed its first timestamp is known only by its place.
-        Search::new("place_key = ?1 AND time_key IS NULL", arriving.place_key, arriving).oldest(db, |_| true)
+        Search::new("place_key = ?1 AND time_key IS NULL", arriving.place_key, arriving).oldest(lookup, |_| true)
     }
 
     /// Finds a stored run with the same undated text. Only the user knows whether the two are one run.
-    pub(super) fn find_run_with_same_text(&self, db: &mut dyn Driver, matched: &MatchedRuns) -> Result<Option<RunId>> {
+    pub(super) fn find_run_with_same_text(&self, lookup: &mut Lookup, matched: &MatchedRuns) -> Result<Option<RunId>> {
         let Some(fingerprint) = &self.fingerprint else {
             return Ok(None);
         };
         if !self.is_undated_text() {
             return Ok(None);
         }
-        let ids = runs_with_same_text(db, fingerprint, Tombstones::Skip)?;
+        let ids = runs_with_same_text(lookup, fingerprint, Tombstones::Skip)?;
         Ok(ids.into_iter().find(|id| !matched.ids.contains(id)))
     }
 }
 
 /// Finds an undated run that another database has told apart from its others, which must not be merged here.
-fn find_from_other_database(db: &mut dyn Driver, arriving: &Fingerprint) -> Result<Option<Identity>> {
+fn find_from_other_database(lookup: &mut Lookup, arriving: &Fingerprint) -> Result<Option<Identity>> {
     if arriving.is_anonymous() {
         return Ok(None);
     }
-    Search::at_place(arriving.place_key, arriving).newest(db, |stored| {
+    Search::at_place(arriving.place_key, arriving).newest(lookup, |stored| {
         let has_same_marks = stored.modified_at == arriving.modified_at && stored.name_key == arriving.name_key;
         has_same_marks && stored.lines == arriving.lines
     })
@@ -212,19 +215,19 @@ fn find_from_other_database(db: &mut dyn Driver, arriving: &Fingerprint) -> Resu
 
 /// Finds a run that has neither timestamps nor a known origin: one with the very same text, or else one with a longer
 /// or shorter version of it.
-fn find_anonymous(db: &mut dyn Driver, arriving: &Fingerprint, matched: &MatchedRuns) -> Result<Option<Identity>> {
+fn find_anonymous(lookup: &mut Lookup, arriving: &Fingerprint, matched: &MatchedRuns) -> Result<Option<Identity>> {
     let is_free = |identity: &Identity| !matched.ids.contains(&identity.id) && !has_other_name(identity, arriving);
 
-    for id in runs_with_same_text(db, arriving, Tombstones::Include)? {
+    for id in runs_with_same_text(lookup, arriving, Tombstones::Include)? {
         if !matched.ids.contains(&id)
-            && let Some(identity) = Search::new("id = ?1", id, arriving).oldest(db, is_free)?
+            && let Some(identity) = Search::new("id = ?1", id, arriving).oldest(lookup, is_free)?
         {
             return Ok(Some(identity));
         }
     }
     Search::at_place(arriving.place_key, arriving)
         .before(matched.first_created)
-        .oldest(db, is_free)
+        .oldest(lookup, is_free)
 }
 
 /// Whether both imports named their runs, and differently.
@@ -236,16 +239,32 @@ fn has_other_name(identity: &Identity, arriving: &Fingerprint) -> bool {
     }
 }
 
+row! {
+    struct RunOfTeam {
+        id: RunId,
+        team: Option<Team>,
+    }
+}
+
 /// The runs with exactly the fingerprint's text, from the oldest.
-fn runs_with_same_text(db: &mut dyn Driver, fingerprint: &Fingerprint, tombstones: Tombstones) -> Result<Vec<RunId>> {
-    let sql = "SELECT id FROM identities WHERE digest = ?1 AND line_count = ?2 AND line_count > 0 \
+fn runs_with_same_text(lookup: &mut Lookup, fingerprint: &Fingerprint, tombstones: Tombstones) -> Result<Vec<RunId>> {
+    let sql = "SELECT id, team FROM identities WHERE digest = ?1 AND line_count = ?2 AND line_count > 0 \
                AND deleted IN (0, ?3) ORDER BY id";
     let may_be_deleted = tombstones == Tombstones::Include;
     let parameters = values![fingerprint.digest as i64, fingerprint.lines as i64, may_be_deleted];
-    Ok(db.fetch_column(sql, &parameters)?)
+    let mut runs: Vec<RunOfTeam> = lookup.db.fetch_all(sql, &parameters)?;
+    runs.retain(|run| lookup.candidates.includes(run.team.as_ref()));
+    Ok(runs.into_iter().map(|run| run.id).collect())
 }
 
 impl Store {
+    /// The number of runs and tombstones.
+    pub fn identity_count(&self) -> Result<i64> {
+        Ok(self
+            .begin_reading()?
+            .fetch_value("SELECT count(*) FROM identities", &[])?)
+    }
+
     /// Visits every run and tombstone in the order of their ids. No transaction is open during a visit, so it may write.
     pub fn each_identity<E: From<Error>>(&self, mut visit: impl FnMut(Identity) -> Result<(), E>) -> Result<(), E> {
         let mut after = RunId::NONE;

@@ -7,8 +7,9 @@
 use std::ops::RangeInclusive;
 
 use super::uploads::fits_old_upload;
-use super::{Claim, MatchedRuns};
+use super::{Candidates, Claim, MatchedRuns};
 use crate::db::{Driver, values};
+use crate::model::access::Who;
 use crate::model::fingerprint::{LookupKey, PARSER_VERSION, time_key};
 use crate::model::id::RunId;
 use crate::model::sighting::{Sighting, is_upload};
@@ -101,7 +102,12 @@ impl OutdatedRuns {
     }
 
     /// Deletes those that new runs have made needless, and the empty ones if the log has any run at all.
-    pub(in crate::store::write) fn clear_away(&self, store: &Store, matched: &MatchedRuns) -> Result<Leftovers> {
+    pub(in crate::store::write) fn clear_away(
+        &self,
+        store: &Store,
+        who: &Who,
+        matched: &MatchedRuns,
+    ) -> Result<Leftovers> {
         let mut leftovers = Leftovers::default();
         for run in self.0.iter().filter(|run| !matched.ids.contains(&run.id)) {
             let Some(stored) = StoredRun::by_id(&mut *store.begin_reading()?, run.id)? else {
@@ -117,7 +123,7 @@ impl OutdatedRuns {
             }
 
             if run.is_superseded || (stored.row.result_count() == 0 && !matched.ids.is_empty()) {
-                leftovers.removed.extend(store.retire(&identity, None)?);
+                leftovers.removed.extend(store.retire(who, &identity, None)?);
             } else {
                 leftovers.doubtful.push(run.id);
             }
@@ -178,11 +184,16 @@ impl Store {
     }
 
     /// The runs and tombstones that an older parser read at these places, from the oldest.
-    pub fn outdated_runs_at(&self, place_keys: impl IntoIterator<Item = LookupKey>) -> Result<Vec<Identity>> {
+    pub fn outdated_runs_at(
+        &self,
+        candidates: &Candidates,
+        place_keys: impl IntoIterator<Item = LookupKey>,
+    ) -> Result<Vec<Identity>> {
         // The sum keeps a database from choosing the index of versions, under which most rows may be.
         let clauses = "WHERE parser_version + 0 < ?1 AND place_key IN";
         let db = &mut *self.begin_reading()?;
         let mut identities = Identity::select_in(db, clauses, &values![PARSER_VERSION], place_keys)?;
+        identities.retain(|identity| candidates.includes(identity.team.as_ref()));
         identities.sort_by_key(|identity| identity.id);
         Ok(identities)
     }

@@ -1,6 +1,7 @@
 //! The queries that find stored runs whose text agrees with an arriving one's.
 
-use crate::db::{Driver, Value, values};
+use super::lookup::Lookup;
+use crate::db::{Value, values};
 use crate::model::fingerprint::{Fingerprint, LookupKey};
 use crate::model::id::RunId;
 use crate::store::error::Result;
@@ -39,15 +40,15 @@ impl<'a> Search<'a> {
     }
 
     /// The oldest of them for which `is_wanted` is true.
-    pub fn oldest(&self, db: &mut dyn Driver, is_wanted: impl Fn(&Identity) -> bool) -> Result<Option<Identity>> {
+    pub fn oldest(&self, lookup: &mut Lookup, is_wanted: impl Fn(&Identity) -> bool) -> Result<Option<Identity>> {
         let mut after = RunId::NONE;
         loop {
-            let page = self.page(db, "id", after, self.before)?;
+            let page = self.page(lookup, "id", after, self.before)?;
             let Some(last) = page.last() else { return Ok(None) };
             after = last.id;
 
             let is_last_page = page.len() < IDENTITIES_PER_QUERY;
-            let found = page.into_iter().find(|one| self.agrees(one) && is_wanted(one));
+            let found = page.into_iter().find(|one| self.agrees(lookup, one) && is_wanted(one));
             if found.is_some() || is_last_page {
                 return Ok(found);
             }
@@ -55,37 +56,38 @@ impl<'a> Search<'a> {
     }
 
     /// The newest of them for whose fingerprint `is_wanted` is true.
-    pub fn newest(&self, db: &mut dyn Driver, is_wanted: impl Fn(&Fingerprint) -> bool) -> Result<Option<Identity>> {
+    pub fn newest(&self, lookup: &mut Lookup, is_wanted: impl Fn(&Fingerprint) -> bool) -> Result<Option<Identity>> {
         let mut before = self.before;
         loop {
-            let page = self.page(db, "id DESC", RunId::NONE, before)?;
+            let page = self.page(lookup, "id DESC", RunId::NONE, before)?;
             let Some(last) = page.last() else { return Ok(None) };
             before = last.id;
 
             let is_last_page = page.len() < IDENTITIES_PER_QUERY;
             let found = page
                 .into_iter()
-                .find(|one| self.agrees(one) && one.fingerprint.as_ref().is_some_and(&is_wanted));
+                .find(|one| self.agrees(lookup, one) && one.fingerprint.as_ref().is_some_and(&is_wanted));
             if found.is_some() || is_last_page {
                 return Ok(found);
             }
         }
     }
 
-    fn page(&self, db: &mut dyn Driver, order: &str, after: RunId, before: RunId) -> Result<Vec<Identity>> {
+    fn page(&self, lookup: &mut Lookup, order: &str, after: RunId, before: RunId) -> Result<Vec<Identity>> {
         let clauses = format!(
             "WHERE {} AND id > ?2 AND id < ?3 ORDER BY {order} LIMIT {IDENTITIES_PER_QUERY}",
             self.condition
         );
         Ok(Identity::select(
-            db,
+            lookup.db,
             &clauses,
             &values![self.key.clone(), after, before],
         )?)
     }
 
-    fn agrees(&self, identity: &Identity) -> bool {
+    fn agrees(&self, lookup: &Lookup, identity: &Identity) -> bool {
         let stored = identity.fingerprint.as_ref();
-        stored.is_some_and(|stored| stored.agrees_with(self.fingerprint))
+        lookup.candidates.includes(identity.team.as_ref())
+            && stored.is_some_and(|stored| stored.agrees_with(self.fingerprint))
     }
 }

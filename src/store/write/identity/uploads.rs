@@ -3,6 +3,7 @@
 //! A browser tells no path, and every job of a CI server has a `consoleText.txt`. So nothing less than the whole text,
 //! with the same file time and the same names, makes two uploads one run.
 
+use super::lookup::Lookup;
 use super::search::Search;
 use crate::db::Driver;
 use crate::model::fingerprint::{Fingerprint, name_key};
@@ -11,19 +12,21 @@ use crate::store::error::Result;
 use crate::store::rows::identity::Identity;
 use crate::store::rows::run::StoredRun;
 
-pub fn find_upload(db: &mut dyn Driver, arriving: &Fingerprint) -> Result<Option<Identity>> {
+pub fn find_upload(lookup: &mut Lookup, arriving: &Fingerprint) -> Result<Option<Identity>> {
     let here = Search::at_place(arriving.place_key, arriving);
     let has_same_text = |stored: &Fingerprint| stored.lines == arriving.lines && stored.tail == arriving.tail;
 
-    let found = here.newest(db, |stored| {
+    let found = here.newest(lookup, |stored| {
         has_same_text(stored) && stored.modified_at == arriving.modified_at && stored.name_key == arriving.name_key
     })?;
     if found.is_some() {
         return Ok(found);
     }
 
-    match here.newest(db, |stored| stored.lines == arriving.lines && stored.name_key.is_none())? {
-        Some(identity) if fits_old_upload(db, &identity, arriving)? => Ok(Some(identity)),
+    match here.newest(lookup, |stored| {
+        stored.lines == arriving.lines && stored.name_key.is_none()
+    })? {
+        Some(identity) if fits_old_upload(lookup.db, &identity, arriving)? => Ok(Some(identity)),
         _ => Ok(None),
     }
 }

@@ -1,13 +1,18 @@
 //! Keeps the database's tokens in memory for a moment, so that most requests are checked without a query.
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, PoisonError};
 use std::time::{Duration, Instant};
 
 use tokio::sync::Mutex;
 
-use super::problem::Problem;
+use super::history::History;
 use crate::model::access::Token;
-use crate::store::{self, Store};
+use crate::server::problem::Problem;
+use crate::store;
+
+/// A token's use is written down at most this often, so that a request costs no write.
+const USE_INTERVAL: Duration = Duration::from_secs(60);
 
 /// Every token that was ever made, including the revoked ones.
 pub type Tokens = Arc<Vec<Token>>;
@@ -21,7 +26,9 @@ pub enum OnFailure {
 }
 
 pub struct TokenCache {
-    store: Arc<Store>,
+    history: Arc<History>,
+    /// When each token's use was last written down, by its digest.
+    noted_at: std::sync::Mutex<HashMap<Vec<u8>, Instant>>,
     /// It stays locked during a read, so that concurrent requests share one query.
     state: Mutex<CacheState>,
 }
@@ -37,9 +44,10 @@ struct CacheState {
 }
 
 impl TokenCache {
-    pub fn new(store: Arc<Store>) -> Self {
+    pub fn new(history: Arc<History>) -> Self {
         Self {
-            store,
+            history,
+            noted_at: std::sync::Mutex::default(),
             state: Mutex::default(),
         }
     }
@@ -61,9 +69,25 @@ impl TokenCache {
         Ok(state.tokens.clone().unwrap_or_default())
     }
 
+    /// Writes down that the token was used, without making its request wait for that or fail by it.
+    pub fn note_use(&self, token: &Token) {
+        let mut noted_at = self.noted_at.lock().unwrap_or_else(PoisonError::into_inner);
+        if noted_at
+            .get(&token.digest)
+            .is_some_and(|time| time.elapsed() < USE_INTERVAL)
+        {
+            return;
+        }
+        noted_at.insert(token.digest.clone(), Instant::now());
+
+        let history = self.history.clone();
+        let digest = token.digest.clone();
+        tokio::spawn(async move { history.with_store(move |store| store.note_token_use(&digest)).await });
+    }
+
     async fn refresh(&self, state: &mut CacheState) -> Result<(), Problem> {
-        let store = self.store.clone();
-        let query = tokio::task::spawn_blocking(move || store.reader()?.tokens());
+        let store = self.history.store.clone();
+        let query = tokio::task::spawn_blocking(move || store.tokens());
         match query.await.map_err(Problem::internal)? {
             Ok(tokens) => {
                 state.tokens = Some(Arc::new(tokens));

@@ -1,6 +1,7 @@
 //! Builds a WHERE clause and its parameters. Users' text reaches the database only as a parameter.
 
 use crate::db::{Dialect, Value};
+use crate::model::access::Visibility;
 use crate::query::filter::Pattern;
 
 /// Conditions that must all hold.
@@ -41,6 +42,15 @@ impl Conditions {
             alternatives.push(format!("{expression} = {}", self.bind(choice)));
         }
         self.any_of(alternatives);
+    }
+
+    /// Adds that the team in this column is one that may be seen.
+    pub fn require_visible(&mut self, column: &str, visibility: &Visibility) {
+        let Visibility::Teams(teams) = visibility else {
+            return;
+        };
+        let placeholders: Vec<_> = teams.iter().map(|team| self.bind(team.clone())).collect();
+        self.add(format!("{column} IN ({})", placeholders.join(", ")));
     }
 
     /// Adds that the expression is one of the numbers. They take one parameter, so there may be any amount of them.

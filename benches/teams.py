@@ -1,0 +1,83 @@
+"""Measures a small team's lists on a daemon of its own, and on one whose history is nearly all another team's."""
+
+import random
+import statistics
+import subprocess
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from support.postgres import Postgres
+
+from .bench import BINARY, Bench, Row, log_detail
+from .history import History
+from .queries import Parameters, store_runs, time_request
+from .query_paths import TEAM_PATHS
+from .servers import Playlog
+
+SMALL_TEAM_RESULTS = 40_000
+# The other team has this part of the large history's size.
+LARGE_TEAM_DIVISOR = 5
+REQUESTS_PER_ROUND = 7
+
+
+class Slowdown(NamedTuple):
+    ratio: float
+    path: str
+    alone_ms: float
+    shared_ms: float
+
+
+def rows(bench: Bench, history: History) -> Iterator[Row]:
+    folder = bench.new_folder()
+    yield measure(bench, history, "SQLite", str(folder / "alone.db"), str(folder / "shared.db"))
+
+    postgres = Postgres()
+    try:
+        yield measure(bench, history, "PostgreSQL", postgres.new_database(), postgres.new_database())
+    finally:
+        postgres.remove()
+
+
+def measure(bench: Bench, history: History, database_name: str, alone_db: str, shared_db: str) -> Row:
+    other_results = bench.results // LARGE_TEAM_DIVISOR
+    with Playlog(bench.new_folder(), alone_db) as alone, Playlog(bench.new_folder(), shared_db) as shared:
+        # The other team's runs are newer, so a list that ignored the team's index would have to pass them all.
+        alone.token = create_token(alone_db, "small")
+        parameters = store_runs(alone, history.runs(SMALL_TEAM_RESULTS, seed=0))
+        small_token = create_token(shared_db, "small")
+        shared.token = small_token
+        store_runs(shared, history.runs(SMALL_TEAM_RESULTS, seed=0))
+        shared.token = create_token(shared_db, "large")
+        store_runs(shared, history.runs(other_results, seed=1))
+        shared.token = small_token
+
+        chosen = random.Random(7).choices(parameters, k=REQUESTS_PER_ROUND * bench.rounds)
+        slowdowns = [compare(alone, shared, path, chosen) for path in TEAM_PATHS]
+
+    worst = max(slowdowns)
+    return Row(
+        f"A small team's {len(slowdowns)} lists beside {other_results:,} results of another's, on {database_name}",
+        "No slower",
+        f"{statistics.median(slowdown.ratio for slowdown in slowdowns):.2f} times as long as alone, at the median",
+        f"At worst {worst.ratio:.2f} times: `{worst.path}`, {worst.shared_ms:.1f} against {worst.alone_ms:.1f} ms",
+    )
+
+
+def create_token(db: str, team: str) -> str:
+    command = [str(BINARY), "token", "create", team, "--team", team, "--scope", "admin", "--db", db]
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
+
+
+def compare(alone: Playlog, shared: Playlog, path: str, chosen: list[Parameters]) -> Slowdown:
+    alone_client = alone.client()
+    shared_client = shared.client()
+    alone_times = []
+    shared_times = []
+    for parameters in chosen:
+        alone_times.append(time_request(alone_client, path.format(**parameters)))
+        shared_times.append(time_request(shared_client, path.format(**parameters)))
+
+    alone_ms = statistics.median(alone_times)
+    shared_ms = statistics.median(shared_times)
+    log_detail(f"{path}: {alone_ms:.1f} ms alone, and {shared_ms:.1f} ms beside the other team")
+    return Slowdown(shared_ms / alone_ms, path, alone_ms, shared_ms)

@@ -1,0 +1,31 @@
+"""Every route that the daemon has, found so that a new one cannot be left out of a test."""
+
+import re
+from dataclasses import dataclass
+
+from . import ROOT
+
+
+@dataclass(frozen=True)
+class Route:
+    method: str
+    # Such as /api/v1/runs/{run}.
+    path: str
+    # The query parameters that it documents.
+    parameters: tuple = ()
+
+
+def all_routes(api):
+    """The API's routes come from its OpenAPI document, and the pages' from the file that declares them."""
+    routes = [Route("GET", "/api/v1/openapi.json")]
+    for path, operations in api.get("/openapi.json")["paths"].items():
+        for method, operation in operations.items():
+            names = [parameter["name"] for parameter in operation.get("parameters", []) if parameter["in"] == "query"]
+            routes.append(Route(method.upper(), path, tuple(names)))
+
+    source = (ROOT / "src/server/pages/mod.rs").read_text().replace("OIDC_CALLBACK_PATH,", '"/oidc-callback",')
+    declarations = re.findall(r'\.route\("([^"]+)", (.*)', source)
+    assert len(declarations) == source.count(".route(")
+    for path, handlers in declarations:
+        routes += [Route(method.upper(), path) for method in re.findall(r"\b(get|post|put|patch|delete)\(", handlers)]
+    return routes
