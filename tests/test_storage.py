@@ -95,9 +95,9 @@ def test_a_run_too_large_for_memory_is_imported_whole(machine, daemon):
 
 def test_once_playlog_has_ended_the_sqlite_file_alone_holds_everything(machine):
     machine.run("import", "--db", "history.db", SAMPLES / "2.22-default-site.log")
-    assert [path.name for path in machine.home.glob("history.db*")] == ["history.db"]
+    assert sorted(path.name for path in machine.home.glob("history.db*")) == ["history.db", "history.db-reserve"]
     daemon = machine.serve("--db", "history.db", "--webhook", "http://127.0.0.1:1")
     daemon.add(playbook_events({"Ping": {"web1": "ok"}}))
     daemon.process.terminate()
     assert daemon.process.wait() == 0
-    assert [path.name for path in machine.home.glob("history.db*")] == ["history.db"]
+    assert sorted(path.name for path in machine.home.glob("history.db*")) == ["history.db", "history.db-reserve"]

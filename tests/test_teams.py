@@ -168,6 +168,11 @@ def test_every_route_says_what_it_needs(machine, daemon):
     reading = {f"GET {route.path}" for route in routes if route.method == "GET" and route.path not in OPEN_ROUTES}
     assert admitted(Api(daemon.url)) == set()
     assert admitted(reader) == reading - {"GET /api/v1/audit"}
+    admin = client(machine, daemon, db, "admin")
+    browser = Api(daemon.url)
+    signed_in = daemon.request("POST", "/sign-in", f"token={admin.token}", root="")
+    browser.headers = {"Cookie": signed_in.headers["Set-Cookie"].partition(";")[0]}
+    assert {route for route in admitted(browser) if " /api/" in route} == {r for r in reading if " /api/" in r}
     assert admitted(writer) == {
         "POST /api/v1/runs/{uuid}/events",
         "POST /api/v1/imports",

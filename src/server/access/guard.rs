@@ -10,11 +10,11 @@ use axum::http::request::Parts;
 use axum::http::uri::Authority;
 
 use super::caller::{Caller, Credential};
-use super::header_text;
 use super::history::History;
 use super::provider::Provider;
 use super::settings::SignInSettings;
 use super::token_cache::{OnFailure, TokenCache};
+use super::{PageRoute, header_text};
 use crate::model::access::{Person, Principal, TOKEN_PREFIX, Token, Who, WhoKind, token_digest};
 use crate::server::problem::{Problem, ProblemCode};
 use crate::server::session_cookie;
@@ -134,7 +134,7 @@ impl Guard {
         on_failure: OnFailure,
     ) -> Result<Option<Caller>, Problem> {
         // A cookie counts only for reading, and for the pages' own forms.
-        if !request.method.is_safe() && request.uri.path().starts_with("/api/") {
+        if !request.method.is_safe() && request.extensions.get::<PageRoute>().is_none() {
             return Ok(None);
         }
         let Some(digest) = session_cookie::read(&request.headers).map(token_digest) else {

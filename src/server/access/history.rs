@@ -26,10 +26,7 @@ impl History {
 
     pub async fn check_health(&self) -> Result<(), Problem> {
         let store = self.store.clone();
-        Ok(self
-            .health_limit
-            .run_blocking(move || store.check_health())
-            .await??)
+        Ok(self.health_limit.run_blocking(move || store.check_health()).await??)
     }
 
     /// Runs `work` on a thread that may block. It counts against the limit on queries.

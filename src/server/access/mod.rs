@@ -65,6 +65,10 @@ impl Permission {
     }
 }
 
+/// Marks the requests for a page. Any other that changes something needs a token, and not only a session's cookie.
+#[derive(Clone)]
+pub struct PageRoute;
+
 /// The way by which a router's requests come in.
 #[derive(Clone)]
 pub enum Gate {

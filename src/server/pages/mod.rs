@@ -24,14 +24,14 @@ mod upload;
 
 use std::sync::Arc;
 
-use axum::Router;
 use axum::extract::DefaultBodyLimit;
 use axum::http::header;
 use axum::middleware::from_fn_with_state;
 use axum::response::IntoResponse;
 use axum::routing::{get, post};
+use axum::{Extension, Router};
 
-use super::access::{Permission, check};
+use super::access::{PageRoute, Permission, check};
 use super::app::App;
 pub use provider_sign_in::CALLBACK_PATH as OIDC_CALLBACK_PATH;
 use templating::{SCRIPT, STYLE_SHEET};
@@ -46,6 +46,7 @@ pub(super) fn routes() -> Routes {
         .merge(needing(Permission::Write, upload))
         .merge(needing(Permission::Known, account_routes()))
         .merge(needing(Permission::Anyone, open_routes()))
+        .route_layer(Extension(PageRoute))
 }
 
 fn needing(permission: Permission, routes: Routes) -> Routes {

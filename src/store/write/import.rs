@@ -109,7 +109,7 @@ impl Store {
         let previous = match self.plan_import(context, claim)? {
             Plan::Keep(found, run) => {
                 self.pass_over(context, &found, claim)?;
-                return Ok(ImportResult::unchanged(run));
+                return Ok(ImportResult::unchanged(*run));
             }
             Plan::SkipDeleted(found) => {
                 self.pass_over(context, &found, claim)?;
@@ -285,7 +285,7 @@ fn publish(
         Plan::Keep(found, run) => {
             context.pass_over(&found, claim);
             return Ok(Published {
-                result: ImportResult::unchanged(run),
+                result: ImportResult::unchanged(*run),
                 obsolete: staged.key,
             });
         }

@@ -46,8 +46,8 @@ pub(super) enum Plan {
     Create,
     /// Brings back a deleted run.
     Restore(Identity),
-    Replace(StoredRun),
-    Keep(Match, RunRow),
+    Replace(Box<StoredRun>),
+    Keep(Match, Box<RunRow>),
     SkipDeleted(Match),
 }
 
@@ -127,8 +127,8 @@ impl ImportContext {
             return Ok(Plan::Create);
         };
         let plan = match StoredRun::by_id(db, found.identity.id)? {
-            Some(stored) if self.should_replace(&stored.row, &found.identity, claim) => Plan::Replace(stored),
-            Some(stored) => Plan::Keep(found, stored.row),
+            Some(stored) if self.should_replace(&stored.row, &found.identity, claim) => Plan::Replace(Box::new(stored)),
+            Some(stored) => Plan::Keep(found, Box::new(stored.row)),
             None if self.force => Plan::Restore(found.identity),
             None => Plan::SkipDeleted(found),
         };
