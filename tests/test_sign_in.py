@@ -76,7 +76,7 @@ def provider(machine):
 
 def test_the_manual_leads_from_nothing_to_two_teams_and_single_sign_on(machine, page):
     provider = RealProvider(machine, {"member": ["web-developers"], "visitor": ["sales"]})
-    manual = (ROOT / "docs/teams.md").read_text()
+    manual = (ROOT / "docs/security.md").read_text()
     config = re.search(r"```toml\n(.*?\[sign_in\.oidc\].*?)```", manual, re.DOTALL)[1]
     config = re.sub(r'issuer = ".*"', f'issuer = "{provider.url}"', re.sub(r"public_url = .*", "", config))
     machine.write(".config/playlog/config.toml", config)
