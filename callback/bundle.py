@@ -44,6 +44,8 @@ MODULE_ORDER = [
     "usage",
     "notices",
     "tasks",
+    "selection",
+    "variables",
     "plays",
     "payloads",
     "causes",

@@ -97,6 +97,15 @@ options:
     default: auto
     env: [{name: PLAYLOG_LOCALHOST_AS_HOSTNAME}]
     ini: [{section: callback_playlog, key: localhost_as_hostname}]
+  record_vars:
+    description: The names of variables whose values are recorded, separated by commas. Secrets in them are masked.
+    env: [{name: PLAYLOG_RECORD_VARS}]
+    ini: [{section: callback_playlog, key: record_vars}]
+  run_file:
+    description: A file to which each run's uuid is appended as a line, for the next step of a CI job.
+    type: path
+    env: [{name: PLAYLOG_RUN_FILE}]
+    ini: [{section: callback_playlog, key: run_file}]
   record_facts:
     description: Whether to record gathered facts. C(ansible_env) is always left out.
     type: bool
@@ -156,6 +165,7 @@ DEFAULT_FINAL_WAIT = 3
 # No address, path or number is empty. CI systems give an empty value to a variable that nobody has filled in.
 UNSET_WHEN_EMPTY = (
     "PLAYLOG_URL",
+    "PLAYLOG_RUN_FILE",
     "PLAYLOG_SPOOL_DIR",
     "PLAYLOG_SPOOL_LIMIT_MB",
     "PLAYLOG_FINAL_WAIT",
@@ -175,6 +185,8 @@ SWITCH_BY_WORD = {
     "0": False,
 }
 
+# Matches one of the daemon's tokens, and captures what follows its secret part.
+TOKEN = re.compile(r"plg_[0-9a-f]{64}(.*)")
 # Matches "//deploy:hunter2@" in "https://deploy:hunter2@example.org/site.git".
 URL_CREDENTIALS = re.compile(r"//[^/]*@")
 
@@ -191,6 +203,8 @@ class Options:
     actor: str | None
     # This is None for `auto`.
     localhost_as_hostname: bool | None
+    record_vars: list[str]
+    run_file: str | None
     record_facts: bool
     record_files: bool
     record_payloads: bool
@@ -200,6 +214,12 @@ class Options:
     ca_file: str | None
     client_cert: str | None
     client_key: str | None
+
+    @property
+    def team_mark(self) -> str | None:
+        """The digits that end a team's token and stand for the team. They are empty for a token with no team."""
+        found = TOKEN.fullmatch(str(self.token).strip())
+        return found[1] if found else None
 
 
 @contextlib.contextmanager
@@ -226,6 +246,8 @@ def read_options(get_option: Callable[[str], Any]) -> Options:
         environment=trimmed(get_option("environment")),
         actor=trimmed(get_option("actor")),
         localhost_as_hostname=SWITCH_BY_WORD.get(str(get_option("localhost_as_hostname")).strip().lower()),
+        record_vars=re.findall(r"\w+", str(get_option("record_vars") or "")),
+        run_file=get_option("run_file") or None,
         record_facts=get_option("record_facts"),
         record_files=get_option("record_files"),
         record_payloads=get_option("record_payloads"),
@@ -405,6 +427,42 @@ def inventory_sources_of(play: Any) -> list[str]:
 
 def hosts_selected_by(play: Any) -> list[Any]:
     return list(play.get_variable_manager()._inventory.get_hosts(play.hosts))
+
+
+def all_hosts_selected_by(play: Any) -> list[Any]:
+    """The hosts of all of the play's `serial` batches. `hosts_selected_by` gives those of the one in progress."""
+    return list(play.get_variable_manager()._inventory.get_hosts(play.hosts, ignore_restrictions=True))
+
+
+@dataclass
+class FutureSelection:
+    hosts: list[Any]
+    # This is False if a part of the pattern matches nothing, as when a task that did not run would have made its group.
+    is_whole: bool
+
+
+def future_selection_of(play: Any) -> FutureSelection:
+    """The hosts that a play which has not started would select. It raises an error if they cannot be worked out."""
+    manager = play.get_variable_manager()
+    patterns = play.hosts
+    if "{" in str(patterns):
+        patterns = Templar(loader=play._loader, variables=manager.get_vars(play=play)).template(patterns)
+
+    # Ansible would print a warning for each part that matches nothing.
+    usual_reaction = constants.HOST_PATTERN_MISMATCH
+    try:
+        constants.HOST_PATTERN_MISMATCH = "error"
+        return FutureSelection(manager._inventory.get_hosts(patterns, ignore_restrictions=True), is_whole=True)
+    except Exception:
+        constants.HOST_PATTERN_MISMATCH = "ignore"
+        return FutureSelection(manager._inventory.get_hosts(patterns, ignore_restrictions=True), is_whole=False)
+    finally:
+        constants.HOST_PATTERN_MISMATCH = usual_reaction
+
+
+def group_names_of(host: Any) -> tuple[str, ...]:
+    """The host's groups and their ancestors, as its variable `group_names` has them."""
+    return tuple(sorted(group.name for group in host.get_groups() if group.name != "all"))
 
 
 def render_variable(play: Any, variables: Json, name: str) -> Any:
@@ -956,15 +1014,17 @@ PUBLIC_WORDS = frozenset("authorization credential credentials passphrase passwo
 # These fields of an event hold playlog's own words, times and numbers, or what was masked as it was made.
 UNMASKED_FIELDS = frozenset(
     """
-    format uuid url owner ansible_version python_version callback_version at started_at status level ending
+    format uuid url team_mark owner ansible_version python_version callback_version at started_at status level ending
     play task result batch line item_count payload diff items retries text error unrecorded_files
+    host_sets unknown_plays variables
     """.split()
 )
 # History is found and compared by these, so they get only Ansible's masking.
 NAME_FIELDS = frozenset(
     """
     name labels playbook inventory host_limit host_pattern tags skip_tags controller user repository git_remote
-    git_commit git_branch action role environment actor job_template job_template_id awx_url
+    git_commit git_branch action role environment actor job_template job_template_id awx_url working_directory
+    varying_variables
     """.split()
 )
 # These are names too, and events refer to each other by them.
@@ -2208,11 +2268,11 @@ def spool_size(spool: Path) -> int:
     return size
 
 
-def leftover_journals(spool: Path, url: str) -> Iterator[Journal]:
+def leftover_journals(spool: Path, url: str, team_mark: str | None = None) -> Iterator[Journal]:
     """The journals for the daemon at `url`, except those whose owner is alive and so sends them itself."""
     for path in sorted(spool.glob("*.jsonl")):
         try:
-            journal = read_leftover_journal(path, url)
+            journal = read_leftover_journal(path, url, team_mark)
         except OSError:
             # Another process has sent and deleted the file, or it is another user's.
             continue
@@ -2256,11 +2316,14 @@ def is_run_start(line: bytes) -> bool:
     return isinstance(event, dict) and "url" in event and "owner" in event
 
 
-def read_leftover_journal(path: Path, url: str) -> Journal | None:
-    """Returns None if the journal is for a daemon other than `url`, or if its owner is alive."""
+def read_leftover_journal(path: Path, url: str, team_mark: str | None) -> Journal | None:
+    """Returns None if the journal is for another daemon or another team, or if its owner is alive."""
     with path.open("rb") as file:
         run_start = json.loads(file.readline())
         if run_start["url"] != url:
+            return None
+        # The daemon gives a run to the team of the token that sends it.
+        if team_mark is not None and run_start.get("team_mark", team_mark) != team_mark:
             return None
 
         owner_state = state_of_owner(run_start["owner"], file)
@@ -2429,7 +2492,7 @@ class Sender(threading.Thread):
         self.client = DaemonClient(options)
         # A journal leaves this list when it has been sent in full or refused for good.
         self.own_journals: list[Journal] = []
-        self.leftover_journals = leftover_journals(options.spool_dir, options.url)
+        self.leftover_journals = leftover_journals(options.spool_dir, options.url, options.team_mark)
         self.is_ending = threading.Event()
         self.has_reached_daemon = False
         # This says why the latest attempt failed, until one succeeds.
@@ -2779,8 +2842,11 @@ def ancestor_from_ps(pid: int) -> Ancestor:
 def with_localhost_renamed(fields: Json, name: str) -> Json:
     """An event's fields with `localhost` under this name. If a host has the name already, their counters are added."""
     renamed = dict(fields)
-    if fields.get("host") in LOCALHOST_NAMES:
-        renamed["host"] = name
+    for field_name in ("host", "delegated_to"):
+        if fields.get(field_name) in LOCALHOST_NAMES:
+            renamed[field_name] = name
+    if fields.get("items"):
+        renamed["items"] = [with_localhost_renamed(item, name) for item in fields["items"]]
     for field_name in ("hosts", "carried"):
         if fields.get(field_name):
             renamed[field_name] = recap_with_localhost_renamed(fields[field_name], name)
@@ -3014,6 +3080,34 @@ class Usage:
 
 
 @dataclass
+class Batch:
+    """The hosts that go through the play in progress together."""
+
+    play: Any = None
+    hosts: list[str] = field(default_factory=list)
+    # These have begun one of its tasks.
+    started: set[str] = field(default_factory=set)
+    # This is set once a failure has ended the play for all of them.
+    is_halted: bool = False
+
+
+@dataclass
+class Selection:
+    """Which hosts the run's plays select, and how far they have got."""
+
+    # These are the plays that have not started, in order.
+    remaining_plays: list[Any] = field(default_factory=list)
+    batch: Batch = field(default_factory=Batch)
+    # The play in progress selects these for a later batch.
+    waiting: set[str] = field(default_factory=set)
+    outcome_by_host: dict[str, str] = field(default_factory=dict)
+    # The groups of these have been recorded.
+    seen_hosts: set[str] = field(default_factory=set)
+    # This is set if a play's hosts could not be read, so that the run cannot tell who was left behind.
+    has_gap: bool = False
+
+
+@dataclass
 class Command:
     """What lasts from one playbook to the next, as Ansible's own messages, recap and custom stats do."""
 
@@ -3048,6 +3142,15 @@ class Run:
     inputs: InputFiles = field(default_factory=InputFiles)
     usage: Usage = field(default_factory=Usage)
     failures_by_host: dict[str, list[Failure]] = field(default_factory=dict)
+    selection: Selection = field(default_factory=Selection)
+    # These are the masked values of the variables that `record_vars` names.
+    variables_by_host: dict[str, Json] = field(default_factory=dict)
+
+    def shown_host(self, name: str) -> str:
+        """A host's name as the run's events have it."""
+        if self.command.localhost_name and name in LOCALHOST_NAMES:
+            name = self.command.localhost_name
+        return self.command.masker.shown_identifier(name)
 
     def write(self, event_type: str, fields: Json) -> int:
         """Masks an event and appends it to the journal. Returns its number among the events of its type."""
@@ -3060,6 +3163,7 @@ class Run:
 # Records the start of a run, with its metadata: the command line, the controller, the git checkout and the CI job.
 
 GIT_TIMEOUT_SECONDS = 1
+MAX_EXTRA_VAR_NAMES = 200
 
 # Only these arguments are recorded, because one that Ansible adds later might hold a secret.
 RECORDED_ARGUMENTS = """
@@ -3072,7 +3176,8 @@ RECORDED_ARGUMENTS = """
 WITHHELD_ARGUMENTS = ("extra_vars", "module_args")
 
 
-def record_run_start(run: Run, extra_vars: Json) -> None:
+def record_run_start(run: Run, playbook: Any) -> None:
+    extra_vars = extra_vars_of(playbook)
     options = run.command.options
     arguments = command_arguments()
     revision = job_revision(os.environ, extra_vars)
@@ -3081,6 +3186,7 @@ def record_run_start(run: Run, extra_vars: Json) -> None:
         "uuid": run.writer.journal.run_uuid,
         "at": timestamp(),
         "url": options.url,
+        "team_mark": options.team_mark,
         "owner": asdict(identify_process(os.getpid())),
         "name": options.name,
         "labels": options.labels,
@@ -3095,7 +3201,8 @@ def record_run_start(run: Run, extra_vars: Json) -> None:
         "ansible_version": ansible_version(),
         "python_version": platform.python_version(),
         "callback_version": VERSION,
-        "arguments": recordable_arguments(arguments),
+        "working_directory": working_directory(),
+        "arguments": {**recordable_arguments(arguments), **describe_extra_vars(playbook, arguments)},
         "change_url": revision.change_url,
         **launch_metadata(options, os.environ, extra_vars),
     }
@@ -3125,6 +3232,26 @@ def recordable_arguments(arguments: Mapping[str, Any]) -> Json:
         if arguments.get(name):
             recordable[name] = "(withheld)"
     return recordable
+
+
+def describe_extra_vars(playbook: Any, arguments: Mapping[str, Any]) -> Json:
+    """What a retry needs of the extra vars: the files that were given, and only the names of the others."""
+    given = arguments.get("extra_vars") or ()
+    if not given:
+        return {}
+    files = [os.path.abspath(os.path.expanduser(text[1:])) for text in given if text.startswith("@")]
+    inline = " ".join(text for text in given if not text.startswith("@"))
+    # A name that the inline ones do not mention comes from a file.
+    words = set(re.findall(r"\w+", inline))
+    names = sorted(str(name) for name in extra_vars_of(playbook) if name in words)
+    return {"extra_var_files": files, "extra_var_names": names[:MAX_EXTRA_VAR_NAMES]}
+
+
+def working_directory() -> str | None:
+    try:
+        return os.getcwd()
+    except OSError:
+        return None
 
 
 def user_name() -> str:
@@ -3655,6 +3782,7 @@ def start_execution(run: Run, host: str, task: Any) -> None:
         # The host is running the task a second time, as a handler can, so that is recorded as a new task.
         execution.task = write_task_start(run, task_uuid, execution.task.fields)
     execution.task.hosts.add(host)
+    run.selection.batch.started.add(host)
     execution.started_at = timestamp()
 
 
@@ -3695,6 +3823,190 @@ def task_number_of(run: Run, execution: Execution) -> int:
     return numbers[check_mode]
 
 
+# ==== selection.py ====
+# Records the hosts that each play selects, with their groups, and at the end those that were left behind.
+#
+# Ansible announces a halt under `max_fail_percentage`, but not under `any_errors_fatal`. That is told by the failed task.
+
+# These keep an event below the limit on its size.
+MAX_HOSTS_PER_EVENT = 5000
+MAX_SETS_PER_EVENT = 50
+
+
+def begin_batch(run: Run, play: Any, *, is_first: bool) -> None:
+    selection = run.selection
+    end_batch(run, has_stopped=False)
+    try:
+        if is_first:
+            begin_play(run, play)
+        selection.batch = Batch(play, [host.get_name() for host in hosts_selected_by(play)])
+    except Exception:
+        selection.has_gap = True
+        raise
+    selection.waiting.difference_update(selection.batch.hosts)
+
+
+def begin_play(run: Run, play: Any) -> None:
+    selection = run.selection
+    end_play(run)
+    uuids = [uuid_of(remaining) for remaining in selection.remaining_plays]
+    if uuid_of(play) in uuids:
+        del selection.remaining_plays[: uuids.index(uuid_of(play)) + 1]
+
+    hosts = all_hosts_selected_by(play)
+    selection.waiting = {host.get_name() for host in hosts}
+    record_groups(run, hosts)
+
+
+def note_failure(run: Run, task: Any) -> None:
+    """Notes a failure that was neither ignored nor rescued. The free strategies halt for none."""
+    if not run.play.is_free and (task.any_errors_fatal or task.run_once):
+        run.selection.batch.is_halted = True
+
+
+def end_batch(run: Run, *, has_stopped: bool) -> None:
+    """The daemon knows which of a halted batch's hosts have failed themselves."""
+    selection = run.selection
+    batch = selection.batch
+    selection.batch = Batch()
+    if batch.is_halted or has_stopped:
+        for host in batch.hosts:
+            selection.outcome_by_host.setdefault(host, "interrupted" if host in batch.started else "not_started")
+
+
+def end_play(run: Run) -> None:
+    selection = run.selection
+    for host in selection.waiting:
+        selection.outcome_by_host.setdefault(host, "not_started")
+    selection.waiting = set()
+
+
+def record_unfinished_hosts(run: Run, *, is_aborted: bool) -> None:
+    selection = run.selection
+    # Only a halt keeps a later play from starting.
+    end_batch(run, has_stopped=is_aborted or bool(selection.remaining_plays))
+    end_play(run)
+    unknown_plays = [masked_name_of(run, play) for play in selection.remaining_plays if not add_unstarted(run, play)]
+
+    hosts_by_outcome: dict[str, list[str]] = {}
+    for host, outcome in sorted(selection.outcome_by_host.items()):
+        hosts_by_outcome.setdefault(outcome, []).append(host)
+    write_host_sets(run, [{"names": hosts, "outcome": outcome} for outcome, hosts in hosts_by_outcome.items()])
+    if not selection.has_gap:
+        run.write("selection", {"is_final": True, "unknown_plays": unknown_plays or None})
+
+
+def add_unstarted(run: Run, play: Any) -> bool:
+    """Notes the hosts of a play that did not start. Returns whether they are all known."""
+    try:
+        future = future_selection_of(play)
+    except Exception:
+        return False
+    record_groups(run, future.hosts)
+    for host in future.hosts:
+        run.selection.outcome_by_host.setdefault(host.get_name(), "not_started")
+    return future.is_whole
+
+
+def record_groups(run: Run, hosts: list[Any]) -> None:
+    """Records the hosts that are new to the run. Groups that a task adds later are not the inventory's."""
+    seen_hosts = run.selection.seen_hosts
+    hosts_by_groups: dict[tuple[str, ...], list[str]] = {}
+    for host in hosts:
+        name = host.get_name()
+        if name not in seen_hosts:
+            seen_hosts.add(name)
+            hosts_by_groups.setdefault(group_names_of(host), []).append(name)
+
+    host_sets = []
+    for groups, names in hosts_by_groups.items():
+        host_sets.append({"names": names, "groups": [mask_as_ansible_does(group) for group in groups]})
+    write_host_sets(run, host_sets)
+
+
+def write_host_sets(run: Run, host_sets: list[Json]) -> None:
+    """Writes as few `selection` events as will hold the sets. All but their `names` must be masked already."""
+    in_event: list[Json] = []
+    host_count = 0
+    for host_set in host_sets:
+        names = [run.shown_host(name) for name in host_set["names"]]
+        for start in range(0, len(names), MAX_HOSTS_PER_EVENT):
+            part = names[start : start + MAX_HOSTS_PER_EVENT]
+            in_event.append({**host_set, "names": part})
+            host_count += len(part)
+            if host_count >= MAX_HOSTS_PER_EVENT or len(in_event) == MAX_SETS_PER_EVENT:
+                run.write("selection", {"host_sets": in_event})
+                in_event = []
+                host_count = 0
+    if in_event:
+        run.write("selection", {"host_sets": in_event})
+
+
+# ==== variables.py ====
+# Records the values of the variables that `record_vars` names.
+#
+# They are read for each host when its batch ends, so that the inventory's and those that tasks set count too.
+
+MAX_VARIABLES = 50
+# The daemon cuts a value to 2,048 bytes after it has masked it. One that is far longer is not sent at all.
+MAX_VALUE_LENGTH = 16 * 1024
+
+
+def read_variables(run: Run, *, is_aborted: bool) -> None:
+    """Reads them for the batch that has just ended. An aborted run must end quickly, so one host stands for all."""
+    batch = run.selection.batch
+    names = run.command.options.record_vars[:MAX_VARIABLES]
+    if not names:
+        return
+    for host in batch.hosts[:1] if is_aborted else batch.hosts:
+        run.variables_by_host.setdefault(host, {}).update(values_for(run, batch.play, host, names))
+
+
+def values_for(run: Run, play: Any, host: str, names: list[str]) -> Json:
+    """Leaves out a variable that the host lacks, or that cannot be rendered for it."""
+    try:
+        variables = host_variables_of(play, host)
+    except Exception:
+        return {}
+
+    values = {}
+    for name in names:
+        if name not in variables:
+            continue
+        if is_vaulted(variables[name]) or is_secret_name(name):
+            values[name] = MASK
+            continue
+        try:
+            value = run.command.masker.masked_json(render_variable(play, variables, name))
+        except Exception:
+            continue
+        values[name] = value if len(json.dumps(value)) <= MAX_VALUE_LENGTH else "(too long…)"
+    return values
+
+
+def record_variables(run: Run) -> None:
+    """A value is the run's if every host that has the variable has that value. Any other is recorded by host."""
+    if not run.command.options.record_vars:
+        return
+    common: Json = {}
+    varying = set()
+    for values in run.variables_by_host.values():
+        for name, value in values.items():
+            if common.setdefault(name, value) != value:
+                varying.add(name)
+
+    agreed = {name: value for name, value in common.items() if name not in varying}
+    run.write("run_update", {"variables": agreed, "varying_variables": sorted(varying) or None})
+
+    host_sets: dict[str, Json] = {}
+    for host, values in run.variables_by_host.items():
+        own = {name: value for name, value in values.items() if name in varying}
+        if own:
+            host_set = host_sets.setdefault(json.dumps(own, sort_keys=True), {"names": [], "variables": own})
+            host_set["names"].append(host)
+    write_host_sets(run, list(host_sets.values()))
+
+
 # ==== plays.py ====
 # Records the start of a play, and the name and labels that its variables give to the run.
 
@@ -3714,12 +4026,17 @@ def record_play_start(run: Run, play: Any) -> None:
         if is_first_batch:
             variables = play.get_variable_manager().get_vars(play=play)
             learn_play_secrets(run.command, play, variables)
+    except Exception:
+        run.selection.has_gap = True
+        raise
     finally:
         # The play's tasks cannot be recorded without it.
         run.play = write_play_start(run, play, batch=1 if is_first_batch else run.play.batch + 1)
 
-    record_printed_notices(run)
     run.command.tasks = TaskIndex()
+    read_variables(run, is_aborted=False)
+    begin_batch(run, play, is_first=is_first_batch)
+    record_printed_notices(run)
 
     if run.playbook_path and not is_no_log_the_default():
         record_source_file(run, run.playbook_path)
@@ -3828,6 +4145,9 @@ TRACEBACK_PLACEHOLDER = "(traceback unavailable)"
 # These are the endings of the names of modules that gather facts, such as `setup` and `package_facts`.
 FACT_MODULE_SUFFIXES = ("setup", "_facts")
 
+# These arguments may name what a module has changed. `src/model/subjects` reads them.
+SUBJECT_ARGUMENTS = "dest destfile name package path pkg port product_id repo service unit user".split()
+
 # Matches a terminal's colour code, such as "\x1b[0;32m".
 COLOR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 
@@ -3876,7 +4196,21 @@ def build_payload(command: Command, task: Any, data: Json) -> Json:
 
     if payload.get("exception") == TRACEBACK_PLACEHOLDER:
         del payload["exception"]
+    if payload.get("changed"):
+        add_subject_arguments(command, task, payload)
     return payload
+
+
+def add_subject_arguments(command: Command, task: Any, payload: Json) -> None:
+    """From 2.21 Ansible leaves a module's arguments out of its result, and some modules return no path or name."""
+    invocation = payload.get("invocation")
+    if isinstance(invocation, dict) and "module_args" in invocation:
+        return
+    given = {name: task.args[name] for name in SUBJECT_ARGUMENTS if name in task.args}
+    masked = command.masker.masked_json(given)
+    rendered = {name: value for name, value in masked.items() if "{{" not in str(value)}
+    if rendered:
+        payload["playlog_arguments"] = rendered
 
 
 def is_diff_mode(task: Any) -> bool:
@@ -3986,11 +4320,15 @@ def record_failed(run: Run, result: HostResult, *, is_ignored: bool) -> None:
     number = record_result(run, result, status)
     failure = Failure(number, status, is_include=module_of(result.task) in INCLUDE_MODULES)
     run.failures_by_host.setdefault(result.host, []).append(failure)
+    if status == "failed":
+        note_failure(run, result.task)
 
 
 def record_unreachable(run: Run, result: HostResult) -> None:
     status: Status = "ignored" if result.task.ignore_unreachable else "unreachable"
     record_result(run, result, status, is_unreachable=True)
+    if status == "unreachable":
+        note_failure(run, result.task)
 
 
 def record_result(run: Run, result: HostResult, status: Status, *, is_unreachable: bool = False) -> int:
@@ -4144,6 +4482,7 @@ def record_finish(run: Run, stats: Any) -> None:
     command.tasks.executions_by_host_and_uuid.clear()
     record_printed_notices(run)
     record_used_files(run)
+    record_state_of_hosts(run, is_aborted=False)
 
     for host, values in stats.custom.items():
         for key, value in values.items():
@@ -4164,12 +4503,25 @@ def record_abort(run: Run, reason: str | None) -> None:
     """Records the end of a playbook that never reached its recap. Without a `reason`, Ansible's last error is that."""
     record_printed_notices(run)
     record_used_files(run)
+    record_state_of_hosts(run, is_aborted=True)
     error = reason or run.command.notices.latest_error
     if error in (INTERRUPTED, TERMINATED):
         error = "\n".join([str(error), *describe_interrupted_tasks(run)])
     if error is not None:
         error = error[:MAX_ERROR_LENGTH]
     run.write("run_end", {"ending": "aborted", "at": timestamp(), "error": error})
+
+
+def record_state_of_hosts(run: Run, *, is_aborted: bool) -> None:
+    """A fault here must not cost the run its end. The daemon then says that it does not know who was left behind."""
+    try:
+        read_variables(run, is_aborted=is_aborted)
+        record_variables(run)
+        record_unfinished_hosts(run, is_aborted=is_aborted)
+    except OSError:
+        raise
+    except Exception as error:
+        record_notice(run, "warning", f"playlog could not record the unfinished hosts: {type(error).__name__}")
 
 
 def describe_interrupted_tasks(run: Run) -> list[str]:
@@ -4297,7 +4649,8 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         sender = self.command.sender
         writer = create_journal(self.command.options, sender.is_failing)
         self.run = Run(self.command, writer, playbook_path_of(playbook))
-        record_run_start(self.run, extra_vars_of(playbook))
+        self.run.selection.remaining_plays = list(playbook.get_plays())
+        record_run_start(self.run, playbook)
 
         sender.own_journals.append(writer.journal)
         has_sender_started = sender.ident is not None
@@ -4306,6 +4659,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
             atexit.register(self.finish, os.getpid())
             self.termination.install()
         self.show_run_address(self.run)
+        self.write_run_file(self.run)
 
     @guarded
     def v2_playbook_on_vars_prompt(self, varname: str, private: bool = True, *_args: Any, **_kwargs: Any) -> None:
@@ -4323,6 +4677,11 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
     def v2_playbook_on_play_start(self, play: Any) -> None:
         if self.run:
             record_play_start(self.run, play)
+
+    @guarded
+    def v2_playbook_on_no_hosts_remaining(self) -> None:
+        if self.run:
+            self.run.selection.batch.is_halted = True
 
     @guarded
     def v2_playbook_on_task_start(self, task: Any, is_conditional: bool = False, is_handler: bool = False) -> None:
@@ -4438,6 +4797,17 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         address = f"{run.command.options.url}/runs/{run.writer.journal.run_uuid}"
         is_ad_hoc = run.playbook_path is None
         self.output.show(f"playlog: recording {address}", on_stderr=is_ad_hoc or is_stdout_json())
+
+    def write_run_file(self, run: Run) -> None:
+        path = run.command.options.run_file
+        if not path:
+            return
+        try:
+            os.makedirs(os.path.dirname(os.path.abspath(path)), exist_ok=True)
+            with open(path, "a", encoding="utf-8") as file:
+                file.write(f"{run.writer.journal.run_uuid}\n")
+        except OSError as error:
+            self.warn_once(f"the run's uuid was not added to run_file: {error}", kind="run_file")
 
     def close_run(self) -> None:
         run = self.run

@@ -154,3 +154,16 @@ def test_a_run_that_is_larger_than_the_reserve_is_deleted_in_smaller_steps(machi
     machine.run("delete", 1, "--db", db)
     assert (disk.outside / "history.db").stat().st_size < MIB
     assert [run["id"] for run in machine.json("runs", "--db", db)] == [2]
+
+
+def test_people_can_sign_in_and_a_token_can_be_revoked_on_a_full_disk(machine, disk):
+    db = disk.folder / "history.db"
+    daemon = machine.serve("--db", db)
+    daemon.add(bulky_events(MIB // 4))
+    disk.fill()
+    token = machine.run("token", "create", "rescue", "--scope", "admin", "--db", db).stdout.strip()
+    disk.fill()
+    eventually(lambda: daemon.request("GET", "/runs").status == 401)
+    assert daemon.request("POST", "/sign-in", f"token={token}", root="").status == 303
+    disk.fill()
+    machine.run("token", "revoke", "rescue", "--db", db)

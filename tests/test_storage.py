@@ -25,8 +25,13 @@ PLANS = {
     "/results?q=disk": [r"SCAN search_index VIRTUAL TABLE INDEX \d+:M\d+(<>|><)", BY_NUMBER],
     "/tasks?task=Copy&status=failed": [r"tasks_by_kind \(kind_id=\? AND run_key>"],
     "/hosts": [r"SEARCH h USING COVERING INDEX run_hosts_by_name \(name>\?\)"],
-    "/hosts/web1": ["results_with_facts"],
-    "/hosts/web1/changes": [r"run_hosts_by_name \(name=\?\)", "SEARCH x USING INDEX results_of_note"],
+    "/hosts/web1": [r"gatherings_by_host \(host=\?", r"inventories_by_host \(host=\?"],
+    "/changes": ["SCAN r USING INDEX runs_by_start", r"SEARCH c USING PRIMARY KEY \(run_key=\?"],
+    "/changes?host=web1&subject=/a": [r"changes_by_host \(host=\?", "SEARCH r USING INTEGER PRIMARY KEY"],
+    "/pending": ["predictions_still_open"],
+    "/facts/kernel": [r"gatherings_by_host \(host=\?"],
+    "/rollout": [r"SEARCH latest_runs USING PRIMARY KEY \(scope_id=\?", "unfinished_hosts_by_series"],
+    "/hosts/web1/changes": [r"changes_by_host \(host=\? AND run_key=\?"],
     "/insights/drift": ["runs_by_series"],
 }
 # The same for a team, whose lists must not pass over other teams' rows.
@@ -45,7 +50,9 @@ TEAM_PLANS = {
 ALL_TEAMS = r"SCAN [a-z] USING|runs_by_start|run_hosts_by_name|series_ids_by_text|failures_still_open_by_host"
 # Matches a step that reads a whole table, such as "SCAN results". A plan may end in "SCAN x", because the page of
 # results that a subquery has chosen is also named x.
-WHOLE_TABLE = r"SCAN (results|tasks|t|run_hosts|h|blocks|messages|m)\b|SCAN x(?!;| *$)|CO-ROUTINE x; SCAN x|AUTOMATIC"
+WHOLE_TABLE = (
+    r"SCAN (results|tasks|t|run_hosts|h|blocks|messages|m|c|g)\b|SCAN x(?!;| *$)|CO-ROUTINE x; SCAN x|AUTOMATIC"
+)
 
 
 @pytest.mark.parametrize("team", [None, "blue"])

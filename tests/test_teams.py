@@ -35,57 +35,68 @@ OPEN_ROUTES = {
 
 def full_run(word, day, status="failed", finish=True, **metadata):
     """A run with `word` in everything that a run can hold. Its series' text and the host web1 are every team's."""
-    facts = {"status": "ok", "facts": True, "payload": {"ansible_facts": {f"ansible_{word}": word}}}
+    facts = {
+        "status": "ok",
+        "facts": True,
+        "payload": {"ansible_facts": {f"ansible_{word}": word, "ansible_kernel": f"{word} {day}"}},
+    }
     outcome = {"status": status, "message": f"disk full at {word}", "payload": {"msg": f"disk full at {word}"}}
     change = {"status": "changed", "diff": f"+{word}\n", "delegated_to": f"{word}-balancer"}
+    change["payload"] = {"dest": f"/etc/{word}"}
     tasks = {
         "Gather": {"web1": facts, f"{word}-host": facts},
         f"{word} : Write": {"web1": change},
+        "Restart": {"web1": "changed"},
         "Check": {"web1": outcome, f"{word}-host": outcome},
     }
     described = {"playbook": "site.yml", "inventory": "prod", "git_remote": f"git@example.org:{word}.git"}
     described |= dict.fromkeys(["user", "actor", "controller", "git_commit", "git_branch", "ci_url"], word)
-    described |= {"labels": [word], "arguments": {"limit": word}, **metadata}
+    described |= {"labels": [word], "arguments": {"limit": word}, "variables": {word: word}, **metadata}
     events = playbook_events(tasks, at=f"2024-05-{day:02}T09:00:00Z", finish=finish, **described)
     events[2:2] = [
         {"type": "notice", "level": "warning", "text": word},
         {"type": "record", "key": word, "value": word},
         {"type": "file", "path": f"{word}.yml", "content": word},
+        {"type": "selection", "host_sets": [{"names": ["web1", f"{word}-waiting"], "groups": [word]}]},
     ]
     return events
 
 
 def store_history(api, word, days, uuids):
-    """Stores five runs: three of one series, one without a series, and one that is deleted."""
+    """Stores six runs: three of one series, one without a series, a dry run, and one that is deleted."""
     first, second, third = days
     runs = [
         full_run(word, first, status="ok"),
         full_run(word, second),
         full_run(word, third),
         full_run(word, third, playbook=None),
+        full_run(word, third, status="ok", check_mode=True),
         full_run(word, third, name=word),
     ]
     for run, events in zip(uuids, runs, strict=True):
         assert api.send(run, events).status == 200
-    assert api.request("PATCH", f"/runs/{uuids[4]}", f'{{"labels": ["{word} again"]}}').status == 200
-    assert api.request("DELETE", f"/runs/{uuids[4]}").status == 204
+    assert api.request("PATCH", f"/runs/{uuids[5]}", f'{{"labels": ["{word} again"]}}').status == 200
+    assert api.request("DELETE", f"/runs/{uuids[5]}").status == 204
 
 
 def requests_for(route, runs):
     """Fills a route with both teams' runs and hosts, and with each filter that could single the other team out."""
-    choices = {"run": runs, "name": ["web1", f"{MARKER}-host"], "number": ["1"]}
+    choices = {"run": runs, "name": ["web1", f"{MARKER}-host"], "number": ["1"], "key": [f"ansible_{MARKER}", "kernel"]}
     names = re.findall(r"{(\w+)}", route.path)
     fillings = itertools.product(*(choices[name] for name in names))
     paths = [route.path.format(**dict(zip(names, values, strict=True))) for values in fillings]
 
     queries = [{}]
     if route.path.endswith("/export"):
-        queries = [{"format": name} for name in ("events", "junit", "csv", "html")]
+        queries = [{"format": name} for name in ("events", "junit", "csv", "html", "markdown")]
     elif route.path.endswith("/diff"):
-        queries.append({"against": "7"})
+        queries.append({"against": "8"})
+    elif route.path.endswith("/check"):
+        queries += [{"plan": run} for run in ("5", "11")]
     elif "{run}" not in route.path:
         filters = {"q": "disk full", "host": "web1", "task": "Check", "team": "*", "label": MARKER}
-        filters |= {"series": "site.yml @ prod", "failing": "true"}
+        filters |= {"series": "site.yml @ prod", "failing": "true", "format": "csv", "subject": "/etc/*"}
+        filters |= {"group": MARKER, "fact": f"kernel={MARKER}"}
         is_page = not route.path.startswith("/api/")
         queries += [{name: value} for name, value in filters.items() if is_page or name in route.parameters]
         if route.path.endswith("/search"):
@@ -121,10 +132,10 @@ def everything_seen(api, runs):
 
 def test_no_answer_to_a_team_changes_when_another_team_fills_the_daemon(machine, api, db):
     blue = team_admin(machine, api, db, "blue")
-    their_uuids = [str(uuid.uuid4()) for _ in range(5)]
-    store_history(blue, "blue", [2, 4, 6], [str(uuid.uuid4()) for _ in range(5)])
-    # The other team's runs will have the ids 6 to 10, and the last of them will be deleted.
-    runs = ["last", "3", "7", "10", their_uuids[1]]
+    their_uuids = [str(uuid.uuid4()) for _ in range(6)]
+    store_history(blue, "blue", [2, 4, 6], [str(uuid.uuid4()) for _ in range(6)])
+    # The other team's runs will have the ids 7 to 12, and the last of them will be deleted.
+    runs = ["last", "3", "8", "12", their_uuids[1]]
     alone = everything_seen(blue, runs)
 
     other = team_admin(machine, api, db, MARKER)
@@ -140,10 +151,11 @@ def test_no_answer_to_a_team_changes_when_another_team_fills_the_daemon(machine,
     assert {together[f"/api/v1/runs/{run}"][0] for run in runs[2:]} == {404}
 
     # The walk does reach the marker, for those who may see it.
-    their_view = everything_seen(other, ["7"])
+    their_view = everything_seen(other, ["8"])
     showing = {target.partition("?")[0] for target, (_, text) in their_view.items() if MARKER in text}
     assert len(showing) > 35
     assert {"/metrics", "/api/v1/audit", "/api/v1/hosts/web1", "/api/v1/failures", "/search"} <= showing
+    assert {f"/api/v1/{path}" for path in ("changes", "pending", "rollout", "overdue", "facts/kernel")} <= showing
 
 
 def test_every_route_says_what_it_needs(machine, daemon):
@@ -334,3 +346,30 @@ def test_a_journal_that_waited_for_the_daemon_gets_its_tokens_team(machine, ansi
     eventually(lambda: "left for their next run" in daemon.log.read_text())
     machine.run("flush", env={"PLAYLOG_TOKEN": token})
     assert [(run["team"], run["status"]) for run in Api(daemon.url, token).list("/runs")] == [("blue", "succeeded")]
+
+
+def test_teams_that_share_a_spool_do_not_send_each_others_journals(machine, ansible):
+    def env_of(name, *team):
+        return {"PLAYLOG_TOKEN": machine.run("token", "create", name, "--scope", "write", *team).stdout.strip()}
+
+    blue = env_of("blue", "--team", "blue")
+    red = env_of("red", "--team", "red")
+    stopped = machine.serve()
+    stopped.kill()
+    for env in (blue, env_of("no team")):
+        ansible.run(stopped.url, "nested.yml", env=env)
+
+    daemon = machine.serve(listen=stopped.url.removeprefix("http://"))
+    ansible.run(daemon.url, "nested.yml", env=red | {"PLAYLOG_FINAL_WAIT": "60"})
+    assert "another team" in machine.run("flush", env=red, status=1).stderr
+    assert [run["team"] for run in machine.json("runs")] == ["red"]
+
+    machine.run("flush", env=env_of("blue again", "--team", "blue"), status=1)
+    assert [run["team"] for run in machine.json("runs")] == ["red", "blue"]
+
+
+def test_a_daemon_is_not_left_open_by_a_slip(machine):
+    machine.run("token", "create", "ci", "--scope", "write", "--db", "old.db")
+    assert "Tokens are not copied" in machine.run("copy", "--from", "old.db", "--to", "new.db").stderr
+    config = machine.write("config.toml", '[[sign_in.groups]]\nname = "ops"\nteam = "web"\nscopes = ["read"]\n')
+    assert "sign_in.oidc" in machine.run("serve", "--listen", "127.0.0.1:0", "--config", config, status=2).stderr

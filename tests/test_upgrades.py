@@ -99,6 +99,31 @@ def test_a_released_database_gains_its_open_failures_and_announces_none(request,
         assert receiver.next_accepted()["run"]["id"] == new["id"]
 
 
+def test_a_released_database_gains_the_changes_and_facts_that_its_runs_would_have_now(
+    request, machine, db, frozen, expected
+):
+    kind = restore(request, machine, db, frozen)
+    migrated = Api(machine.serve("--db", db).url, expected[kind]["token"])
+    machine.run("copy", "--from", db, "--to", "rebuilt.db")
+    rebuilt = machine.serve("--db", "rebuilt.db")
+
+    def answer(api, path, **query):
+        return [
+            {name: value for name, value in item.items() if not name.endswith("run_id")}
+            for item in api.list(path, **query)
+        ]
+
+    [path, *_] = [change["subject"] for change in migrated.list("/changes", kind="file") if change["subject"]]
+    for route, query in [
+        ("/changes", {}),
+        ("/facts/ansible_system", {}),
+        ("/rollout", {}),
+        ("/results", {"q": f'"{path}"'}),
+    ]:
+        assert answer(migrated, route, **query) == answer(rebuilt, route, **query) != [], route
+    assert "deleted_undated" in [caveat["reason"] for caveat in migrated.get("/changes")["caveats"]]
+
+
 def multiply_run(sql, run_uuid, count):
     """Adds copies of a run and of its hosts, plays, tasks and results, as schema 1 has them."""
     [(key,)] = sql(f"SELECT run_key FROM runs WHERE uuid = '{run_uuid}'")

@@ -115,6 +115,42 @@ def hosts_selected_by(play: Any) -> list[Any]:
     return list(play.get_variable_manager()._inventory.get_hosts(play.hosts))
 
 
+def all_hosts_selected_by(play: Any) -> list[Any]:
+    """The hosts of all of the play's `serial` batches. `hosts_selected_by` gives those of the one in progress."""
+    return list(play.get_variable_manager()._inventory.get_hosts(play.hosts, ignore_restrictions=True))
+
+
+@dataclass
+class FutureSelection:
+    hosts: list[Any]
+    # This is False if a part of the pattern matches nothing, as when a task that did not run would have made its group.
+    is_whole: bool
+
+
+def future_selection_of(play: Any) -> FutureSelection:
+    """The hosts that a play which has not started would select. It raises an error if they cannot be worked out."""
+    manager = play.get_variable_manager()
+    patterns = play.hosts
+    if "{" in str(patterns):
+        patterns = Templar(loader=play._loader, variables=manager.get_vars(play=play)).template(patterns)
+
+    # Ansible would print a warning for each part that matches nothing.
+    usual_reaction = constants.HOST_PATTERN_MISMATCH
+    try:
+        constants.HOST_PATTERN_MISMATCH = "error"
+        return FutureSelection(manager._inventory.get_hosts(patterns, ignore_restrictions=True), is_whole=True)
+    except Exception:
+        constants.HOST_PATTERN_MISMATCH = "ignore"
+        return FutureSelection(manager._inventory.get_hosts(patterns, ignore_restrictions=True), is_whole=False)
+    finally:
+        constants.HOST_PATTERN_MISMATCH = usual_reaction
+
+
+def group_names_of(host: Any) -> tuple[str, ...]:
+    """The host's groups and their ancestors, as its variable `group_names` has them."""
+    return tuple(sorted(group.name for group in host.get_groups() if group.name != "all"))
+
+
 def render_variable(play: Any, variables: Json, name: str) -> Any:
     """The value of one of the play's variables, with its templates filled in."""
     templar = Templar(loader=play._loader, variables=variables)

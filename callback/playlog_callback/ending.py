@@ -5,10 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from .events import timestamp
-from .notices import record_printed_notices
+from .notices import record_notice, record_printed_notices
 from .payloads import HIDDEN_BY_NO_LOG
+from .selection import record_unfinished_hosts
 from .state import Failure, Run
 from .usage import record_used_files
+from .variables import read_variables, record_variables
 
 MAX_ERROR_LENGTH = 4000
 # Ansible files the custom stats that belong to no host under this name.
@@ -26,6 +28,7 @@ def record_finish(run: Run, stats: Any) -> None:
     command.tasks.executions_by_host_and_uuid.clear()
     record_printed_notices(run)
     record_used_files(run)
+    record_state_of_hosts(run, is_aborted=False)
 
     for host, values in stats.custom.items():
         for key, value in values.items():
@@ -46,12 +49,25 @@ def record_abort(run: Run, reason: str | None) -> None:
     """Records the end of a playbook that never reached its recap. Without a `reason`, Ansible's last error is that."""
     record_printed_notices(run)
     record_used_files(run)
+    record_state_of_hosts(run, is_aborted=True)
     error = reason or run.command.notices.latest_error
     if error in (INTERRUPTED, TERMINATED):
         error = "\n".join([str(error), *describe_interrupted_tasks(run)])
     if error is not None:
         error = error[:MAX_ERROR_LENGTH]
     run.write("run_end", {"ending": "aborted", "at": timestamp(), "error": error})
+
+
+def record_state_of_hosts(run: Run, *, is_aborted: bool) -> None:
+    """A fault here must not cost the run its end. The daemon then says that it does not know who was left behind."""
+    try:
+        read_variables(run, is_aborted=is_aborted)
+        record_variables(run)
+        record_unfinished_hosts(run, is_aborted=is_aborted)
+    except OSError:
+        raise
+    except Exception as error:
+        record_notice(run, "warning", f"playlog could not record the unfinished hosts: {type(error).__name__}")
 
 
 def describe_interrupted_tasks(run: Run) -> list[str]:

@@ -104,7 +104,8 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         sender = self.command.sender
         writer = create_journal(self.command.options, sender.is_failing)
         self.run = Run(self.command, writer, playbook_path_of(playbook))
-        record_run_start(self.run, extra_vars_of(playbook))
+        self.run.selection.remaining_plays = list(playbook.get_plays())
+        record_run_start(self.run, playbook)
 
         sender.own_journals.append(writer.journal)
         has_sender_started = sender.ident is not None
@@ -113,6 +114,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
             atexit.register(self.finish, os.getpid())
             self.termination.install()
         self.show_run_address(self.run)
+        self.write_run_file(self.run)
 
     @guarded
     def v2_playbook_on_vars_prompt(self, varname: str, private: bool = True, *_args: Any, **_kwargs: Any) -> None:
@@ -130,6 +132,11 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
     def v2_playbook_on_play_start(self, play: Any) -> None:
         if self.run:
             record_play_start(self.run, play)
+
+    @guarded
+    def v2_playbook_on_no_hosts_remaining(self) -> None:
+        if self.run:
+            self.run.selection.batch.is_halted = True
 
     @guarded
     def v2_playbook_on_task_start(self, task: Any, is_conditional: bool = False, is_handler: bool = False) -> None:
@@ -245,6 +252,17 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         address = f"{run.command.options.url}/runs/{run.writer.journal.run_uuid}"
         is_ad_hoc = run.playbook_path is None
         self.output.show(f"playlog: recording {address}", on_stderr=is_ad_hoc or is_stdout_json())
+
+    def write_run_file(self, run: Run) -> None:
+        path = run.command.options.run_file
+        if not path:
+            return
+        try:
+            os.makedirs(os.path.dirname(os.path.abspath(path)), exist_ok=True)
+            with open(path, "a", encoding="utf-8") as file:
+                file.write(f"{run.writer.journal.run_uuid}\n")
+        except OSError as error:
+            self.warn_once(f"the run's uuid was not added to run_file: {error}", kind="run_file")
 
     def close_run(self) -> None:
         run = self.run

@@ -160,8 +160,11 @@ def ancestor_from_ps(pid: int) -> Ancestor:
 def with_localhost_renamed(fields: Json, name: str) -> Json:
     """An event's fields with `localhost` under this name. If a host has the name already, their counters are added."""
     renamed = dict(fields)
-    if fields.get("host") in LOCALHOST_NAMES:
-        renamed["host"] = name
+    for field_name in ("host", "delegated_to"):
+        if fields.get(field_name) in LOCALHOST_NAMES:
+            renamed[field_name] = name
+    if fields.get("items"):
+        renamed["items"] = [with_localhost_renamed(item, name) for item in fields["items"]]
     for field_name in ("hosts", "carried"):
         if fields.get(field_name):
             renamed[field_name] = recap_with_localhost_renamed(fields[field_name], name)

@@ -32,15 +32,17 @@ PUBLIC_WORDS = frozenset("authorization credential credentials passphrase passwo
 # These fields of an event hold playlog's own words, times and numbers, or what was masked as it was made.
 UNMASKED_FIELDS = frozenset(
     """
-    format uuid url owner ansible_version python_version callback_version at started_at status level ending
+    format uuid url team_mark owner ansible_version python_version callback_version at started_at status level ending
     play task result batch line item_count payload diff items retries text error unrecorded_files
+    host_sets unknown_plays variables
     """.split()
 )
 # History is found and compared by these, so they get only Ansible's masking.
 NAME_FIELDS = frozenset(
     """
     name labels playbook inventory host_limit host_pattern tags skip_tags controller user repository git_remote
-    git_commit git_branch action role environment actor job_template job_template_id awx_url
+    git_commit git_branch action role environment actor job_template job_template_id awx_url working_directory
+    varying_variables
     """.split()
 )
 # These are names too, and events refer to each other by them.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import getpass
 import os
 import platform
+import re
 import socket
 import subprocess
 from collections.abc import Mapping
@@ -12,7 +13,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from .ansible_api import ansible_version, command_arguments
+from .ansible_api import ansible_version, command_arguments, extra_vars_of
 from .events import EVENT_FORMAT, Json, timestamp
 from .launcher import launch_metadata
 from .options import without_credentials
@@ -22,6 +23,7 @@ from .state import Run
 from .version import VERSION
 
 GIT_TIMEOUT_SECONDS = 1
+MAX_EXTRA_VAR_NAMES = 200
 
 # Only these arguments are recorded, because one that Ansible adds later might hold a secret.
 RECORDED_ARGUMENTS = """
@@ -34,7 +36,8 @@ RECORDED_ARGUMENTS = """
 WITHHELD_ARGUMENTS = ("extra_vars", "module_args")
 
 
-def record_run_start(run: Run, extra_vars: Json) -> None:
+def record_run_start(run: Run, playbook: Any) -> None:
+    extra_vars = extra_vars_of(playbook)
     options = run.command.options
     arguments = command_arguments()
     revision = job_revision(os.environ, extra_vars)
@@ -43,6 +46,7 @@ def record_run_start(run: Run, extra_vars: Json) -> None:
         "uuid": run.writer.journal.run_uuid,
         "at": timestamp(),
         "url": options.url,
+        "team_mark": options.team_mark,
         "owner": asdict(identify_process(os.getpid())),
         "name": options.name,
         "labels": options.labels,
@@ -57,7 +61,8 @@ def record_run_start(run: Run, extra_vars: Json) -> None:
         "ansible_version": ansible_version(),
         "python_version": platform.python_version(),
         "callback_version": VERSION,
-        "arguments": recordable_arguments(arguments),
+        "working_directory": working_directory(),
+        "arguments": {**recordable_arguments(arguments), **describe_extra_vars(playbook, arguments)},
         "change_url": revision.change_url,
         **launch_metadata(options, os.environ, extra_vars),
     }
@@ -87,6 +92,26 @@ def recordable_arguments(arguments: Mapping[str, Any]) -> Json:
         if arguments.get(name):
             recordable[name] = "(withheld)"
     return recordable
+
+
+def describe_extra_vars(playbook: Any, arguments: Mapping[str, Any]) -> Json:
+    """What a retry needs of the extra vars: the files that were given, and only the names of the others."""
+    given = arguments.get("extra_vars") or ()
+    if not given:
+        return {}
+    files = [os.path.abspath(os.path.expanduser(text[1:])) for text in given if text.startswith("@")]
+    inline = " ".join(text for text in given if not text.startswith("@"))
+    # A name that the inline ones do not mention comes from a file.
+    words = set(re.findall(r"\w+", inline))
+    names = sorted(str(name) for name in extra_vars_of(playbook) if name in words)
+    return {"extra_var_files": files, "extra_var_names": names[:MAX_EXTRA_VAR_NAMES]}
+
+
+def working_directory() -> str | None:
+    try:
+        return os.getcwd()
+    except OSError:
+        return None
 
 
 def user_name() -> str:

@@ -49,6 +49,15 @@ options:
     default: auto
     env: [{name: PLAYLOG_LOCALHOST_AS_HOSTNAME}]
     ini: [{section: callback_playlog, key: localhost_as_hostname}]
+  record_vars:
+    description: The names of variables whose values are recorded, separated by commas. Secrets in them are masked.
+    env: [{name: PLAYLOG_RECORD_VARS}]
+    ini: [{section: callback_playlog, key: record_vars}]
+  run_file:
+    description: A file to which each run's uuid is appended as a line, for the next step of a CI job.
+    type: path
+    env: [{name: PLAYLOG_RUN_FILE}]
+    ini: [{section: callback_playlog, key: run_file}]
   record_facts:
     description: Whether to record gathered facts. C(ansible_env) is always left out.
     type: bool
@@ -108,6 +117,7 @@ DEFAULT_FINAL_WAIT = 3
 # No address, path or number is empty. CI systems give an empty value to a variable that nobody has filled in.
 UNSET_WHEN_EMPTY = (
     "PLAYLOG_URL",
+    "PLAYLOG_RUN_FILE",
     "PLAYLOG_SPOOL_DIR",
     "PLAYLOG_SPOOL_LIMIT_MB",
     "PLAYLOG_FINAL_WAIT",
@@ -127,6 +137,8 @@ SWITCH_BY_WORD = {
     "0": False,
 }
 
+# Matches one of the daemon's tokens, and captures what follows its secret part.
+TOKEN = re.compile(r"plg_[0-9a-f]{64}(.*)")
 # Matches "//deploy:hunter2@" in "https://deploy:hunter2@example.org/site.git".
 URL_CREDENTIALS = re.compile(r"//[^/]*@")
 
@@ -143,6 +155,8 @@ class Options:
     actor: str | None
     # This is None for `auto`.
     localhost_as_hostname: bool | None
+    record_vars: list[str]
+    run_file: str | None
     record_facts: bool
     record_files: bool
     record_payloads: bool
@@ -152,6 +166,12 @@ class Options:
     ca_file: str | None
     client_cert: str | None
     client_key: str | None
+
+    @property
+    def team_mark(self) -> str | None:
+        """The digits that end a team's token and stand for the team. They are empty for a token with no team."""
+        found = TOKEN.fullmatch(str(self.token).strip())
+        return found[1] if found else None
 
 
 @contextlib.contextmanager
@@ -178,6 +198,8 @@ def read_options(get_option: Callable[[str], Any]) -> Options:
         environment=trimmed(get_option("environment")),
         actor=trimmed(get_option("actor")),
         localhost_as_hostname=SWITCH_BY_WORD.get(str(get_option("localhost_as_hostname")).strip().lower()),
+        record_vars=re.findall(r"\w+", str(get_option("record_vars") or "")),
+        run_file=get_option("run_file") or None,
         record_facts=get_option("record_facts"),
         record_files=get_option("record_files"),
         record_payloads=get_option("record_payloads"),

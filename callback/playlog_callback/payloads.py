@@ -19,6 +19,9 @@ TRACEBACK_PLACEHOLDER = "(traceback unavailable)"
 # These are the endings of the names of modules that gather facts, such as `setup` and `package_facts`.
 FACT_MODULE_SUFFIXES = ("setup", "_facts")
 
+# These arguments may name what a module has changed. `src/model/subjects` reads them.
+SUBJECT_ARGUMENTS = "dest destfile name package path pkg port product_id repo service unit user".split()
+
 # Matches a terminal's colour code, such as "\x1b[0;32m".
 COLOR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 
@@ -67,7 +70,21 @@ def build_payload(command: Command, task: Any, data: Json) -> Json:
 
     if payload.get("exception") == TRACEBACK_PLACEHOLDER:
         del payload["exception"]
+    if payload.get("changed"):
+        add_subject_arguments(command, task, payload)
     return payload
+
+
+def add_subject_arguments(command: Command, task: Any, payload: Json) -> None:
+    """From 2.21 Ansible leaves a module's arguments out of its result, and some modules return no path or name."""
+    invocation = payload.get("invocation")
+    if isinstance(invocation, dict) and "module_args" in invocation:
+        return
+    given = {name: task.args[name] for name in SUBJECT_ARGUMENTS if name in task.args}
+    masked = command.masker.masked_json(given)
+    rendered = {name: value for name, value in masked.items() if "{{" not in str(value)}
+    if rendered:
+        payload["playlog_arguments"] = rendered
 
 
 def is_diff_mode(task: Any) -> bool:

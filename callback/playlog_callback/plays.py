@@ -17,9 +17,11 @@ from .ansible_api import (
 from .events import Json, timestamp
 from .notices import record_printed_notices
 from .options import split_labels, trimmed
+from .selection import begin_batch
 from .state import Command, Play, Run, TaskIndex
 from .tasks import masked_name_of, record_source_file
 from .usage import note_play_files
+from .variables import read_variables
 
 FREE_STRATEGIES = ("free", "host_pinned")
 # The first of these that is defined names the run.
@@ -37,12 +39,17 @@ def record_play_start(run: Run, play: Any) -> None:
         if is_first_batch:
             variables = play.get_variable_manager().get_vars(play=play)
             learn_play_secrets(run.command, play, variables)
+    except Exception:
+        run.selection.has_gap = True
+        raise
     finally:
         # The play's tasks cannot be recorded without it.
         run.play = write_play_start(run, play, batch=1 if is_first_batch else run.play.batch + 1)
 
-    record_printed_notices(run)
     run.command.tasks = TaskIndex()
+    read_variables(run, is_aborted=False)
+    begin_batch(run, play, is_first=is_first_batch)
+    record_printed_notices(run)
 
     if run.playbook_path and not is_no_log_the_default():
         record_source_file(run, run.playbook_path)

@@ -9,6 +9,7 @@ from .ansible_api import HostResult, Inclusion, has_rescue, module_of, uuid_of
 from .causes import add_causes
 from .events import Json, Status, timestamp
 from .payloads import masked_item_label, process_module_output
+from .selection import note_failure
 from .state import CustomStats, Execution, Failure, Run
 from .tasks import execution_of, note_rendered_check_mode, task_number_of
 
@@ -40,11 +41,15 @@ def record_failed(run: Run, result: HostResult, *, is_ignored: bool) -> None:
     number = record_result(run, result, status)
     failure = Failure(number, status, is_include=module_of(result.task) in INCLUDE_MODULES)
     run.failures_by_host.setdefault(result.host, []).append(failure)
+    if status == "failed":
+        note_failure(run, result.task)
 
 
 def record_unreachable(run: Run, result: HostResult) -> None:
     status: Status = "ignored" if result.task.ignore_unreachable else "unreachable"
     record_result(run, result, status, is_unreachable=True)
+    if status == "unreachable":
+        note_failure(run, result.task)
 
 
 def record_result(run: Run, result: HostResult, status: Status, *, is_unreachable: bool = False) -> int:

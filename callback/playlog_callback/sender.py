@@ -31,7 +31,7 @@ class Sender(threading.Thread):
         self.client = DaemonClient(options)
         # A journal leaves this list when it has been sent in full or refused for good.
         self.own_journals: list[Journal] = []
-        self.leftover_journals = leftover_journals(options.spool_dir, options.url)
+        self.leftover_journals = leftover_journals(options.spool_dir, options.url, options.team_mark)
         self.is_ending = threading.Event()
         self.has_reached_daemon = False
         # This says why the latest attempt failed, until one succeeds.

@@ -45,11 +45,11 @@ def spool_size(spool: Path) -> int:
     return size
 
 
-def leftover_journals(spool: Path, url: str) -> Iterator[Journal]:
+def leftover_journals(spool: Path, url: str, team_mark: str | None = None) -> Iterator[Journal]:
     """The journals for the daemon at `url`, except those whose owner is alive and so sends them itself."""
     for path in sorted(spool.glob("*.jsonl")):
         try:
-            journal = read_leftover_journal(path, url)
+            journal = read_leftover_journal(path, url, team_mark)
         except OSError:
             # Another process has sent and deleted the file, or it is another user's.
             continue
@@ -93,11 +93,14 @@ def is_run_start(line: bytes) -> bool:
     return isinstance(event, dict) and "url" in event and "owner" in event
 
 
-def read_leftover_journal(path: Path, url: str) -> Journal | None:
-    """Returns None if the journal is for a daemon other than `url`, or if its owner is alive."""
+def read_leftover_journal(path: Path, url: str, team_mark: str | None) -> Journal | None:
+    """Returns None if the journal is for another daemon or another team, or if its owner is alive."""
     with path.open("rb") as file:
         run_start = json.loads(file.readline())
         if run_start["url"] != url:
+            return None
+        # The daemon gives a run to the team of the token that sends it.
+        if team_mark is not None and run_start.get("team_mark", team_mark) != team_mark:
             return None
 
         owner_state = state_of_owner(run_start["owner"], file)

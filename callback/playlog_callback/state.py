@@ -12,7 +12,7 @@ from .ansible_api import AnsibleOutput
 from .events import Json, Status
 from .inputs import InputFiles
 from .journal import JournalWriter
-from .launcher import with_localhost_renamed
+from .launcher import LOCALHOST_NAMES, with_localhost_renamed
 from .masking import Masker
 from .options import Options
 from .secrets import SecretFinder
@@ -123,6 +123,34 @@ class Usage:
 
 
 @dataclass
+class Batch:
+    """The hosts that go through the play in progress together."""
+
+    play: Any = None
+    hosts: list[str] = field(default_factory=list)
+    # These have begun one of its tasks.
+    started: set[str] = field(default_factory=set)
+    # This is set once a failure has ended the play for all of them.
+    is_halted: bool = False
+
+
+@dataclass
+class Selection:
+    """Which hosts the run's plays select, and how far they have got."""
+
+    # These are the plays that have not started, in order.
+    remaining_plays: list[Any] = field(default_factory=list)
+    batch: Batch = field(default_factory=Batch)
+    # The play in progress selects these for a later batch.
+    waiting: set[str] = field(default_factory=set)
+    outcome_by_host: dict[str, str] = field(default_factory=dict)
+    # The groups of these have been recorded.
+    seen_hosts: set[str] = field(default_factory=set)
+    # This is set if a play's hosts could not be read, so that the run cannot tell who was left behind.
+    has_gap: bool = False
+
+
+@dataclass
 class Command:
     """What lasts from one playbook to the next, as Ansible's own messages, recap and custom stats do."""
 
@@ -157,6 +185,15 @@ class Run:
     inputs: InputFiles = field(default_factory=InputFiles)
     usage: Usage = field(default_factory=Usage)
     failures_by_host: dict[str, list[Failure]] = field(default_factory=dict)
+    selection: Selection = field(default_factory=Selection)
+    # These are the masked values of the variables that `record_vars` names.
+    variables_by_host: dict[str, Json] = field(default_factory=dict)
+
+    def shown_host(self, name: str) -> str:
+        """A host's name as the run's events have it."""
+        if self.command.localhost_name and name in LOCALHOST_NAMES:
+            name = self.command.localhost_name
+        return self.command.masker.shown_identifier(name)
 
     def write(self, event_type: str, fields: Json) -> int:
         """Masks an event and appends it to the journal. Returns its number among the events of its type."""

@@ -133,6 +133,7 @@ def start_execution(run: Run, host: str, task: Any) -> None:
         # The host is running the task a second time, as a handler can, so that is recorded as a new task.
         execution.task = write_task_start(run, task_uuid, execution.task.fields)
     execution.task.hosts.add(host)
+    run.selection.batch.started.add(host)
     execution.started_at = timestamp()
 
 

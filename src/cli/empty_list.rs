@@ -9,7 +9,9 @@ use crate::phrasing::age;
 use crate::query::page::Page;
 
 /// The filters that must match a whole name, unless their value has a wildcard.
-const NAME_FILTERS: [&str; 6] = ["host", "task", "role", "playbook", "series", "label"];
+const NAME_FILTERS: [&str; 8] = [
+    "subject", "group", "host", "task", "role", "playbook", "series", "label",
+];
 
 /// Prints the explanation on standard error. `plural_noun` says what was listed, such as "results".
 pub fn explain_empty_list(client: &Client, plural_noun: &str, query: &Query) -> Result<()> {

@@ -70,6 +70,7 @@ fn flag_for(parameter: &'static Parameter) -> Arg {
         Kind::Switch(_) => flag.num_args(0).default_missing_value("true"),
         Kind::Time(..) => flag.value_name("TIME"),
         Kind::Search => flag.short('q').value_name("TEXT"),
+        Kind::Fact => flag.value_name("KEY=PATTERN"),
         Kind::Count(..) | Kind::Number(..) => flag.value_name("NUMBER"),
         Kind::Choice(words, _) => {
             let help = format!("{}: {}", parameter.help, words.join(", "));

@@ -6,8 +6,9 @@ use serde::de::DeserializeOwned;
 
 use super::empty_list::explain_empty_list;
 use super::terminal::table::{Cell, Column, Table};
-use super::terminal::{print_json, print_message};
+use super::terminal::{print_caveats, print_json, print_message};
 use crate::client::{Client, Query};
+use crate::model::caveat::Caveat;
 use crate::model::event::Json;
 use crate::query::page::{MAX_LIMIT, Page};
 
@@ -33,6 +34,7 @@ pub struct Listing<const DEFAULT_LIMIT: u64 = 100> {
 pub struct Fetched {
     pub count: u64,
     has_more: bool,
+    caveats: Vec<Caveat>,
 }
 
 impl<const DEFAULT_LIMIT: u64> Listing<DEFAULT_LIMIT> {
@@ -61,6 +63,7 @@ impl<const DEFAULT_LIMIT: u64> Listing<DEFAULT_LIMIT> {
         let limit = if self.all { u64::MAX } else { self.limit };
         let mut count = 0;
         let mut cursor = None;
+        let mut caveats = Vec::new();
 
         loop {
             let page = read_page(client.get_json(path, &page_query(query, limit - count, cursor))?);
@@ -72,10 +75,19 @@ impl<const DEFAULT_LIMIT: u64> Listing<DEFAULT_LIMIT> {
                 }
             }
             count += page.items.len() as u64;
+            for caveat in page.caveats {
+                if !caveats.contains(&caveat) {
+                    caveats.push(caveat);
+                }
+            }
 
             let has_more = page.next.is_some();
             if !has_more || count >= limit || page.items.is_empty() {
-                return Ok(Fetched { count, has_more });
+                return Ok(Fetched {
+                    count,
+                    has_more,
+                    caveats,
+                });
             }
             cursor = page.next;
         }
@@ -90,19 +102,28 @@ impl<const DEFAULT_LIMIT: u64> Listing<DEFAULT_LIMIT> {
         columns: &[Column],
         cells_of: fn(T) -> Vec<Cell>,
     ) -> Result<()> {
+        // The last part of a path, as in `/runs/42/hosts`, says what the list holds.
+        let plural_noun = path.rsplit('/').next().unwrap_or_default();
+        self.print_table(client, path, query, columns, cells_of)?
+            .conclude(client, plural_noun, query)
+    }
+
+    /// As [`Self::print`], and leaves it to the caller to conclude.
+    pub fn print_table<T: DeserializeOwned>(
+        &self,
+        client: &Client,
+        path: &str,
+        query: &Query,
+        columns: &[Column],
+        cells_of: fn(T) -> Vec<Cell>,
+    ) -> Result<Fetched> {
         let mut table = Table::new(columns);
         let fetched = self.fetch(client, path, query, |item| table.add_row(cells_of(item)))?;
 
-        if fetched.count == 0 {
-            // The last part of a path, as in `/runs/42/hosts`, says what the list holds.
-            let plural_noun = path.rsplit('/').next().unwrap_or_default();
-            return explain_empty_list(client, plural_noun, query);
-        }
-        if !self.json {
+        if fetched.count > 0 && !self.json {
             table.print()?;
         }
-        fetched.note_if_truncated();
-        Ok(())
+        Ok(fetched)
     }
 }
 
@@ -118,7 +139,18 @@ fn page_query(filters: &Query, remaining: u64, cursor: Option<String>) -> Query 
 }
 
 impl Fetched {
-    pub fn note_if_truncated(&self) {
+    /// Explains the list if it was empty, and then says what it lacks.
+    pub fn conclude(&self, client: &Client, plural_noun: &str, query: &Query) -> Result<()> {
+        if self.count == 0 {
+            explain_empty_list(client, plural_noun, query)?;
+        }
+        self.note_what_is_missing();
+        Ok(())
+    }
+
+    /// Says what the list could not know, and whether it goes on.
+    pub fn note_what_is_missing(&self) {
+        print_caveats(&self.caveats);
         if self.has_more {
             print_message(format_args!(
                 "The list goes on past {}; use --limit or --all.",

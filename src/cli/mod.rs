@@ -23,8 +23,8 @@ use clap_complete::Shell;
 
 use crate::client::ClientError;
 use commands::{
-    audit, backup, copy, delete, diff, doctor, export, failing, flush, host, import, insights, lists, manuals, migrate,
-    move_runs, prune, redact, search, serve, setup, show, tail, token,
+    audit, backup, changes, check, copy, delete, diff, doctor, export, facts, failing, flush, host, import, insights,
+    lists, manuals, migrate, move_runs, prune, redact, retry, rollout, search, serve, setup, show, tail, token,
 };
 use terminal::print_message;
 use usage::UsageError;
@@ -60,13 +60,29 @@ enum Command {
     Failing(failing::Failing),
     /// Take open failures off that list, as for a host that was retired
     Dismiss(failing::Dismiss),
+    /// Print the command that runs a playbook again on the hosts that a run left unfinished
+    Retry(retry::Retry),
+    /// Judge a run for a CI job, by the exit status
+    Check(check::Check),
+    /// Show who changed a file, package, service or user on a host, and when
+    Blame(changes::Blame),
+    /// List what was changed where, also as CSV for an audit
+    Changes(changes::Changes),
+    /// List what dry runs would change, and no run has applied
+    Pending(changes::Pending),
+    /// Group each series' hosts by the commit and the variables that they last completed
+    Rollout(rollout::Rollout),
+    /// List the hosts that have not completed a series lately, or ever
+    Overdue(rollout::Overdue),
+    /// Count hosts by the value of a fact
+    Facts(facts::Facts),
     /// List results, of one run or newest first across runs
     Results(lists::ResultList),
     /// List hosts, of one run or as their latest run left them
     Hosts(lists::HostList),
     /// Show what happened to a host: its runs, failures, changes and facts
     Host(host::Host),
-    /// Find text in messages, output, item labels and task names
+    /// Find text in messages, output, item labels, task names and what was changed
     Search(search::Search),
     /// Show what changed since a run's series last succeeded
     Diff(diff::Diff),
@@ -120,6 +136,7 @@ fn execute(command: Command) -> Result<ExitCode> {
         Command::Import(command) => return command.run(),
         Command::Doctor(command) => return command.run(),
         Command::Flush(command) => return command.run(),
+        Command::Check(command) => return command.run(),
 
         Command::Serve(command) => command.run()?,
         Command::Setup(command) => command.run()?,
@@ -127,6 +144,13 @@ fn execute(command: Command) -> Result<ExitCode> {
         Command::Show(command) => command.run()?,
         Command::Failing(command) => command.run()?,
         Command::Dismiss(command) => command.run()?,
+        Command::Retry(command) => command.run()?,
+        Command::Blame(command) => command.run()?,
+        Command::Changes(command) => command.run()?,
+        Command::Pending(command) => command.run()?,
+        Command::Rollout(command) => command.run()?,
+        Command::Overdue(command) => command.run()?,
+        Command::Facts(command) => command.run()?,
         Command::Results(command) => command.run()?,
         Command::Hosts(command) => command.run()?,
         Command::Host(command) => command.run()?,

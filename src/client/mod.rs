@@ -16,6 +16,7 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::http::{Method, StatusCode};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 use tokio::runtime::Handle;
 
@@ -25,6 +26,7 @@ pub use operator::operator;
 pub use remote::base_url;
 
 use crate::model::limits::MIB;
+use crate::query::page::{MAX_LIMIT, Page};
 use crate::redact::Redactor;
 use crate::server::Problem;
 use crate::store::Store;
@@ -38,6 +40,11 @@ pub type Query = Vec<(&'static str, String)>;
 /// The timeout for requests that a healthy daemon answers at once.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_PROBLEM_BYTES: u64 = MIB as u64;
+
+/// Writes any text as one part of a path.
+pub fn path_segment(text: &str) -> String {
+    utf8_percent_encode(text, NON_ALPHANUMERIC).to_string()
+}
 
 pub struct Client {
     /// The database or the URL, without any password, for messages.
@@ -108,6 +115,18 @@ impl Client {
             name: self.name.clone(),
             source,
         })
+    }
+
+    /// Gets every page of a list that has no filters.
+    pub fn get_whole_list<T: DeserializeOwned>(&self, path: &str) -> Result<Page<T>, ClientError> {
+        let limit = ("limit", MAX_LIMIT.to_string());
+        let mut whole: Page<T> = self.get_json(path, &vec![limit.clone()])?;
+        while let Some(cursor) = whole.next.take() {
+            let page: Page<T> = self.get_json(path, &vec![limit.clone(), ("cursor", cursor)])?;
+            whole.items.extend(page.items);
+            whole.next = page.next;
+        }
+        Ok(whole)
     }
 
     /// Gets a reply whose body is read as it arrives.

@@ -25,7 +25,7 @@ pub enum Lock {
     DeleteShared,
     /// Two transactions that added the same shared rows in different orders would deadlock.
     AddShared,
-    /// A hash of a series' id. Whoever changes the series' failures holds it.
+    /// A hash of the id of a series or an inventory. Whoever changes its part of the fleet's state holds it.
     Series(i32),
 }
 

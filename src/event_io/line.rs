@@ -93,6 +93,7 @@ fn parse_fields(line: &[u8], event_type: &str) -> serde_json::Result<Event> {
         "notice" => from_slice(line).map(Event::Notice),
         "file" => from_slice(line).map(Event::File),
         "record" => from_slice(line).map(Event::Record),
+        "selection" => from_slice(line).map(Event::Selection),
         "recap" => from_slice(line).map(Event::Recap),
         "run_end" => from_slice(line).map(Event::RunEnd),
         _ => Ok(Event::Unknown),
@@ -102,6 +103,11 @@ fn parse_fields(line: &[u8], event_type: &str) -> serde_json::Result<Event> {
 fn has_empty_host_name(event: &Event) -> bool {
     match event {
         Event::Result(result) => result.host.is_empty(),
+        Event::Selection(selection) => selection
+            .host_sets
+            .iter()
+            .flat_map(|hosts| &hosts.names)
+            .any(String::is_empty),
         Event::Recap(rows) => rows.hosts.contains_key(""),
         _ => false,
     }

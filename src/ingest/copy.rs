@@ -34,6 +34,7 @@ pub fn copy(who: &Who, source: &Store, target: &Store, mut on_progress: impl FnM
         on_progress();
         Ok(())
     })?;
+    target.copy_deleted_runs_from(source)?;
     target.copy_dismissals_from(source)?;
     target.copy_audit_trail_from(source)?;
     Ok(summary)

@@ -12,8 +12,9 @@ use uuid::Uuid;
 use super::fingerprint::Fingerprint;
 use super::recap::{CountedResult, Recap};
 use super::run_metadata::RunMetadata;
-use super::status::{Ending, Source, Status, TimeSource};
+use super::status::{Ending, HostOutcome, Source, Status, TimeSource};
 use super::time::Time;
+use super::variables::Variables;
 
 /// The version of the event format. It is raised only for a change that an older reader would misread. A reader skips
 /// a new event type or field, so those do not raise it. It cannot skip a new enum value, such as a status, so that
@@ -36,6 +37,7 @@ pub enum Event {
     Notice(Notice),
     File(File),
     Record(Record),
+    Selection(Selection),
     Recap(RecapRows),
     RunEnd(RunEnd),
     /// An event of a type that only a newer sender knows. It uses up its `seq` and changes nothing.
@@ -235,6 +237,32 @@ pub struct Record {
     pub host: Option<String>,
     #[schema(value_type = Option<Value>)]
     pub value: Option<Json>,
+}
+
+/// What the sender knows of the hosts that the run's plays select. A later event adds to the earlier ones.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Selection {
+    #[serde(default)]
+    pub host_sets: Vec<HostSet>,
+    /// Whether this and the earlier events name every host that was interrupted or not started.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub is_final: bool,
+    /// The plays that did not start, and whose hosts the sender could not work out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unknown_plays: Vec<String>,
+}
+
+/// Hosts of which the same is true.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct HostSet {
+    pub names: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub groups: Option<Vec<String>>,
+    /// Their values of the recorded variables that differ from host to host.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub variables: Option<Variables>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outcome: Option<HostOutcome>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]

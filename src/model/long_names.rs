@@ -4,10 +4,11 @@
 
 use std::collections::BTreeMap;
 
-use super::event::{Event, TaskKind};
+use super::event::{Event, Selection, TaskKind};
 use super::limits::{MAX_NAME_BYTES, MAX_TITLE_BYTES, cut_name};
 use super::recap::Recap;
 use super::run_metadata::RunMetadata;
+use super::variables::{MAX_VARIABLES, cut_variables};
 
 impl Event {
     pub fn cut_long_names(&mut self) {
@@ -27,6 +28,7 @@ impl Event {
                 cut_titles([&mut record.key]);
                 cut_hosts(&mut record.host);
             }
+            Self::Selection(selection) => cut_selection(selection),
             Self::Recap(rows) => {
                 cut_recap(&mut rows.hosts);
                 cut_recap(&mut rows.carried);
@@ -57,11 +59,27 @@ fn cut_metadata(metadata: &mut RunMetadata) {
         &mut metadata.start_at_task,
         &mut metadata.job_template,
         &mut metadata.job_template_id,
+        &mut metadata.change_url,
         &mut metadata.awx_url,
+        &mut metadata.working_directory,
     ];
     cut_titles(names.into_iter().flatten());
     cut_titles(metadata.tags.iter_mut().flatten());
     cut_titles(metadata.skip_tags.iter_mut().flatten());
+    metadata.variables.iter_mut().for_each(cut_variables);
+    if let Some(names) = &mut metadata.varying_variables {
+        names.truncate(MAX_VARIABLES);
+        cut_titles(names);
+    }
+}
+
+fn cut_selection(selection: &mut Selection) {
+    cut_titles(&mut selection.unknown_plays);
+    for hosts in &mut selection.host_sets {
+        cut_hosts(&mut hosts.names);
+        cut_titles(hosts.groups.iter_mut().flatten());
+        hosts.variables.iter_mut().for_each(cut_variables);
+    }
 }
 
 fn cut_task(task: &mut TaskKind) {

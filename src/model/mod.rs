@@ -3,9 +3,13 @@
 //! Nothing here does I/O or uses another folder.
 
 pub mod access;
+pub mod caveat;
+pub mod changes;
 pub mod event;
+pub mod facts;
 pub mod failures;
 pub mod fingerprint;
+pub mod fleet;
 pub mod id;
 pub mod limits;
 mod long_names;
@@ -17,6 +21,8 @@ pub mod run_metadata;
 pub mod series;
 pub mod sighting;
 pub mod status;
+pub mod subjects;
 pub mod time;
 pub mod unread;
 pub mod unrecorded;
+pub mod variables;

@@ -186,7 +186,9 @@ pub struct HostDetail {
     pub host: RunHost,
     #[schema(value_type = Option<Object>)]
     pub facts: Option<BTreeMap<String, Json>>,
-    /// The latest run that gathered any, and the oldest run from which one is taken.
+    /// Its groups, in each inventory that has selected it. Null if no run has recorded any.
+    pub groups: Option<Vec<String>>,
+    /// The latest run that gathered any facts, and the oldest run from which one is taken.
     #[schema(value_type = Option<i64>)]
     pub facts_run_id: Option<RunId>,
     #[schema(value_type = Option<i64>)]
@@ -228,7 +230,8 @@ pub struct ResultSummary {
     pub duration_ms: Option<i64>,
     /// In a search, the text around the match, on one line.
     pub snippet: Option<String>,
-    /// Where the snippet is from: `task`, `message`, `item`, `var`, or a key of the payload such as `stdout`.
+    /// Where the snippet is from: `task`, `message`, `item`, `var`, `subject`, or a key of the payload such as
+    /// `stdout`.
     pub snippet_field: Option<String>,
 }
 

@@ -6,6 +6,7 @@ use utoipa::ToSchema;
 use super::limits::{MAX_LABELS_PER_RUN, MAX_NAME_BYTES, cut_name};
 use super::unread::UnreadResults;
 use super::unrecorded::UnrecordedFiles;
+use super::variables::Variables;
 
 /// Whatever the source does not reveal is null.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -53,6 +54,13 @@ pub struct RunMetadata {
     pub job_template: Option<String>,
     pub job_template_id: Option<String>,
     pub awx_url: Option<String>,
+    /// The folder in which its command was run.
+    pub working_directory: Option<String>,
+    /// The values of the variables that `record_vars` names, where all of its hosts had the same.
+    #[schema(value_type = Option<Object>)]
+    pub variables: Option<Variables>,
+    /// The names of those that differed from host to host.
+    pub varying_variables: Option<Vec<String>>,
     /// The files that it used and that are not among its recorded ones. Null if it recorded no vars files or templates.
     pub unrecorded_files: Option<UnrecordedFiles>,
     /// Null if everything in its source that looks like a result was understood.
@@ -92,6 +100,9 @@ impl RunMetadata {
             job_template,
             job_template_id,
             awx_url,
+            working_directory,
+            variables,
+            varying_variables,
             unrecorded_files,
             unread_results,
         } = newer;
@@ -124,6 +135,9 @@ impl RunMetadata {
         overwrite_if_some(&mut self.job_template, job_template);
         overwrite_if_some(&mut self.job_template_id, job_template_id);
         overwrite_if_some(&mut self.awx_url, awx_url);
+        overwrite_if_some(&mut self.working_directory, working_directory);
+        overwrite_if_some(&mut self.variables, variables);
+        overwrite_if_some(&mut self.varying_variables, varying_variables);
         overwrite_if_some(
             &mut self.unrecorded_files,
             unrecorded_files.map(UnrecordedFiles::within_limits),
@@ -237,7 +251,7 @@ fn overwrite_if_some<T>(field: &mut Option<T>, newer: Option<T>) {
 }
 
 /// The part of `path` below `folder`, or `None` if it lies elsewhere.
-pub(super) fn relative_to<'a>(folder: &str, path: &'a str) -> Option<&'a str> {
+pub fn relative_to<'a>(folder: &str, path: &'a str) -> Option<&'a str> {
     path.strip_prefix(folder)?.strip_prefix('/')
 }
 

@@ -76,6 +76,11 @@ impl RunMetadata {
 
     /// The identity of this run's series. It is a digest, so it is the same in every database.
     pub fn series_id(&self, team: Option<&Team>) -> Option<String> {
+        self.series_id_in_mode(team, self.is_dry_run())
+    }
+
+    /// The series that this run would belong to as a dry run, or as a real one.
+    pub fn series_id_in_mode(&self, team: Option<&Team>, is_dry_run: bool) -> Option<String> {
         let mut parts: Vec<&str> = Vec::new();
         if let Some(team) = team {
             parts.extend(["team", team.as_str()]);
@@ -94,10 +99,21 @@ impl RunMetadata {
             Place::Inventory(inventory) => parts.extend(["inventory", inventory]),
             Place::Unknown => {}
         }
-        if self.is_dry_run() {
+        if is_dry_run {
             parts.push("dry run");
         }
         Some(id_of(&parts))
+    }
+
+    /// The identity of this run's inventory, which is the same for every playbook and checkout that uses it.
+    pub fn inventory_id(&self, team: Option<&Team>) -> String {
+        id_of(&[
+            "inventory",
+            team.map_or("", Team::as_str),
+            &self.repository_name().unwrap_or_default(),
+            self.environment.as_deref().unwrap_or_default(),
+            &self.lasting_inventory().unwrap_or_default(),
+        ])
     }
 
     /// What the series' identity has and its text lacks, such as `git.example.org/ops/site, production`.
@@ -163,14 +179,13 @@ impl RunMetadata {
         if let Some(environment) = &self.environment {
             return Place::Environment(environment);
         }
-        let Some(inventory) = &self.inventory else {
-            return Place::Unknown;
-        };
-        let sources: Vec<_> = inventory
-            .split(',')
-            .map(|source| self.lasting_name_of(source))
-            .collect();
-        Place::Inventory(sources.join(","))
+        self.lasting_inventory().map_or(Place::Unknown, Place::Inventory)
+    }
+
+    fn lasting_inventory(&self) -> Option<String> {
+        let sources = self.inventory.as_ref()?.split(',');
+        let names: Vec<_> = sources.map(|source| self.lasting_name_of(source)).collect();
+        Some(names.join(","))
     }
 
     /// An inventory source's name, without what changes from one checkout or one run to the next.

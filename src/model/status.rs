@@ -194,8 +194,58 @@ pub enum WebhookEvent {
     Failed,
     Aborted,
     Incomplete,
-    /// The run succeeded, and the one before it in its series did not.
+    /// The run succeeded, and closed the last open failure of its series.
     Recovered,
+    /// The run was a dry run, and predicted a change that was not pending before.
+    Pending,
+}
+
+/// What kind of thing a change was made to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+#[derive(Display, IntoStaticStr, VariantArray, VariantNames)]
+#[strum(serialize_all = "lowercase")]
+pub enum SubjectKind {
+    File,
+    Package,
+    Service,
+    User,
+    Group,
+    Other,
+}
+
+/// Why a host did not get to the end of a run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+#[derive(Display, IntoStaticStr, VariantArray, VariantNames)]
+#[strum(serialize_all = "snake_case")]
+pub enum HostOutcome {
+    Failed,
+    Unreachable,
+    /// It had begun a play, which stopped for another reason than its own.
+    Interrupted,
+    /// A play selected it, or would have, and did not begin on it.
+    NotStarted,
+}
+
+impl HostOutcome {
+    pub fn is_failure(self) -> bool {
+        matches!(self, Self::Failed | Self::Unreachable)
+    }
+}
+
+/// What makes a run fail its check.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+#[derive(Display, IntoStaticStr, VariantArray, VariantNames)]
+#[strum(serialize_all = "kebab-case")]
+pub enum FailOn {
+    /// The run did not succeed.
+    Failed,
+    /// It changed something, or predicted a change.
+    Changed,
+    /// It ran on no host.
+    NoHosts,
 }
 
 /// What a run can be exported as.
@@ -208,6 +258,17 @@ pub enum Format {
     Junit,
     Csv,
     Html,
+    Markdown,
+}
+
+/// What a list can be given as.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+#[derive(Display, IntoStaticStr, VariantArray, VariantNames)]
+#[strum(serialize_all = "lowercase")]
+pub enum ListFormat {
+    Json,
+    Csv,
 }
 
 /// What an insight is about.

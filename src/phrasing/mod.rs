@@ -1,6 +1,7 @@
 //! Puts numbers, times and results into words, so that the terminal, the pages and chat messages all say the same.
 
 pub mod facts;
+pub mod fleet;
 pub mod message;
 pub mod no_host;
 pub mod reimport;

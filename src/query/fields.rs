@@ -1,10 +1,12 @@
-//! The texts of a result that a search covers: what its module said and printed, and the labels of its items.
+//! The texts of a result that a search covers: what its module said and printed, the labels of its items, and what it
+//! changed.
 
 use std::collections::BTreeMap;
 
 use serde_json::value::RawValue;
 
 use crate::model::event::Json;
+use crate::model::limits::shorten;
 use crate::model::objects::Detail;
 use crate::phrasing::plain_text;
 
@@ -34,6 +36,9 @@ const STANDARD_KEYS: [&str; 10] = [
     "item",
 ];
 const STANDARD_KEY_PREFIXES: [&str; 4] = ["_ansible", "ansible_facts", "ansible_stats", "ansible_loop"];
+
+/// With the other texts of a result, this stays within the megabyte that PostgreSQL indexes.
+const MAX_SUBJECT_TEXT_BYTES: usize = 128 * 1024;
 
 type Members<'a> = BTreeMap<String, &'a RawValue>;
 
@@ -69,6 +74,12 @@ pub fn of_detail(detail: &Detail) -> Vec<Field> {
         }
     }
     fields
+}
+
+/// The subjects of a result's changes, one to a line.
+pub fn of_subjects<'a>(subjects: impl IntoIterator<Item = &'a String>) -> Field {
+    let lines: Vec<&str> = subjects.into_iter().map(String::as_str).collect();
+    Field::new("subject", shorten(&lines.join("\n"), MAX_SUBJECT_TEXT_BYTES))
 }
 
 /// Adds the searchable texts of a payload. One that is not a JSON object has none.

@@ -4,6 +4,8 @@ use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use utoipa::ToSchema;
 
+use crate::model::caveat::Caveat;
+
 pub const DEFAULT_LIMIT: usize = 100;
 pub const MAX_LIMIT: usize = 1000;
 
@@ -12,6 +14,9 @@ pub struct Page<T> {
     pub items: Vec<T>,
     /// Pass it as `cursor` for the next page. Null on the last.
     pub next: Option<String>,
+    /// What this list could not know. It is left out if there is nothing to say.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub caveats: Vec<Caveat>,
 }
 
 /// Which page of a list is wanted.
@@ -63,12 +68,12 @@ impl Paging {
 
     /// Makes the page from up to [`Paging::rows_to_fetch`] items.
     pub fn page<T, K: Serialize>(&self, mut items: Vec<T>, sort_key: impl Fn(&T) -> K) -> Page<T> {
-        if items.len() <= self.limit {
-            return Page { items, next: None };
+        let mut next = None;
+        if items.len() > self.limit {
+            items.truncate(self.limit);
+            next = items.last().map(|last| encode_cursor(sort_key(last)));
         }
-        items.truncate(self.limit);
-        let next = items.last().map(|last| encode_cursor(sort_key(last)));
-        Page { items, next }
+        Page::new(items, next)
     }
 
     /// Cuts this page out of a list that was computed whole. Here the cursor is the number of items already returned.
@@ -90,10 +95,32 @@ fn decode_cursor<K: DeserializeOwned>(cursor: &str) -> Option<K> {
 }
 
 impl<T> Page<T> {
+    pub fn new(items: Vec<T>, next: Option<String>) -> Self {
+        Self {
+            items,
+            next,
+            caveats: Vec::new(),
+        }
+    }
+
     pub fn map<U>(self, convert: impl FnMut(T) -> U) -> Page<U> {
         Page {
             items: self.items.into_iter().map(convert).collect(),
             next: self.next,
+            caveats: self.caveats,
         }
+    }
+
+    pub fn try_map<U, E>(self, convert: impl FnMut(T) -> Result<U, E>) -> Result<Page<U>, E> {
+        Ok(Page {
+            items: self.items.into_iter().map(convert).collect::<Result<_, E>>()?,
+            next: self.next,
+            caveats: self.caveats,
+        })
+    }
+
+    pub fn with_caveats(mut self, caveats: impl IntoIterator<Item = Caveat>) -> Self {
+        self.caveats.extend(caveats);
+        self
     }
 }

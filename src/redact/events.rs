@@ -4,10 +4,12 @@
 
 use std::borrow::Cow;
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::{Redactor, TextKind, json};
-use crate::model::event::{Event, Item, Json, RunStart, TaskKind, TaskResult};
+use crate::model::event::{Event, Item, Json, RunStart, Selection, TaskKind, TaskResult};
 use crate::model::run_metadata::RunMetadata;
 
 /// Masks events in place, and remembers whether it has changed any.
@@ -47,6 +49,7 @@ impl<'a> EventMasker<'a> {
                 self.mask_json_under_key(Some(&record.key), &mut record.value);
                 self.mask(&mut record.key, TextKind::Identifier);
             }
+            Event::Selection(selection) => self.mask_selection(selection),
             Event::RunEnd(end) => self.mask_each(&mut end.error, TextKind::Content),
             Event::TaskEnd(_) | Event::Amend(_) | Event::Recap(_) | Event::Unknown => {}
         }
@@ -54,12 +57,23 @@ impl<'a> EventMasker<'a> {
 
     fn mask_run_start(&mut self, start: &mut RunStart) {
         self.mask_metadata(&mut start.metadata);
+        self.mask_parsed(&mut start.arguments);
+    }
 
-        // The arguments are held as a parsed value, and masking works on JSON text.
-        if let Some(arguments) = &start.arguments {
-            let mut as_text = to_raw_value(arguments).ok();
+    fn mask_selection(&mut self, selection: &mut Selection) {
+        self.mask_each(&mut selection.unknown_plays, TextKind::Title);
+        for hosts in &mut selection.host_sets {
+            self.mask_each(hosts.groups.iter_mut().flatten(), TextKind::Identifier);
+            self.mask_parsed(&mut hosts.variables);
+        }
+    }
+
+    /// Masking works on JSON text, so a value that is held parsed is written out first.
+    fn mask_parsed<T: Serialize + DeserializeOwned>(&mut self, value: &mut Option<T>) {
+        if let Some(parsed) = value {
+            let mut as_text = to_raw_value(parsed).ok();
             self.mask_json(&mut as_text);
-            start.arguments = as_text.and_then(|json| serde_json::from_str(json.get()).ok());
+            *value = as_text.and_then(|json| serde_json::from_str(json.get()).ok());
         }
     }
 
@@ -90,8 +104,11 @@ impl<'a> EventMasker<'a> {
             &mut metadata.environment,
             &mut metadata.actor,
             &mut metadata.job_template,
+            &mut metadata.working_directory,
         ];
         self.mask_each(identifiers.into_iter().flatten(), TextKind::Identifier);
+        self.mask_parsed(&mut metadata.variables);
+        self.mask_each(metadata.varying_variables.iter_mut().flatten(), TextKind::Identifier);
         self.mask_each(&mut metadata.labels, TextKind::Identifier);
         for file in metadata.unrecorded_files.iter_mut().flat_map(|files| &mut files.items) {
             self.mask(&mut file.path, TextKind::Identifier);

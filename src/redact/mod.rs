@@ -28,9 +28,9 @@ use regex::{Regex, RegexBuilder};
 use self::events::EventMasker;
 use crate::event_io::NumberedEvent;
 
-const MASK: &str = "********";
+pub const MASK: &str = "********";
 /// From 2.22, Ansible puts this in the place of a secret that it knows.
-const ANSIBLE_MASK: &str = "$REDACTED$";
+pub const ANSIBLE_MASK: &str = "$REDACTED$";
 
 /// Applies the built-in rules and the user's own patterns. The default has only the built-in rules.
 #[derive(Default)]

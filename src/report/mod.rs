@@ -3,25 +3,27 @@
 //! As in `model::objects`, the structs are the API's JSON, so a field may be added but never renamed or removed.
 
 mod alignment;
+pub mod check;
 pub mod comparison;
 pub mod export;
 pub mod failures;
 pub mod grid;
 pub mod insights;
 pub mod progress;
+pub mod retry;
+pub mod rollout;
 pub mod search;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::model::fleet::MAX_LISTED_HOSTS;
 use crate::model::objects::ResultSummary;
 use crate::phrasing::some_of;
 use crate::store::TaskOutline;
 
-const MAX_LISTED_HOSTS: usize = 1000;
-
 /// What is shown in place of the name of a task that has none.
-const UNNAMED_TASK: &str = "(no name)";
+pub const UNNAMED_TASK: &str = "(no name)";
 
 /// The task that a row of a report is about.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]

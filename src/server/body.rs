@@ -17,6 +17,7 @@ use crate::model::limits::MIB;
 
 /// The media type of JSON lines.
 pub const NDJSON: &str = "application/x-ndjson";
+pub const CSV: &str = "text/csv; charset=utf-8";
 
 /// The longest wait for the next chunk of a body.
 const CHUNK_TIMEOUT: Duration = Duration::from_secs(30);

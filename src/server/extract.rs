@@ -94,6 +94,26 @@ pub fn optional_parameter<T, E: Display>(
     Ok(parsed)
 }
 
+/// Takes one parameter out of the request, so that the others can be read as a list's. If it is repeated, the last counts.
+pub fn take_parameter<T, E: Display>(
+    parts: &mut Parts,
+    name: &str,
+    parse: impl Fn(&str) -> Result<T, E>,
+) -> Result<Option<T>, Problem> {
+    let mut parsed = None;
+    let mut others = form_urlencoded::Serializer::new(String::new());
+    for parameter in query_parameters(query_of(parts)) {
+        if parameter.name == name {
+            parsed = Some(parameter.parse_with(&parse)?);
+        } else {
+            others.append_pair(&parameter.name, &parameter.value);
+        }
+    }
+    let target = format!("{}?{}", parts.uri.path(), others.finish());
+    parts.uri = target.parse().map_err(Problem::bad_request)?;
+    Ok(parsed)
+}
+
 /// Like [`optional_parameter`], for a parameter that takes any text.
 pub fn optional_text(parts: &Parts, name: &str) -> Result<Option<String>, Problem> {
     optional_parameter(parts, name, str::parse::<String>)

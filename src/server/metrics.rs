@@ -20,11 +20,11 @@ use super::counters::Counters;
 use super::problem::Problem;
 use crate::model::access::Team;
 use crate::model::objects::Run;
-use crate::store::{self, ENDED_STATUSES, FailingSeries, Reader};
+use crate::store::{self, ENDED_STATUSES, FailingSeries, PendingSeries, Reader};
 
 /// Only the most recently run series have metrics, which bounds the number of label values.
 const MAX_SERIES: usize = 200;
-/// A series with open failures is reported however long ago it ran, up to this many.
+/// A series with open failures or pending changes is reported however long ago it ran, up to this many.
 const MAX_FAILING_SERIES: usize = 2000;
 
 type SecondsGauge = Gauge<f64, AtomicU64>;
@@ -42,6 +42,7 @@ struct History {
     /// The last run of each series that has ended.
     last_runs: Vec<Run>,
     failing_series: Vec<FailingSeries>,
+    pending_series: Vec<PendingSeries>,
 }
 
 /// The middleware that counts responses by their status.
@@ -51,7 +52,7 @@ pub async fn count_response(app: AppState, request: Request, next: Next) -> Resp
     response
 }
 
-/// The daemon's health, and each series' open failures and last run that has ended.
+/// The daemon's health, and each series' open failures, pending changes and last run that has ended.
 #[utoipa::path(get, path = "/metrics", responses((status = OK, body = String, content_type = "text/plain")))]
 pub async fn metrics(app: AppState, access: Access) -> Result<Response, Problem> {
     // The daemon's own metrics are still served while the database is down.
@@ -87,6 +88,7 @@ fn read_history(reader: &mut Reader) -> store::Result<History> {
         running_runs: reader.running_count()?,
         last_runs: reader.last_of_each_series(MAX_SERIES)?,
         failing_series: reader.failing_series(MAX_FAILING_SERIES)?,
+        pending_series: reader.pending_series(MAX_FAILING_SERIES)?,
     })
 }
 
@@ -106,11 +108,24 @@ fn register_history(registry: &mut Registry, history: &History) {
     let running = ConstGauge::new(history.running_runs);
     registry.register("runs_running", "Runs in progress", running);
 
-    let open_failures = open_failures_by_series(history);
+    let failing = history
+        .failing_series
+        .iter()
+        .map(|series| (&series.run, series.open_count));
+    let real_runs = history.last_runs.iter().filter(|run| !run.metadata.is_dry_run());
+    let open_failures = counts_by_series(failing, real_runs);
     registry.register(
         "open_failures",
         "Failures that no later run has shown to be over",
         open_failures,
+    );
+
+    let pending = history.pending_series.iter().map(|series| (&series.run, series.count));
+    let dry_runs = history.last_runs.iter().filter(|run| run.metadata.is_dry_run());
+    registry.register(
+        "pending_changes",
+        "Changes that a dry run predicted and no later run has applied, counting each host's",
+        counts_by_series(pending, dry_runs),
     );
 
     let statuses = statuses_by_series(&history.last_runs);
@@ -151,17 +166,15 @@ fn responses_by_class(counters: &Counters) -> Family<ResponseLabels, Counter> {
     family
 }
 
-/// Gives each series of real runs a gauge, which is 0 if nothing is open.
-fn open_failures_by_series(history: &History) -> Family<Labels, Gauge> {
+/// Gives a gauge to the series of each counted run, and one of 0 to the other series among `recent_runs`.
+fn counts_by_series<'a>(
+    counted: impl Iterator<Item = (&'a Run, i64)>,
+    recent_runs: impl Iterator<Item = &'a Run>,
+) -> Family<Labels, Gauge> {
     let family = Family::<Labels, Gauge>::default();
     let mut reported_ids = HashSet::new();
-    let failing = history
-        .failing_series
-        .iter()
-        .map(|series| (&series.run, series.open_count));
-    let recent = history.last_runs.iter().map(|run| (run, 0));
-    for (run, open_count) in failing.chain(recent) {
-        if run.metadata.is_dry_run() || !reported_ids.insert(&run.series_id) {
+    for (run, count) in counted.chain(recent_runs.map(|run| (run, 0))) {
+        if !reported_ids.insert(&run.series_id) {
             continue;
         }
         let labels = vec![
@@ -171,7 +184,7 @@ fn open_failures_by_series(history: &History) -> Family<Labels, Gauge> {
             ("environment", run.metadata.environment.clone().unwrap_or_default()),
             ("repository", run.metadata.repository_name().unwrap_or_default()),
         ];
-        family.get_or_create(&labels).set(open_count);
+        family.get_or_create(&labels).set(count);
     }
     family
 }

@@ -11,6 +11,7 @@ use utoipa::ToSchema;
 
 use crate::event_io::ReadError;
 use crate::ingest::{self, BackfillError};
+use crate::report::check::CheckError;
 use crate::report::comparison::CompareError;
 use crate::store;
 
@@ -176,6 +177,15 @@ impl From<CompareError> for Problem {
         match error {
             CompareError::Store(error) => error.into(),
             CompareError::NoBaseline(_) => Self::bad_request(error),
+        }
+    }
+}
+
+impl From<CheckError> for Problem {
+    fn from(error: CheckError) -> Self {
+        match error {
+            CheckError::Store(error) => error.into(),
+            CheckError::PlanIsNotDry(_) | CheckError::RunIsDry(_) => Self::bad_request(error),
         }
     }
 }

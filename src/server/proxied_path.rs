@@ -10,7 +10,7 @@ const HOST_ROUTES: [HostRoutes; 2] = [
     },
     HostRoutes {
         start: "/api/v1/hosts/",
-        endings: &["/runs", "/changes"],
+        endings: &["/runs", "/changes", "/facts/history"],
     },
 ];
 

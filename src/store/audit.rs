@@ -50,7 +50,7 @@ pub(super) fn summary_of(run: &RunRow) -> Value {
     })
 }
 
-/// Records each way in which a run's name, labels or team differ from what they were.
+/// Records each way in which a run's name, labels, sender or team differ from what they were.
 pub(super) fn record_edits(db: &mut dyn Driver, who: &Who, old: &RunRow, new: &RunRow) -> Result<()> {
     let edit = |action, run: &RunRow, before: Value, after: Value| act_on_run(action, run).before(before).after(after);
     let mut acts = Vec::new();
@@ -61,6 +61,10 @@ pub(super) fn record_edits(db: &mut dyn Driver, who: &Who, old: &RunRow, new: &R
     if old.metadata.labels != new.metadata.labels {
         let labels_of = |run: &RunRow| json!({"labels": run.metadata.labels});
         acts.push(edit(AuditAction::Label, new, labels_of(old), labels_of(new)));
+    }
+    if old.submitted_by != new.submitted_by {
+        let sender_of = |run: &RunRow| json!({"submitted_by": run.submitted_by});
+        acts.push(edit(AuditAction::Replace, new, sender_of(old), sender_of(new)));
     }
     if old.team != new.team {
         // The admins of both teams must be able to read of it.

@@ -1,4 +1,4 @@
-//! The format of blocks. A block is zstd-compressed text in which each line is the JSON of one result's detail.
+//! The format of blocks. A block is zstd-compressed text in which each line is one result's detail.
 
 use std::cell::RefCell;
 

@@ -4,6 +4,9 @@ use crate::db::{Dialect, Value};
 use crate::model::access::Visibility;
 use crate::query::filter::Pattern;
 
+/// The most names to give to [`Conditions::names_table`] at once.
+pub const NAMES_PER_QUERY: usize = 256;
+
 /// Conditions that must all hold.
 #[derive(Default)]
 pub struct Conditions {
@@ -60,6 +63,15 @@ impl Conditions {
         self.add(format!("{expression} IN ({})", (dialect.select_numbers)(&placeholder)));
     }
 
+    /// Makes a WITH clause for the table `names`, which has each of them as its `name`. There must be at least one.
+    pub fn names_table(&mut self, names: &[String]) -> String {
+        let rows: Vec<_> = names
+            .iter()
+            .map(|name| format!("({})", self.bind(name.as_str())))
+            .collect();
+        format!("WITH names (name) AS (VALUES {})", rows.join(", "))
+    }
+
     /// Adds that the column matches one of a user's patterns. No patterns add nothing.
     pub fn matches_any(&mut self, column: &str, patterns: &[Pattern]) {
         let alternatives = patterns.iter().map(|pattern| self.matching(column, pattern)).collect();
@@ -103,6 +115,9 @@ impl Conditions {
 
 /// Turns a user's `*` and `?` into LIKE's `%` and `_`, and escapes with a backslash what LIKE would take for its own.
 pub fn to_like_pattern(pattern: &str) -> String {
-    let escaped = pattern.replace('\\', r"\\").replace('%', r"\%").replace('_', r"\_");
-    escaped.replace('*', "%").replace('?', "_")
+    escape_for_like(pattern).replace('*', "%").replace('?', "_")
+}
+
+pub fn escape_for_like(text: &str) -> String {
+    text.replace('\\', r"\\").replace('%', r"\%").replace('_', r"\_")
 }

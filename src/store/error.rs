@@ -20,7 +20,7 @@ pub enum Error {
     #[error("{}", describe_missing_run(*.0))]
     NoSuchRun(RunRef),
     /// Only the run's tombstone is left.
-    #[error("run {0} was deleted")]
+    #[error("run {0} was deleted earlier")]
     Deleted(RunRef),
     /// A callback sent events of a run that was deleted, and should stop sending them.
     #[error("run {0} was deleted")]

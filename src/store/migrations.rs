@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use super::write::upgrade::FIND_SERIES_AND_FAILURES;
+use super::write::upgrade::FIND_STATE_OF_FLEET;
 use crate::db::{Migration, MigrationProgress};
 
 /// A database's schema version is the number of these that it has had. A released migration is never edited.
@@ -14,7 +14,7 @@ pub const MIGRATIONS: &[Migration] = &[
     },
     Migration {
         sql: include_str!("../db/migrations/002_fleet.sql"),
-        data_step: Some(FIND_SERIES_AND_FAILURES),
+        data_step: Some(FIND_STATE_OF_FLEET),
     },
 ];
 

@@ -3,16 +3,20 @@
 //! - `rows` declares each table's row.
 //! - `write` changes the history, through methods of [`Store`].
 //! - `read` answers queries, through methods of [`Reader`].
+//! - `details`, `selected` and `outcomes` read the parts of a run that both of those need.
 //! - `tokens`, `sessions`, `audit` and `outbox` each read and write one small table that is not part of any run.
 
 mod audit;
 mod blocks;
 mod conditions;
+mod details;
 mod error;
 mod migrations;
 mod outbox;
+mod outcomes;
 mod read;
 mod rows;
+mod selected;
 mod sessions;
 mod tokens;
 mod write;
@@ -24,8 +28,11 @@ pub use outbox::{Outbox, RunEndListener, WebhookDelivery};
 pub use read::Reader;
 pub use read::census::RunCensus;
 pub use read::failures::FailingSeries;
+pub use read::host_choice::Unjudged;
 pub use read::outline::{Outline, ResultOutline, TaskOutline};
+pub use read::pending::PendingSeries;
 pub use read::series::ENDED_STATUSES;
+pub use read::series_hosts::SeriesHost;
 pub use rows::identity::Identity;
 pub use sessions::{NewSession, SessionHolder};
 pub use write::batch::Batch;
@@ -128,8 +135,9 @@ impl Store {
         self.transact(Access::Write, locks, work)
     }
 
-    /// Like [`Self::write`], for work that deletes. On a full disk it is done a second time, with the reserve.
-    fn write_deletion<T>(&self, locks: &[Lock], work: impl Fn(&mut dyn Driver) -> Result<T>) -> Result<T> {
+    /// Like [`Self::write`], for work that deletes, or that an operator needs in order to get in or shut someone out. On a
+    /// full disk it is done a second time, with the reserve.
+    fn write_even_if_full<T>(&self, locks: &[Lock], work: impl Fn(&mut dyn Driver) -> Result<T>) -> Result<T> {
         self.using_reserve_if_full(|| self.transact(Access::Delete, locks, &work))
     }
 

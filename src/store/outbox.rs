@@ -59,6 +59,14 @@ impl Outbox<'_> {
         Ok(failed_run.is_some())
     }
 
+    /// Whether this run predicted a change that is pending, and was not before.
+    pub fn has_new_pending_change(&mut self, run: &Run) -> Result<bool> {
+        let sql = "SELECT w.run_id FROM runs r CROSS JOIN pending_changes w \
+            WHERE r.id = ?1 AND w.run_key = r.run_key AND w.first_run_id = ?1 LIMIT 1";
+        let found: Option<RunId> = self.db.fetch_value(sql, &values![run.id])?;
+        Ok(found.is_some())
+    }
+
     /// Whether this run closed a failure. With a label, only the failures of runs that have the label count.
     pub fn has_closed_failure(&mut self, run: RunId, label: Option<&str>) -> Result<bool> {
         let mut conditions = Conditions::default();

@@ -37,7 +37,7 @@ impl Store {
     /// Gives the time at which the session ends. Starting one that is already there only does that.
     pub fn start_session(&self, session: NewSession, principal: &Principal) -> Result<Time> {
         // A proxy's first requests for a person come together, and must make one entry in the audit trail.
-        self.write(&[Lock::Schema], |db| {
+        self.write_even_if_full(&[Lock::Schema], |db| {
             if let Some(existing) = find(db, &session.digest)? {
                 return Ok(existing.expires_at);
             }
@@ -52,7 +52,7 @@ impl Store {
                 groups: Vec::new(),
                 expires_at,
             };
-            match session.holder {
+            match session.holder.clone() {
                 SessionHolder::Token(digest) => row.token_digest = Some(digest),
                 SessionHolder::Person(person) => {
                     row.person = Some(person.name);
@@ -76,7 +76,7 @@ impl Store {
     }
 
     pub fn end_session(&self, digest: &TokenDigest, principal: &Principal) -> Result<()> {
-        self.write(&[], |db| {
+        self.write_even_if_full(&[], |db| {
             let ended_count = db.execute("DELETE FROM sessions WHERE digest = ?1", &values![*digest])?;
             if ended_count > 0 {
                 record_for_each_team(db, AuditAction::SignOut, principal, None)?;
@@ -87,7 +87,7 @@ impl Store {
 
     /// Ends a person's sessions, and revokes the tokens that they made.
     pub fn revoke_person(&self, who: &Who, person: &str) -> Result<Revoked> {
-        self.write(&[Lock::Schema], |db| {
+        self.write_even_if_full(&[Lock::Schema], |db| {
             let token_count = tokens::revoke_tokens_of(db, who, person)?;
             let session_count = db.execute("DELETE FROM sessions WHERE person = ?1", &values![person])?;
             if session_count > 0 {

@@ -38,7 +38,7 @@ impl Store {
     /// Makes a token and gives its text. A name is free again once its token has been revoked or has expired.
     pub fn create_token(&self, who: &Who, settings: &NewToken) -> Result<String> {
         // No index keeps names apart, so two processes must not check and insert at the same time.
-        self.write(&[Lock::Schema], |db| {
+        self.write_even_if_full(&[Lock::Schema], |db| {
             let name = settings.name.as_str();
             let namesakes = select_tokens(db, "name = ?1 AND revoked_at IS NULL", &values![name])?;
             if namesakes.iter().any(|token| !token.has_expired()) {
@@ -48,7 +48,7 @@ impl Store {
                 revoke(db, who, expired)?;
             }
 
-            let text = new_token();
+            let text = new_token(settings.grant.team.as_ref());
             let row = TokenRow {
                 digest: token_digest(&text).to_vec(),
                 name: name.to_owned(),
@@ -72,7 +72,7 @@ impl Store {
 
     /// With `owner`, a token of anyone else's counts as missing.
     pub fn revoke_token(&self, who: &Who, name: &str, owner: Option<&str>) -> Result<()> {
-        self.write(&[Lock::Schema], |db| {
+        self.write_even_if_full(&[Lock::Schema], |db| {
             let token = select_tokens(db, "name = ?1 AND revoked_at IS NULL", &values![name])?
                 .pop()
                 .filter(|token| owner.is_none() || token.settings.owner.as_deref() == owner)

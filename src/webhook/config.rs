@@ -6,6 +6,7 @@ use ureq::http::Uri;
 use crate::model::access::{Team, Visibility};
 use crate::model::id::WebhookId;
 use crate::model::objects::Run;
+use crate::model::status::WebhookEvent;
 
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -16,6 +17,8 @@ pub struct Webhook {
     pub label: Option<String>,
     /// If this is set, the webhook is notified only of this team's runs.
     pub team: Option<Team>,
+    /// If this is set, the webhook gets just these events. Otherwise it gets all but `pending`.
+    pub events: Option<Vec<WebhookEvent>>,
 }
 
 impl Webhook {
@@ -40,6 +43,13 @@ impl Webhook {
 
     pub fn visibility(&self) -> Visibility {
         Visibility::of(self.team.as_ref())
+    }
+
+    pub fn wants(&self, event: WebhookEvent) -> bool {
+        match &self.events {
+            Some(events) => events.contains(&event),
+            None => event != WebhookEvent::Pending,
+        }
     }
 
     pub fn applies_to(&self, run: &Run) -> bool {

@@ -5,18 +5,24 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use serde::Serialize;
 
+use crate::model::changes::PendingGroup;
+use crate::model::fleet::UnfinishedHost;
 use crate::model::limits::shorten;
 use crate::model::objects::{Run, RunRef};
 use crate::model::status::WebhookEvent;
+use crate::phrasing::fleet::outcome_rows;
 use crate::phrasing::message::headline;
 use crate::phrasing::no_host::no_host_note;
-use crate::phrasing::{counts, duration, plural};
-use crate::query::filter::Filter;
-use crate::query::page::Paging;
+use crate::phrasing::{counts, duration, plural, some_of};
+use crate::query::filter::{Filter, Pattern};
+use crate::query::page::{MAX_LIMIT, Paging};
+use crate::report::UNNAMED_TASK;
 use crate::report::failures::{Failure, Failures, failures};
 use crate::store::{Reader, Result};
 
 const MAX_FAILURES: usize = 5;
+const MAX_PENDING_GROUPS: usize = 5;
+const MAX_UNFINISHED_HOSTS: usize = 100;
 const MAX_HOSTS_PER_FAILURE: usize = 3;
 /// The limit on each text that the message takes from a run, such as a task's name.
 const MAX_TEXT_BYTES: usize = 300;
@@ -34,6 +40,11 @@ pub struct Payload {
     url: String,
     run: Run,
     failures: Vec<Failure>,
+    /// The first 100 of the hosts that it did not take to its end.
+    unfinished: Vec<UnfinishedHost>,
+    unfinished_count: usize,
+    /// For the event `pending`, the first five groups of changes that are newly pending.
+    pending: Vec<PendingGroup>,
 }
 
 impl Payload {
@@ -41,22 +52,48 @@ impl Payload {
     pub fn build(reader: &mut Reader, run: RunRef, event: WebhookEvent, public_url: &str) -> Result<Self> {
         let run = reader.run(run)?.run;
         let failures = failures(reader, &run, &Filter::default(), &Paging::first(MAX_FAILURES))?;
-        let series_label = reader.series_label(&run)?;
+        let mut unfinished = reader.unfinished_hosts(run.reference(), &Paging::ALL)?.items;
+        let mut pending = Vec::new();
+        if event == WebhookEvent::Pending {
+            pending = newly_pending(reader, &run)?;
+        }
         let url = format!("{public_url}/runs/{}", run.uuid);
 
+        let mut lines = vec![summary_line(&run, reader.series_label(&run)?.as_deref(), event)];
+        lines.extend(cause_lines(&run, &failures));
+        lines.extend(unfinished_line(&run, &unfinished));
+        lines.extend(pending_lines(&pending));
+        lines.push(url.clone());
+
+        let unfinished_count = unfinished.len();
+        unfinished.truncate(MAX_UNFINISHED_HOSTS);
+        pending.truncate(MAX_PENDING_GROUPS);
         Ok(Self {
             id: format!("{}/{event}", run.uuid),
             event,
-            text: chat_message(&run, series_label.as_deref(), event, &failures, &url),
+            text: lines.join("\n"),
             url,
             run,
             failures: failures.page.items,
+            unfinished,
+            unfinished_count,
+            pending,
         })
     }
 }
 
-fn chat_message(run: &Run, series_label: Option<&str>, event: WebhookEvent, failures: &Failures, url: &str) -> String {
-    let mut lines = vec![summary_line(run, series_label, event)];
+fn newly_pending(reader: &mut Reader, run: &Run) -> Result<Vec<PendingGroup>> {
+    let of_series = Filter {
+        series_id: run.series_id.iter().map(Pattern::exact).collect(),
+        ..Filter::default()
+    };
+    let mut groups = reader.pending_groups(&of_series, &Paging::first(MAX_LIMIT))?.items;
+    groups.retain(|group| group.new_host_count > 0);
+    Ok(groups)
+}
+
+fn cause_lines(run: &Run, failures: &Failures) -> Vec<String> {
+    let mut lines = Vec::new();
     if let Some(note) = no_host_note(run) {
         lines.push(format!("• {}", escape_for_chat(&note)));
     }
@@ -70,8 +107,41 @@ fn chat_message(run: &Run, series_label: Option<&str>, event: WebhookEvent, fail
         let unlisted_count = failures.group_count - MAX_FAILURES;
         lines.push(format!("• and {}", plural(unlisted_count, "other failure")));
     }
-    lines.push(url.to_owned());
-    lines.join("\n")
+    lines
+}
+
+/// Gives a line such as `Unfinished: failed web-01; interrupted web-02`, unless the failures have named them all.
+fn unfinished_line(run: &Run, hosts: &[UnfinishedHost]) -> Option<String> {
+    let rows = outcome_rows(hosts, MAX_HOSTS_PER_FAILURE);
+    if rows.iter().all(|row| row.outcome.is_failure()) {
+        return None;
+    }
+    let parts: Vec<_> = rows
+        .iter()
+        .map(|row| format!("{} {}", row.outcome.in_words(), escape_for_chat(&row.names)))
+        .collect();
+    Some(format!(
+        "Unfinished: {}. See `playlog retry {}`.",
+        parts.join("; "),
+        run.id
+    ))
+}
+
+/// Gives lines such as `• Write the config (/etc/app.conf) on web-01`.
+fn pending_lines(groups: &[PendingGroup]) -> Vec<String> {
+    let mut lines = Vec::new();
+    for group in groups.iter().take(MAX_PENDING_GROUPS) {
+        let task = escape_for_chat(group.change.task.as_deref().unwrap_or(UNNAMED_TASK));
+        let subject = group
+            .subject_in_words()
+            .map(|subject| format!(" ({})", escape_for_chat(&subject)));
+        let hosts = escape_for_chat(&some_of(&group.hosts, group.host_count, MAX_HOSTS_PER_FAILURE));
+        lines.push(format!("• {task}{} on {hosts}", subject.unwrap_or_default()));
+    }
+    if groups.len() > MAX_PENDING_GROUPS {
+        lines.push("• and more; see `playlog pending`".to_owned());
+    }
+    lines
 }
 
 /// Says which run this is, what happened to it and how its results count up.
@@ -82,6 +152,7 @@ fn summary_line(run: &Run, series_label: Option<&str>, event: WebhookEvent) -> S
         WebhookEvent::Aborted => "was aborted",
         WebhookEvent::Incomplete => "fell silent before its end",
         WebhookEvent::Recovered => "succeeded again",
+        WebhookEvent::Pending => "found new pending changes",
     };
     let after = match run.duration_ms {
         Some(millis) => format!(" after {}", duration(millis)),

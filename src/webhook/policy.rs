@@ -20,12 +20,16 @@ impl RunEndListener for Policy {
             return Ok(());
         }
         for webhook in self.webhooks.iter().filter(|webhook| webhook.applies_to(run)) {
-            let Some(event) = event_for(outbox, webhook, run)? else {
-                continue;
-            };
-            let expects_run_end = run.ended_at.is_none() && event != WebhookEvent::Incomplete;
-            let delay_ms = if expects_run_end { RUN_END_WAIT_MS } else { 0 };
-            outbox.add(webhook.id(), run.id, event, delay_ms)?;
+            let mut events = Vec::from_iter(event_for(outbox, webhook, run)?);
+            let may_announce_pending = run.metadata.is_dry_run() && webhook.wants(WebhookEvent::Pending);
+            if may_announce_pending && outbox.has_new_pending_change(run)? {
+                events.push(WebhookEvent::Pending);
+            }
+            for event in events.into_iter().filter(|&event| webhook.wants(event)) {
+                let expects_run_end = run.ended_at.is_none() && run.status != RunStatus::Incomplete;
+                let delay_ms = if expects_run_end { RUN_END_WAIT_MS } else { 0 };
+                outbox.add(webhook.id(), run.id, event, delay_ms)?;
+            }
         }
         Ok(())
     }

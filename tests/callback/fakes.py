@@ -98,9 +98,16 @@ def fake_playbook(path="__adhoc_playbook__"):
 
 
 def fake_play(variables=None, **attributes):
-    inventory = SimpleNamespace(_sources=[], hosts={}, groups={})
+    inventory = SimpleNamespace(_sources=[], hosts={}, groups={}, get_hosts=lambda *_, **__: [])
     manager = SimpleNamespace(get_vars=lambda play: variables or {}, _inventory=inventory)
-    defaults = {"_uuid": "play", "_loader": None, "hosts": "all", "serial": [], "strategy": "linear"}
+    defaults = {
+        "_uuid": "play",
+        "_loader": None,
+        "hosts": "all",
+        "serial": [],
+        "strategy": "linear",
+        "max_fail_percentage": None,
+    }
     return SimpleNamespace(get_name=lambda: "Deploy", get_variable_manager=lambda: manager, **(defaults | attributes))
 
 
@@ -119,6 +126,8 @@ def fake_task(name="Ping", location="", search_path=(), **attributes):
         "diff": False,
         "delegate_to": None,
         "ignore_unreachable": None,
+        "any_errors_fatal": False,
+        "run_once": False,
     }
     return SimpleNamespace(
         get_name=lambda: name,

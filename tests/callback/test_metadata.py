@@ -13,9 +13,11 @@ from playlog_callback.metadata import (
     recordable_arguments,
 )
 
+from .fakes import fake_playbook
+
 
 def test_the_start_names_the_journal_its_daemon_and_its_owner(run, recorded):
-    record_run_start(run, {})
+    record_run_start(run, fake_playbook())
     [start] = recorded("run_start")
     assert start["uuid"] == run.writer.journal.path.stem
     assert start["url"] == run.command.options.url

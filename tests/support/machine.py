@@ -139,6 +139,19 @@ class Ansible:
         assert process.returncode == status, output
         return output
 
+    def shell(self, url, script, env=None, cwd=None, status=0):
+        """Runs a script as a user would type it, with this Ansible and `playlog` on the PATH. Returns its stdout."""
+        tools = self.machine.home / "bin"
+        if not tools.exists():
+            tools.mkdir()
+            (tools / "playlog").symlink_to(self.machine.binary)
+        full_env = self.machine.env | self.env | {"PLAYLOG_URL": url, "PLAYLOG_FINAL_WAIT": "60"} | (env or {})
+        full_env["PATH"] = f"{tools}:{full_env['PATH']}"
+        options = {"cwd": cwd or self.folder, "env": full_env, "stdin": subprocess.DEVNULL}
+        done = subprocess.run(["sh", "-e", "-c", script], capture_output=True, text=True, **options)
+        assert done.returncode == status, (script, done.stdout, done.stderr)
+        return done.stdout
+
     def record(self, daemon, *arguments, env=None, **options):
         """Runs a command that makes one run. Returns the run as the daemon gives it, with Ansible's `output` added."""
         # On a loaded machine, the callback's usual wait at the end may be too short to deliver everything.

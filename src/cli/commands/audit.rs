@@ -52,7 +52,7 @@ impl Audit {
         } else if !self.listing.json {
             table.print()?;
         }
-        fetched.note_if_truncated();
+        fetched.note_what_is_missing();
         Ok(())
     }
 }

@@ -37,6 +37,12 @@ impl Copy {
         bar.finish_and_clear();
 
         print_totals(&copied, destination.location());
+        if !source.tokens()?.is_empty() && destination.tokens()?.is_empty() {
+            print_message(
+                "Tokens are not copied. Make them again with `playlog token create` before you serve the copy, \
+                 or anyone who can reach its daemon will see and change every run.",
+            );
+        }
         Ok(())
     }
 }

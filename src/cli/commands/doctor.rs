@@ -148,7 +148,8 @@ fn send_as_command(url: &str, options: &CallbackOptions) -> Result<String> {
     match client.post(&path, &Query::new(), io::empty()) {
         Ok(_) => Ok(format!("the daemon at {} takes events", client.name)),
         Err(error) if is_token_refused(&error) => bail!(
-            "{} refuses the callback's token ({error}): make one with `playlog token create NAME --scope write`, \
+            "{} refuses the callback's token ({error}): make one with `playlog token create NAME --scope write` \
+             (and --team, if you have teams), \
              and set it as PLAYLOG_TOKEN",
             client.name
         ),

@@ -11,8 +11,10 @@ use crate::model::objects::RunRef;
 use crate::model::status::{Format, Vocabulary};
 
 #[derive(Args)]
-#[command(after_help = "Examples:\n  playlog export last --format junit > report.xml\n  \
-                  playlog export 42 --format html > run.html")]
+#[command(
+    after_help = "Examples:\n  playlog export 42 --format junit > report.xml\n  playlog export 42 --format markdown > summary.md\n  \
+                  playlog export 42 --format html > run.html"
+)]
 pub struct Export {
     /// An id, a uuid or "last"
     run: RunRef,

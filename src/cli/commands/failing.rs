@@ -2,15 +2,13 @@
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
-use crate::cli::empty_list::explain_empty_list;
 use crate::cli::filters::Filters;
 use crate::cli::listing::Listing;
 use crate::cli::target::Target;
 use crate::cli::terminal::open_failures::{describe, subject_of};
-use crate::cli::terminal::{print, print_message};
-use crate::client::{Client, Query};
+use crate::cli::terminal::{print_entries, print_message};
+use crate::client::{Client, Query, path_segment};
 use crate::model::failures::OpenFailure;
 use crate::phrasing::plural;
 use crate::query::filter::OpenFailures;
@@ -36,13 +34,8 @@ impl Failing {
         let mut entries = Vec::new();
         let add_entry = |failure| entries.push(describe(&failure));
         let fetched = self.listing.fetch(&client, "/failures", query, add_entry)?;
-        if fetched.count == 0 {
-            explain_empty_list(&client, "open failures", query)?;
-        }
-        if !entries.is_empty() {
-            print(entries.join("\n\n"))?;
-        }
-        fetched.note_if_truncated();
+        print_entries(&entries)?;
+        fetched.conclude(&client, "open failures", query)?;
         note_untracked_runs(&client)
     }
 }
@@ -110,6 +103,6 @@ fn open_failures_of(client: &Client, host: &str) -> Result<Vec<OpenFailure>> {
 }
 
 fn dismiss(client: &Client, id: &str) -> Result<()> {
-    client.delete(&format!("/failures/{}", utf8_percent_encode(id, NON_ALPHANUMERIC)))?;
+    client.delete(&format!("/failures/{}", path_segment(id)))?;
     Ok(())
 }

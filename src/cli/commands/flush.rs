@@ -142,6 +142,9 @@ impl Flusher {
         if base_url(&journal.url) != self.token_url {
             credentials.token = None;
         }
+        if journal.is_of_other_team_than(credentials.token.as_deref()) {
+            return Err(SpoolError::OtherTeam);
+        }
         let client = Client::for_daemon(&journal.url, credentials)?.with_request_timeout();
 
         let never_cancelled = CancellationToken::new();

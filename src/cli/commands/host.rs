@@ -5,36 +5,40 @@ use std::io;
 
 use anyhow::Result;
 use clap::Args;
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::cli::filters::Filters;
 use crate::cli::listing::Listing;
 use crate::cli::target::Target;
-use crate::cli::terminal::style::{bold, coloured_diff, coloured_status};
+use crate::cli::terminal::style::{bold, coloured_status};
 use crate::cli::terminal::table::{Cell, Column, cell, optional_cell, status_cell};
-use crate::cli::terminal::text::{UNNAMED_TASK, escape_controls, first_lines, indent_lines, one_line};
+use crate::cli::terminal::text::{UNNAMED_TASK, escape_controls, indent_lines, one_line};
 use crate::cli::terminal::time::time_and_age;
-use crate::cli::terminal::{open_failures, print, print_json, print_message};
-use crate::client::{Client, Query};
+use crate::cli::terminal::{changes, open_failures, print, print_json, print_message};
+use crate::client::{Client, Query, path_segment};
 use crate::model::event::Json;
+use crate::model::fleet::FactChange;
 use crate::model::id::RunId;
-use crate::model::objects::{Change, ResultSummary, RunHost};
+use crate::model::objects::{ResultSummary, RunHost};
+use crate::phrasing::fleet::short_value;
 use crate::phrasing::message::headline;
 use crate::phrasing::{counts, facts};
 use crate::query::filter::HistoryOfHost;
 
-const MAX_DIFF_LINES: usize = 30;
-
 #[derive(Args)]
-#[command(after_help = "Examples:\n  playlog host web-01 --since 7d\n  playlog host web-01 --facts")]
+#[command(
+    after_help = "Examples:\n  playlog host web-01 --since 7d\n  playlog host web-01 --facts\n  playlog host web-01 --fact-history"
+)]
 pub struct Host {
     /// Its name in the inventory
     name: String,
     /// Print its latest facts instead
     #[arg(long)]
     facts: bool,
+    /// List how its facts have changed instead
+    #[arg(long, conflicts_with = "facts")]
+    fact_history: bool,
     #[command(flatten)]
     listing: Listing<10>,
     #[command(flatten)]
@@ -43,16 +47,20 @@ pub struct Host {
     target: Target,
 }
 
-/// The fields of the API's host object that hold its facts.
+/// The fields of the API's host object that hold its facts and groups.
 #[derive(Deserialize)]
 struct LatestFacts {
     facts: Option<BTreeMap<String, Value>>,
     facts_run_id: Option<RunId>,
+    groups: Option<Vec<String>>,
 }
 
 impl Host {
     pub fn run(self) -> Result<()> {
         let client = self.target.connect_to_read()?;
+        if self.fact_history {
+            return self.print_fact_history(&client);
+        }
         let object: Json = client.get_json(&self.api_path(), &Query::new())?;
         if self.listing.json {
             print_json(object.get())?;
@@ -67,6 +75,9 @@ impl Host {
 
         print_latest_status(&host)?;
         print_main_facts(&latest_facts)?;
+        if let Some(groups) = &latest_facts.groups {
+            print(format_args!("  groups: {}", one_line(&groups.join(", "))))?;
+        }
         self.print_open_failures(&client)?;
         self.print_runs(&client)?;
         self.print_failures(&client)?;
@@ -74,7 +85,7 @@ impl Host {
     }
 
     fn api_path(&self) -> String {
-        format!("/hosts/{}", utf8_percent_encode(&self.name, NON_ALPHANUMERIC))
+        format!("/hosts/{}", path_segment(&self.name))
     }
 
     fn print_runs(&self, client: &Client) -> Result<()> {
@@ -103,7 +114,7 @@ impl Host {
         if !entries.is_empty() {
             print_section("Still failing", &entries)?;
         }
-        fetched.note_if_truncated();
+        fetched.note_what_is_missing();
         Ok(())
     }
 
@@ -117,19 +128,29 @@ impl Host {
         let fetched = self.listing.fetch(client, "/results", &query, add_entry)?;
 
         print_section("Failures", &entries)?;
-        fetched.note_if_truncated();
+        fetched.note_what_is_missing();
         Ok(())
     }
 
+    fn print_fact_history(&self, client: &Client) -> Result<()> {
+        let path = format!("{}/facts/history", self.api_path());
+        let query = &self.filters.query;
+        let fetched = self
+            .listing
+            .print_table(client, &path, query, FACT_CHANGE_COLUMNS, fact_change_cells)?;
+        fetched.conclude(client, "changes of facts", query)
+    }
+
     fn print_changes(&self, client: &Client) -> Result<()> {
-        let path = format!("{}/changes", self.api_path());
+        let mut query = self.host_filter();
+        query.extend_from_slice(&self.filters.query);
 
         let mut entries = Vec::new();
-        let add_entry = |change| entries.push(change_entry(&change));
-        let fetched = self.listing.fetch(client, &path, &self.filters.query, add_entry)?;
+        let add_entry = |change| entries.push(changes::describe(&change, false));
+        let fetched = self.listing.fetch(client, "/changes", &query, add_entry)?;
 
         print_section("Changes", &entries)?;
-        fetched.note_if_truncated();
+        fetched.note_what_is_missing();
         Ok(())
     }
 }
@@ -194,14 +215,23 @@ fn failure_entry(result: &ResultSummary) -> String {
     format!("{heading}\n{}", indent_lines(&main_line))
 }
 
-/// Describes a change, with the start of its diff below.
-fn change_entry(change: &Change) -> String {
-    let heading = entry_heading(&change.summary);
-    let Some(diff) = &change.diff else {
-        return heading;
-    };
-    let excerpt = coloured_diff(&first_lines(diff, MAX_DIFF_LINES));
-    format!("{heading}\n{}", indent_lines(&excerpt))
+const FACT_CHANGE_COLUMNS: &[Column] = &[
+    Column::whole("RUN"),
+    Column::whole("STARTED"),
+    Column::truncatable("FACT"),
+    Column::truncatable("BEFORE"),
+    Column::truncatable("AFTER"),
+];
+
+fn fact_change_cells(change: FactChange) -> Vec<Cell> {
+    let value_cell = |value: &Value| optional_cell((!value.is_null()).then(|| short_value(value)));
+    vec![
+        cell(change.run_id),
+        cell(time_and_age(change.at)),
+        cell(&change.key),
+        value_cell(&change.before),
+        value_cell(&change.after),
+    ]
 }
 
 fn entry_heading(result: &ResultSummary) -> String {

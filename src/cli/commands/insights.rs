@@ -49,10 +49,7 @@ impl Insights {
             let read_page = |page: InsightPage<Json>| {
                 remarks = page.message.into_iter().chain(page.not_judged).collect();
                 looked_at = Some(page.looked_at);
-                Page {
-                    items: page.items,
-                    next: page.next,
-                }
+                Page::new(page.items, page.next)
             };
             let add_entry = |finding| entries.push(finding_entry(&finding));
             let path = format!("/insights/{topic}");
@@ -67,7 +64,7 @@ impl Insights {
             for remark in &remarks {
                 print_message(format_args!("  {}", one_line(remark)));
             }
-            fetched.note_if_truncated();
+            fetched.note_what_is_missing();
             if !self.listing.json {
                 print_message("");
             }

@@ -130,7 +130,9 @@ fn result_cells(result: ResultSummary) -> Vec<Cell> {
 }
 
 #[derive(Args)]
-#[command(after_help = "Examples:\n  playlog hosts --failing\n  playlog hosts --not-seen-since 14d")]
+#[command(
+    after_help = "Examples:\n  playlog hosts --failing\n  playlog hosts --not-seen-since 14d\n  playlog hosts --fact 'ansible_kernel=6.1*' --group web"
+)]
 pub struct HostList {
     /// Only this run's: an id, a uuid or "last"
     run: Option<RunRef>,

@@ -4,11 +4,14 @@
 
 pub mod audit;
 pub mod backup;
+pub mod changes;
+pub mod check;
 pub mod copy;
 pub mod delete;
 pub mod diff;
 pub mod doctor;
 pub mod export;
+pub mod facts;
 pub mod failing;
 pub mod flush;
 pub mod host;
@@ -20,6 +23,8 @@ pub mod migrate;
 pub mod move_runs;
 pub mod prune;
 pub mod redact;
+pub mod retry;
+pub mod rollout;
 pub mod search;
 pub mod serve;
 pub mod setup;

@@ -33,7 +33,7 @@ pub struct Move {
     /// Move every run
     #[arg(long, conflicts_with = "runs")]
     all: bool,
-    /// List what would move, and move nothing
+    /// List what would move, and move nothing. It does not check that you may
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
@@ -97,7 +97,7 @@ impl Move {
             if !self.dry_run {
                 client
                     .patch(&format!("/runs/{}", run.id), &json!({"team": self.to}))
-                    .context("the move stopped; run the same command again to go on")?;
+                    .with_context(|| format!("the move stopped at run {}", run.id))?;
             }
             let old_team = run.team.as_ref().map_or("no team", Team::as_str);
             let title = one_line(run.metadata.title().unwrap_or("-"));

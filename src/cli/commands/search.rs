@@ -88,7 +88,7 @@ impl Search {
             }
         }
 
-        fetched.note_if_truncated();
+        fetched.note_what_is_missing();
         if let Some(summary) = &summary {
             print_limits(summary);
         }
@@ -120,10 +120,7 @@ fn find(listing: &Listing, client: &Client, query: &Query) -> Result<Found> {
     let mut summary = None;
     let keep_summary = |answer: SearchAnswer<Json>| {
         summary = summary.take().or(answer.summary);
-        Page {
-            items: answer.items,
-            next: answer.next,
-        }
+        Page::new(answer.items, answer.next)
     };
     let mut groups = Vec::new();
     let mut add_result = |result| add_to_groups(&mut groups, result);

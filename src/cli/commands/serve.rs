@@ -27,6 +27,7 @@ use crate::controller::callback_options::{CallbackOptions, DEFAULT_URL};
 use crate::controller::environment::variable;
 use crate::controller::spool;
 use crate::model::access::Team;
+use crate::model::status::{Vocabulary, WebhookEvent};
 use crate::server::{AnonymousAccess, Daemon, OIDC_CALLBACK_PATH, Provider};
 use crate::store::Store;
 use crate::webhook::{Policy, Webhook};
@@ -102,6 +103,17 @@ pub struct Serve {
         help_heading = "Webhooks"
     )]
     webhook_team: Option<Team>,
+    /// Tell those only of these events, joined by commas: failed, aborted, incomplete, recovered, pending [default: all but pending]
+    #[arg(
+        long,
+        env = "PLAYLOG_WEBHOOK_EVENTS",
+        requires = "webhooks",
+        value_name = "WORDS",
+        value_delimiter = ',',
+        value_parser = WebhookEvent::parse,
+        help_heading = "Webhooks"
+    )]
+    webhook_events: Option<Vec<WebhookEvent>>,
     /// The daemon's address, for the links in those messages and for single sign-on [default: where it listens]
     #[arg(long, env = "PLAYLOG_PUBLIC_URL", value_name = "URL", help_heading = "Webhooks")]
     public_url: Option<String>,
@@ -170,6 +182,7 @@ impl Serve {
                 url: url.clone(),
                 label: self.webhook_label.clone(),
                 team: self.webhook_team.clone(),
+                events: self.webhook_events.clone(),
             });
         }
         if webhooks.is_empty() {
@@ -259,6 +272,11 @@ impl Serve {
 
 /// Prepares for single sign-on, if that is configured. The provider is not asked yet, so it need not be up.
 fn identity_provider(config: &Config, public_url: &str) -> Result<Option<Provider>> {
+    if !config.sign_in.groups.is_empty() && !config.sign_in.is_on() {
+        let reason =
+            "sign_in.groups would protect nothing, since nobody can sign in; add [sign_in.oidc] or [sign_in.proxy]";
+        return Err(UsageError::rejected(reason).into());
+    }
     let Some(mut settings) = config.sign_in.oidc.clone() else {
         return Ok(None);
     };

@@ -117,6 +117,7 @@ fn create(store: &Store, settings: &NewToken) -> Result<()> {
     // A token's name follows the same rules as a run's name.
     validate_naming(Some(&settings.name), &[]).map_err(UsageError::rejected)?;
     print(store.create_token(&operator(), settings)?)?;
+    print_message(format_args!("This token is for a daemon on {}.", store.location()));
     Ok(())
 }
 

@@ -3,6 +3,7 @@
 //! Text that came from a run could hold escape sequences, so it must pass through [`text::escape_controls`] or
 //! [`text::one_line`] before it is printed. Messages, JSON and table cells are escaped here.
 
+pub mod changes;
 pub mod open_failures;
 pub mod progress;
 pub mod run_summary;
@@ -14,6 +15,8 @@ pub mod time;
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::ops::RangeInclusive;
+
+use crate::model::caveat::Caveat;
 
 /// DEL and the C1 controls. A terminal acts on them, but JSON escapes only the first 32 control characters.
 const CONTROLS_UNESCAPED_IN_JSON: RangeInclusive<char> = '\u{7f}'..='\u{9f}';
@@ -28,6 +31,20 @@ pub fn print_message(message: impl Display) {
     let escaped = text::escape_controls(&message.to_string());
     // If standard error is closed, there is nowhere to report that.
     let _ = writeln!(io::stderr(), "{escaped}");
+}
+
+/// Prints entries of several lines each, with a blank line between them.
+pub fn print_entries(entries: &[String]) -> io::Result<()> {
+    if entries.is_empty() {
+        return Ok(());
+    }
+    print(entries.join("\n\n"))
+}
+
+pub fn print_caveats(caveats: &[Caveat]) {
+    for caveat in caveats {
+        print_message(text::one_line(&caveat.explanation));
+    }
 }
 
 /// Writes a line of JSON to standard output, with every control character as a `\u` escape.

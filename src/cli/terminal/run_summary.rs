@@ -9,7 +9,10 @@ use super::text::{indented, one_line, source_suffix};
 use super::time::time_and_age;
 use super::{print, print_field, print_optional_field};
 use crate::client::Client;
+use crate::model::fleet::UnfinishedHost;
 use crate::model::objects::Run;
+use crate::model::status::RunStatus;
+use crate::phrasing::fleet::outcome_rows;
 use crate::phrasing::no_host::no_host_note;
 use crate::phrasing::unread::unread_note;
 use crate::phrasing::{counts, duration, message, plural, some_of};
@@ -34,7 +37,7 @@ pub fn task_with_source(run: &Run, task: &TaskName) -> String {
     one_line(&format!("{}{source}", task.label()))
 }
 
-/// Prints the run's status, the error that aborted it, and its first failures.
+/// Prints the run's status, the error that aborted it, its first failures and its unfinished hosts.
 pub fn print_outcome(client: &Client, run: &Run) -> Result<()> {
     print_status_line(run)?;
     if let Some(note) = no_host_note(run) {
@@ -53,6 +56,32 @@ pub fn print_outcome(client: &Client, run: &Run) -> Result<()> {
         print_failure(run, failure)?;
     }
     print_unlisted_failures(run, &failures)?;
+    print_unfinished_hosts(client, run)
+}
+
+fn print_unfinished_hosts(client: &Client, run: &Run) -> Result<()> {
+    if run.status == RunStatus::Running {
+        return Ok(());
+    }
+    let hosts = client.get_whole_list::<UnfinishedHost>(&format!("/runs/{}/unfinished", run.id))?;
+    if hosts.items.is_empty() && hosts.caveats.is_empty() {
+        return Ok(());
+    }
+
+    print(format_args!("\n{}", bold("Unfinished hosts")))?;
+    for row in outcome_rows(&hosts.items, MAX_HOSTS_PER_FAILURE) {
+        print(format_args!(
+            "  {:<14} {}",
+            row.outcome.in_words(),
+            one_line(&row.names)
+        ))?;
+    }
+    for caveat in &hosts.caveats {
+        print(format_args!("  {}", one_line(&caveat.explanation)))?;
+    }
+    if !hosts.items.is_empty() && run.metadata.playbook.is_some() {
+        print(format_args!("  {:<14} playlog retry {}", "to run again", run.id))?;
+    }
     Ok(())
 }
 

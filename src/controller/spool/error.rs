@@ -18,6 +18,8 @@ pub enum SpoolError {
     /// The file is empty, or ends in the middle of its first line.
     #[error("it has no whole line")]
     NoWholeLine,
+    #[error("it was written with a token of another team; flush it with that team's, or add it with `playlog import`")]
+    OtherTeam,
     #[error("its first line is damaged, so it was set aside as {}", path.display())]
     DamagedStart { path: PathBuf },
 

@@ -11,6 +11,7 @@ use uuid::Uuid;
 use super::error::SpoolError;
 use super::folder::{is_older_than, remove_if_present, set_aside};
 use super::owner::{Owner, OwnerState};
+use crate::model::access::team_mark_of;
 use crate::model::limits::MAX_EVENT_BYTES;
 
 /// An owner writes the first line as soon as it has made the file. One that has not done so in this time never will.
@@ -24,6 +25,8 @@ pub struct Journal {
     pub uuid: Uuid,
     /// The daemon that it was written for.
     pub url: String,
+    /// This stands for the team of the token that it was written with, if it had one.
+    team_mark: Option<String>,
     owner: Owner,
 }
 
@@ -68,6 +71,12 @@ impl Journal {
             }
             Err(error) => Err(error),
         }
+    }
+
+    /// Whether sending it with this token would give its run to another team than its own token's.
+    pub fn is_of_other_team_than(&self, token: Option<&str>) -> bool {
+        let marks = self.team_mark.as_deref().zip(token.and_then(team_mark_of));
+        marks.is_some_and(|(written_with, sent_with)| written_with != sent_with)
     }
 
     /// Whether the process that writes this journal is still running.

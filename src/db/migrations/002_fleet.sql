@@ -1,5 +1,5 @@
--- Gives each run its team, the identity of its series and a place in time that a wrong clock cannot move. Adds
--- failures, sessions and the audit trail.
+-- Gives each run its team, the identity of its series and a place in time that a wrong clock cannot move. Adds the
+-- state of the fleet, sessions and the audit trail.
 
 -- When the database first heard of the run.
 ALTER TABLE runs ADD COLUMN received_at BIGINT NOT NULL DEFAULT 0;
@@ -13,6 +13,12 @@ ALTER TABLE runs ADD COLUMN change_url {text};
 ALTER TABLE runs ADD COLUMN environment {text};
 ALTER TABLE runs ADD COLUMN actor {text};
 ALTER TABLE runs ADD COLUMN ci_url {text};
+-- This is null unless the run recorded the hosts that its plays select.
+ALTER TABLE runs ADD COLUMN inventory_id {text};
+-- Whether it is a real run that has ended, and that nothing is known to have narrowed.
+ALTER TABLE runs ADD COLUMN can_be_completed BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE runs ADD COLUMN change_count BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE runs ADD COLUMN selection_count BIGINT NOT NULL DEFAULT 0;
 
 -- These come from the token that sent the run.
 ALTER TABLE runs ADD COLUMN team {text};
@@ -23,6 +29,8 @@ ALTER TABLE identities ADD COLUMN team {text};
 
 DROP INDEX runs_by_start;
 DROP INDEX runs_by_series;
+DROP INDEX results_with_facts;
+ALTER TABLE run_hosts DROP COLUMN has_facts;
 
 -- Schema 1 kept only when a run was last heard from, which is the nearest that it has.
 UPDATE runs SET received_at = heard_at, ordered_at = CASE WHEN heard_at < started_at THEN heard_at ELSE started_at END;
@@ -35,6 +43,7 @@ CREATE INDEX runs_by_series ON runs (series, ordered_at, id);
 CREATE INDEX runs_by_series_id ON runs (series_id, ordered_at, id);
 -- This shows at once whether two series have one text.
 CREATE INDEX series_ids_by_text ON runs (series, series_id) WHERE id IS NOT NULL;
+CREATE INDEX runs_incomplete ON runs (ordered_at) WHERE status = 'incomplete';
 -- A history without teams has nothing in these.
 CREATE INDEX runs_by_team ON runs (team, ordered_at, id) WHERE team IS NOT NULL;
 CREATE INDEX series_ids_by_team ON runs (team, series, series_id) WHERE team IS NOT NULL AND id IS NOT NULL;
@@ -111,6 +120,126 @@ WHERE f.closed_by IS NULL AND NOT EXISTS (
         AND (later.ordered_at, later.run_id) > (f.ordered_at, f.run_id)
 );
 
+-- A row for each thing that a result or a loop item changed, or in check mode would have.
+CREATE TABLE changes (
+    run_key BIGINT NOT NULL,
+    number BIGINT NOT NULL,
+    result_no BIGINT NOT NULL,
+    item_no BIGINT,
+    -- The machine on which it was done. A delegate need not be among the run's hosts.
+    host {text} NOT NULL,
+    kind {text} NOT NULL,
+    subject {text},
+    diff_digest BIGINT,
+    PRIMARY KEY (run_key, number)
+) {clustered};
+CREATE INDEX changes_by_host ON changes (host, run_key, subject);
+
+-- A row for each change that a dry run predicted, and the first later run that applied it, found it needless or
+-- predicted it again. So a change is pending while it has an open row, and it has one at most.
+CREATE TABLE predictions (
+    run_key BIGINT NOT NULL,
+    -- The number of the change.
+    number BIGINT NOT NULL,
+    -- A digest of the series, the host, the task and the subject.
+    prediction_id BIGINT NOT NULL,
+    -- A digest of the series, the task, the subject and the diff.
+    group_id BIGINT NOT NULL,
+    series_id {text} NOT NULL,
+    run_id BIGINT NOT NULL,
+    ordered_at BIGINT NOT NULL,
+    inventory_host {text} NOT NULL,
+    closed_by BIGINT,
+    closed_at BIGINT NOT NULL,
+    -- Whether the run that closed it predicted it again.
+    is_repeated BIGINT NOT NULL,
+    PRIMARY KEY (run_key, number)
+) {clustered};
+CREATE INDEX predictions_by_closure ON predictions (series_id, closed_at, inventory_host);
+CREATE INDEX predictions_by_id ON predictions (prediction_id, is_repeated, ordered_at, run_id);
+CREATE INDEX predictions_still_open ON predictions (group_id, inventory_host, prediction_id) WHERE closed_by IS NULL;
+
+-- The open rows, each with the first of the dry runs that have predicted it without a break.
+CREATE VIEW pending_changes AS
+SELECT w.*, coalesce((
+    SELECT earlier.run_id FROM predictions earlier
+    WHERE earlier.prediction_id = w.prediction_id AND earlier.is_repeated = 1
+        AND NOT EXISTS (
+            SELECT 1 FROM predictions ended
+            WHERE ended.prediction_id = w.prediction_id AND ended.is_repeated = 0 AND ended.closed_by IS NOT NULL
+                AND (ended.ordered_at, ended.run_id) > (earlier.ordered_at, earlier.run_id))
+    ORDER BY earlier.ordered_at, earlier.run_id LIMIT 1), w.run_id) AS first_run_id
+FROM predictions w WHERE w.closed_by IS NULL;
+
+-- Shared by all runs: the steady part of a host's facts, as lines of JSON members under zstd, by their digest.
+CREATE TABLE fact_sets (
+    digest {blob} PRIMARY KEY,
+    data {blob} NOT NULL
+);
+
+-- A row for each result that gathered facts.
+CREATE TABLE gatherings (
+    run_key BIGINT NOT NULL,
+    -- The number of the result.
+    number BIGINT NOT NULL,
+    -- The machine that the facts are of, which is the delegate if there was one.
+    host {text} NOT NULL,
+    ordered_at BIGINT NOT NULL,
+    fact_set {blob} NOT NULL,
+    is_complete BIGINT NOT NULL,
+    PRIMARY KEY (run_key, number)
+) {clustered};
+CREATE INDEX gatherings_by_host ON gatherings (host, ordered_at);
+CREATE INDEX gatherings_by_fact_set ON gatherings (fact_set);
+
+-- A run's `selection` events, as JSON under zstd.
+CREATE TABLE selections (
+    run_key BIGINT NOT NULL,
+    number BIGINT NOT NULL,
+    data {blob} NOT NULL,
+    PRIMARY KEY (run_key, number)
+);
+
+-- The hosts that a run which has ended is not known to have completed.
+CREATE TABLE unfinished_hosts (
+    run_key BIGINT NOT NULL,
+    host {text} NOT NULL,
+    ordered_at BIGINT NOT NULL,
+    series_id {text},
+    -- This is null if the run's source does not show whether the host got to the end.
+    outcome {text},
+    has_changed BIGINT NOT NULL,
+    PRIMARY KEY (run_key, host)
+) {clustered};
+CREATE INDEX unfinished_hosts_by_name ON unfinished_hosts (host, ordered_at);
+CREATE INDEX unfinished_hosts_by_series ON unfinished_hosts (series_id);
+
+-- For a series, the latest run that each host completed. For an inventory, the latest run that selected each host,
+-- which has the host's groups.
+CREATE TABLE latest_runs (
+    scope_id {text} NOT NULL,
+    host {text} NOT NULL,
+    is_inventory BIGINT NOT NULL,
+    run_key BIGINT NOT NULL,
+    run_id BIGINT NOT NULL,
+    ordered_at BIGINT NOT NULL,
+    PRIMARY KEY (scope_id, host)
+) {clustered};
+CREATE INDEX inventories_by_host ON latest_runs (host) WHERE is_inventory = 1;
+
+-- The time that each deleted run covered, so that a list of changes can say that it has a gap.
+CREATE TABLE deleted_runs (
+    uuid {text} PRIMARY KEY,
+    team {text},
+    -- A digest, since nothing that a deleted run said may be left.
+    environment_digest {text},
+    -- For a run that was deleted under schema 1, only the time of the migration is known, and is its last_at.
+    first_at BIGINT,
+    last_at BIGINT NOT NULL,
+    is_by_retention BIGINT NOT NULL
+) {clustered};
+CREATE INDEX deleted_runs_by_time ON deleted_runs (last_at);
+
 ALTER TABLE tokens ADD COLUMN team {text};
 -- The person who made the token for themselves.
 ALTER TABLE tokens ADD COLUMN owner {text};
@@ -156,7 +285,8 @@ SELECT id, uuid, name, series, playbook, inventory, user_name, controller, git_c
     n_ok AS ok, n_changed AS changed, n_skipped AS skipped, n_failed AS failed, n_unreachable AS unreachable,
     n_ignored AS ignored, n_rescued AS rescued,
     series_id, team, submitted_by, environment, actor, ci_url,
-    {time:received_at:time} AS received_at
+    {time:received_at:time} AS received_at,
+    git_branch, change_url
 FROM runs WHERE id IS NOT NULL;
 
 CREATE VIEW playlog_open_failures AS
@@ -164,3 +294,14 @@ SELECT f.failure_id AS id, r.series, f.series_id, r.environment, nullif(f.host, 
     f.task_name AS task, f.first_run_id, f.run_id AS last_run_id, f.run_count, f.team
 FROM open_failures f JOIN runs r ON r.run_key = f.run_key
 WHERE f.dry_run = 0;
+
+CREATE VIEW playlog_changes AS
+SELECT r.id AS run_id, c.result_no AS number, c.item_no AS item_number,
+    {time:(r.started_at + coalesce(x.start_ms, x.end_ms, 0)):time} AS at,
+    c.host, c.kind, c.subject, k.name AS task, r.actor, r.git_commit, r.change_url, r.environment, r.team
+FROM changes c
+JOIN runs r ON r.run_key = c.run_key
+JOIN results x ON x.run_key = c.run_key AND x.number = c.result_no
+JOIN tasks t ON t.run_key = c.run_key AND t.number = x.task_no
+JOIN task_kinds k ON k.id = t.kind_id
+WHERE r.id IS NOT NULL AND coalesce(t.check_mode, r.check_mode, 0) = 0;

@@ -21,6 +21,8 @@ pub enum AuditAction {
     Dismiss,
     /// A forced import brought a deleted run back.
     ForceImport,
+    /// An import replaced a run that someone else had sent.
+    Replace,
     Redact,
     CreateToken,
     RevokeToken,

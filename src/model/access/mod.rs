@@ -11,4 +11,4 @@ mod token;
 pub use audit::{Act, AuditAction, AuditEntry};
 pub use principal::{Authority, Grant, Person, Principal, Submitter, Who, WhoKind};
 pub use team::{Team, Visibility};
-pub use token::{NewToken, TOKEN_PREFIX, Token, TokenDigest, new_secret, new_token, token_digest};
+pub use token::{NewToken, TOKEN_PREFIX, Token, TokenDigest, new_secret, new_token, team_mark_of, token_digest};

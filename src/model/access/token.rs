@@ -4,10 +4,13 @@ use serde::Serialize;
 use uuid::Uuid;
 
 use super::principal::{Grant, Principal, Who, WhoKind};
+use super::team::Team;
 use crate::model::time::Time;
 
 /// This lets masking recognise a token in a log.
 pub const TOKEN_PREFIX: &str = "plg_";
+const SECRET_LENGTH: usize = 64;
+const TEAM_MARK_LENGTH: usize = 12;
 
 /// What the database keeps in place of a token. A token is long and random, so it needs no slow password hash.
 pub type TokenDigest = [u8; 32];
@@ -17,8 +20,17 @@ pub fn new_secret() -> String {
     format!("{}{}", Uuid::new_v4().simple(), Uuid::new_v4().simple())
 }
 
-pub fn new_token() -> String {
-    format!("{TOKEN_PREFIX}{}", new_secret())
+/// A team's token ends in digits that stand for the team.
+pub fn new_token(team: Option<&Team>) -> String {
+    let team_mark = team.map(|team| blake3::hash(team.as_str().as_bytes()).to_hex());
+    let team_mark = team_mark.as_ref().map_or("", |digest| &digest[..TEAM_MARK_LENGTH]);
+    format!("{TOKEN_PREFIX}{}{team_mark}", new_secret())
+}
+
+/// The digits that stand for a token's team, which are empty if it has none. A sender compares them, so that it never
+/// sends one team's journal with another's token. It is `None` for a text that is no token.
+pub fn team_mark_of(token: &str) -> Option<&str> {
+    token.trim().strip_prefix(TOKEN_PREFIX)?.get(SECRET_LENGTH..)
 }
 
 pub fn token_digest(token: &str) -> TokenDigest {

@@ -3,7 +3,7 @@
 use super::Filter;
 use super::parameter::{Kind, Parameter, add_boolean, add_choice};
 use crate::model::access::AuditAction;
-use crate::model::status::{RecapCheck, RunStatus, Source, Status, Vocabulary};
+use crate::model::status::{RecapCheck, RunStatus, Source, Status, SubjectKind, Vocabulary};
 use crate::model::time::Edge;
 
 /// A type that stands for one list. Routes and commands are generic over it, and take their parameters from it.
@@ -29,7 +29,18 @@ impl List for Runs {
 pub struct Results;
 
 impl List for Results {
-    const GROUPS: &[Group] = &[SEARCH, RESULT_STATUS, HOST, TASK, PERIOD, RUN_STATUS, RUN, EXACT, ORDER];
+    const GROUPS: &[Group] = &[
+        SEARCH,
+        RESULT_STATUS,
+        HOST,
+        DELEGATE,
+        TASK,
+        PERIOD,
+        RUN_STATUS,
+        RUN,
+        EXACT,
+        ORDER,
+    ];
 }
 
 /// The results of all runs, with a summary of those that a search finds.
@@ -40,6 +51,7 @@ impl List for Searched {
         SEARCH,
         RESULT_STATUS,
         HOST,
+        DELEGATE,
         TASK,
         PERIOD,
         RUN_STATUS,
@@ -110,7 +122,80 @@ impl List for OpenFailures {
 pub struct Hosts;
 
 impl List for Hosts {
-    const GROUPS: &[Group] = &[FAILING, HOST_STATUS, HOST, NOT_SEEN, PERIOD, RUN_STATUS, RUN, EXACT];
+    const GROUPS: &[Group] = &[
+        FAILING,
+        HOST_STATUS,
+        HOST,
+        GROUP,
+        FACT,
+        NOT_SEEN,
+        PERIOD,
+        RUN_STATUS,
+        RUN,
+        EXACT,
+    ];
+}
+
+/// What was changed, and where.
+pub struct Changes;
+
+impl List for Changes {
+    const GROUPS: &[Group] = &[
+        SUBJECT,
+        SUBJECT_KIND,
+        CHANGED_HOST,
+        SEARCH,
+        RESULT_STATUS,
+        DELEGATE,
+        TASK,
+        PERIOD,
+        RUN_STATUS,
+        RUN,
+        EXACT,
+        ORDER,
+    ];
+}
+
+/// The changes to a subject on a host, both of which are named apart from the filters.
+pub struct Blame;
+
+impl List for Blame {
+    const GROUPS: &[Group] = &[SUBJECT_KIND, TASK, PERIOD, RUN, EXACT];
+}
+
+/// What dry runs have predicted, and no run has applied.
+pub struct PendingChanges;
+
+impl List for PendingChanges {
+    const GROUPS: &[Group] = &[SUBJECT, SUBJECT_KIND, CHANGED_HOST, TASK, SERIES, EXACT];
+}
+
+/// The hosts that are counted by the value of a fact.
+pub struct FactCounts;
+
+impl List for FactCounts {
+    const GROUPS: &[Group] = &[HOST, GROUP, FACT, PLACE, EXACT];
+}
+
+/// How one host's facts have changed.
+pub struct FactHistory;
+
+impl List for FactHistory {
+    const GROUPS: &[Group] = &[FACT_KEY, PERIOD, PLACE, EXACT];
+}
+
+/// Which version each host of a series has.
+pub struct Rollout;
+
+impl List for Rollout {
+    const GROUPS: &[Group] = &[HOST, GROUP, SERIES, EXACT];
+}
+
+/// The hosts that have not completed a series lately.
+pub struct Overdue;
+
+impl List for Overdue {
+    const GROUPS: &[Group] = &[WITHIN, HOST, GROUP, SERIES, EXACT];
 }
 
 /// Who did what.
@@ -127,6 +212,7 @@ impl List for ResultsOfRun {
         SEARCH,
         RESULT_STATUS,
         HOST,
+        DELEGATE,
         TASK,
         TASK_NUMBER,
         TASK_CHECK_MODE,
@@ -220,9 +306,59 @@ const HOST: Group = &[Parameter {
     kind: Kind::Pattern(|filter| &mut filter.host),
 }];
 
+const CHANGED_HOST: Group = &[Parameter {
+    name: "host",
+    help: "The machine that is changed, which is the delegate if there is one",
+    kind: Kind::Pattern(|filter| &mut filter.host),
+}];
+
+const DELEGATE: Group = &[Parameter {
+    name: "delegated_to",
+    help: "A host that the task was delegated to",
+    kind: Kind::Pattern(|filter| &mut filter.delegated_to),
+}];
+
+const SUBJECT: Group = &[Parameter {
+    name: "subject",
+    help: "The path of a file, or the name of a package, service, user or group",
+    kind: Kind::Pattern(|filter| &mut filter.subject),
+}];
+
+const SUBJECT_KIND: Group = &[Parameter {
+    name: "kind",
+    help: "What kind of thing is changed",
+    kind: Kind::Choice(SubjectKind::WORDS, |filter, word| {
+        add_choice(&mut filter.subject_kind, word)
+    }),
+}];
+
+const GROUP: Group = &[Parameter {
+    name: "group",
+    help: "An inventory group that the host is in",
+    kind: Kind::Pattern(|filter| &mut filter.group),
+}];
+
+const FACT: Group = &[Parameter {
+    name: "fact",
+    help: "A fact and its latest value, such as ansible_kernel=6.1*; different facts must all match",
+    kind: Kind::Fact,
+}];
+
+const FACT_KEY: Group = &[Parameter {
+    name: "key",
+    help: "A fact's name, such as ansible_kernel",
+    kind: Kind::Pattern(|filter| &mut filter.fact_keys),
+}];
+
+const WITHIN: Group = &[Parameter {
+    name: "within",
+    help: "How lately a host must have completed the series, such as 7d; by default ever",
+    kind: Kind::Time(Edge::Start, |filter| &mut filter.completed_since),
+}];
+
 const SEARCH: Group = &[Parameter {
     name: "q",
-    help: "Words, \"phrases\" and prefixes* in messages, output, item labels and task names, or a pasted error",
+    help: "Words, \"phrases\" and prefixes* in messages, output, item labels, task names and what was changed, or a pasted error",
     kind: Kind::Search,
 }];
 
@@ -266,12 +402,18 @@ const EXACT: Group = &[Parameter {
 /// The switch also applies to the patterns that came before it.
 fn set_names_exact(filter: &mut Filter, is_exact: bool) {
     filter.are_names_exact = is_exact;
-    for parameter in [HOST, TASK, RUN].into_iter().flatten() {
+    for parameter in [HOST, DELEGATE, GROUP, FACT_KEY, SUBJECT, TASK, AUDIT_ENTRY, RUN]
+        .into_iter()
+        .flatten()
+    {
         if let Kind::Pattern(field) = parameter.kind {
             for pattern in field(filter) {
                 pattern.is_exact = is_exact;
             }
         }
+    }
+    for pattern in filter.facts.iter_mut().flat_map(|fact| &mut fact.values) {
+        pattern.is_exact = is_exact;
     }
 }
 
@@ -357,37 +499,55 @@ const PERIOD: Group = &[
     },
 ];
 
+const SERIES_TEXT: Parameter = Parameter {
+    name: "series",
+    help: "The run's series: its name, or its playbook and inventory",
+    kind: Kind::Pattern(|filter| &mut filter.series),
+};
+
+const SERIES_ID: Parameter = Parameter {
+    name: "series_id",
+    help: "The identity of the run's series",
+    kind: Kind::Pattern(|filter| &mut filter.series_id),
+};
+
+const TEAM: Parameter = Parameter {
+    name: "team",
+    help: "The run's team",
+    kind: Kind::Pattern(|filter| &mut filter.team),
+};
+
+const ENVIRONMENT: Parameter = Parameter {
+    name: "environment",
+    help: "The environment that it ran on",
+    kind: Kind::Pattern(|filter| &mut filter.environment),
+};
+
+const PLAYBOOK: Parameter = Parameter {
+    name: "playbook",
+    help: "The playbook's path, or the end of it",
+    kind: Kind::Pattern(|filter| &mut filter.playbook),
+};
+
+const INVENTORY: Parameter = Parameter {
+    name: "inventory",
+    help: "An inventory's path, or the end of it",
+    kind: Kind::Pattern(|filter| &mut filter.inventory),
+};
+
+/// These say which copy of the fleet is meant.
+const PLACE: Group = &[TEAM, ENVIRONMENT, INVENTORY];
+
+/// These choose whole series, where the other filters on runs would choose some of a series' runs.
+const SERIES: Group = &[SERIES_TEXT, SERIES_ID, TEAM, ENVIRONMENT, PLAYBOOK, INVENTORY];
+
 const RUN: Group = &[
-    Parameter {
-        name: "series",
-        help: "The run's series: its name, or its playbook and inventory",
-        kind: Kind::Pattern(|filter| &mut filter.series),
-    },
-    Parameter {
-        name: "series_id",
-        help: "The identity of the run's series",
-        kind: Kind::Pattern(|filter| &mut filter.series_id),
-    },
-    Parameter {
-        name: "team",
-        help: "The run's team",
-        kind: Kind::Pattern(|filter| &mut filter.team),
-    },
-    Parameter {
-        name: "environment",
-        help: "The environment that it ran on",
-        kind: Kind::Pattern(|filter| &mut filter.environment),
-    },
-    Parameter {
-        name: "playbook",
-        help: "The playbook's path, or the end of it",
-        kind: Kind::Pattern(|filter| &mut filter.playbook),
-    },
-    Parameter {
-        name: "inventory",
-        help: "An inventory's path, or the end of it",
-        kind: Kind::Pattern(|filter| &mut filter.inventory),
-    },
+    SERIES_TEXT,
+    SERIES_ID,
+    TEAM,
+    ENVIRONMENT,
+    PLAYBOOK,
+    INVENTORY,
     Parameter {
         name: "label",
         help: "A label of the run; when repeated, all must be there",

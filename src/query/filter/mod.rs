@@ -12,8 +12,9 @@ pub use self::parameter::{Kind, Parameter, parse_count};
 pub use self::pattern::Pattern;
 use super::search::Search;
 use crate::model::access::AuditAction;
+use crate::model::facts::FactKey;
 use crate::model::series::CHECK_MODE_SUFFIX;
-use crate::model::status::{RecapCheck, RunStatus, Source, Status};
+use crate::model::status::{RecapCheck, RunStatus, Source, Status, SubjectKind};
 use crate::model::time::Time;
 
 /// An item must pass every field that is set. It passes a list by matching any of its values, except that it must have
@@ -46,17 +47,30 @@ pub struct Filter {
     pub task_check_mode: Vec<bool>,
     pub recap_check: Vec<RecapCheck>,
     pub host: Vec<Pattern>,
+    pub delegated_to: Vec<Pattern>,
+    pub group: Vec<Pattern>,
+    /// A host must pass the filter of each fact.
+    pub facts: Vec<FactFilter>,
+    /// The facts whose history is wanted.
+    pub fact_keys: Vec<Pattern>,
     pub status: Vec<Status>,
+    pub subject: Vec<Pattern>,
+    pub subject_kind: Vec<SubjectKind>,
+    /// If this is set, only changes are wanted, and they must have been made on these machines, or on any if it is empty.
+    pub changed_hosts: Option<Vec<Pattern>>,
     /// Whether to leave out the changes that a task in check mode only predicted.
     pub only_real_changes: bool,
     pub task: Vec<Pattern>,
     pub task_numbers: Vec<u32>,
+    pub result_numbers: Vec<u32>,
     pub role: Vec<Pattern>,
     pub action: Vec<Pattern>,
     pub since: Option<Time>,
     /// The period ends just before this time.
     pub until: Option<Time>,
     pub not_seen_since: Option<Time>,
+    /// A host that has completed a series since this time is not overdue.
+    pub completed_since: Option<Time>,
     /// How many of each series' latest runs an insight is computed from.
     pub runs: Option<usize>,
     /// Whether the patterns that parameters add are exact.
@@ -69,7 +83,38 @@ pub struct Filter {
     pub target: Vec<Pattern>,
 }
 
+/// The values of which a fact must have one.
+#[derive(Clone, Debug)]
+pub struct FactFilter {
+    pub key: FactKey,
+    pub values: Vec<Pattern>,
+}
+
 impl Filter {
+    /// The filter for a list of changes, in which `host` is the machine that was changed and may be a delegate.
+    pub fn of_changes(mut self) -> Self {
+        self.changed_hosts = Some(std::mem::take(&mut self.host));
+        self
+    }
+
+    /// The name of the only machine whose changes are wanted, which an index can lead to.
+    pub fn one_changed_host(&self) -> Option<&str> {
+        match self.changed_hosts.as_deref() {
+            Some([name]) if !name.has_wildcard() => Some(&name.text),
+            _ => None,
+        }
+    }
+
+    /// The part that says which copy of the fleet is meant. A host's facts and groups are the same for every playbook.
+    pub fn place(&self) -> Self {
+        Self {
+            team: self.team.clone(),
+            environment: self.environment.clone(),
+            inventory: self.inventory.clone(),
+            ..Self::default()
+        }
+    }
+
     /// The filter for a list of tasks or results, in which `check_mode` is about each task and not about its run.
     pub fn with_check_mode_of_tasks(mut self) -> Self {
         self.task_check_mode.append(&mut self.check_mode);

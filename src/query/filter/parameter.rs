@@ -2,7 +2,8 @@
 
 use jiff::tz::TimeZone;
 
-use super::{Filter, Pattern};
+use super::{FactFilter, Filter, Pattern};
+use crate::model::facts::FactKey;
 use crate::model::limits::{MAX_FILTER_VALUE_BYTES, MAX_SEARCH_BYTES, MAX_VALUES_PER_FILTER};
 use crate::model::status::{UnknownWord, Vocabulary};
 use crate::model::time::{Edge, InvalidTime, Time};
@@ -31,6 +32,8 @@ pub enum Kind {
     /// The given edge of a period.
     Time(Edge, FieldOf<Option<Time>>),
     Search,
+    /// `KEY=PATTERN`.
+    Fact,
     /// The number of a part of a run, such as a task.
     Number(FieldOf<Vec<u32>>),
     /// A number from 1 up to the given maximum.
@@ -48,6 +51,8 @@ pub enum FilterError {
     TooManyValues,
     #[error("{value:?} is not a number from 1 to {max}")]
     NotACount { value: String, max: usize },
+    #[error("{0:?} is not KEY=PATTERN, such as ansible_kernel=6.1*")]
+    NotAFact(String),
     #[error("{0:?} is not true or false")]
     NotABoolean(String),
     #[error(transparent)]
@@ -71,6 +76,7 @@ impl Parameter {
             }
             Kind::Switch(set) => set(filter, parse_boolean(value)?),
             Kind::Search => push_value(&mut filter.searches, Search::new(value))?,
+            Kind::Fact => add_fact(filter, value)?,
             Kind::Number(field) => {
                 let number = parse_count(value, u32::MAX as usize)?;
                 push_value(field(filter), number as u32)?;
@@ -113,6 +119,21 @@ pub fn parse_count(value: &str, max: usize) -> Result<usize, FilterError> {
             max,
         }),
     }
+}
+
+fn add_fact(filter: &mut Filter, text: &str) -> Result<(), FilterError> {
+    let pair = text.split_once('=').filter(|(key, _)| !key.trim().is_empty());
+    let (key, value) = pair.ok_or_else(|| FilterError::NotAFact(text.to_owned()))?;
+    let key = FactKey::new(key);
+    let pattern = Pattern {
+        text: value.trim().to_owned(),
+        is_exact: filter.are_names_exact,
+    };
+    if let Some(same_key) = filter.facts.iter_mut().find(|fact| fact.key == key) {
+        return push_value(&mut same_key.values, pattern);
+    }
+    let values = vec![pattern];
+    push_value(&mut filter.facts, FactFilter { key, values })
 }
 
 pub(super) fn add_choice<T: Vocabulary + PartialEq>(choices: &mut Vec<T>, word: &str) -> Result<(), FilterError> {

@@ -1,5 +1,7 @@
 //! A name to look for, or a pattern of names.
 
+use wildmatch::WildMatch;
+
 #[derive(Clone, Debug)]
 pub struct Pattern {
     pub text: String,
@@ -17,5 +19,18 @@ impl Pattern {
 
     pub fn has_wildcard(&self) -> bool {
         !self.is_exact && self.text.contains(['*', '?'])
+    }
+
+    /// Matches as the database does: only a pattern with a wildcard ignores ASCII case.
+    pub fn matches(&self, text: &str) -> bool {
+        if !self.has_wildcard() {
+            return self.text == text;
+        }
+        WildMatch::new(&self.text.to_ascii_lowercase()).matches(&text.to_ascii_lowercase())
+    }
+
+    /// Whether the text passes a filter, which it does if there are no patterns.
+    pub fn allow(patterns: &[Self], text: &str) -> bool {
+        patterns.is_empty() || patterns.iter().any(|pattern| pattern.matches(text))
     }
 }

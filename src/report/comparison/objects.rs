@@ -26,7 +26,7 @@ pub struct Comparison {
     /// How many results have the same status in both runs. Failures are not counted.
     pub same: usize,
     pub slower: Vec<Slowdown>,
-    /// The differences in arguments, versions and the git commit.
+    /// The differences in arguments, versions, the git commit and recorded variables.
     pub settings: Vec<SettingChange>,
     pub files: Vec<FileChange>,
     /// What may differ without showing in the lists above.
@@ -79,7 +79,7 @@ pub struct Slowdown {
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 #[schema(as = Setting)]
 pub struct SettingChange {
-    /// The name of a field of the run, or `arguments.` followed by the name of an option.
+    /// The name of a field of the run, or `arguments.` or `variables.` followed by the name of one.
     pub name: String,
     pub before: Value,
     pub after: Value,

@@ -1,4 +1,4 @@
-//! Finds the differences in how two runs were started: their arguments, versions and git commit.
+//! Finds the differences in how two runs were started: their arguments, versions, git commit and recorded variables.
 
 use std::collections::BTreeMap;
 
@@ -7,19 +7,23 @@ use serde_json::{Value, json};
 use super::objects::SettingChange;
 use crate::model::objects::RunDetail;
 use crate::model::run_metadata::RunMetadata;
+use crate::phrasing::fleet::VARYING;
 
 /// These arguments are not compared, because a field of the run's metadata says the same.
 const ARGUMENTS_IN_METADATA: [&str; 6] = ["args", "inventory", "subset", "tags", "skip_tags", "check"];
+/// Its paths differ from one checkout to the next, and the files themselves are compared.
+const EXTRA_VAR_FILES: &str = "extra_var_files";
 
 /// Values by the name under which a [`SettingChange`] shows them.
 type Settings = BTreeMap<String, Value>;
 
-/// The metadata that differs, and then the arguments that differ, each in order of name.
+/// The metadata, the variables and the arguments that differ, each in order of name.
 pub fn changed_settings(before: &RunDetail, after: &RunDetail) -> Vec<SettingChange> {
     let mut changes = differences(
         metadata_settings(&before.run.metadata),
         metadata_settings(&after.run.metadata),
     );
+    changes.extend(changed_variables(&before.run.metadata, &after.run.metadata));
     changes.extend(differences(argument_settings(before), argument_settings(after)));
 
     // A run that was read from a log has no arguments, and for it null means unknown rather than unset.
@@ -77,13 +81,40 @@ fn short_paths(metadata: &RunMetadata, paths: &str) -> String {
     paths.join(",")
 }
 
+/// A variable that only one of the runs had is null in the other, if that one recorded any.
+fn changed_variables(before: &RunMetadata, after: &RunMetadata) -> Vec<SettingChange> {
+    let (Some(mut before), Some(mut after)) = (variable_settings(before), variable_settings(after)) else {
+        return Vec::new();
+    };
+    for name in before.keys() {
+        after.entry(name.clone()).or_default();
+    }
+    for name in after.keys() {
+        before.entry(name.clone()).or_default();
+    }
+    differences(before, after)
+}
+
+fn variable_settings(metadata: &RunMetadata) -> Option<Settings> {
+    let mut variables = metadata.variables.clone()?;
+    for name in metadata.varying_variables.iter().flatten() {
+        variables.insert(name.clone(), VARYING.into());
+    }
+    Some(
+        variables
+            .into_iter()
+            .map(|(name, value)| (format!("variables.{name}"), value))
+            .collect(),
+    )
+}
+
 fn argument_settings(run: &RunDetail) -> Settings {
     let Some(Value::Object(arguments)) = &run.arguments else {
         return Settings::new();
     };
     arguments
         .iter()
-        .filter(|(name, _)| !ARGUMENTS_IN_METADATA.contains(&name.as_str()))
+        .filter(|(name, _)| !ARGUMENTS_IN_METADATA.contains(&name.as_str()) && *name != EXTRA_VAR_FILES)
         .map(|(name, value)| (format!("arguments.{name}"), value.clone()))
         .collect()
 }

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use axum::http::StatusCode;
+
 use super::caller::Caller;
 use super::guard::Guard;
 use super::history::History;
@@ -39,7 +41,13 @@ impl OwnTokens {
     pub async fn create(&self, mut settings: NewToken) -> Result<String, Problem> {
         for &scope in &settings.grant.scopes {
             if !self.caller.principal.has(scope, settings.grant.team.as_ref()) {
-                return Err(self.caller.lacks(scope));
+                let place = settings
+                    .grant
+                    .team
+                    .as_ref()
+                    .map_or("for all teams".to_owned(), |team| format!("in the team {team}"));
+                let detail = format!("{} lacks the {scope} scope {place}", self.who().name);
+                return Err(Problem::new(StatusCode::FORBIDDEN, detail));
             }
         }
 

@@ -10,7 +10,7 @@ use crate::model::objects::{Run, RunRef};
 use crate::model::status::{Format, Vocabulary};
 use crate::report::export;
 use crate::server::access::Access;
-use crate::server::body::{FileReply, NDJSON};
+use crate::server::body::{CSV, FileReply, NDJSON};
 use crate::server::extract::{RunPath, optional_parameter};
 use crate::server::pages;
 use crate::server::problem::Problem;
@@ -28,6 +28,7 @@ use crate::store::Reader;
             (String = "application/xml"),
             (String = "text/csv"),
             (String = "text/html"),
+            (String = "text/markdown"),
         ),
     )),
 )]
@@ -57,6 +58,7 @@ fn write_export(reader: &mut Reader, run: &Run, format: Format, out: &mut impl W
         Format::Events => reader.replay(run.reference(), out)?,
         Format::Junit => export::write_junit(reader, run, out)?,
         Format::Csv => export::write_csv(reader, run, out)?,
+        Format::Markdown => export::write_markdown(reader, run, out)?,
         Format::Html => pages::export::html(reader, run.reference(), out)?,
     }
     Ok(())
@@ -66,7 +68,8 @@ fn content_type(format: Format) -> &'static str {
     match format {
         Format::Events => NDJSON,
         Format::Junit => "application/xml",
-        Format::Csv => "text/csv; charset=utf-8",
+        Format::Csv => CSV,
+        Format::Markdown => "text/markdown; charset=utf-8",
         Format::Html => "text/html; charset=utf-8",
     }
 }
@@ -77,5 +80,6 @@ fn file_extension(format: Format) -> &'static str {
         Format::Junit => "xml",
         Format::Csv => "csv",
         Format::Html => "html",
+        Format::Markdown => "md",
     }
 }

@@ -4,9 +4,11 @@
 
 mod attachments;
 mod audit;
+mod changes;
 mod events;
 mod exports;
 mod failures;
+mod fleet;
 mod health;
 mod hosts;
 pub mod imports;
@@ -30,7 +32,7 @@ use super::access::{Permission, check};
 use super::app::App;
 use super::metrics;
 use super::problem::Problem;
-use crate::model::status::Format;
+use crate::model::status::{Format, ListFormat};
 
 type JsonResult<T> = Result<Json<T>, Problem>;
 
@@ -38,7 +40,7 @@ type JsonResult<T> = Result<Json<T>, Problem>;
 #[derive(OpenApi)]
 #[openapi(
     info(title = "playlog", description = "Run history for Ansible."),
-    components(schemas(Problem, Format))
+    components(schemas(Problem, Format, ListFormat))
 )]
 struct BaseDocument;
 
@@ -89,6 +91,16 @@ fn reading_routes() -> Routes {
         .routes(routes!(reports::list_failures))
         .routes(routes!(failures::list_open_failures))
         .routes(routes!(reports::compare_runs))
+        .routes(routes!(reports::list_unfinished))
+        .routes(routes!(reports::get_retry))
+        .routes(routes!(reports::check_run))
+        .routes(routes!(changes::list_changes))
+        .routes(routes!(changes::list_pending))
+        .routes(routes!(changes::list_pending_groups))
+        .routes(routes!(fleet::count_by_fact))
+        .routes(routes!(fleet::list_fact_history))
+        .routes(routes!(fleet::list_rollout))
+        .routes(routes!(fleet::list_overdue))
         .routes(routes!(reports::list_drift))
         .routes(routes!(reports::list_flaky))
         .routes(routes!(reports::list_slow))

@@ -86,7 +86,7 @@ impl<L: List> IntoParams for FiltersOf<L> {
 fn filter_schema(kind: &Kind) -> RefOr<Schema> {
     let text = schema_of(Type::String).min_length(Some(1));
     match *kind {
-        Kind::Pattern(_) | Kind::Search => array_of(text).into(),
+        Kind::Pattern(_) | Kind::Search | Kind::Fact => array_of(text).into(),
         Kind::Choice(words, _) => array_of(text.enum_values(Some(words.iter().copied()))).into(),
         Kind::Switch(_) => schema_of(Type::Boolean).into(),
         Kind::Time(..) => text.into(),

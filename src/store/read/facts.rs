@@ -1,24 +1,28 @@
-//! A host's facts, merged by key from the runs that gathered them.
+//! Hosts' latest facts: all of one host's, and one fact of many hosts.
+//!
+//! A `setup` with a filter or a subset gathers only some facts, so each has the value of the latest gathering that has
+//! it. Nothing is taken from before a gathering of all facts, because what that one lacks is gone from the host.
 
-use std::collections::BTreeMap;
+use std::collections::{HashMap, HashSet};
 
-use serde::Deserialize;
+use serde_json::Value;
 
 use super::Reader;
-use super::details::DetailCache;
-use crate::db::{row, values};
-use crate::model::event::Json;
+use crate::db::{FromRow, row, values};
+use crate::model::facts::{FactKey, Facts};
 use crate::model::id::RunId;
+use crate::model::time::Time;
+use crate::query::filter::Filter;
 use crate::store::conditions::Conditions;
+use crate::store::details::DetailCache;
 use crate::store::error::Result;
 use crate::store::rows::columns::RunKey;
+use crate::store::rows::facts::{FactSet, GatheringRow, facts_of_payload};
 
-/// Facts are merged from at most this many of a host's latest runs that gathered any.
-const MAX_RUNS: usize = 500;
-/// In one run, they are merged from at most this many of its last fact-gathering results.
-const MAX_RESULTS_PER_RUN: usize = 50;
+/// A host's facts come from at most this many of its latest gatherings.
+const MAX_GATHERINGS: usize = 1000;
 
-type Facts = BTreeMap<String, Json>;
+const NEWEST_FIRST: &str = "ORDER BY g.ordered_at DESC, r.id DESC, g.number DESC";
 
 pub struct MergedFacts {
     pub facts: Facts,
@@ -27,88 +31,137 @@ pub struct MergedFacts {
     pub oldest_run: RunId,
 }
 
+pub enum LatestFact {
+    Value(Value),
+    /// All of the host's facts were gathered, and this is not among them.
+    Absent,
+    /// No run has gathered it.
+    Unknown,
+}
+
 row! {
-    /// A host in a run that gathered its facts.
-    struct FactSource {
-        run_id: RunId,
-        run_key: RunKey,
-        host_number: u32,
+    pub(super) struct Gathering {
+        pub row: GatheringRow,
+        pub run_key: RunKey,
+        pub run_id: RunId,
+        pub run_started_at: Time,
+        pub environment: Option<String>,
     }
 }
 
-#[derive(Deserialize)]
-struct SetupPayload {
-    ansible_facts: Facts,
+row! {
+    struct LatestSet {
+        host: String,
+        is_complete: bool,
+        data: Vec<u8>,
+    }
 }
 
 impl Reader<'_> {
-    /// Gives each fact its latest value, since a `setup` with a filter or a subset gathers only some. It goes back no
-    /// further than a gathering of all facts, because what that one lacks is gone from the host.
     pub(super) fn merged_facts(&mut self, host: &str) -> Result<Option<MergedFacts>> {
-        let mut conditions = Conditions::default();
-        conditions.compare("h.name", "=", host);
-        conditions.require_visible("h.team", &self.visibility);
-        let sql = format!(
-            "SELECT r.id AS run_id, h.run_key, h.number AS host_number FROM run_hosts h JOIN runs r ON r.run_key = h.run_key \
-             WHERE {} AND h.has_facts = 1 AND r.id IS NOT NULL \
-             ORDER BY h.started_at DESC, r.id DESC LIMIT {MAX_RUNS}",
-            conditions.clause()
-        );
-        let sources: Vec<FactSource> = self.db.fetch_all(&sql, &conditions.parameters)?;
-        let Some(newest) = sources.first() else {
+        let gatherings = self.gatherings_of(host, &Filter::default(), MAX_GATHERINGS)?;
+        let Some(newest) = gatherings.first() else {
             return Ok(None);
         };
-
         let mut merged = MergedFacts {
             facts: Facts::new(),
             newest_run: newest.run_id,
             oldest_run: newest.run_id,
         };
-        for source in &sources {
-            let has_found_all = self.add_older_facts(&mut merged, source)?;
-            if has_found_all {
+        for gathering in &gatherings {
+            for (name, value) in self.all_facts_of(gathering)? {
+                merged.facts.entry(name).or_insert_with(|| {
+                    merged.oldest_run = gathering.run_id;
+                    value
+                });
+            }
+            if gathering.row.is_complete {
                 break;
             }
         }
         Ok(Some(merged))
     }
 
-    /// Adds the facts of one run that `merged` lacks. Returns whether the run gathered all facts.
-    fn add_older_facts(&mut self, merged: &mut MergedFacts, source: &FactSource) -> Result<bool> {
-        let sql = format!(
-            "SELECT detail_no FROM results {index_hint} WHERE run_key = ?1 AND host_no = ?2 AND facts = 1 \
-             ORDER BY number DESC LIMIT {MAX_RESULTS_PER_RUN}",
-            index_hint = (self.db.dialect().index_hint)("results_with_facts")
-        );
-        let newest_first: Vec<Option<u32>> = self
-            .db
-            .fetch_column(&sql, &values![source.run_key, source.host_number])?;
+    /// One fact of each of the hosts, in their order, from the runs in the filter's place.
+    pub(super) fn latest_facts(&mut self, hosts: &[String], key: &FactKey, filter: &Filter) -> Result<Vec<LatestFact>> {
+        let mut latest_sets = self.latest_sets(hosts, filter)?;
+        let mut facts = Vec::new();
+        for host in hosts {
+            let Some(latest) = latest_sets.remove(host) else {
+                facts.push(LatestFact::Unknown);
+                continue;
+            };
+            if key.is_steady() {
+                let set = FactSet::decompress(&latest.data)?;
+                let value = key.find(|name| set.get(name));
+                if value.is_some() || latest.is_complete {
+                    facts.push(value.map_or(LatestFact::Absent, LatestFact::Value));
+                    continue;
+                }
+            }
+            facts.push(self.search_gatherings(host, key, filter)?);
+        }
+        Ok(facts)
+    }
 
-        let mut details = DetailCache::new(source.run_key);
-        let mut has_found_all = false;
-        for detail_number in newest_first {
-            let Some(payload) = details.detail(self, detail_number)?.payload else {
-                continue;
-            };
-            let Ok(SetupPayload { ansible_facts }) = serde_json::from_str(payload.get()) else {
-                continue;
-            };
-            has_found_all |= is_complete(&ansible_facts);
-            for (key, value) in ansible_facts {
-                merged.facts.entry(key).or_insert_with(|| {
-                    merged.oldest_run = source.run_id;
-                    value
-                });
+    fn latest_sets(&mut self, hosts: &[String], filter: &Filter) -> Result<HashMap<String, LatestSet>> {
+        if hosts.is_empty() {
+            return Ok(HashMap::new());
+        }
+        let mut conditions = Conditions::default();
+        let names = conditions.names_table(hosts);
+        conditions.filter_runs(&filter.place(), &self.visibility);
+        let of_latest = format!(
+            "FROM gatherings g CROSS JOIN runs r WHERE g.host = names.name AND r.run_key = g.run_key AND {} {NEWEST_FIRST} LIMIT 1",
+            conditions.clause()
+        );
+        let sql = format!(
+            "{names} SELECT latest.host, latest.is_complete, \
+                 (SELECT data FROM fact_sets WHERE digest = latest.fact_set) AS data \
+             FROM names CROSS JOIN gatherings latest \
+             WHERE latest.run_key = (SELECT g.run_key {of_latest}) AND latest.number = (SELECT g.number {of_latest})"
+        );
+        let rows: Vec<LatestSet> = self.db.fetch_all(&sql, &conditions.parameters)?;
+        Ok(rows.into_iter().map(|row| (row.host.clone(), row)).collect())
+    }
+
+    fn search_gatherings(&mut self, host: &str, key: &FactKey, filter: &Filter) -> Result<LatestFact> {
+        let mut searched_sets = HashSet::new();
+        for gathering in self.gatherings_of(host, filter, MAX_GATHERINGS)? {
+            let is_searched = !searched_sets.insert(gathering.row.fact_set) && key.is_steady();
+            if !is_searched {
+                let facts = self.all_facts_of(&gathering)?;
+                if let Some(value) = key.find(|name| facts.get(name).map(|json| json.get())) {
+                    return Ok(LatestFact::Value(value));
+                }
+            }
+            if gathering.row.is_complete {
+                return Ok(LatestFact::Absent);
             }
         }
-        Ok(has_found_all)
+        Ok(LatestFact::Unknown)
     }
-}
 
-/// `setup` names its subsets in a fact, which a filter removes like any other.
-fn is_complete(facts: &Facts) -> bool {
-    let subsets = facts
-        .get("gather_subset")
-        .and_then(|json| serde_json::from_str::<Vec<String>>(json.get()).ok());
-    subsets.is_some_and(|subsets| subsets == ["all"]) && facts.contains_key("module_setup")
+    /// The host's gatherings in the filter's place, newest first.
+    pub(super) fn gatherings_of(&mut self, host: &str, filter: &Filter, limit: usize) -> Result<Vec<Gathering>> {
+        let mut conditions = Conditions::default();
+        conditions.compare("g.host", "=", host);
+        conditions.filter_runs(&filter.place(), &self.visibility);
+        let sql = format!(
+            "SELECT {}, g.run_key, r.id AS run_id, r.started_at AS run_started_at, r.environment \
+             FROM gatherings g CROSS JOIN runs r WHERE r.run_key = g.run_key AND {} {NEWEST_FIRST} LIMIT {limit}",
+            GatheringRow::select_list("g"),
+            conditions.clause()
+        );
+        Ok(self.db.fetch_all(&sql, &conditions.parameters)?)
+    }
+
+    fn all_facts_of(&mut self, gathering: &Gathering) -> Result<Facts> {
+        let sql = "SELECT detail_no FROM results WHERE run_key = ?1 AND number = ?2";
+        let number = self
+            .db
+            .fetch_value(sql, &values![gathering.run_key, gathering.row.number])?;
+        let detail = DetailCache::new(gathering.run_key).detail(&mut *self.db, number)?;
+        Ok(detail.payload.as_ref().and_then(facts_of_payload).unwrap_or_default())
+    }
 }

@@ -5,8 +5,9 @@ use super::window::RunScope;
 use crate::db::Dialect;
 use crate::model::access::Visibility;
 use crate::model::status::Status;
+use crate::model::subjects::usual_spelling;
 use crate::query::filter::{Filter, Pattern};
-use crate::store::conditions::{Conditions, to_like_pattern};
+use crate::store::conditions::{Conditions, escape_for_like, to_like_pattern};
 use crate::store::rows::columns::count_column;
 
 /// Whether the run `r` is known to be a dry run.
@@ -60,8 +61,13 @@ impl Conditions {
 
     /// As [`Self::filter_runs`], and also adds that the run started in the filter's period and had one of its hosts.
     pub fn filter_runs_by_hosts_and_period(&mut self, filter: &Filter, visibility: &Visibility) {
-        self.filter_runs(filter, visibility);
         self.filter_period("r.ordered_at", filter);
+        self.filter_runs_by_hosts(filter, visibility);
+    }
+
+    /// As [`Self::filter_runs`], and also adds that the run had one of the filter's hosts.
+    pub fn filter_runs_by_hosts(&mut self, filter: &Filter, visibility: &Visibility) {
+        self.filter_runs(filter, visibility);
         if let Some(is_matching) = self.subclause(|inner| inner.matches_any("h.name", &filter.host)) {
             self.add(format!(
                 "EXISTS (SELECT 1 FROM run_hosts h \
@@ -113,6 +119,41 @@ impl Conditions {
             }
         }
         self.any_of(actions);
+    }
+
+    /// Adds the filters that apply to the change `c`.
+    pub fn filter_changes(&mut self, filter: &Filter) {
+        self.matches_any("c.host", filter.changed_hosts.as_deref().unwrap_or_default());
+        self.equals_any("c.kind", &filter.subject_kind);
+        let in_usual_spelling = |subject: &Pattern| Pattern {
+            text: usual_spelling(&subject.text).to_owned(),
+            is_exact: subject.is_exact,
+        };
+        let subjects: Vec<_> = filter.subject.iter().map(in_usual_spelling).collect();
+        self.matches_any("c.subject", &subjects);
+    }
+
+    /// Adds that one of the delegates of the result `x`, which are joined by commas, matches a pattern.
+    pub fn filter_delegates(&mut self, patterns: &[Pattern]) {
+        let mut alternatives = Vec::new();
+        for pattern in patterns {
+            let name = match pattern.has_wildcard() {
+                true => to_like_pattern(&pattern.text),
+                false => escape_for_like(&pattern.text),
+            };
+            alternatives.push(self.like("', ' || x.delegated_to || ', '", format!("%, {name}, %")));
+        }
+        self.any_of(alternatives);
+    }
+
+    /// Adds that the run `r` was going on at some time in the filter's period.
+    pub fn filter_overlap(&mut self, filter: &Filter) {
+        if let Some(since) = filter.since {
+            self.compare("r.last_at", ">=", since);
+        }
+        if let Some(until) = filter.until {
+            self.compare("r.ordered_at", "<", until);
+        }
     }
 
     /// Adds that the expression `time` lies in the filter's period.

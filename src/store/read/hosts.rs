@@ -2,6 +2,7 @@
 
 use super::Reader;
 use super::filters::IS_DRY_RUN;
+use super::host_choice::Unjudged;
 use super::window::{RunPosition, RunScope, Window};
 use crate::db::{FromRow, row};
 use crate::model::access::Visibility;
@@ -10,11 +11,9 @@ use crate::model::objects::{HostDetail, RunHost, RunRef};
 use crate::model::time::Time;
 use crate::query::filter::{Filter, Pattern};
 use crate::query::page::{Page, Paging};
-use crate::store::conditions::Conditions;
+use crate::store::conditions::{Conditions, NAMES_PER_QUERY};
 use crate::store::error::{Error, Result};
 use crate::store::rows::parts::HostRow;
-
-const NAMES_PER_STEP: usize = 256;
 
 const HOSTS_WITH_RUNS: &str = "run_hosts h JOIN runs r ON r.run_key = h.run_key";
 const NEWEST_FIRST: &str = "ORDER BY h.started_at DESC, r.id DESC";
@@ -87,31 +86,60 @@ impl Reader<'_> {
 
     /// All hosts by name, each as it was in its latest run that passes the filter.
     pub fn hosts(&mut self, filter: &Filter, paging: &Paging) -> Result<Page<RunHost>> {
-        let after: String = paging.after()?.unwrap_or_default();
-        let hosts = self.hosts_after(after, filter, paging.rows_to_fetch())?;
-        Ok(paging.page(hosts, |host| host.name.clone()))
-    }
-
-    fn hosts_after(&mut self, mut after: String, filter: &Filter, limit: usize) -> Result<Vec<RunHost>> {
+        let mut after: String = paging.after()?.unwrap_or_default();
         let mut hosts = Vec::new();
-        loop {
-            let names = self.next_host_names(&after, &filter.host)?;
-            if names.is_empty() {
-                return Ok(hosts);
-            }
-            for HostName { name, is_matching } in names {
-                if is_matching
+        let mut unjudged = Unjudged::default();
+        while hosts.len() < paging.rows_to_fetch()
+            && let Some(names) = self.next_hosts_in_place(&mut after, filter)?
+        {
+            for name in self.choose_hosts(names, filter, &mut unjudged)? {
+                if hosts.len() < paging.rows_to_fetch()
                     && let Some(host) = self.state_to_list(&name, filter)?
                     && is_in_wanted_state(&host, filter)
                 {
                     hosts.push(self.with_open_failure_count(host)?);
                 }
-                if hosts.len() == limit {
-                    return Ok(hosts);
-                }
-                after = name;
             }
         }
+
+        let page = paging.page(hosts, |host| host.name.clone());
+        if page.next.is_some()
+            && let Some(last) = page.items.last()
+        {
+            unjudged.keep_up_to(&last.name);
+        }
+        Ok(page.with_caveats(unjudged.into_caveats()))
+    }
+
+    /// Takes the next few names after `after`, which it moves on. It gives those that match the filter's names and had a
+    /// run in its place, or `None` when no name is left.
+    pub(super) fn next_hosts_in_place(&mut self, after: &mut String, filter: &Filter) -> Result<Option<Vec<String>>> {
+        let names = self.next_host_names(after, &filter.host)?;
+        let Some(last) = names.last() else {
+            return Ok(None);
+        };
+        after.clone_from(&last.name);
+        let matching: Vec<_> = names
+            .into_iter()
+            .filter(|host| host.is_matching)
+            .map(|host| host.name)
+            .collect();
+        if matching.is_empty() {
+            return Ok(Some(matching));
+        }
+
+        let mut conditions = Conditions::default();
+        let names = conditions.names_table(&matching);
+        conditions.require_visible("h.team", &self.visibility);
+        conditions.filter_runs(&filter.place(), &self.visibility);
+        let sql = format!(
+            "{names} SELECT name FROM names WHERE (SELECT h.number FROM run_hosts h CROSS JOIN runs r \
+             WHERE h.name = names.name AND r.run_key = h.run_key AND {} LIMIT 1) IS NOT NULL",
+            conditions.clause()
+        );
+        let mut in_place: Vec<String> = self.db.fetch_column(&sql, &conditions.parameters)?;
+        in_place.sort();
+        Ok(Some(in_place))
     }
 
     /// The next few names after this one. Those that match no pattern are given too, so that the caller can go past them.
@@ -126,7 +154,7 @@ impl Reader<'_> {
         }
         names.sort_by(|first, second| first.name.cmp(&second.name));
         names.dedup_by(|first, second| first.name == second.name);
-        names.truncate(NAMES_PER_STEP);
+        names.truncate(NAMES_PER_QUERY);
         Ok(names)
     }
 
@@ -145,7 +173,7 @@ impl Reader<'_> {
             "WITH RECURSIVE names (name, position) AS ( \
                  SELECT ({next_name} {after}), 1 \
                  UNION ALL SELECT ({next_name} names.name), position + 1 \
-                 FROM names WHERE names.name IS NOT NULL AND position < {NAMES_PER_STEP}) \
+                 FROM names WHERE names.name IS NOT NULL AND position < {NAMES_PER_QUERY}) \
              SELECT name, {} AS is_matching FROM names WHERE name IS NOT NULL ORDER BY position",
             conditions.clause()
         );
@@ -171,8 +199,10 @@ impl Reader<'_> {
     pub fn host(&mut self, name: &str) -> Result<HostDetail> {
         let host = self.find_host(name)?;
         let merged = self.merged_facts(name)?;
+        let groups = self.groups_of(&[name.to_owned()], &Filter::default())?.remove(name);
         Ok(HostDetail {
             host,
+            groups: groups.map(Vec::from_iter),
             facts_run_id: merged.as_ref().map(|merged| merged.newest_run),
             facts_oldest_run_id: merged.as_ref().map(|merged| merged.oldest_run),
             facts: merged.map(|merged| merged.facts),

@@ -1,7 +1,7 @@
 //! Queries. Each file adds the methods of [`Reader`] for one kind of thing.
 //!
 //! Every query uses the same aliases: `r` for runs, `p` for plays, `t` for tasks, `k` for task kinds, `h` for a run's
-//! hosts and `x` for results. A list of one run's parts is one query over a `window`. A list across runs `walk`s the
+//! hosts, `x` for results and `c` for changes. A list of one run's parts is one query over a `window`. A list across runs `walk`s the
 //! runs from the newest, skips those that cannot match, and makes that same query for each of the others.
 //!
 //! A query keeps to the reader's visibility in one of two ways. Either it begins with `find_run`, or its conditions come
@@ -10,12 +10,17 @@
 mod attachments;
 mod candidates;
 pub mod census;
-mod details;
+mod changes;
+mod fact_history;
 mod facts;
 pub mod failures;
 mod filters;
+mod gaps;
+mod groups;
+pub mod host_choice;
 mod hosts;
 pub mod outline;
+pub mod pending;
 mod replay;
 mod result_rows;
 mod results;
@@ -23,7 +28,9 @@ mod retention;
 mod runs;
 mod search;
 pub mod series;
+pub mod series_hosts;
 mod tasks;
+mod unfinished;
 mod walk;
 mod window;
 
@@ -38,6 +45,7 @@ use crate::db::Transaction;
 use crate::model::access::Visibility;
 use crate::model::event::TaskKind;
 use crate::model::objects::RunRef;
+use groups::SelectionCache;
 use window::RunScope;
 
 /// One unchanging view of the history. It holds a connection until it is dropped.
@@ -46,6 +54,7 @@ pub struct Reader<'a> {
     pub(super) visibility: Visibility,
     /// A report reads the same tasks in many runs, so their kinds are cached.
     kind_cache: HashMap<KindId, Rc<TaskKind>>,
+    selection_cache: SelectionCache,
 }
 
 impl<'a> Reader<'a> {
@@ -54,6 +63,7 @@ impl<'a> Reader<'a> {
             db,
             visibility,
             kind_cache: HashMap::default(),
+            selection_cache: SelectionCache::default(),
         }
     }
 

@@ -3,7 +3,6 @@
 use std::io::Write;
 
 use super::Reader;
-use super::details::DetailCache;
 use super::result_rows::StoredResult;
 use super::window::{RunScope, Window};
 use crate::event_io::EventWriter;
@@ -12,7 +11,9 @@ use crate::model::event::{
 };
 use crate::model::objects::{Detail, RunNotice, RunRecord, RunRef};
 use crate::query::filter::Filter;
+use crate::store::details::DetailCache;
 use crate::store::error::Result;
+use crate::store::rows::hosts::SelectionRow;
 use crate::store::rows::identity::Identity;
 use crate::store::rows::parts::{HostRow, NoticeRow, PlayRow, RecordRow};
 use crate::store::rows::run::{RunRow, StoredRun};
@@ -45,6 +46,7 @@ impl Reader<'_> {
         replay.write_notices()?;
         replay.write_records()?;
         replay.write_files()?;
+        replay.write_selections()?;
         replay.write_recap()?;
         replay.write_end()
     }
@@ -117,7 +119,7 @@ impl<W: Write> Replay<'_, '_, W> {
                 .reader
                 .result_rows(&self.scope.into(), &Filter::default(), window)?
             {
-                let detail = details.detail(self.reader, result.detail_number)?;
+                let detail = details.detail(&mut *self.reader.db, result.detail_number)?;
                 self.write(Event::Result(result_event(result, detail)))?;
             }
         }
@@ -149,6 +151,18 @@ impl<W: Write> Replay<'_, '_, W> {
                 path: file.path,
                 content: file.content.unwrap_or_default(),
             }))?;
+        }
+        Ok(())
+    }
+
+    fn write_selections(&mut self) -> Result<()> {
+        for done_count in 0..self.run.parts.selections {
+            for row in self
+                .reader
+                .parts_in::<SelectionRow>(self.scope, Window::after(done_count, 1))?
+            {
+                self.write(Event::Selection(row.event()?))?;
+            }
         }
         Ok(())
     }

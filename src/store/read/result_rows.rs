@@ -59,8 +59,19 @@ impl Reader<'_> {
         let index_hint = filter_by_status(&mut conditions, &filter.status, dialect);
         let is_wanted_dry_run = run.check_mode == Some(true) && filter.mentions_check_mode();
         if filter.only_real_changes && !is_wanted_dry_run {
-            leave_out_check_mode_changes(&mut conditions, run, &key);
+            leave_out_check_mode_changes(&mut conditions, run, filter, &key);
         }
+        if !filter.result_numbers.is_empty() {
+            conditions.is_among("x.number", &filter.result_numbers, dialect);
+        }
+        if filter.changed_hosts.is_some() {
+            let is_matching = conditions.subclause(|inner| inner.filter_changes(filter));
+            conditions.add(format!(
+                "x.number IN (SELECT c.result_no FROM changes c WHERE c.run_key = {key} AND {})",
+                is_matching.as_deref().unwrap_or("TRUE")
+            ));
+        }
+        conditions.filter_delegates(&filter.delegated_to);
         filter_by_host(&mut conditions, filter, &key);
         filter_by_task(&mut conditions, candidate, filter, dialect, &key);
         if has_period(filter) {
@@ -117,13 +128,15 @@ fn filter_by_status(conditions: &mut Conditions, statuses: &[Status], dialect: &
 }
 
 /// `key` is the placeholder of the run's key.
-fn leave_out_check_mode_changes(conditions: &mut Conditions, run: RunScope, key: &str) {
-    let changed = conditions.bind(Status::Changed);
+fn leave_out_check_mode_changes(conditions: &mut Conditions, run: RunScope, filter: &Filter, key: &str) {
     let check_mode = task_check_mode(run);
-    conditions.add(format!(
-        "(x.status <> {changed} OR (SELECT {check_mode} FROM tasks t \
-         WHERE t.run_key = {key} AND t.number = x.task_no) = 0)"
-    ));
+    let mut alternatives = vec![format!(
+        "(SELECT {check_mode} FROM tasks t WHERE t.run_key = {key} AND t.number = x.task_no) = 0"
+    )];
+    if filter.changed_hosts.is_none() {
+        alternatives.insert(0, format!("x.status <> {}", conditions.bind(Status::Changed)));
+    }
+    conditions.any_of(alternatives);
 }
 
 /// `key` is the placeholder of the run's key.

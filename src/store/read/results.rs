@@ -2,7 +2,7 @@
 
 use super::Reader;
 use super::candidates::Candidate;
-use super::details::DetailCache;
+use super::changes::MAX_LISTED_DIFF_BYTES;
 use super::result_rows::StoredResult;
 use super::walk::NumberedPart;
 use super::window::Window;
@@ -11,10 +11,10 @@ use crate::model::objects::{Change, Detail, ResultDetail, ResultSummary, RunRef}
 use crate::model::status::Status;
 use crate::query::filter::{Filter, Pattern};
 use crate::query::page::{Page, Paging};
+use crate::store::details::DetailCache;
 use crate::store::error::{Error, Result};
 
 const RESULTS_PER_STEP: usize = 1000;
-const MAX_LISTED_DIFF_BYTES: usize = 16 * 1024;
 
 /// Reads the detail of the result that is being visited. A visitor that needs no detail does not pay for it.
 pub type DetailLoader<'a> = &'a mut dyn FnMut() -> Result<Detail>;
@@ -54,12 +54,11 @@ impl Reader<'_> {
         Ok(page.map(|result| result.summary))
     }
 
-    /// A host's changes, newest first.
+    /// The results that changed a machine, newest first.
     pub fn changes(&mut self, host: &str, filter: &Filter, paging: &Paging) -> Result<Page<Change>> {
         self.find_host(host)?;
         let filter = with_real_changes_by_default(Filter {
-            host: vec![Pattern::exact(host)],
-            status: vec![Status::Changed],
+            changed_hosts: Some(vec![Pattern::exact(host)]),
             ..filter.clone()
         });
         self.page_across_runs(&filter, paging, |reader, candidate, window| {
@@ -73,7 +72,7 @@ impl Reader<'_> {
         for result in self.matching_results(candidate, filter, window)? {
             let mut diff = None;
             if result.has_diff {
-                diff = details.detail(self, result.detail_number)?.whole_diff();
+                diff = details.detail(&mut *self.db, result.detail_number)?.whole_diff();
             }
             changes.push(Change {
                 summary: result.summary,
@@ -98,7 +97,9 @@ impl Reader<'_> {
             let is_last_step = results.len() < window.limit;
             for result in results {
                 window.after = Some(result.summary.number);
-                visit(result.summary, &mut || details.detail(self, result.detail_number))?;
+                visit(result.summary, &mut || {
+                    Ok(details.detail(&mut *self.db, result.detail_number)?)
+                })?;
             }
             if is_last_step {
                 return Ok(());
@@ -113,7 +114,7 @@ impl Reader<'_> {
             Some(result) if result.summary.number == number => result,
             _ => return Err(Error::NoSuchResult { run: run.id, number }),
         };
-        let mut detail = DetailCache::new(run.key).detail(self, result.detail_number)?;
+        let mut detail = DetailCache::new(run.key).detail(&mut *self.db, result.detail_number)?;
         detail.diff = detail.whole_diff();
         Ok(ResultDetail {
             summary: result.summary,
@@ -124,6 +125,7 @@ impl Reader<'_> {
 
 /// Whoever asks for changes across runs means real ones, unless the filter asks for check mode or for a dry series.
 fn with_real_changes_by_default(mut filter: Filter) -> Filter {
-    filter.only_real_changes = filter.status.contains(&Status::Changed) && filter.check_mode.is_empty();
+    let asks_for_changes = filter.changed_hosts.is_some() || filter.status.contains(&Status::Changed);
+    filter.only_real_changes = asks_for_changes && filter.check_mode.is_empty();
     filter.with_check_mode_of_tasks()
 }

@@ -21,6 +21,9 @@ const PLACES_IN_SERIES: &str = "SELECT id, row_number() OVER (PARTITION BY serie
 const NOT_NEEDED_FOR_FAILURES: &str = "r.id NOT IN (SELECT run_id FROM open_failures WHERE dry_run = 0) \
     AND r.id NOT IN (SELECT first_run_id FROM open_failures WHERE dry_run = 0)";
 
+/// Deleting the dry run that last predicted a change would make it seem applied.
+const NOT_NEEDED_FOR_PENDING_CHANGES: &str = "r.id NOT IN (SELECT run_id FROM predictions WHERE closed_by IS NULL)";
+
 impl Reader<'_> {
     /// Some of the expired runs: those with the lowest ids after `after`.
     pub fn expired(&mut self, rules: &Retention, after: RunId) -> Result<Vec<Run>> {
@@ -65,6 +68,7 @@ fn require_no_reason_to_keep(conditions: &mut Conditions, rules: &Retention, now
         conditions.add(format!("(r.status = {succeeded} OR r.ordered_at < {cutoff})"));
     }
     conditions.add(NOT_NEEDED_FOR_FAILURES);
+    conditions.add(NOT_NEEDED_FOR_PENDING_CHANGES);
     let keep_label = conditions.bind(rules.keep_label());
     conditions.add(format!(
         "NOT EXISTS (SELECT 1 FROM run_labels l WHERE l.run_key = r.run_key AND l.label = {keep_label})"

@@ -8,17 +8,19 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::Reader;
 use super::candidates::Candidate;
-use super::details::DetailCache;
 use super::result_rows::StoredResult;
 use super::walk::overlapping_period;
 use super::window::Window;
 use crate::db::values;
+use crate::model::objects::{Detail, ResultSummary};
 use crate::model::status::{Status, Vocabulary};
+use crate::model::subjects::{Module, ResultHead, changed_parts};
 use crate::query::fields::{self, Field};
 use crate::query::filter::Filter;
 use crate::query::search::{Search, Snippet};
 use crate::query::words::PARTLY_INDEXED_TERM;
 use crate::store::conditions::Conditions;
+use crate::store::details::DetailCache;
 use crate::store::error::Result;
 use crate::store::rows::search_index::TextId;
 
@@ -86,9 +88,24 @@ fn check(
         return Ok(Some(snippet));
     }
 
-    let mut all_fields = fields::of_detail(&details.detail(reader, result.detail_number)?);
+    let detail = details.detail(&mut *reader.db, result.detail_number)?;
+    let mut all_fields = fields::of_detail(&detail);
+    all_fields.push(subject_field(&result.summary, &detail));
     all_fields.extend(row_fields);
     Ok(search.find_snippet(&all_fields))
+}
+
+fn subject_field(result: &ResultSummary, detail: &Detail) -> Field {
+    let head = ResultHead {
+        host: &result.host,
+        delegated_to: result.delegated_to.as_deref(),
+        status: result.status,
+        changed: result.changed,
+    };
+    let module = Module::of_task(result.action.as_deref(), result.task.as_deref());
+    let parts = changed_parts(&head, detail);
+    let subjects: Vec<_> = parts.iter().flat_map(|part| part.subjects(module).names).collect();
+    fields::of_subjects(&subjects)
 }
 
 /// Where no index has narrowed a search of failures, this keeps it from reading every other result too.

@@ -141,6 +141,9 @@ impl Reader<'_> {
         if let Some(position) = beyond {
             position.require_beyond(&mut conditions, "r.ordered_at", direction);
         }
+        if filter.changed_hosts.is_some() {
+            require_matching_change(&mut conditions, filter);
+        }
 
         let mut tables = "runs r";
         let mut time_column = "r.ordered_at";
@@ -185,13 +188,25 @@ pub fn stop_when_full<T>(found: &[T], paging: &Paging) -> ControlFlow<()> {
 /// Selects the runs that overlap the filter's period.
 pub(super) fn overlapping_period(filter: &Filter) -> Conditions {
     let mut conditions = Conditions::default();
-    if let Some(since) = filter.since {
-        conditions.compare("r.last_at", ">=", since);
-    }
-    if let Some(until) = filter.until {
-        conditions.compare("r.ordered_at", "<", until);
-    }
+    conditions.filter_overlap(filter);
     conditions
+}
+
+fn require_matching_change(conditions: &mut Conditions, filter: &Filter) {
+    conditions.add("r.change_count > 0");
+    let Some(is_matching) = conditions.subclause(|inner| inner.filter_changes(filter)) else {
+        return;
+    };
+    if filter.one_changed_host().is_some() {
+        // The index of changes by host gives the few runs to look at.
+        conditions.add(format!(
+            "r.run_key IN (SELECT c.run_key FROM changes c WHERE {is_matching})"
+        ));
+    } else {
+        conditions.add(format!(
+            "EXISTS (SELECT 1 FROM changes c WHERE c.run_key = r.run_key AND {is_matching})"
+        ));
+    }
 }
 
 fn filter_hosts(conditions: &mut Conditions, filter: &Filter) {

@@ -9,7 +9,8 @@ use crate::model::id::{RunId, WebhookId};
 use crate::model::recap::{Counts, Difference, Recap};
 use crate::model::run_metadata::RunMetadata;
 use crate::model::status::{
-    Ending, RecapCheck, RunStatus, Scope, Source, Status, TimeSource, Vocabulary, WebhookEvent,
+    Ending, HostOutcome, RecapCheck, RunStatus, Scope, Source, Status, SubjectKind, TimeSource, Vocabulary,
+    WebhookEvent,
 };
 use crate::model::time::Time;
 
@@ -66,6 +67,8 @@ stored_as_word!(
     TimeSource,
     Ending,
     WebhookEvent,
+    SubjectKind,
+    HostOutcome,
     WhoKind,
     AuditAction
 );

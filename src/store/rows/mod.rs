@@ -3,8 +3,11 @@
 //! To add a column, add it in a migration and add a field here. `db/migrations` says what each table is for.
 
 pub mod access;
+pub mod changes;
 pub mod columns;
+pub mod facts;
 pub mod failure;
+pub mod hosts;
 pub mod identity;
 pub mod parts;
 pub mod run;

@@ -68,7 +68,6 @@ stored_row! {
         pub run_ordered_at as "started_at": Time,
         pub team: Option<Team>,
         pub status: Status,
-        pub has_facts: bool,
         pub counts: Counts,
         pub ignored_changed: i64,
         pub ignored_unreachable: i64,
@@ -82,6 +81,15 @@ impl RunPart for HostRow {
 }
 
 impl HostRow {
+    /// The condition that [`Self::took_part`] holds for the host `h`.
+    pub const TOOK_PART: &str = "(h.carried IS NULL \
+        OR h.n_ok + h.n_changed + h.n_skipped + h.n_failed + h.n_unreachable + h.n_ignored + h.n_rescued > 0)";
+
+    /// A recap also lists the hosts that only an earlier playbook of the same command ran on.
+    pub fn took_part(&self) -> bool {
+        self.carried.is_none() || self.counts.total() > 0
+    }
+
     pub fn totals(&self) -> HostTotals {
         HostTotals {
             tally: Tally {

@@ -67,6 +67,8 @@ stored_row! {
         pub files as "file_count": u32,
         pub details as "detail_count": u32,
         pub messages as "message_count": u32,
+        pub changes as "change_count": u32,
+        pub selections as "selection_count": u32,
     }
 }
 
@@ -90,6 +92,8 @@ stored_row! {
         git_commit: Option<String>,
         git_branch: Option<String>,
         change_url: Option<String>,
+        inventory_id: Option<String>,
+        can_be_completed: bool,
     }
 }
 
@@ -118,6 +122,8 @@ impl From<&RunRow> for RunWithFilterColumns {
             git_commit: metadata.git_commit.clone(),
             git_branch: metadata.git_branch.clone(),
             change_url: metadata.change_url.clone(),
+            inventory_id: run.inventory_id(),
+            can_be_completed: run.can_be_completed(),
         }
     }
 }
@@ -158,6 +164,21 @@ impl RunRow {
 
     pub fn series_id(&self) -> Option<String> {
         self.metadata.series_id(self.team.as_ref())
+    }
+
+    /// The identity of its inventory, if it recorded the hosts that its plays select.
+    pub fn inventory_id(&self) -> Option<String> {
+        (self.parts.selections > 0).then(|| self.metadata.inventory_id(self.team.as_ref()))
+    }
+
+    /// Whether a host that got to its end has had the whole playbook applied, as far as the source shows.
+    pub fn can_be_completed(&self) -> bool {
+        self.status != RunStatus::Running && !self.metadata.is_dry_run() && !self.metadata.is_narrowed()
+    }
+
+    /// A log without its command line may be of a run with `--tags` or `--check`.
+    pub fn are_options_known(&self) -> bool {
+        self.source == Source::Callback || self.metadata.step.is_some()
     }
 
     fn clock_ahead_ms(&self) -> Option<i64> {
@@ -245,6 +266,12 @@ impl StoredRun {
     pub fn by_id(db: &mut dyn Driver, id: RunId) -> Result<Option<Self>> {
         let sql = format!("SELECT {} FROM runs r WHERE r.id = ?1", Self::select_list("r"));
         Ok(db.fetch_first(&sql, &values![id])?)
+    }
+
+    pub fn by_key(db: &mut dyn Driver, key: RunKey) -> db::Result<Self> {
+        let sql = format!("SELECT {} FROM runs r WHERE r.run_key = ?1", Self::select_list("r"));
+        let run = db.fetch_first(&sql, &values![key])?;
+        run.ok_or_else(|| db::Error::damaged("a part of no run"))
     }
 
     /// Finds the run that a user named, or says whether it was deleted or never existed. For a user who may not see a

@@ -4,7 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::OutboxRow;
 use super::access::{AuditRow, SessionRow, TokenRow};
+use super::changes::{ChangeRow, DeletedRunRow, PredictionRow};
+use super::facts::{FactSetRow, GatheringRow};
 use super::failure::{DismissalRow, FailureRow};
+use super::hosts::{LatestRunRow, SelectionRow, UnfinishedHostRow};
 use super::identity::IdentityRow;
 use super::parts::*;
 use super::run::RunWithFilterColumns;
@@ -38,6 +41,14 @@ fn declared_tables() -> ColumnsByTable {
     declare::<WithRunKey<NoticeRow>>(&mut tables, &[]);
     declare::<WithRunKey<RecordRow>>(&mut tables, &[]);
     declare::<WithRunKey<RunFileRow>>(&mut tables, &[]);
+    declare::<WithRunKey<ChangeRow>>(&mut tables, &[]);
+    declare::<WithRunKey<GatheringRow>>(&mut tables, &[]);
+    declare::<WithRunKey<SelectionRow>>(&mut tables, &[]);
+    declare::<WithRunKey<UnfinishedHostRow>>(&mut tables, &[]);
+    declare::<PredictionRow>(&mut tables, &[]);
+    declare::<LatestRunRow>(&mut tables, &[]);
+    declare::<DeletedRunRow>(&mut tables, &[]);
+    declare::<FactSetRow>(&mut tables, &[]);
     declare::<KindRow>(&mut tables, &[]);
     declare::<FileRow>(&mut tables, &[]);
     declare::<SearchRow>(&mut tables, &[]);

@@ -10,12 +10,16 @@ use crate::event_io::NumberedEvent;
 use crate::model::event::{Event, RunStart, TaskResult, TaskStart};
 use crate::model::objects::Detail;
 use crate::model::recap::CountedResult;
+use crate::model::subjects::{ChangedPart, ResultHead, changed_parts};
 use crate::model::time::Time;
 use crate::phrasing::message::message;
 use crate::query::fields;
 use crate::query::words::terms;
 use crate::store::blocks::{BlockWriter, CompressedBlock, LinePosition};
+use crate::store::details::write_line;
 use crate::store::rows::columns::KindId;
+use crate::store::rows::facts::{FactSetDigest, Gathered};
+use crate::store::rows::hosts::SelectionRow;
 use crate::store::rows::shared::{FileRow, kind_id};
 
 /// Consecutive events of one run. Its results refer by index to its blocks, messages and texts, each kept once.
@@ -44,6 +48,8 @@ pub(super) enum PreparedEvent {
         path: String,
         file: FileRow,
     },
+    /// This holds the data of its row.
+    Selection(Vec<u8>),
     /// Any other event, which needs no preparing.
     Other(Box<Event>),
 }
@@ -64,6 +70,8 @@ pub(super) struct PreparedResult {
     pub message_index: Option<usize>,
     pub detail: Option<LinePosition>,
     pub text_index: usize,
+    pub changed_parts: Vec<ChangedPart>,
+    pub gathered: Option<Box<Gathered>>,
 }
 
 impl Batch {
@@ -145,6 +153,7 @@ impl BatchBuilder {
                 path: file.path,
                 file: FileRow::new(&file.content),
             },
+            Event::Selection(selection) => PreparedEvent::Selection(SelectionRow::data_of(&selection)),
             other => PreparedEvent::Other(Box::new(other)),
         }
     }
@@ -152,17 +161,30 @@ impl BatchBuilder {
     fn prepare_result(&mut self, result: TaskResult) -> PreparedResult {
         let message = message(&result);
         let counted = result.counted();
-        let detail = Detail {
+        let mut detail = Detail {
             payload: result.payload,
             items: result.items,
             retries: result.retries,
             diff: result.diff,
             cut: result.cut,
         };
+        let head = ResultHead {
+            host: &result.host,
+            delegated_to: result.delegated_to.as_deref(),
+            status: result.status,
+            changed: result.changed,
+        };
+        let changed_parts = changed_parts(&head, &detail);
+        let mut gathered = None;
+        if result.facts
+            && let Some(payload) = &mut detail.payload
+        {
+            gathered = Gathered::take_from(payload, head.machine()).map(Box::new);
+        }
 
         let source = TextSource {
             message_index: message.as_deref().map(|text| self.add_message(text)),
-            detail: self.add_detail(&detail),
+            detail: self.add_detail(&detail, gathered.as_ref().map(|gathered| gathered.set.digest)),
         };
         let text_index = match self.text_indices_by_source.get(&source) {
             Some(&index) => index,
@@ -189,6 +211,8 @@ impl BatchBuilder {
             message_index: source.message_index,
             detail: source.detail,
             text_index,
+            changed_parts,
+            gathered,
         }
     }
 
@@ -203,7 +227,7 @@ impl BatchBuilder {
     }
 
     /// Gives the detail's position in the batch's blocks, adding the detail if it is new. An empty one is not stored.
-    fn add_detail(&mut self, detail: &Detail) -> Option<LinePosition> {
+    fn add_detail(&mut self, detail: &Detail, fact_set: Option<FactSetDigest>) -> Option<LinePosition> {
         let Detail {
             payload,
             items,
@@ -214,7 +238,7 @@ impl BatchBuilder {
         if payload.is_none() && items.is_empty() && retries.is_empty() && diff.is_none() && !cut {
             return None;
         }
-        let line = serde_json::to_vec(detail).expect("a detail is plain data");
+        let line = write_line(detail, fact_set);
         let entry = self.details_by_digest.entry(xxh3_128(&line));
         Some(*entry.or_insert_with(|| self.blocks.add_line(&line)))
     }

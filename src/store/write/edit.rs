@@ -1,6 +1,6 @@
 //! Changes a stored run's name, labels and team.
 
-use super::failures::{RunChanges, dismiss};
+use super::fleet::{RunChanges, dismiss};
 use super::{run_lock, save_labels, save_team_of_hosts};
 use crate::db::values;
 use crate::model::access::{Authority, Team, Visibility};

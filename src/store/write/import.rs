@@ -7,12 +7,12 @@ use uuid::Uuid;
 
 use super::append::PendingAppend;
 use super::batch::Batch;
-use super::failures::RunChanges;
+use super::fleet::RunChanges;
 use super::identity::outdated::Leftovers;
 use super::identity::{Candidates, Claim, Lookup, Match, MatchedRuns};
 use super::import_plan::{ImportContext, Plan};
 use super::{remove, run_lock, save_labels, save_team_of_hosts};
-use crate::db::Driver;
+use crate::db::{Driver, values};
 use crate::model::access::{AuditAction, Team, Visibility};
 use crate::model::id::RunId;
 use crate::model::objects::Run;
@@ -303,7 +303,10 @@ fn publish(
     let mut pending = staged.apply(db, last_batch)?;
 
     match &plan {
-        Plan::Restore(identity) => pending.run.team = identity.team.clone(),
+        Plan::Restore(identity) => {
+            pending.run.team = identity.team.clone();
+            db.execute("DELETE FROM deleted_runs WHERE uuid = ?1", &values![uuid])?;
+        }
         Plan::Replace(previous) => pending.run.team = previous.row.team.clone(),
         _ => {}
     }

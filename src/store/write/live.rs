@@ -4,7 +4,7 @@ use uuid::Uuid;
 
 use super::append::PendingAppend;
 use super::batch::Batch;
-use super::failures::RunChanges;
+use super::fleet::RunChanges;
 use super::{remove, run_lock, save_labels};
 use crate::db::{Driver, values};
 use crate::model::access::{Submitter, Visibility};

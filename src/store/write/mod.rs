@@ -2,12 +2,12 @@
 //!
 //! Events have one way in. `batch` prepares them outside any transaction, and `append` adds them to a run. `live` does
 //! that for a callback's batches, and `import` for whole runs. Whatever ends, changes or hides a run also updates
-//! `failures`, in the same transaction.
+//! the `fleet` tables, in the same transaction.
 
 mod append;
 pub mod batch;
 pub mod edit;
-mod failures;
+mod fleet;
 pub mod identity;
 pub mod import;
 pub mod import_plan;

@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde_json::json;
 use uuid::Uuid;
 
-use super::failures::RunChanges;
+use super::fleet::RunChanges;
 use super::{run_lock, shared};
 use crate::db::{Driver, FromRow, Maintenance, row, values};
 use crate::model::access::{AuditAction, Authority, Who};
@@ -14,7 +14,10 @@ use crate::model::id::RunId;
 use crate::model::objects::RunRef;
 use crate::model::status::RunStatus;
 use crate::store::error::Result;
+use crate::store::rows::changes::{ChangeRow, DeletedRunRow, environment_digest};
 use crate::store::rows::columns::RunKey;
+use crate::store::rows::facts::GatheringRow;
+use crate::store::rows::hosts::SelectionRow;
 use crate::store::rows::identity::{Identity, IdentityRow};
 use crate::store::rows::parts::{
     BlockRow, HostRow, LabelRow, MessageRow, NoticeRow, PlayRow, RecordRow, ResultRow, RunFileRow, RunPart, TaskRow,
@@ -29,6 +32,7 @@ const ABANDONED_AFTER_MS: i64 = 10 * 60 * 1000;
 /// The `heard_at` of a hidden run that is being purged, or is waiting for it.
 const BEING_PURGED: i64 = 0;
 
+const COPIED_ROWS_PER_STEP: usize = 1000;
 const SEARCH_ROWS_PER_STEP: u64 = 10_000;
 /// A step that does not fit on the disk is made smaller by this factor, but no smaller than one row of the largest kind.
 const STEP_SHRINK_FACTOR: u64 = 8;
@@ -49,7 +53,9 @@ impl LargeTable {
     }
 }
 
-const LARGE_TABLES: [LargeTable; 7] = [
+const LARGE_TABLES: [LargeTable; 9] = [
+    LargeTable::of::<ChangeRow>(50_000),
+    LargeTable::of::<SelectionRow>(500),
     LargeTable::of::<ResultRow>(50_000),
     LargeTable::of::<MessageRow>(50_000),
     LargeTable::of::<BlockRow>(500),
@@ -60,7 +66,13 @@ const LARGE_TABLES: [LargeTable; 7] = [
 ];
 
 /// The run's rows in these are deleted together, in the last step.
-const LAST_TABLES: [&str; 4] = [TaskRow::TABLE, RunFileRow::TABLE, LabelRow::TABLE, "runs"];
+const LAST_TABLES: [&str; 5] = [
+    GatheringRow::TABLE,
+    TaskRow::TABLE,
+    RunFileRow::TABLE,
+    LabelRow::TABLE,
+    "runs",
+];
 
 row! {
     struct HiddenRun {
@@ -85,7 +97,7 @@ enum PurgeProgress {
 }
 
 /// Why a run was deleted, as the audit trail says it.
-#[derive(Serialize)]
+#[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum DeletionReason {
     Requested,
@@ -109,6 +121,17 @@ pub fn mark_deleted(db: &mut dyn Driver, who: &Who, run: &StoredRun, reason: Del
         .after(json!({"reason": reason}));
     audit::record_for_run(db, who, &run.row, act)?;
 
+    if reason != DeletionReason::Superseded {
+        let deleted = DeletedRunRow {
+            uuid: run.row.uuid,
+            team: run.row.team.clone(),
+            environment_digest: run.row.metadata.environment.as_deref().map(environment_digest),
+            first_at: Some(run.row.ordered_at()),
+            last_at: run.row.last_at,
+            is_by_retention: reason == DeletionReason::Retention,
+        };
+        db.upsert(&["uuid"], [deleted])?;
+    }
     db.execute("UPDATE identities SET deleted = 1 WHERE id = ?1", &values![run.row.id])?;
     db.execute("DELETE FROM outbox WHERE run_id = ?1", &values![run.row.id])?;
     let mut changes = RunChanges::default();
@@ -125,7 +148,7 @@ pub fn is_purged(db: &mut dyn Driver, key: RunKey) -> Result<bool> {
 impl Store {
     pub fn delete(&self, authority: &Authority, run: RunRef) -> Result<()> {
         let found = StoredRun::find(&mut *self.begin_reading()?, run, &authority.visibility)?.row;
-        let key = self.write_deletion(&[run_lock(found.uuid)], |db| {
+        let key = self.write_even_if_full(&[run_lock(found.uuid)], |db| {
             // The run is read again because it may have been replaced or deleted before the lock was taken.
             let stored = StoredRun::find(db, RunRef::Id(found.visible_id()), &authority.visibility)?;
             mark_deleted(db, &authority.who, &stored, DeletionReason::Requested)?;
@@ -162,6 +185,30 @@ impl Store {
         let Some(stored) = stored else { return Ok(None) };
         self.purge(stored.key)?;
         Ok(Some(identity.id))
+    }
+
+    /// Adds what another database knows of the times of its deleted runs, for those that are deleted here too.
+    pub fn copy_deleted_runs_from(&self, source: &Store) -> Result<()> {
+        let sql = format!(
+            "SELECT {} FROM deleted_runs d WHERE d.uuid > ?1 ORDER BY d.uuid LIMIT {COPIED_ROWS_PER_STEP}",
+            DeletedRunRow::select_list("d")
+        );
+        let mut after = String::new();
+        loop {
+            let rows: Vec<DeletedRunRow> = source.begin_reading()?.fetch_all(&sql, &values![after])?;
+            let Some(last) = rows.last() else {
+                return Ok(());
+            };
+            after = last.uuid.to_string();
+            self.write(&[], |db| {
+                for row in rows {
+                    if Identity::by_uuid(db, row.uuid)?.is_none_or(|identity| identity.is_deleted) {
+                        db.insert_if_new(row)?;
+                    }
+                }
+                Ok(())
+            })?;
+        }
     }
 
     /// Purges the hidden runs that killed imports and interrupted deletions left behind. Gives their number.
@@ -209,7 +256,7 @@ impl Store {
     fn purge_in_steps(&self, run: &HiddenRun, purger: Purger) -> Result<PurgeProgress> {
         let mut divisor = 1;
         loop {
-            let outcome = self.write_deletion(&[run_lock(run.uuid)], |db| {
+            let outcome = self.write_even_if_full(&[run_lock(run.uuid)], |db| {
                 if purger == Purger::Upkeep && !db.try_upkeep_lock()? {
                     return Ok(None);
                 }

@@ -1,6 +1,6 @@
 //! Deletes the runs that the retention rules let go. `Reader::expired` finds them.
 
-use super::{failures, remove, run_lock};
+use super::{fleet, remove, run_lock};
 use crate::model::access::Who;
 use crate::model::objects::Run;
 use crate::model::retention::Retention;
@@ -13,7 +13,7 @@ impl Store {
     /// Deletes a run that was found to have expired. Gives false, and leaves the run, if it has since got a reason to be
     /// kept or if another process is doing the upkeep.
     pub fn expire(&self, who: &Who, run: &Run, rules: &Retention) -> Result<bool> {
-        let deleted_key = self.write_deletion(&[run_lock(run.uuid)], |db| {
+        let deleted_key = self.write_even_if_full(&[run_lock(run.uuid)], |db| {
             let Some(stored) = StoredRun::by_id(db, run.id)? else {
                 return Ok(None);
             };
@@ -21,7 +21,7 @@ impl Store {
                 return Ok(None);
             }
             // Older runs expire first, so this holds only if a rule keeps a failed run longer than the one that closed it.
-            if failures::would_reopen_without(db, &stored)? {
+            if fleet::would_reopen_without(db, &stored)? {
                 return Ok(None);
             }
             remove::mark_deleted(db, who, &stored, remove::DeletionReason::Retention)?;

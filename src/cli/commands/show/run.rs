@@ -13,7 +13,7 @@ use crate::client::Client;
 use crate::model::objects::{Run, RunHost};
 use crate::model::run_metadata::RunMetadata;
 use crate::model::status::{RecapCheck, TimeSource};
-use crate::phrasing::{age, counts, plural};
+use crate::phrasing::{age, counts, fleet, plural};
 use crate::query::page::Page;
 
 const MAX_HOSTS: usize = 50;
@@ -58,6 +58,10 @@ fn print_metadata(run: &Run) -> io::Result<()> {
     print_optional_field("branch", metadata.git_branch.as_ref())?;
     print_optional_field("job", metadata.ci_url.as_ref())?;
     print_optional_field("change", metadata.change_url.as_ref())?;
+    let recorded = metadata.variables.as_ref().filter(|recorded| !recorded.is_empty());
+    print_optional_field("variables", recorded.map(fleet::variables))?;
+    let varying = metadata.varying_variables.as_ref().filter(|names| !names.is_empty());
+    print_optional_field("by host", varying.map(|names| names.join(", ")))?;
 
     let labels = metadata.labels.join(", ");
     if !labels.is_empty() {

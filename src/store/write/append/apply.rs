@@ -10,6 +10,7 @@ use crate::model::time::Time;
 use crate::query::words::terms;
 use crate::store::error::EventOrderError;
 use crate::store::rows::columns::KindId;
+use crate::store::rows::hosts::SelectionRow;
 use crate::store::rows::parts::{NoticeRow, PlayRow, RecordRow, RunFileRow, TaskRow};
 use crate::store::rows::shared::FileRow;
 use crate::store::write::batch::{BatchEvent, PreparedEvent, PreparedResult};
@@ -22,6 +23,7 @@ impl<'a> PendingAppend<'a> {
             PreparedEvent::TaskStart { task, kind_id } => self.start_task(task, *kind_id)?,
             PreparedEvent::Result(result) => self.add_result(result)?,
             PreparedEvent::File { path, file } => self.add_file(path, file),
+            PreparedEvent::Selection(data) => self.add_selection(data),
             PreparedEvent::Other(other) => self.apply_other(other, event.seq)?,
         }
         Ok(())
@@ -40,8 +42,8 @@ impl<'a> PendingAppend<'a> {
             Event::Recap(rows) => self.add_recap(rows),
             Event::RunEnd(end) => self.end_run(end),
             Event::Unknown => {}
-            // A batch holds these three in their prepared forms, so they never get here.
-            Event::TaskStart(_) | Event::Result(_) | Event::File(_) => {}
+            // A batch holds these four in their prepared forms, so they never get here.
+            Event::TaskStart(_) | Event::Result(_) | Event::File(_) | Event::Selection(_) => {}
         }
         Ok(())
     }
@@ -98,8 +100,8 @@ impl<'a> PendingAppend<'a> {
             retried_count: 0,
             counts: Counts::default(),
         };
-        let name_terms = terms(task.kind.name.as_deref());
-        self.changes.tasks.insert(row.number, Task { row, name_terms });
+        let added = Task::new(row, task.kind.name.as_deref(), task.kind.action.as_deref());
+        self.changes.tasks.insert(added.row.number, added);
         self.changes.shared.add_kind(kind_id, &task.kind);
         Ok(())
     }
@@ -124,12 +126,13 @@ impl<'a> PendingAppend<'a> {
             task.retried_count += 1;
         }
 
-        let host = self.host_mut(&result.host);
-        host.has_facts |= result.has_facts;
+        if let Some(gathered) = &result.gathered {
+            self.changes.shared.add_fact_set(&gathered.set);
+        }
 
         let count = ResultCount {
             task: result.task,
-            host: host.number,
+            host: self.host_mut(&result.host).number,
             counted: result.counted,
         };
         self.add_to_counters(count, 1);
@@ -160,6 +163,13 @@ impl<'a> PendingAppend<'a> {
             digest: file.digest,
         });
         self.changes.shared.add_file(file);
+    }
+
+    fn add_selection(&mut self, data: &[u8]) {
+        self.changes.selections.push(SelectionRow {
+            number: next_number(&mut self.run.parts.selections),
+            data: data.to_vec(),
+        });
     }
 
     fn add_notice(&mut self, notice: &Notice) {
@@ -298,7 +308,6 @@ impl<'a> PendingAppend<'a> {
         self.changes.hosts.entry(number).or_insert_with(|| Host {
             number,
             name: name.to_owned(),
-            has_facts: false,
             totals: HostTotals::default(),
         })
     }

@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use super::{Host, PendingAppend, ResultCount, Task};
 use crate::db::{Driver, FromRow, row, values};
 use crate::model::event::Event;
-use crate::query::words::terms;
 use crate::store::error::Result;
 use crate::store::rows::columns::RunKey;
 use crate::store::rows::parts::{HostRow, ResultRow, TaskRow};
@@ -45,7 +44,7 @@ impl<'a> References<'a> {
                 Event::Recap(_) => self.has_recap = true,
                 _ => {}
             },
-            PreparedEvent::TaskStart { .. } | PreparedEvent::File { .. } => {}
+            PreparedEvent::TaskStart { .. } | PreparedEvent::File { .. } | PreparedEvent::Selection(_) => {}
         }
     }
 }
@@ -54,6 +53,7 @@ row! {
     struct NamedTask {
         row: TaskRow,
         name: Option<String>,
+        action: Option<String>,
     }
 }
 
@@ -106,13 +106,14 @@ impl PendingAppend<'_> {
     fn load_tasks(&mut self, db: &mut dyn Driver, key: RunKey, numbers: &BTreeSet<u32>) -> Result<()> {
         let stored_numbers = numbers.range(..=self.run.parts.tasks).copied();
         let sql = format!(
-            "SELECT {}, (SELECT k.name FROM task_kinds k WHERE k.id = t.kind_id) AS name \
+            "SELECT {}, (SELECT k.name FROM task_kinds k WHERE k.id = t.kind_id) AS name, \
+                 (SELECT k.action FROM task_kinds k WHERE k.id = t.kind_id) AS action \
              FROM tasks t WHERE t.run_key = ?1 AND t.number IN",
             TaskRow::select_list("t")
         );
-        for NamedTask { row, name } in db.fetch_all_in(&sql, &values![key], stored_numbers)? {
-            let name_terms = terms(name.as_deref());
-            self.changes.tasks.insert(row.number, Task { row, name_terms });
+        for NamedTask { row, name, action } in db.fetch_all_in(&sql, &values![key], stored_numbers)? {
+            let task = Task::new(row, name.as_deref(), action.as_deref());
+            self.changes.tasks.insert(task.row.number, task);
         }
         Ok(())
     }
@@ -122,7 +123,6 @@ impl PendingAppend<'_> {
         let host = Host {
             number: row.number,
             totals: row.totals(),
-            has_facts: row.has_facts,
             name: row.name,
         };
         self.changes.hosts.insert(host.number, host);

@@ -17,8 +17,11 @@ use super::batch::{Batch, PreparedResult};
 use super::shared::SharedRows;
 use crate::db::Driver;
 use crate::model::recap::{CountedResult, HostTotals};
+use crate::model::subjects::Module;
+use crate::query::words::terms;
 use crate::store::error::{Error, Result};
 use crate::store::rows::columns::RunKey;
+use crate::store::rows::hosts::SelectionRow;
 use crate::store::rows::parts::{NoticeRow, PlayRow, RecordRow, RunFileRow, TaskRow};
 use crate::store::rows::run::RunRow;
 
@@ -51,18 +54,29 @@ struct Changes<'a> {
     notices: Vec<NoticeRow>,
     records: Vec<RecordRow>,
     files: Vec<RunFileRow>,
+    selections: Vec<SelectionRow>,
 }
 
 struct Task {
     row: TaskRow,
     /// The search terms of its name, by which each of its results can be found.
     name_terms: String,
+    module: Module,
+}
+
+impl Task {
+    fn new(row: TaskRow, name: Option<&str>, action: Option<&str>) -> Self {
+        Self {
+            row,
+            name_terms: terms(name),
+            module: Module::of_task(action, name),
+        }
+    }
 }
 
 struct Host {
     number: u32,
     name: String,
-    has_facts: bool,
     totals: HostTotals,
 }
 

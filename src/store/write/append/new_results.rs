@@ -1,4 +1,5 @@
-//! Makes the rows of a batch's new results, and of the messages, blocks and search texts that they refer to.
+//! Makes the rows of a batch's new results, with their changes and gatherings, and of the messages, blocks and search
+//! texts that they refer to.
 //!
 //! Each of those gets its number in the run when a new result first refers to it. So a batch that partly repeats stored
 //! events stores nothing that only the repeated ones use.
@@ -7,7 +8,11 @@ use foldhash::HashMap;
 
 use super::{NewResult, Task, next_number};
 use crate::model::time::Time;
+use crate::query::fields;
+use crate::query::words::terms;
 use crate::store::blocks::LinePosition;
+use crate::store::rows::changes::ChangeRow;
+use crate::store::rows::facts::GatheringRow;
 use crate::store::rows::parts::{BlockRow, MessageRow, ResultRow};
 use crate::store::rows::run::RunRow;
 use crate::store::rows::search_index::MAX_TEXT_DISTANCE;
@@ -19,6 +24,8 @@ pub struct NewResultRows {
     pub messages: Vec<MessageRow>,
     pub blocks: Vec<BlockRow>,
     pub texts: Vec<SearchText>,
+    pub changes: Vec<ChangeRow>,
+    pub gatherings: Vec<GatheringRow>,
 }
 
 pub struct SearchText {
@@ -26,11 +33,12 @@ pub struct SearchText {
     pub terms: String,
 }
 
-/// A text in the index includes its task's name, so only results of one task can share it.
+/// A text in the index includes its task's name and what was changed, so only results alike in those can share it.
 #[derive(PartialEq, Eq, Hash)]
 struct TextOfTask {
     task: u32,
     text_index: usize,
+    subjects: String,
 }
 
 pub struct NewResultsBuilder<'a> {
@@ -59,6 +67,22 @@ impl<'a> NewResultsBuilder<'a> {
 
     pub(super) fn add(&mut self, number: u32, result: &NewResult, task: &Task) {
         let NewResult { count, prepared } = result;
+        let changes = ChangeRow::of_result(
+            number,
+            &prepared.changed_parts,
+            task.module,
+            &mut self.run.parts.changes,
+        );
+        let text = TextOfTask {
+            task: task.row.number,
+            text_index: prepared.text_index,
+            subjects: fields::of_subjects(changes.iter().flat_map(|change| &change.subject)).text,
+        };
+        self.rows.changes.extend(changes);
+        if let Some(gathered) = &prepared.gathered {
+            self.rows.gatherings.push(gathered.row(number, self.run.ordered_at()));
+        }
+
         let row = ResultRow {
             number,
             task: count.task,
@@ -72,7 +96,7 @@ impl<'a> NewResultsBuilder<'a> {
             start_ms: prepared.started_at.map(|time| self.ms_since_run_start(time)),
             end_ms: prepared.ended_at.map(|time| self.ms_since_run_start(time)),
             message: prepared.message_index.map(|index| self.message_number(index)),
-            text_distance: number - self.text_number(number, task, prepared.text_index),
+            text_distance: number - self.text_number(number, task, text),
             detail: prepared.detail.map(|position| self.detail_number(position)),
             has_diff: prepared.has_diff,
             delegated_to: prepared.delegated_to.clone(),
@@ -118,21 +142,17 @@ impl<'a> NewResultsBuilder<'a> {
     }
 
     /// Gives the number of a result's text in the search index. A result that shares no recent text adds its own.
-    fn text_number(&mut self, result_number: u32, task: &Task, text_index: usize) -> u32 {
-        let key = TextOfTask {
-            task: task.row.number,
-            text_index,
-        };
+    fn text_number(&mut self, result_number: u32, task: &Task, key: TextOfTask) -> u32 {
         if let Some(&shared_number) = self.text_numbers.get(&key)
             && result_number - shared_number < MAX_TEXT_DISTANCE
         {
             return shared_number;
         }
-        self.text_numbers.insert(key, result_number);
         self.rows.texts.push(SearchText {
             number: result_number,
-            terms: task.name_terms.clone() + &self.batch.texts[text_index],
+            terms: task.name_terms.clone() + &self.batch.texts[key.text_index] + &terms([key.subjects.as_str()]),
         });
+        self.text_numbers.insert(key, result_number);
         result_number
     }
 }

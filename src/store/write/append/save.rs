@@ -69,6 +69,7 @@ impl Changes<'_> {
         insert_parts(db, run.key, self.notices)?;
         insert_parts(db, run.key, self.records)?;
         insert_parts(db, run.key, self.files)?;
+        insert_parts(db, run.key, self.selections)?;
         upsert_parts(db, run.key, self.tasks.into_values().map(|task| task.row))?;
         upsert_parts(
             db,
@@ -87,7 +88,7 @@ impl Changes<'_> {
         add_to_search_index(db, run.key, vec![error_text])?;
 
         // This comes last because it may take a lock that other runs' writers wait for.
-        self.shared.insert_missing(db)
+        Ok(self.shared.insert_missing(db)?)
     }
 }
 
@@ -99,7 +100,6 @@ impl Host {
             run_ordered_at: run.ordered_at(),
             team: run.team.clone(),
             status: self.totals.status(run.metadata.ansible_version.as_deref()),
-            has_facts: self.has_facts,
             counts: self.totals.tally.counts,
             ignored_changed: self.totals.tally.ignored_changed,
             ignored_unreachable: self.totals.tally.ignored_unreachable,
@@ -113,6 +113,8 @@ fn save_result_rows(db: &mut dyn Driver, key: RunKey, rows: NewResultRows) -> Re
     insert_parts(db, key, rows.results)?;
     insert_parts(db, key, rows.messages)?;
     insert_parts(db, key, rows.blocks)?;
+    insert_parts(db, key, rows.changes)?;
+    insert_parts(db, key, rows.gatherings)?;
     add_to_search_index(db, key, rows.texts)
 }
 

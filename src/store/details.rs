@@ -1,21 +1,48 @@
-//! Reads results' details out of a run's blocks.
+//! The form of a result's detail in a block, and the reading of it.
+//!
+//! A line is the detail's JSON. If its steady facts are in a shared set, the set's digest comes first, in Base64.
 
 use std::collections::BTreeMap;
 
-use super::Reader;
-use crate::db::{Error, FromRow, values};
+use base64::{Engine, engine::general_purpose::STANDARD};
+
+use crate::db::{Driver, Error, FromRow, Result, values};
 use crate::model::objects::Detail;
 use crate::store::blocks::Block;
-use crate::store::error::Result;
 use crate::store::rows::columns::RunKey;
+use crate::store::rows::facts::{FactSet, FactSetDigest};
 use crate::store::rows::parts::BlockRow;
 
 /// Results refer only to blocks of their own batch, so a few blocks serve a long stretch of results.
 const MAX_CACHED_BYTES: usize = 16 * 1024 * 1024;
 
+pub fn write_line(detail: &Detail, fact_set: Option<FactSetDigest>) -> Vec<u8> {
+    let mut line = fact_set
+        .map(|digest| STANDARD.encode(digest))
+        .unwrap_or_default()
+        .into_bytes();
+    serde_json::to_writer(&mut line, detail).expect("a detail is plain data");
+    line
+}
+
+fn read_line(db: &mut dyn Driver, line: &[u8]) -> Result<Detail> {
+    let (fact_set, json) = line.split_at(memchr::memchr(b'{', line).unwrap_or_default());
+    let mut detail: Detail = serde_json::from_slice(json).map_err(Error::damaged)?;
+    if !fact_set.is_empty()
+        && let Some(payload) = &mut detail.payload
+    {
+        let digest = STANDARD.decode(fact_set).map_err(Error::damaged)?;
+        let digest = digest
+            .try_into()
+            .map_err(|_| Error::damaged("the digest of a set of facts"))?;
+        FactSet::load(db, digest)?.put_back_into(payload)?;
+    }
+    Ok(detail)
+}
+
 /// Keeps the blocks of one run that it has decompressed, since the next details to be read are probably in them.
 pub struct DetailCache {
-    run_key: RunKey,
+    pub run_key: RunKey,
     /// The key of each is the number of its first detail.
     blocks: BTreeMap<u32, Block>,
     cached_bytes: usize,
@@ -31,17 +58,17 @@ impl DetailCache {
     }
 
     /// Reads the detail that has this number. A result that has no number has an empty detail.
-    pub fn detail(&mut self, reader: &mut Reader, number: Option<u32>) -> Result<Detail> {
+    pub fn detail(&mut self, db: &mut dyn Driver, number: Option<u32>) -> Result<Detail> {
         let Some(number) = number else {
             return Ok(Detail::default());
         };
         if self.cached_line(number).is_none() {
-            self.load_block_of(reader, number)?;
+            self.load_block_of(db, number)?;
         }
         let line = self
             .cached_line(number)
             .ok_or_else(|| Error::damaged(format!("detail {number}")))?;
-        Ok(serde_json::from_slice(line).map_err(Error::damaged)?)
+        read_line(db, line)
     }
 
     fn cached_line(&self, number: u32) -> Option<&[u8]> {
@@ -49,7 +76,7 @@ impl DetailCache {
         block.line((number - first_detail) as usize)
     }
 
-    fn load_block_of(&mut self, reader: &mut Reader, number: u32) -> Result<()> {
+    fn load_block_of(&mut self, db: &mut dyn Driver, number: u32) -> Result<()> {
         if self.cached_bytes > MAX_CACHED_BYTES {
             self.blocks.clear();
             self.cached_bytes = 0;
@@ -58,10 +85,7 @@ impl DetailCache {
             "SELECT {} FROM blocks WHERE run_key = ?1 AND number <= ?2 ORDER BY number DESC LIMIT 1",
             BlockRow::select_list("blocks")
         );
-        if let Some(row) = reader
-            .db
-            .fetch_first::<BlockRow>(&sql, &values![self.run_key, number])?
-        {
+        if let Some(row) = db.fetch_first::<BlockRow>(&sql, &values![self.run_key, number])? {
             let block = Block::decompress(&row.data)?;
             self.cached_bytes += block.size();
             self.blocks.insert(row.first_detail, block);

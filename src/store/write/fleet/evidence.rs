@@ -1,16 +1,16 @@
-//! Judges whether a run shows that an earlier failure of one of its hosts is over.
+//! Judges whether a run shows that an earlier failure of one of its hosts is over, or a predicted change settled.
 //!
 //! It does if the host got past the task, or if the host completed a run that nothing narrowed and the task is gone.
 //! Wherever a run leaves room for doubt, the failure stays open.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use super::results::{SelectedTasks, TASKS_WITH_NAMES, TaskResult, TaskSelector};
 use super::source::{InSource, Sources};
-use crate::db::{Driver, Error, FromRow, Result, values};
-use crate::model::status::{RunStatus, Source, Status};
-use crate::store::rows::columns::RunKey;
+use crate::db::{Driver, Result, values};
+use crate::model::status::Status;
+use crate::store::outcomes::{HostEnd, Outcomes};
 use crate::store::rows::failure::FailedTask;
 use crate::store::rows::run::StoredRun;
 
@@ -25,7 +25,8 @@ pub struct Evidence {
     run: StoredRun,
     selected: HashMap<TaskSelector, Rc<SelectedTasks>>,
     sources: Option<Sources>,
-    has_reached_end: Option<bool>,
+    /// The numbers of the hosts that got to its end.
+    completed_hosts: Option<HashSet<u32>>,
 }
 
 impl Evidence {
@@ -34,17 +35,8 @@ impl Evidence {
             run,
             selected: HashMap::new(),
             sources: None,
-            has_reached_end: None,
+            completed_hosts: None,
         }
-    }
-
-    pub fn load(db: &mut dyn Driver, key: RunKey) -> Result<Self> {
-        let sql = format!(
-            "SELECT {} FROM runs r WHERE r.run_key = ?1",
-            StoredRun::select_list("r")
-        );
-        let run = db.fetch_first(&sql, &values![key])?;
-        Ok(Self::new(run.ok_or_else(|| Error::damaged("a host of no run"))?))
     }
 
     pub fn closes(&mut self, db: &mut dyn Driver, host: HostInRun, task: &FailedTask) -> Result<bool> {
@@ -74,6 +66,21 @@ impl Evidence {
             Some(number) if !task.is_handler => self.has_later_result_in_play(db, host, number),
             _ => self.is_gone(db, task),
         }
+    }
+
+    /// Whether a change that the task was predicted to make has been made or found needless. A later dry run that
+    /// predicts a change there settles it too, since its own prediction takes over.
+    pub fn settles(&mut self, db: &mut dyn Driver, host: HostInRun, task: &FailedTask) -> Result<bool> {
+        let namesakes = self.namesakes_of(db, task)?;
+        let Some(result) = self.find_task(namesakes.results_of(host.number), task) else {
+            return self.is_completed_by(db, host, task);
+        };
+        Ok(match result.status {
+            Status::Ok => true,
+            Status::Changed => self.run.row.metadata.is_dry_run() || result.check_mode != Some(true),
+            Status::Skipped => self.is_known_to_be_full(),
+            Status::Failed | Status::Unreachable | Status::Ignored | Status::Rescued => false,
+        })
     }
 
     /// A templated name changes from run to run, and a `rescue` does not run once its block passes.
@@ -164,11 +171,8 @@ impl Evidence {
         }
     }
 
-    /// A log without its command line may be of a run with `--tags` or `--check`.
-    fn is_known_to_be_full(&self) -> bool {
-        let run = &self.run.row;
-        let are_options_known = run.source == Source::Callback || run.metadata.step.is_some();
-        are_options_known && !run.metadata.is_narrowed()
+    pub fn is_known_to_be_full(&self) -> bool {
+        self.run.row.are_options_known() && !self.run.row.metadata.is_narrowed()
     }
 
     /// Whether the host went through a whole run of the task's playbook that nothing narrowed.
@@ -179,27 +183,15 @@ impl Evidence {
         if host.status.is_failure() || is_other_playbook || !self.is_known_to_be_full() {
             return Ok(false);
         }
-        match (run.status, self.has_reached_end) {
-            (RunStatus::Succeeded, _) => Ok(true),
-            (RunStatus::Failed, Some(known)) => Ok(known),
-            (RunStatus::Failed, None) => {
-                let has_reached_end = self.went_on_after_failures(db)?;
-                self.has_reached_end = Some(has_reached_end);
-                Ok(has_reached_end)
-            }
-            _ => Ok(false),
+        if self.completed_hosts.is_none() {
+            let hosts = Outcomes::of(db, &self.run)?.hosts.into_iter();
+            let completed = hosts.filter(|judged| judged.end == HostEnd::Completed);
+            self.completed_hosts = Some(completed.filter_map(|judged| judged.number).collect());
         }
-    }
-
-    /// Other hosts' failures may have stopped the playbook, as under `serial` or `any_errors_fatal`. They did not if a
-    /// task ran after the last one of any failed host, which counts its `always` tasks too.
-    fn went_on_after_failures(&self, db: &mut dyn Driver) -> Result<bool> {
-        let sql = "SELECT (SELECT max(number) FROM tasks WHERE run_key = ?1 AND first_result IS NOT NULL) > max(x.task_no) \
-            FROM results x CROSS JOIN run_hosts h \
-            WHERE x.run_key = ?1 AND h.run_key = ?1 AND h.number = x.host_no AND h.status IN (?2, ?3)";
-        let parameters = values![self.run.key, Status::Failed, Status::Unreachable];
-        let went_on: Option<bool> = db.fetch_value(sql, &parameters)?;
-        Ok(went_on == Some(true))
+        Ok(self
+            .completed_hosts
+            .iter()
+            .any(|numbers| numbers.contains(&host.number)))
     }
 
     fn has_later_result_in_play(&self, db: &mut dyn Driver, host: HostInRun, task_number: u32) -> Result<bool> {

@@ -5,24 +5,18 @@
 //!
 //! `found` reads a run's own failures, and `evidence` judges whether a run closes an earlier one.
 
-pub mod dismiss;
-mod evidence;
-mod found;
-mod results;
-mod source;
-
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
-use super::lock_id;
-use crate::db::{Driver, FromRow, Lock, Result, row, values};
+use super::evidence::{Evidence, HostInRun};
+use super::{EndedRun, found};
+use crate::db::{Driver, FromRow, Result, row, values};
 use crate::model::id::RunId;
 use crate::model::status::{RunStatus, Status};
 use crate::model::time::Time;
 use crate::store::rows::columns::{RunKey, is_running};
 use crate::store::rows::failure::{Closure, FailedTask, FailureRow, NO_HOST};
 use crate::store::rows::run::StoredRun;
-use evidence::{Evidence, HostInRun};
 
 /// A failure is mostly closed, or repeated, by its host's next run.
 const LATER_RUNS_PER_QUERY: usize = 8;
@@ -32,73 +26,8 @@ const MAX_CACHED_RUNS: usize = 64;
 const OPEN_BEFORE_RUN: &str = "f.series_id = ?1 AND (f.ordered_at, f.run_id) < (?2, ?3) \
     AND f.closed_at >= ?2 AND (f.closed_at > ?2 OR f.closed_by > ?3)";
 
-/// The runs that a transaction has hidden, added or changed. A changed run is both removed and added.
-#[derive(Default)]
-pub struct RunChanges {
-    removed: Vec<EndedRun>,
-    added: Vec<EndedRun>,
-}
-
-/// A run that can open and close failures: it has ended, and it has a series.
-struct EndedRun {
-    stored: StoredRun,
-    id: RunId,
-    series_id: String,
-    ordered_at: Time,
-}
-
-impl EndedRun {
-    fn of(run: &StoredRun) -> Option<Self> {
-        if run.row.status == RunStatus::Running {
-            return None;
-        }
-        Some(Self {
-            id: run.row.id?,
-            series_id: run.row.series_id()?,
-            ordered_at: run.row.ordered_at(),
-            stored: run.clone(),
-        })
-    }
-}
-
-impl RunChanges {
-    /// Notes a run as it was before it was hidden or changed.
-    pub fn remove(&mut self, run: &StoredRun) {
-        // An earlier batch of this transaction may have added it.
-        self.added.retain(|added| added.stored.key != run.key);
-        self.removed.extend(EndedRun::of(run));
-    }
-
-    /// Notes a run as it is now stored.
-    pub fn add(&mut self, run: &StoredRun) {
-        self.added.extend(EndedRun::of(run));
-    }
-
-    /// Brings the failures up to date. This must be the last thing in a transaction that takes a lock.
-    pub fn apply(self, db: &mut dyn Driver) -> Result<()> {
-        let runs = self.removed.iter().chain(&self.added);
-        let locks: Vec<_> = runs.map(|run| series_lock(&run.series_id)).collect();
-        if locks.is_empty() {
-            return Ok(());
-        }
-        db.lock(&locks)?;
-
-        let mut updater = Updater::new(db);
-        for run in &self.removed {
-            updater.remove_run(run)?;
-        }
-        for run in &self.added {
-            updater.add_run(run)?;
-        }
-        Ok(())
-    }
-}
-
 /// Whether the run is the only one that shows some failure of a real run to be over.
-pub fn would_reopen_without(db: &mut dyn Driver, run: &StoredRun) -> Result<bool> {
-    let Some(run) = EndedRun::of(run) else {
-        return Ok(false);
-    };
+pub(super) fn would_reopen_without(db: &mut dyn Driver, run: &EndedRun) -> Result<bool> {
     let sql = format!(
         "SELECT {} FROM undismissed_failures f WHERE f.closed_by = ?1 AND f.dry_run = 0",
         FailureRow::select_list("f")
@@ -120,8 +49,15 @@ pub fn would_reopen_without(db: &mut dyn Driver, run: &StoredRun) -> Result<bool
     Ok(false)
 }
 
-fn series_lock(series_id: &str) -> Lock {
-    Lock::Series(lock_id(series_id.as_bytes()))
+pub(super) fn update(db: &mut dyn Driver, removed: &[EndedRun], added: &[EndedRun]) -> Result<()> {
+    let mut updater = Updater::new(db);
+    for run in removed {
+        updater.remove_run(run)?;
+    }
+    for run in added {
+        updater.add_run(run)?;
+    }
+    Ok(())
 }
 
 struct Updater<'a> {
@@ -274,7 +210,7 @@ impl<'a> Updater<'a> {
         }
         let evidence = match self.evidence_by_run.entry(later.key) {
             Entry::Occupied(cached) => cached.into_mut(),
-            Entry::Vacant(entry) => entry.insert(Evidence::load(self.db, later.key)?),
+            Entry::Vacant(entry) => entry.insert(Evidence::new(StoredRun::by_key(self.db, later.key)?)),
         };
         let host = HostInRun {
             number: later.host_number,

@@ -44,6 +44,7 @@ row! {
         pub line: Option<u32>,
         pub tags: Option<Vec<String>>,
         pub handler: bool,
+        pub check_mode: Option<bool>,
     }
 }
 
@@ -72,7 +73,7 @@ impl SelectedTasks {
         };
 
         let sql = format!(
-            "SELECT x.host_no, x.number, x.status, x.unreachable, k.action, k.path, k.line, k.tags, k.handler \
+            "SELECT x.host_no, x.number, x.status, x.unreachable, k.action, k.path, k.line, k.tags, k.handler, t.check_mode \
              FROM {TASKS_WITH_NAMES} CROSS JOIN results x \
              WHERE {is_selected} AND x.run_key = t.run_key AND x.number BETWEEN t.first_result AND t.last_result \
              AND x.task_no = t.number ORDER BY x.number"

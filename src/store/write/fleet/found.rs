@@ -20,9 +20,10 @@ row! {
 }
 
 row! {
-    struct NameRow {
-        play: Option<String>,
-        name: Option<String>,
+    #[derive(Clone, PartialEq, Eq, Hash)]
+    pub struct NameRow {
+        pub play: Option<String>,
+        pub name: Option<String>,
     }
 }
 
@@ -43,7 +44,7 @@ struct Found {
 }
 
 /// The rows of the run's failures, all of them open.
-pub fn failures_of(db: &mut dyn Driver, run: &EndedRun) -> Result<Vec<FailureRow>> {
+pub(super) fn failures_of(db: &mut dyn Driver, run: &EndedRun) -> Result<Vec<FailureRow>> {
     let row = &run.stored.row;
     if row.status == RunStatus::Succeeded {
         return Ok(Vec::new());
@@ -159,7 +160,7 @@ fn is_next_result(
 }
 
 /// `earlier` are the host's earlier results of tasks with the same name.
-fn describe_task(run: &RunMetadata, name: &NameRow, failed: &TaskResult, earlier: &[TaskResult]) -> FailedTask {
+pub fn describe_task(run: &RunMetadata, name: &NameRow, failed: &TaskResult, earlier: &[TaskResult]) -> FailedTask {
     let is_in_same_place = |other: &&TaskResult| other.path == failed.path && other.line == failed.line;
     FailedTask {
         playbook: run.playbook_file_name().map(str::to_owned),

@@ -1,0 +1,153 @@
+//! The rows of `fact_sets` and `gatherings`, and the form of a stored set of facts.
+
+use std::collections::BTreeMap;
+
+use serde_json::value::to_raw_value;
+
+use super::parts::RunPart;
+use crate::db::{Driver, Error, Result, Table, stored_row, values};
+use crate::model::event::Json;
+use crate::model::facts::{Facts, SplitFacts, is_complete};
+use crate::model::time::Time;
+use crate::store::blocks::{compress, decompress};
+
+const FACTS_FIELD: &str = "ansible_facts";
+
+/// The start of the BLAKE3 digest of a set's text.
+pub type FactSetDigest = [u8; 16];
+
+stored_row! {
+    #[derive(Clone)]
+    pub struct FactSetRow {
+        pub digest: FactSetDigest,
+        pub data: Vec<u8>,
+    }
+}
+
+impl Table for FactSetRow {
+    const NAME: &str = "fact_sets";
+}
+
+stored_row! {
+    pub struct GatheringRow {
+        /// The number of its result.
+        pub number: u32,
+        pub host: String,
+        pub run_ordered_at as "ordered_at": Time,
+        pub fact_set: FactSetDigest,
+        pub is_complete: bool,
+    }
+}
+
+impl RunPart for GatheringRow {
+    const TABLE: &str = "gatherings";
+}
+
+/// The facts in one result.
+pub struct Gathered {
+    pub host: String,
+    pub set: FactSetRow,
+    pub is_complete: bool,
+}
+
+type Payload = BTreeMap<String, Json>;
+
+impl Gathered {
+    /// Takes the steady facts out of a payload. One that has no facts is left as it is.
+    pub fn take_from(payload: &mut Json, host: &str) -> Option<Self> {
+        let mut members: Payload = serde_json::from_str(payload.get()).ok()?;
+        let facts = facts_in(&members)?;
+        let is_complete = is_complete(&facts);
+        let split = SplitFacts::of(facts);
+        members.insert(FACTS_FIELD.to_owned(), json_of(&split.rest));
+        *payload = json_of(&members);
+        Some(Self {
+            host: host.to_owned(),
+            set: FactSet::of(&split.steady).into_row(),
+            is_complete,
+        })
+    }
+
+    pub fn row(&self, result_number: u32, run_ordered_at: Time) -> GatheringRow {
+        GatheringRow {
+            number: result_number,
+            host: self.host.clone(),
+            run_ordered_at,
+            fact_set: self.set.digest,
+            is_complete: self.is_complete,
+        }
+    }
+}
+
+pub fn facts_of_payload(payload: &Json) -> Option<Facts> {
+    facts_in(&serde_json::from_str(payload.get()).ok()?)
+}
+
+fn facts_in(payload: &Payload) -> Option<Facts> {
+    serde_json::from_str(payload.get(FACTS_FIELD)?.get()).ok()
+}
+
+fn json_of(members: &BTreeMap<String, Json>) -> Json {
+    to_raw_value(members).expect("the keys are text")
+}
+
+/// Steady facts. Each is a line such as `"ansible_kernel":"6.1.0"`, so that one can be found without parsing the others.
+pub struct FactSet {
+    /// Each line has a newline before it.
+    text: String,
+}
+
+impl FactSet {
+    fn of(facts: &Facts) -> Self {
+        let mut text = String::new();
+        for (name, value) in facts {
+            text += &line_start(name);
+            text += value.get();
+        }
+        Self { text }
+    }
+
+    fn into_row(self) -> FactSetRow {
+        let digest = blake3::hash(self.text.as_bytes());
+        FactSetRow {
+            digest: *digest.as_bytes().first_chunk().expect("a digest has 32 bytes"),
+            data: compress(self.text.as_bytes()),
+        }
+    }
+
+    pub fn load(db: &mut dyn Driver, digest: FactSetDigest) -> Result<Self> {
+        let data: Vec<u8> = db.fetch_value("SELECT data FROM fact_sets WHERE digest = ?1", &values![digest])?;
+        Self::decompress(&data)
+    }
+
+    pub fn decompress(data: &[u8]) -> Result<Self> {
+        let text = String::from_utf8(decompress(data)?).map_err(Error::damaged)?;
+        Ok(Self { text })
+    }
+
+    /// The JSON of one fact.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        let start = line_start(name);
+        let position = memchr::memmem::find(self.text.as_bytes(), start.as_bytes())?;
+        self.text[position + start.len()..].split('\n').next()
+    }
+
+    pub fn facts(&self) -> Result<Facts> {
+        let members = self.text.trim_start().replace('\n', ",");
+        serde_json::from_str(&format!("{{{members}}}")).map_err(Error::damaged)
+    }
+
+    /// Undoes [`Gathered::take_from`].
+    pub fn put_back_into(&self, payload: &mut Json) -> Result<()> {
+        let mut members: Payload = serde_json::from_str(payload.get()).map_err(Error::damaged)?;
+        let mut facts = self.facts()?;
+        facts.extend(facts_in(&members).unwrap_or_default());
+        members.insert(FACTS_FIELD.to_owned(), json_of(&facts));
+        *payload = json_of(&members);
+        Ok(())
+    }
+}
+
+fn line_start(name: &str) -> String {
+    format!("\n{}:", serde_json::Value::from(name))
+}

@@ -1,0 +1,258 @@
+//! Keeps the table of predictions true to the stored runs.
+//!
+//! Each change that a dry run predicted is a row, which names the first later run, dry or real, that settles it. That
+//! depends only on the two runs. A dry run that predicts the change again settles the earlier row, so that only a few
+//! rows are open however long a change has waited.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use super::EndedRun;
+use super::evidence::{Evidence, HostInRun};
+use super::predicted::{Predicted, predictions_of};
+use crate::db::{Driver, Error, FromRow, Result, row, values};
+use crate::model::status::{RunStatus, Status};
+use crate::store::conditions::Conditions;
+use crate::store::rows::columns::{RunKey, is_running};
+use crate::store::rows::failure::Closure;
+use crate::store::rows::run::StoredRun;
+
+const LATER_RUNS_PER_QUERY: usize = 16;
+
+/// The numbers of some predictions, by the key of the run that made them.
+type Places = BTreeMap<RunKey, Vec<u32>>;
+
+row! {
+    struct Place {
+        run_key: RunKey,
+        number: u32,
+    }
+}
+
+row! {
+    struct NamedHost {
+        name: String,
+        number: u32,
+        status: Status,
+    }
+}
+
+pub(super) fn update(db: &mut dyn Driver, removed: &[EndedRun], added: &[EndedRun]) -> Result<()> {
+    for run in removed.iter().filter(|run| run.stored.row.metadata.is_dry_run()) {
+        db.execute("DELETE FROM predictions WHERE run_key = ?1", &values![run.stored.key])?;
+    }
+    for run in removed {
+        for (key, numbers) in closed_by(db, run)? {
+            let mut earlier = Predictions::load(db, key, &numbers)?;
+            earlier.close_by_runs_after(db, None)?;
+            earlier.save(db)?;
+        }
+    }
+
+    for run in added {
+        if run.stored.row.metadata.is_dry_run() {
+            let mut own = Predictions {
+                all: predictions_of(db, run)?.into_values().collect(),
+                run: run.clone(),
+            };
+            own.close_by_runs_after(db, None)?;
+            own.save(db)?;
+        }
+        close_earlier(db, run)?;
+    }
+    Ok(())
+}
+
+pub(super) fn would_reopen_without(db: &mut dyn Driver, run: &EndedRun) -> Result<bool> {
+    for (key, numbers) in closed_by(db, run)? {
+        let mut earlier = Predictions::load(db, key, &numbers)?;
+        earlier.close_by_runs_after(db, Some(run))?;
+        if earlier.has_open() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+fn closed_by(db: &mut dyn Driver, run: &EndedRun) -> Result<Places> {
+    let mut conditions = Conditions::default();
+    conditions.compare("w.series_id", "=", run.dry_series_id.as_str());
+    conditions.compare("w.closed_at", "=", run.ordered_at);
+    conditions.compare("w.closed_by", "=", run.id);
+    places_where(db, &conditions)
+}
+
+fn close_earlier(db: &mut dyn Driver, run: &EndedRun) -> Result<()> {
+    let mut conditions = Conditions::default();
+    conditions.compare("w.series_id", "=", run.dry_series_id.as_str());
+    let at = conditions.bind(run.ordered_at);
+    let id = conditions.bind(run.id);
+    conditions.add(format!(
+        "w.closed_at >= {at} AND (w.closed_at > {at} OR w.closed_by > {id}) AND (w.ordered_at, w.run_id) < ({at}, {id})"
+    ));
+    if !had_all_hosts(&run.stored) {
+        let key = conditions.bind(run.stored.key);
+        conditions.add(format!(
+            "EXISTS (SELECT 1 FROM run_hosts h WHERE h.name = w.inventory_host AND h.started_at = {at} AND h.run_key = {key})"
+        ));
+    }
+    let places = places_where(db, &conditions)?;
+    if places.is_empty() {
+        return Ok(());
+    }
+
+    let mut later = LaterRun::read(db, run.clone())?;
+    for (key, numbers) in places {
+        let mut earlier = Predictions::load(db, key, &numbers)?;
+        later.close(db, &mut earlier)?;
+        earlier
+            .all
+            .retain(|predicted| predicted.row.closure.closed_by.is_some());
+        earlier.save(db)?;
+    }
+    Ok(())
+}
+
+fn places_where(db: &mut dyn Driver, conditions: &Conditions) -> Result<Places> {
+    let sql = format!(
+        "SELECT w.run_key, w.number FROM predictions w WHERE {}",
+        conditions.clause()
+    );
+    let mut places = Places::new();
+    for place in db.fetch_all::<Place>(&sql, &conditions.parameters)? {
+        places.entry(place.run_key).or_default().push(place.number);
+    }
+    Ok(places)
+}
+
+/// Whether a host that the run lacks has left its series.
+fn had_all_hosts(run: &StoredRun) -> bool {
+    let row = &run.row;
+    row.status == RunStatus::Succeeded && row.metadata.host_limit.is_none() && row.parts.tasks > 0
+}
+
+/// Some of one dry run's predictions.
+struct Predictions {
+    run: EndedRun,
+    all: Vec<Predicted>,
+}
+
+impl Predictions {
+    /// Works out those with these numbers again, as open ones.
+    fn load(db: &mut dyn Driver, key: RunKey, numbers: &[u32]) -> Result<Self> {
+        let stored = StoredRun::by_key(db, key)?;
+        let run = EndedRun::of(&stored).ok_or_else(|| Error::damaged("a prediction of no run"))?;
+        let mut by_number = predictions_of(db, &run)?;
+        let all = numbers.iter().filter_map(|number| by_number.remove(number)).collect();
+        Ok(Self { run, all })
+    }
+
+    fn has_open(&self) -> bool {
+        self.all
+            .iter()
+            .any(|predicted| predicted.row.closure.closed_by.is_none())
+    }
+
+    /// Goes through the runs after `start`, or after the predictions' own, until none is left open.
+    fn close_by_runs_after(&mut self, db: &mut dyn Driver, start: Option<&EndedRun>) -> Result<()> {
+        let mut last = start.unwrap_or(&self.run).clone();
+        while self.has_open() {
+            let runs = runs_after(db, &last)?;
+            let Some(last_read) = runs.last() else {
+                return Ok(());
+            };
+            last = last_read.clone();
+            for run in runs {
+                if self.has_open() {
+                    LaterRun::read(db, run)?.close(db, self)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn save(self, db: &mut dyn Driver) -> Result<()> {
+        db.upsert(
+            &["run_key", "number"],
+            self.all.into_iter().map(|predicted| predicted.row),
+        )
+    }
+}
+
+/// The next few runs of this one's playbook and environment that have ended, dry or real.
+fn runs_after(db: &mut dyn Driver, run: &EndedRun) -> Result<Vec<EndedRun>> {
+    let sql = format!(
+        "SELECT {} FROM runs r WHERE r.series_id = ?1 AND (r.ordered_at, r.id) > (?2, ?3) AND r.id IS NOT NULL \
+         AND NOT {} ORDER BY r.ordered_at, r.id LIMIT {LATER_RUNS_PER_QUERY}",
+        StoredRun::select_list("r"),
+        is_running("r.status")
+    );
+    let row = &run.stored.row;
+    let mut runs = Vec::new();
+    for is_dry_run in [true, false] {
+        let series_id = row.metadata.series_id_in_mode(row.team.as_ref(), is_dry_run);
+        let stored: Vec<StoredRun> = db.fetch_all(&sql, &values![series_id, run.ordered_at, run.id])?;
+        runs.extend(stored.iter().filter_map(EndedRun::of));
+    }
+    runs.sort_by_key(|later| (later.ordered_at, later.id));
+    runs.truncate(LATER_RUNS_PER_QUERY);
+    Ok(runs)
+}
+
+/// A run that may settle earlier predictions.
+struct LaterRun {
+    run: EndedRun,
+    evidence: Evidence,
+    hosts: HashMap<String, HostInRun>,
+    own_prediction_ids: HashSet<i64>,
+}
+
+impl LaterRun {
+    fn read(db: &mut dyn Driver, run: EndedRun) -> Result<Self> {
+        let sql = format!(
+            "SELECT {} FROM run_hosts h WHERE h.run_key = ?1",
+            NamedHost::select_list("h")
+        );
+        let mut hosts = HashMap::new();
+        for NamedHost { name, number, status } in db.fetch_all(&sql, &values![run.stored.key])? {
+            hosts.insert(name, HostInRun { number, status });
+        }
+        let own = predictions_of(db, &run)?.into_values();
+        Ok(Self {
+            evidence: Evidence::new(run.stored.clone()),
+            hosts,
+            own_prediction_ids: own.map(|predicted| predicted.row.prediction_id).collect(),
+            run,
+        })
+    }
+
+    fn close(&mut self, db: &mut dyn Driver, earlier: &mut Predictions) -> Result<()> {
+        let lacks_only_retired_hosts = self.has_same_hosts_as(&earlier.run);
+        for Predicted { row, task } in &mut earlier.all {
+            if row.closure.closed_by.is_some() {
+                continue;
+            }
+            row.is_repeated = self.own_prediction_ids.contains(&row.prediction_id);
+            let is_settled = match self.hosts.get(&row.inventory_host) {
+                Some(&host) => row.is_repeated || self.evidence.settles(db, host, task)?,
+                None => lacks_only_retired_hosts,
+            };
+            if is_settled {
+                row.closure = Closure {
+                    closed_by: Some(self.run.id),
+                    closed_at: self.run.ordered_at.millis(),
+                };
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether this run had every host that the earlier one's playbook and inventory still have.
+    fn has_same_hosts_as(&self, earlier: &EndedRun) -> bool {
+        let before = &earlier.stored.row.metadata;
+        let after = &self.run.stored.row.metadata;
+        had_all_hosts(&self.run.stored)
+            && self.evidence.is_known_to_be_full()
+            && before.playbook_file_name() == after.playbook_file_name()
+            && before.inventory_id(None) == after.inventory_id(None)
+    }
+}
