@@ -3950,6 +3950,13 @@ def write_host_sets(run: Run, host_sets: list[Json]) -> None:
 MAX_VARIABLES = 50
 # The daemon cuts a value to 2,048 bytes after it has masked it. One that is far longer is not sent at all.
 MAX_VALUE_LENGTH = 16 * 1024
+# Any other lookup may be slow or have an effect, so recording must not run it again.
+HARMLESS_LOOKUPS = {"env", "file", "ini", "vars"}
+# Matches `lookup('ansible.builtin.env'`, and captures `env`. It captures nothing if the name is computed.
+LOOKUP_NAME = re.compile(r"""\b(?:lookup|query|q)\s*\(\s*(?:["'](?:ansible\.builtin\.)?([\w.]+)["'])?""")
+# Matches `{{ prefix ~ number }}` or `{% if debug %}`.
+JINJA_TAG = re.compile(r"\{[{%].*?[}%]\}", re.S)
+VARIABLE_NAME = re.compile(r"[A-Za-z_]\w*")
 
 
 def read_variables(run: Run, *, is_aborted: bool) -> None:
@@ -3976,6 +3983,9 @@ def values_for(run: Run, play: Any, host: str, names: list[str]) -> Json:
         if is_vaulted(variables[name]) or is_secret_name(name):
             values[name] = MASK
             continue
+        if needs_other_lookup(variables, name):
+            values[name] = "(from a lookup)"
+            continue
         try:
             value = run.command.masker.masked_json(render_variable(play, variables, name))
         except Exception:
@@ -3984,23 +3994,45 @@ def values_for(run: Run, play: Any, host: str, names: list[str]) -> Json:
     return values
 
 
+def needs_other_lookup(variables: Json, name: str) -> bool:
+    """Whether the variable, or one that its templates name, calls a lookup that is not harmless."""
+    seen = {name}
+    unread = [variables[name]]
+    while unread:
+        value = unread.pop()
+        if isinstance(value, dict):
+            unread.extend(value.values())
+        elif isinstance(value, list):
+            unread.extend(value)
+        elif isinstance(value, str):
+            templates = " ".join(JINJA_TAG.findall(value))
+            if not HARMLESS_LOOKUPS.issuperset(LOOKUP_NAME.findall(templates)):
+                return True
+            # The variable `vars` holds all the others, most of which this one does not need.
+            names = {word for word in VARIABLE_NAME.findall(templates) if word in variables and word != "vars"} - seen
+            seen.update(names)
+            unread.extend(variables[other] for other in names)
+    return False
+
+
 def record_variables(run: Run) -> None:
     """A value is the run's if every host that has the variable has that value. Any other is recorded by host."""
     if not run.command.options.record_vars:
         return
     common: Json = {}
-    varying = set()
+    differing = set()
     for values in run.variables_by_host.values():
         for name, value in values.items():
             if common.setdefault(name, value) != value:
-                varying.add(name)
-
-    agreed = {name: value for name, value in common.items() if name not in varying}
-    run.write("run_update", {"variables": agreed, "varying_variables": sorted(varying) or None})
+                differing.add(name)
+    agreed = {name: value for name, value in common.items() if name not in differing}
+    lacking = {name for name in agreed if any(name not in values for values in run.variables_by_host.values())}
+    run.write("run_update", {"variables": agreed, "varying_variables": sorted(differing | lacking) or None})
 
     host_sets: dict[str, Json] = {}
     for host, values in run.variables_by_host.items():
-        own = {name: value for name, value in values.items() if name in varying}
+        own = {name: value for name, value in values.items() if name in differing}
+        own.update(dict.fromkeys(lacking.difference(values)))
         if own:
             host_set = host_sets.setdefault(json.dumps(own, sort_keys=True), {"names": [], "variables": own})
             host_set["names"].append(host)

@@ -187,6 +187,57 @@ def test_hosts_are_grouped_by_their_diff_and_retention_keeps_what_is_pending(mac
     assert sorted(row["host"] for row in api.list("/pending")) == ["web2", "web3"]
 
 
+def test_only_a_run_that_selects_by_the_same_patterns_shows_that_a_host_has_left(api):
+    def add(day, pattern, hosts, play="Deploy", not_started=(), **metadata):
+        events = playbook_events({"Write": hosts}, f"2024-05-0{day}T09:00:00Z", name="site", **metadata)
+        events[1].update(name=play, host_pattern=pattern)
+        events.insert(2, {"type": "selection", "host_sets": [{"names": not_started, "outcome": "not_started"}]})
+        api.add(events)
+        return [row["host"] for row in api.list("/pending")]
+
+    assert add(1, "web", {"web1": written("/a"), "web2": written("/a")}, check_mode=True) == ["web1", "web2"]
+    assert add(2, "web1", {"web1": "changed"}) == ["web2"]
+    assert add(3, "web", {"localhost": "ok"}, play="Another") == ["web2"]
+    assert add(4, "web", {"web1": "ok"}, not_started=["web2"]) == ["web2"]
+    assert add(5, "web", {"web1": "ok"}) == []
+
+
+def test_a_plan_foresees_changes_by_machine_and_cannot_foresee_the_handler_of_a_skipped_task(machine, daemon):
+    def unforeseen(plan, real):
+        daemon.add(playbook_events(plan, name="site", check_mode=True))
+        events = playbook_events(real, "2024-05-02T09:00:00Z", name="site")
+        run = daemon.add([event | {"handler": True} if event.get("name") == "Restart" else event for event in events])
+        return [task["task"] for task in daemon.get(f"/runs/{run['id']}/check", plan=run["id"] - 1)["unforeseen"]]
+
+    def delegated(host, delegate):
+        return {"Migrate": {host: {"status": "changed", "delegated_to": delegate}}}
+
+    assert unforeseen(delegated("web1", "db1"), delegated("web1", "db2")) == ["Migrate"]
+    assert unforeseen(delegated("web1", "db1"), delegated("web2", "db1")) == []
+    assert "known only as a delegate" in machine.run("host", "db2").stdout
+
+    real = {"Build": {"web1": "changed"}, "Restart": {"web1": "changed"}}
+    assert unforeseen({"Build": {"web1": {"status": "skipped", "payload": {"msg": "check mode"}}}}, real) == []
+    assert unforeseen({"Build": {"web1": "changed"}}, real) == ["Restart"]
+
+
+def test_a_log_does_not_claim_that_its_changes_were_real_or_made_on_a_host_named_none(machine, daemon):
+    log = "PLAY [Web] ***\nTASK [Fetch] ***\nchanged: [web1 -> None]\nPLAY RECAP ***\nweb1 : ok=1 changed=1 unreachable=0 failed=0\n"
+    machine.run("import", machine.write("play.log", log))
+    changes = daemon.get("/changes")
+    assert [(change["host"], change["check_mode"]) for change in changes["items"]] == [("web1", None)]
+    assert reasons(changes) == ["mode_unknown"]
+
+
+def test_a_host_that_was_never_reached_has_not_completed_or_been_checked(daemon):
+    ignored = {"Write": {"web1": {"status": "ignored", "unreachable": True}}}
+    daemon.add(playbook_events(ignored, name="site"))
+    daemon.add(playbook_events(ignored, name="site", check_mode=True))
+    assert [host["name"] for host in daemon.list("/overdue", series="site")] == ["web1"]
+    assert reasons(daemon.get("/overdue", series="site", host="db1")) == ["no_hosts"]
+    assert reasons(daemon.get("/pending")) == ["partial_dry_run"]
+
+
 def test_markdown_keeps_text_as_text_and_fits_a_comment(api):
     nasty = "@all #1 <img src=x> [a](b) ``` |\n/close\n```\n# Heading"
     tasks = {

@@ -127,3 +127,10 @@ def test_an_unchanged_set_costs_little_and_goes_with_its_last_run(api, sql):
     }
     api.request("DELETE", f"/runs/{second['id']}")
     assert stored_bytes() == 0
+
+
+def test_a_nested_fact_is_gone_once_its_parent_lacks_it(daemon):
+    for day, local in enumerate([{"app": {"version": 1}}, {}], 1):
+        gathered = {"status": "ok", "facts": True, "payload": {"ansible_facts": {"ansible_local": local}}}
+        daemon.add(playbook_events({"Gather": {"web1": gathered}}, f"2024-05-0{day}T09:00:00Z"))
+        assert len(daemon.list("/hosts", fact="local.app.version=1")) == len(local)

@@ -111,7 +111,7 @@ def test_a_log_names_the_hosts_that_it_leaves_in_doubt(machine, ansible, daemon,
     )
     [run] = machine.json("import", machine.write("job.log", output))
     assert (outcomes(daemon, run), reasons(daemon, run)) == ("a:failed", ["in_doubt", "not_started_unknown"])
-    assert "stopped early for 1 host more: b" in machine.run("show", run["id"]).stdout
+    assert "or not reached, 1 host more: b" in machine.run("show", run["id"]).stdout
     assert machine.run("retry", run["id"], "--hosts").stdout == "a\n"
 
 
@@ -182,6 +182,45 @@ def test_a_variable_that_differs_by_host_splits_the_rollout(machine, ansible, da
 
     machine.run("copy", "--to", "copy.db", "--from", machine.home / ".local/share/playlog/playlog.db")
     assert machine.serve("--db", "copy.db").list("/rollout") == daemon.list("/rollout")
+
+
+def test_a_host_gets_no_variable_that_it_lacks_and_no_lookup_runs_again(machine, each_ansible, daemon):
+    play = {"hosts": "all", "gather_facts": False, "tasks": [{"debug": {"msg": "hello"}}]}
+    play["vars"] = {
+        "version": "{{ lookup('env', 'VERSION') }}",
+        "described": "v{{ piped }}",
+        "piped": f"{{{{ lookup('pipe', 'touch {machine.home}/ran') }}}}",
+    }
+    machine.write("deploy/play.yml", json.dumps([play]))
+    machine.write("deploy/two.ini", "a canary=yes\nb\n")
+    env = {"PLAYLOG_RECORD_VARS": "version described canary", "VERSION": "v7"}
+    run = each_ansible.record(daemon, "-i", "two.ini", "play.yml", env=env)
+
+    shared = {"version": "v7", "described": "(from a lookup)"}
+    assert (run["variables"], run["varying_variables"]) == (shared | {"canary": "yes"}, ["canary"])
+    groups = [(group["hosts"], group["variables"]) for group in daemon.list("/rollout")]
+    assert groups == [(["a"], shared | {"canary": "yes"}), (["b"], shared)]
+    assert not (machine.home / "ran").exists()
+    assert machine.run("retry", run["id"], "--hosts", status=1).stdout == ""
+
+
+def test_a_rollout_knows_hosts_that_tags_changed_or_that_had_no_task_and_what_retention_took(machine, api, db):
+    def add(day, hosts, **metadata):
+        events = playbook_events({"Do": hosts}, f"2024-05-0{day}T09:00:00Z", name="site", inventory="/a", **metadata)
+        selection = {"type": "selection", "host_sets": [{"names": [*hosts, "idle"]}], "is_final": True}
+        return api.add([*events[:2], selection, *events[2:]])
+
+    add(1, {"a": "ok", "b": "ok"}, git_commit="old")
+    add(2, {"a": "ok", "b": "ok"}, git_commit="old")
+    add(3, {"a": "changed", "b": "ok"}, git_commit="new", tags=["app"])
+    [group] = api.list("/rollout")
+    assert (group["git_commit"], group["hosts"], group["unsettled_hosts"]) == ("old", ["a", "b"], ["a"])
+
+    assert api.request("DELETE", "/runs/3").status == 204
+    overdue = api.get("/overdue", series="site")
+    assert ([host["name"] for host in overdue["items"]], overdue.get("caveats")) == (["idle"], None)
+    machine.run("prune", "--runs-per-series", 1, "--db", db)
+    assert [caveat["reason"] for caveat in api.get("/overdue", series="site")["caveats"]] == ["retention"]
 
 
 def test_hosts_are_overdue_until_they_complete_a_whole_real_run(api):

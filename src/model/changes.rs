@@ -35,8 +35,8 @@ pub struct SubjectChange {
     pub action: Option<String>,
     /// The status of the loop item or the result, which may have failed after it made the change.
     pub status: Status,
-    /// Whether it was only predicted.
-    pub check_mode: bool,
+    /// Whether it was only predicted. Null if its source does not show that.
+    pub check_mode: Option<bool>,
     /// The first 16 KiB of the diff, if the run was made with diffs on.
     pub diff: Option<String>,
     pub actor: Option<String>,

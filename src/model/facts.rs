@@ -167,6 +167,12 @@ impl FactKey {
         steadiness_of(name) == Steadiness::Steady
     }
 
+    /// Whether there is a fact that it would be nested in, which then has the last word on it.
+    pub fn has_parent(&self, has_fact: impl Fn(&str) -> bool) -> bool {
+        let mut parents = splits_of(&self.0).filter(|(_, nested)| nested.is_some());
+        parents.any(|(name, _)| has_fact(name) || has_fact(&format!("{PREFIX}{name}")))
+    }
+
     /// Finds its value. `fact_named` gives the JSON of a fact that is not nested.
     pub fn find<'a>(&self, fact_named: impl Fn(&str) -> Option<&'a str>) -> Option<Value> {
         splits_of(&self.0).find_map(|(name, nested)| {

@@ -9,6 +9,7 @@ pub mod unread;
 
 use serde_json::Value;
 
+use crate::model::id::RunId;
 use crate::model::recap::Counts;
 use crate::model::status::{Status, Topic};
 use crate::model::time::Time;
@@ -103,6 +104,14 @@ pub fn some_of(names: &[String], total: usize, max_shown: usize) -> String {
         0 => shown,
         more => format!("{shown} and {more} more"),
     }
+}
+
+/// Gives a text such as `run 9, run 7 and 5 more`.
+pub fn some_runs(ids: &[RunId]) -> String {
+    const MAX_NAMED_RUNS: usize = 5;
+
+    let names: Vec<_> = ids.iter().take(MAX_NAMED_RUNS).map(|id| format!("run {id}")).collect();
+    some_of(&names, ids.len(), MAX_NAMED_RUNS)
 }
 
 /// Shows the value of one of a run's arguments or metadata fields, without JSON's quotes and brackets.

@@ -15,7 +15,7 @@ use crate::model::status::{HostOutcome, RunStatus, Status};
 pub enum HostEnd {
     Completed,
     Unfinished(HostOutcome),
-    /// It has not failed, and nothing shows whether it had more to do.
+    /// It has not failed, and nothing shows whether it had all of its tasks.
     InDoubt,
 }
 
@@ -28,6 +28,8 @@ pub struct JudgedHost {
 
 pub struct Outcomes {
     pub hosts: Vec<JudgedHost>,
+    /// The hosts that a play selected, and had no task for.
+    pub idle_hosts: Vec<String>,
     /// Whether the source has said which hosts were not started.
     pub is_final: bool,
     pub unknown_plays: Vec<String>,
@@ -60,6 +62,8 @@ impl Outcomes {
                 (Status::Failed, _) => HostEnd::Unfinished(HostOutcome::Failed),
                 (Status::Unreachable, _) => HostEnd::Unfinished(HostOutcome::Unreachable),
                 (_, Some(outcome)) => HostEnd::Unfinished(outcome),
+                // With `ignore_unreachable`, it gets to the end without having had its tasks.
+                (_, None) if row.ignored_unreachable > 0 => HostEnd::InDoubt,
                 (_, None) => others.end_of(row.number),
             };
             hosts.push(JudgedHost {
@@ -71,17 +75,20 @@ impl Outcomes {
 
         // A selected host with no result may simply have had no task, unless its run broke off without a last word.
         let has_broken_off = matches!(others, Others::Stopped(_));
+        let mut idle_hosts = Vec::new();
         for (name, host) in selected.by_name {
-            if let Some(outcome) = host.outcome.or(has_broken_off.then_some(HostOutcome::NotStarted)) {
-                hosts.push(JudgedHost {
+            match host.outcome.or(has_broken_off.then_some(HostOutcome::NotStarted)) {
+                Some(outcome) => hosts.push(JudgedHost {
                     name,
                     number: None,
                     end: HostEnd::Unfinished(outcome),
-                });
+                }),
+                None => idle_hosts.push(name),
             }
         }
         Ok(Self {
             hosts,
+            idle_hosts,
             is_final: selected.is_final,
             unknown_plays: selected.unknown_plays,
         })

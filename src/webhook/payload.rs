@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use serde::Serialize;
 
+use crate::model::caveat::Caveat;
 use crate::model::changes::PendingGroup;
 use crate::model::fleet::UnfinishedHost;
 use crate::model::limits::shorten;
@@ -15,7 +16,7 @@ use crate::phrasing::message::headline;
 use crate::phrasing::no_host::no_host_note;
 use crate::phrasing::{counts, duration, plural, some_of};
 use crate::query::filter::{Filter, Pattern};
-use crate::query::page::{MAX_LIMIT, Paging};
+use crate::query::page::{Page, Paging};
 use crate::report::UNNAMED_TASK;
 use crate::report::failures::{Failure, Failures, failures};
 use crate::store::{Reader, Result};
@@ -43,6 +44,8 @@ pub struct Payload {
     /// The first 100 of the hosts that it did not take to its end.
     unfinished: Vec<UnfinishedHost>,
     unfinished_count: usize,
+    /// What is not known about its unfinished hosts.
+    unfinished_caveats: Vec<Caveat>,
     /// For the event `pending`, the first five groups of changes that are newly pending.
     pending: Vec<PendingGroup>,
 }
@@ -52,7 +55,11 @@ impl Payload {
     pub fn build(reader: &mut Reader, run: RunRef, event: WebhookEvent, public_url: &str) -> Result<Self> {
         let run = reader.run(run)?.run;
         let failures = failures(reader, &run, &Filter::default(), &Paging::first(MAX_FAILURES))?;
-        let mut unfinished = reader.unfinished_hosts(run.reference(), &Paging::ALL)?.items;
+        let Page {
+            items: mut unfinished,
+            caveats,
+            ..
+        } = reader.unfinished_hosts(run.reference(), &Paging::ALL)?;
         let mut pending = Vec::new();
         if event == WebhookEvent::Pending {
             pending = newly_pending(reader, &run)?;
@@ -62,7 +69,9 @@ impl Payload {
         let mut lines = vec![summary_line(&run, reader.series_label(&run)?.as_deref(), event)];
         lines.extend(cause_lines(&run, &failures));
         lines.extend(unfinished_line(&run, &unfinished));
-        lines.extend(pending_lines(&pending));
+        if event == WebhookEvent::Pending {
+            lines.extend(pending_lines(&pending));
+        }
         lines.push(url.clone());
 
         let unfinished_count = unfinished.len();
@@ -77,6 +86,7 @@ impl Payload {
             failures: failures.page.items,
             unfinished,
             unfinished_count,
+            unfinished_caveats: caveats,
             pending,
         })
     }
@@ -85,11 +95,12 @@ impl Payload {
 fn newly_pending(reader: &mut Reader, run: &Run) -> Result<Vec<PendingGroup>> {
     let of_series = Filter {
         series_id: run.series_id.iter().map(Pattern::exact).collect(),
+        first_predicted_by: Some(run.id),
         ..Filter::default()
     };
-    let mut groups = reader.pending_groups(&of_series, &Paging::first(MAX_LIMIT))?.items;
-    groups.retain(|group| group.new_host_count > 0);
-    Ok(groups)
+    Ok(reader
+        .pending_groups(&of_series, &Paging::first(MAX_PENDING_GROUPS + 1))?
+        .items)
 }
 
 fn cause_lines(run: &Run, failures: &Failures) -> Vec<String> {
@@ -129,6 +140,9 @@ fn unfinished_line(run: &Run, hosts: &[UnfinishedHost]) -> Option<String> {
 
 /// Gives lines such as `• Write the config (/etc/app.conf) on web-01`.
 fn pending_lines(groups: &[PendingGroup]) -> Vec<String> {
+    if groups.is_empty() {
+        return vec!["• A later run has already settled them.".to_owned()];
+    }
     let mut lines = Vec::new();
     for group in groups.iter().take(MAX_PENDING_GROUPS) {
         let task = escape_for_chat(group.change.task.as_deref().unwrap_or(UNNAMED_TASK));

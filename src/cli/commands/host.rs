@@ -25,6 +25,7 @@ use crate::phrasing::fleet::short_value;
 use crate::phrasing::message::headline;
 use crate::phrasing::{counts, facts};
 use crate::query::filter::HistoryOfHost;
+use crate::query::page::Page;
 
 #[derive(Args)]
 #[command(
@@ -61,7 +62,15 @@ impl Host {
         if self.fact_history {
             return self.print_fact_history(&client);
         }
-        let object: Json = client.get_json(&self.api_path(), &Query::new())?;
+        let object = client.get_json::<Json>(&self.api_path(), &Query::new());
+        let is_unknown = object
+            .as_ref()
+            .is_err_and(|error| error.problem().is_some_and(|problem| problem.status == 404));
+        if is_unknown && !self.listing.json && !self.facts && self.has_changes(&client)? {
+            print(format_args!("{} is known only as a delegate.", one_line(&self.name)))?;
+            return self.print_changes(&client);
+        }
+        let object = object?;
         if self.listing.json {
             print_json(object.get())?;
             return Ok(());
@@ -82,6 +91,13 @@ impl Host {
         self.print_runs(&client)?;
         self.print_failures(&client)?;
         self.print_changes(&client)
+    }
+
+    fn has_changes(&self, client: &Client) -> Result<bool> {
+        let mut query = self.host_filter();
+        query.push(("limit", "1".to_owned()));
+        let changes: Page<Json> = client.get_json("/changes", &query)?;
+        Ok(!changes.items.is_empty())
     }
 
     fn api_path(&self) -> String {

@@ -1,6 +1,6 @@
 //! `playlog retry`: prints the command that runs a playbook again on the hosts that a run left unfinished.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::Args;
 
 use crate::cli::target::Target;
@@ -20,7 +20,7 @@ use crate::report::retry::{RetryCommand, limit_pattern};
 pub struct Retry {
     /// An id, a uuid or "last"
     run: RunRef,
-    /// Print only the hosts' names, one a line, as --limit @FILE reads them
+    /// Print only the hosts' names, one a line, as --limit @FILE reads them; fail if there are none
     #[arg(long)]
     hosts: bool,
     /// Print the API's object
@@ -53,10 +53,11 @@ fn print_hosts(client: &Client, id: RunId) -> Result<()> {
     for name in &names {
         print(limit_pattern(name))?;
     }
+    print_caveats(&hosts.caveats);
     if names.is_empty() {
         note_no_host(id, hosts.caveats.is_empty());
+        bail!("do not give this empty list to --limit, which Ansible would take for all hosts");
     }
-    print_caveats(&hosts.caveats);
     Ok(())
 }
 

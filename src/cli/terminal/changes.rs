@@ -27,7 +27,7 @@ pub fn describe(change: &SubjectChange, names_host: bool) -> String {
         time_of(change),
         bold(task)
     );
-    if change.check_mode {
+    if change.check_mode == Some(true) {
         heading += " (only predicted)";
     }
     if change.status != Status::Changed {

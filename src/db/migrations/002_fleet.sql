@@ -15,7 +15,8 @@ ALTER TABLE runs ADD COLUMN actor {text};
 ALTER TABLE runs ADD COLUMN ci_url {text};
 -- This is null unless the run recorded the hosts that its plays select.
 ALTER TABLE runs ADD COLUMN inventory_id {text};
--- Whether it is a real run that has ended, and that nothing is known to have narrowed.
+ALTER TABLE runs ADD COLUMN has_host_limit BIGINT NOT NULL DEFAULT 0;
+-- Whether it is a real run that nothing is known to have narrowed.
 ALTER TABLE runs ADD COLUMN can_be_completed BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE runs ADD COLUMN change_count BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE runs ADD COLUMN selection_count BIGINT NOT NULL DEFAULT 0;
@@ -44,6 +45,7 @@ CREATE INDEX runs_by_series_id ON runs (series_id, ordered_at, id);
 -- This shows at once whether two series have one text.
 CREATE INDEX series_ids_by_text ON runs (series, series_id) WHERE id IS NOT NULL;
 CREATE INDEX runs_incomplete ON runs (ordered_at) WHERE status = 'incomplete';
+CREATE INDEX runs_of_unknown_mode ON runs (ordered_at) WHERE check_mode IS NULL AND source <> 'callback';
 -- A history without teams has nothing in these.
 CREATE INDEX runs_by_team ON runs (team, ordered_at, id) WHERE team IS NOT NULL;
 CREATE INDEX series_ids_by_team ON runs (team, series, series_id) WHERE team IS NOT NULL AND id IS NOT NULL;

@@ -9,6 +9,9 @@ mod packages;
 #[cfg(test)]
 mod tests;
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::event::{Item, Json};
@@ -22,6 +25,9 @@ pub use modules::Module;
 const MAX_SUBJECT_BYTES: usize = 1024;
 /// An upgrade of a whole system has a few thousand packages.
 const MAX_SUBJECTS_PER_PART: usize = 5000;
+
+/// Matches `c//` in `/etc//app`, which a folder with a slash at its end gives. It leaves `https://` and `//server` alone.
+static DOUBLED_SLASH: LazyLock<Regex> = LazyLock::new(|| Regex::new("([^:/])//+").expect("the pattern is valid"));
 
 /// A result without a loop, or one item of a loop, that reported a change.
 pub struct ChangedPart {
@@ -119,7 +125,7 @@ impl ChangedPart {
 
         let mut names = Vec::new();
         for name in self.clues.names_for(rule).iter().take(MAX_SUBJECTS_PER_PART) {
-            let mut name = usual_spelling(name).to_owned();
+            let mut name = usual_spelling(name);
             cut_name(&mut name, MAX_SUBJECT_BYTES);
             names.push(name);
         }
@@ -131,15 +137,16 @@ impl ChangedPart {
 }
 
 /// Ansible takes `nginx.service` for `nginx` and `/srv/app/` for `/srv/app`, so each has one spelling as a subject.
-pub fn usual_spelling(subject: &str) -> &str {
+pub fn usual_spelling(subject: &str) -> String {
     let is_path = subject.contains(['/', '\\']);
     if !is_path {
-        return subject.strip_suffix(".service").unwrap_or(subject);
+        return subject.strip_suffix(".service").unwrap_or(subject).to_owned();
     }
-    match subject.trim_end_matches(['/', '\\']) {
+    let trimmed = match subject.trim_end_matches(['/', '\\']) {
         "" => subject,
         trimmed => trimmed,
-    }
+    };
+    DOUBLED_SLASH.replace_all(trimmed, "$1/").into_owned()
 }
 
 /// It is the same for the subjects that a playbook names after each host, such as `/etc/ssl/web-01.pem`.

@@ -13,6 +13,7 @@ pub use self::pattern::Pattern;
 use super::search::Search;
 use crate::model::access::AuditAction;
 use crate::model::facts::FactKey;
+use crate::model::id::RunId;
 use crate::model::series::CHECK_MODE_SUFFIX;
 use crate::model::status::{RecapCheck, RunStatus, Source, Status, SubjectKind};
 use crate::model::time::Time;
@@ -60,6 +61,8 @@ pub struct Filter {
     pub changed_hosts: Option<Vec<Pattern>>,
     /// Whether to leave out the changes that a task in check mode only predicted.
     pub only_real_changes: bool,
+    /// Only the changes that have been pending since this dry run are wanted.
+    pub first_predicted_by: Option<RunId>,
     pub task: Vec<Pattern>,
     pub task_numbers: Vec<u32>,
     pub result_numbers: Vec<u32>,

@@ -63,7 +63,8 @@ pub fn compare(reader: &mut Reader, run: Run, plan: Run, check: &mut Check) -> R
     let mut aligner = Aligner::default();
     let real = aligner.read(reader, run)?;
     let plan = aligner.read(reader, plan)?;
-    let changed = real_changes(reader, &real)?;
+    let changed_machines = reader.changed_results(real.run.reference())?;
+    let changed = real_changes(reader, &real, &changed_machines)?;
     let names: HashSet<_> = changed.iter().map(|result| result.key.step.name).collect();
     let planned = plan.results(reader, |name| names.contains(&name))?;
     let planned: HashMap<ResultKey, _> = planned.into_iter().map(|result| (result.key, result.outline)).collect();
@@ -72,16 +73,38 @@ pub fn compare(reader: &mut Reader, run: Run, plan: Run, check: &mut Check) -> R
     let counterparts = changed.iter().filter_map(|result| planned.get(&result.key));
     let unchanged = counterparts
         .map(|result| result.number)
-        .filter(|number| !predicted.contains(number));
+        .filter(|number| !predicted.contains_key(number));
     let skipped = skipped_by_check_mode(reader, &plan.run, unchanged.collect())?;
+
+    // A change belongs to the machine on which it is made, for whichever host the task runs.
+    let mut foreseen = HashSet::new();
+    for (key, result) in &planned {
+        let machines = predicted.get(&result.number).into_iter().flatten();
+        foreseen.extend(machines.map(|machine| (key.step, machine)));
+    }
 
     let mut unforeseen = ChangedTasks::default();
     let mut skipped_in_plan = ChangedTasks::default();
+    let mut hosts_with_skipped_task = HashSet::new();
     for result in &changed {
-        match planned.get(&result.key) {
-            Some(counterpart) if predicted.contains(&counterpart.number) => {}
-            Some(counterpart) if skipped.contains(&counterpart.number) => skipped_in_plan.add(&real, result),
-            _ => unforeseen.add(&real, result),
+        let machines = &changed_machines[&result.outline.number];
+        if machines
+            .iter()
+            .all(|machine| foreseen.contains(&(result.key.step, machine)))
+        {
+            continue;
+        }
+        let host = real.host_name_of(result);
+        let was_skipped = match planned.get(&result.key) {
+            Some(counterpart) => skipped.contains(&counterpart.number),
+            // A task that check mode skipped has not notified its handlers.
+            None => real.task_of(result).kind.handler && hosts_with_skipped_task.contains(host),
+        };
+        if was_skipped {
+            hosts_with_skipped_task.insert(host);
+            skipped_in_plan.add(&real, result);
+        } else {
+            unforeseen.add(&real, result);
         }
     }
 
@@ -119,8 +142,11 @@ fn remarks_on_plan(run: &Run, plan: &Run) -> Vec<String> {
 }
 
 /// The results that changed a host. One whose own task is in check mode did not.
-fn real_changes(reader: &mut Reader, run: &AlignedRun) -> Result<Vec<AlignedResult>> {
-    let numbers = reader.changed_results(run.run.reference())?;
+fn real_changes(
+    reader: &mut Reader,
+    run: &AlignedRun,
+    machines: &HashMap<u32, Vec<String>>,
+) -> Result<Vec<AlignedResult>> {
     let mut may_have_changed = HashSet::new();
     for (task, &name) in run.outline.tasks.iter().zip(&run.name_ids) {
         if task.counts.total() > task.counts.ok + task.counts.skipped {
@@ -128,7 +154,7 @@ fn real_changes(reader: &mut Reader, run: &AlignedRun) -> Result<Vec<AlignedResu
         }
     }
     let mut results = run.results(reader, |name| may_have_changed.contains(&name))?;
-    results.retain(|result| numbers.contains(&result.outline.number) && !run.task_of(result).is_in_check_mode);
+    results.retain(|result| machines.contains_key(&result.outline.number) && !run.task_of(result).is_in_check_mode);
     Ok(results)
 }
 

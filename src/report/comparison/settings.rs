@@ -98,7 +98,7 @@ fn changed_variables(before: &RunMetadata, after: &RunMetadata) -> Vec<SettingCh
 fn variable_settings(metadata: &RunMetadata) -> Option<Settings> {
     let mut variables = metadata.variables.clone()?;
     for name in metadata.varying_variables.iter().flatten() {
-        variables.insert(name.clone(), VARYING.into());
+        variables.entry(name.clone()).or_insert_with(|| VARYING.into());
     }
     Some(
         variables

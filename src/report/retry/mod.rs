@@ -12,6 +12,7 @@ use crate::model::objects::{RunDetail, RunRef};
 use crate::model::run_metadata::{RunMetadata, relative_to};
 use crate::model::status::RunStatus;
 use crate::model::variables::Variables;
+use crate::query::filter::Pattern;
 use crate::query::page::Paging;
 use crate::redact::{ANSIBLE_MASK, MASK};
 use crate::store::{Reader, Result};
@@ -53,6 +54,12 @@ pub fn retry(reader: &mut Reader, run: RunRef) -> Result<RetryCommand> {
 
     let mut names: Vec<_> = unfinished.items.into_iter().map(|host| host.name).collect();
     names.sort();
+    let localhost = [Pattern::exact("localhost")];
+    let has_local_play = !reader.hosts_matching(detail.run.reference(), &localhost)?.is_empty();
+    if has_local_play && !names.iter().any(|name| name == "localhost") {
+        let note = "The limit skips the plays on localhost. Add localhost to it if the other plays need what those do.";
+        retry.notes.push(note.to_owned());
+    }
     match &metadata.playbook {
         Some(playbook) => Builder::new(&detail, &mut retry).build(playbook, &names),
         None => retry.notes.push(format!(
@@ -115,7 +122,8 @@ impl<'a> Builder<'a> {
 
     fn note_commit(&mut self) {
         let Some(commit) = &self.metadata.git_commit else {
-            return self.note("The run's commit is not known, so the playbook may have changed since.");
+            self.note("The run's commit is not known, so the playbook may have changed since.");
+            return;
         };
         let mut text = format!("The run was at commit {commit}");
         if let Some(repository) = self.metadata.repository_name() {
@@ -131,7 +139,10 @@ impl<'a> Builder<'a> {
     fn change_folder(&mut self) {
         let folder = self.metadata.working_directory.as_deref();
         let Some(repository) = self.base else {
-            return self.lines.extend(folder.map(|folder| format!("cd {}", quoted(folder))));
+            if let Some(folder) = folder {
+                self.lines.push(format!("cd {}", quoted(folder)));
+            }
+            return;
         };
         self.note("Run this at the top of a checkout of that commit.");
         if let Some(inner) = folder.and_then(|folder| relative_to(repository, folder)) {
@@ -142,23 +153,20 @@ impl<'a> Builder<'a> {
     /// A path as it is reached from the folder in which the command runs.
     fn path(&self, path: &str) -> String {
         let folder = self.metadata.working_directory.as_deref();
-        if let Some(below) = folder.and_then(|folder| relative_to(folder, path)) {
-            let is_in_checkout = self
-                .base
-                .is_none_or(|base| relative_to(base, &format!("{}/", folder.unwrap_or_default())).is_some());
-            if is_in_checkout {
-                return below.to_owned();
-            }
-        }
-        let Some(in_repository) = self.base.and_then(|base| relative_to(base, path)) else {
+        let below_folder = folder.and_then(|folder| relative_to(folder, path));
+        let Some(repository) = self.base else {
+            return below_folder.unwrap_or(path).to_owned();
+        };
+        let Some(in_repository) = relative_to(repository, path) else {
             return path.to_owned();
         };
-        let inner = self
-            .base
-            .zip(folder)
-            .and_then(|(base, folder)| relative_to(base, folder));
-        let depth = inner.map_or(0, |inner| inner.split('/').count());
-        "../".repeat(depth) + in_repository
+        let Some(folder_in_repository) = folder.and_then(|folder| relative_to(repository, folder)) else {
+            return in_repository.to_owned();
+        };
+        match below_folder {
+            Some(below) => below.to_owned(),
+            None => "../".repeat(folder_in_repository.split('/').count()) + in_repository,
+        }
     }
 
     /// The retry must be of the same series, or it would close none of the run's failures.
@@ -173,6 +181,8 @@ impl<'a> Builder<'a> {
         }
         let mut recorded_names: Vec<_> = metadata.variables.iter().flat_map(Variables::keys).cloned().collect();
         recorded_names.extend(metadata.varying_variables.iter().flatten().cloned());
+        recorded_names.sort();
+        recorded_names.dedup();
         if !recorded_names.is_empty() {
             self.words
                 .push(format!("PLAYLOG_RECORD_VARS={}", quoted(&recorded_names.join(","))));
@@ -274,7 +284,7 @@ impl<'a> Builder<'a> {
             ));
         }
         if options::texts(&self.arguments()["args"]).len() > 1 {
-            self.note("Its command had other playbooks too, each of which is a run of its own.");
+            self.note("Its command had other playbooks too. Those after this one may never have started, and are not run here.");
         }
     }
 }

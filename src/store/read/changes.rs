@@ -1,13 +1,14 @@
 //! The list of changes: what was changed on which machine, by which run.
 
-use std::collections::HashSet;
+use crate::model::status::Source;
+use std::collections::HashMap;
 
 use super::Reader;
 use super::candidates::Candidate;
 use super::result_rows::StoredResult;
 use super::walk::NumberedPart;
 use super::window::Window;
-use crate::db::{FromRow, values};
+use crate::db::{FromRow, row, values};
 use crate::model::changes::SubjectChange;
 use crate::model::limits::shorten;
 use crate::model::objects::{Detail, ResultSummary, Run, RunRef};
@@ -61,6 +62,13 @@ impl ChangeDetail {
     }
 }
 
+row! {
+    struct ChangedMachine {
+        result_no: u32,
+        host: String,
+    }
+}
+
 impl Reader<'_> {
     /// Changes across runs, newest first. Those in check mode count only if the filter asks for them.
     pub fn subject_changes(&mut self, filter: &Filter, paging: &Paging) -> Result<Page<SubjectChange>> {
@@ -88,14 +96,15 @@ impl Reader<'_> {
             .map(|numbered| numbered.change))
     }
 
-    /// The numbers of the run's results that made or predicted a change.
-    pub fn changed_results(&mut self, run: RunRef) -> Result<HashSet<u32>> {
+    /// The run's results that made or predicted a change, by their numbers, each with the machines that it changed.
+    pub fn changed_results(&mut self, run: RunRef) -> Result<HashMap<u32, Vec<String>>> {
         let key = self.find_run(run)?.key;
-        let numbers = self.db.fetch_column(
-            "SELECT DISTINCT result_no FROM changes WHERE run_key = ?1",
-            &values![key],
-        )?;
-        Ok(numbers.into_iter().collect())
+        let sql = "SELECT DISTINCT result_no, host FROM changes WHERE run_key = ?1";
+        let mut machines: HashMap<u32, Vec<String>> = HashMap::new();
+        for row in self.db.fetch_all::<ChangedMachine>(sql, &values![key])? {
+            machines.entry(row.result_no).or_default().push(row.host);
+        }
+        Ok(machines)
     }
 
     fn subject_changes_in(
@@ -197,7 +206,7 @@ fn describe(run: &Run, result: &ResultSummary, detail: ChangeDetail, row: Change
         task: result.task.clone(),
         action: result.action.clone(),
         status: detail.item_status.unwrap_or(result.status),
-        check_mode: result.check_mode == Some(true),
+        check_mode: result.check_mode.or((run.source == Source::Callback).then_some(false)),
         diff: detail.diff,
         actor: metadata.actor.clone(),
         submitted_by: run.submitted_by.clone(),

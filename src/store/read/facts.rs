@@ -94,7 +94,7 @@ impl Reader<'_> {
             if key.is_steady() {
                 let set = FactSet::decompress(&latest.data)?;
                 let value = key.find(|name| set.get(name));
-                if value.is_some() || latest.is_complete {
+                if value.is_some() || latest.is_complete || key.has_parent(|name| set.get(name).is_some()) {
                     facts.push(value.map_or(LatestFact::Absent, LatestFact::Value));
                     continue;
                 }
@@ -133,6 +133,9 @@ impl Reader<'_> {
                 let facts = self.all_facts_of(&gathering)?;
                 if let Some(value) = key.find(|name| facts.get(name).map(|json| json.get())) {
                     return Ok(LatestFact::Value(value));
+                }
+                if key.has_parent(|name| facts.contains_key(name)) {
+                    return Ok(LatestFact::Absent);
                 }
             }
             if gathering.row.is_complete {

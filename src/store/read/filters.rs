@@ -126,7 +126,7 @@ impl Conditions {
         self.matches_any("c.host", filter.changed_hosts.as_deref().unwrap_or_default());
         self.equals_any("c.kind", &filter.subject_kind);
         let in_usual_spelling = |subject: &Pattern| Pattern {
-            text: usual_spelling(&subject.text).to_owned(),
+            text: usual_spelling(&subject.text),
             is_exact: subject.is_exact,
         };
         let subjects: Vec<_> = filter.subject.iter().map(in_usual_spelling).collect();

@@ -8,7 +8,7 @@ use crate::model::caveat::Caveat;
 use crate::model::id::RunId;
 use crate::model::status::RunStatus;
 use crate::model::subjects::usual_spelling;
-use crate::phrasing::{plural, some_of};
+use crate::phrasing::{plural, some_runs};
 use crate::query::filter::{Filter, Pattern};
 use crate::store::conditions::Conditions;
 use crate::store::error::Result;
@@ -16,7 +16,6 @@ use crate::store::rows::changes::{DeletedRunRow, environment_digest};
 
 /// Counting stops here, so that a caveat costs little in a large history.
 const MAX_COUNTED: usize = 1000;
-const MAX_NAMED_RUNS: usize = 5;
 /// A path has no more folders above it than this that are looked at.
 const MAX_FOLDERS: usize = 32;
 
@@ -24,11 +23,20 @@ impl Reader<'_> {
     pub(super) fn gaps_in_changes(&mut self, filter: &Filter) -> Result<Vec<Caveat>> {
         let mut caveats = self.deletions_in_period(filter)?;
         caveats.extend(self.incomplete_runs(filter)?);
+        caveats.extend(self.runs_of_unknown_mode(filter)?);
         if !filter.subject.is_empty() {
             caveats.extend(self.changes_without_subject(filter)?);
             caveats.extend(self.changes_to_folders_above(filter)?);
         }
         Ok(caveats)
+    }
+
+    /// A host that has been silent for longer than runs are kept is in no answer about hosts.
+    pub fn hosts_lost_to_retention(&mut self, filter: &Filter) -> Result<Option<Caveat>> {
+        let deletions = self.deletions_in_period(&filter.place())?;
+        let has_expired_runs = deletions.iter().any(|caveat| caveat.reason == "retention");
+        let text = "Retention has deleted runs. A host that is in none of the remaining ones is no longer known.";
+        Ok(has_expired_runs.then(|| Caveat::new("retention", text)))
     }
 
     /// Of a deleted run only the team, the environment and the time are known, so no other filter applies.
@@ -77,15 +85,8 @@ impl Reader<'_> {
     }
 
     fn incomplete_runs(&mut self, filter: &Filter) -> Result<Option<Caveat>> {
-        let mut conditions = overlapping_period(filter);
-        // The status is in the text, because a parameter would keep the partial index from being used.
-        conditions.add(format!("r.status = '{}' AND {IS_DRY_RUN} = 0", RunStatus::Incomplete));
-        conditions.filter_runs_by_hosts(filter, &self.visibility);
-        let sql = format!(
-            "SELECT r.id FROM runs r WHERE {} ORDER BY r.ordered_at DESC LIMIT {MAX_COUNTED}",
-            conditions.clause()
-        );
-        let ids: Vec<RunId> = self.db.fetch_column(&sql, &conditions.parameters)?;
+        let is_incomplete = format!("r.status = '{}' AND {IS_DRY_RUN} = 0", RunStatus::Incomplete);
+        let ids = self.runs_in_partial_index(&is_incomplete, filter)?;
         if ids.is_empty() {
             return Ok(None);
         }
@@ -95,6 +96,31 @@ impl Reader<'_> {
             some_runs(&ids)
         );
         Ok(Some(Caveat::new("incomplete", text)))
+    }
+
+    fn runs_of_unknown_mode(&mut self, filter: &Filter) -> Result<Option<Caveat>> {
+        let is_unknown = "r.check_mode IS NULL AND r.source <> 'callback' AND r.n_changed > 0";
+        let ids = self.runs_in_partial_index(is_unknown, filter)?;
+        if ids.is_empty() {
+            return Ok(None);
+        }
+        let text = format!(
+            "These count as real, but their source does not show whether --check was given: {}.",
+            some_runs(&ids)
+        );
+        Ok(Some(Caveat::new("mode_unknown", text)))
+    }
+
+    /// The condition has no parameter, because one would keep its index from being used.
+    fn runs_in_partial_index(&mut self, condition: &str, filter: &Filter) -> Result<Vec<RunId>> {
+        let mut conditions = overlapping_period(filter);
+        conditions.add(condition);
+        conditions.filter_runs_by_hosts(filter, &self.visibility);
+        let sql = format!(
+            "SELECT r.id FROM runs r WHERE {} ORDER BY r.ordered_at DESC LIMIT {MAX_COUNTED}",
+            conditions.clause()
+        );
+        Ok(self.db.fetch_column(&sql, &conditions.parameters)?)
     }
 
     fn changes_without_subject(&mut self, filter: &Filter) -> Result<Option<Caveat>> {
@@ -158,9 +184,4 @@ impl Reader<'_> {
 fn counted(count: usize, is_cut: bool, noun: &str) -> String {
     let more = if is_cut { " or more" } else { "" };
     format!("{}{more}", plural(count, noun))
-}
-
-fn some_runs(ids: &[RunId]) -> String {
-    let names: Vec<_> = ids.iter().take(MAX_NAMED_RUNS).map(|id| format!("run {id}")).collect();
-    some_of(&names, ids.len(), MAX_NAMED_RUNS)
 }

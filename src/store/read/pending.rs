@@ -15,7 +15,7 @@ use crate::model::objects::{Detail, Run};
 use crate::model::series::CHECK_MODE_SUFFIX;
 use crate::model::status::RunStatus;
 use crate::model::time::Time;
-use crate::phrasing::some_of;
+use crate::phrasing::some_runs;
 use crate::query::filter::Filter;
 use crate::query::page::{Page, Paging};
 use crate::store::conditions::Conditions;
@@ -27,7 +27,6 @@ use crate::store::rows::run::RunRow;
 
 /// The caveats look at the dry runs of this many series.
 const MAX_SERIES: usize = 200;
-const MAX_NAMED_RUNS: usize = 5;
 
 /// Joins an open prediction `w` with its run `r`, its change `c`, its result `x`, its task `t` and that one's kind `k`.
 const JOINS: &str = "CROSS JOIN runs r \
@@ -112,8 +111,14 @@ impl Reader<'_> {
     /// The groups, by series and then in the order of their tasks.
     pub fn pending_groups(&mut self, filter: &Filter, paging: &Paging) -> Result<Page<PendingGroup>> {
         let conditions = self.pending_conditions(filter);
+        // The view looks up each row's first run, which only this filter needs.
+        let table = if filter.first_predicted_by.is_some() {
+            "pending_changes"
+        } else {
+            "predictions"
+        };
         let sql = format!(
-            "SELECT w.group_id FROM predictions w {JOINS} WHERE {} GROUP BY w.series_id, w.group_id \
+            "SELECT w.group_id FROM {table} w {JOINS} WHERE {} GROUP BY w.series_id, w.group_id \
              ORDER BY min(r.series), w.series_id, min(x.task_no), min(w.number), w.group_id",
             conditions.clause()
         );
@@ -178,6 +183,9 @@ impl Reader<'_> {
         conditions.filter_runs(&of_dry_series(filter), &self.visibility);
         conditions.filter_changes(&filter.clone().of_changes());
         conditions.filter_kinds(filter);
+        if let Some(run_id) = filter.first_predicted_by {
+            conditions.compare("w.first_run_id", "=", run_id);
+        }
         conditions
     }
 
@@ -237,32 +245,45 @@ impl Reader<'_> {
             run_status: ENDED_STATUSES.into(),
             ..of_dry_series(filter)
         };
-        let mut latest_runs = Vec::new();
-        for series_id in self.recent_series(&of_dry_runs, MAX_SERIES)? {
-            latest_runs.extend(self.runs_of_series(&series_id, &of_dry_runs, 1)?);
-        }
-        if latest_runs.is_empty() {
+        let series_ids = self.recent_series(&of_dry_runs, MAX_SERIES + 1)?;
+        if series_ids.is_empty() {
             let text = "No dry run matches, so nothing is known of what is pending. Make one with --check --diff.";
             return Ok(vec![Caveat::new("no_dry_run", text)]);
         }
 
-        let is_partial = |run: &&Run| {
-            let is_narrowed = run.metadata.is_narrowed() || run.metadata.host_limit.is_some();
-            is_narrowed || run.status != RunStatus::Succeeded || run.ran_on_no_host
-        };
-        let partial: Vec<_> = latest_runs
-            .iter()
-            .filter(is_partial)
-            .map(|run| format!("run {}", run.id))
-            .collect();
-        if partial.is_empty() {
-            return Ok(Vec::new());
+        let mut partial = Vec::new();
+        for series_id in series_ids.iter().take(MAX_SERIES) {
+            for run in self.runs_of_series(series_id, &of_dry_runs, 1)? {
+                if !self.has_checked_everything(&run)? {
+                    partial.push(run.id);
+                }
+            }
         }
-        let text = format!(
-            "The latest dry run of a series did not check every host and task, so more may be pending: {}.",
-            some_of(&partial, partial.len(), MAX_NAMED_RUNS)
-        );
-        Ok(vec![Caveat::new("partial_dry_run", text)])
+        let mut caveats = Vec::new();
+        if !partial.is_empty() {
+            let text = format!(
+                "The latest dry run of a series is not known to have checked every host and task, so more may be pending: {}.",
+                some_runs(&partial)
+            );
+            caveats.push(Caveat::new("partial_dry_run", text));
+        }
+        if series_ids.len() > MAX_SERIES {
+            let text = format!(
+                "Only for the {MAX_SERIES} series that ran last is it known whether their dry runs were whole."
+            );
+            caveats.push(Caveat::new("too_many", text));
+        }
+        Ok(caveats)
+    }
+
+    fn has_checked_everything(&mut self, run: &Run) -> Result<bool> {
+        let is_narrowed = run.metadata.is_narrowed() || run.metadata.host_limit.is_some();
+        // A task whose failure was ignored or rescued has predicted nothing.
+        let has_failures = run.status != RunStatus::Succeeded || run.counts.ignored + run.counts.rescued > 0;
+        if is_narrowed || has_failures || run.ran_on_no_host {
+            return Ok(false);
+        }
+        Ok(self.find_run(run.reference())?.row.are_options_known())
     }
 }
 

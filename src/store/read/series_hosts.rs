@@ -126,8 +126,10 @@ impl Reader<'_> {
         }
         let selected = self.selected_hosts(key)?.by_name.get(host);
         if let Some(own) = selected.and_then(|selected| selected.variables.as_deref()) {
-            let variables = completion.variables.get_or_insert_default();
-            Rc::make_mut(variables).extend(own.clone());
+            let variables = Rc::make_mut(completion.variables.get_or_insert_default());
+            variables.extend(own.clone());
+            // Null stands for a variable that the host lacks.
+            variables.retain(|_, value| !value.is_null());
         }
         Ok(completion)
     }

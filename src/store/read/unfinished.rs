@@ -101,7 +101,7 @@ fn caveats_of(run: &RunRow, outcomes: &Outcomes) -> Vec<Caveat> {
     let names: Vec<_> = in_doubt.map(|host| host.name.clone()).collect();
     if !names.is_empty() {
         let text = format!(
-            "The run may have stopped early for {} more: {}.",
+            "The run may have stopped early for, or not reached, {} more: {}.",
             plural(names.len(), "host"),
             some_of(&names, names.len(), MAX_NAMED)
         );

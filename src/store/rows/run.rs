@@ -93,6 +93,7 @@ stored_row! {
         git_branch: Option<String>,
         change_url: Option<String>,
         inventory_id: Option<String>,
+        has_host_limit: bool,
         can_be_completed: bool,
     }
 }
@@ -123,6 +124,7 @@ impl From<&RunRow> for RunWithFilterColumns {
             git_branch: metadata.git_branch.clone(),
             change_url: metadata.change_url.clone(),
             inventory_id: run.inventory_id(),
+            has_host_limit: metadata.host_limit.is_some(),
             can_be_completed: run.can_be_completed(),
         }
     }
@@ -173,7 +175,7 @@ impl RunRow {
 
     /// Whether a host that got to its end has had the whole playbook applied, as far as the source shows.
     pub fn can_be_completed(&self) -> bool {
-        self.status != RunStatus::Running && !self.metadata.is_dry_run() && !self.metadata.is_narrowed()
+        !self.metadata.is_dry_run() && !self.metadata.is_narrowed()
     }
 
     /// A log without its command line may be of a run with `--tags` or `--check`.

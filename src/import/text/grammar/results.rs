@@ -102,7 +102,8 @@ fn split_delegate(hosts: &str) -> (&str, Option<&str>) {
     {
         // From Ansible 2.12 the delegate's address follows its name: `db1(10.0.0.5)`.
         let name = delegate.split_once('(').map_or(delegate, |(name, _address)| name);
-        return (host, Some(name));
+        // Up to 2.10 Ansible prints the delegate's `ansible_host`, which may be Python's None.
+        return (host, Some(name).filter(|&name| name != "None"));
     }
     (hosts, None)
 }

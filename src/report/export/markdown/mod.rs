@@ -142,7 +142,7 @@ struct GroupKey {
     play: Option<String>,
     task: Option<String>,
     subject: String,
-    check_mode: bool,
+    check_mode: Option<bool>,
     diff_digest: Option<i64>,
 }
 
@@ -205,7 +205,7 @@ fn describe_group(group: ChangeGroup, is_dry_run: bool) -> String {
     }
     let hosts = Vec::from_iter(group.hosts);
     item += &format!(" on {}", code(&some_of(&hosts, hosts.len(), MAX_NAMED_HOSTS)));
-    if change.check_mode != is_dry_run {
+    if change.check_mode.is_some_and(|is_dry| is_dry != is_dry_run) {
         item += if is_dry_run {
             " (done for real)"
         } else {

@@ -188,10 +188,8 @@ impl Evidence {
             let completed = hosts.filter(|judged| judged.end == HostEnd::Completed);
             self.completed_hosts = Some(completed.filter_map(|judged| judged.number).collect());
         }
-        Ok(self
-            .completed_hosts
-            .iter()
-            .any(|numbers| numbers.contains(&host.number)))
+        let completed = self.completed_hosts.as_ref();
+        Ok(completed.is_some_and(|numbers| numbers.contains(&host.number)))
     }
 
     fn has_later_result_in_play(&self, db: &mut dyn Driver, host: HostInRun, task_number: u32) -> Result<bool> {
@@ -228,7 +226,7 @@ impl Evidence {
         if let Some(tasks) = self.selected.get(&selector) {
             return Ok(tasks.clone());
         }
-        let tasks = Rc::new(SelectedTasks::load(db, self.run.key, &selector)?);
+        let tasks = Rc::new(SelectedTasks::load(db, self.run.key, &selector, None)?);
         self.selected.insert(selector, tasks.clone());
         Ok(tasks)
     }

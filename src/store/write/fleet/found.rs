@@ -125,7 +125,7 @@ fn bad_results_by_host(
             play: name.play.clone(),
             name: name.name.clone(),
         };
-        let namesakes = SelectedTasks::load(db, run.stored.key, &selector)?;
+        let namesakes = SelectedTasks::load(db, run.stored.key, &selector, None)?;
         for host in hosts {
             let results = namesakes.results_of(host.number);
             for (index, result) in results.iter().enumerate() {

@@ -69,16 +69,19 @@ pub(super) fn update(db: &mut dyn Driver, removed: &[StoredRun], added: &[Stored
 }
 
 fn add_run(db: &mut dyn Driver, run: &StoredRun) -> Result<()> {
-    let hosts = Outcomes::of(db, run)?.hosts;
+    let Outcomes { hosts, idle_hosts, .. } = Outcomes::of(db, run)?;
     let series_id = run.row.series_id();
     let mut changed_hosts = HashSet::new();
-    if hosts.iter().any(|host| host.end != HostEnd::Completed) {
+    let is_narrowed = run.row.metadata.is_narrowed() && !run.row.metadata.is_dry_run();
+    if is_narrowed || hosts.iter().any(|host| host.end != HostEnd::Completed) {
         let sql = "SELECT DISTINCT host FROM changes WHERE run_key = ?1";
         changed_hosts.extend(db.fetch_column::<String>(sql, &values![run.key])?);
     }
     let mut unfinished = Vec::new();
     for host in &hosts {
         let outcome = match host.end {
+            // Such a host has a part of this run's version.
+            HostEnd::Completed if is_narrowed && changed_hosts.contains(&host.name) => None,
             HostEnd::Completed => continue,
             HostEnd::Unfinished(outcome) => Some(outcome),
             HostEnd::InDoubt => None,
@@ -91,6 +94,14 @@ fn add_run(db: &mut dyn Driver, run: &StoredRun) -> Result<()> {
             has_changed: changed_hosts.contains(&host.name),
         });
     }
+    // With no series, these rows only keep the hosts known in their inventory.
+    unfinished.extend(idle_hosts.iter().map(|name| UnfinishedHostRow {
+        host: name.clone(),
+        run_ordered_at: run.row.ordered_at(),
+        series_id: None,
+        outcome: None,
+        has_changed: false,
+    }));
     insert_parts(db, run.key, unfinished)?;
 
     for scope in Scope::all_of(run) {
@@ -98,7 +109,10 @@ fn add_run(db: &mut dyn Driver, run: &StoredRun) -> Result<()> {
         let in_scope = hosts
             .iter()
             .filter(|host| is_inventory || host.end == HostEnd::Completed);
-        let names = in_scope.map(|host| host.name.clone()).collect();
+        let mut names: Vec<_> = in_scope.map(|host| host.name.clone()).collect();
+        if is_inventory {
+            names.extend_from_slice(&idle_hosts);
+        }
         let id = run.row.visible_id();
         let ordered_at = run.row.ordered_at();
         let outdated = scope.hosts_behind(db, names, ordered_at, id)?;
@@ -179,7 +193,7 @@ impl Gap {
             let mut found = match &self.scope {
                 Scope::Series(_) => {
                     let is_completed = format!(
-                        "r.series_id = ?1 AND r.can_be_completed = 1 AND {} AND NOT EXISTS \
+                        "r.series_id = ?1 AND r.can_be_completed = 1 AND r.status <> 'running' AND {} AND NOT EXISTS \
                          (SELECT 1 FROM unfinished_hosts u WHERE u.run_key = h.run_key AND u.host = h.name)",
                         HostRow::TOOK_PART
                     );

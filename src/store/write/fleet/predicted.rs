@@ -1,12 +1,14 @@
 //! Finds the changes that one dry run predicted.
 
+use crate::store::conditions::Conditions;
+use crate::store::rows::columns::RunKey;
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 
 use super::EndedRun;
 use super::found::{NameRow, describe_task};
 use super::results::{SelectedTasks, TaskSelector};
-use crate::db::{Driver, Error, FromRow, Result, row, values};
+use crate::db::{Driver, Error, FromRow, Result, row};
 use crate::model::series::id_of;
 use crate::model::subjects::subject_on_any_host;
 use crate::store::rows::changes::{ChangeRow, PredictionRow};
@@ -28,7 +30,13 @@ row! {
 }
 
 /// The run's predictions by the numbers of their changes, all of them open. A real run has none.
-pub(super) fn predictions_of(db: &mut dyn Driver, run: &EndedRun) -> Result<BTreeMap<u32, Predicted>> {
+///
+/// `hosts` may give the numbers of the only hosts that are wanted.
+pub(super) fn predictions_of(
+    db: &mut dyn Driver,
+    run: &EndedRun,
+    hosts: Option<&[u32]>,
+) -> Result<BTreeMap<u32, Predicted>> {
     let mut found = BTreeMap::new();
     let metadata = &run.stored.row.metadata;
     if !metadata.is_dry_run() {
@@ -37,7 +45,7 @@ pub(super) fn predictions_of(db: &mut dyn Driver, run: &EndedRun) -> Result<BTre
 
     let mut namesakes_by_name: HashMap<NameRow, SelectedTasks> = HashMap::new();
     let mut count_by_id: HashMap<String, usize> = HashMap::new();
-    for joined in changes_in_check_mode(db, run)? {
+    for joined in changes_in_check_mode(db, run, hosts)? {
         let namesakes = match namesakes_by_name.entry(joined.task.clone()) {
             Entry::Occupied(cached) => cached.into_mut(),
             Entry::Vacant(entry) => {
@@ -46,12 +54,13 @@ pub(super) fn predictions_of(db: &mut dyn Driver, run: &EndedRun) -> Result<BTre
                     db,
                     run.stored.key,
                     &TaskSelector::Name { play, name },
+                    hosts,
                 )?)
             }
         };
         let results = namesakes.results_of(joined.host_no);
-        let index = results.iter().position(|result| result.number == joined.change.result);
-        let index = index.ok_or_else(|| Error::damaged("a change of no result"))?;
+        let index = results.binary_search_by_key(&joined.change.result, |result| result.number);
+        let index = index.map_err(|_| Error::damaged("a change of no result"))?;
         let task = describe_task(metadata, &joined.task, &results[index], &results[..index]);
 
         let task_id = id_of(&[
@@ -91,8 +100,26 @@ pub(super) fn predictions_of(db: &mut dyn Driver, run: &EndedRun) -> Result<BTre
     Ok(found)
 }
 
+/// The numbers of the hosts for which some of a run's changes were made.
+pub(super) fn hosts_of_changes(db: &mut dyn Driver, key: RunKey, numbers: &[u32]) -> Result<Vec<u32>> {
+    let mut conditions = Conditions::default();
+    conditions.compare("c.run_key", "=", key);
+    conditions.is_among("c.number", numbers, db.dialect());
+    let sql = format!(
+        "SELECT DISTINCT x.host_no FROM changes c CROSS JOIN results x \
+         WHERE x.run_key = c.run_key AND x.number = c.result_no AND {}",
+        conditions.clause()
+    );
+    db.fetch_column(&sql, &conditions.parameters)
+}
+
 /// A task with `check_mode: false` makes its changes even in a dry run.
-fn changes_in_check_mode(db: &mut dyn Driver, run: &EndedRun) -> Result<Vec<JoinedChange>> {
+fn changes_in_check_mode(db: &mut dyn Driver, run: &EndedRun, hosts: Option<&[u32]>) -> Result<Vec<JoinedChange>> {
+    let mut conditions = Conditions::default();
+    conditions.compare("c.run_key", "=", run.stored.key);
+    if let Some(hosts) = hosts {
+        conditions.is_among("x.host_no", hosts, db.dialect());
+    }
     let sql = format!(
         "SELECT {}, p.name AS play, k.name, x.host_no, h.name AS inventory_host FROM changes c \
          LEFT JOIN results x ON x.run_key = ?1 AND x.number = c.result_no \
@@ -100,10 +127,11 @@ fn changes_in_check_mode(db: &mut dyn Driver, run: &EndedRun) -> Result<Vec<Join
          LEFT JOIN tasks t ON t.run_key = ?1 AND t.number = x.task_no \
          LEFT JOIN task_kinds k ON k.id = t.kind_id \
          LEFT JOIN plays p ON p.run_key = ?1 AND p.number = t.play_no \
-         WHERE c.run_key = ?1 AND coalesce(t.check_mode, 1) = 1 ORDER BY c.number",
-        ChangeRow::select_list("c")
+         WHERE {} AND coalesce(t.check_mode, 1) = 1 ORDER BY c.number",
+        ChangeRow::select_list("c"),
+        conditions.clause()
     );
-    db.fetch_all(&sql, &values![run.stored.key])
+    db.fetch_all(&sql, &conditions.parameters)
 }
 
 /// A digest that takes half the room of an id's text.

@@ -49,7 +49,8 @@ row! {
 }
 
 impl SelectedTasks {
-    pub fn load(db: &mut dyn Driver, key: RunKey, selector: &TaskSelector) -> Result<Self> {
+    /// `hosts` may give the numbers of the only hosts that are wanted.
+    pub fn load(db: &mut dyn Driver, key: RunKey, selector: &TaskSelector, hosts: Option<&[u32]>) -> Result<Self> {
         let mut conditions = Conditions::default();
         conditions.compare("t.run_key", "=", key);
         conditions.add("k.id = t.kind_id");
@@ -72,6 +73,10 @@ impl SelectedTasks {
             ..Self::default()
         };
 
+        if let Some(hosts) = hosts {
+            conditions.is_among("x.host_no", hosts, db.dialect());
+        }
+        let is_selected = conditions.clause();
         let sql = format!(
             "SELECT x.host_no, x.number, x.status, x.unreachable, k.action, k.path, k.line, k.tags, k.handler, t.check_mode \
              FROM {TASKS_WITH_NAMES} CROSS JOIN results x \
