@@ -6,7 +6,7 @@ import re
 import tempfile
 from pathlib import Path
 
-from . import backfill, ingest, masking, overhead, queries, teams
+from . import backfill, fleet, ingest, masking, overhead, queries, teams
 from .bench import TARGET, Bench
 from .history import History
 from .specimens import record_specimens
@@ -14,6 +14,7 @@ from .specimens import record_specimens
 PARTS = {
     "overhead": overhead.rows,
     "masking": masking.rows,
+    "fleet": fleet.rows,
     "ingest": ingest.rows,
     "backfill": backfill.rows,
     "queries": queries.rows,

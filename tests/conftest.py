@@ -133,12 +133,27 @@ def recorded_nights(machine, night_files):
 
 
 @pytest.fixture(scope="module")
-def browser():
+def playwright():
     with sync_playwright() as playwright:
-        path = shutil.which("chromium")
-        if not path:
-            missing("there is no chromium on PATH")
-        yield playwright.chromium.launch(executable_path=path, args=CHROMIUM_FLAGS.split())
+        yield playwright
+
+
+@pytest.fixture(scope="module")
+def browser(playwright):
+    path = shutil.which("chromium")
+    if not path:
+        missing("there is no chromium on PATH")
+    return playwright.chromium.launch(executable_path=path, args=CHROMIUM_FLAGS.split())
+
+
+@pytest.fixture
+def firefox_page(playwright):
+    """A page in the system's own Firefox, which is driven through WebDriver BiDi."""
+    path = shutil.which("firefox-esr") or shutil.which("firefox")
+    if not path:
+        missing("there is no firefox on PATH")
+    with playwright.firefox.launch(channel="moz-firefox", executable_path=path) as firefox:
+        yield firefox.new_page()
 
 
 @pytest.fixture

@@ -193,7 +193,8 @@ def events_full_of_markup(day, status):
         "diff": "+" + markup("diff"),
         "facts": True,
         "status": status,
-        "delegated_to": markup("delegate"),
+        # Facts that are gathered on a delegate are not the host's.
+        "delegated_to": markup("delegate") if day > 1 else None,
         "at": at.replace("00Z", "09Z"),
     }
 
@@ -215,7 +216,8 @@ def test_markup_in_every_field_stays_text(machine, api, page):
     page.goto(f"{api.url}/hosts")
     follow(page, 'host"')
     paths = [f"/runs/4{view}" for view in [*RUN_VIEWS, "/results/1", "/files/1"]]
-    paths += ["/", "/hosts", "/tasks", "/insights", "/runs/5"]
+    paths += ["/", "/hosts", "/tasks", "/insights", "/runs/5", "/failures", "/changes", "/pending", "/series", "/audit"]
+    paths += [f"/series/{api.get('/runs/4')['series_id']}", "/facts?key=distribution", f"/?{markup('unknown')}=1"]
     paths += [
         f"/search?q={markup('stdout')}",
         f"/?user={markup('user')}&status=failed",

@@ -163,7 +163,7 @@ def test_the_openapi_document_describes_what_the_routes_give(history):
         if "application/json" not in content:
             continue
 
-        target = path.format(run=1, number=1, name="db-1")
+        target = path.format(run=1, number=1, name="db-1", key="kernel")
         if path.endswith("diff"):
             target += "?against=2"
         reply = history.request("GET", target, root="")
@@ -176,7 +176,8 @@ def test_the_openapi_document_describes_what_the_routes_give(history):
         if "next" in body and body["items"]:
             described = fields(described["items"]["items"])
             body = body["items"][0]
-        assert set(body) == set(described), path
+        # A list leaves out its caveats if it has none.
+        assert set(body) | {"caveats"} == set(described) | {"caveats"}, path
         checked += 1
     assert checked >= 15
     assert {"since", "label", "cursor"} <= {p["name"] for p in document["paths"]["/api/v1/runs"]["get"]["parameters"]}

@@ -79,9 +79,10 @@ def store_history(api, word, days, uuids):
     assert api.request("DELETE", f"/runs/{uuids[5]}").status == 204
 
 
-def requests_for(route, runs):
+def requests_for(route, runs, series_ids):
     """Fills a route with both teams' runs and hosts, and with each filter that could single the other team out."""
     choices = {"run": runs, "name": ["web1", f"{MARKER}-host"], "number": ["1"], "key": [f"ansible_{MARKER}", "kernel"]}
+    choices["series"] = series_ids
     names = re.findall(r"{(\w+)}", route.path)
     fillings = itertools.product(*(choices[name] for name in names))
     paths = [route.path.format(**dict(zip(names, values, strict=True))) for values in fillings]
@@ -96,9 +97,11 @@ def requests_for(route, runs):
     elif "{run}" not in route.path:
         filters = {"q": "disk full", "host": "web1", "task": "Check", "team": "*", "label": MARKER}
         filters |= {"series": "site.yml @ prod", "failing": "true", "format": "csv", "subject": "/etc/*"}
-        filters |= {"group": MARKER, "fact": f"kernel={MARKER}"}
+        filters |= {"group": MARKER, "fact": f"kernel={MARKER}", "key": "kernel"}
         is_page = not route.path.startswith("/api/")
         queries += [{name: value} for name, value in filters.items() if is_page or name in route.parameters]
+        if route.path.endswith("/overdue"):
+            queries.append({"playbook": "site.yml", "within": "1d"})
         if route.path.endswith("/search"):
             queries.append({"q": f'fatal: [web1]: FAILED! => {{"msg": "disk full at {MARKER}-host"}}'})
     return [f"{path}?{urllib.parse.urlencode(query)}".rstrip("?") for path in paths for query in queries]
@@ -116,11 +119,12 @@ def first_event(api, path):
 
 
 def everything_seen(api, runs):
+    series_ids = sorted({run["series_id"] for run in api.list("/runs") if run["series_id"]})
     answers = {}
     for route in all_routes(api):
         if route.method != "GET" or route.path in OPEN_ROUTES or route.path == "/account":
             continue
-        for target in requests_for(route, runs):
+        for target in requests_for(route, runs, series_ids):
             if route.path == "/api/v1/stream":
                 answers[target] = first_event(api, target)
             else:
@@ -179,7 +183,7 @@ def test_every_route_says_what_it_needs(machine, daemon):
 
     reading = {f"GET {route.path}" for route in routes if route.method == "GET" and route.path not in OPEN_ROUTES}
     assert admitted(Api(daemon.url)) == set()
-    assert admitted(reader) == reading - {"GET /api/v1/audit"}
+    assert admitted(reader) == reading - {"GET /api/v1/audit", "GET /audit", "GET /tokens"}
     admin = client(machine, daemon, db, "admin")
     browser = Api(daemon.url)
     signed_in = daemon.request("POST", "/sign-in", f"token={admin.token}", root="")

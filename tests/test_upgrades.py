@@ -103,7 +103,9 @@ def test_a_released_database_gains_the_changes_and_facts_that_its_runs_would_hav
     request, machine, db, frozen, expected
 ):
     kind = restore(request, machine, db, frozen)
-    migrated = Api(machine.serve("--db", db).url, expected[kind]["token"])
+    migrated = Api(machine.serve("--db", db, "--incomplete-after", 1).url, expected[kind]["token"])
+    # A copy of a run in progress is incomplete.
+    eventually(lambda: not migrated.list("/runs", status="running"))
     machine.run("copy", "--from", db, "--to", "rebuilt.db")
     rebuilt = machine.serve("--db", "rebuilt.db")
 
@@ -125,7 +127,10 @@ def test_a_released_database_gains_the_changes_and_facts_that_its_runs_would_hav
 
 
 def multiply_run(sql, run_uuid, count):
-    """Adds copies of a run and of its hosts, plays, tasks and results, as schema 1 has them."""
+    """Adds copies of a run and of its hosts, plays, tasks and results, as schema 1 has them.
+
+    The copies lack their payloads, which a migration must get past.
+    """
     [(key,)] = sql(f"SELECT run_key FROM runs WHERE uuid = '{run_uuid}'")
     numbers = f"WITH RECURSIVE copies (n) AS (SELECT 1000 UNION ALL SELECT n + 1 FROM copies WHERE n < {999 + count})"
     for table in ("runs", "run_hosts", "plays", "tasks", "results"):

@@ -138,15 +138,20 @@ def add_loop_item(run: Run, result: HostResult, status: Status) -> None:
 
     execution = execution_of(run, result.host, result.task)
     execution.items.append(item)
+    # Ansible does not say which item it is retrying, but reports that item next.
+    for retry in execution.retries[execution.earlier_items_retry_count :]:
+        retry["label"] = item.get("label")
+    execution.earlier_items_retry_count = len(execution.retries)
     note_rendered_check_mode(execution, result.task)
 
 
 def add_retry(run: Run, result: HostResult) -> None:
     """Keeps a failed attempt of an `until` loop, to be written with the task's final result."""
-    retries = execution_of(run, result.host, result.task).retries
+    execution = execution_of(run, result.host, result.task)
+    attempt = len(execution.retries) - execution.earlier_items_retry_count + 1
     failed_at = timestamp()
     output_fields = process_module_output(run, result.task, result.data)
-    retries.append({"attempt": len(retries) + 1, "at": failed_at, "payload": output_fields.get("payload")})
+    execution.retries.append({"attempt": attempt, "at": failed_at, "payload": output_fields.get("payload")})
 
 
 def record_inclusion(run: Run, inclusion: Inclusion) -> None:

@@ -52,6 +52,7 @@ class Execution:
     rendered_check_mode: bool | None = None
     items: list[Json] = field(default_factory=list)
     retries: list[Json] = field(default_factory=list)
+    earlier_items_retry_count: int = 0
 
 
 @dataclass

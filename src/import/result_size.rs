@@ -66,7 +66,7 @@ pub fn trim_to_fit(result: &mut TaskResult) {
     let retry_count = result.retries.len();
     result
         .retries
-        .retain(|retry| budget.try_spend(json_bytes(&retry.payload)));
+        .retain(|retry| budget.try_spend(json_bytes(&retry.payload) + escaped_bytes(&retry.label)));
     if !item_fits.contains(&false) && result.retries.len() == retry_count {
         return;
     }

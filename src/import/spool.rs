@@ -127,7 +127,7 @@ fn result_heap_bytes(result: &TaskResult) -> usize {
         bytes += size_of_val(item) + json_bytes(&item.payload) + text_bytes(&item.label) + text_bytes(&item.diff);
     }
     for retry in &result.retries {
-        bytes += size_of_val(retry) + json_bytes(&retry.payload);
+        bytes += size_of_val(retry) + json_bytes(&retry.payload) + text_bytes(&retry.label);
     }
     bytes
 }

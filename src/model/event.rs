@@ -203,10 +203,23 @@ pub struct Item {
 /// One failed attempt of an `until` loop.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Retry {
+    /// In a loop, each item counts its attempts from 1.
     pub attempt: Option<u32>,
+    /// The label of the loop item.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
     pub at: Option<Time>,
     #[schema(value_type = Option<Value>)]
     pub payload: Option<Json>,
+}
+
+impl Retry {
+    /// Each attempt would repeat a long label, so that is left out.
+    pub fn set_label(&mut self, label: Option<&str>) {
+        const MAX_LABEL_BYTES: usize = 4096;
+
+        self.label = label.filter(|label| label.len() <= MAX_LABEL_BYTES).map(str::to_owned);
+    }
 }
 
 /// Corrects an earlier result's status, once the recap has shown what it was.

@@ -32,14 +32,17 @@ impl FromStr for RunRef {
     type Err = InvalidRunRef;
 
     fn from_str(text: &str) -> Result<Self, InvalidRunRef> {
-        if text == "last" {
+        // Pages and messages write a run as `#6` or `run 6`.
+        let typed = text.trim().to_ascii_lowercase();
+        let name = typed.trim_start_matches("run").trim_start_matches([' ', '#']);
+        if name == "last" {
             return Ok(Self::Last);
         }
         // A uuid without hyphens can be all digits, so it is tried before an id.
-        if let Ok(uuid) = text.parse() {
+        if let Ok(uuid) = name.parse() {
             return Ok(Self::Uuid(uuid));
         }
-        if let Ok(id) = text.parse() {
+        if let Ok(id) = name.parse() {
             return Ok(Self::Id(RunId(id)));
         }
         Err(InvalidRunRef(text.to_owned()))
@@ -173,6 +176,9 @@ pub struct RunHost {
     pub counts: Counts,
     /// Ansible's own row. Null if it printed none for this host.
     pub recap: Option<Recap>,
+    /// What its results add up to as a recap counts them, for which a changed or ignored result is also ok.
+    #[serde(default)]
+    pub counted_recap: Counts,
     /// The part of `recap` that earlier playbooks of the same command account for.
     pub recap_carried: Option<Recap>,
     /// How many open failures it has now, in all series. It is given only where the host's latest state is.

@@ -8,6 +8,26 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use utoipa::ToSchema;
 
 const MILLIS_PER_SECOND: i64 = 1000;
+/// Each has its hours ahead of UTC. Those with several meanings, such as CST, IST and BST, are left out.
+const ZONE_ABBREVIATIONS: [(&str, i8); 17] = [
+    ("PST", -8),
+    ("PDT", -7),
+    ("MDT", -6),
+    ("CDT", -5),
+    ("EDT", -4),
+    ("WEST", 1),
+    ("CEST", 2),
+    ("EEST", 3),
+    ("MSK", 3),
+    ("HKT", 8),
+    ("SGT", 8),
+    ("JST", 9),
+    ("KST", 9),
+    ("AEST", 10),
+    ("AEDT", 11),
+    ("NZST", 12),
+    ("NZDT", 13),
+];
 
 // The number is milliseconds since the Unix epoch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ToSchema)]
@@ -74,11 +94,12 @@ fn parse_relative_to(text: &str, edge: Edge, now: &ZonedDateTime) -> Option<Time
     if let Some(timestamp) = parse_with_offset(text) {
         return Some(timestamp.into());
     }
-    if let Ok(age) = text.parse::<Span>() {
+    if let Some(age) = parse_age(text) {
         // "2 weeks ago" parses as a negative span and "2w" as a positive one. Both mean the past.
         let then = now.checked_sub(age.abs()).ok()?;
         return Some(then.timestamp().into());
     }
+    let text = text.to_ascii_lowercase().replace('/', "-");
     if text == "now" {
         return Some(now.timestamp().into());
     }
@@ -89,7 +110,7 @@ fn parse_relative_to(text: &str, edge: Edge, now: &ZonedDateTime) -> Option<Time
         return Time::local(date_and_time, now.time_zone());
     }
 
-    let day = match text {
+    let day = match text.as_str() {
         "today" => now.date(),
         "yesterday" => now.date().yesterday().ok()?,
         date => date.parse().ok()?,
@@ -99,6 +120,23 @@ fn parse_relative_to(text: &str, edge: Edge, now: &ZonedDateTime) -> Option<Time
         Edge::End => day.tomorrow().ok()?.into(),
     };
     Time::local(midnight, now.time_zone())
+}
+
+/// Parses `7d`, `7D`, `2 weeks ago`, `last 24 hours`, `last week` or `a month ago`.
+fn parse_age(text: &str) -> Option<Span> {
+    if let Ok(age) = text.parse() {
+        return Some(age);
+    }
+    // A capital M could be minutes or months.
+    if text.ends_with('M') {
+        return None;
+    }
+    let text = text.to_ascii_lowercase();
+    let openings = ["last ", "past ", "a ", "an "];
+    let Some(rest) = openings.iter().find_map(|opening| text.strip_prefix(opening)) else {
+        return text.parse().ok();
+    };
+    rest.parse().or_else(|_| format!("1 {rest}").parse()).ok()
 }
 
 /// Parses a time that gives its own offset from UTC, such as `2024-05-01T09:30:00+05:00`.
@@ -111,19 +149,24 @@ fn parse_with_offset(text: &str) -> Option<Timestamp> {
     format!("{time}+{offset}").parse().ok()
 }
 
-/// Parses `Europe/Paris`, `UTC`, `+02:00` or a POSIX rule.
+/// Parses `Europe/Paris`, `UTC`, `CEST`, `+02:00` or a POSIX rule.
 pub fn parse_zone(name: &str) -> Result<TimeZone, InvalidZone> {
     // An unescaped plus sign in a URL arrives as a space.
-    let name = match name.strip_prefix(' ') {
-        Some(offset) => format!("+{offset}"),
-        None => name.to_owned(),
-    };
+    let is_offset = name.starts_with(' ') && name.trim().starts_with(|first: char| first.is_ascii_digit());
+    let name = format!("{}{}", if is_offset { "+" } else { "" }, name.trim());
 
     // POSIX reads "UTC+2" as two hours behind UTC, and most people who type it mean two hours ahead.
     let upper_case = name.to_uppercase();
     let ambiguous_prefixes = ["UTC+", "UTC-", "GMT+", "GMT-"];
     if ambiguous_prefixes.iter().any(|prefix| upper_case.starts_with(prefix)) {
         return Err(InvalidZone(name));
+    }
+
+    if let Some((_, hours)) = ZONE_ABBREVIATIONS
+        .iter()
+        .find(|(abbreviation, _)| *abbreviation == upper_case)
+    {
+        return Ok(TimeZone::fixed(jiff::tz::offset(*hours)));
     }
 
     let parsed = DateTimeParser::new().parse_time_zone(&name);
@@ -171,6 +214,12 @@ mod tests {
         let now: ZonedDateTime = "2024-05-10T12:00:00+02:00[+02:00]".parse().unwrap();
         for (text, edge, expected) in [
             ("7d", Edge::Start, "2024-05-03T10:00:00Z"),
+            ("7D", Edge::Start, "2024-05-03T10:00:00Z"),
+            ("last week", Edge::Start, "2024-05-03T10:00:00Z"),
+            ("Past 24 Hours", Edge::Start, "2024-05-09T10:00:00Z"),
+            ("a month ago", Edge::Start, "2024-04-10T10:00:00Z"),
+            ("Yesterday", Edge::Start, "2024-05-08T22:00:00Z"),
+            ("2024/05/01", Edge::Start, "2024-04-30T22:00:00Z"),
             ("90m", Edge::Start, "2024-05-10T08:30:00Z"),
             ("2 weeks ago", Edge::Start, "2024-04-26T10:00:00Z"),
             ("2024-05-01", Edge::Start, "2024-04-30T22:00:00Z"),
@@ -189,8 +238,26 @@ mod tests {
     }
 
     #[test]
+    fn a_zone_may_be_an_abbreviation_that_has_one_meaning() {
+        for (name, seconds) in [(" cest ", 7200), (" 02:00", 7200), ("PDT", -25200), (" UTC", 0)] {
+            let zone = parse_zone(name).unwrap();
+            assert_eq!(zone.to_offset(Timestamp::UNIX_EPOCH).seconds(), seconds, "{name}");
+        }
+        assert!(parse_zone("IST").is_err());
+    }
+
+    #[test]
     fn ambiguous_times_are_refused() {
-        for text in ["01/02/2024", "7", "", "2024-13-01", "99999999999d"] {
+        for text in [
+            "01/02/2024",
+            "3M",
+            "last",
+            "last tuesday",
+            "7",
+            "",
+            "2024-13-01",
+            "99999999999d",
+        ] {
             assert!(Time::parse_input(text, Edge::Start, &TimeZone::UTC).is_err(), "{text}");
         }
     }

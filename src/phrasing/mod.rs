@@ -5,6 +5,7 @@ pub mod fleet;
 pub mod message;
 pub mod no_host;
 pub mod reimport;
+pub mod terminal_codes;
 pub mod unread;
 
 use serde_json::Value;

@@ -138,6 +138,9 @@ impl<'a> EventMasker<'a> {
         }
         for retry in &mut result.retries {
             self.mask_json(&mut retry.payload);
+            if let Some(label) = &mut retry.label {
+                self.mask_label(label);
+            }
         }
     }
 

@@ -146,15 +146,16 @@ impl Daemon {
             self.allowed_hosts,
         ));
         let base_path: Arc<str> = self.base_path.into();
+        let site = pages::browser::Site {
+            base_path: base_path.clone(),
+            has_tls: self.tls.is_some(),
+        };
 
         // The layer that is added last is the outer one, so the guard's refusals are counted, and shown as pages too.
         let guarded_router = routes::router_behind(Gate::Guarded(guard.clone()), app.clone())
             .layer(Extension(guard))
             .layer(from_fn_with_state(app, metrics::count_response))
-            .layer(from_fn_with_state(
-                base_path.clone(),
-                pages::browser::adapt_for_browsers,
-            ));
+            .layer(from_fn_with_state(site, pages::browser::adapt_for_browsers));
         HttpServer::new(guarded_router, base_path, self.tls, stop)
     }
 }

@@ -114,11 +114,6 @@ pub fn take_parameter<T, E: Display>(
     Ok(parsed)
 }
 
-/// Like [`optional_parameter`], for a parameter that takes any text.
-pub fn optional_text(parts: &Parts, name: &str) -> Result<Option<String>, Problem> {
-    optional_parameter(parts, name, str::parse::<String>)
-}
-
 /// Refuses a request that has any query parameter.
 pub struct NoParameters;
 
@@ -146,12 +141,23 @@ impl<L: List> FromRequestParts<Arc<App>> for Listing<L> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Problem> {
-        let known_names = filter_names_and::<L>(&[LIMIT_PARAMETER, CURSOR_PARAMETER]);
+        let access = Access::from_request_parts(parts, app).await?;
+        Self::read(app, &access, query_parameters(query_of(parts)).collect()).await
+    }
+}
+
+impl<L: List> Listing<L> {
+    pub fn parameter_names() -> Vec<&'static str> {
+        filter_names_and::<L>(&[LIMIT_PARAMETER, CURSOR_PARAMETER])
+    }
+
+    pub async fn read(app: &App, access: &Access, parameters: Vec<QueryParameter<'_>>) -> Result<Self, Problem> {
+        let known_names = Self::parameter_names();
         let mut filter = Filter::default();
         let mut paging = Paging::default();
         let mut search_texts = Vec::new();
 
-        for parameter in query_parameters(query_of(parts)) {
+        for parameter in parameters {
             parameter.require_known(&known_names)?;
             if parameter.name == SEARCH_PARAMETER {
                 search_texts.push(parameter.value.to_string());
@@ -164,8 +170,7 @@ impl<L: List> FromRequestParts<Arc<App>> for Listing<L> {
         }
 
         // The filter has checked the texts, but took each for typed words. It cannot mask them, or read a paste.
-        let access = Access::from_request_parts(parts, app).await?;
-        let reading = read_searches(app, &access, search_texts).await?;
+        let reading = read_searches(app, access, search_texts).await?;
         filter.searches = reading.searches;
 
         Ok(Self {

@@ -18,7 +18,7 @@ use crate::redact::Redactor;
 use crate::store::ImportContext;
 
 /// How much of a body is still read after its import has failed.
-const MAX_DISCARDED_BYTES: u64 = 1024 * MIB as u64;
+pub const MAX_DISCARDED_BYTES: u64 = 1024 * MIB as u64;
 
 /// A query parameter that an import takes.
 pub struct ImportOption {

@@ -1,5 +1,6 @@
 //! `/metrics`, in Prometheus's text format. Each request fills a new registry from the counters and the database.
 
+use crate::query::filter::Filter;
 use std::collections::HashSet;
 use std::sync::atomic::AtomicU64;
 
@@ -88,7 +89,7 @@ fn read_history(reader: &mut Reader) -> store::Result<History> {
         running_runs: reader.running_count()?,
         last_runs: reader.last_of_each_series(MAX_SERIES)?,
         failing_series: reader.failing_series(MAX_FAILING_SERIES)?,
-        pending_series: reader.pending_series(MAX_FAILING_SERIES)?,
+        pending_series: reader.pending_series(&Filter::default(), MAX_FAILING_SERIES)?,
     })
 }
 

@@ -48,6 +48,10 @@ fn without_base_path<'a>(path: &'a str, base_path: &str) -> &'a str {
 fn with_host_name_encoded(path: &str) -> Option<String> {
     let routes = HOST_ROUTES.iter().find(|routes| path.starts_with(routes.start))?;
     let rest = &path[routes.start.len()..];
+    // A slash at the end was typed there, and is no part of a name.
+    if rest.ends_with('/') {
+        return None;
+    }
     let ending = routes
         .endings
         .iter()

@@ -70,12 +70,12 @@ impl Store {
         })
     }
 
-    /// With `owner`, a token of anyone else's counts as missing.
-    pub fn revoke_token(&self, who: &Who, name: &str, owner: Option<&str>) -> Result<()> {
+    /// A token that `may_revoke` refuses counts as missing.
+    pub fn revoke_token(&self, who: &Who, name: &str, may_revoke: impl Fn(&NewToken) -> bool) -> Result<()> {
         self.write_even_if_full(&[Lock::Schema], |db| {
             let token = select_tokens(db, "name = ?1 AND revoked_at IS NULL", &values![name])?
                 .pop()
-                .filter(|token| owner.is_none() || token.settings.owner.as_deref() == owner)
+                .filter(|token| may_revoke(&token.settings))
                 .ok_or_else(|| Error::NoSuchToken(name.to_owned()))?;
             revoke(db, who, &token)
         })

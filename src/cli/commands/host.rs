@@ -16,7 +16,7 @@ use crate::cli::terminal::table::{Cell, Column, cell, optional_cell, status_cell
 use crate::cli::terminal::text::{UNNAMED_TASK, escape_controls, indent_lines, one_line};
 use crate::cli::terminal::time::time_and_age;
 use crate::cli::terminal::{changes, open_failures, print, print_json, print_message};
-use crate::client::{Client, Query, path_segment};
+use crate::client::{Client, ClientError, Query, path_segment};
 use crate::model::event::Json;
 use crate::model::fleet::FactChange;
 use crate::model::id::RunId;
@@ -63,9 +63,7 @@ impl Host {
             return self.print_fact_history(&client);
         }
         let object = client.get_json::<Json>(&self.api_path(), &Query::new());
-        let is_unknown = object
-            .as_ref()
-            .is_err_and(|error| error.problem().is_some_and(|problem| problem.status == 404));
+        let is_unknown = matches!(object, Err(ClientError::NotFound { .. }));
         if is_unknown && !self.listing.json && !self.facts && self.has_changes(&client)? {
             print(format_args!("{} is known only as a delegate.", one_line(&self.name)))?;
             return self.print_changes(&client);

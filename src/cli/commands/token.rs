@@ -122,7 +122,7 @@ fn create(store: &Store, settings: &NewToken) -> Result<()> {
 }
 
 fn revoke(store: &Store, name: &str) -> Result<()> {
-    store.revoke_token(&operator(), name, None)?;
+    store.revoke_token(&operator(), name, |_| true)?;
     print_message(format_args!("Revoked {name:?}."));
     Ok(())
 }

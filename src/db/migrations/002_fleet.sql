@@ -13,6 +13,7 @@ ALTER TABLE runs ADD COLUMN change_url {text};
 ALTER TABLE runs ADD COLUMN environment {text};
 ALTER TABLE runs ADD COLUMN actor {text};
 ALTER TABLE runs ADD COLUMN ci_url {text};
+ALTER TABLE runs ADD COLUMN origin {text};
 -- This is null unless the run recorded the hosts that its plays select.
 ALTER TABLE runs ADD COLUMN inventory_id {text};
 ALTER TABLE runs ADD COLUMN has_host_limit BIGINT NOT NULL DEFAULT 0;
@@ -45,6 +46,8 @@ CREATE INDEX runs_by_series_id ON runs (series_id, ordered_at, id);
 -- This shows at once whether two series have one text.
 CREATE INDEX series_ids_by_text ON runs (series, series_id) WHERE id IS NOT NULL;
 CREATE INDEX runs_incomplete ON runs (ordered_at) WHERE status = 'incomplete';
+CREATE INDEX runs_by_place ON runs ((coalesce(team, '') || '|' || coalesce(environment, '')))
+WHERE id IS NOT NULL AND coalesce(team, environment) IS NOT NULL;
 CREATE INDEX runs_of_unknown_mode ON runs (ordered_at) WHERE check_mode IS NULL AND source <> 'callback';
 -- A history without teams has nothing in these.
 CREATE INDEX runs_by_team ON runs (team, ordered_at, id) WHERE team IS NOT NULL;

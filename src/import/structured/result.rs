@@ -87,7 +87,7 @@ fn add_item(result: &mut TaskResult, dict: ResultDict) {
 }
 
 /// The item's `loop_control` label if it has one, and otherwise the value of its loop variable.
-fn item_label(dict: &ResultDict) -> Option<String> {
+pub fn item_label(dict: &ResultDict) -> Option<String> {
     let loop_variable = dict.get("ansible_loop_var").and_then(Value::as_str).unwrap_or("item");
     let label = dict.get("_ansible_item_label").or_else(|| dict.get(loop_variable))?;
     match label {

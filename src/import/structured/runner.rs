@@ -1,5 +1,7 @@
 //! Makes a run of one playbook's job events, from ansible-runner or AWX. `job_events` has put them in order.
 
+use super::result::item_label;
+use crate::phrasing::terminal_codes::without_terminal_codes;
 use std::collections::HashMap;
 use std::io;
 
@@ -173,7 +175,7 @@ impl RunnerRun {
 
     /// Finds notices, and the uuid under which playlog's callback recorded the run, in the text that an event printed.
     fn read_stdout(&mut self, event_name: &str, stdout: &str, at: Option<Time>) {
-        let stdout = anstream::adapter::strip_str(stdout).to_string().replace('\r', "");
+        let stdout = without_terminal_codes(stdout).replace('\r', "");
         if self.run.draft.start.uuid.is_none() {
             self.run.draft.start.uuid = stdout.lines().find_map(parse_recorded_uuid);
         }
@@ -241,6 +243,11 @@ impl RunnerRun {
     fn read_loop_item(&mut self, mut event: EventData) {
         if let Some(key) = task_on_host(&event.data) {
             let item = into_object(take_at(&mut event.data, "/res"));
+            // Ansible does not say which item it is retrying, but reports that item next.
+            let retries = self.retries.get_mut(&key).into_iter().flatten().rev();
+            for retry in retries.take_while(|retry| retry.label.is_none()) {
+                retry.set_label(item_label(&item).as_deref());
+            }
             let items = self.loop_items.entry(key).or_default();
             items.add(&event.name, item, event.bytes);
         }
@@ -273,6 +280,7 @@ impl RunnerRun {
     fn add_retry(&mut self, key: TaskOnHost, dict: &Value, at: Option<Time>) {
         let retry = Retry {
             attempt: dict["attempts"].as_u64().and_then(|number| u32::try_from(number).ok()),
+            label: None,
             at,
             payload: Payload::from_value(dict).json,
         };

@@ -124,6 +124,11 @@ impl Tally {
         }
     }
 
+    /// The recap row that today's Ansible would print for these results.
+    pub fn as_recap(&self) -> Counts {
+        self.expected_recap(IgnoredUnreachable::CountsAsOk)
+    }
+
     /// The recap row that Ansible would print for these results.
     fn expected_recap(&self, rule: IgnoredUnreachable) -> Counts {
         let mut expected = self.counts;
@@ -222,7 +227,7 @@ impl HostTotals {
         // The recap row is trusted over the results, since a log may hide results.
         let counters = match self.recap {
             Some(_) => self.counters_from_recap(version),
-            None => self.tally.expected_recap(IgnoredUnreachable::CountsAsOk),
+            None => self.tally.as_recap(),
         };
 
         if counters.unreachable > 0 {

@@ -1,22 +1,13 @@
 //! Reads the fields of a payload as text for a message.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
 
-use regex::Regex;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::phrasing::plain_text;
-
-/// Matches what a program prints to control a terminal: a colour or a cursor movement such as `ESC[1;31m`, a title or
-/// a link that begins with `ESC]`, and a choice of characters such as `ESC(B`.
-static TERMINAL_CODE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-9A-Z]|[78=>])")
-        .expect("the pattern is fixed")
-});
+use crate::phrasing::terminal_codes::{remove_terminal_codes, without_terminal_codes};
 
 /// The top level of a payload. A field is parsed only when it is asked for.
 pub(super) struct Fields<'a>(BTreeMap<String, &'a RawValue>);
@@ -67,23 +58,5 @@ impl<'a> Fields<'a> {
     /// The text of the first of these fields that has any.
     pub fn first_text(&self, names: &[&str]) -> Option<String> {
         names.iter().find_map(|name| self.text(name))
-    }
-}
-
-pub(super) fn without_terminal_codes(text: &str) -> Cow<'_, str> {
-    TERMINAL_CODE.replace_all(text, "")
-}
-
-/// The codes must go before a value is written as JSON, which would escape them.
-fn remove_terminal_codes(value: &mut Value) {
-    match value {
-        Value::String(text) => {
-            if let Cow::Owned(plain) = without_terminal_codes(text) {
-                *text = plain;
-            }
-        }
-        Value::Array(values) => values.iter_mut().for_each(remove_terminal_codes),
-        Value::Object(members) => members.values_mut().for_each(remove_terminal_codes),
-        _ => {}
     }
 }

@@ -12,11 +12,12 @@ mod lines;
 mod variable;
 
 use self::failure::describe_failure;
-use self::fields::{Fields, without_terminal_codes};
+use self::fields::Fields;
 use self::keywords::SplitMessage;
 pub use self::keywords::without_conditions;
 pub use self::lines::{excerpt, headline, is_boilerplate, says_nothing, without_error_openings};
-use self::variable::printed_value;
+use self::variable::{printed_message, printed_value};
+use super::terminal_codes::without_terminal_codes;
 use crate::model::event::{Item, Json, TaskResult};
 use crate::model::limits::{MAX_MESSAGE_BYTES, shorten};
 use crate::model::status::Status;
@@ -33,7 +34,11 @@ pub fn message(result: &TaskResult) -> Option<String> {
 
 /// The message of one item of a loop, at its full length.
 pub fn of_item(item: &Item) -> Option<String> {
-    from_payload(item.payload.as_ref()?, item.status, 0)
+    of_payload(item.payload.as_ref()?, item.status)
+}
+
+pub fn of_payload(payload: &Json, status: Status) -> Option<String> {
+    from_payload(payload, status, 0)
 }
 
 fn full_message(result: &TaskResult) -> Option<String> {
@@ -66,7 +71,7 @@ fn from_payload(payload: &Json, status: Status, retry_count: usize) -> Option<St
     own_message.or_else(|| printed_value(&fields))
 }
 
-/// The values that a loop of `debug: var=…` printed, one to a line. Any other loop has none.
+/// What a loop of `debug` printed, one to a line. Any other loop has none.
 fn values_printed_by_loop(items: &[Item]) -> Option<String> {
     let mut text = String::new();
     for item in items.iter().filter(|item| item.status != Status::Skipped) {
@@ -74,7 +79,7 @@ fn values_printed_by_loop(items: &[Item]) -> Option<String> {
             break;
         }
         let fields = Fields::parse(item.payload.as_ref()?)?;
-        text.push_str(&printed_value(&fields)?);
+        text.push_str(&printed_value(&fields).or_else(|| printed_message(&fields))?);
         text.push('\n');
     }
     text.strip_suffix('\n').map(str::to_owned)

@@ -1,4 +1,4 @@
-//! Finds the value that `debug: var=…` printed.
+//! Finds what `debug` printed.
 //!
 //! A result does not name its module, and a log does not either. So the variable is recognised as the only field that
 //! Ansible did not add.
@@ -48,20 +48,33 @@ pub(super) fn printed_value(fields: &Fields) -> Option<String> {
     fields.text(&name).or_else(|| Some(fields.raw(&name)?.get().to_owned()))
 }
 
-fn guess_name(fields: &Fields) -> Option<String> {
+/// The `msg` of a result that has nothing else to say.
+pub(super) fn printed_message(fields: &Fields) -> Option<String> {
+    if own_names(fields).next().is_some() {
+        return None;
+    }
+    fields.text("msg")
+}
+
+/// The names of the fields that Ansible did not add.
+fn own_names<'a>(fields: &'a Fields) -> impl Iterator<Item = &'a str> {
     let loop_variable = fields.get::<String>("ansible_loop_var");
     let index_variable = fields.get::<String>("ansible_index_var");
-    let is_added = |name: &str| {
+    let is_added = move |name: &str| {
         ADDED_FIELDS.contains(&name)
             || ADDED_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
             || loop_variable.as_deref() == Some(name)
             || index_variable.as_deref() == Some(name)
     };
-    let mut own_names = fields.names().filter(|name| !is_added(name));
+    fields.names().filter(move |name| !is_added(name))
+}
 
+fn guess_name(fields: &Fields) -> Option<String> {
+    let mut own_names = own_names(fields);
     let Some(name) = own_names.next() else {
         let says_something_else = ["msg", "censored", "include"].iter().any(|name| fields.has(name));
-        return (!says_something_else).then(|| loop_variable.clone().unwrap_or_else(|| "item".to_owned()));
+        let loop_variable = fields.get::<String>("ansible_loop_var");
+        return (!says_something_else).then(|| loop_variable.unwrap_or_else(|| "item".to_owned()));
     };
     // Ansible prints a module's result with `changed`, and a variable without it.
     let is_from_module = fields.has("changed") && MODULE_FIELDS.contains(&name);

@@ -22,7 +22,7 @@ type Group = &'static [Parameter];
 pub struct Runs;
 
 impl List for Runs {
-    const GROUPS: &[Group] = &[SEARCH, STATUS_OF_RUN, HOST, PERIOD, RUN, EXACT];
+    const GROUPS: &[Group] = &[SEARCH, STATUS_OF_RUN, TITLE, HOST, PERIOD, RUN, EXACT];
 }
 
 /// The results of all runs.
@@ -184,6 +184,13 @@ impl List for FactHistory {
     const GROUPS: &[Group] = &[FACT_KEY, PERIOD, PLACE, EXACT];
 }
 
+/// The series that have runs.
+pub struct AllSeries;
+
+impl List for AllSeries {
+    const GROUPS: &[Group] = &[SERIES, EXACT];
+}
+
 /// Which version each host of a series has.
 pub struct Rollout;
 
@@ -203,6 +210,12 @@ pub struct AuditTrail;
 
 impl List for AuditTrail {
     const GROUPS: &[Group] = &[AUDIT_ENTRY, PERIOD, EXACT];
+}
+
+pub struct Tokens;
+
+impl List for Tokens {
+    const GROUPS: &[Group] = &[&[TEAM], EXACT];
 }
 
 pub struct ResultsOfRun;
@@ -298,6 +311,12 @@ const RUN_STATUS: Group = &[Parameter {
     name: "run_status",
     help: "The run's status",
     kind: RUN_STATUS_CHOICE,
+}];
+
+const TITLE: Group = &[Parameter {
+    name: "title",
+    help: "The run's name, or the end of the path of its playbook or of the file that it was imported from",
+    kind: Kind::Pattern(|filter| &mut filter.title),
 }];
 
 const HOST: Group = &[Parameter {
@@ -402,7 +421,7 @@ const EXACT: Group = &[Parameter {
 /// The switch also applies to the patterns that came before it.
 fn set_names_exact(filter: &mut Filter, is_exact: bool) {
     filter.are_names_exact = is_exact;
-    for parameter in [HOST, DELEGATE, GROUP, FACT_KEY, SUBJECT, TASK, AUDIT_ENTRY, RUN]
+    for parameter in [TITLE, HOST, DELEGATE, GROUP, FACT_KEY, SUBJECT, TASK, AUDIT_ENTRY, RUN]
         .into_iter()
         .flatten()
     {

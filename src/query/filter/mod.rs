@@ -8,7 +8,7 @@ mod parameter;
 mod pattern;
 
 pub use self::lists::*;
-pub use self::parameter::{Kind, Parameter, parse_count};
+pub use self::parameter::{FilterError, Kind, Parameter, parse_count};
 pub use self::pattern::Pattern;
 use super::search::Search;
 use crate::model::access::AuditAction;
@@ -36,6 +36,8 @@ pub struct Filter {
     /// The beginnings of git commits.
     pub commit: Vec<Pattern>,
     pub ci_url: Vec<Pattern>,
+    /// The run's name, its playbook or the file that it was imported from.
+    pub title: Vec<Pattern>,
     pub playbook: Vec<Pattern>,
     pub inventory: Vec<Pattern>,
     pub labels: Vec<Pattern>,

@@ -19,6 +19,7 @@ pub struct FailureGroup {
     pub failure: Failure,
     /// Every host of the group. The list in `failure` may be cut short.
     pub hosts: HashSet<String>,
+    pub result_numbers: Vec<u32>,
     signatures: HashSet<Signature>,
 }
 
@@ -109,11 +110,13 @@ impl FailureGroup {
         Self {
             failure,
             hosts: HashSet::new(),
+            result_numbers: Vec::new(),
             signatures: HashSet::new(),
         }
     }
 
     fn add_host(&mut self, result: &ResultSummary) {
+        self.result_numbers.push(result.number);
         let is_new = self.hosts.insert(result.host.clone());
         if is_new {
             self.failure.affected.add(&result.host, result.number);

@@ -37,6 +37,17 @@ pub fn failures(reader: &mut Reader, run: &Run, filter: &Filter, paging: &Paging
     })
 }
 
+/// The numbers of the run's results that went wrong in the same way as this one, its own included.
+pub fn results_alike(reader: &mut Reader, run: &Run, number: u32) -> Result<Vec<u32>> {
+    let filter = Filter {
+        status: vec![reader.result(run.reference(), number)?.summary.status],
+        ..Filter::default()
+    };
+    let mut groups = grouping::group_failures(reader, run, &filter)?.into_iter();
+    let group = groups.find(|group| group.result_numbers.contains(&number));
+    Ok(group.map_or_else(|| vec![number], |group| group.result_numbers))
+}
+
 pub fn open_failures(reader: &mut Reader, filter: &Filter, paging: &Paging) -> Result<OpenFailureList> {
     Ok(OpenFailureList {
         page: reader.open_failures(filter, paging)?,

@@ -56,7 +56,7 @@ pub fn retry(reader: &mut Reader, run: RunRef) -> Result<RetryCommand> {
     names.sort();
     let localhost = [Pattern::exact("localhost")];
     let has_local_play = !reader.hosts_matching(detail.run.reference(), &localhost)?.is_empty();
-    if has_local_play && !names.iter().any(|name| name == "localhost") {
+    if has_local_play && metadata.playbook.is_some() && !names.iter().any(|name| name == "localhost") {
         let note = "The limit skips the plays on localhost. Add localhost to it if the other plays need what those do.";
         retry.notes.push(note.to_owned());
     }

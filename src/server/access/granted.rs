@@ -10,7 +10,7 @@ use axum::http::request::Parts;
 use super::caller::Caller;
 use super::history::History;
 use crate::ingest::{Backfill, BackfillError, ImportSummary, ImportedRun};
-use crate::model::access::{Authority, Submitter, Team, Visibility};
+use crate::model::access::{Authority, NewToken, Submitter, Team, Token, Visibility};
 use crate::model::objects::{RunDetail, RunRef};
 use crate::model::status::Scope;
 use crate::redact::Redactor;
@@ -89,6 +89,21 @@ impl Access {
         let authority = self.authority()?;
         let dismiss = move |store: &Store| store.dismiss(&authority, &id);
         self.history.with_store(dismiss).await
+    }
+
+    /// The tokens of the teams that the caller is an admin of, revoked ones too, oldest first.
+    pub async fn tokens(&self) -> Result<Vec<Token>, Problem> {
+        let visibility = self.authority()?.visibility;
+        let mut tokens = self.history.with_store(Store::tokens).await?;
+        tokens.retain(|token| visibility.includes(token.settings.grant.team.as_ref()));
+        Ok(tokens)
+    }
+
+    pub async fn revoke_token(&self, name: String) -> Result<(), Problem> {
+        let Authority { who, visibility } = self.authority()?;
+        let may_revoke = move |token: &NewToken| visibility.includes(token.grant.team.as_ref());
+        let revoke = move |store: &Store| store.revoke_token(&who, &name, may_revoke);
+        self.history.with_store(revoke).await
     }
 
     /// Changing what is stored takes the admin scope, whatever the route has declared.

@@ -61,7 +61,8 @@ impl OwnTokens {
 
     pub async fn revoke(&self, name: String) -> Result<(), Problem> {
         let who = self.who();
-        let revoke = move |store: &Store| store.revoke_token(&who, &name, Some(&who.name));
+        let revoke =
+            move |store: &Store| store.revoke_token(&who, &name, |token| token.owner.as_ref() == Some(&who.name));
         self.history.with_store(revoke).await
     }
 }

@@ -1,5 +1,6 @@
 //! The routes that list hosts, and show one host's state and history.
 
+use crate::query::filter::Filter;
 use axum::Json;
 
 use super::JsonResult;
@@ -49,7 +50,9 @@ pub async fn list_hosts(access: Access, list: Listing<Hosts>) -> JsonResult<Page
     responses((status = OK, body = HostDetail)),
 )]
 pub async fn get_host(access: Access, Segments(name): Segments<String>, _: NoParameters) -> JsonResult<HostDetail> {
-    let host = access.with_reader(move |reader| reader.host(&name)).await?;
+    let host = access
+        .with_reader(move |reader| reader.host(&name, &Filter::default()))
+        .await?;
     Ok(Json(host))
 }
 

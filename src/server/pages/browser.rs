@@ -21,17 +21,34 @@ impl TemplateContext for ProblemPage<'_> {
     const TEMPLATE: &'static str = "problem.html";
 }
 
+/// How the daemon is reached.
+#[derive(Clone)]
+pub struct Site {
+    pub base_path: Arc<str>,
+    pub has_tls: bool,
+}
+
+impl Site {
+    /// The daemon's URL as this request shows it. Behind a proxy only the browser knows it for sure.
+    pub fn url(&self, headers: &HeaderMap) -> Option<String> {
+        let host = headers.get(header::HOST)?.to_str().ok()?;
+        let scheme = if self.has_tls { "https" } else { "http" };
+        Some(format!("{scheme}://{host}{}", self.base_path))
+    }
+}
+
 /// Redirects a request to its canonical URL. For a client that accepts HTML, it also replaces a problem document with
 /// an error page, or with a redirect to the sign-in form.
-pub async fn adapt_for_browsers(State(base_path): State<Arc<str>>, mut request: Request, next: Next) -> Response {
+pub async fn adapt_for_browsers(State(site): State<Site>, mut request: Request, next: Next) -> Response {
     if request.uri().path().starts_with("/api/") {
-        return next.run(request).await;
+        return respond_from_api(request, next).await;
     }
     if request.method() == Method::GET
-        && let Some(url) = canonical_url(request.uri(), &base_path)
+        && let Some(url) = canonical_url(request.uri(), &site.base_path)
     {
         return Redirect::to(&url).into_response();
     }
+    request.extensions_mut().insert(site);
     if !accepts_html(request.headers()) {
         return next.run(request).await;
     }
@@ -48,6 +65,22 @@ pub async fn adapt_for_browsers(State(base_path): State<Arc<str>>, mut request: 
     response
 }
 
+/// Someone who follows a link to a download or to JSON is asked to sign in. A program gets the problem document.
+async fn respond_from_api(request: Request, next: Next) -> Response {
+    // Some libraries accept HTML by default, but only a browser that opens an address sends this header.
+    let is_navigation =
+        request.method() == Method::GET && request.headers().contains_key(header::UPGRADE_INSECURE_REQUESTS);
+    if !is_navigation || request.headers().contains_key(header::AUTHORIZATION) {
+        return next.run(request).await;
+    }
+    let page_request = PageRequest::new(request.uri(), request.headers());
+    let response = next.run(request).await;
+    if response.status() == StatusCode::UNAUTHORIZED {
+        return redirect_to_sign_in(&page_request).into_response();
+    }
+    response
+}
+
 async fn respond_with_page(request: Request, next: Next) -> Response {
     let page_request = PageRequest::new(request.uri(), request.headers());
     let response = next.run(request).await;
@@ -57,7 +90,7 @@ async fn respond_with_page(request: Request, next: Next) -> Response {
     if response.status() == StatusCode::UNAUTHORIZED {
         return redirect_to_sign_in(&page_request).into_response();
     }
-    let page_request = page_request.made_by(response.extensions().get());
+    let page_request = page_request.made_by(response.extensions().get()).without_query();
     let page = page_request.respond(&ProblemPage { problem });
     (response.status(), page).into_response()
 }
@@ -88,6 +121,15 @@ fn canonical_url(uri: &Uri, base_path: &str) -> Option<String> {
     // Relative links only work if the sub-path ends in a slash.
     if uri.path() == base_path {
         return Some(format!("./{last_segment}/"));
+    }
+
+    let query = uri.query().map(|query| format!("?{query}")).unwrap_or_default();
+    if uri.path() == "/runs" {
+        return Some(format!("./{query}"));
+    }
+    let without_slash = uri.path().strip_suffix('/').unwrap_or_default();
+    if let Some((_, name)) = without_slash.rsplit_once('/').filter(|(_, name)| !name.is_empty()) {
+        return Some(format!("../{name}{query}"));
     }
 
     // A form also sends the fields that were left blank, which are not meant as filters.

@@ -1,5 +1,6 @@
 //! A run as one HTML file that needs nothing else. It is written a result at a time, and says what it leaves out.
 
+use std::collections::HashSet;
 use std::io::{self, Write};
 
 use serde::Serialize;
@@ -9,8 +10,10 @@ use super::components::attachments::Attachments;
 use super::components::grid_table::GridTable;
 use super::components::recap::hosts_failed_first;
 use super::components::timeline::Timeline;
+use super::components::unfinished::Unfinished;
 use super::components::{all_statuses_except, status_filter};
 use super::templating::{self, CommonContext, ExportContext, RequestContext, TemplateContext};
+use crate::model::limits::MIB;
 use crate::model::objects::{Detail, ResultDetail, ResultSummary, Run, RunDetail, RunHost, RunRef};
 use crate::model::status::{Status, Vocabulary};
 use crate::query::filter::Filter;
@@ -23,10 +26,11 @@ const MAX_RESULTS_OF_WHOLE_RUN: i64 = 2000;
 /// Of the results that did not go wrong, only this many keep their payload. Later ones keep their message and diff.
 const MAX_PAYLOADS: usize = 2000;
 const MAX_TEXT_BYTES: usize = 16 * 1024;
+/// Results that went wrong keep their whole output, up to this much for the first of each kind of failure together, and
+/// as much again for all the others.
+const MAX_WHOLE_OUTPUT_BYTES: usize = 16 * MIB;
 /// This limits each list: groups of failures, hosts, notices, records, files, a loop's items and a payload's fields.
 const MAX_ROWS: usize = 1000;
-/// These close the elements that `export/head.html` leaves open.
-const CLOSING_TAGS: &str = "</section></main></body></html>\n";
 
 /// Everything in the file that comes before the results.
 #[derive(Serialize)]
@@ -36,15 +40,71 @@ struct Head<'a> {
     hosts: Vec<RunHost>,
     grid: GridTable,
     timeline: Timeline,
-    attachments: Attachments,
-    /// Whether one of the lists above has more than `max_rows` rows.
+    unfinished: Option<Unfinished>,
+    /// Whether one of the file's lists has more than `max_rows` rows.
     omits_rows: bool,
     max_rows: usize,
     max_payloads: usize,
+    max_whole_output_mib: usize,
 }
 
 impl TemplateContext for Head<'_> {
     const TEMPLATE: &'static str = "export/head.html";
+}
+
+/// Everything in the file that comes after the results.
+#[derive(Serialize)]
+struct Tail<'a> {
+    run: &'a RunDetail,
+    attachments: Attachments,
+}
+
+impl TemplateContext for Tail<'_> {
+    const TEMPLATE: &'static str = "export/tail.html";
+}
+
+/// How much output of results that went wrong may yet be written whole.
+struct OutputBudget {
+    /// The number of the first result of each kind of failure. The many hosts of one kind must not crowd out another.
+    firsts: HashSet<u32>,
+    bytes_for_firsts: usize,
+    bytes_for_others: usize,
+}
+
+impl OutputBudget {
+    fn new(failures: &Failures) -> Self {
+        let groups = failures.page.items.iter();
+        Self {
+            firsts: groups
+                .filter_map(|failure| failure.affected.results.first().copied())
+                .collect(),
+            bytes_for_firsts: MAX_WHOLE_OUTPUT_BYTES,
+            bytes_for_others: MAX_WHOLE_OUTPUT_BYTES,
+        }
+    }
+
+    /// The length past which this result's texts lose their middle.
+    fn max_text_bytes(&mut self, summary: &ResultSummary, detail: &Detail) -> usize {
+        if !summary.status.went_wrong() {
+            return MAX_TEXT_BYTES;
+        }
+        let of_items = detail.items.iter().map(|item| &item.payload);
+        let of_retries = detail.retries.iter().map(|retry| &retry.payload);
+        let payloads = of_items.chain(of_retries).chain([&detail.payload]).flatten();
+        let sizes = payloads.map(|payload| payload.get().len());
+        let long_bytes: usize = sizes.filter(|&bytes| bytes > MAX_TEXT_BYTES).sum();
+
+        let bytes_left = if self.firsts.contains(&summary.number) {
+            &mut self.bytes_for_firsts
+        } else {
+            &mut self.bytes_for_others
+        };
+        if long_bytes > *bytes_left {
+            return MAX_TEXT_BYTES;
+        }
+        *bytes_left -= long_bytes;
+        MAX_WHOLE_OUTPUT_BYTES
+    }
 }
 
 #[derive(Serialize)]
@@ -66,9 +126,23 @@ pub fn html(reader: &mut Reader, run: RunRef, output: impl Write) -> store::Resu
     let statuses = included_statuses(&detail.run);
     let mut writer = HtmlWriter::new(output, &statuses);
 
-    writer.write(&load_head(reader, &detail)?)?;
-    write_results(reader, &detail.run, &statuses, &mut writer)?;
-    writer.output.write_all(CLOSING_TAGS.as_bytes())?;
+    let attachments = Attachments::load(reader, &detail.run, &Paging::first(MAX_ROWS))?;
+    let head = load_head(reader, &detail, &attachments)?;
+    writer.write(&head, MAX_TEXT_BYTES)?;
+    write_results(
+        reader,
+        &detail.run,
+        &statuses,
+        OutputBudget::new(&head.failures),
+        &mut writer,
+    )?;
+    writer.write(
+        &Tail {
+            run: &detail,
+            attachments,
+        },
+        MAX_TEXT_BYTES,
+    )?;
     Ok(())
 }
 
@@ -79,11 +153,9 @@ fn included_statuses(run: &Run) -> Vec<Status> {
     all_statuses_except(&[Status::Ok, Status::Skipped])
 }
 
-fn load_head<'a>(reader: &mut Reader, detail: &'a RunDetail) -> store::Result<Head<'a>> {
+fn load_head<'a>(reader: &mut Reader, detail: &'a RunDetail, attachments: &Attachments) -> store::Result<Head<'a>> {
     let run = &detail.run;
-    let first_rows = Paging::first(MAX_ROWS);
-    let failures = failures(reader, run, &Filter::default(), &first_rows)?;
-    let attachments = Attachments::load(reader, run, &first_rows)?;
+    let failures = failures(reader, run, &Filter::default(), &Paging::first(MAX_ROWS))?;
 
     let omits_failures = failures.page.next.is_some();
     let omits_hosts = run.host_count > MAX_ROWS as i64;
@@ -95,10 +167,11 @@ fn load_head<'a>(reader: &mut Reader, detail: &'a RunDetail) -> store::Result<He
         hosts: hosts_failed_first(reader, run, MAX_ROWS)?,
         grid: GridTable::load_summary(reader, run, SizeBudget::FULL)?,
         timeline: Timeline::load(reader, run, SizeBudget::FULL)?,
-        attachments,
+        unfinished: Unfinished::load(reader, run, MAX_ROWS)?,
         omits_rows: omits_failures || omits_hosts || omits_attachments,
         max_rows: MAX_ROWS,
         max_payloads: MAX_PAYLOADS,
+        max_whole_output_mib: 2 * MAX_WHOLE_OUTPUT_BYTES / MIB,
     })
 }
 
@@ -106,6 +179,7 @@ fn write_results(
     reader: &mut Reader,
     run: &Run,
     statuses: &[Status],
+    mut output_budget: OutputBudget,
     writer: &mut HtmlWriter<impl Write>,
 ) -> store::Result<()> {
     let mut payloads_left = MAX_PAYLOADS;
@@ -116,12 +190,14 @@ fn write_results(
         let starts_task = previous_task != Some(summary.task_number);
         previous_task = Some(summary.task_number);
 
-        writer.write(&ResultEntry {
+        let max_text_bytes = output_budget.max_text_bytes(&summary, &detail);
+        let entry = ResultEntry {
             short_path: short_path(run, &summary),
             result: ResultDetail { summary, detail },
             starts_task,
             max_fields: MAX_ROWS,
-        })?;
+        };
+        writer.write(&entry, max_text_bytes)?;
         Ok(())
     })
 }
@@ -171,7 +247,8 @@ impl<W: Write> HtmlWriter<W> {
         Self { output, common }
     }
 
-    fn write(&mut self, context: &impl TemplateContext) -> io::Result<()> {
+    fn write(&mut self, context: &impl TemplateContext, max_text_bytes: usize) -> io::Result<()> {
+        self.common.max_text_bytes = max_text_bytes;
         let html = templating::render(context, &self.common).map_err(io::Error::other)?;
         self.output.write_all(html.as_bytes())
     }

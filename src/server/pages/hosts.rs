@@ -1,4 +1,4 @@
-//! The list of hosts, the page of one host, and the page of its facts.
+//! The list of hosts, and the page of one host.
 
 use std::collections::BTreeMap;
 
@@ -6,22 +6,24 @@ use serde::Serialize;
 
 use super::budget::SizeBudget;
 use super::components::FAILURE_STATUSES;
-use super::request::{PageRequest, PageResult};
+use super::components::open_failures::OpenFailureGroups;
+use super::request::PageResult;
+use super::store_request::StoreRequest;
 use super::templating::TemplateContext;
-use crate::model::failures::OpenFailure;
-use crate::model::objects::{Change, HostDetail, ResultSummary, RunHost};
+use crate::model::changes::SubjectChange;
+use crate::model::fleet::FactChange;
+use crate::model::objects::{HostDetail, ResultSummary, RunHost};
 use crate::phrasing::facts::{self, SummaryRow};
 use crate::query::filter::{Filter, HistoryOfHost, Hosts, Pattern};
 use crate::query::page::Page;
-use crate::server::access::Access;
-use crate::server::extract::{Listing, NoParameters, Segments};
+use crate::server::extract::{Listing, Segments};
 use crate::store::{self, Reader};
 
 const MAX_HOSTS: usize = 100;
 const MAX_RUNS: usize = 20;
 const MAX_FAILURES: usize = 10;
 const MAX_CHANGES: usize = 20;
-const MAX_FACTS: usize = 1000;
+const MAX_FACT_CHANGES: usize = 8;
 
 #[derive(Serialize)]
 struct HostsPage {
@@ -32,9 +34,10 @@ impl TemplateContext for HostsPage {
     const TEMPLATE: &str = "hosts.html";
 }
 
-pub async fn list_page(access: Access, request: PageRequest, listing: Listing<Hosts>) -> PageResult {
+pub async fn list_page(mut request: StoreRequest) -> PageResult {
+    let listing = request.listing::<Hosts>().await?;
     request
-        .respond_from_store(&access, move |reader, budget| {
+        .respond(move |reader, budget| {
             let hosts = reader.hosts(&listing.filter, &budget.page_at(&listing.paging, MAX_HOSTS))?;
             Ok(HostsPage { hosts })
         })
@@ -48,25 +51,20 @@ struct HostPage {
     key_facts: Vec<SummaryRow>,
     /// The host as each of its runs saw it. This is the only list that the request's cursor pages through.
     runs: Page<RunHost>,
-    open_failures: Page<OpenFailure>,
+    open_failures: OpenFailureGroups,
     failures: Page<ResultSummary>,
-    changes: Page<Change>,
+    changes: Page<SubjectChange>,
+    fact_history: Page<FactChange>,
 }
 
 impl TemplateContext for HostPage {
     const TEMPLATE: &str = "host.html";
 }
 
-pub async fn host_page(
-    access: Access,
-    request: PageRequest,
-    Segments(name): Segments<String>,
-    listing: Listing<HistoryOfHost>,
-) -> PageResult {
+pub async fn host_page(mut request: StoreRequest, Segments(name): Segments<String>) -> PageResult {
+    let listing = request.listing::<HistoryOfHost>().await?;
     request
-        .respond_from_store(&access, move |reader, budget| {
-            load_host(reader, &name, &listing, budget)
-        })
+        .respond(move |reader, budget| load_host(reader, &name, &listing, budget))
         .await
 }
 
@@ -76,20 +74,24 @@ fn load_host(
     listing: &Listing<HistoryOfHost>,
     budget: SizeBudget,
 ) -> store::Result<HostPage> {
-    let host = reader.host(name)?;
-    let failures_of_host = Filter {
+    let host = reader.host(name, &listing.filter)?;
+    let of_host = Filter {
         host: vec![Pattern::exact(name)],
-        status: FAILURE_STATUSES.to_vec(),
         ..listing.filter.clone()
+    };
+    let failures_of_host = Filter {
+        status: FAILURE_STATUSES.to_vec(),
+        ..of_host.clone()
     };
 
     Ok(HostPage {
         key_facts: key_facts(&host),
         host,
         runs: reader.runs_of_host(name, &listing.filter, &budget.page_at(&listing.paging, MAX_RUNS))?,
-        open_failures: reader.open_failures(&failures_of_host, &budget.first_page(MAX_FAILURES))?,
+        open_failures: OpenFailureGroups::load(reader, &failures_of_host, &budget.first_page(MAX_FAILURES))?,
         failures: reader.results(&failures_of_host, &budget.first_page(MAX_FAILURES))?,
-        changes: reader.changes(name, &listing.filter, &budget.first_page(MAX_CHANGES))?,
+        changes: reader.subject_changes(&of_host, &budget.first_page(MAX_CHANGES))?,
+        fact_history: reader.fact_history(name, &listing.filter, &budget.first_page(MAX_FACT_CHANGES))?,
     })
 }
 
@@ -106,30 +108,4 @@ fn key_facts(host: &HostDetail) -> Vec<SummaryRow> {
     }
 
     facts::summary(&parsed_facts)
-}
-
-#[derive(Serialize)]
-struct FactsPage {
-    host: HostDetail,
-    max_facts: usize,
-}
-
-impl TemplateContext for FactsPage {
-    const TEMPLATE: &str = "facts.html";
-}
-
-pub async fn facts_page(
-    access: Access,
-    request: PageRequest,
-    Segments(name): Segments<String>,
-    _: NoParameters,
-) -> PageResult {
-    request
-        .respond_from_store(&access, move |reader, budget| {
-            Ok(FactsPage {
-                host: reader.host(&name)?,
-                max_facts: budget.scale(MAX_FACTS),
-            })
-        })
-        .await
 }

@@ -3,7 +3,8 @@
 use serde::Serialize;
 
 use super::components::column_chart::ChartColumn;
-use super::request::{PageRequest, PageResult};
+use super::request::PageResult;
+use super::store_request::StoreRequest;
 use super::templating::TemplateContext;
 use crate::model::id::RunId;
 use crate::model::status::Topic;
@@ -11,8 +12,6 @@ use crate::phrasing;
 use crate::query::filter::{Filter, Insights};
 use crate::query::page::Paging;
 use crate::report::insights::{self, Drift, Finding, Flaky, Insight, LookedAt, Selection, Slow};
-use crate::server::access::Access;
-use crate::server::extract::Listing;
 use crate::store::{self, Reader};
 
 const MAX_FINDINGS_PER_TOPIC: usize = 15;
@@ -46,11 +45,10 @@ struct FindingRow {
     chart: Vec<ChartColumn>,
 }
 
-pub async fn page(access: Access, request: PageRequest, listing: Listing<Insights>) -> PageResult {
+pub async fn page(mut request: StoreRequest) -> PageResult {
+    let listing = request.listing::<Insights>().await?;
     request
-        .respond_from_store(&access, move |reader, budget| {
-            load(reader, &listing.filter, &budget.first_page(MAX_FINDINGS_PER_TOPIC))
-        })
+        .respond(move |reader, budget| load(reader, &listing.filter, &budget.first_page(MAX_FINDINGS_PER_TOPIC)))
         .await
 }
 

@@ -4,20 +4,28 @@
 //! Links are relative, so that they work under any sub-path. Every page works without its script.
 
 mod account;
+mod admin;
+mod attention;
 pub mod browser;
 mod budget;
+mod changes;
 mod components;
 pub mod export;
+mod facts;
 mod failures;
 mod form;
 mod hosts;
 mod insights;
+mod narrowing;
 mod provider_sign_in;
+mod query;
 mod request;
 mod run;
 mod runs;
 mod search;
+mod series;
 mod sign_in;
+mod store_request;
 mod task_history;
 mod templating;
 mod upload;
@@ -44,6 +52,7 @@ pub(super) fn routes() -> Routes {
 
     needing(Permission::Read, reading_routes())
         .merge(needing(Permission::Write, upload))
+        .merge(needing(Permission::Admin, admin_routes()))
         .merge(needing(Permission::Known, account_routes()))
         .merge(needing(Permission::Anyone, open_routes()))
         .route_layer(Extension(PageRoute))
@@ -69,6 +78,13 @@ fn account_routes() -> Routes {
         .route("/revoke-token", post(account::revoke_token))
 }
 
+fn admin_routes() -> Routes {
+    Router::new()
+        .route("/tokens", get(admin::tokens_page).post(admin::revoke_token))
+        .route("/audit", get(admin::audit_page))
+        .route("/dismiss", post(failures::dismiss))
+}
+
 fn reading_routes() -> Routes {
     Router::new()
         .route("/", get(runs::page))
@@ -76,9 +92,15 @@ fn reading_routes() -> Routes {
         .route("/tasks", get(task_history::page))
         .route("/insights", get(insights::page))
         .route("/failures", get(failures::page))
+        .route("/series", get(series::list_page))
+        .route("/series/{series}", get(series::page))
+        .route("/changes", get(changes::done_page))
+        .route("/pending", get(changes::pending_page))
+        .route("/facts", get(facts::values_page))
+        .route("/narrow", get(narrowing::choose))
         .route("/hosts", get(hosts::list_page))
         .route("/hosts/{name}", get(hosts::host_page))
-        .route("/hosts/{name}/facts", get(hosts::facts_page))
+        .route("/hosts/{name}/facts", get(facts::host_page))
         .route("/runs/{run}", get(run::overview::page))
         .route("/runs/{run}/tasks", get(run::lists::tasks_page))
         .route("/runs/{run}/results", get(run::lists::results_page))

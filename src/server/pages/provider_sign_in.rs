@@ -14,7 +14,7 @@ use super::request::{PageRequest, PageResult};
 use super::sign_in::{refusal, signed_in};
 use crate::model::time::Time;
 use crate::server::access::{Guard, PendingSignIn, Provider, StartedSession};
-use crate::server::extract::{optional_text, query_of};
+use crate::server::extract::query_of;
 use crate::server::{Problem, session_cookie};
 
 /// The provider sends the browser back to this path.
@@ -25,9 +25,12 @@ const TIME_TO_SIGN_IN_MS: i64 = 15 * 60 * 1000;
 /// A longer address would make the cookie too large for a browser.
 const MAX_NEXT_BYTES: usize = 2000;
 
-pub async fn begin(guard: Extension<Arc<Guard>>, request: PageRequest, parts: Parts) -> PageResult {
+pub async fn begin(guard: Extension<Arc<Guard>>, mut request: PageRequest) -> PageResult {
     let provider = provider_of(&guard)?;
-    let next = optional_text(&parts, "next")?.filter(|next| next.len() <= MAX_NEXT_BYTES);
+    let next = request
+        .query
+        .read_text("next")
+        .filter(|next| next.len() <= MAX_NEXT_BYTES);
     let next = next.unwrap_or_default();
     let departure = match provider.begin(next.clone()).await {
         Ok(departure) => departure,
@@ -43,6 +46,7 @@ pub async fn begin(guard: Extension<Arc<Guard>>, request: PageRequest, parts: Pa
 
 pub async fn finish(guard: Extension<Arc<Guard>>, request: PageRequest, parts: Parts) -> PageResult {
     let provider = provider_of(&guard)?;
+    let request = request.without_query();
     let answer = Form::parse(query_of(&parts).as_bytes());
     let cookie_name = format!("{COOKIE_PREFIX}{}", answer.field("state"));
     let Some(pending) = read_pending(&parts, &cookie_name) else {

@@ -2,110 +2,96 @@
 
 use serde::Serialize;
 
-use super::components::column_chart::ChartColumn;
-use super::components::status_bar::StatusBar;
-use super::components::{FAILURE_STATUSES, status_filter};
-use super::request::{PageRequest, PageResult};
+use super::attention::Attention;
+use super::budget::SizeBudget;
+use super::components::day_chart::DayChart;
+use super::components::run_list::{RunRow, run_rows};
+use super::request::PageResult;
+use super::store_request::StoreRequest;
 use super::templating::TemplateContext;
-use crate::model::objects::{ResultSummary, Run};
-use crate::model::status::RunStatus;
-use crate::phrasing;
-use crate::query::filter::{Filter, Runs};
-use crate::query::page::Paging;
-use crate::server::access::Access;
-use crate::server::extract::Listing;
+use crate::model::limits::MAX_FILTER_VALUE_BYTES;
+use crate::query::filter::{Filter, Pattern, Runs};
+use crate::query::page::{Page, Paging};
+use crate::server::extract::{Listing, SEARCH_PARAMETER};
 use crate::store::{self, Reader};
 
 const MAX_RUNS: usize = 50;
+const MAX_RUNS_BY_TITLE: usize = 10;
 
 #[derive(Serialize)]
 struct RunsPage {
     /// The newest run is first.
     rows: Vec<RunRow>,
     next_cursor: Option<String>,
-    /// The same runs by duration, oldest first.
-    chart: Vec<ChartColumn>,
-    succeeded_count: usize,
-    /// This counts the whole history's, whatever the filter.
-    open_failure_count: i64,
+    /// The runs that are called what was searched for.
+    rows_by_title: Vec<RunRow>,
+    /// Only the first page with no filter has it.
+    attention: Option<Attention>,
+    day_chart: Option<DayChart>,
 }
 
 impl TemplateContext for RunsPage {
     const TEMPLATE: &str = "runs.html";
 }
 
-#[derive(Serialize)]
-struct RunRow {
-    run: Run,
-    first_failure: Option<ResultSummary>,
-    status_bar: StatusBar,
-}
-
-pub async fn page(access: Access, request: PageRequest, listing: Listing<Runs>) -> PageResult {
+pub async fn page(mut request: StoreRequest) -> PageResult {
+    let listing = request.listing::<Runs>().await?;
+    let is_unfiltered = request.page.query.known().is_empty();
+    let search = request.page.query.read_text(SEARCH_PARAMETER);
     request
-        .respond_from_store(&access, move |reader, budget| {
-            load(reader, &listing.filter, &budget.page_at(&listing.paging, MAX_RUNS))
+        .respond(move |reader, budget| {
+            let mut page = load(reader, &listing, search.as_deref(), budget)?;
+            if is_unfiltered {
+                page.attention = Some(Attention::load(reader, &listing.filter)?);
+            }
+            Ok(page)
         })
         .await
 }
 
-fn load(reader: &mut Reader, filter: &Filter, paging: &Paging) -> store::Result<RunsPage> {
-    let runs = reader.runs(filter, paging)?;
-    let chart = runs.items.iter().rev().map(duration_column).collect();
-    let succeeded_count = runs
-        .items
-        .iter()
-        .filter(|run| run.status == RunStatus::Succeeded && !run.ran_on_no_host)
-        .count();
+fn load(
+    reader: &mut Reader,
+    listing: &Listing<Runs>,
+    search: Option<&str>,
+    budget: SizeBudget,
+) -> store::Result<RunsPage> {
+    let filter = &listing.filter;
+    let Page { items: runs, next, .. } = reader.runs(filter, &budget.page_at(&listing.paging, MAX_RUNS))?;
 
-    let mut rows = Vec::new();
-    for run in runs.items {
-        rows.push(RunRow {
-            first_failure: first_failure(reader, &run)?,
-            status_bar: StatusBar::new(run.counts),
-            run,
-        });
+    let mut rows_by_title = Vec::new();
+    let mut day_chart = None;
+    if listing.paging.cursor.is_none() {
+        match (search, runs.first()) {
+            (Some(text), _) => {
+                rows_by_title = find_by_title(reader, filter, text, &budget.first_page(MAX_RUNS_BY_TITLE))?
+            }
+            (None, Some(newest)) => day_chart = Some(DayChart::load(reader, filter, newest.ordered_at)?),
+            (None, None) => {}
+        }
     }
-
     Ok(RunsPage {
-        rows,
-        next_cursor: runs.next,
-        chart,
-        succeeded_count,
-        open_failure_count: reader.open_failure_count(&Filter::default())?,
+        rows: run_rows(reader, runs)?,
+        next_cursor: next,
+        rows_by_title,
+        attention: None,
+        day_chart,
     })
 }
 
-fn first_failure(reader: &mut Reader, run: &Run) -> store::Result<Option<ResultSummary>> {
-    if run.counts.failed + run.counts.unreachable == 0 {
-        return Ok(None);
+/// A search reads only what runs printed, but people also type a run's name or its file's into the field.
+fn find_by_title(reader: &mut Reader, filter: &Filter, text: &str, paging: &Paging) -> store::Result<Vec<RunRow>> {
+    if text.is_empty() || text.len() > MAX_FILTER_VALUE_BYTES || text.contains('\n') || !filter.title.is_empty() {
+        return Ok(Vec::new());
     }
-    let mut failures = reader.results_of_run(run.reference(), &status_filter(&FAILURE_STATUSES), &Paging::first(1))?;
-    Ok(failures.items.pop())
-}
-
-fn duration_column(run: &Run) -> ChartColumn {
-    let title = match run.metadata.title() {
-        None | Some("") => "unnamed",
-        Some(title) => title,
+    let beginning = Pattern {
+        text: format!("{text}*"),
+        is_exact: false,
     };
-    let duration_ms = run.duration_ms.unwrap_or(0);
-
-    let mut tooltip = format!("Run {}, {title}: {}", run.id, run.status);
-    if run.ran_on_no_host {
-        tooltip.push_str(" on no host");
-    }
-    if duration_ms != 0 {
-        tooltip.push_str(", ");
-        tooltip.push_str(&phrasing::duration(duration_ms));
-    }
-
-    ChartColumn {
-        // The square root keeps one very long run from flattening all the others.
-        value: (duration_ms as f64).sqrt(),
-        status: run.status.to_string(),
-        tooltip,
-        run_id: run.id,
-        task_number: None,
-    }
+    let by_title = Filter {
+        searches: Vec::new(),
+        title: vec![beginning],
+        ..filter.clone()
+    };
+    let runs = reader.runs(&by_title, paging)?.items;
+    run_rows(reader, runs)
 }

@@ -3,12 +3,12 @@
 use serde::Serialize;
 
 use super::budget::SizeBudget;
-use super::request::{PageRequest, PageResult};
+use super::request::PageResult;
+use super::store_request::StoreRequest;
 use super::templating::TemplateContext;
 use crate::model::objects::ResultSummary;
 use crate::query::filter::{MAX_COUNTED, Searched};
 use crate::report::search::{SearchSummary, answer_search};
-use crate::server::access::Access;
 use crate::server::extract::Listing;
 use crate::store::{self, Reader};
 
@@ -31,9 +31,10 @@ impl TemplateContext for SearchPage {
     const TEMPLATE: &str = "search.html";
 }
 
-pub async fn page(access: Access, request: PageRequest, listing: Listing<Searched>) -> PageResult {
+pub async fn page(mut request: StoreRequest) -> PageResult {
+    let listing = request.listing::<Searched>().await?;
     request
-        .respond_from_store(&access, move |reader, budget| load(reader, &listing, budget))
+        .respond(move |reader, budget| load(reader, &listing, budget))
         .await
 }
 

@@ -6,19 +6,14 @@ use axum::Extension;
 use axum::body::Body;
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode, header};
-use axum::response::{IntoResponse, Redirect, Response};
-use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 
 use super::form::Form;
-use super::request::{PageRequest, PageResult};
+use super::request::{PageRequest, PageResult, redirect_within_site};
 use super::templating::TemplateContext;
 use crate::server::access::{Guard, StartedSession};
-use crate::server::extract::optional_text;
 use crate::server::session_cookie;
-
-/// A browser would take a backslash for a slash. Characters beyond ASCII are always encoded.
-const UNSAFE_IN_PATH: &AsciiSet = &CONTROLS.add(b' ').add(b'\\');
 
 #[derive(Serialize)]
 struct SignInPage {
@@ -33,8 +28,8 @@ impl TemplateContext for SignInPage {
     const TEMPLATE: &str = "sign_in.html";
 }
 
-pub async fn form(guard: Extension<Arc<Guard>>, request: PageRequest, parts: Parts) -> PageResult {
-    let next = optional_text(&parts, "next")?;
+pub async fn form(guard: Extension<Arc<Guard>>, mut request: PageRequest) -> PageResult {
+    let next = request.query.read_text("next");
     request.respond(&SignInPage {
         next: next.unwrap_or_default(),
         error: None,
@@ -78,11 +73,6 @@ pub(super) fn refusal(
         has_provider: guard.provider.is_some(),
     })?;
     Ok((status, page).into_response())
-}
-
-/// The leading dot keeps a value such as `//example.com` from naming another site.
-fn redirect_within_site(path: &str) -> Redirect {
-    Redirect::to(&format!("./{}", utf8_percent_encode(path, UNSAFE_IN_PATH)))
 }
 
 /// `Origin` shows the scheme that the browser used, even when a proxy ends TLS in front of the daemon.

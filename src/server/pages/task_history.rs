@@ -9,7 +9,8 @@ use serde::Serialize;
 use super::budget::SizeBudget;
 use super::components::column_chart::ChartColumn;
 use super::components::worst_status;
-use super::request::{PageRequest, PageResult};
+use super::request::PageResult;
+use super::store_request::StoreRequest;
 use super::templating::TemplateContext;
 use crate::model::id::RunId;
 use crate::model::objects::{RunRef, Task};
@@ -19,8 +20,6 @@ use crate::query::filter::{Filter, TaskHistory};
 use crate::query::page::Paging;
 use crate::report::TaskName;
 use crate::report::insights::{RunTime, Selection, Series, Statistics, TaskDurations};
-use crate::server::access::Access;
-use crate::server::extract::Listing;
 use crate::store::{self, Reader};
 
 const MAX_TASKS: usize = 60;
@@ -73,11 +72,10 @@ struct DurationChart {
     tendency: String,
 }
 
-pub async fn page(access: Access, request: PageRequest, listing: Listing<TaskHistory>) -> PageResult {
+pub async fn page(mut request: StoreRequest) -> PageResult {
+    let listing = request.listing::<TaskHistory>().await?;
     request
-        .respond_from_store(&access, move |reader, budget| {
-            load(reader, &listing.filter, &listing.paging, budget)
-        })
+        .respond(move |reader, budget| load(reader, &listing.filter, &listing.paging, budget))
         .await
 }
 

@@ -1,5 +1,6 @@
 //! The page that imports a log from a browser. Like `POST /imports`, it reads the log as it arrives.
 
+use std::collections::BTreeMap;
 use std::io::{self, Read};
 
 use axum::body::Body;
@@ -10,6 +11,7 @@ use serde::Serialize;
 use tokio::runtime::Handle;
 use tokio_util::io::{StreamReader, SyncIoBridge};
 
+use super::query::Fault;
 use super::request::{PageRequest, PageResult};
 use super::templating::TemplateContext;
 use crate::ingest::{Backfill, ImportSummary, ImportedRun};
@@ -20,7 +22,7 @@ use crate::server::Problem;
 use crate::server::access::Access;
 use crate::server::app::AppState;
 use crate::server::body::chunks;
-use crate::server::importing::{self, read_options};
+use crate::server::importing::{self, MAX_DISCARDED_BYTES, read_options};
 
 /// The form's text fields, which come before the file. Each is an option of `POST /imports`.
 const OPTION_FIELDS: [&str; 4] = ["name", "team", "timezone", "modified_at"];
@@ -36,6 +38,11 @@ struct UploadPage {
     summary: Option<ImportSummary>,
     /// Present if the import failed, which it may do after it has stored some runs.
     problem: Option<Problem>,
+    /// The form's text fields as they were sent, if the import failed.
+    typed: BTreeMap<String, String>,
+    /// The options that were refused.
+    #[serde(skip)]
+    faults: Vec<Fault>,
 }
 
 impl TemplateContext for UploadPage {
@@ -48,8 +55,9 @@ impl UploadPage {
         let [run] = self.runs.as_slice() else {
             return None;
         };
-        let has_removed_runs = self.summary.as_ref().is_some_and(|summary| !summary.removed.is_empty());
-        if self.problem.is_some() || run.same_text_as.is_some() || has_removed_runs {
+        let summary = self.summary.as_ref()?;
+        let has_remarks = summary.deleted > 0 || !summary.removed.is_empty() || !summary.unsupported.is_empty();
+        if run.same_text_as.is_some() || has_remarks {
             return None;
         }
         Some(run)
@@ -60,7 +68,7 @@ pub async fn form(request: PageRequest) -> PageResult {
     request.respond(&UploadPage::default())
 }
 
-pub async fn submit(app: AppState, access: Access, request: PageRequest, http_request: Request) -> PageResult {
+pub async fn submit(app: AppState, access: Access, mut request: PageRequest, http_request: Request) -> PageResult {
     let with_timeouts = http_request.map(|body| Body::from_stream(chunks(body)));
     let form = Multipart::from_request(with_timeouts, &())
         .await
@@ -68,11 +76,13 @@ pub async fn submit(app: AppState, access: Access, request: PageRequest, http_re
 
     let redactor = app.redactor.clone();
     let import = move || import_form(&access, &redactor, form);
-    let page = app.import_limit.run_blocking(import).await??;
+    let mut page = app.import_limit.run_blocking(import).await??;
 
     if let Some(imported) = page.only_run() {
-        return Ok(Redirect::to(&format!("./runs/{}", imported.run.uuid)).into_response());
+        let address = format!("./runs/{}?upload={}", imported.run.uuid, imported.outcome);
+        return Ok(Redirect::to(&address).into_response());
     }
+    request.query.faults = std::mem::take(&mut page.faults);
     request.respond(&page)
 }
 
@@ -88,8 +98,14 @@ fn import_form(access: &Access, redactor: &Redactor, mut form: Multipart) -> Res
         let content = SyncIoBridge::new(StreamReader::new(field.map_err(io::Error::other)));
 
         if let Some(file_name) = file_name {
-            let backfill = parse_options(access, &options, &file_name)?;
-            return Ok(import_file(access, redactor, backfill, content));
+            let mut page = match parse_options(access, &options, &file_name) {
+                Ok(backfill) => import_file(access, redactor, backfill, content),
+                Err(problem) => refuse_options(&options, problem, content)?,
+            };
+            if page.summary.is_none() {
+                page.typed = options.into_iter().collect();
+            }
+            return Ok(page);
         }
 
         let value = read_option_value(content).map_err(Problem::bad_request)?;
@@ -98,7 +114,7 @@ fn import_form(access: &Access, redactor: &Redactor, mut form: Multipart) -> Res
             break;
         }
         if !value.trim().is_empty() {
-            options.push((field_name, value));
+            options.push((field_name, value.trim().to_owned()));
         }
     }
 
@@ -120,6 +136,26 @@ fn parse_options(access: &Access, options: &[(String, String)], file_name: &str)
         .append_pair("origin", &format!("{UPLOAD_ORIGIN_PREFIX}{file_name}"))
         .finish();
     read_options(&query, access)
+}
+
+/// Puts the reason beside the field that it begins with. Any other problem is not the form's.
+fn refuse_options(options: &[(String, String)], problem: Problem, file: impl Read) -> Result<UploadPage, Problem> {
+    // A browser shows no response while it is still sending.
+    io::copy(&mut file.take(MAX_DISCARDED_BYTES), &mut io::sink()).map_err(Problem::bad_request)?;
+    for (name, value) in options {
+        if let Some(reason) = problem.detail.strip_prefix(&format!("{name}: ")) {
+            let fault = Fault {
+                name: name.clone(),
+                value: value.clone(),
+                reason: reason.to_owned(),
+            };
+            return Ok(UploadPage {
+                faults: vec![fault],
+                ..UploadPage::default()
+            });
+        }
+    }
+    Err(problem)
 }
 
 fn import_file(access: &Access, redactor: &Redactor, backfill: Backfill, content: impl Read + Send) -> UploadPage {

@@ -1,4 +1,4 @@
-//! Counts the runs that pass a filter, so that a report can say how many of them it left out.
+//! Counts the runs that pass a filter, by their kind or by their day.
 
 use super::Reader;
 use super::filters::IS_DRY_RUN;
@@ -19,7 +19,35 @@ row! {
     }
 }
 
+pub const MILLIS_PER_DAY: i64 = 24 * 60 * 60 * 1000;
+
+row! {
+    /// The runs of one day that ended alike.
+    pub struct RunsOfDay {
+        /// The number of days from the start of 1970, in UTC.
+        pub day: i64,
+        pub status: RunStatus,
+        pub has_tasks: bool,
+        pub run_count: i64,
+    }
+}
+
 impl Reader<'_> {
+    /// Counts no more than the newest `max_runs`.
+    pub fn runs_by_day(&mut self, filter: &Filter, max_runs: i64) -> Result<Vec<RunsOfDay>> {
+        let mut conditions = Conditions::default();
+        conditions.filter_runs_by_hosts_and_period(filter, &self.visibility);
+        let sql = format!(
+            "SELECT day, status, has_tasks, count(*) AS run_count FROM ( \
+                 SELECT r.ordered_at / {MILLIS_PER_DAY} AS day, r.status, \
+                     CAST(CASE WHEN r.task_count > 0 THEN 1 ELSE 0 END AS BIGINT) AS has_tasks \
+                 FROM runs r WHERE {} ORDER BY r.ordered_at DESC LIMIT {max_runs}) newest \
+             GROUP BY day, status, has_tasks ORDER BY day",
+            conditions.clause()
+        );
+        Ok(self.db.fetch_all(&sql, &conditions.parameters)?)
+    }
+
     pub fn run_census(&mut self, filter: &Filter) -> Result<RunCensus> {
         let mut conditions = Conditions::default();
         let running = conditions.bind(RunStatus::Running);

@@ -43,7 +43,7 @@ impl Reader<'_> {
     pub fn fact_history(&mut self, host: &str, filter: &Filter, paging: &Paging) -> Result<Page<FactChange>> {
         let gatherings = self.gatherings_of(host, filter, MAX_GATHERINGS)?;
         if gatherings.is_empty() {
-            self.find_host(host)?;
+            self.require_host(host)?;
         }
 
         let mut known_by_environment: HashMap<Option<String>, Known> = HashMap::new();

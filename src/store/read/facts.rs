@@ -58,8 +58,8 @@ row! {
 }
 
 impl Reader<'_> {
-    pub(super) fn merged_facts(&mut self, host: &str) -> Result<Option<MergedFacts>> {
-        let gatherings = self.gatherings_of(host, &Filter::default(), MAX_GATHERINGS)?;
+    pub(super) fn merged_facts(&mut self, host: &str, filter: &Filter) -> Result<Option<MergedFacts>> {
+        let gatherings = self.gatherings_of(host, filter, MAX_GATHERINGS)?;
         let Some(newest) = gatherings.first() else {
             return Ok(None);
         };

@@ -44,6 +44,14 @@ impl Conditions {
         self.matches_any("r.controller", &filter.controller);
         self.ends_with_any("r.playbook", "/", &filter.playbook);
 
+        let mut titles = Vec::new();
+        for pattern in &filter.title {
+            for column in ["r.name", "r.playbook", "r.origin"] {
+                titles.push(self.ending_with(column, "/", pattern));
+            }
+        }
+        self.any_of(titles);
+
         let inventories = filter
             .inventory
             .iter()

@@ -42,6 +42,7 @@ impl JoinedHost {
     }
 
     pub fn into_host(self) -> RunHost {
+        let counted_recap = self.row.totals().tally.as_recap();
         RunHost {
             name: self.row.name,
             run_id: self.run_id,
@@ -52,6 +53,7 @@ impl JoinedHost {
             check_mode: self.check_mode,
             status: self.row.status,
             counts: self.row.counts,
+            counted_recap,
             recap: self.row.recap,
             recap_carried: self.row.carried,
             open_failure_count: None,
@@ -97,7 +99,7 @@ impl Reader<'_> {
                     && let Some(host) = self.state_to_list(&name, filter)?
                     && is_in_wanted_state(&host, filter)
                 {
-                    hosts.push(self.with_open_failure_count(host)?);
+                    hosts.push(self.with_open_failure_count(host, &filter.place())?);
                 }
             }
         }
@@ -182,7 +184,7 @@ impl Reader<'_> {
 
     /// A host as it was in each of its runs, newest first.
     pub fn runs_of_host(&mut self, name: &str, filter: &Filter, paging: &Paging) -> Result<Page<RunHost>> {
-        self.find_host(name)?;
+        self.require_host(name)?;
         let mut conditions = Conditions::default();
         conditions.equals_any("h.status", &filter.status);
         if let Some(position) = paging.after::<RunPosition>()? {
@@ -195,11 +197,14 @@ impl Reader<'_> {
         Ok(page.map(JoinedHost::into_host))
     }
 
-    /// A host as its latest run left it, with the latest value of each of its facts.
-    pub fn host(&mut self, name: &str) -> Result<HostDetail> {
-        let host = self.find_host(name)?;
-        let merged = self.merged_facts(name)?;
-        let groups = self.groups_of(&[name.to_owned()], &Filter::default())?.remove(name);
+    /// A host as its latest run left it, with the latest value of each of its facts. Of the filter, only its place counts.
+    pub fn host(&mut self, name: &str, filter: &Filter) -> Result<HostDetail> {
+        let place = filter.place();
+        let latest = self.latest_state(name, &place)?;
+        let latest = latest.ok_or_else(|| Error::NoSuchHost(name.to_owned()))?;
+        let host = self.with_open_failure_count(latest, &place)?;
+        let merged = self.merged_facts(name, &place)?;
+        let groups = self.groups_of(&[name.to_owned()], &place)?.remove(name);
         Ok(HostDetail {
             host,
             groups: groups.map(Vec::from_iter),
@@ -209,20 +214,22 @@ impl Reader<'_> {
         })
     }
 
-    /// A host's latest state. It is an error if no run has the host.
-    pub(super) fn find_host(&mut self, name: &str) -> Result<RunHost> {
-        let latest = self.latest_state(name, &Filter::default())?;
-        let host = latest.ok_or_else(|| Error::NoSuchHost(name.to_owned()))?;
-        self.with_open_failure_count(host)
+    /// It is an error if no run has the host.
+    pub(super) fn require_host(&mut self, name: &str) -> Result<()> {
+        match self.latest_state(name, &Filter::default())? {
+            Some(_) => Ok(()),
+            None => Err(Error::NoSuchHost(name.to_owned())),
+        }
     }
 
-    fn with_open_failure_count(&mut self, host: JoinedHost) -> Result<RunHost> {
+    fn with_open_failure_count(&mut self, host: JoinedHost, place: &Filter) -> Result<RunHost> {
         let mut conditions = Conditions::default();
         conditions.compare("f.host", "=", host.row.name.as_str());
         conditions.require_visible("f.team", &self.visibility);
+        conditions.filter_runs(place, &self.visibility);
         let sql = format!(
-            "SELECT count(DISTINCT f.failure_id) FROM undismissed_failures f \
-             WHERE {} AND f.closed_by IS NULL AND f.dry_run = 0",
+            "SELECT count(DISTINCT f.failure_id) FROM undismissed_failures f CROSS JOIN runs r \
+             WHERE r.run_key = f.run_key AND {} AND f.closed_by IS NULL AND f.dry_run = 0",
             conditions.clause()
         );
         Ok(RunHost {

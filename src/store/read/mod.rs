@@ -21,6 +21,7 @@ pub mod host_choice;
 mod hosts;
 pub mod outline;
 pub mod pending;
+mod places;
 mod replay;
 mod result_rows;
 mod results;

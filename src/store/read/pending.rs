@@ -159,9 +159,9 @@ impl Reader<'_> {
     }
 
     /// How many changes each series has pending, counting each host's.
-    pub fn pending_series(&mut self, limit: usize) -> Result<Vec<PendingSeries>> {
+    pub fn pending_series(&mut self, filter: &Filter, limit: usize) -> Result<Vec<PendingSeries>> {
         let mut conditions = Conditions::default();
-        conditions.filter_runs(&Filter::default(), &self.visibility);
+        conditions.filter_runs(filter, &self.visibility);
         let sql = format!(
             "SELECT {}, s.pending_count FROM (SELECT max(run_key) AS run_key, count(*) AS pending_count \
                  FROM predictions WHERE closed_by IS NULL GROUP BY series_id) s \

@@ -66,8 +66,12 @@ impl Reader<'_> {
         }
         if filter.changed_hosts.is_some() {
             let is_matching = conditions.subclause(|inner| inner.filter_changes(filter));
+            let index_hint = filter
+                .one_changed_host()
+                .map(|_| (dialect.index_hint)("changes_by_host"));
+            let index_hint = index_hint.unwrap_or_default();
             conditions.add(format!(
-                "x.number IN (SELECT c.result_no FROM changes c WHERE c.run_key = {key} AND {})",
+                "x.number IN (SELECT c.result_no FROM changes c {index_hint} WHERE c.run_key = {key} AND {})",
                 is_matching.as_deref().unwrap_or("TRUE")
             ));
         }

@@ -56,7 +56,7 @@ impl Reader<'_> {
 
     /// The results that changed a machine, newest first.
     pub fn changes(&mut self, host: &str, filter: &Filter, paging: &Paging) -> Result<Page<Change>> {
-        self.find_host(host)?;
+        self.require_host(host)?;
         let filter = with_real_changes_by_default(Filter {
             changed_hosts: Some(vec![Pattern::exact(host)]),
             ..filter.clone()

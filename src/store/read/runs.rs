@@ -4,6 +4,7 @@ use super::Reader;
 use super::candidates::Candidate;
 use super::walk::stop_when_full;
 use super::window::{RunPosition, Window};
+use crate::db::FromRow;
 use crate::db::values;
 use crate::model::id::RunId;
 use crate::model::objects::{Run, RunDetail, RunRef};
@@ -121,6 +122,23 @@ impl Reader<'_> {
         let mut conditions = Conditions::default();
         conditions.add(is_running("r.status"));
         self.count_runs(conditions)
+    }
+
+    /// The runs in progress that pass the filter, beginning with the one that arrived last.
+    pub fn running_runs(&mut self, filter: &Filter, limit: usize) -> Result<Vec<Run>> {
+        let mut conditions = Conditions::default();
+        conditions.add(format!(
+            "r.run_key IN (SELECT run_key FROM runs WHERE {})",
+            is_running("status")
+        ));
+        conditions.filter_runs(filter, &self.visibility);
+        let sql = format!(
+            "SELECT {} FROM runs r WHERE {} ORDER BY r.run_key DESC LIMIT {limit}",
+            RunRow::select_list("r"),
+            conditions.clause()
+        );
+        let rows: Vec<RunRow> = self.db.fetch_all(&sql, &conditions.parameters)?;
+        Ok(rows.into_iter().map(RunRow::into_run).collect())
     }
 
     /// Counts the visible runs `r` that meet the conditions.

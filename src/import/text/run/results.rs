@@ -57,6 +57,7 @@ impl ResultCollector {
         };
         retries.push(Retry {
             attempt: Some(retries.len() as u32 + 1),
+            label: None,
             at,
             payload,
         });
@@ -71,7 +72,10 @@ impl ResultCollector {
         let Some(pending) = self.queue.get_mut(position) else {
             return;
         };
-        if let Some(retries) = self.retries_by_host.remove(&line.host) {
+        if let Some(mut retries) = self.retries_by_host.remove(&line.host) {
+            for retry in &mut retries {
+                retry.set_label(line.label.as_deref());
+            }
             pending.add_retries(retries);
         }
         let bytes_before = pending.bytes;

@@ -2,11 +2,15 @@
 
 pub mod attachments;
 pub mod column_chart;
+pub mod day_chart;
 pub mod grid_table;
+pub mod open_failures;
 pub mod recap;
+pub mod run_list;
 pub mod status_bar;
 pub mod task_list;
 pub mod timeline;
+pub mod unfinished;
 
 use crate::model::recap::Counts;
 use crate::model::status::{Status, Vocabulary};

@@ -23,6 +23,16 @@ pub enum TaskListRow {
     },
 }
 
+impl TaskListRow {
+    pub fn first_task_number(&self) -> Option<u32> {
+        match self {
+            Self::Play { .. } => None,
+            Self::Task { task, .. } => Some(task.number),
+            Self::SkippedTasks { tasks } => tasks.first().map(|task| task.number),
+        }
+    }
+}
+
 /// `tasks` are in the order in which they ran.
 pub fn task_list_rows(run: &Run, tasks: Vec<Task>) -> Vec<TaskListRow> {
     let mut rows = Vec::new();

@@ -1,25 +1,27 @@
 //! The view that compares a run with another, by default the last one of its series that succeeded.
 
-use axum::http::request::Parts;
 use serde::Serialize;
 
-use super::RunPageRequest;
 use crate::model::objects::{Run, RunRef};
 use crate::report::comparison::{CompareError, Comparison, compare};
-use crate::server::extract::optional_parameter;
+use crate::server::extract::RunPath;
 use crate::server::pages::budget::SizeBudget;
 use crate::server::pages::request::PageResult;
+use crate::server::pages::store_request::StoreRequest;
 use crate::server::pages::templating::TemplateContext;
-use crate::store::{self, Reader};
+use crate::store::{self, ENDED_STATUSES, Reader};
 
 const MAX_ROWS_PER_LIST: usize = 100;
+const MAX_EARLIER_RUNS: usize = 10;
 
-#[derive(Default, Serialize)]
+#[derive(Serialize)]
 struct ComparisonView {
     comparison: Option<Comparison>,
     /// Why there is no comparison.
     error: Option<String>,
     has_differences: bool,
+    /// The runs of its series before it, which are offered as baselines.
+    earlier_runs: Vec<Run>,
     max_rows: usize,
 }
 
@@ -27,28 +29,34 @@ impl TemplateContext for ComparisonView {
     const TEMPLATE: &str = "run/comparison.html";
 }
 
-pub async fn page(request: RunPageRequest, parts: Parts) -> PageResult {
-    let against = optional_parameter(&parts, "against", str::parse)?;
+pub async fn page(mut request: StoreRequest, RunPath(run): RunPath) -> PageResult {
+    let against = request.page.query.read("against", str::parse);
     request
-        .respond(move |reader, run, budget| load(reader, run, against, budget))
+        .respond_for(run, move |reader, run, budget| load(reader, run, against, budget))
         .await
 }
 
 fn load(reader: &mut Reader, run: &Run, against: Option<RunRef>, budget: SizeBudget) -> store::Result<ComparisonView> {
+    let mut view = ComparisonView {
+        comparison: None,
+        error: None,
+        has_differences: false,
+        earlier_runs: reader.runs_before(run, &ENDED_STATUSES, MAX_EARLIER_RUNS)?,
+        max_rows: budget.scale(MAX_ROWS_PER_LIST),
+    };
     match compare(reader, run.reference(), against) {
-        Ok(comparison) => Ok(ComparisonView {
-            has_differences: comparison.has_differences(),
-            comparison: Some(comparison),
-            error: None,
-            max_rows: budget.scale(MAX_ROWS_PER_LIST),
-        }),
-        // Without a run to compare with, the page still shows its form, so that the user can name another.
-        Err(error @ (CompareError::NoBaseline(_) | CompareError::Store(store::Error::NoSuchRun(_)))) => {
-            Ok(ComparisonView {
-                error: Some(error.to_string()),
-                ..ComparisonView::default()
-            })
+        Ok(comparison) => {
+            view.has_differences = comparison.has_differences();
+            view.comparison = Some(comparison);
         }
-        Err(CompareError::Store(error)) => Err(error),
+        // Without a run to compare with, the page still shows its form, so that the user can name another.
+        Err(
+            error @ (CompareError::NoBaseline(_)
+            | CompareError::Store(store::Error::NoSuchRun(_) | store::Error::Deleted(_))),
+        ) => {
+            view.error = Some(error.to_string());
+        }
+        Err(CompareError::Store(error)) => return Err(error),
     }
+    Ok(view)
 }

@@ -2,19 +2,23 @@
 
 use serde::Serialize;
 
-use super::RunPageRequest;
-use crate::model::objects::{ResultSummary, RunHost};
+use super::growing::{TaskList, WantedPart};
+use super::parse_position;
+use crate::model::limits::MAX_NAME_BYTES;
+use crate::model::objects::{ResultSummary, Run, RunHost};
 use crate::model::status::Status;
-use crate::query::filter::{Grid, HostsOfRun, ResultsOfRun, Unfiltered};
+use crate::query::filter::{Grid, HostsOfRun, Pattern, ResultsOfRun, Unfiltered};
 use crate::query::page::Page;
+use crate::report::failures::results_alike;
 use crate::report::grid;
-use crate::server::extract::Listing;
+use crate::server::extract::{RunPath, SEARCH_PARAMETER};
 use crate::server::pages::components::all_statuses_except;
 use crate::server::pages::components::attachments::Attachments;
 use crate::server::pages::components::grid_table::{GridTable, MAX_GRID_COLUMNS};
-use crate::server::pages::components::task_list::{TaskListRow, task_list_rows};
 use crate::server::pages::request::PageResult;
+use crate::server::pages::store_request::StoreRequest;
 use crate::server::pages::templating::TemplateContext;
+use crate::store::{self, Reader};
 
 const MAX_TASKS: usize = 400;
 const MAX_RESULTS: usize = 300;
@@ -24,23 +28,20 @@ const MAX_ATTACHMENTS_PER_LIST: usize = 300;
 
 #[derive(Serialize)]
 struct TasksView {
-    task_rows: Vec<TaskListRow>,
-    next_cursor: Option<String>,
+    tasks: TaskList,
 }
 
 impl TemplateContext for TasksView {
     const TEMPLATE: &str = "run/tasks.html";
 }
 
-pub async fn tasks_page(request: RunPageRequest, listing: Listing<Unfiltered>) -> PageResult {
+pub async fn tasks_page(mut request: StoreRequest, RunPath(run): RunPath) -> PageResult {
+    let listing = request.listing_of_run::<Unfiltered>(run).await?;
+    let wanted = WantedPart::read(&mut request.page.query, &listing.paging)?;
     request
-        .respond(move |reader, run, budget| {
-            let paging = budget.page_at(&listing.paging, MAX_TASKS);
-            let tasks = reader.tasks_of_run(run.reference(), &listing.filter, &paging)?;
-            Ok(TasksView {
-                task_rows: task_list_rows(run, tasks.items),
-                next_cursor: tasks.next,
-            })
+        .respond_for(run, move |reader, run, budget| {
+            let tasks = TaskList::load(reader, run, wanted, budget.scale(MAX_TASKS))?;
+            Ok(TasksView { tasks })
         })
         .await
 }
@@ -49,6 +50,8 @@ pub async fn tasks_page(request: RunPageRequest, listing: Listing<Unfiltered>) -
 struct ResultsView {
     results: Page<ResultSummary>,
     hides_skipped: bool,
+    /// A search does not read the names of hosts, so the page offers this one if it was searched for.
+    searched_host: Option<String>,
 }
 
 impl TemplateContext for ResultsView {
@@ -56,19 +59,42 @@ impl TemplateContext for ResultsView {
 }
 
 /// Skipped results are hidden unless the request names a status or a task's number.
-pub async fn results_page(request: RunPageRequest, mut listing: Listing<ResultsOfRun>) -> PageResult {
+pub async fn results_page(mut request: StoreRequest, RunPath(run): RunPath) -> PageResult {
+    let mut listing = request.listing_of_run::<ResultsOfRun>(run).await?;
+    let failed_like = request.page.query.read("failed_like", parse_position);
+    let search = request.page.query.read_text(SEARCH_PARAMETER);
     let hides_skipped = listing.filter.status.is_empty() && listing.filter.task_numbers.is_empty();
     if hides_skipped {
         listing.filter.status = all_statuses_except(&[Status::Skipped]);
     }
 
     request
-        .respond(move |reader, run, budget| {
+        .respond_for(run, move |reader, run, budget| {
+            let mut filter = listing.filter.clone();
+            if let Some(number) = failed_like {
+                filter.result_numbers = results_alike(reader, run, number)?;
+            }
             let paging = budget.page_at(&listing.paging, MAX_RESULTS);
-            let results = reader.results_of_run(run.reference(), &listing.filter, &paging)?;
-            Ok(ResultsView { results, hides_skipped })
+            Ok(ResultsView {
+                results: reader.results_of_run(run.reference(), &filter, &paging)?,
+                hides_skipped,
+                searched_host: host_named(reader, run, search.as_deref())?,
+            })
         })
         .await
+}
+
+/// Finds the run's host that has this name, or this short name.
+fn host_named(reader: &mut Reader, run: &Run, name: Option<&str>) -> store::Result<Option<String>> {
+    let Some(name) = name.filter(|name| name.len() <= MAX_NAME_BYTES) else {
+        return Ok(None);
+    };
+    let with_domain = Pattern {
+        text: format!("{name}.*"),
+        is_exact: false,
+    };
+    let hosts = reader.hosts_matching(run.reference(), &[Pattern::exact(name), with_domain])?;
+    Ok(hosts.into_iter().next().map(|host| host.name))
 }
 
 #[derive(Serialize)]
@@ -80,9 +106,10 @@ impl TemplateContext for HostsView {
     const TEMPLATE: &str = "run/hosts.html";
 }
 
-pub async fn hosts_page(request: RunPageRequest, listing: Listing<HostsOfRun>) -> PageResult {
+pub async fn hosts_page(mut request: StoreRequest, RunPath(run): RunPath) -> PageResult {
+    let listing = request.listing_of_run::<HostsOfRun>(run).await?;
     request
-        .respond(move |reader, run, budget| {
+        .respond_for(run, move |reader, run, budget| {
             let paging = budget.page_at(&listing.paging, MAX_HOSTS);
             let hosts = reader.hosts_of_run(run.reference(), &listing.filter, &paging)?;
             Ok(HostsView { hosts })
@@ -101,14 +128,15 @@ impl TemplateContext for GridView {
 }
 
 /// Tasks that every host skipped are hidden unless the request names a status.
-pub async fn grid_page(request: RunPageRequest, listing: Listing<Grid>) -> PageResult {
+pub async fn grid_page(mut request: StoreRequest, RunPath(run): RunPath) -> PageResult {
+    let listing = request.listing_of_run::<Grid>(run).await?;
     let mut filter = listing.filter;
     if filter.status.is_empty() {
         filter.status = all_statuses_except(&[Status::Skipped]);
     }
 
     request
-        .respond(move |reader, run, budget| {
+        .respond_for(run, move |reader, run, budget| {
             let paging = budget.page_at(&listing.paging, grid::row_limit(run, MAX_GRID_ROWS));
             let tasks = reader.tasks_of_run(run.reference(), &filter, &paging)?;
             let grid = grid::task_grid(reader, run, tasks.items, &filter.host, MAX_GRID_COLUMNS)?;
@@ -130,9 +158,10 @@ impl TemplateContext for DetailsView {
     const TEMPLATE: &str = "run/details.html";
 }
 
-pub async fn details_page(request: RunPageRequest, listing: Listing<Unfiltered>) -> PageResult {
+pub async fn details_page(mut request: StoreRequest, RunPath(run): RunPath) -> PageResult {
+    let listing = request.listing_of_run::<Unfiltered>(run).await?;
     request
-        .respond(move |reader, run, budget| {
+        .respond_for(run, move |reader, run, budget| {
             let paging = budget.page_at(&listing.paging, MAX_ATTACHMENTS_PER_LIST);
             let attachments = Attachments::load(reader, run, &paging)?;
             Ok(DetailsView {

@@ -1,25 +1,27 @@
-//! A run's first page: its failures, its recap, its charts and its first tasks.
+//! A run's first page: its failures, its unfinished hosts, its recap, its charts and some of its tasks.
 
 use serde::Serialize;
 
-use super::RunPageRequest;
+use super::growing::{TaskList, WantedPart, task_numbered};
 use crate::model::objects::{Run, RunHost, Task};
-use crate::model::status::RunStatus;
-use crate::query::filter::{FailuresOfRun, Filter};
+use crate::model::status::{Outcome, RunStatus, Vocabulary};
+use crate::query::filter::FailuresOfRun;
 use crate::query::page::Paging;
 use crate::report::failures::{Failures, failures};
-use crate::server::extract::Listing;
+use crate::server::extract::{Listing, RunPath};
 use crate::server::pages::budget::SizeBudget;
 use crate::server::pages::components::grid_table::GridTable;
 use crate::server::pages::components::recap::hosts_failed_first;
-use crate::server::pages::components::task_list::{TaskListRow, task_list_rows};
 use crate::server::pages::components::timeline::Timeline;
+use crate::server::pages::components::unfinished::Unfinished;
 use crate::server::pages::request::PageResult;
+use crate::server::pages::store_request::StoreRequest;
 use crate::server::pages::templating::TemplateContext;
 use crate::store::{self, Reader};
 
 const MAX_FAILURE_GROUPS: usize = 10;
 const MAX_HOSTS: usize = 16;
+const MAX_UNFINISHED_PER_OUTCOME: usize = 100;
 const MAX_TASKS: usize = 100;
 /// A chart with more hosts or longer task names than these needs the page's whole width.
 const MAX_HALF_WIDTH_COLUMNS: usize = 6;
@@ -36,18 +38,25 @@ struct Overview {
     grid: GridTable,
     timeline: Timeline,
     charts_fit_side_by_side: bool,
-    task_rows: Vec<TaskListRow>,
-    listed_task_count: usize,
-    next_tasks_cursor: Option<String>,
+    tasks: TaskList,
+    unfinished: Option<Unfinished>,
+    /// What became of the log that the reader has just uploaded.
+    upload: Option<Outcome>,
 }
 
 impl TemplateContext for Overview {
     const TEMPLATE: &str = "run/overview.html";
 }
 
-pub async fn page(request: RunPageRequest, listing: Listing<FailuresOfRun>) -> PageResult {
+pub async fn page(mut request: StoreRequest, RunPath(run): RunPath) -> PageResult {
+    let listing = request.listing_of_run::<FailuresOfRun>(run).await?;
+    let wanted_tasks = WantedPart::read(&mut request.page.query, &Paging::default())?;
+    let upload = request.page.query.take("upload", Outcome::parse);
     request
-        .respond(move |reader, run, budget| load(reader, run, &listing, budget))
+        .respond_for(run, move |reader, run, budget| {
+            let overview = load(reader, run, &listing, wanted_tasks, budget)?;
+            Ok(Overview { upload, ..overview })
+        })
         .await
 }
 
@@ -56,33 +65,26 @@ fn load(
     reader: &mut Reader,
     run: &Run,
     listing: &Listing<FailuresOfRun>,
+    wanted_tasks: WantedPart,
     budget: SizeBudget,
 ) -> store::Result<Overview> {
     let grid = GridTable::load_summary(reader, run, budget)?;
     let timeline = Timeline::load(reader, run, budget)?;
     let failures_paging = budget.page_at(&listing.paging, MAX_FAILURE_GROUPS);
-    let tasks = reader.tasks_of_run(run.reference(), &Filter::default(), &budget.first_page(MAX_TASKS))?;
     let earlier_successes = reader.runs_before(run, &[RunStatus::Succeeded], 1)?;
 
     Ok(Overview {
         failures: failures(reader, run, &listing.filter, &failures_paging)?,
-        last_task: last_task(reader, run)?,
+        last_task: task_numbered(reader, run, run.task_count as u32)?,
         has_baseline: !earlier_successes.is_empty(),
         hosts: hosts_failed_first(reader, run, budget.scale(MAX_HOSTS))?,
         charts_fit_side_by_side: fit_side_by_side(&grid, &timeline),
         grid,
         timeline,
-        listed_task_count: tasks.items.len(),
-        task_rows: task_list_rows(run, tasks.items),
-        next_tasks_cursor: tasks.next,
+        tasks: TaskList::load(reader, run, wanted_tasks, budget.scale(MAX_TASKS))?,
+        unfinished: Unfinished::load(reader, run, budget.scale(MAX_UNFINISHED_PER_OUTCOME))?,
+        upload: None,
     })
-}
-
-fn last_task(reader: &mut Reader, run: &Run) -> store::Result<Option<Task>> {
-    let second_last_number = (run.task_count as u32).saturating_sub(1);
-    let paging = Paging::past(second_last_number, 1);
-    let mut tasks = reader.tasks_of_run(run.reference(), &Filter::default(), &paging)?;
-    Ok(tasks.items.pop())
 }
 
 /// Whether there are two charts, and each can be read at half the page's width.

@@ -1,17 +1,17 @@
 //! The page of one result, with its task's source and its history on that host.
 
-use axum::http::request::Parts;
 use serde::Serialize;
 
+use super::parse_position;
 use super::source::SourceExcerpt;
-use super::{RunPageRequest, position_parameter};
 use crate::model::event::{Item, Retry};
 use crate::model::objects::{ResultDetail, ResultSummary, Run};
 use crate::query::filter::{Filter, Pattern};
 use crate::query::page::Paging;
-use crate::server::extract::{NumberPath, Segments};
+use crate::server::extract::{NumberPath, RunPath, Segments};
 use crate::server::pages::budget::SizeBudget;
 use crate::server::pages::request::PageResult;
+use crate::server::pages::store_request::StoreRequest;
 use crate::server::pages::templating::TemplateContext;
 use crate::store::{self, Reader};
 
@@ -39,10 +39,16 @@ impl TemplateContext for ResultView {
     const TEMPLATE: &str = "run/result.html";
 }
 
-pub async fn page(request: RunPageRequest, Segments(result): Segments<NumberPath>, parts: Parts) -> PageResult {
-    let first_item = position_parameter(&parts, "item")?.unwrap_or(1);
+pub async fn page(
+    mut request: StoreRequest,
+    RunPath(run): RunPath,
+    Segments(result): Segments<NumberPath>,
+) -> PageResult {
+    let first_item = request.page.query.read("item", parse_position).unwrap_or(1) as usize;
     request
-        .respond(move |reader, run, budget| load(reader, run, result.number, first_item, budget))
+        .respond_for(run, move |reader, run, budget| {
+            load(reader, run, result.number, first_item, budget)
+        })
         .await
 }
 

@@ -1,12 +1,12 @@
 //! Excerpts of a run's source files, and the view that pages through one file.
 
-use axum::http::request::Parts;
 use serde::Serialize;
 
-use super::{RunPageRequest, position_parameter};
+use super::parse_position;
 use crate::model::objects::Run;
-use crate::server::extract::{NumberPath, Segments};
+use crate::server::extract::{NumberPath, RunPath, Segments};
 use crate::server::pages::request::PageResult;
+use crate::server::pages::store_request::StoreRequest;
 use crate::server::pages::templating::TemplateContext;
 use crate::store::{self, Reader};
 
@@ -61,10 +61,18 @@ impl TemplateContext for FileView {
 }
 
 /// Shows the part of the file that holds the line in the `line` parameter, or else its first part.
-pub async fn page(request: RunPageRequest, Segments(file): Segments<NumberPath>, parts: Parts) -> PageResult {
-    let highlighted_line = position_parameter(&parts, "line")?;
+pub async fn page(
+    mut request: StoreRequest,
+    RunPath(run): RunPath,
+    Segments(file): Segments<NumberPath>,
+) -> PageResult {
+    let highlighted_line = request
+        .page
+        .query
+        .read("line", parse_position)
+        .map(|line| line as usize);
     request
-        .respond(move |reader, run, budget| {
+        .respond_for(run, move |reader, run, budget| {
             let page_size = budget.scale(MAX_LINES_PER_PAGE);
             let first_line = first_line_of_page(highlighted_line.unwrap_or(1), page_size);
             Ok(FileView {

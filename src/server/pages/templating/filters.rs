@@ -4,9 +4,10 @@ use minijinja::value::{Serde, ValueKind};
 use minijinja::{Environment, Error, State, Value};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::{from_value, links, require_defined, text};
+use super::{diff, from_value, links, require_defined, text};
 use crate::model::run_metadata::RunMetadata;
 use crate::model::unread::UnreadResults;
+use crate::phrasing::terminal_codes::remove_terminal_codes;
 use crate::phrasing::{self, message, no_host};
 use crate::query::search::Search;
 use crate::redact::Redactor;
@@ -17,8 +18,10 @@ const ESCAPED_IN_PATH_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove
 pub fn add_to(environment: &mut Environment) {
     environment.add_filter("age", age);
     environment.add_filter("counts", counts);
+    environment.add_filter("diff_lines", diff_lines);
     environment.add_filter("duration", duration);
     environment.add_filter("headline", headline);
+    environment.add_filter("item_headline", item_headline);
     environment.add_filter("no_host_note", no_host_note);
     environment.add_filter("unread_note", unread_note);
     environment.add_filter("path_segment", path_segment);
@@ -29,6 +32,7 @@ pub fn add_to(environment: &mut Environment) {
     environment.add_filter("run_title", run_title);
     environment.add_filter("setting", setting);
     environment.add_filter("short_path", short_path);
+    environment.add_filter("short_value", short_value);
     environment.add_filter("split_at_matches", split_at_matches);
     environment.add_filter("excerpt", excerpt);
 }
@@ -70,8 +74,26 @@ fn setting(value: &Value) -> Result<String, Error> {
 }
 
 fn pretty_json(value: &Value) -> Result<String, Error> {
-    let json: serde_json::Value = from_value(value)?;
+    let mut json: serde_json::Value = from_value(value)?;
+    remove_terminal_codes(&mut json);
     Ok(format!("{json:#}"))
+}
+
+/// Writes the value of a fact or a variable on one short line.
+fn short_value(value: &Value) -> Result<String, Error> {
+    Ok(phrasing::fleet::short_value(&from_value(value)?))
+}
+
+fn diff_lines(text: &str) -> Value {
+    Value::from(Serde(diff::diff_lines(text)))
+}
+
+/// Says on one line what a loop item or an attempt printed, or why it failed.
+fn item_headline(payload: &Value, status: &Value) -> Result<Option<String>, Error> {
+    let json: serde_json::Value = from_value(payload)?;
+    let payload = serde_json::value::to_raw_value(&json).expect("it is plain data");
+    let text = message::of_payload(&payload, from_value(status)?);
+    Ok(text.as_deref().map(message::headline))
 }
 
 /// Percent-encodes a name for use as one segment of a URL's path.

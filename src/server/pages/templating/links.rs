@@ -1,17 +1,30 @@
 //! The functions with which templates build links and read the request's query string.
 
-use minijinja::value::{Kwargs, Serde};
+use minijinja::value::{Kwargs, Rest, Serde};
 use minijinja::{Environment, Error, State, Value};
 
 use super::{QueryParameter, from_value, require_defined};
 use crate::model::limits::{MAX_FILTER_VALUE_BYTES, MAX_TITLE_BYTES};
 
 /// Templates give these filters the name of one thing, and never a pattern.
-const NAME_FILTERS: [&str; 6] = ["host", "task", "role", "label", "series", "environment"];
+const NAME_FILTERS: [&str; 9] = [
+    "host",
+    "task",
+    "role",
+    "label",
+    "series",
+    "environment",
+    "subject",
+    "group",
+    "fact",
+];
 
 pub fn add_to(environment: &mut Environment) {
     environment.add_function("url", url);
     environment.add_function("url_with_filters", url_with_filters);
+    environment.add_function("url_adding", url_adding);
+    environment.add_function("url_without", url_without);
+    environment.add_function("own_address", own_address);
     environment.add_function("parameter", parameter);
     environment.add_function("filters_without_field", filters_without_field);
 }
@@ -29,8 +42,41 @@ fn url_with_filters(state: &State, path: Option<&str>, arguments: Kwargs) -> Res
     query.retain(|parameter| parameter.name != "cursor" && !arguments.has(&parameter.name));
     query.extend(query_from_arguments(&arguments)?);
 
-    let own_path = request_field(state, "path")?.to_string();
-    relative_url(state, path.unwrap_or(&own_path), &query)
+    let Some(path) = path else {
+        return url_of_own_page(state, &query);
+    };
+    if path.starts_with("api/") {
+        query.extend(from_value::<Vec<_>>(&request_field(state, "implied_query")?)?);
+    }
+    relative_url(state, path, &query)
+}
+
+/// Links to this page with more filters. It keeps the values that they have already.
+fn url_adding(state: &State, arguments: Kwargs) -> Result<Value, Error> {
+    let mut query = request_query(state)?;
+    let added = query_from_arguments(&arguments)?;
+    query.retain(|parameter| parameter.name != "cursor" && !added.contains(parameter));
+    query.extend(added);
+    url_of_own_page(state, &query)
+}
+
+/// Links to this page without one value of a filter.
+fn url_without(state: &State, name: &str, value: &str) -> Result<Value, Error> {
+    let removed = QueryParameter::new(name, value);
+    let mut query = request_query(state)?;
+    query.retain(|parameter| parameter.name != "cursor" && *parameter != removed);
+    url_of_own_page(state, &query)
+}
+
+/// This page's address from the site's root, for a form that leads back to it. It leaves out the named parameters.
+fn own_address(state: &State, left_out: Rest<String>) -> Result<String, Error> {
+    let mut query = request_query(state)?;
+    query.retain(|parameter| !left_out.contains(&parameter.name));
+    Ok(with_query(request_field(state, "path")?.to_string(), &query))
+}
+
+fn url_of_own_page(state: &State, query: &[QueryParameter]) -> Result<Value, Error> {
+    relative_url(state, &request_field(state, "path")?.to_string(), query)
 }
 
 /// Returns the first value of a parameter in this page's query string, or an empty string if it has none.
@@ -58,7 +104,7 @@ fn filters_without_field(state: &State, mut unused_fields: Vec<String>) -> Resul
 }
 
 /// An argument that is none or empty is left out, so a template can pass an optional value as it is. If a name
-/// has a `*` or `?` in it, the link asks for exact names.
+/// has a `*` or `?` in it, or spaces around it, the link asks for exact names.
 fn query_from_arguments(arguments: &Kwargs) -> Result<Vec<QueryParameter>, Error> {
     let mut query = Vec::new();
     for name in arguments.args() {
@@ -72,10 +118,10 @@ fn query_from_arguments(arguments: &Kwargs) -> Result<Vec<QueryParameter>, Error
         }
     }
 
-    let has_wildcard = |parameter: &QueryParameter| {
-        NAME_FILTERS.contains(&parameter.name.as_str()) && parameter.value.contains(['*', '?'])
+    let needs_exact = |QueryParameter { name, value }: &QueryParameter| {
+        NAME_FILTERS.contains(&name.as_str()) && (value.contains(['*', '?']) || value.trim() != value)
     };
-    if query.iter().any(has_wildcard) && !arguments.has("exact") {
+    if query.iter().any(needs_exact) && !arguments.has("exact") {
         query.push(QueryParameter {
             name: "exact".to_owned(),
             value: "true".to_owned(),
@@ -103,19 +149,22 @@ fn shorten_long_names(query: &mut Vec<QueryParameter>) {
 /// Returns a URL that is relative to this page, and already escaped for an attribute in double quotes.
 fn relative_url(state: &State, path: &str, query: &[QueryParameter]) -> Result<Value, Error> {
     let root = request_field(state, "root")?;
-    let mut url = format!("{root}{path}");
-    if !query.is_empty() {
-        let pairs = query.iter().map(|parameter| (&parameter.name, &parameter.value));
-        let query_string = form_urlencoded::Serializer::new(String::new())
-            .extend_pairs(pairs)
-            .finish();
-        url.push('?');
-        url.push_str(&query_string);
-    }
+    let url = with_query(format!("{root}{path}"), query);
 
     // MiniJinja's own escaping would also turn each slash into a six-byte entity.
     let escaped = url.replace('&', "&amp;").replace('"', "%22").replace('<', "%3C");
     Ok(Value::from_safe_string(escaped))
+}
+
+fn with_query(path: String, query: &[QueryParameter]) -> String {
+    if query.is_empty() {
+        return path;
+    }
+    let pairs = query.iter().map(|parameter| (&parameter.name, &parameter.value));
+    let query_string = form_urlencoded::Serializer::new(String::new())
+        .extend_pairs(pairs)
+        .finish();
+    format!("{path}?{query_string}")
 }
 
 fn request_query(state: &State) -> Result<Vec<QueryParameter>, Error> {

@@ -3,6 +3,7 @@
 //! Everything that a template prints is escaped. Templates are strict: reading a field that the context lacks is an
 //! error, so a context gives `None` for whatever is absent. `tests/test_page_rendering.py` renders every branch.
 
+mod diff;
 mod filters;
 mod links;
 mod text;
@@ -12,15 +13,21 @@ use std::sync::LazyLock;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{Environment, ErrorKind, UndefinedBehavior, Value, context};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
+use super::narrowing::{Choices, Narrowing};
+use super::query::{Fault, QueryParameter};
 use crate::model::access::Team;
 use crate::model::status::{RunStatus, Status, Vocabulary};
 use crate::phrasing;
 
 pub const STYLE_SHEET: &str = include_str!("../assets/style.css");
-pub const SCRIPT: &str = include_str!("../assets/script.js");
+pub const SCRIPT: &str = concat!(
+    include_str!("../assets/page.js"),
+    include_str!("../assets/merge.js"),
+    include_str!("../assets/live.js"),
+);
 const ASSETS_DIGEST_LENGTH: usize = 8;
 
 /// Pairs each file name in `templates/` with the file's content.
@@ -32,24 +39,35 @@ macro_rules! embed_templates {
 
 const TEMPLATE_SOURCES: &[(&str, &str)] = embed_templates![
     "account.html",
+    "attention.html",
+    "audit.html",
+    "changes.html",
     "export/head.html",
     "export/result.html",
-    "facts.html",
+    "export/tail.html",
+    "fact_values.html",
     "failures.html",
     "host.html",
+    "host_facts.html",
     "hosts.html",
     "insights.html",
     "layout.html",
+    "macros/changes.html",
     "macros/charts.html",
+    "macros/fact_history.html",
     "macros/failures.html",
     "macros/forms.html",
     "macros/links.html",
+    "macros/navigation.html",
     "macros/open_failures.html",
     "macros/result.html",
     "macros/run.html",
+    "macros/run_list.html",
     "macros/status.html",
     "macros/tables.html",
+    "macros/unfinished.html",
     "macros/values.html",
+    "pending.html",
     "problem.html",
     "run/comparison.html",
     "run/console.html",
@@ -64,8 +82,11 @@ const TEMPLATE_SOURCES: &[(&str, &str)] = embed_templates![
     "run/tasks.html",
     "runs.html",
     "search.html",
+    "series.html",
+    "series_list.html",
     "sign_in.html",
     "task_history.html",
+    "tokens.html",
     "upload.html",
     "upload_form.html",
     "welcome.html",
@@ -96,29 +117,36 @@ pub struct RequestContext {
     pub root: String,
     /// The page's path from the root, with no leading slash.
     pub path: String,
+    /// The parameters that the page takes.
     pub query: Vec<QueryParameter>,
+    /// Filters that apply although the address does not show them.
+    pub implied_query: Vec<QueryParameter>,
+    pub ignored_names: Vec<String>,
+    pub faults: Vec<Fault>,
+    pub narrowing: Narrowing,
+    pub choices: Choices,
     /// The pages that anyone may see have none.
     pub caller: Option<CallerContext>,
     /// A form that is posted must have this in its address.
     pub form_key: Option<String>,
+    pub daemon_url: Option<String>,
 }
 
 #[derive(Clone, Serialize)]
 pub struct CallerContext {
     pub name: String,
     pub is_signed_in: bool,
+    pub is_person: bool,
     /// Someone whom a proxy has signed in can sign out only there.
     pub can_sign_out: bool,
     /// A list need not name the team of each row to such a caller.
     pub sees_one_team: bool,
+    /// Whether they are an admin of any team.
+    pub is_admin: bool,
+    pub is_admin_of_all: bool,
+    pub can_upload: bool,
     /// The teams to choose from for an upload.
     pub upload_teams: Vec<Team>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct QueryParameter {
-    pub name: String,
-    pub value: String,
 }
 
 #[derive(Serialize)]

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::db::{Driver, FromRow, Result, row, values};
+use crate::db::{Driver, Error, FromRow, Result, row, values};
 use crate::model::objects::Detail;
 use crate::model::status::Status;
 use crate::model::subjects::{Module, ResultHead, changed_parts};
@@ -89,7 +89,7 @@ impl Upgrader<'_> {
             let may_have_changed = row.status == Status::Changed || row.changed == Some(true) || row.item_count > 0;
             let mut detail = Detail::default();
             if may_have_changed || row.has_facts {
-                detail = self.details.detail(self.db, row.detail)?;
+                detail = self.readable_detail(row)?;
             }
 
             let module = Module::of_task(result.action.as_deref(), result.task_name.as_deref());
@@ -117,6 +117,14 @@ impl Upgrader<'_> {
         shared.insert_missing(self.db)
     }
 
+    /// One damaged payload must not keep a whole history from being opened.
+    fn readable_detail(&mut self, row: &ResultRow) -> Result<Detail> {
+        match self.details.detail(self.db, row.detail) {
+            Err(Error::Damaged(_)) => Ok(Detail::default()),
+            other => other,
+        }
+    }
+
     fn index_subjects(&mut self, result: &OldResult, changes: &[ChangeRow]) -> Result<()> {
         let row = &result.row;
         let subjects = fields::of_subjects(changes.iter().flat_map(|change| &change.subject)).text;
@@ -135,7 +143,7 @@ impl Upgrader<'_> {
             return Ok(());
         }
 
-        let fields = fields::of_detail(&self.details.detail(self.db, row.detail)?);
+        let fields = fields::of_detail(&self.readable_detail(row)?);
         let texts = result.message_text.iter().chain(fields.iter().map(|field| &field.text));
         let all_terms =
             terms(result.task_name.as_deref()) + &terms(texts.map(String::as_str)) + &terms([subjects.as_str()]);

@@ -1,0 +1,67 @@
+"""Measures what the state of the fleet costs: the groups of a large inventory, and facts that have not changed."""
+
+from collections.abc import Iterator
+
+from .bench import Bench, Row, log_detail
+from .history import History
+from .overhead import HOST_COUNT, measure_playlog, write_metered_callback
+from .playbook import INVENTORY_FILE, run_playbook
+from .servers import Playlog, stored_bytes
+
+LARGE_HOST_COUNT = 10_000
+HOSTS_PER_RACK = 40
+GATHERING_RUN_COUNT = 5
+# With only one result, nearly all of the callback's work is to record the hosts.
+ONE_RESULT = "- {hosts: all, gather_facts: false, tasks: [{debug: {msg: hello}, run_once: true}]}\n"
+ONLY_FACTS = "- {hosts: all, tasks: []}\n"
+
+
+def rows(bench: Bench, _: History) -> Iterator[Row]:
+    yield groups_row(bench)
+    yield facts_row(bench)
+
+
+def groups_row(bench: Bench) -> Row:
+    playbook = bench.new_folder() / "site.yml"
+    playbook.write_text(ONE_RESULT)
+    (playbook.parent / INVENTORY_FILE).write_text(large_inventory())
+    callback_folder = write_metered_callback(bench.new_folder())
+    with Playlog(bench.new_folder()) as daemon:
+        figures = bench.alternate(
+            {
+                "bare": lambda: {"ansible": run_playbook(playbook, 0, playbook.parent, {})},
+                "playlog": lambda: measure_playlog(playbook, daemon, callback_folder),
+            }
+        )
+    log_detail(f"groups: {figures}")
+
+    bare_seconds = figures["bare"]["ansible"]
+    callback_seconds = sum(figures["playlog"][part] for part in ("loading", "hooks", "thread"))
+    return Row(
+        f"Callback's CPU for the groups of {LARGE_HOST_COUNT:,} hosts, in a run of one `run_once` task",
+        "2%",
+        f"{callback_seconds / bare_seconds:.1%}",
+        f"That is {callback_seconds:.2f} s. The bare run: {bare_seconds:.1f} s",
+    )
+
+
+def large_inventory() -> str:
+    """Each host is in a rack, and through that in a region."""
+    text = ""
+    for rack in range(LARGE_HOST_COUNT // HOSTS_PER_RACK):
+        text += f"[rack_{rack}]\nnode-{rack}-[1:{HOSTS_PER_RACK}]\n[region_{rack % 5}:children]\nrack_{rack}\n"
+    return text
+
+
+def facts_row(bench: Bench) -> Row:
+    playbook = bench.new_folder() / "site.yml"
+    playbook.write_text(ONLY_FACTS)
+    callback_folder = write_metered_callback(bench.new_folder())
+    with Playlog(bench.new_folder()) as daemon:
+        measure_playlog(playbook, daemon, callback_folder)
+        bytes_before = stored_bytes(daemon.database_file)
+        for _ in range(GATHERING_RUN_COUNT):
+            measure_playlog(playbook, daemon, callback_folder)
+        added_bytes = stored_bytes(daemon.database_file) - bytes_before
+    each = added_bytes / (GATHERING_RUN_COUNT * HOST_COUNT)
+    return Row("Disk for a host's facts that have not changed, with the rest of their run", "", f"{each:.0f} bytes")
