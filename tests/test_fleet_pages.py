@@ -113,6 +113,7 @@ def test_the_main_jobs_are_done_by_keyboard(daemon, page):
 def test_every_page_can_be_narrowed_to_one_team_or_environment(machine, api, db, page):
     add_fleet(team_admin(machine, api, db, "shop"))
     team_admin(machine, api, db, "mail").add(deploy_events(1, ["mail-01"], 4, broken=["mail-01"]))
+    team_admin(machine, api, db, "other").add(playbook_events({"Ping": {"stage-01.old": "failed"}}))
     sign_in(page, client(machine, api, db, "reader", scope="read"))
 
     def narrow(team, environment):
@@ -130,6 +131,7 @@ def test_every_page_can_be_narrowed_to_one_team_or_environment(machine, api, db,
     narrow("shop", "staging")
     expect(page.locator(".narrowing summary")).to_have_text("Only team shop, staging")
     expect(page.locator(".list > li")).to_have_count(1)
+    expect(page.locator("main")).not_to_contain_text("Not followed")
     json_url = page.get_by_role("link", name="JSON").evaluate("link => link.href")
     assert [failure["host"] for failure in page.request.get(json_url).json()["items"]] == ["stage-01"]
     assert pages_that_show("mail-01") == pages_that_show("web-01") == []

@@ -79,6 +79,24 @@ def test_the_console_does_the_same_in_firefox(daemon, firefox_page):
     follow_a_long_console_to_its_failure(firefox_page, daemon)
 
 
+def test_back_and_reload_return_to_the_same_line_of_the_same_run(daemon, page):
+    run = LiveRun(daemon)
+    run.add_tasks(steps(range(10), host_count=10))
+    page.goto(f"{daemon.url}/runs/last/console")
+    LiveRun(daemon).add_tasks(steps(range(200)))
+    run.add_tasks(steps(range(10, 150), host_count=10))
+    run.finish()
+    expect(page.get_by_text("PLAY RECAP")).to_be_in_viewport()
+    expect(page.get_by_role("heading", level=1)).to_have_text("live #1")
+
+    page.locator("#r900").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Step 89")
+    page.go_back()
+    expect(page.locator("#r900")).to_be_in_viewport()
+    page.reload()
+    expect(page.locator("#r900")).to_be_in_viewport()
+
+
 def test_a_short_console_follows_without_being_scrolled(daemon, page):
     run = LiveRun(daemon)
     page.goto(f"{run.url}/console")

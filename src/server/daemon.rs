@@ -146,7 +146,7 @@ impl Daemon {
             self.allowed_hosts,
         ));
         let base_path: Arc<str> = self.base_path.into();
-        let site = pages::browser::Site {
+        let site = pages::Site {
             base_path: base_path.clone(),
             has_tls: self.tls.is_some(),
         };

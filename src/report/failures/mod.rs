@@ -52,6 +52,6 @@ pub fn open_failures(reader: &mut Reader, filter: &Filter, paging: &Paging) -> R
     Ok(OpenFailureList {
         page: reader.open_failures(filter, paging)?,
         total: reader.open_failure_count(filter)?,
-        untracked_run_count: reader.untracked_run_count()?,
+        untracked_run_count: reader.untracked_run_count(filter)?,
     })
 }

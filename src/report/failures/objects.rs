@@ -69,6 +69,6 @@ pub struct OpenFailureList {
     pub page: Page<OpenFailure>,
     /// How many there are on all pages together.
     pub total: i64,
-    /// How many failed or aborted runs have no series, whatever the filters. Their failures are not followed.
+    /// How many failed or aborted runs have no series. Only `team` and `environment` filter these. Their failures are not followed.
     pub untracked_run_count: i64,
 }

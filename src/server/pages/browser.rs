@@ -1,7 +1,5 @@
 //! The middleware that adapts every route outside the API to browsers.
 
-use std::sync::Arc;
-
 use axum::extract::{Request, State};
 use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
 use axum::middleware::Next;
@@ -9,6 +7,7 @@ use axum::response::{IntoResponse, Redirect, Response};
 use serde::Serialize;
 
 use super::request::PageRequest;
+use super::site::Site;
 use super::templating::TemplateContext;
 use crate::server::{Problem, form_key};
 
@@ -19,22 +18,6 @@ struct ProblemPage<'a> {
 
 impl TemplateContext for ProblemPage<'_> {
     const TEMPLATE: &'static str = "problem.html";
-}
-
-/// How the daemon is reached.
-#[derive(Clone)]
-pub struct Site {
-    pub base_path: Arc<str>,
-    pub has_tls: bool,
-}
-
-impl Site {
-    /// The daemon's URL as this request shows it. Behind a proxy only the browser knows it for sure.
-    pub fn url(&self, headers: &HeaderMap) -> Option<String> {
-        let host = headers.get(header::HOST)?.to_str().ok()?;
-        let scheme = if self.has_tls { "https" } else { "http" };
-        Some(format!("{scheme}://{host}{}", self.base_path))
-    }
 }
 
 /// Redirects a request to its canonical URL. For a client that accepts HTML, it also replaces a problem document with

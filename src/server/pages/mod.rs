@@ -16,6 +16,7 @@ mod failures;
 mod form;
 mod hosts;
 mod insights;
+mod narrow;
 mod narrowing;
 mod provider_sign_in;
 mod query;
@@ -25,6 +26,7 @@ mod runs;
 mod search;
 mod series;
 mod sign_in;
+mod site;
 mod store_request;
 mod task_history;
 mod templating;
@@ -42,6 +44,7 @@ use axum::{Extension, Router};
 use super::access::{PageRoute, Permission, check};
 use super::app::App;
 pub use provider_sign_in::CALLBACK_PATH as OIDC_CALLBACK_PATH;
+pub use site::Site;
 use templating::{SCRIPT, STYLE_SHEET};
 
 type Routes = Router<Arc<App>>;
@@ -97,7 +100,7 @@ fn reading_routes() -> Routes {
         .route("/changes", get(changes::done_page))
         .route("/pending", get(changes::pending_page))
         .route("/facts", get(facts::values_page))
-        .route("/narrow", get(narrowing::choose))
+        .route("/narrow", get(narrow::choose))
         .route("/hosts", get(hosts::list_page))
         .route("/hosts/{name}", get(hosts::host_page))
         .route("/hosts/{name}/facts", get(facts::host_page))

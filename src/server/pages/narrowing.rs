@@ -2,13 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use axum::http::{HeaderMap, header};
-use axum::response::IntoResponse;
+use axum::http::HeaderMap;
 use axum_extra::extract::cookie::{Cookie, SameSite};
 use serde::Serialize;
 
 use super::query::{PageQuery, QueryParameter};
-use super::request::{PageRequest, PageResult, redirect_within_site};
 use crate::query::filter::List;
 use crate::server::session_cookie;
 use crate::store::{self, Reader};
@@ -34,11 +32,21 @@ impl Narrowing {
         Self::from_query(&mut PageQuery::parse(value))
     }
 
-    fn from_query(query: &mut PageQuery) -> Self {
+    pub fn from_query(query: &mut PageQuery) -> Self {
         Self {
             team: query.read_text("team").filter(|name| !name.is_empty()),
             environment: query.read_text("environment").filter(|name| !name.is_empty()),
         }
+    }
+
+    /// The value of the `Set-Cookie` header that keeps it.
+    pub fn to_cookie(&self) -> String {
+        let mut value = form_urlencoded::Serializer::new(String::new());
+        for parameter in self.parameters() {
+            value.append_pair(&parameter.name, &parameter.value);
+        }
+        let cookie = Cookie::build((COOKIE, value.finish()));
+        cookie.http_only(true).same_site(SameSite::Lax).to_string()
     }
 
     fn parameters(&self) -> Vec<QueryParameter> {
@@ -72,17 +80,4 @@ impl Choices {
         }
         Ok(choices)
     }
-}
-
-/// Keeps the choice in the request's query, and leads back to the page in `next`.
-pub async fn choose(mut request: PageRequest) -> PageResult {
-    let mut value = form_urlencoded::Serializer::new(String::new());
-    for parameter in Narrowing::from_query(&mut request.query).parameters() {
-        value.append_pair(&parameter.name, &parameter.value);
-    }
-    let cookie = Cookie::build((COOKIE, value.finish()))
-        .http_only(true)
-        .same_site(SameSite::Lax);
-    let next = request.query.read_text("next").unwrap_or_default();
-    Ok(([(header::SET_COOKIE, cookie.to_string())], redirect_within_site(&next)).into_response())
 }

@@ -8,10 +8,10 @@ use axum::http::{HeaderMap, StatusCode, Uri, header};
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
-use super::browser::Site;
 use super::budget::SizeBudget;
 use super::narrowing::{Choices, Narrowing};
 use super::query::PageQuery;
+use super::site::Site;
 use super::templating::{self, CallerContext, CommonContext, RequestContext, TemplateContext};
 use crate::model::access::Visibility;
 use crate::model::status::Scope;
@@ -30,6 +30,8 @@ pub type PageResult = Result<Response, Problem>;
 /// What every page needs to know about its request.
 pub struct PageRequest {
     pub uri: Uri,
+    /// The page's path from the root, with no leading slash. Its links to itself have this.
+    pub path: String,
     pub query: PageQuery,
     pub narrowing: Narrowing,
     /// It is empty on a page that does not read the store.
@@ -53,6 +55,7 @@ impl PageRequest {
     pub fn new(uri: &Uri, headers: &HeaderMap) -> Self {
         Self {
             uri: uri.clone(),
+            path: uri.path().trim_start_matches('/').to_owned(),
             query: PageQuery::parse(uri.query().unwrap_or_default()),
             narrowing: Narrowing::from_cookie(headers),
             choices: Choices::default(),
@@ -115,7 +118,7 @@ impl PageRequest {
     fn to_context(&self) -> RequestContext {
         RequestContext {
             root: self.relative_root(),
-            path: self.uri.path().trim_start_matches('/').to_owned(),
+            path: self.path.clone(),
             query: self.query.known(),
             implied_query: self.query.implied.clone(),
             ignored_names: self.query.ignored_names(),

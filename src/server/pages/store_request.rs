@@ -12,7 +12,8 @@ use super::query::QueryParameter;
 use super::request::{PageRequest, PageResult};
 use super::templating::TemplateContext;
 use crate::model::objects::RunRef;
-use crate::query::filter::{List, Pattern};
+use crate::query::filter::{Filter, List, Pattern};
+use crate::query::page::Paging;
 use crate::server::Problem;
 use crate::server::access::Access;
 use crate::server::app::App;
@@ -60,7 +61,8 @@ impl StoreRequest {
         if names.is_empty() {
             return Ok(listing);
         }
-        let find_unknown = move |reader: &mut Reader| unknown_host_names(reader, run, names);
+        let place = listing.filter.place();
+        let find_unknown = move |reader: &mut Reader| unknown_host_names(reader, run, place, names);
         for name in self.access.with_reader(find_unknown).await? {
             let text = format!("{name}.*");
             self.page.query.implied.push(QueryParameter::new("host", &text));
@@ -91,20 +93,24 @@ impl StoreRequest {
     }
 }
 
-/// Keeps the names that no host of the run has, or no host at all if there is no run.
+/// Keeps the names that no host of the run has, or no host in the place if there is no run.
 fn unknown_host_names(
     reader: &mut Reader,
     run: Option<RunRef>,
+    place: Filter,
     mut names: BTreeSet<String>,
 ) -> store::Result<BTreeSet<String>> {
-    let known = match run {
-        Some(run) => {
-            let patterns: Vec<_> = names.iter().map(Pattern::exact).collect();
-            let hosts = reader.hosts_matching(run, &patterns)?;
-            hosts.into_iter().map(|host| host.name).collect()
-        }
-        None => reader.host_names_among(&names)?,
+    let filter = Filter {
+        host: names.iter().map(Pattern::exact).collect(),
+        ..place
     };
-    names.retain(|name| !known.contains(name));
+    let paging = Paging::first(names.len());
+    let known = match run {
+        Some(run) => reader.hosts_of_run(run, &filter, &paging)?,
+        None => reader.hosts(&filter, &paging)?,
+    };
+    for host in known.items {
+        names.remove(&host.name);
+    }
     Ok(names)
 }

@@ -119,9 +119,11 @@ impl Reader<'_> {
     }
 
     /// How many runs went wrong that have no series, such as ad-hoc commands. Nothing could close their failures.
-    pub fn untracked_run_count(&mut self) -> Result<i64> {
+    pub fn untracked_run_count(&mut self, filter: &Filter) -> Result<i64> {
         let mut conditions = Conditions::default();
         conditions.add("r.series_id IS NULL");
+        conditions.matches_any("(r.team || '')", &filter.team);
+        conditions.matches_any("r.environment", &filter.environment);
         conditions.equals_any("r.status", &[RunStatus::Failed, RunStatus::Aborted]);
         self.count_runs(conditions)
     }

@@ -10,6 +10,11 @@ const PAGE_END_TOLERANCE_PX = 40;
 // A longer list would make the browser slow.
 const MAX_GROWING_ROWS = 50_000;
 
+// A page that is opened again at the reader's row begins this many rows above it.
+const ROWS_ABOVE_PLACE = 20;
+const SCROLL_REST_MS = 200;
+
+let scrollTimer;
 let updatedAt = new Date();
 let isPointerDown = false;
 
@@ -77,6 +82,39 @@ function showUpdate(main, page) {
   }
 }
 
+// A list that has grown is longer than its page, so Back or a reload must ask for the part that the reader was at.
+function rememberPlace() {
+  const main = document.querySelector("main");
+  const list = main.querySelector("[data-grows]");
+  if (!list) {
+    return;
+  }
+  const address = new URL(main.dataset.path + location.search, location);
+  let place = null;
+  if (list.getBoundingClientRect().top < 0) {
+    const rows = [...list.querySelectorAll(":scope > :is(a[id], [id^=task-])")];
+    const row = rows.findLast((candidate) => candidate.getBoundingClientRect().top < 0) ?? rows[0];
+    if (row) {
+      place = { id: row.id, top: row.getBoundingClientRect().top, isAtEnd: isScrolledToEnd() };
+      const number = Number(row.id.match(/\d+/)[0]);
+      address.searchParams.set("continue_from", Math.max(number - ROWS_ABOVE_PLACE, 1));
+    }
+  }
+  history.scrollRestoration = place ? "manual" : "auto";
+  history.replaceState(place, "", address);
+}
+
+function goToPlace(main) {
+  const place = history.state;
+  const row = place && document.getElementById(place.id);
+  const isNewVisit = performance.getEntriesByType("navigation")[0]?.type !== "back_forward" && !location.hash;
+  if (row && !place.isAtEnd) {
+    scrollBy(0, row.getBoundingClientRect().top - place.top);
+  } else if (place?.isAtEnd || (isNewVisit && main.querySelector("[data-opens-at-end]"))) {
+    scrollTo(0, root.scrollHeight);
+  }
+}
+
 // Resolves after the time, or as soon as a hidden tab is looked at again.
 function sleep(milliseconds) {
   return new Promise((resolve) => {
@@ -104,7 +142,7 @@ async function keepUpdated(main) {
       continue;
     }
 
-    const page = await fetchPage(list?.dataset.grows ?? location.href);
+    const page = await fetchPage(list?.dataset.grows ?? main.dataset.path + location.search);
     hasFailed = !page;
     // Whatever moves between the press and the release of a button loses the click.
     const pauseTimer = setTimeout(showStaleness, SLOW_REPLY_MS, "Updates are paused while you press.");
@@ -131,11 +169,14 @@ addEventListener("pointermove", (event) => {
   isPointerDown &&= event.buttons !== 0;
 });
 
+addEventListener("scroll", () => {
+  clearTimeout(scrollTimer);
+  scrollTimer = setTimeout(rememberPlace, SCROLL_REST_MS);
+});
+addEventListener("click", rememberPlace);
+
 addEventListener("DOMContentLoaded", () => {
   const main = document.querySelector("main");
-  const isReturn = performance.getEntriesByType("navigation")[0]?.type === "back_forward";
-  if (main.querySelector("[data-opens-at-end]") && !location.hash && !isReturn) {
-    scrollTo(0, root.scrollHeight);
-  }
+  goToPlace(main);
   keepUpdated(main);
 });

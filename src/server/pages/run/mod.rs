@@ -33,10 +33,21 @@ impl StoreRequest {
     /// Reads the run, and responds with the view that `load_view` makes of it. While the page comes out too large,
     /// `load_view` is called again with half the budget.
     async fn respond_for<View: TemplateContext>(
-        self,
-        run: RunRef,
+        mut self,
+        mut run: RunRef,
         load_view: impl Fn(&mut Reader, &Run, SizeBudget) -> store::Result<View> + Send + 'static,
     ) -> PageResult {
+        // The page's links and updates must stay with this run when another has become the last.
+        if matches!(run, RunRef::Last) {
+            let uuid = self
+                .access
+                .with_reader(|reader| reader.run(RunRef::Last))
+                .await?
+                .run
+                .uuid;
+            self.page.path = self.page.path.replacen("last", &uuid.to_string(), 1);
+            run = RunRef::Uuid(uuid);
+        }
         self.respond(move |reader, budget| {
             let detail = reader.run(run)?;
             let view = load_view(reader, &detail.run, budget)?;
