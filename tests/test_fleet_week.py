@@ -91,6 +91,8 @@ def test_a_deploy_a_halted_rollout_its_retry_a_hand_edit_and_the_apply(machine, 
         run("--check", "--limit", "web-02,web-03", "-e", "warm=1")
         assert pending(api) == [("web-02", "Write the config", False, 4), ("web-03", "Write the config", True, 5)]
         [group] = receiver.next_accepted()["pending"]
+        assert (group["hosts"], group["first_run_id"]) == (["web-03"], 5)
+        [group] = api.list("/pending/groups")
         assert (group["hosts"], group["new_host_count"], group["subject"]) == (["web-02", "web-03"], 1, str(config))
         assert re.search(r'playlog_pending_changes{[^}]*environment="production"[^}]*} 2', api.metrics())
         assert "-workers = 64" in playlog("pending").stdout
