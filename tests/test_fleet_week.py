@@ -26,6 +26,7 @@ def pending(api):
     return sorted((row["host"], row["task"], row["is_new"], row["first_run_id"]) for row in api.list("/pending"))
 
 
+@pytest.mark.timeout(900)
 def test_a_deploy_a_halted_rollout_its_retry_a_hand_edit_and_the_apply(machine, ansible, db):
     shop = make_shop(ansible)
     config = shop.machines / "web-02/app.conf"

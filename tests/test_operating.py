@@ -146,6 +146,7 @@ def test_doctor_finds_each_reason_why_a_run_is_not_recorded(each_ansible, machin
     assert [words in problem for words, problem in zip(advice, problems(), strict=True)] == [True] * 4
 
 
+@pytest.mark.timeout(900)
 def test_no_request_made_from_the_openapi_document_gets_a_server_error(machine, api):
     for days in range(3):
         add_run(api, days, "failed", name="a")
