@@ -124,10 +124,9 @@ def test_an_update_keeps_scroll_selection_folds_and_a_click_in_progress(daemon, 
     expect(page.locator("#tasks").get_by_role("link", name="Step 1")).to_be_visible()
 
     page.locator("#failures").get_by_role("link", name="Build").hover()
-    page.mouse.down()
-    run.finish()
     with page.expect_response(re.compile("continue_from")):
-        pass
+        page.mouse.down()
+        run.finish()
     page.mouse.up()
     expect(page.get_by_role("heading", level=1)).to_have_text("Build")
 
