@@ -136,7 +136,8 @@ def test_an_upload_keeps_its_fields_says_what_became_of_the_run_and_is_found_by_
     def upload(zone, content):
         page.get_by_label("time zone").fill(zone)
         page.locator("[type=file]").set_input_files({"name": "friday.log", "mimeType": "text/plain", "buffer": content})
-        page.get_by_role("button", name="Import").click()
+        with page.expect_navigation():
+            page.get_by_role("button", name="Import").click()
 
     texts = [
         "PLAY [Web] ***",
