@@ -10,7 +10,7 @@ use uuid::Uuid;
 
 use super::session_cookie;
 
-const PARAMETER: &str = "form_key";
+pub const PARAMETER: &str = "form_key";
 /// A browser that has not signed in gets a random value in this cookie.
 const VISITOR_COOKIE: &str = "playlog_visitor";
 /// This keeps a key from being equal to any other hash of the same cookie.

@@ -8,12 +8,13 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use crate::model::caveat::Caveat;
+use crate::model::fleet::UnfinishedHost;
 use crate::model::objects::{RunDetail, RunRef};
 use crate::model::run_metadata::{RunMetadata, relative_to};
 use crate::model::status::RunStatus;
 use crate::model::variables::Variables;
 use crate::query::filter::Pattern;
-use crate::query::page::Paging;
+use crate::query::page::{Page, Paging};
 use crate::redact::{ANSIBLE_MASK, MASK};
 use crate::store::{Reader, Result};
 pub use limit::limit_pattern;
@@ -38,35 +39,45 @@ pub struct RetryCommand {
 
 pub fn retry(reader: &mut Reader, run: RunRef) -> Result<RetryCommand> {
     let detail = reader.run(run)?;
-    let metadata = &detail.run.metadata;
     let unfinished = reader.unfinished_hosts(detail.run.reference(), &Paging::ALL)?;
+    retry_of_hosts(reader, &detail, &unfinished)
+}
+
+/// `unfinished` must hold all of the run's unfinished hosts.
+pub fn retry_of_hosts(
+    reader: &mut Reader,
+    detail: &RunDetail,
+    unfinished: &Page<UnfinishedHost>,
+) -> Result<RetryCommand> {
+    let metadata = &detail.run.metadata;
     let mut retry = RetryCommand {
         host_count: unfinished.items.len(),
         command: None,
         git_commit: metadata.git_commit.clone(),
         extra_vars: Vec::new(),
         notes: Vec::new(),
-        caveats: unfinished.caveats,
+        caveats: unfinished.caveats.clone(),
     };
     if unfinished.items.is_empty() {
         return Ok(retry);
     }
+    let Some(playbook) = &metadata.playbook else {
+        retry.notes.push(format!(
+            "The run does not show a playbook. `playlog retry {} --hosts` prints its hosts, for --limit @FILE.",
+            detail.run.id
+        ));
+        return Ok(retry);
+    };
 
-    let mut names: Vec<_> = unfinished.items.into_iter().map(|host| host.name).collect();
+    let mut names: Vec<_> = unfinished.items.iter().map(|host| host.name.clone()).collect();
     names.sort();
     let localhost = [Pattern::exact("localhost")];
     let has_local_play = !reader.hosts_matching(detail.run.reference(), &localhost)?.is_empty();
-    if has_local_play && metadata.playbook.is_some() && !names.iter().any(|name| name == "localhost") {
+    if has_local_play && !names.iter().any(|name| name == "localhost") {
         let note = "The limit skips the plays on localhost. Add localhost to it if the other plays need what those do.";
         retry.notes.push(note.to_owned());
     }
-    match &metadata.playbook {
-        Some(playbook) => Builder::new(&detail, &mut retry).build(playbook, &names),
-        None => retry.notes.push(format!(
-            "The run does not show a playbook. `playlog retry {} --hosts` prints its hosts, for --limit @FILE.",
-            detail.run.id
-        )),
-    }
+    Builder::new(detail, &mut retry).build(playbook, &names);
     Ok(retry)
 }
 

@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::query::filter::{Filter, List};
 use crate::server::extract::{self, Listing};
+use crate::server::form_key;
 
 /// Mail and chat programs add these to links, so nobody needs to be told about them.
 const TRACKING_PREFIXES: [&str; 7] = ["utm_", "mc_", "_hs", "fbclid", "gclid", "msclkid", "mkt_tok"];
-const FORM_KEY: &str = "form_key";
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct QueryParameter {
@@ -121,7 +121,7 @@ impl PageQuery {
     /// The names of the others, which may be filters that were misspelled.
     pub fn ignored_names(&self) -> Vec<String> {
         let mut names: Vec<_> = self.given.iter().map(|parameter| parameter.name.clone()).collect();
-        names.retain(|name| !self.known_names.contains(&name.as_str()) && name != FORM_KEY);
+        names.retain(|name| !self.known_names.contains(&name.as_str()) && name != form_key::PARAMETER);
         names.retain(|name| !TRACKING_PREFIXES.iter().any(|prefix| name.starts_with(prefix)));
         names.dedup();
         names

@@ -6,7 +6,7 @@ use crate::model::fleet::UnfinishedHost;
 use crate::model::objects::Run;
 use crate::model::status::{HostOutcome, RunStatus};
 use crate::query::page::Paging;
-use crate::report::retry::{RetryCommand, retry};
+use crate::report::retry::{RetryCommand, retry_of_hosts};
 use crate::store::{self, Reader};
 
 #[derive(Serialize)]
@@ -36,6 +36,9 @@ impl Unfinished {
             return Ok(None);
         }
 
+        let detail = reader.run(run.reference())?;
+        let retry = retry_of_hosts(reader, &detail, &unfinished)?;
+
         let mut groups: Vec<OutcomeGroup> = Vec::new();
         for host in unfinished.items {
             if groups.last().is_none_or(|group| group.outcome != host.outcome) {
@@ -52,9 +55,6 @@ impl Unfinished {
                 group.hosts.push(host);
             }
         }
-        Ok(Some(Self {
-            groups,
-            retry: retry(reader, run.reference())?,
-        }))
+        Ok(Some(Self { groups, retry }))
     }
 }
