@@ -49,6 +49,7 @@ MODULE_ORDER = [
     "plays",
     "payloads",
     "causes",
+    "actions",
     "results",
     "ending",
     "hooks",

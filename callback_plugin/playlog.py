@@ -471,6 +471,11 @@ def render_variable(play: Any, variables: Json, name: str) -> Any:
     return templar.template(variables[name])
 
 
+def share_with_actions(playbook: Any, run: object) -> None:
+    """The loader is the one object that both a callback and an action are given."""
+    playbook._loader.playlog_run = run
+
+
 def module_of(task: Any) -> str:
     """The task's action without its collection, such as "copy" for `ansible.builtin.copy`."""
     return str(task.action).rpartition(".")[2]
@@ -3129,6 +3134,18 @@ class Command:
 
 
 @dataclass
+class SharedRun:
+    """What the actions in `action_plugins` know of the run. Each worker gets a copy when Ansible forks it."""
+
+    uuid: str = ""
+    labels: list[str] = field(default_factory=list)
+    records: dict[str, Json] = field(default_factory=dict)
+
+    def change_labels(self, added: list[str], removed: list[str]) -> None:
+        self.labels = [label for label in dict.fromkeys(self.labels + added) if label not in removed]
+
+
+@dataclass
 class Run:
     """The recording of one playbook."""
 
@@ -3136,6 +3153,7 @@ class Run:
     writer: JournalWriter
     # An ad-hoc command has no playbook.
     playbook_path: str | None
+    shared: SharedRun = field(default_factory=SharedRun)
     play: Play = field(default_factory=Play)
     # The first play that has a value for `playlog_environment` decides it.
     has_environment_variable: bool = False
@@ -3211,6 +3229,9 @@ def record_run_start(run: Run, playbook: Any) -> None:
         git = git_metadata(Path(run.playbook_path).parent)
         fields.update(with_job_revision(git, revision))
     run.write("run_start", fields)
+
+    run.shared = SharedRun(str(run.writer.journal.run_uuid), [label.strip() for label in options.labels])
+    share_with_actions(playbook, run.shared)
 
 
 def describe_inventory(sources: str | list[str] | None) -> str | None:
@@ -3641,7 +3662,8 @@ def record_notice(run: Run, level: str, text: str) -> None:
         return
     history.recorded_keys.add(key)
 
-    run.write("notice", {"level": level, "text": text, "at": timestamp()})
+    latest_task = run.writer.count_by_type.get("task_start")
+    run.write("notice", {"level": level, "text": text, "at": timestamp(), "task": latest_task})
     if level == "error":
         first_paragraph = text.partition("\n\n")[0]
         history.latest_error = first_paragraph
@@ -4132,6 +4154,7 @@ def record_name_and_labels(run: Run, play: Any, variables: Json) -> None:
             labels += split_labels(masked_variable(run, play, variables, variable))
 
     if name or labels:
+        run.shared.change_labels(added=[label.strip() for label in labels], removed=[])
         run.write("run_update", {"name": str(name) if name else None, "labels": labels})
 
 
@@ -4322,6 +4345,28 @@ def condition_text(masker: Masker, condition: Any) -> str:
     return " and ".join(f"({part})" if " or " in part else part for part in parts)
 
 
+# ==== actions.py ====
+# Records what the `ara_record` and `ara_label` actions have described in their results.
+
+def record_action(run: Run, result: HostResult) -> None:
+    """A result under `no_log` has none of the fields, so nothing is recorded of it."""
+    data = result.data
+    if "playbook_id" not in data:
+        return
+    module = module_of(result.task)
+    if module == "ara_record":
+        record = {"value": data["value"], "type": data["type"]}
+        if run.shared.records.get(data["key"]) != record:
+            run.shared.records[data["key"]] = record
+            run.write("record_update", {"key": data["key"], "value": data["value"], "value_type": data["type"]})
+    elif module == "ara_label" and "added" in data:
+        run.shared.change_labels(data["added"], data["removed"])
+        if data["added"]:
+            run.write("run_update", {"labels": data["added"]})
+        if data["removed"]:
+            run.write("label_removal", {"labels": data["removed"]})
+
+
 # ==== results.py ====
 # Records each host's result for a task, with the loop items and the retries that led to it.
 
@@ -4331,6 +4376,7 @@ GATHERING_MODULES = ("setup", "gather_facts")
 
 
 def record_ok(run: Run, result: HostResult) -> None:
+    record_action(run, result)
     if module_of(result.task) not in INCLUDE_MODULES:
         record_result(run, result, "changed" if result.is_changed else "ok")
         return
@@ -4433,6 +4479,9 @@ def delegates_of_items(items: list[Json]) -> str | None:
 
 def add_loop_item(run: Run, result: HostResult, status: Status) -> None:
     """Keeps a loop item's outcome, to be written with the task's final result."""
+    if status == "ok":
+        record_action(run, result)
+
     # Ansible reports an unreachable item as failed, and a changed one as ok.
     if result.data.get("unreachable"):
         status = "unreachable"

@@ -1,5 +1,6 @@
 //! Run history for Ansible. The interfaces are the `playlog` command and its HTTP API; this library only starts it.
 
+mod ara;
 mod cli;
 mod client;
 mod controller;

@@ -10,6 +10,7 @@ import pytest
 
 from support import eventually
 from support.api import Api, lines, playbook_events
+from support.ara import AraApi
 from support.routes import all_routes
 from support.teams import client, team_admin
 from support.webhooks import WebhookReceiver
@@ -30,7 +31,12 @@ OPEN_ROUTES = {
     "/oidc-callback",
     "/assets/style.css",
     "/assets/script.js",
+    "/ara",
+    "/ara/",
+    "/ara/playbooks/{page}",
+    "/ara/healthcheck/",
 }
+ARA_COLLECTIONS = "labels playbooks plays tasks hosts latesthosts results files records".split()
 
 
 def full_run(word, day, status="failed", finish=True, **metadata):
@@ -83,6 +89,8 @@ def requests_for(route, runs, series_ids):
     """Fills a route with both teams' runs and hosts, and with each filter that could single the other team out."""
     choices = {"run": runs, "name": ["web1", f"{MARKER}-host"], "number": ["1"], "key": [f"ansible_{MARKER}", "kernel"]}
     choices["series"] = series_ids
+    if route.path.startswith("/ara/"):
+        return ara_requests_for(route)
     names = re.findall(r"{(\w+)}", route.path)
     fillings = itertools.product(*(choices[name] for name in names))
     paths = [route.path.format(**dict(zip(names, values, strict=True))) for values in fillings]
@@ -105,6 +113,16 @@ def requests_for(route, runs, series_ids):
         if route.path.endswith("/search"):
             queries.append({"q": f'fatal: [web1]: FAILED! => {{"msg": "disk full at {MARKER}-host"}}'})
     return [f"{path}?{urllib.parse.urlencode(query)}".rstrip("?") for path in paths for query in queries]
+
+
+def ara_requests_for(route):
+    """Run 3 is the first team's, and run 8 the other's."""
+    if "{id}" in route.path:
+        ids = ["3", "8", "300000001", "800000001", "web1", f"{MARKER}-host"]
+        return [route.path.format(collection=name, id=id) for name in ARA_COLLECTIONS for id in ids]
+    queries = ["", "playbook=8", f"name={MARKER}", f"label={MARKER}", "task=800000001", "delegated_to=800000001"]
+    queries += ["exceptions_count__lt=1", "order=-created&limit=2"]
+    return [f"{route.path.format(collection=name)}?{query}" for name in ARA_COLLECTIONS for query in queries]
 
 
 def first_event(api, path):
@@ -158,6 +176,7 @@ def test_no_answer_to_a_team_changes_when_another_team_fills_the_daemon(machine,
     their_view = everything_seen(other, ["8"])
     showing = {target.partition("?")[0] for target, (_, text) in their_view.items() if MARKER in text}
     assert len(showing) > 35
+    assert {f"/ara/api/v1/{name}" for name in ARA_COLLECTIONS if name not in ("plays", "results")} <= showing
     assert {"/metrics", "/api/v1/audit", "/api/v1/hosts/web1", "/api/v1/failures", "/search"} <= showing
     assert {f"/api/v1/{path}" for path in ("changes", "pending", "rollout", "overdue", "facts/kernel")} <= showing
 
@@ -171,7 +190,7 @@ def test_every_route_says_what_it_needs(machine, daemon):
     def admitted(api):
         found = set()
         for route in routes:
-            path = re.sub(r"{\w+}", "1", route.path)
+            path = re.sub(r"{\w+}", "1", route.path.replace("{collection}", "playbooks"))
             # An unknown parameter is refused only after the guard, and keeps a stream from opening.
             reply = api.request(route.method, f"{path}?unknown=1", root="")
             assert reply.status < 500, route
@@ -188,13 +207,41 @@ def test_every_route_says_what_it_needs(machine, daemon):
     browser = Api(daemon.url)
     signed_in = daemon.request("POST", "/sign-in", f"token={admin.token}", root="")
     browser.headers = {"Cookie": signed_in.headers["Set-Cookie"].partition(";")[0]}
-    assert {route for route in admitted(browser) if " /api/" in route} == {r for r in reading if " /api/" in r}
+    by_cookie = {route for route in admitted(browser) if "/api/" in route}
+    assert by_cookie == {route for route in reading if "/api/" in route}
     assert admitted(writer) == {
         "POST /api/v1/runs/{uuid}/events",
         "POST /api/v1/imports",
         "POST /upload",
         "GET /account",
+        "POST /ara/api/v1/{collection}",
+        "PATCH /ara/api/v1/{collection}/{id}",
+        "PUT /ara/api/v1/{collection}/{id}",
     }
+
+
+def test_a_team_reaches_none_of_anothers_runs_through_aras_api(machine, api, db):
+    server = api.url + "/ara"
+    blue = AraApi(server, team_admin(machine, api, db, "blue").token)
+    red = AraApi(server, client(machine, api, db, "red-ci", "--team", "red", scope="write").token)
+    colleague = AraApi(server, client(machine, api, db, "red-other", "--team", "red", scope="write").token)
+    red_admin = client(machine, api, db, "red-admin", "--team", "red")
+    theirs = red.begin()
+    record = red.post("records", playbook=1, key="k", type="text", value=MARKER)
+    before = red_admin.everything(red_admin.get("/runs/1"))
+
+    for stranger, refusal, missing in [(blue, 404, 400), (colleague, 403, 403)]:
+        own = stranger.begin()
+        for name, id in [*theirs.items(), ("record", record["id"])]:
+            stranger.expect(refusal, "PATCH", f"{name}s/{id}", {"status": "expired"})
+            stranger.expect(refusal, "GET", f"{name}s/{id}")
+        stranger.expect(refusal, "DELETE", "playbooks/1")
+        stranger.expect(missing, "POST", "results", theirs | {"status": "ok"})
+        stranger.expect(missing, "POST", "records", {"playbook": 1, "key": "k", "type": "text", "value": "mine"})
+        stranger.expect(400, "POST", "results", own | {"status": "ok", "host": theirs["host"]})
+        stranger.expect(400, "POST", "tasks", own | {"action": "ping", "file": 100000001})
+        assert stranger.list("records", playbook=1) == []
+    assert red_admin.everything(red_admin.get("/runs/1")) == before
 
 
 def test_a_team_changes_only_its_own_runs(machine, api, db):

@@ -157,6 +157,11 @@ def render_variable(play: Any, variables: Json, name: str) -> Any:
     return templar.template(variables[name])
 
 
+def share_with_actions(playbook: Any, run: object) -> None:
+    """The loader is the one object that both a callback and an action are given."""
+    playbook._loader.playlog_run = run
+
+
 def module_of(task: Any) -> str:
     """The task's action without its collection, such as "copy" for `ansible.builtin.copy`."""
     return str(task.action).rpartition(".")[2]

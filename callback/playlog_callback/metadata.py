@@ -13,13 +13,13 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from .ansible_api import ansible_version, command_arguments, extra_vars_of
+from .ansible_api import ansible_version, command_arguments, extra_vars_of, share_with_actions
 from .events import EVENT_FORMAT, Json, timestamp
 from .launcher import launch_metadata
 from .options import without_credentials
 from .owner import identify_process
 from .revision import job_revision, with_job_revision
-from .state import Run
+from .state import Run, SharedRun
 from .version import VERSION
 
 GIT_TIMEOUT_SECONDS = 1
@@ -70,6 +70,9 @@ def record_run_start(run: Run, playbook: Any) -> None:
         git = git_metadata(Path(run.playbook_path).parent)
         fields.update(with_job_revision(git, revision))
     run.write("run_start", fields)
+
+    run.shared = SharedRun(str(run.writer.journal.run_uuid), [label.strip() for label in options.labels])
+    share_with_actions(playbook, run.shared)
 
 
 def describe_inventory(sources: str | list[str] | None) -> str | None:

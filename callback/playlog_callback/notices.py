@@ -58,7 +58,8 @@ def record_notice(run: Run, level: str, text: str) -> None:
         return
     history.recorded_keys.add(key)
 
-    run.write("notice", {"level": level, "text": text, "at": timestamp()})
+    latest_task = run.writer.count_by_type.get("task_start")
+    run.write("notice", {"level": level, "text": text, "at": timestamp(), "task": latest_task})
     if level == "error":
         first_paragraph = text.partition("\n\n")[0]
         history.latest_error = first_paragraph

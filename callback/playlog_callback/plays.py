@@ -112,6 +112,7 @@ def record_name_and_labels(run: Run, play: Any, variables: Json) -> None:
             labels += split_labels(masked_variable(run, play, variables, variable))
 
     if name or labels:
+        run.shared.change_labels(added=[label.strip() for label in labels], removed=[])
         run.write("run_update", {"name": str(name) if name else None, "labels": labels})
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from .actions import record_action
 from .ansible_api import HostResult, Inclusion, has_rescue, module_of, uuid_of
 from .causes import add_causes
 from .events import Json, Status, timestamp
@@ -19,6 +20,7 @@ GATHERING_MODULES = ("setup", "gather_facts")
 
 
 def record_ok(run: Run, result: HostResult) -> None:
+    record_action(run, result)
     if module_of(result.task) not in INCLUDE_MODULES:
         record_result(run, result, "changed" if result.is_changed else "ok")
         return
@@ -121,6 +123,9 @@ def delegates_of_items(items: list[Json]) -> str | None:
 
 def add_loop_item(run: Run, result: HostResult, status: Status) -> None:
     """Keeps a loop item's outcome, to be written with the task's final result."""
+    if status == "ok":
+        record_action(run, result)
+
     # Ansible reports an unreachable item as failed, and a changed one as ok.
     if result.data.get("unreachable"):
         status = "unreachable"

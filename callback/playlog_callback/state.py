@@ -172,6 +172,18 @@ class Command:
 
 
 @dataclass
+class SharedRun:
+    """What the actions in `action_plugins` know of the run. Each worker gets a copy when Ansible forks it."""
+
+    uuid: str = ""
+    labels: list[str] = field(default_factory=list)
+    records: dict[str, Json] = field(default_factory=dict)
+
+    def change_labels(self, added: list[str], removed: list[str]) -> None:
+        self.labels = [label for label in dict.fromkeys(self.labels + added) if label not in removed]
+
+
+@dataclass
 class Run:
     """The recording of one playbook."""
 
@@ -179,6 +191,7 @@ class Run:
     writer: JournalWriter
     # An ad-hoc command has no playbook.
     playbook_path: str | None
+    shared: SharedRun = field(default_factory=SharedRun)
     play: Play = field(default_factory=Play)
     # The first play that has a value for `playlog_environment` decides it.
     has_environment_variable: bool = False

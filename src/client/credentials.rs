@@ -3,14 +3,18 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use base64::{Engine, engine::general_purpose::STANDARD};
 use rustls::ClientConfig;
 use rustls::client::danger::ServerCertVerifier;
 
 use super::verifier::TrustedFileVerifier;
 use crate::tls::{Error, provider, read_certificates, read_private_key};
 
+#[derive(Default)]
 pub struct Credentials {
     pub token: Option<String>,
+    /// A user name, a colon and a password, for a server that is not playlog.
+    pub login: Option<String>,
     /// Without it, the system's certificate authorities are trusted.
     pub ca_file: Option<PathBuf>,
     pub client_cert: Option<PathBuf>,
@@ -19,6 +23,13 @@ pub struct Credentials {
 }
 
 impl Credentials {
+    pub(super) fn authorization(&self) -> Option<String> {
+        match &self.login {
+            Some(login) => Some(format!("Basic {}", STANDARD.encode(login))),
+            None => Some(format!("Bearer {}", self.token.as_ref()?.trim())),
+        }
+    }
+
     pub(super) fn tls_config(&self) -> Result<ClientConfig, Error> {
         let builder = ClientConfig::builder_with_provider(provider())
             .with_safe_default_protocol_versions()

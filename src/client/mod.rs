@@ -1,6 +1,7 @@
 //! One client for a daemon or a local database. For a database it runs the daemon's routes in this process, so the two
 //! behave alike.
 
+mod ara_server;
 mod credentials;
 mod error;
 mod local;
@@ -20,6 +21,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 use tokio::runtime::Handle;
 
+pub use ara_server::AraServer;
 pub use credentials::Credentials;
 pub use error::ClientError;
 pub use operator::operator;

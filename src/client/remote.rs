@@ -20,7 +20,8 @@ pub struct RemoteTransport {
     base_url: String,
     /// The base URL without a user name or password.
     pub display_url: String,
-    token: Option<String>,
+    /// The value of the header of that name.
+    authorization: Option<String>,
     /// The limit on a whole request, including the reading of its reply.
     pub timeout: Option<Duration>,
 }
@@ -53,15 +54,15 @@ impl RemoteTransport {
             agent,
             display_url: without_user_info(&base_url),
             base_url,
-            token: credentials.token,
+            authorization: credentials.authorization(),
             timeout: None,
         })
     }
 
     pub fn send(&self, request: ApiRequest) -> Result<Reply, ClientError> {
         let mut builder = request.http_builder(&self.base_url);
-        if let Some(token) = &self.token {
-            builder = builder.header(header::AUTHORIZATION, format!("Bearer {}", token.trim()));
+        if let Some(authorization) = &self.authorization {
+            builder = builder.header(header::AUTHORIZATION, authorization);
         }
         let body = match request.upload {
             Some(upload) => SendBody::from_owned_reader(upload),

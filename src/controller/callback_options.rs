@@ -67,6 +67,7 @@ impl CallbackOptions {
     pub fn credentials(&self) -> Credentials {
         let token = env::var("PLAYLOG_TOKEN").ok().or_else(|| self.text_in_cfg("token"));
         Credentials {
+            login: None,
             token: token.filter(|token| !token.is_empty()),
             ca_file: self.path_option("ca_file"),
             client_cert: self.path_option("client_cert"),

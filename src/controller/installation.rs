@@ -1,25 +1,36 @@
-//! Installs the callback in a plugin folder, and works out the settings in `ansible.cfg` that enable it.
+//! Works out where the callback is installed, and the settings in `ansible.cfg` that enable it.
 
-use std::fs;
-use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use super::ansible::{CALLBACK_WHITELIST, CALLBACKS_ENABLED};
 use super::ansible_cfg::{AnsibleCfg, CfgError};
 use super::ansible_path::resolve_setting;
 use super::environment::{abbreviate_home, variable};
-use super::{callback, callback_options};
+use super::{actions, callback, callback_options};
 
 /// The folder in which Ansible finds callbacks for every user of the machine.
 pub const SYSTEM_FOLDER: &str = "/usr/share/ansible/plugins/callback";
 
 /// The section of `ansible.cfg` that holds Ansible's own settings.
 const DEFAULTS: &str = "defaults";
-/// The key that lists the folders in which Ansible searches for callbacks.
-const CALLBACK_PLUGINS: &str = "callback_plugins";
-/// The owner may write the installed callback, and everyone may read it.
-const CALLBACK_FILE_MODE: u32 = 0o644;
+
+/// A folder of plugins. `kind` is `callback` or `action`, as in the key `callback_plugins`.
+struct PluginFolder {
+    kind: &'static str,
+    path: PathBuf,
+}
+
+impl PluginFolder {
+    fn key(&self) -> String {
+        format!("{}_plugins", self.kind)
+    }
+
+    /// Setting the key replaces these.
+    fn default_folders(&self) -> String {
+        let kind = self.kind;
+        format!("~/.ansible/plugins/{kind}:/usr/share/ansible/plugins/{kind}")
+    }
+}
 
 /// Returns the folder in which Ansible finds this user's callbacks, or `None` if the user has no home folder.
 pub fn user_folder() -> Option<PathBuf> {
@@ -28,18 +39,6 @@ pub fn user_folder() -> Option<PathBuf> {
         None => dirs::home_dir()?.join(".ansible"),
     };
     Some(ansible_home.join("plugins/callback"))
-}
-
-/// Writes the callback to `path` by renaming, so that a playbook that is starting never loads half a file.
-pub fn write_callback(path: &Path) -> io::Result<()> {
-    let folder = path.parent().unwrap_or(path);
-    fs::create_dir_all(folder)?;
-
-    let permissions = fs::Permissions::from_mode(CALLBACK_FILE_MODE);
-    let mut file = tempfile::Builder::new().permissions(permissions).tempfile_in(folder)?;
-    file.write_all(callback::SOURCE.as_bytes())?;
-    file.persist(path)?;
-    Ok(())
 }
 
 /// What `ansible.cfg` has to say about an installed callback.
@@ -65,7 +64,9 @@ impl Installation {
         let key = self.enabling_key(&AnsibleCfg::default());
         let mut lines = format!("[{DEFAULTS}]\n{key} = {}", callback::NAME);
         if self.is_custom_folder {
-            lines += &format!("\n{CALLBACK_PLUGINS} = {}", self.portable_folder());
+            for folder in self.plugin_folders() {
+                lines += &format!("\n{} = {}", folder.key(), abbreviate_home(&folder.path));
+            }
         }
         if let Some(url) = &self.url {
             lines += &format!("\n\n[{}]\nurl = {url}", callback_options::SECTION);
@@ -78,7 +79,9 @@ impl Installation {
         let mut cfg = AnsibleCfg::read(cfg_path)?;
         let cfg_folder = cfg_path.with_file_name("");
 
-        self.add_plugin_folder(&mut cfg, &cfg_folder);
+        for folder in self.plugin_folders() {
+            self.add_plugin_folder(&folder, &mut cfg, &cfg_folder);
+        }
         self.add_callback_name(&mut cfg);
         if let Some(url) = &self.url {
             cfg.set(callback_options::SECTION, "url", url);
@@ -86,19 +89,28 @@ impl Installation {
         cfg.write(cfg_path)
     }
 
-    /// Adds the folder to `callback_plugins`, unless Ansible already searches it.
-    fn add_plugin_folder(&self, cfg: &mut AnsibleCfg, cfg_folder: &Path) {
-        let folders = match cfg.get(DEFAULTS, CALLBACK_PLUGINS) {
+    fn plugin_folders(&self) -> Vec<PluginFolder> {
+        let callbacks = PluginFolder {
+            kind: "callback",
+            path: self.folder.clone(),
+        };
+        let actions = actions::folder_beside(&self.folder).map(|path| PluginFolder { kind: "action", path });
+        [callbacks].into_iter().chain(actions).collect()
+    }
+
+    /// Adds the folder to its key, unless Ansible already searches it.
+    fn add_plugin_folder(&self, folder: &PluginFolder, cfg: &mut AnsibleCfg, cfg_folder: &Path) {
+        let key = folder.key();
+        let folders = match cfg.get(DEFAULTS, &key) {
             Some(folders) => folders.to_owned(),
-            // Setting the key replaces Ansible's default folders, so they are written out too.
-            None if self.is_custom_folder => format!("~/.ansible/plugins/callback:{SYSTEM_FOLDER}"),
+            None if self.is_custom_folder => folder.default_folders(),
             None => return,
         };
 
-        let is_listed = list_items(&folders, ':').any(|item| resolve_setting(item, cfg_folder) == self.folder);
+        let is_listed = list_items(&folders, ':').any(|item| resolve_setting(item, cfg_folder) == folder.path);
         if !is_listed {
-            let extended = append_item(&folders, ":", &self.portable_folder());
-            cfg.set(DEFAULTS, CALLBACK_PLUGINS, &extended);
+            let extended = append_item(&folders, ":", &abbreviate_home(&folder.path));
+            cfg.set(DEFAULTS, &key, &extended);
         }
     }
 

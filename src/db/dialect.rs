@@ -9,6 +9,8 @@ pub struct Dialect {
     pub select_numbers: fn(parameter: &str) -> String,
     /// Makes what follows a table's alias so that a partial index is used. SQLite has no statistics to choose it by.
     pub index_hint: fn(index: &str) -> String,
+    /// Makes the expression for a field of a JSON object that is stored as text. Its value is text too.
+    pub json_field: fn(object: &str, field: &str) -> String,
     pub search: SearchDialect,
 }
 

@@ -85,6 +85,7 @@ fn parse_fields(line: &[u8], event_type: &str) -> serde_json::Result<Event> {
     match event_type {
         "run_start" => from_slice(line).map(Event::RunStart),
         "run_update" => from_slice(line).map(Event::RunUpdate),
+        "label_removal" => from_slice(line).map(Event::LabelRemoval),
         "play_start" => from_slice(line).map(Event::PlayStart),
         "task_start" => from_slice(line).map(Event::TaskStart),
         "task_end" => from_slice(line).map(Event::TaskEnd),
@@ -93,6 +94,8 @@ fn parse_fields(line: &[u8], event_type: &str) -> serde_json::Result<Event> {
         "notice" => from_slice(line).map(Event::Notice),
         "file" => from_slice(line).map(Event::File),
         "record" => from_slice(line).map(Event::Record),
+        "record_update" => from_slice(line).map(Event::RecordUpdate),
+        "mention" => from_slice(line).map(Event::Mention),
         "selection" => from_slice(line).map(Event::Selection),
         "recap" => from_slice(line).map(Event::Recap),
         "run_end" => from_slice(line).map(Event::RunEnd),

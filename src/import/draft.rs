@@ -104,6 +104,7 @@ impl Draft {
 
     pub fn add_notice(&mut self, mut notice: Notice) {
         notice.text = shorten(&notice.text, MAX_NOTICE_BYTES);
+        notice.task = notice.task.or((self.task_count > 0).then_some(self.task_count));
         self.add_event(Event::Notice(notice));
     }
 
@@ -145,8 +146,7 @@ impl Draft {
             self.note_unread_result(unknown_line, format!("a result for the host {host:?}"));
             return;
         }
-        mark_retried_failures(&mut result);
-        trim_to_fit(&mut result);
+        finish_result(&mut result);
 
         self.result_count += 1;
         let summary = ResultSummary {
@@ -284,6 +284,12 @@ impl Draft {
 #[derive(Debug, thiserror::Error)]
 #[error("cannot write a temporary file: {0}")]
 struct SpoolWriteError(io::Error);
+
+/// The last step for a result of any source, before it becomes an event.
+pub fn finish_result(result: &mut TaskResult) {
+    mark_retried_failures(result);
+    trim_to_fit(result);
+}
 
 pub fn is_valid_host_name(name: &str) -> bool {
     (1..=MAX_NAME_BYTES).contains(&name.len())

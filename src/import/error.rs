@@ -46,6 +46,8 @@ pub enum AraError {
     Database(#[from] db::Error),
     #[error("a compressed value is damaged: {0}")]
     DamagedValue(#[source] io::Error),
+    #[error("a result names the host {0}, which it does not have")]
+    MissingHost(i64),
 }
 
 impl<E> From<ReadError> for Error<E> {

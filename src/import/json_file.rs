@@ -263,7 +263,7 @@ impl<'a> Node<'a> {
     }
 }
 
-fn without_half_surrogates(json: &str) -> String {
+pub fn without_half_surrogates(json: &str) -> String {
     let replaced = ESCAPE.replace_all(json, |found: &regex::Captures| match found.name("half") {
         Some(_) => char::REPLACEMENT_CHARACTER.to_string(),
         None => found[0].to_owned(),

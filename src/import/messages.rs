@@ -40,6 +40,7 @@ pub fn new_notice(level: Level, text: String, at: Option<Time>) -> Notice {
         level: level.as_str().to_owned(),
         text,
         at,
+        task: None,
     }
 }
 

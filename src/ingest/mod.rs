@@ -12,5 +12,6 @@ mod rewrite;
 pub use backfill::{Backfill, BackfillError, ImportSummary, ImportedRun};
 pub use copy::{CopySummary, copy};
 pub use error::Error;
+pub use parts::masked_batch;
 pub use queue::{Queue, QueueFull, QueuePermit};
 pub use rewrite::{RewriteSummary, rewrite};

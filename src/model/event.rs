@@ -12,7 +12,7 @@ use uuid::Uuid;
 use super::fingerprint::Fingerprint;
 use super::recap::{CountedResult, Recap};
 use super::run_metadata::RunMetadata;
-use super::status::{Ending, HostOutcome, Source, Status, TimeSource};
+use super::status::{Ending, HostOutcome, MentionKind, Source, Status, TimeSource};
 use super::time::Time;
 use super::variables::Variables;
 
@@ -29,6 +29,7 @@ pub type Json = Box<RawValue>;
 pub enum Event {
     RunStart(Box<RunStart>),
     RunUpdate(Box<RunMetadata>),
+    LabelRemoval(LabelRemoval),
     PlayStart(PlayStart),
     TaskStart(TaskStart),
     TaskEnd(TaskEnd),
@@ -37,6 +38,9 @@ pub enum Event {
     Notice(Notice),
     File(File),
     Record(Record),
+    /// It replaces the run's record of this key and host, or adds one.
+    RecordUpdate(Record),
+    Mention(Mention),
     Selection(Selection),
     Recap(RecapRows),
     RunEnd(RunEnd),
@@ -70,9 +74,17 @@ pub struct RunStart {
     pub metadata: RunMetadata,
 }
 
+#[derive(Debug, Serialize, Deserialize)]
+pub struct LabelRemoval {
+    pub labels: Vec<String>,
+}
+
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct PlayStart {
     pub name: Option<String>,
+    /// Ansible's id for the play, which its `serial` batches share.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub uuid: Option<Uuid>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub at: Option<Time>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -96,9 +108,15 @@ pub struct TaskKind {
     pub handler: bool,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct TaskStart {
     pub play: u32,
+    /// Ansible's id for the task.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub uuid: Option<Uuid>,
+    /// The first task with that id, if this one runs it again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repeat_of: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub at: Option<Time>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -235,6 +253,9 @@ pub struct Notice {
     pub level: String,
     pub text: String,
     pub at: Option<Time>,
+    /// The number of the task that caused it or had last started, if the source shows that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub task: Option<u32>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -243,13 +264,46 @@ pub struct File {
     pub content: String,
 }
 
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Record {
     pub key: String,
     /// Null for a record of the whole run.
     pub host: Option<String>,
     #[schema(value_type = Option<Value>)]
     pub value: Option<Json>,
+    /// What the playbook said that the value is, such as `url`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub value_type: Option<String>,
+}
+
+/// A host or a file that a sender has named, in order to refer to it later. That does not make it one of the run's
+/// hosts or files. A later mention of the same number replaces this one.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Mention {
+    pub number: u32,
+    pub kind: MentionKind,
+    pub name: String,
+    /// The earlier run of the same command in which the sender first named it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub first_run: Option<Uuid>,
+    /// A host's row of a recap that is still to come, and the part of it that earlier playbooks account for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recap: Option<Recap>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub carried: Option<Recap>,
+}
+
+impl Mention {
+    pub fn new(number: u32, kind: MentionKind, name: String) -> Self {
+        Self {
+            number,
+            kind,
+            name,
+            first_run: None,
+            recap: None,
+            carried: None,
+        }
+    }
 }
 
 /// What the sender knows of the hosts that the run's plays select. A later event adds to the earlier ones.

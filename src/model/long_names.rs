@@ -2,6 +2,7 @@
 //!
 //! This comes after masking. A secret that was cut in two would not be recognised, and the digest would tell of it.
 
+use super::status::MentionKind;
 use std::collections::BTreeMap;
 
 use super::event::{Event, Selection, TaskKind};
@@ -24,8 +25,13 @@ impl Event {
             }
             Self::Notice(notice) => cut_titles([&mut notice.level]),
             Self::File(file) => cut_titles([&mut file.path]),
-            Self::Record(record) => {
+            Self::Mention(mention) => match mention.kind {
+                MentionKind::Host => cut_hosts([&mut mention.name]),
+                MentionKind::File => cut_titles([&mut mention.name]),
+            },
+            Self::Record(record) | Self::RecordUpdate(record) => {
                 cut_titles([&mut record.key]);
+                cut_titles(&mut record.value_type);
                 cut_hosts(&mut record.host);
             }
             Self::Selection(selection) => cut_selection(selection),
@@ -33,6 +39,8 @@ impl Event {
                 cut_recap(&mut rows.hosts);
                 cut_recap(&mut rows.carried);
             }
+            // A label is cut when it is compared with the run's.
+            Self::LabelRemoval(_) => {}
             Self::TaskEnd(_) | Self::Amend(_) | Self::RunEnd(_) | Self::Unknown => {}
         }
     }

@@ -8,6 +8,9 @@ use super::unread::UnreadResults;
 use super::unrecorded::UnrecordedFiles;
 use super::variables::Variables;
 
+/// An ad-hoc command has no file, so ARA's callback makes up a path of this and the module with its arguments.
+pub const AD_HOC_PATH_START: &str = "Ad-Hoc";
+
 /// Whatever the source does not reveal is null.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 // Generated clients know this schema as `RunFacts`, so the OpenAPI document keeps that name.
@@ -180,11 +183,17 @@ impl RunMetadata {
             if self.labels.len() >= MAX_LABELS_PER_RUN {
                 return;
             }
-            let mut label = label.trim().to_owned();
-            cut_name(&mut label, MAX_NAME_BYTES);
+            let label = stored_label(&label);
             if !label.is_empty() && !self.labels.contains(&label) {
                 self.labels.push(label);
             }
+        }
+    }
+
+    pub fn remove_labels(&mut self, labels: &[String]) {
+        for label in labels {
+            let label = stored_label(label);
+            self.labels.retain(|own| *own != label);
         }
     }
 
@@ -242,6 +251,12 @@ impl RunMetadata {
     pub fn covers_hosts_of(&self, other: &Self) -> bool {
         self.host_limit.is_none() || self.host_limit == other.host_limit
     }
+}
+
+fn stored_label(typed: &str) -> String {
+    let mut label = typed.trim().to_owned();
+    cut_name(&mut label, MAX_NAME_BYTES);
+    label
 }
 
 fn overwrite_if_some<T>(field: &mut Option<T>, newer: Option<T>) {

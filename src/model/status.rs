@@ -135,6 +135,11 @@ pub enum Source {
     Ara,
 }
 
+impl Source {
+    /// The sources whose runs can arrive while they go on.
+    pub const LIVE: [Self; 2] = [Self::Callback, Self::Ara];
+}
+
 /// Where a run's start time comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
@@ -159,6 +164,16 @@ pub enum TimeSource {
 pub enum Ending {
     Finished,
     Aborted,
+}
+
+/// What a sender has named.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[derive(Display, IntoStaticStr, VariantArray, VariantNames)]
+#[strum(serialize_all = "lowercase")]
+pub enum MentionKind {
+    Host,
+    File,
 }
 
 /// What an import did with a run.

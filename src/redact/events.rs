@@ -10,7 +10,8 @@ use serde_json::value::{RawValue, to_raw_value};
 
 use super::{Redactor, TextKind, json};
 use crate::model::event::{Event, Item, Json, RunStart, Selection, TaskKind, TaskResult};
-use crate::model::run_metadata::RunMetadata;
+use crate::model::run_metadata::{AD_HOC_PATH_START, RunMetadata};
+use crate::model::status::MentionKind;
 
 /// Masks events in place, and remembers whether it has changed any.
 pub struct EventMasker<'a> {
@@ -42,10 +43,16 @@ impl<'a> EventMasker<'a> {
             Event::TaskStart(task) => self.mask_task(&mut task.kind),
             Event::Notice(notice) => self.mask(&mut notice.text, TextKind::Content),
             Event::File(file) => {
-                self.mask(&mut file.path, TextKind::Identifier);
+                self.mask_path(&mut file.path);
                 self.mask(&mut file.content, TextKind::Content);
             }
-            Event::Record(record) => {
+            Event::LabelRemoval(removal) => self.mask_each(&mut removal.labels, TextKind::Identifier),
+            Event::Mention(mention) => match mention.kind {
+                MentionKind::Host => {}
+                MentionKind::File => self.mask_path(&mut mention.name),
+            },
+            Event::Record(record) | Event::RecordUpdate(record) => {
+                self.mask_each(&mut record.value_type, TextKind::Identifier);
                 self.mask_json_under_key(Some(&record.key), &mut record.value);
                 self.mask(&mut record.key, TextKind::Identifier);
             }
@@ -122,10 +129,22 @@ impl<'a> EventMasker<'a> {
 
     fn mask_task(&mut self, task: &mut TaskKind) {
         self.mask_each(&mut task.name, TextKind::Title);
-        for identifier in [&mut task.action, &mut task.role, &mut task.path] {
+        for identifier in [&mut task.action, &mut task.role] {
             self.mask_each(identifier, TextKind::Identifier);
         }
+        if let Some(path) = &mut task.path {
+            self.mask_path(path);
+        }
         self.mask_each(task.tags.iter_mut().flatten(), TextKind::Identifier);
+    }
+
+    fn mask_path(&mut self, path: &mut String) {
+        let kind = if path.starts_with(AD_HOC_PATH_START) {
+            TextKind::Content
+        } else {
+            TextKind::Identifier
+        };
+        self.mask(path, kind);
     }
 
     fn mask_result(&mut self, result: &mut TaskResult) {

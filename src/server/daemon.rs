@@ -4,6 +4,7 @@
 //! the start-up job. The daemon waits for all of them, each within a timeout, and then closes the store. Only closing
 //! it makes SQLite fold its WAL into the database file.
 
+use super::site::Site;
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
@@ -146,7 +147,7 @@ impl Daemon {
             self.allowed_hosts,
         ));
         let base_path: Arc<str> = self.base_path.into();
-        let site = pages::Site {
+        let site = Site {
             base_path: base_path.clone(),
             has_tls: self.tls.is_some(),
         };
@@ -154,6 +155,7 @@ impl Daemon {
         // The layer that is added last is the outer one, so the guard's refusals are counted, and shown as pages too.
         let guarded_router = routes::router_behind(Gate::Guarded(guard.clone()), app.clone())
             .layer(Extension(guard))
+            .layer(Extension(site.clone()))
             .layer(from_fn_with_state(app, metrics::count_response))
             .layer(from_fn_with_state(site, pages::browser::adapt_for_browsers));
         HttpServer::new(guarded_router, base_path, self.tls, stop)

@@ -6,6 +6,7 @@
 mod access;
 mod api;
 mod app;
+mod ara;
 mod body;
 mod concurrency;
 mod connections;
@@ -20,6 +21,7 @@ mod problem;
 mod proxied_path;
 mod routes;
 mod session_cookie;
+mod site;
 mod upkeep;
 
 pub use access::{AnonymousAccess, Provider, SignInSettings};

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::event_io::ReadError;
-use crate::ingest::{self, BackfillError};
+use crate::ingest::{self, BackfillError, QueueFull};
 use crate::report::check::CheckError;
 use crate::report::comparison::CompareError;
 use crate::store;
@@ -133,6 +133,13 @@ impl From<store::Error> for Problem {
             Error::BadEvent { .. } | Error::BadCursor => Self::bad_request(error),
             _ => Self::internal(error),
         }
+    }
+}
+
+impl From<QueueFull> for Problem {
+    fn from(_: QueueFull) -> Self {
+        let detail = "too many events are waiting to be stored; send again shortly";
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, detail)
     }
 }
 

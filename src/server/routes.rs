@@ -1,4 +1,4 @@
-//! Joins the API and the pages into one router, and answers the requests that match neither.
+//! Joins the API, ARA's API and the pages into one router, and answers the requests that match none of them.
 
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::access::{Gate, Permission, check};
 use super::app::App;
 use super::problem::Problem;
-use super::{api, pages};
+use super::{api, ara, pages};
 use crate::model::access::{Principal, Who};
 use crate::redact::Redactor;
 use crate::store::Store;
@@ -32,6 +32,7 @@ pub(super) fn internal_router(app: Arc<App>, who: Who) -> Router {
 pub(super) fn router_behind(gate: Gate, app: Arc<App>) -> Router {
     let if_known = from_fn_with_state(Permission::Known, check);
     api::routes()
+        .merge(ara::routes())
         .merge(pages::routes())
         .fallback(unknown_route.layer(if_known.clone()))
         .method_not_allowed_fallback(unknown_method.layer(if_known))

@@ -8,7 +8,7 @@ use crate::query::filter::Pattern;
 pub const NAMES_PER_QUERY: usize = 256;
 
 /// Conditions that must all hold.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Conditions {
     parts: Vec<String>,
     pub parameters: Vec<Value>,

@@ -23,6 +23,7 @@ mod write;
 
 use std::path::Path;
 
+pub use conditions::{Conditions, escape_for_like};
 pub use error::{Error, Result};
 pub use outbox::{Outbox, RunEndListener, WebhookDelivery};
 pub use read::Reader;
@@ -31,9 +32,13 @@ pub use read::failures::FailingSeries;
 pub use read::host_choice::Unjudged;
 pub use read::outline::{Outline, ResultOutline, TaskOutline};
 pub use read::pending::PendingSeries;
+pub use read::select::Select;
 pub use read::series::ENDED_STATUSES;
 pub use read::series_hosts::SeriesHost;
 pub use rows::identity::Identity;
+pub use rows::parts::MentionRow;
+pub use rows::run::RunRow;
+pub use rows::shared::KindRow;
 pub use sessions::{NewSession, SessionHolder};
 pub use write::batch::Batch;
 pub use write::edit::{Edit, RunEdit};
@@ -42,6 +47,7 @@ pub use write::identity::{Candidates, Claim};
 pub use write::import::{ImportPreview, ImportResult};
 pub use write::import_plan::ImportContext;
 pub use write::live::LiveBatch;
+pub use write::locked_run::LockedRun;
 
 use crate::db::{Access, Database, Driver, Lock, Maintenance, Migrator, Transaction};
 pub use crate::db::{CONNECTIONS, Location, MigrationProgress, MigrationReport, POSTGRES_WRITERS, WhenInUse};

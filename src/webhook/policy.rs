@@ -16,7 +16,7 @@ pub struct Policy {
 
 impl RunEndListener for Policy {
     fn run_ended(&self, outbox: &mut Outbox, run: &Run) -> Result<()> {
-        if run.source != Source::Callback {
+        if !Source::LIVE.contains(&run.source) {
             return Ok(());
         }
         for webhook in self.webhooks.iter().filter(|webhook| webhook.applies_to(run)) {

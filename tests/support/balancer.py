@@ -25,6 +25,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
     do_GET = respond
     do_POST = respond
+    do_PATCH = respond
 
     def log_message(self, *arguments):
         """Keeps the access log out of the tests' output."""

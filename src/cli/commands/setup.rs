@@ -10,7 +10,7 @@ use crate::cli::usage::UsageError;
 use crate::controller::ansible::{self, CALLBACK_WHITELIST, CALLBACKS_ENABLED};
 use crate::controller::environment::{abbreviate_home, variable};
 use crate::controller::installation::{self, Installation};
-use crate::controller::{ansible_cfg, callback};
+use crate::controller::{actions, ansible_cfg, callback, plugin_file};
 
 #[derive(Args)]
 pub struct Setup {
@@ -36,6 +36,7 @@ impl Setup {
         }
 
         install_callback(&folder)?;
+        install_actions(&folder);
         let installation = Installation {
             folder,
             is_custom_folder: self.dir.is_some(),
@@ -79,10 +80,33 @@ fn check_cfg_value(value: &str) -> Result<(), UsageError> {
 
 fn install_callback(folder: &Path) -> Result<()> {
     let path = folder.join("playlog.py");
-    installation::write_callback(&path)
+    plugin_file::write(&path, callback::SOURCE)
         .with_context(|| format!("cannot write {}; use sudo, or --dir", path.display()))?;
     print_message(format_args!("Installed the callback as {}.", path.display()));
     Ok(())
+}
+
+/// Most playbooks do not use them, so a failure is no reason to stop.
+fn install_actions(callback_folder: &Path) {
+    let Some(folder) = actions::folder_beside(callback_folder) else {
+        return print_message(
+            "The ara_record and ara_label actions are installed only beside a folder named callback or callback_plugins.",
+        );
+    };
+    match actions::install(&folder) {
+        Ok(foreign_files) => {
+            for path in foreign_files {
+                print_message(format_args!(
+                    "warning: {} is not playlog's, and is left as it is",
+                    path.display()
+                ));
+            }
+        }
+        Err(error) => print_message(format_args!(
+            "warning: cannot install the ara_record and ara_label actions in {}: {error}",
+            folder.display()
+        )),
+    }
 }
 
 fn print_how_to_enable(installation: &Installation) -> Result<()> {
@@ -121,6 +145,9 @@ fn print_remaining_steps(installation: &Installation) {
         ));
     }
     warn_if_variable_is_set("ANSIBLE_CALLBACK_PLUGINS", &installation.portable_folder());
+    if let Some(folder) = actions::folder_beside(&installation.folder) {
+        warn_if_variable_is_set("ANSIBLE_ACTION_PLUGINS", &abbreviate_home(&folder));
+    }
     warn_if_variable_is_set("ANSIBLE_CALLBACKS_ENABLED", callback::NAME);
     if let Some(url) = &installation.url {
         print_message(format_args!(

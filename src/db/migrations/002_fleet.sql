@@ -29,6 +29,29 @@ ALTER TABLE runs ADD COLUMN submitted_by {text};
 ALTER TABLE run_hosts ADD COLUMN team {text};
 ALTER TABLE identities ADD COLUMN team {text};
 
+-- Ansible's own ids, where the source gives them. A task that ran again, as in a later batch, names the first of its id.
+ALTER TABLE plays ADD COLUMN uuid {text};
+ALTER TABLE tasks ADD COLUMN uuid {text};
+ALTER TABLE tasks ADD COLUMN repeat_of BIGINT;
+CREATE INDEX plays_by_uuid ON plays (uuid) WHERE uuid IS NOT NULL;
+CREATE INDEX tasks_by_first ON tasks (run_key, repeat_of, number) WHERE repeat_of IS NOT NULL;
+ALTER TABLE notices ADD COLUMN task_no BIGINT;
+ALTER TABLE records ADD COLUMN value_type {text};
+
+-- A run's `mention` events.
+CREATE TABLE mentions (
+    run_key BIGINT NOT NULL,
+    number BIGINT NOT NULL,
+    kind {text} NOT NULL,
+    name {text} NOT NULL,
+    first_run {text},
+    recap {text},
+    carried {text},
+    PRIMARY KEY (run_key, number)
+) {clustered};
+CREATE INDEX mentions_by_name ON mentions (run_key, name);
+CREATE INDEX mentions_by_first_run ON mentions (first_run, name) WHERE first_run IS NOT NULL;
+
 DROP INDEX runs_by_start;
 DROP INDEX runs_by_series;
 DROP INDEX results_with_facts;

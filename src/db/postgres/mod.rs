@@ -112,6 +112,8 @@ const DIALECT: Dialect = Dialect {
     ],
     select_numbers: |parameter| format!("SELECT unnest(string_to_array({parameter}, ',')::bigint[])"),
     index_hint: |_| String::new(),
+    // PostgreSQL refuses to look into JSON that has an escaped NUL anywhere.
+    json_field: |object, field| format!(r"(CAST(replace({object}, '\u0000', '\u0020') AS JSON) ->> '{field}')"),
     search: SearchDialect {
         matches: "array_to_tsvector(string_to_array(terms, ' ')) @@ ?1::text::tsquery",
         quote: '\'',

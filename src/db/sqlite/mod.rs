@@ -79,6 +79,7 @@ const DIALECT: Dialect = Dialect {
     }],
     select_numbers: |parameter| format!("SELECT value FROM json_each('[' || {parameter} || ']')"),
     index_hint: |index| format!("INDEXED BY {index}"),
+    json_field: |object, field| format!("CAST({object} ->> '{field}' AS TEXT)"),
     search: SearchDialect {
         matches: "search_index MATCH ?1",
         quote: '"',

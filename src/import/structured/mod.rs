@@ -7,6 +7,7 @@ pub mod ara;
 pub mod artifact;
 mod dropped_results;
 mod fields;
+pub mod includes;
 pub mod job_events;
 pub mod json_callback;
 pub mod json_part;

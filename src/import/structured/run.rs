@@ -6,11 +6,14 @@
 use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
+use uuid::Uuid;
 
+use super::includes::{counted_results, include_uncertainty};
 use super::result::{ResultDict, fill_result};
 use crate::import::draft::Draft;
 use crate::import::payload::Payload;
-use crate::import::reconcile::{SourceGaps, Uncertainty};
+use crate::import::reconcile::SourceGaps;
+use crate::import::task_kind::module_of;
 use crate::model::event::{Event, PlayStart, RecapRows, Record, TaskEnd, TaskKind, TaskResult, TaskStart};
 use crate::model::fingerprint::line_digest;
 use crate::model::recap::Recap;
@@ -25,10 +28,18 @@ pub struct StructuredRun {
     current_play: Option<u32>,
     /// The latest task of the current play for each id.
     tasks: HashMap<String, StartedTask>,
+    /// The tasks whose later runs name the first, by their ids.
+    origins: HashMap<String, TaskOrigin>,
     /// Whether there is a result that a recap must count. It leaves out some skipped ones.
     has_counted_results: bool,
     hosts_with_failure: HashSet<String>,
     is_fingerprint_closed: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+struct TaskOrigin {
+    uuid: Option<Uuid>,
+    first_number: Option<u32>,
 }
 
 struct StartedTask {
@@ -44,6 +55,7 @@ impl StructuredRun {
             draft: Draft::new(source),
             current_play: None,
             tasks: HashMap::new(),
+            origins: HashMap::new(),
             has_counted_results: false,
             hosts_with_failure: HashSet::new(),
             is_fingerprint_closed: false,
@@ -58,6 +70,17 @@ impl StructuredRun {
         self.add_to_fingerprint(&format!("play {}", play.name.as_deref().unwrap_or_default()));
         self.current_play = Some(self.draft.add_play(play));
         self.tasks.clear();
+    }
+
+    /// Makes the tasks of this id keep Ansible's uuid, and each after the first say which that was.
+    pub fn follow_task(&mut self, id: &str, uuid: Option<Uuid>) {
+        let first_number = None;
+        self.origins.insert(id.to_owned(), TaskOrigin { uuid, first_number });
+    }
+
+    /// The number of the first task of an id that is followed.
+    pub fn first_number_of(&self, id: &str) -> Option<u32> {
+        self.origins.get(id)?.first_number
     }
 
     /// Starts the task, unless the current play already has one with this id.
@@ -82,12 +105,18 @@ impl StructuredRun {
         };
         self.current_play = Some(play);
 
+        let origin = self.origins.get(id).copied().unwrap_or_default();
         let number = self.draft.add_task(TaskStart {
             play,
+            uuid: origin.uuid,
+            repeat_of: origin.first_number,
             at,
             check_mode: None,
             kind: kind.clone(),
         });
+        if let Some(origin) = self.origins.get_mut(id) {
+            origin.first_number.get_or_insert(number);
+        }
         let task = StartedTask {
             number,
             known_as,
@@ -107,12 +136,8 @@ impl StructuredRun {
     pub fn add_result(&mut self, task_id: &str, mut result: TaskResult, dict: ResultDict) {
         let Some(task) = self.tasks.get(task_id) else { return };
         let module = module_name(&task.kind, &dict).to_owned();
-        let include_uncertainty = match module.as_str() {
-            "include_tasks" | "include" => Some(Uncertainty::TaskInclude),
-            "include_role" => Some(Uncertainty::MaybeUncounted),
-            _ => None,
-        };
-        let is_include = include_uncertainty.is_some();
+        let uncertainty = include_uncertainty(&module);
+        let is_include = uncertainty.is_some();
 
         // Only an include can have two results for one host. Any other task must be running again.
         if !is_include && task.hosts_with_result.contains(&result.host) {
@@ -131,30 +156,9 @@ impl StructuredRun {
         result.task = task.number;
         fill_result(&mut result, dict, &module);
 
-        let has_succeeded = matches!(result.status, Status::Ok | Status::Changed);
-        if is_include && has_succeeded && !result.items.is_empty() {
-            self.add_looped_include(result, include_uncertainty);
-        } else if result.status == Status::Ok {
-            self.draft.add_result(result, include_uncertainty);
-        } else {
-            self.draft.add_result(result, None);
-        }
-    }
-
-    /// The recap counts a looped include once for each file, so each item that was not skipped becomes a result.
-    fn add_looped_include(&mut self, include: TaskResult, uncertainty: Option<Uncertainty>) {
-        for item in include.items {
-            if item.status == Status::Skipped {
-                continue;
-            }
-            let result = TaskResult {
-                changed: Some(false),
-                started_at: include.started_at,
-                at: include.at,
-                items: vec![item],
-                ..TaskResult::new(include.task, include.host.clone(), Status::Ok)
-            };
-            self.draft.add_result(result, uncertainty);
+        for counted in counted_results(result, &module) {
+            let uncertainty = uncertainty.filter(|_| counted.status == Status::Ok);
+            self.draft.add_result(counted, uncertainty);
         }
     }
 
@@ -164,6 +168,7 @@ impl StructuredRun {
             key,
             host: host.map(str::to_owned),
             value: Payload::from_value(value).json,
+            value_type: None,
         }));
     }
 
@@ -221,11 +226,10 @@ fn denies_any_failure(row: &Recap) -> bool {
     [row.unreachable, row.failed, row.rescued, row.ignored] == [Some(0); 4]
 }
 
-/// The task's action without its collection: `setup` for `ansible.builtin.setup`.
 fn module_name<'a>(kind: &'a TaskKind, dict: &'a ResultDict) -> &'a str {
     let action = match &kind.action {
         Some(action) => action.as_str(),
         None => dict.get("action").and_then(Value::as_str).unwrap_or_default(),
     };
-    action.rsplit('.').next().unwrap_or_default()
+    module_of(action)
 }

@@ -210,7 +210,7 @@ impl RunnerRun {
                 name: text_at(data, "/play"),
                 at: event.at,
                 host_pattern: text_at(data, "/play_pattern"),
-                batch: None,
+                ..PlayStart::default()
             }),
             "playbook_on_stats" => self.read_stats(event),
             "playbook_on_task_start" | "playbook_on_handler_task_start" => self.ensure_task(&event),

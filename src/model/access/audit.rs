@@ -17,6 +17,8 @@ pub enum AuditAction {
     Delete,
     Rename,
     Label,
+    /// A record of a stored run was added or replaced.
+    Record,
     Move,
     Dismiss,
     /// A forced import brought a deleted run back.

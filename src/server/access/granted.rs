@@ -9,6 +9,7 @@ use axum::http::request::Parts;
 
 use super::caller::Caller;
 use super::history::History;
+use crate::ara::{Audience, Writer};
 use crate::ingest::{Backfill, BackfillError, ImportSummary, ImportedRun};
 use crate::model::access::{Authority, NewToken, Submitter, Team, Token, Visibility};
 use crate::model::objects::{RunDetail, RunRef};
@@ -148,6 +149,36 @@ impl Access {
             return Ok(());
         }
         Err(self.caller.lacks(Scope::Admin))
+    }
+
+    pub fn ara_audience(&self) -> Audience {
+        let principal = &self.caller.principal;
+        match principal.visibility(Scope::Read) {
+            Some(_) => Audience::Reader,
+            None => Audience::Sender(principal.who.name.clone()),
+        }
+    }
+
+    /// Runs `work` on a thread that may block, for a caller who writes through ARA's API.
+    pub async fn as_ara_writer<T: Send + 'static>(
+        &self,
+        redactor: Arc<Redactor>,
+        work: impl FnOnce(&Writer) -> T + Send + 'static,
+    ) -> Result<T, Problem> {
+        let submitter = self.submitter(None)?;
+        let visibility = self.visibility.clone();
+        let authority = self.authority().ok();
+        let write = move |store: &Store| {
+            let writer = Writer {
+                store,
+                redactor: &redactor,
+                submitter,
+                visibility,
+                authority,
+            };
+            Ok::<_, Problem>(work(&writer))
+        };
+        self.history.with_store(write).await
     }
 
     /// Runs an import, which knows its submitter. It blocks until the input has been read.

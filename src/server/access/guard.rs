@@ -14,7 +14,7 @@ use super::history::History;
 use super::provider::Provider;
 use super::settings::SignInSettings;
 use super::token_cache::{OnFailure, TokenCache};
-use super::{PageRoute, header_text};
+use super::{PageRoute, header_text, token_header};
 use crate::model::access::{Person, Principal, TOKEN_PREFIX, Token, Who, WhoKind, token_digest};
 use crate::server::problem::{Problem, ProblemCode};
 use crate::server::session_cookie;
@@ -78,7 +78,8 @@ impl Guard {
 
     /// A token comes before the proxy's word, and that before a session.
     pub(super) async fn identify(&self, request: &Parts, on_failure: OnFailure) -> Result<Caller, Problem> {
-        let token = bearer_token(request);
+        let token = token_header::token(request);
+        let token = token.as_deref();
         if let Some(token) = token {
             self.wait_if_unknown(&token_digest(token), on_failure).await?;
         }
@@ -187,7 +188,7 @@ impl Guard {
     }
 
     fn refuse_stranger(&self, request: &Parts) -> Problem {
-        let mut detail = "this daemon needs a token: set PLAYLOG_TOKEN, or send Authorization: Bearer TOKEN".to_owned();
+        let mut detail = format!("this daemon needs a token: {}", token_header::advice(request));
         if self
             .settings
             .proxy
@@ -244,9 +245,4 @@ pub(super) fn find_working_token<'a>(tokens: &'a [Token], digest: &[u8]) -> Resu
         None => "that token is unknown or was revoked".to_owned(),
     };
     Err(Problem::new(StatusCode::UNAUTHORIZED, detail))
-}
-
-fn bearer_token(request: &Parts) -> Option<&str> {
-    let (scheme, token) = header_text(request, "authorization")?.split_once(' ')?;
-    scheme.eq_ignore_ascii_case("bearer").then_some(token.trim())
 }

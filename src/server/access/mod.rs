@@ -15,6 +15,7 @@ mod proxy;
 mod sessions;
 mod settings;
 mod token_cache;
+mod token_header;
 
 use std::sync::Arc;
 
@@ -51,18 +52,25 @@ pub enum Permission {
     /// As `Read`, but while the database is down the tokens are taken to be as they last were.
     Monitor,
     Write,
+    /// The handler must ask whether the caller may read, and show little to one who may not.
+    ReadOrWrite,
     Admin,
 }
 
 impl Permission {
-    fn scope(self) -> Option<Scope> {
+    fn scope(self, principal: &Principal) -> Option<Scope> {
         match self {
             Self::Anyone | Self::Known => None,
-            Self::Read | Self::Monitor => Some(Scope::Read),
+            Self::ReadOrWrite if may_only_write(principal) => Some(Scope::Write),
+            Self::Read | Self::Monitor | Self::ReadOrWrite => Some(Scope::Read),
             Self::Write => Some(Scope::Write),
             Self::Admin => Some(Scope::Admin),
         }
     }
+}
+
+fn may_only_write(principal: &Principal) -> bool {
+    principal.visibility(Scope::Read).is_none() && principal.visibility(Scope::Write).is_some()
 }
 
 /// Marks the requests for a page. Any other that changes something needs a token, and not only a session's cookie.
@@ -112,6 +120,8 @@ pub async fn check(
     let verdict = admit(&gate, permission, &mut parts).await;
     let caller = parts.extensions.get::<Caller>().cloned();
 
+    let takes_basic = token_header::takes_basic(&parts);
+
     let mut response = match verdict {
         Ok(()) => next.run(Request::from_parts(parts, request_body)).await,
         Err(problem) => {
@@ -121,6 +131,9 @@ pub async fn check(
     };
 
     let headers = response.headers_mut();
+    if takes_basic && let Some(challenge) = headers.get_mut(header::WWW_AUTHENTICATE) {
+        *challenge = HeaderValue::from_static("Basic realm=\"playlog\"");
+    }
     headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
     if let Some(caller) = caller {
         // Otherwise Back would show the page again after signing out.
@@ -139,7 +152,7 @@ async fn admit(gate: &Gate, permission: Permission, request: &mut Parts) -> Resu
         return Ok(());
     };
     request.extensions.insert(caller.clone());
-    if let Some(scope) = permission.scope() {
+    if let Some(scope) = permission.scope(&caller.principal) {
         let access = Access::new(gate.history().clone(), caller, scope)?;
         request.extensions.insert(access);
     }

@@ -4,7 +4,6 @@ use std::io::{BufRead, BufReader};
 
 use axum::Json;
 use axum::body::Body;
-use axum::http::StatusCode;
 use flate2::bufread::MultiGzDecoder;
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -13,7 +12,7 @@ use uuid::Uuid;
 use super::JsonResult;
 use crate::event_io::capped::Capped;
 use crate::event_io::{EventReader, ReadError};
-use crate::ingest::{QueueFull, QueuePermit};
+use crate::ingest::QueuePermit;
 use crate::model::limits::{MAX_BATCH_BYTES, MIB};
 use crate::redact::Redactor;
 use crate::server::access::Access;
@@ -59,7 +58,7 @@ pub async fn send_events(
 
     // The body counts against the queue's size from its first byte, which bounds the memory that senders can take.
     let mut permit = app.queue.empty_permit();
-    let body = read_all_reserving(body, MAX_BATCH_BYTES, |bytes| reserve_queue_space(&mut permit, bytes)).await?;
+    let body = read_all_reserving(body, MAX_BATCH_BYTES, |bytes| Ok(permit.try_grow_to(bytes)?)).await?;
 
     let redactor = app.redactor.clone();
     let parse = move || parse_and_mask(&body, &redactor, permit);
@@ -77,21 +76,13 @@ pub async fn send_events(
     }
 }
 
-/// Grows `permit` to `total_bytes`, or refuses the request if the queue is too full for that.
-fn reserve_queue_space(permit: &mut QueuePermit, total_bytes: usize) -> Result<(), Problem> {
-    permit.try_grow_to(total_bytes).map_err(|QueueFull| {
-        let detail = "too many events are waiting to be stored; send again shortly";
-        Problem::new(StatusCode::SERVICE_UNAVAILABLE, detail)
-    })
-}
-
 /// Turns a body into a batch with its secrets masked. `permit` grows to the size of the decompressed text.
 fn parse_and_mask(body: &[u8], redactor: &Redactor, mut permit: QueuePermit) -> Result<ParsedBatch, Problem> {
     let mut reader = EventReader::new(decompress_if_gzipped(body));
     let next_events = || -> Result<_, Problem> {
         let mut events = reader.read(PARSE_STEP_BYTES).map_err(unreadable_events)?;
         redactor.mask_and_cut(&mut events);
-        reserve_queue_space(&mut permit, reader.position())?;
+        permit.try_grow_to(reader.position())?;
         Ok(events)
     };
     let batch = Batch::gather(next_events)?;

@@ -98,7 +98,12 @@ fn parse_edit(json: &[u8]) -> Result<RunEdit, Problem> {
     let new_labels = labels.as_deref().unwrap_or_default();
     validate_naming(new_name, new_labels).map_err(Problem::bad_request)?;
 
-    Ok(RunEdit { name, labels, team })
+    Ok(RunEdit {
+        name,
+        labels,
+        team,
+        record: None,
+    })
 }
 
 /// Deletes a run for good. Its events are refused from then on, and imports pass it over.

@@ -7,8 +7,8 @@ use axum::response::{IntoResponse, Redirect, Response};
 use serde::Serialize;
 
 use super::request::PageRequest;
-use super::site::Site;
 use super::templating::TemplateContext;
+use crate::server::site::Site;
 use crate::server::{Problem, form_key};
 
 #[derive(Serialize)]
@@ -23,6 +23,10 @@ impl TemplateContext for ProblemPage<'_> {
 /// Redirects a request to its canonical URL. For a client that accepts HTML, it also replaces a problem document with
 /// an error page, or with a redirect to the sign-in form.
 pub async fn adapt_for_browsers(State(site): State<Site>, mut request: Request, next: Next) -> Response {
+    // ARA's paths end in a slash or not as its clients expect, and a browser is asked for HTTP Basic there.
+    if request.uri().path().starts_with("/ara/") {
+        return next.run(request).await;
+    }
     if request.uri().path().starts_with("/api/") {
         return respond_from_api(request, next).await;
     }

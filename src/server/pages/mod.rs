@@ -26,7 +26,6 @@ mod runs;
 mod search;
 mod series;
 mod sign_in;
-mod site;
 mod store_request;
 mod task_history;
 mod templating;
@@ -44,7 +43,6 @@ use axum::{Extension, Router};
 use super::access::{PageRoute, Permission, check};
 use super::app::App;
 pub use provider_sign_in::CALLBACK_PATH as OIDC_CALLBACK_PATH;
-pub use site::Site;
 use templating::{SCRIPT, STYLE_SHEET};
 
 type Routes = Router<Arc<App>>;

@@ -11,13 +11,13 @@ use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use super::budget::SizeBudget;
 use super::narrowing::{Choices, Narrowing};
 use super::query::PageQuery;
-use super::site::Site;
 use super::templating::{self, CallerContext, CommonContext, RequestContext, TemplateContext};
 use crate::model::access::Visibility;
 use crate::model::status::Scope;
 use crate::server::Problem;
 use crate::server::access::{Caller, Credential};
 use crate::server::form_key;
+use crate::server::site::Site;
 
 const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; \
                                        img-src data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";

@@ -45,6 +45,7 @@ impl From<NoticeRow> for RunNotice {
             level: row.level,
             text: row.text,
             at: row.at,
+            task: row.task,
         };
         Self {
             number: row.number,
@@ -59,6 +60,7 @@ impl From<RecordRow> for RunRecord {
             key: row.key,
             host: row.host,
             value: row.value,
+            value_type: row.value_type,
         };
         Self {
             number: row.number,

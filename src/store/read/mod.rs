@@ -28,6 +28,7 @@ mod results;
 mod retention;
 mod runs;
 mod search;
+pub mod select;
 pub mod series;
 pub mod series_hosts;
 mod tasks;

@@ -7,7 +7,7 @@ use super::result_rows::StoredResult;
 use super::window::{RunScope, Window};
 use crate::event_io::EventWriter;
 use crate::model::event::{
-    Event, FORMAT, File, PlayStart, RecapRows, RunEnd, RunStart, TaskEnd, TaskResult, TaskStart,
+    Event, FORMAT, File, Mention, PlayStart, RecapRows, RunEnd, RunStart, TaskEnd, TaskResult, TaskStart,
 };
 use crate::model::objects::{Detail, RunNotice, RunRecord, RunRef};
 use crate::query::filter::Filter;
@@ -15,7 +15,7 @@ use crate::store::details::DetailCache;
 use crate::store::error::Result;
 use crate::store::rows::hosts::SelectionRow;
 use crate::store::rows::identity::Identity;
-use crate::store::rows::parts::{HostRow, NoticeRow, PlayRow, RecordRow};
+use crate::store::rows::parts::{HostRow, MentionRow, NoticeRow, PlayRow, RecordRow, TaskRow};
 use crate::store::rows::run::{RunRow, StoredRun};
 use crate::store::write::identity::Claim;
 
@@ -45,6 +45,7 @@ impl Reader<'_> {
         replay.write_results()?;
         replay.write_notices()?;
         replay.write_records()?;
+        replay.write_mentions()?;
         replay.write_files()?;
         replay.write_selections()?;
         replay.write_recap()?;
@@ -86,6 +87,7 @@ impl<W: Write> Replay<'_, '_, W> {
             for play in self.reader.parts_in::<PlayRow>(self.scope, window)? {
                 self.write(Event::PlayStart(PlayStart {
                     name: play.name,
+                    uuid: play.uuid,
                     at: play.started_at,
                     host_pattern: play.host_pattern,
                     batch: play.batch,
@@ -97,9 +99,13 @@ impl<W: Write> Replay<'_, '_, W> {
 
     fn write_tasks(&mut self) -> Result<()> {
         for window in windows(self.run.parts.tasks) {
-            for task in self.reader.tasks_in(&self.scope.into(), &Filter::default(), window)? {
+            let tasks = self.reader.tasks_in(&self.scope.into(), &Filter::default(), window)?;
+            let rows = self.reader.parts_in::<TaskRow>(self.scope, window)?;
+            for (task, row) in tasks.into_iter().zip(rows) {
                 self.write(Event::TaskStart(TaskStart {
                     play: task.play_number,
+                    uuid: row.uuid,
+                    repeat_of: row.repeat_of,
                     at: task.started_at,
                     check_mode: task.check_mode,
                     kind: task.kind,
@@ -142,6 +148,22 @@ impl<W: Write> Replay<'_, '_, W> {
             }
         }
         Ok(())
+    }
+
+    fn write_mentions(&mut self) -> Result<()> {
+        let mut window = Window::first(ROWS_PER_STEP);
+        loop {
+            let rows = self.reader.parts_in::<MentionRow>(self.scope, window)?;
+            let is_last_step = rows.len() < ROWS_PER_STEP;
+            for row in rows {
+                let mention = Mention::from(row);
+                window.after = Some(mention.number);
+                self.write(Event::Mention(mention))?;
+            }
+            if is_last_step {
+                return Ok(());
+            }
+        }
     }
 
     fn write_files(&mut self) -> Result<()> {

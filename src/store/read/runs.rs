@@ -111,7 +111,7 @@ impl Reader<'_> {
         let mut conditions = Conditions::default();
         conditions.filter_runs(filter, &self.visibility);
         conditions.compare("r.id", ">", after);
-        conditions.compare("r.source", "=", Source::Callback);
+        conditions.equals_any("r.source", &Source::LIVE);
         let since = conditions.bind(since);
         conditions.any_of(vec![is_running("r.status"), format!("r.ordered_at >= {since}")]);
         let sql = format!("SELECT min(r.id) FROM runs r WHERE {}", conditions.clause());

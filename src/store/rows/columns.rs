@@ -9,8 +9,8 @@ use crate::model::id::{RunId, WebhookId};
 use crate::model::recap::{Counts, Difference, Recap};
 use crate::model::run_metadata::RunMetadata;
 use crate::model::status::{
-    Ending, HostOutcome, RecapCheck, RunStatus, Scope, Source, Status, SubjectKind, TimeSource, Vocabulary,
-    WebhookEvent,
+    Ending, HostOutcome, MentionKind, RecapCheck, RunStatus, Scope, Source, Status, SubjectKind, TimeSource,
+    Vocabulary, WebhookEvent,
 };
 use crate::model::time::Time;
 
@@ -69,6 +69,7 @@ stored_as_word!(
     WebhookEvent,
     SubjectKind,
     HostOutcome,
+    MentionKind,
     WhoKind,
     AuditAction
 );

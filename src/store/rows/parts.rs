@@ -1,13 +1,15 @@
 //! The rows of a run's parts. Their tables all begin with `run_key`, which the structs leave out: a query asks for one
 //! run's parts, and a new run has no key until it is saved.
 
+use uuid::Uuid;
+
 use super::columns::{KindId, RunKey};
 use super::shared::FileDigest;
-use crate::db::{Driver, FromRow, ReadField, Result, Row, Table, ToRow, Value, stored_row};
+use crate::db::{Driver, FromRow, ReadField, Result, Row, Table, ToRow, Value, stored_row, values};
 use crate::model::access::Team;
-use crate::model::event::Json;
+use crate::model::event::{Json, Mention, Record};
 use crate::model::recap::{CountedResult, Counts, HostTotals, Recap, Tally};
-use crate::model::status::Status;
+use crate::model::status::{MentionKind, Status};
 use crate::model::time::Time;
 
 /// A row that belongs to one run.
@@ -29,6 +31,7 @@ stored_row! {
     pub struct PlayRow {
         pub number: u32,
         pub name: Option<String>,
+        pub uuid: Option<Uuid>,
         pub host_pattern: Option<String>,
         pub batch: Option<u32>,
         pub started_at: Option<Time>,
@@ -44,6 +47,8 @@ stored_row! {
         pub number: u32,
         pub play as "play_no": u32,
         pub kind_id: KindId,
+        pub uuid: Option<Uuid>,
+        pub repeat_of: Option<u32>,
         pub check_mode: Option<bool>,
         pub started_at: Option<Time>,
         pub ended_at: Option<Time>,
@@ -173,6 +178,7 @@ stored_row! {
         pub level: String,
         pub at: Option<Time>,
         pub text: String,
+        pub task as "task_no": Option<u32>,
     }
 }
 
@@ -186,11 +192,70 @@ stored_row! {
         pub key as "name": String,
         pub host: Option<String>,
         pub value: Option<Json>,
+        pub value_type: Option<String>,
+    }
+}
+
+impl RecordRow {
+    pub fn new(number: u32, record: Record) -> Self {
+        Self {
+            number,
+            key: record.key,
+            host: record.host,
+            value: record.value,
+            value_type: record.value_type,
+        }
+    }
+
+    /// The number of the run's latest record that has the same key and host.
+    pub fn number_of(db: &mut dyn Driver, run_key: RunKey, record: &Record) -> Result<Option<u32>> {
+        let sql = "SELECT max(number) FROM records WHERE run_key = ?1 AND name = ?2 AND coalesce(host, '') = ?3";
+        let host = record.host.as_deref().unwrap_or_default();
+        db.fetch_value(sql, &values![run_key, record.key.as_str(), host])
     }
 }
 
 impl RunPart for RecordRow {
     const TABLE: &str = "records";
+}
+
+stored_row! {
+    pub struct MentionRow {
+        number: u32,
+        kind: MentionKind,
+        name: String,
+        first_run: Option<Uuid>,
+        recap: Option<Recap>,
+        carried: Option<Recap>,
+    }
+}
+
+impl RunPart for MentionRow {
+    const TABLE: &str = "mentions";
+}
+
+impl From<Mention> for MentionRow {
+    fn from(mention: Mention) -> Self {
+        Self {
+            number: mention.number,
+            kind: mention.kind,
+            name: mention.name,
+            first_run: mention.first_run,
+            recap: mention.recap,
+            carried: mention.carried,
+        }
+    }
+}
+
+impl From<MentionRow> for Mention {
+    fn from(row: MentionRow) -> Self {
+        Self {
+            first_run: row.first_run,
+            recap: row.recap,
+            carried: row.carried,
+            ..Self::new(row.number, row.kind, row.name)
+        }
+    }
 }
 
 stored_row! {

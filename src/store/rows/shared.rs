@@ -9,6 +9,7 @@ use crate::store::blocks::compress;
 pub type FileDigest = [u8; 32];
 
 stored_row! {
+    #[derive(Clone)]
     pub struct KindRow {
         pub id: KindId,
         name: Option<String>,

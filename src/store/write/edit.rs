@@ -1,12 +1,16 @@
-//! Changes a stored run's name, labels and team.
+//! Changes a stored run's name, labels, team and records.
+
+use serde_json::json;
 
 use super::fleet::{RunChanges, dismiss};
 use super::{run_lock, save_labels, save_team_of_hosts};
-use crate::db::values;
-use crate::model::access::{Authority, Team, Visibility};
+use crate::db::{Driver, values};
+use crate::model::access::{AuditAction, Authority, Team, Visibility, Who};
+use crate::model::event::Record;
 use crate::model::objects::{RunDetail, RunRef};
 use crate::model::status::RunStatus;
 use crate::store::error::{Error, Result};
+use crate::store::rows::parts::{RecordRow, upsert_parts};
 use crate::store::rows::run::{RunRow, StoredRun};
 use crate::store::{Store, audit};
 
@@ -19,11 +23,14 @@ pub enum Edit<T> {
     Set(T),
 }
 
+#[derive(Default)]
 pub struct RunEdit {
     pub name: Edit<String>,
     /// These replace the run's labels. `None` leaves them as they are.
     pub labels: Option<Vec<String>>,
     pub team: Edit<Team>,
+    /// This must be masked. It replaces the record of its key and host, or is added.
+    pub record: Option<Record>,
 }
 
 impl RunEdit {
@@ -47,7 +54,7 @@ impl RunEdit {
 
 impl Store {
     /// Applies the edit, and gives the run as it then is.
-    pub fn edit_run(&self, authority: &Authority, run: RunRef, edit: RunEdit) -> Result<RunDetail> {
+    pub fn edit_run(&self, authority: &Authority, run: RunRef, mut edit: RunEdit) -> Result<RunDetail> {
         let visibility = &authority.visibility;
         let found = StoredRun::find(&mut *self.begin_reading()?, run, visibility)?.row;
         let id = RunRef::Id(found.visible_id());
@@ -55,6 +62,9 @@ impl Store {
             // The run is read again because it may have changed before the lock was taken.
             let old = StoredRun::find(db, id, visibility)?;
             let mut new = old.clone();
+            if let Some(record) = edit.record.take() {
+                save_record(db, &authority.who, &mut new, record)?;
+            }
             edit.apply(&mut new.row);
 
             if new.row.team != old.row.team {
@@ -77,6 +87,21 @@ impl Store {
         })?;
         self.reader(visibility.clone())?.run(id)
     }
+}
+
+/// The audit trail outlives the run, so it gets the key and not the value.
+fn save_record(db: &mut dyn Driver, who: &Who, run: &mut StoredRun, record: Record) -> Result<()> {
+    let act = audit::act_on_run(AuditAction::Record, &run.row).after(json!({"key": record.key}));
+    audit::record_for_run(db, who, &run.row, act)?;
+
+    let number = match RecordRow::number_of(db, run.key, &record)? {
+        Some(number) => number,
+        None => {
+            run.row.parts.records += 1;
+            run.row.parts.records
+        }
+    };
+    Ok(upsert_parts(db, run.key, [RecordRow::new(number, record)])?)
 }
 
 fn check_move(run: &RunRow, visibility: &Visibility) -> Result<()> {

@@ -9,12 +9,15 @@ use super::{remove, run_lock, save_labels};
 use crate::db::{Driver, values};
 use crate::model::access::{Submitter, Visibility};
 use crate::model::id::RunId;
-use crate::model::status::RunStatus;
+use crate::model::status::{RunStatus, Source};
 use crate::store::Store;
 use crate::store::error::{Error, Result};
 use crate::store::rows::columns::is_running;
 use crate::store::rows::identity::{Identity, IdentityRow};
 use crate::store::rows::run::{RunRow, StoredRun};
+
+/// ARA's callback sends no heartbeat, so its runs may be silent for this much longer.
+const SILENCE_WITHOUT_HEARTBEAT_MS: i64 = 24 * 3600 * 1000;
 
 /// What a callback sent in one request. An empty batch is a heartbeat.
 pub struct LiveBatch {
@@ -35,7 +38,7 @@ enum KnownRun {
 
 /// What a transaction has done to runs, and must follow up before it commits.
 #[derive(Default)]
-struct Outcomes {
+pub(super) struct Outcomes {
     changes: RunChanges,
     /// The runs that have just stopped running.
     ended: Vec<RunRow>,
@@ -74,7 +77,11 @@ impl Store {
     /// Marks as incomplete the running runs that were last heard from before `cutoff`, and gives their number. It does
     /// nothing while another daemon is doing the upkeep.
     pub fn mark_silent_runs_incomplete(&self, cutoff: i64) -> Result<u64> {
-        let is_silent = format!("{} AND heard_at < ?1", is_running("status"));
+        let is_silent = format!(
+            "{} AND heard_at + CASE source WHEN '{}' THEN {SILENCE_WITHOUT_HEARTBEAT_MS} ELSE 0 END < ?1",
+            is_running("status"),
+            Source::Ara
+        );
         // Looking first spares a write transaction in the usual case that there are none.
         let count_silent = format!("SELECT count(*) FROM runs WHERE {is_silent}");
         let has_silent_runs: bool = self.begin_reading()?.fetch_value(&count_silent, &values![cutoff])?;
@@ -86,22 +93,16 @@ impl Store {
             if !db.try_upkeep_lock()? {
                 return Ok(0);
             }
-            let sql = format!("UPDATE runs SET status = ?2 WHERE {is_silent} RETURNING id");
-            let ids: Vec<RunId> = db.fetch_column(&sql, &values![cutoff, RunStatus::Incomplete])?;
             let mut outcomes = Outcomes::default();
-            for &id in &ids {
-                if let Some(run) = StoredRun::by_id(db, id)? {
-                    outcomes.note_progress(run);
-                }
-            }
+            let count = mark_incomplete(db, &is_silent, cutoff, &mut outcomes)?;
             let now = db.now()?;
             self.follow_up(db, outcomes, now)?;
-            Ok(ids.len() as u64)
+            Ok(count)
         })
     }
 
     /// The failures come first, since they decide whether a run is announced as a recovery.
-    fn follow_up(&self, db: &mut dyn Driver, outcomes: Outcomes, now: i64) -> Result<()> {
+    pub(super) fn follow_up(&self, db: &mut dyn Driver, outcomes: Outcomes, now: i64) -> Result<()> {
         outcomes.changes.apply(db)?;
         for run in outcomes.ended {
             self.notify_run_ended(db, &run.into_run(), now)?;
@@ -110,8 +111,25 @@ impl Store {
     }
 }
 
+/// Marks the runs that meet a condition with one parameter, and gives their number.
+pub(super) fn mark_incomplete(
+    db: &mut dyn Driver,
+    condition: &str,
+    parameter: i64,
+    outcomes: &mut Outcomes,
+) -> Result<u64> {
+    let sql = format!("UPDATE runs SET status = ?2 WHERE {condition} RETURNING id");
+    let ids: Vec<RunId> = db.fetch_column(&sql, &values![parameter, RunStatus::Incomplete])?;
+    for &id in &ids {
+        if let Some(run) = StoredRun::by_id(db, id)? {
+            outcomes.note_progress(run);
+        }
+    }
+    Ok(ids.len() as u64)
+}
+
 /// Stores one batch, and gives the `seq` to acknowledge.
-fn receive_one(db: &mut dyn Driver, live: &LiveBatch, now: i64, outcomes: &mut Outcomes) -> Result<u32> {
+pub(super) fn receive_one(db: &mut dyn Driver, live: &LiveBatch, now: i64, outcomes: &mut Outcomes) -> Result<u32> {
     let saved = match look_up(db, live)? {
         KnownRun::Recorded(run) => return continue_run(db, run, &live.batch, now, outcomes),
         // An export has the run's events under other numbers, so they are acknowledged and not applied.
@@ -126,7 +144,7 @@ fn receive_one(db: &mut dyn Driver, live: &LiveBatch, now: i64, outcomes: &mut O
 }
 
 /// Stores a heartbeat or a further batch of a stored run, and gives the `seq` to acknowledge.
-fn continue_run(
+pub(super) fn continue_run(
     db: &mut dyn Driver,
     before: StoredRun,
     batch: &Batch,

@@ -12,6 +12,7 @@ pub mod identity;
 pub mod import;
 pub mod import_plan;
 pub mod live;
+pub mod locked_run;
 mod merge_blocks;
 mod remove;
 mod retention;

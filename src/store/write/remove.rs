@@ -20,7 +20,8 @@ use crate::store::rows::facts::GatheringRow;
 use crate::store::rows::hosts::SelectionRow;
 use crate::store::rows::identity::{Identity, IdentityRow};
 use crate::store::rows::parts::{
-    BlockRow, HostRow, LabelRow, MessageRow, NoticeRow, PlayRow, RecordRow, ResultRow, RunFileRow, RunPart, TaskRow,
+    BlockRow, HostRow, LabelRow, MentionRow, MessageRow, NoticeRow, PlayRow, RecordRow, ResultRow, RunFileRow, RunPart,
+    TaskRow,
 };
 use crate::store::rows::run::StoredRun;
 use crate::store::rows::search_index::TextId;
@@ -53,7 +54,8 @@ impl LargeTable {
     }
 }
 
-const LARGE_TABLES: [LargeTable; 9] = [
+const LARGE_TABLES: [LargeTable; 10] = [
+    LargeTable::of::<MentionRow>(50_000),
     LargeTable::of::<ChangeRow>(50_000),
     LargeTable::of::<SelectionRow>(500),
     LargeTable::of::<ResultRow>(50_000),

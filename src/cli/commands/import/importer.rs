@@ -2,6 +2,7 @@
 //!
 //! A file that fails is named and counted, and the import goes on with the next.
 
+use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 
 use anyhow::{Result, bail};
@@ -31,6 +32,11 @@ const STATUSES_FOR_EVERY_FILE: [StatusCode; 3] = [
     StatusCode::SERVICE_UNAVAILABLE,
 ];
 
+pub enum Preview {
+    Run(Box<ImportedRun>),
+    Deleted,
+}
+
 pub struct Importer<'a> {
     flags: &'a Import,
     client: &'a Client,
@@ -52,7 +58,7 @@ impl<'a> Importer<'a> {
     }
 
     /// Imports each input. It stops early only for an error that every other input would meet too.
-    pub fn import_all(mut self, inputs: Vec<Input>) -> Result<Totals> {
+    pub fn import_files(&mut self, inputs: Vec<Input>) -> Result<()> {
         for mut input in inputs {
             let position_after_input = self.bar.position() + input.size;
             self.bar.set_message(one_line(&input.name()));
@@ -62,8 +68,46 @@ impl<'a> Importer<'a> {
             }
             self.bar.set_position(position_after_input);
         }
+        Ok(())
+    }
+
+    /// Imports a file that has the events of one run.
+    pub fn import_events(&mut self, events: File, name: &str) -> Result<()> {
+        let reply = self.client.post("/imports", &self.query, events)?;
+        self.read_reply(reply, name)
+    }
+
+    /// Asks what importing the events of one run would do.
+    pub fn preview(&self, events: File) -> Result<Preview> {
+        let mut query = self.query.clone();
+        query.retain(|(name, _)| *name != "dry_run");
+        query.push(("dry_run", true.to_string()));
+
+        let mut first_line = String::new();
+        BufReader::new(self.client.post("/imports", &query, events)?).read_line(&mut first_line)?;
+        match serde_json::from_str(&first_line)? {
+            ImportLine::Run(imported) => Ok(Preview::Run(imported)),
+            ImportLine::Summary(_) => Ok(Preview::Deleted),
+            ImportLine::Problem(problem) => bail!(ClientError::Refused(problem)),
+        }
+    }
+
+    /// Counts and prints a run that is left as the preview found it.
+    pub fn report_preview(&mut self, preview: Preview, name: &str) {
+        match preview {
+            Preview::Run(imported) => self.add_run(&imported, name),
+            Preview::Deleted => self.totals.deleted_runs += 1,
+        }
+    }
+
+    pub fn report_failure(&mut self, name: &str, error: &anyhow::Error) {
+        self.totals.failed_files += 1;
+        self.print_above_bar(&format!("playlog: {name}: {error:#}"));
+    }
+
+    pub fn finish(self) -> Totals {
         self.bar.finish_and_clear();
-        Ok(self.totals)
+        self.totals
     }
 
     /// Counts and reports an input that failed, or returns the error if the import has to stop.
@@ -81,24 +125,27 @@ impl<'a> Importer<'a> {
             return Err(error.context(format!("stopped at {name}")));
         }
 
-        self.totals.failed_files += 1;
-        self.print_above_bar(&format!("playlog: {name}: {error:#}"));
+        self.report_failure(&name, &error);
         Ok(())
     }
 
-    /// Uploads one input, and reads the reply: a line for each run, and then a summary or a problem.
     fn import_one(&mut self, input: &mut Input) -> Result<()> {
         let reply = self.upload(input)?;
-        let name = input.name();
+        self.read_reply(reply, &input.name())
+    }
 
+    fn add_run(&mut self, imported: &ImportedRun, name: &str) {
+        self.totals.add_run(imported);
+        self.bar.suspend(|| self.report_run(imported, name));
+    }
+
+    /// A reply has a line for each run, and then a summary or a problem.
+    fn read_reply(&mut self, reply: impl Read, name: &str) -> Result<()> {
         for line in BufReader::new(reply).lines() {
             match serde_json::from_str(&line?)? {
-                ImportLine::Run(imported) => {
-                    self.totals.add_run(&imported);
-                    self.bar.suspend(|| self.report_run(&imported, &name));
-                }
+                ImportLine::Run(imported) => self.add_run(&imported, name),
                 ImportLine::Summary(summary) => {
-                    self.finish_input(&summary, &name);
+                    self.finish_input(&summary, name);
                     return Ok(());
                 }
                 ImportLine::Problem(problem) => bail!(ClientError::Refused(problem)),

@@ -10,7 +10,8 @@ use jiff::Timestamp;
 use walkdir::WalkDir;
 
 use super::rotated::{PrecedingLines, preceding_lines};
-use crate::import::{is_artifact_folder, is_sqlite, snapshot, write_artifact_lines};
+use crate::import::ara::{is_sqlite, snapshot};
+use crate::import::{is_artifact_folder, write_artifact_lines};
 use crate::model::rotation::LogPath;
 use crate::model::time::Time;
 

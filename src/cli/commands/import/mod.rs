@@ -1,8 +1,9 @@
 //! `playlog import`: checks the flags, and turns them into the parameters of the API's import route.
 //!
 //! `inputs` finds and opens the files, `rotated` joins runs that a rotation has split, `importer` uploads the files,
-//! and `totals` sums up the outcome.
+//! and `totals` sums up the outcome. `from_ara` reads an ARA server in place of files.
 
+mod from_ara;
 mod importer;
 mod inputs;
 mod rotated;
@@ -28,8 +29,11 @@ use importer::Importer;
 #[derive(Args)]
 pub struct Import {
     /// Files, folders to read recursively, or - for standard input
-    #[arg(required = true, value_name = "PATH")]
+    #[arg(required_unless_present = "ara", value_name = "PATH")]
     paths: Vec<PathBuf>,
+    /// Read the ARA server at this address, as ARA_API_USERNAME with ARA_API_PASSWORD if those are set
+    #[arg(long, value_name = "URL", conflicts_with_all = ["paths", "timezone", "started_at", "as_new"])]
+    ara: Option<String>,
     /// A name for the runs, which makes them one series
     #[arg(long)]
     name: Option<String>,
@@ -68,6 +72,7 @@ impl Import {
     pub fn run(self) -> Result<ExitCode> {
         let query = self.query()?;
         let inputs = inputs::list(&self.paths);
+        let ara_server = self.ara.as_deref().map(from_ara::connect).transpose()?;
         let client = if self.dry_run {
             self.target.connect()?
         } else {
@@ -75,7 +80,12 @@ impl Import {
         };
 
         let total_bytes = inputs.iter().map(|input| input.size).sum();
-        let totals = Importer::new(&self, &client, query, total_bytes).import_all(inputs)?;
+        let mut importer = Importer::new(&self, &client, query, total_bytes);
+        match ara_server {
+            Some(mut server) => from_ara::import_all(&mut server, &mut importer)?,
+            None => importer.import_files(inputs)?,
+        }
+        let totals = importer.finish();
         totals.print_summary(&self, &client.name)?;
 
         if totals.failed_files > 0 {

@@ -91,7 +91,8 @@ impl Totals {
         // If one failure is all that happened, its own message has said enough.
         let is_lone_failure = self.failed_files == 1 && self.run_count() == 0 && self.skipped_files == 0;
         if !is_lone_failure {
-            print_count(self.failed_files, "file", "failed");
+            let input = if flags.ara.is_some() { "playbook" } else { "file" };
+            print_count(self.failed_files, input, "failed");
         }
     }
 }

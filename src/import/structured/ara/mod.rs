@@ -1,6 +1,11 @@
-//! Reads the playbooks of an ARA 1.x SQLite database as runs.
+//! Reads ARA 1.x's playbooks as runs. `objects` has their forms and `events` what each means. A `source` supplies them:
+//! `tables` from ARA's SQLite file, or the import command from a server.
 
+pub mod events;
+mod hosts;
+pub mod objects;
 mod playbook;
+mod source;
 mod tables;
 mod timeline;
 mod values;
@@ -11,11 +16,11 @@ use std::path::Path;
 
 use tempfile::NamedTempFile;
 
-use self::playbook::read_playbook;
-use self::tables::AraDatabase;
+pub use self::playbook::PlaybookRun;
+pub use self::source::{AraSource, ResultsRead};
+use self::tables::{AraDatabase, StoredPlaybook};
 use crate::db::{Maintenance, open_foreign};
-use crate::import::draft::RunIdentity;
-use crate::import::error::{AraError, Error};
+use crate::import::error::Error;
 use crate::import::found_run::Sink;
 use crate::import::input::InputMetadata;
 
@@ -40,17 +45,12 @@ pub fn read<E>(mut input: impl Read, metadata: &InputMetadata, sink: Sink<E>) ->
     let path = folder.path().join("ara.sqlite");
     io::copy(&mut input, &mut File::create(&path)?)?;
 
-    let mut database = AraDatabase::open(&path).map_err(AraError::Database)?;
-    for id in database.playbook_ids().map_err(AraError::Database)? {
-        let playbook = database.playbook(id).map_err(AraError::Database)?;
-        let draft = read_playbook(&mut database, &playbook)?;
-        let identity = RunIdentity {
-            position: id as u64,
-            opening: &playbook.path,
-            first_timestamp: Some(&playbook.started),
-        };
-        let run = draft.finish(metadata, identity)?;
-        sink(run).map_err(Error::Sink)?;
+    let mut database = AraDatabase::open(&path)?;
+    for id in database.playbook_ids()? {
+        let StoredPlaybook { playbook, started } = database.playbook(id)?;
+        let mut run = PlaybookRun::new(&playbook);
+        run.add_parts(&mut database)?;
+        sink(run.finish(metadata, &started)?).map_err(Error::Sink)?;
     }
     Ok(())
 }

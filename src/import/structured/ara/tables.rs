@@ -1,99 +1,122 @@
-//! The queries of ARA's tables, and their rows. Later versions of ARA added columns, so those that a file lacks are
-//! read as null.
+//! Reads ARA's objects from its SQLite file. Later versions of ARA added columns, so those that a file lacks are read as
+//! null.
 
 use std::path::Path;
 
-use super::values::{Compressed, StoredTime};
-use crate::db::{Driver, FromRow, Result, open_foreign, row, values};
+use serde_json::Value;
+
+use super::objects::{File, Host, HostResult, Label, Play, Playbook, Record, Task, parse_value};
+use super::source::{AraSource, ResultsRead};
+use super::values::{Compressed, stored_time};
+use crate::db::{Driver, FromRow, open_foreign, row, values};
+use crate::import::error::AraError;
+
+type Result<T> = std::result::Result<T, AraError>;
 
 /// A playbook's results are read in pages of this many, since each may be large.
 const RESULTS_PER_PAGE: usize = 200;
 
 row! {
-    pub struct PlaybookRow {
-        pub id: i64,
-        /// This is kept as it was written, since it identifies the run.
-        pub started: String,
-        pub ended: StoredTime,
-        pub status: String,
-        pub arguments: Compressed,
-        pub name: Option<String>,
-        pub path: String,
-        pub ansible_version: Option<String>,
-        pub python_version: Option<String>,
-        pub controller: Option<String>,
-        pub user: Option<String>,
+    struct PlaybookRow {
+        started: String,
+        ended: Option<String>,
+        status: String,
+        arguments: Compressed,
+        name: Option<String>,
+        path: String,
+        ansible_version: Option<String>,
+        client_version: Option<String>,
+        python_version: Option<String>,
+        controller: Option<String>,
+        user: Option<String>,
     }
 }
 
 row! {
-    pub struct PlayRow {
-        pub name: Option<String>,
-        pub started: StoredTime,
+    struct PlayRow {
+        name: Option<String>,
+        uuid: Option<String>,
+        started: Option<String>,
     }
 }
 
 row! {
-    pub struct TaskRow {
-        pub id: i64,
-        pub started: StoredTime,
-        pub name: Option<String>,
-        pub action: Option<String>,
-        pub line as "lineno": Option<u32>,
-        pub handler: bool,
-        pub tags: Compressed,
+    struct TaskRow {
+        id: i64,
+        uuid: Option<String>,
+        started: Option<String>,
+        name: Option<String>,
+        action: Option<String>,
+        lineno: Option<u32>,
+        handler: bool,
+        tags: Compressed,
         /// This and `deprecations` are lists in JSON.
-        pub warnings: Option<String>,
-        pub deprecations: Option<String>,
+        warnings: Option<String>,
+        deprecations: Option<String>,
     }
 }
 
 row! {
-    pub struct TaskWithPath {
-        pub path: Option<String>,
-        pub task: TaskRow,
+    struct TaskWithPath {
+        path: Option<String>,
+        task: TaskRow,
     }
 }
 
 row! {
-    pub struct ResultRow {
-        pub id: i64,
-        pub task_id: i64,
-        pub host: String,
-        pub status: String,
-        pub ignore_errors: bool,
-        pub changed: Option<bool>,
-        pub started: StoredTime,
-        pub ended: StoredTime,
-        pub delegated_to: Option<String>,
-        pub content: Compressed,
-        pub host_facts: Compressed,
+    struct ResultRow {
+        id: i64,
+        task_id: i64,
+        host_id: i64,
+        status: String,
+        ignore_errors: bool,
+        changed: Option<bool>,
+        started: Option<String>,
+        ended: Option<String>,
+        /// The ids of the delegates, joined by commas.
+        delegated_to: Option<String>,
+        content: Compressed,
     }
 }
 
 row! {
-    pub struct RecordRow {
-        pub key: String,
-        pub value: Compressed,
+    struct RecordRow {
+        key: String,
+        value_type as "type": Option<String>,
+        value: Compressed,
     }
 }
 
 row! {
-    pub struct FileRow {
-        pub path: String,
-        pub contents: Compressed,
+    struct FileRow {
+        path: String,
+        contents: Compressed,
     }
 }
 
 row! {
-    pub struct HostRow {
-        pub name: String,
-        pub ok: Option<u32>,
-        pub changed: Option<u32>,
-        pub unreachable: Option<u32>,
-        pub failed: Option<u32>,
-        pub skipped: Option<u32>,
+    struct HostRow {
+        id: i64,
+        name: String,
+        ok: Option<u32>,
+        changed: Option<u32>,
+        unreachable: Option<u32>,
+        failed: Option<u32>,
+        skipped: Option<u32>,
     }
+}
+
+row! {
+    struct HostWithFacts {
+        name: String,
+        facts: Compressed,
+    }
+}
+
+pub struct StoredPlaybook {
+    pub playbook: Playbook,
+    /// This is kept as it was written, since it identifies the run.
+    pub started: String,
 }
 
 pub struct AraDatabase {
@@ -111,84 +134,42 @@ impl AraDatabase {
         if !self.has_table("django_migrations")? || !self.has_table("playbooks")? {
             return Ok(Vec::new());
         }
-        self.driver.fetch_column("SELECT id FROM playbooks ORDER BY id", &[])
+        Ok(self.driver.fetch_column("SELECT id FROM playbooks ORDER BY id", &[])?)
     }
 
     /// `id` must be one of [`Self::playbook_ids`].
-    pub fn playbook(&mut self, id: i64) -> Result<PlaybookRow> {
+    pub fn playbook(&mut self, id: i64) -> Result<StoredPlaybook> {
         let columns = self.select_list::<PlaybookRow>("playbooks")?;
         let sql = format!("SELECT {columns} FROM playbooks WHERE id = ?1");
-        let mut rows = self.driver.fetch_all(&sql, &values![id])?;
-        Ok(rows.swap_remove(0))
-    }
+        let row: PlaybookRow = self.driver.fetch_all(&sql, &values![id])?.swap_remove(0);
 
-    pub fn labels(&mut self, playbook_id: i64) -> Result<Vec<String>> {
         let sql = "SELECT l.name FROM labels l JOIN playbooks_labels p ON p.label_id = l.id \
-                   WHERE p.playbook_id = ?1 ORDER BY p.id";
-        self.driver.fetch_column(sql, &values![playbook_id])
-    }
+                   WHERE p.playbook_id = ?1 ORDER BY l.id";
+        let labels: Vec<String> = self.driver.fetch_column(sql, &values![id])?;
 
-    pub fn plays(&mut self, playbook_id: i64) -> Result<Vec<PlayRow>> {
-        let sql = "SELECT name, started FROM plays WHERE playbook_id = ?1 ORDER BY id";
-        self.driver.fetch_all(sql, &values![playbook_id])
-    }
-
-    pub fn tasks(&mut self, playbook_id: i64) -> Result<Vec<TaskWithPath>> {
-        let columns = self.select_list::<TaskRow>("tasks")?;
-        let sql = format!(
-            "SELECT f.path, {columns} FROM tasks LEFT JOIN files f ON f.id = file_id \
-             WHERE tasks.playbook_id = ?1 ORDER BY tasks.id"
-        );
-        self.driver.fetch_all(&sql, &values![playbook_id])
-    }
-
-    /// The next page of the playbook's results after the one with the id `after_id`. It is empty at the end.
-    pub fn results_after(&mut self, playbook_id: i64, after_id: i64) -> Result<Vec<ResultRow>> {
-        let delegates = if self.has_table("results_delegated_to")? {
-            "(SELECT group_concat(d.name, ', ') FROM results_delegated_to l JOIN hosts d ON d.id = l.host_id \
-              WHERE l.result_id = r.id)"
-        } else {
-            "NULL"
+        let playbook = Playbook {
+            id,
+            started: stored_time(Some(&row.started)),
+            ended: stored_time(row.ended.as_deref()),
+            status: row.status,
+            arguments: row.arguments.to_json()?,
+            name: row.name,
+            labels: labels.into_iter().map(Label::Name).collect(),
+            path: row.path,
+            ansible_version: row.ansible_version,
+            client_version: row.client_version,
+            python_version: row.python_version,
+            controller: row.controller,
+            user: row.user,
+            ..Playbook::default()
         };
-        let sql = format!(
-            "SELECT r.id, r.task_id, h.name AS host, r.status, r.ignore_errors, r.changed, r.started, r.ended, \
-                    {delegates} AS delegated_to, r.content, h.facts AS host_facts \
-             FROM results r JOIN hosts h ON h.id = r.host_id \
-             WHERE r.playbook_id = ?1 AND r.id > ?2 ORDER BY r.id LIMIT {RESULTS_PER_PAGE}"
-        );
-        self.driver.fetch_all(&sql, &values![playbook_id, after_id])
-    }
-
-    pub fn records(&mut self, playbook_id: i64) -> Result<Vec<RecordRow>> {
-        let sql = "SELECT key, value FROM records WHERE playbook_id = ?1 ORDER BY id";
-        self.driver.fetch_all(sql, &values![playbook_id])
-    }
-
-    pub fn files(&mut self, playbook_id: i64) -> Result<Vec<FileRow>> {
-        let sql = "SELECT f.path, c.contents FROM files f JOIN file_contents c ON c.id = f.content_id \
-                   WHERE f.playbook_id = ?1 ORDER BY f.id";
-        self.driver.fetch_all(sql, &values![playbook_id])
-    }
-
-    /// Whether any host row has results of both this playbook and another, as when one command ran several playbooks.
-    pub fn shares_hosts(&mut self, playbook_id: i64) -> Result<bool> {
-        let sql = "SELECT EXISTS (SELECT 1 FROM results r JOIN hosts h ON h.id = r.host_id \
-                                  WHERE r.playbook_id = ?1 AND h.playbook_id <> ?1) \
-                       OR EXISTS (SELECT 1 FROM hosts h JOIN results r ON h.id = r.host_id \
-                                  WHERE h.playbook_id = ?1 AND r.playbook_id <> ?1)";
-        self.driver.fetch_value(sql, &values![playbook_id])
-    }
-
-    /// The playbook's hosts that have any counter above zero.
-    pub fn counted_hosts(&mut self, playbook_id: i64) -> Result<Vec<HostRow>> {
-        let sql = "SELECT name, ok, changed, unreachable, failed, skipped FROM hosts \
-                   WHERE playbook_id = ?1 AND ok + changed + unreachable + failed + skipped > 0";
-        self.driver.fetch_all(sql, &values![playbook_id])
+        let started = row.started;
+        Ok(StoredPlaybook { playbook, started })
     }
 
     fn has_table(&mut self, name: &str) -> Result<bool> {
         let sql = "SELECT count(*) FROM sqlite_schema WHERE type = 'table' AND name = ?1";
-        self.driver.fetch_value(sql, &values![name])
+        Ok(self.driver.fetch_value(sql, &values![name])?)
     }
 
     /// Lists the columns of `R` for a SELECT, with NULL in place of each one that `table` lacks.
@@ -205,5 +186,137 @@ impl AraDatabase {
             }
         }
         Ok(columns.join(", "))
+    }
+
+    /// Runs a query whose one parameter is the playbook's id, and makes an object of each row.
+    fn objects<R: FromRow, T>(&mut self, sql: &str, playbook: i64, convert: fn(R) -> Result<T>) -> Result<Vec<T>> {
+        let rows = self.driver.fetch_all(sql, &values![playbook])?;
+        rows.into_iter().map(convert).collect()
+    }
+}
+
+impl AraSource for AraDatabase {
+    type Error = AraError;
+
+    fn plays(&mut self, playbook: i64) -> Result<Vec<Play>> {
+        let columns = self.select_list::<PlayRow>("plays")?;
+        let sql = format!("SELECT {columns} FROM plays WHERE playbook_id = ?1 ORDER BY id");
+        self.objects(&sql, playbook, |row: PlayRow| {
+            Ok(Play {
+                name: row.name,
+                uuid: row.uuid.and_then(|text| text.parse().ok()),
+                started: stored_time(row.started.as_deref()),
+            })
+        })
+    }
+
+    fn tasks(&mut self, playbook: i64) -> Result<Vec<Task>> {
+        let columns = self.select_list::<TaskRow>("tasks")?;
+        let sql = format!(
+            "SELECT f.path, {columns} FROM tasks LEFT JOIN files f ON f.id = file_id \
+             WHERE tasks.playbook_id = ?1 ORDER BY tasks.id"
+        );
+        self.objects(&sql, playbook, |TaskWithPath { path, task }| {
+            Ok(Task {
+                id: task.id,
+                uuid: task.uuid.and_then(|text| text.parse().ok()),
+                path,
+                name: task.name,
+                action: task.action,
+                lineno: task.lineno,
+                handler: task.handler,
+                tags: task.tags.to_json()?,
+                started: stored_time(task.started.as_deref()),
+                warnings: parse_value(&task.warnings.unwrap_or_default()),
+                deprecations: parse_value(&task.deprecations.unwrap_or_default()),
+                ..Task::default()
+            })
+        })
+    }
+
+    fn hosts(&mut self, playbook: i64) -> Result<Vec<Host>> {
+        let columns = HostRow::select_list("hosts");
+        let sql = format!("SELECT {columns} FROM hosts WHERE playbook_id = ?1 ORDER BY id");
+        self.objects(&sql, playbook, |row: HostRow| {
+            Ok(Host {
+                id: row.id,
+                name: row.name,
+                ok: row.ok,
+                changed: row.changed,
+                unreachable: row.unreachable,
+                failed: row.failed,
+                skipped: row.skipped,
+                facts: Value::Null,
+            })
+        })
+    }
+
+    fn host(&mut self, id: i64) -> Result<Host> {
+        let sql = "SELECT name, facts FROM hosts WHERE id = ?1";
+        let row: Option<HostWithFacts> = self.driver.fetch_first(sql, &values![id])?;
+        let row = row.ok_or(AraError::MissingHost(id))?;
+        Ok(Host {
+            name: row.name,
+            facts: row.facts.to_json()?,
+            ..Host::default()
+        })
+    }
+
+    fn results(&mut self, playbook: i64, read: ResultsRead) -> Result<Vec<HostResult>> {
+        let delegates = if self.has_table("results_delegated_to")? {
+            "(SELECT group_concat(l.host_id) FROM results_delegated_to l WHERE l.result_id = results.id)"
+        } else {
+            "NULL"
+        };
+        let sql = format!(
+            "SELECT id, task_id, host_id, status, ignore_errors, changed, started, ended, content, \
+                    {delegates} AS delegated_to \
+             FROM results WHERE playbook_id = ?1 AND id > {} ORDER BY id LIMIT {RESULTS_PER_PAGE}",
+            read.last_id
+        );
+        self.objects(&sql, playbook, |row: ResultRow| {
+            let delegates = row.delegated_to.unwrap_or_default();
+            Ok(HostResult {
+                id: row.id,
+                task: row.task_id,
+                host: row.host_id,
+                delegated_to: delegates.split(',').filter_map(|id| id.parse().ok()).collect(),
+                status: row.status,
+                ignore_errors: row.ignore_errors,
+                changed: row.changed.into(),
+                started: stored_time(row.started.as_deref()),
+                ended: stored_time(row.ended.as_deref()),
+                content: row.content.to_json()?,
+            })
+        })
+    }
+
+    fn records(&mut self, playbook: i64) -> Result<Vec<Record>> {
+        let columns = self.select_list::<RecordRow>("records")?;
+        let sql = format!("SELECT {columns} FROM records WHERE playbook_id = ?1 ORDER BY id");
+        self.objects(&sql, playbook, |row: RecordRow| {
+            Ok(Record {
+                key: row.key,
+                value_type: row.value_type,
+                value: row.value.to_json()?,
+            })
+        })
+    }
+
+    fn files(&mut self, playbook: i64) -> Result<Vec<File>> {
+        let sql = "SELECT f.path, c.contents FROM files f JOIN file_contents c ON c.id = f.content_id \
+                   WHERE f.playbook_id = ?1 ORDER BY f.id";
+        self.objects(sql, playbook, |row: FileRow| {
+            Ok(File {
+                path: row.path,
+                content: row.contents.to_text()?,
+            })
+        })
+    }
+
+    fn lends_hosts(&mut self, playbook: i64, _: &[Host]) -> Result<bool> {
+        let sql = "SELECT EXISTS (SELECT 1 FROM hosts h JOIN results r ON h.id = r.host_id \
+                                  WHERE h.playbook_id = ?1 AND r.playbook_id <> ?1)";
+        Ok(self.driver.fetch_value(sql, &values![playbook])?)
     }
 }

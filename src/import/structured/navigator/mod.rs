@@ -131,7 +131,7 @@ impl NavigatorRun {
             name: name.and_then(Node::text),
             at,
             host_pattern: pattern.and_then(Node::text),
-            batch: None,
+            ..PlayStart::default()
         });
 
         match tasks.filter(Node::is_list) {

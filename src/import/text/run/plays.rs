@@ -78,6 +78,7 @@ impl Plays {
             at: at.or(profile_start),
             check_mode,
             kind,
+            ..TaskStart::default()
         };
         self.task = Some(OpenTask::new(self.task_count, start));
     }

@@ -1,6 +1,6 @@
 //! What each event does to a run, and the run's status that follows. Nothing here touches the database.
 
-use super::{Host, NewResult, PendingAppend, ResultCount, Task, next_number};
+use super::{Host, NewResult, PendingAppend, RecordName, ResultCount, Task, next_number};
 use crate::model::event::{Amend, Event, Notice, PlayStart, RecapRows, Record, RunEnd, RunStart, TaskEnd, TaskStart};
 use crate::model::limits::MAX_DIFFERENCES_PER_RUN;
 use crate::model::recap::{Counts, HostTotals, verdict};
@@ -34,11 +34,19 @@ impl<'a> PendingAppend<'a> {
             Event::RunStart(start) if seq == 1 => self.start_run(start),
             Event::RunStart(_) => return Err(EventOrderError::LateStart),
             Event::RunUpdate(metadata) => self.merge_metadata(metadata),
+            Event::LabelRemoval(removal) => {
+                self.changes.has_new_labels = true;
+                self.run.metadata.remove_labels(&removal.labels);
+            }
             Event::PlayStart(play) => self.start_play(play),
             Event::TaskEnd(end) => self.end_task(end)?,
             Event::Amend(amend) => self.amend(amend)?,
             Event::Notice(notice) => self.add_notice(notice),
             Event::Record(record) => self.add_record(record),
+            Event::RecordUpdate(record) => self.update_record(record),
+            Event::Mention(mention) => {
+                self.changes.mentions.insert(mention.number, mention.clone().into());
+            }
             Event::Recap(rows) => self.add_recap(rows),
             Event::RunEnd(end) => self.end_run(end),
             Event::Unknown => {}
@@ -77,6 +85,7 @@ impl<'a> PendingAppend<'a> {
         self.changes.plays.push(PlayRow {
             number: next_number(&mut self.run.parts.plays),
             name: play.name.clone(),
+            uuid: play.uuid,
             host_pattern: play.host_pattern.clone(),
             batch: play.batch,
             started_at: play.at,
@@ -92,6 +101,8 @@ impl<'a> PendingAppend<'a> {
             number: next_number(&mut self.run.parts.tasks),
             play: task.play,
             kind_id,
+            uuid: task.uuid,
+            repeat_of: task.repeat_of,
             check_mode: task.check_mode,
             started_at: task.at,
             ended_at: None,
@@ -178,16 +189,27 @@ impl<'a> PendingAppend<'a> {
             level: notice.level.clone(),
             at: notice.at,
             text: notice.text.clone(),
+            task: notice.task,
         });
     }
 
-    fn add_record(&mut self, record: &Record) {
-        self.changes.records.push(RecordRow {
-            number: next_number(&mut self.run.parts.records),
-            key: record.key.clone(),
-            host: record.host.clone(),
-            value: record.value.clone(),
-        });
+    fn add_record(&mut self, record: &'a Record) {
+        let number = next_number(&mut self.run.parts.records);
+        self.changes.record_numbers.insert(RecordName::of(record), number);
+        self.changes
+            .records
+            .insert(number, RecordRow::new(number, record.clone()));
+    }
+
+    fn update_record(&mut self, record: &'a Record) {
+        match self.changes.record_numbers.get(&RecordName::of(record)) {
+            Some(&number) => {
+                self.changes
+                    .records
+                    .insert(number, RecordRow::new(number, record.clone()));
+            }
+            None => self.add_record(record),
+        }
     }
 
     fn add_recap(&mut self, rows: &RecapRows) {

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use super::{Host, PendingAppend, ResultCount, Task};
+use super::{Host, PendingAppend, RecordName, ResultCount, Task};
 use crate::db::{Driver, FromRow, row, values};
-use crate::model::event::Event;
+use crate::model::event::{Event, Record};
 use crate::store::error::Result;
 use crate::store::rows::columns::RunKey;
-use crate::store::rows::parts::{HostRow, ResultRow, TaskRow};
+use crate::store::rows::parts::{HostRow, RecordRow, ResultRow, TaskRow};
 use crate::store::write::batch::{BatchEvent, PreparedEvent};
 
 /// What some events refer to. It may include parts that those same events add.
@@ -16,6 +16,7 @@ struct References<'a> {
     tasks: BTreeSet<u32>,
     host_names: BTreeSet<&'a str>,
     amended_results: BTreeSet<u32>,
+    updated_records: Vec<&'a Record>,
     has_recap: bool,
 }
 
@@ -41,6 +42,7 @@ impl<'a> References<'a> {
                 Event::Amend(amend) => {
                     self.amended_results.insert(amend.result);
                 }
+                Event::RecordUpdate(record) => self.updated_records.push(record),
                 Event::Recap(_) => self.has_recap = true,
                 _ => {}
             },
@@ -57,8 +59,13 @@ row! {
     }
 }
 
-impl PendingAppend<'_> {
-    pub(super) fn load_affected_rows(&mut self, db: &mut dyn Driver, key: RunKey, events: &[BatchEvent]) -> Result<()> {
+impl<'a> PendingAppend<'a> {
+    pub(super) fn load_affected_rows(
+        &mut self,
+        db: &mut dyn Driver,
+        key: RunKey,
+        events: &'a [BatchEvent],
+    ) -> Result<()> {
         let mut references = References::of(events);
 
         self.load_amended_results(db, key, &references.amended_results)?;
@@ -66,6 +73,11 @@ impl PendingAppend<'_> {
             references.tasks.insert(result.task);
         }
         self.load_tasks(db, key, &references.tasks)?;
+        for record in references.updated_records {
+            if let Some(number) = RecordRow::number_of(db, key, record)? {
+                self.changes.record_numbers.insert(RecordName::of(record), number);
+            }
+        }
 
         // A recap is checked against every host, and an amended result knows its host only by number.
         let needs_all_hosts = self.run.has_recap() || references.has_recap || !self.changes.amended_results.is_empty();

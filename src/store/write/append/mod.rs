@@ -16,13 +16,14 @@ use foldhash::HashMap;
 use super::batch::{Batch, PreparedResult};
 use super::shared::SharedRows;
 use crate::db::Driver;
+use crate::model::event::Record;
 use crate::model::recap::{CountedResult, HostTotals};
 use crate::model::subjects::Module;
 use crate::query::words::terms;
 use crate::store::error::{Error, Result};
 use crate::store::rows::columns::RunKey;
 use crate::store::rows::hosts::SelectionRow;
-use crate::store::rows::parts::{NoticeRow, PlayRow, RecordRow, RunFileRow, TaskRow};
+use crate::store::rows::parts::{MentionRow, NoticeRow, PlayRow, RecordRow, RunFileRow, TaskRow};
 use crate::store::rows::run::RunRow;
 
 /// A run with a batch applied to it in memory. The caller may change `run` further, and then calls `save`.
@@ -52,7 +53,9 @@ struct Changes<'a> {
     amended_results: BTreeMap<u32, ResultCount>,
     plays: Vec<PlayRow>,
     notices: Vec<NoticeRow>,
-    records: Vec<RecordRow>,
+    records: BTreeMap<u32, RecordRow>,
+    record_numbers: HashMap<RecordName<'a>, u32>,
+    mentions: BTreeMap<u32, MentionRow>,
     files: Vec<RunFileRow>,
     selections: Vec<SelectionRow>,
 }
@@ -78,6 +81,21 @@ struct Host {
     number: u32,
     name: String,
     totals: HostTotals,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct RecordName<'a> {
+    key: &'a str,
+    host: Option<&'a str>,
+}
+
+impl<'a> RecordName<'a> {
+    fn of(record: &'a Record) -> Self {
+        Self {
+            key: &record.key,
+            host: record.host.as_deref(),
+        }
+    }
 }
 
 struct NewResult<'a> {

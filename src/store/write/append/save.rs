@@ -67,7 +67,8 @@ impl Changes<'_> {
 
         insert_parts(db, run.key, self.plays)?;
         insert_parts(db, run.key, self.notices)?;
-        insert_parts(db, run.key, self.records)?;
+        upsert_parts(db, run.key, self.records.into_values())?;
+        upsert_parts(db, run.key, self.mentions.into_values())?;
         insert_parts(db, run.key, self.files)?;
         insert_parts(db, run.key, self.selections)?;
         upsert_parts(db, run.key, self.tasks.into_values().map(|task| task.row))?;

@@ -334,7 +334,10 @@ impl TextRun {
             self.fatal_error = Some(without_quoted_source(&text).to_owned());
             self.last_at = self.last_at.max(at);
         }
-        self.draft().add_notice(new_notice(level, text, at));
+        let mut notice = new_notice(level, text, at);
+        // The task is written only when it ends, so the draft does not know of it yet.
+        notice.task = self.plays.task.as_ref().map(|task| task.number);
+        self.draft().add_notice(notice);
     }
 
     fn read_profile_time(&mut self, date: &str, elapsed_ms: i64, time_parser: &TimeParser) {

@@ -1,4 +1,4 @@
-//! What the pages need to know of how the daemon is reached.
+//! How the daemon is reached, for the replies that name its own address.
 
 use std::sync::Arc;
 
@@ -14,7 +14,12 @@ impl Site {
     /// The daemon's URL as this request shows it. Behind a proxy only the browser knows it for sure.
     pub fn url(&self, headers: &HeaderMap) -> Option<String> {
         let host = headers.get(header::HOST)?.to_str().ok()?;
-        let scheme = if self.has_tls { "https" } else { "http" };
+        let is_proxied_tls = headers.get("x-forwarded-proto").is_some_and(|scheme| scheme == "https");
+        let scheme = if self.has_tls || is_proxied_tls {
+            "https"
+        } else {
+            "http"
+        };
         Some(format!("{scheme}://{host}{}", self.base_path))
     }
 }

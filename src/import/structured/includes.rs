@@ -1,0 +1,33 @@
+//! Ansible reports an include as one result, and its recap counts the included files instead.
+
+use crate::import::reconcile::Uncertainty;
+use crate::model::event::TaskResult;
+use crate::model::status::Status;
+
+/// Why the `ok` of this module may not be in the recap. It is `None` unless the module is an include.
+pub fn include_uncertainty(module: &str) -> Option<Uncertainty> {
+    match module {
+        "include_tasks" | "include" => Some(Uncertainty::TaskInclude),
+        "include_role" => Some(Uncertainty::MaybeUncounted),
+        _ => None,
+    }
+}
+
+/// The results that the recap counts for this one. Each item of a looped include that was not skipped is one.
+pub fn counted_results(result: TaskResult, module: &str) -> Vec<TaskResult> {
+    let has_succeeded = matches!(result.status, Status::Ok | Status::Changed);
+    if include_uncertainty(module).is_none() || !has_succeeded || result.items.is_empty() {
+        return vec![result];
+    }
+
+    let included = result.items.into_iter().filter(|item| item.status != Status::Skipped);
+    included
+        .map(|item| TaskResult {
+            changed: Some(false),
+            started_at: result.started_at,
+            at: result.at,
+            items: vec![item],
+            ..TaskResult::new(result.task, result.host.clone(), Status::Ok)
+        })
+        .collect()
+}
