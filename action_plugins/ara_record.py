@@ -5,6 +5,7 @@ It only describes that in its result, from which playlog's callback records it.
 
 from __future__ import annotations
 
+from datetime import datetime, timezone
 from typing import Any
 
 from ansible.errors import AnsibleActionFail
@@ -28,7 +29,8 @@ class ActionModule(ActionBase):  # type: ignore[misc]
             raise AnsibleActionFail(f"ara_record's type must be one of {', '.join(VALUE_TYPES)}")
 
         key = str(arguments["key"])
-        result.update(key=key, value=arguments["value"], type=value_type, changed=False)
+        now = datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        result.update(key=key, value=arguments["value"], type=value_type, created=now, updated=now, changed=False)
         run = getattr(self._loader, "playlog_run", None)
         if run is None or arguments.get("playbook_id") not in (None, run.uuid):
             result["warnings"] = ["ara_record saved nothing: it adds only to the run that playlog is recording"]

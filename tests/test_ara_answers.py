@@ -264,7 +264,15 @@ def test_importing_a_server_gives_the_runs_of_its_file_and_goes_on_after_a_failu
         machine.run("delete", "2")
         requests.clear()
         assert "1 deleted run" in machine.run("import", "--ara", proxy.url, env=login).stderr
-        assert all(path.startswith("/api/v1/playbooks?") for path in requests)
+        assert all(path.startswith("/api/v1/playbooks?") for path in requests if path != "/api/")
+
+
+def test_a_failed_playbook_whose_failures_ara_lost_is_no_success(machine):
+    real = ara.AraApi(ara.start_server(machine))
+    real.post("results", **real.begin(), status="ok")
+    real.patch("playbooks", 1, status="failed")
+    [run] = machine.json("import", ".ara/server/ansible.sqlite")
+    assert (run["status"], "none of its failures arrived" in run["error"]) == ("aborted", True)
 
 
 def test_an_import_pages_past_playbooks_that_are_pruned_meanwhile_and_completes_a_running_one(machine, daemon):
@@ -278,11 +286,14 @@ def test_an_import_pages_past_playbooks_that_are_pruned_meanwhile_and_completes_
     def forward(method, path, body, headers):
         if "playbooks?" in path and "offset=0" not in path and not pruned:
             pruned.extend(source.expect(204, "DELETE", f"playbooks/{id}") for id in (1, 2, 3))
-        return daemon.request(method, path, root="/ara")
+        if "plays?playbook=105" in path:
+            source.expect(204, "DELETE", "playbooks/105")
+        # The import would refuse a server that says it is playlog.
+        return daemon.request(method, "/api/v1/" if path == "/api/" else path, root="/ara")
 
     with Server(forward) as proxy:
-        runs = machine.json("import", "--ara", proxy.url, "--db", "copy.db")
-        assert [run["playbook"] for run in runs] == [f"/{number}.yml" for number in range(105)] + ["/srv/site.yml"]
+        runs = machine.json("import", "--ara", proxy.url, "--db", "copy.db", status=1)
+        assert [run["playbook"] for run in runs] == [f"/{number}.yml" for number in range(104)] + ["/srv/site.yml"]
         source.finish(running)
         last = machine.json("import", "--ara", proxy.url, "--db", "copy.db")[-1]
     assert (runs[-1]["status"], last["status"], last["outcome"]) == ("incomplete", "succeeded", "updated")

@@ -51,6 +51,27 @@ def test_four_playbooks_at_once_through_two_daemons_lose_nothing(machine, peers,
             assert result["play_number"] in (3, 1 if result["host"] < "host3" else 2)
 
 
+def test_the_actions_of_many_hosts_at_once_get_their_own_replies(machine, peers, daemon):
+    hosts = [f"host{number}" for number in range(8)]
+    tasks = [{"ara_record": {"key": "{{ inventory_hostname }}", "value": "x"}}, {"ara_playbook": {}}]
+    playbook = machine.write("all.yml", json.dumps([{"hosts": "all", "gather_facts": False, "tasks": tasks}]))
+    ara.record(peers, daemon.url + "/ara", playbook, "-i", ",".join(hosts))
+    [run] = daemon.list("/runs")
+    assert (run["status"], sorted(record[0] for record in records_of(daemon, run))) == ("succeeded", hosts)
+    assert "is a playlog daemon" in machine.run("import", "--ara", daemon.url + "/ara", status=1).stderr
+
+
+def test_retry_says_what_ara_left_out_or_renamed(machine, peers, daemon):
+    playbook = machine.write(
+        "one.yml", json.dumps([{"hosts": "localhost", "gather_facts": False, "tasks": [{"fail": {}}]}])
+    )
+    env = {"ARA_IGNORED_ARGUMENTS": "inventory", "ARA_LOCALHOST_AS_HOSTNAME": "true"}
+    ara.record(peers, daemon.url + "/ara", playbook, env=env, status=2)
+    retry = daemon.get("/runs/1/retry")
+    assert "--inventory" not in retry["command"]
+    assert "Give --inventory again" in str(retry["notes"]) and "put localhost in the limit" in str(retry["notes"])
+
+
 def test_a_token_that_may_only_write_is_enough_for_the_callback_and_its_actions(machine, peers):
     db = machine.home / "history.db"
     daemon = machine.serve("--db", db)
@@ -170,7 +191,7 @@ def test_failures_and_recoveries_are_announced(machine):
         assert receiver.next_accepted()["event"] == "recovered"
 
 
-def test_good_news_is_not_made_up_from_requests_that_were_lost(api):
+def test_good_news_is_not_made_up_from_requests_that_were_lost(api, sql):
     client = ara.AraApi(api.url + "/ara")
     lost_result = client.begin()
     client.patch("hosts", lost_result["host"], ok=2)
@@ -187,6 +208,8 @@ def test_good_news_is_not_made_up_from_requests_that_were_lost(api):
     client.patch("playbooks", 3, status="expired", ended="2024-05-01T09:00:00+00:00")
     client.post("results", **interrupted, status="failed")
     assert (api.get("/runs/3")["status"], api.get("/runs/3")["counts"]["failed"]) == ("aborted", 1)
+    sql("UPDATE runs SET heard_at = heard_at - 3600 * 1000")
+    client.expect(400, "PATCH", "playbooks/3", {"status": "completed"})
 
 
 def test_expire_prune_and_delete_work_on_any_run_and_the_rest_is_refused(machine, api):

@@ -52,15 +52,25 @@ fn set(form: &mut Form, name: &str, value: impl Into<Value>) {
     form.insert(name.to_owned(), value.into());
 }
 
+/// The fields that the object's view has, apart from those whose names begin with one of these.
+pub fn flat_form(reader: &mut Reader, collection: Collection, key: Key, left_out: &[&str]) -> Result<Form> {
+    let mut view = View::new(reader, collection, key.into());
+    view.fields
+        .retain(|field| !left_out.iter().any(|start| field.name.starts_with(start)));
+    let mut rows = view.select(reader, &columns(&view), "")?;
+    let mut form = form_of_row(&view, rows.first_mut().ok_or(Error::NotFound)?, key)?;
+    if let Some(names) = form.get_mut("labels") {
+        *names = labels::nested(names);
+    }
+    Ok(form)
+}
+
 pub fn list_form(reader: &mut Reader, collection: Collection, key: Key) -> Result<Form> {
     if collection == Collection::LatestHosts {
         return latest_host(reader, key);
     }
-    let view = View::new(reader, collection, key.into());
-    let mut rows = view.select(reader, &columns(&view), "")?;
-    let mut form = form_of_row(&view, rows.first_mut().ok_or(Error::NotFound)?, key)?;
+    let mut form = flat_form(reader, collection, key, &[])?;
     match collection {
-        Collection::Playbooks => form["labels"] = labels::nested(&form["labels"]),
         Collection::Tasks => add_messages(reader, key, &mut form)?,
         Collection::Results => complete_result(reader, key, &mut form)?,
         Collection::Files => set(&mut form, "sha1", sha1(&file_content(reader, key)?)),

@@ -106,6 +106,13 @@ impl AraServer {
         &self.transport.display_url
     }
 
+    /// Whether the server is a playlog daemon, which also serves ARA's API.
+    pub fn is_playlog(&self) -> bool {
+        let reply = self.get_text("/api/").ok();
+        let versions = reply.and_then(|text| serde_json::from_str::<Value>(&text).ok());
+        versions.is_some_and(|versions| versions.get("playlog").is_some())
+    }
+
     /// The playbooks after the one with this id, oldest first. `read_count` is how many came before them.
     pub fn playbooks_after(&self, last_id: i64, read_count: usize) -> Result<PlaybookPage> {
         // Pruning moves the later playbooks forwards, so the page is looked for where it still has the last one read.
@@ -121,6 +128,11 @@ impl AraServer {
             playbooks.retain(|playbook| playbook.id > last_id);
             return Ok(PlaybookPage { playbooks, read_count });
         }
+    }
+
+    /// The lists of a playbook that has been pruned are empty, and only this request then fails.
+    pub fn require_playbook(&self, id: i64) -> Result<()> {
+        self.get::<Listed>(&format!("playbooks/{id}")).map(drop)
     }
 
     /// `list` ends in `?` or `&`. The server's own link to the next page is not used, since a proxy often spoils it.
@@ -166,17 +178,18 @@ impl AraServer {
     }
 
     fn get<T: DeserializeOwned>(&self, target: &str) -> Result<T> {
-        let mut outcome = self.get_text(target);
+        let target = format!("/api/v1/{target}");
+        let mut outcome = self.get_text(&target);
         for pause in RETRY_PAUSES {
             if outcome.as_ref().is_err_and(AraServerError::may_pass) {
                 thread::sleep(pause);
-                outcome = self.get_text(target);
+                outcome = self.get_text(&target);
             }
         }
         let parsed = parse_body(&outcome?).and_then(|fields| serde_json::from_value(Value::Object(fields)));
         parsed.map_err(|cause| AraServerError::Malformed {
             name: self.name().to_owned(),
-            target: format!("/api/v1/{target}"),
+            target,
             cause: cause.to_string(),
         })
     }
@@ -187,7 +200,7 @@ impl AraServer {
             name: name.clone(),
             cause,
         };
-        let target = format!("/api/v1/{target}");
+        let target = target.to_owned();
         let request = ApiRequest {
             method: Method::GET,
             target: target.clone(),

@@ -2,13 +2,13 @@
 //!
 //! This comes after masking. A secret that was cut in two would not be recognised, and the digest would tell of it.
 
-use super::status::MentionKind;
 use std::collections::BTreeMap;
 
-use super::event::{Event, Selection, TaskKind};
+use super::event::{Event, Record, Selection, TaskKind};
 use super::limits::{MAX_NAME_BYTES, MAX_TITLE_BYTES, cut_name};
 use super::recap::Recap;
 use super::run_metadata::RunMetadata;
+use super::status::MentionKind;
 use super::variables::{MAX_VARIABLES, cut_variables};
 
 impl Event {
@@ -29,11 +29,7 @@ impl Event {
                 MentionKind::Host => cut_hosts([&mut mention.name]),
                 MentionKind::File => cut_titles([&mut mention.name]),
             },
-            Self::Record(record) | Self::RecordUpdate(record) => {
-                cut_titles([&mut record.key]);
-                cut_titles(&mut record.value_type);
-                cut_hosts(&mut record.host);
-            }
+            Self::Record(record) | Self::RecordUpdate(record) => record.cut_long_names(),
             Self::Selection(selection) => cut_selection(selection),
             Self::Recap(rows) => {
                 cut_recap(&mut rows.hosts);
@@ -43,6 +39,14 @@ impl Event {
             Self::LabelRemoval(_) => {}
             Self::TaskEnd(_) | Self::Amend(_) | Self::RunEnd(_) | Self::Unknown => {}
         }
+    }
+}
+
+impl Record {
+    pub fn cut_long_names(&mut self) {
+        cut_titles([&mut self.key]);
+        cut_titles(&mut self.value_type);
+        cut_hosts(&mut self.host);
     }
 }
 

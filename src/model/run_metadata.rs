@@ -297,3 +297,8 @@ pub fn validate_naming(name: Option<&str>, labels: &[String]) -> Result<(), Nami
 fn is_blank_or_too_long(text: &str) -> bool {
     text.trim().is_empty() || text.len() > MAX_NAME_BYTES
 }
+
+/// Whether the text is a sentence that ARA's callback sends in place of an argument or a file that it leaves out.
+pub fn is_ara_placeholder(text: &str) -> bool {
+    text.starts_with("Not saved by ARA") || text.starts_with("ARA was not able to read")
+}

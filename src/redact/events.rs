@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::{Redactor, TextKind, json};
-use crate::model::event::{Event, Item, Json, RunStart, Selection, TaskKind, TaskResult};
+use crate::model::event::{Event, Item, Json, Record, RunStart, Selection, TaskKind, TaskResult};
 use crate::model::run_metadata::{AD_HOC_PATH_START, RunMetadata};
 use crate::model::status::MentionKind;
 
@@ -51,15 +51,17 @@ impl<'a> EventMasker<'a> {
                 MentionKind::Host => {}
                 MentionKind::File => self.mask_path(&mut mention.name),
             },
-            Event::Record(record) | Event::RecordUpdate(record) => {
-                self.mask_each(&mut record.value_type, TextKind::Identifier);
-                self.mask_json_under_key(Some(&record.key), &mut record.value);
-                self.mask(&mut record.key, TextKind::Identifier);
-            }
+            Event::Record(record) | Event::RecordUpdate(record) => self.mask_record(record),
             Event::Selection(selection) => self.mask_selection(selection),
             Event::RunEnd(end) => self.mask_each(&mut end.error, TextKind::Content),
             Event::TaskEnd(_) | Event::Amend(_) | Event::Recap(_) | Event::Unknown => {}
         }
+    }
+
+    pub fn mask_record(&mut self, record: &mut Record) {
+        self.mask_json_under_key(Some(&record.key), &mut record.value);
+        self.mask(&mut record.key, TextKind::Identifier);
+        self.mask_each(&mut record.value_type, TextKind::Identifier);
     }
 
     fn mask_run_start(&mut self, start: &mut RunStart) {

@@ -27,6 +27,7 @@ use regex::{Regex, RegexBuilder};
 
 use self::events::EventMasker;
 use crate::event_io::NumberedEvent;
+use crate::model::event::Record;
 
 pub const MASK: &str = "********";
 /// From 2.22, Ansible puts this in the place of a secret that it knows.
@@ -87,6 +88,13 @@ impl Redactor {
         for numbered in events {
             numbered.event.cut_long_names();
         }
+    }
+
+    /// As [`Self::mask_and_cut`], for a record that is added to a stored run.
+    pub fn masked_record(&self, mut record: Record) -> Record {
+        EventMasker::new(self).mask_record(&mut record);
+        record.cut_long_names();
+        record
     }
 
     /// Masks free text, and keeps its line breaks. The result is borrowed if nothing was masked.

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use axum::body::Body;
 use axum::extract::{FromRequestParts, RawQuery};
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, StatusCode};
-use axum::middleware::from_fn_with_state;
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::middleware::{from_fn_with_state, map_response};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{delete, get, patch, post};
 use axum::{Json, Router};
@@ -22,6 +22,9 @@ use crate::ara::{self, Collection, Form, ListRequest, Writer};
 use crate::model::limits::MAX_BATCH_BYTES;
 use crate::model::status::Vocabulary;
 
+/// ARA's callback repeats no request, so a full queue must not refuse one of the usual size.
+const UNCOUNTED_BODY_BYTES: usize = 256 * 1024;
+
 type Routes = Router<Arc<App>>;
 type Reply<T> = Result<T, Refusal>;
 
@@ -32,6 +35,12 @@ pub(super) fn routes() -> Routes {
         .merge(needing(Permission::ReadOrWrite, reading_routes()))
         .merge(needing(Permission::Write, writing_routes()))
         .merge(needing(Permission::Admin, admin_routes()))
+        .route_layer(map_response(close_connection))
+}
+
+/// Ansible forks its workers with the client's open connection, on which ARA's actions would read each other's replies.
+async fn close_connection(response: Response) -> impl IntoResponse {
+    ([(header::CONNECTION, "close")], response)
 }
 
 fn open_routes() -> Routes {
@@ -88,7 +97,7 @@ async fn health(app: AppState) -> Reply<Json<Value>> {
 }
 
 async fn versions(ApiUrl(url): ApiUrl) -> Json<Value> {
-    Json(json!({"kind": "ara", "version": ara::VERSION, "api": [url]}))
+    Json(json!({"kind": "ara", "version": ara::VERSION, "api": [url], "playlog": env!("CARGO_PKG_VERSION")}))
 }
 
 async fn collections(ApiUrl(url): ApiUrl) -> Json<Form> {
@@ -151,7 +160,7 @@ async fn remove(app: AppState, access: Access, Segments((name, id)): Segments<(S
     Ok(StatusCode::NO_CONTENT)
 }
 
-/// The body counts against the queue's size until it is stored, as a callback's batch does.
+/// A large body counts against the queue's size until it is stored, as a callback's batch does.
 async fn write<T: Send + 'static>(
     app: &App,
     access: &Access,
@@ -159,7 +168,8 @@ async fn write<T: Send + 'static>(
     work: impl FnOnce(&Writer, &[u8]) -> Result<T, ara::Error> + Send + 'static,
 ) -> Reply<T> {
     let mut permit = app.queue.empty_permit();
-    let body = read_all_reserving(body, MAX_BATCH_BYTES, |bytes| Ok(permit.try_grow_to(bytes)?)).await?;
+    let reserve = |bytes: usize| Ok(permit.try_grow_to(bytes.saturating_sub(UNCOUNTED_BODY_BYTES))?);
+    let body = read_all_reserving(body, MAX_BATCH_BYTES, reserve).await?;
     let outcome = access
         .as_ara_writer(app.redactor.clone(), move |writer| work(writer, &body))
         .await?;

@@ -4,7 +4,6 @@
 //! the start-up job. The daemon waits for all of them, each within a timeout, and then closes the store. Only closing
 //! it makes SQLite fold its WAL into the database file.
 
-use super::site::Site;
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
@@ -21,6 +20,7 @@ use tokio_util::sync::CancellationToken;
 use super::access::{AnonymousAccess, Gate, Guard, Provider, SignInSettings};
 use super::app::App;
 use super::connections::HttpServer;
+use super::site::Site;
 use super::{metrics, pages, routes, upkeep};
 use crate::model::access::{Who, WhoKind};
 use crate::model::retention::Retention;

@@ -30,6 +30,7 @@
         that:
           - noted.results | map(attribute='changed') | list == [true, false, true, true]
           - noted.results[3].value == [80, 443]
+          - noted.results[0].created[10] == 'T' and noted.results[0].updated is string
           - labelled is changed and 'os:Linux' in labelled.labels and 'running' not in labelled.labels
         quiet: true
       run_once: true

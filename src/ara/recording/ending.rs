@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::run::Recording;
 use crate::ara::error::Result;
 use crate::db::{FromRow, row};
+use crate::import::ara::events::{counts_failure, unexplained_failure};
 use crate::import::{Correction, HostResults, ResultSummary, SourceGaps, include_uncertainty, module_of};
 use crate::model::event::{Amend, Event, Mention, RecapRows, RunEnd};
 use crate::model::recap::CountedResult;
@@ -13,7 +14,6 @@ use crate::model::time::Time;
 use crate::store::MentionRow;
 
 const RESULTS_PER_STEP: usize = 10_000;
-const UNEXPLAINED_FAILURE: &str = "ARA's callback said that the playbook failed, but none of its failures arrived";
 
 /// How the callback says that the playbook ended.
 #[derive(Clone, Copy, PartialEq)]
@@ -39,25 +39,14 @@ pub fn finish(run: &mut Recording, verdict: Verdict, ended: Option<Time>) -> Res
     let recap = read_recap(run)?;
     let has_recap = !recap.hosts.is_empty() || run.row().result_count() == 0;
     let counts = run.row().counts;
-    let counts_failure = recap
-        .hosts
-        .values()
-        .any(|row| row.failed > Some(0) || row.unreachable > Some(0));
     let shows_failure = if has_recap {
-        counts_failure
+        counts_failure(&recap)
     } else {
         counts.failed + counts.unreachable > 0
     };
-
-    let mut end = RunEnd {
-        ending: Ending::Finished,
-        at: Some(ended.unwrap_or_else(Time::now)),
-        error: None,
-    };
+    let at = Some(ended.unwrap_or_else(Time::now));
     if verdict == Verdict::Failed && !shows_failure {
-        end.ending = Ending::Aborted;
-        end.error = Some(UNEXPLAINED_FAILURE.to_owned());
-        return run.append(vec![Event::RunEnd(end)]);
+        return run.append(vec![Event::RunEnd(unexplained_failure(at))]);
     }
 
     let mut events = Vec::new();
@@ -79,7 +68,11 @@ pub fn finish(run: &mut Recording, verdict: Verdict, ended: Option<Time>) -> Res
     if has_recap {
         events.push(Event::Recap(recap));
     }
-    events.push(Event::RunEnd(end));
+    events.push(Event::RunEnd(RunEnd {
+        ending: Ending::Finished,
+        at,
+        error: None,
+    }));
     run.append(events)
 }
 

@@ -2,6 +2,7 @@
 //! so requests may come at once and to any daemon.
 
 mod body;
+mod counters;
 mod ending;
 mod files;
 mod hosts;
@@ -61,7 +62,7 @@ impl Writer<'_> {
             Collection::Playbooks => playbooks::change,
             Collection::Plays => tasks::change_play,
             Collection::Tasks => tasks::change_task,
-            Collection::Hosts => hosts::change,
+            Collection::Hosts => counters::change,
             Collection::Records => records::change,
             Collection::Labels | Collection::LatestHosts => return Err(read_only(collection)),
             Collection::Results | Collection::Files => {
@@ -85,13 +86,13 @@ impl Writer<'_> {
     /// Only the run's sender and its admins may do anything to it.
     fn with_run<T>(&self, id: RunId, work: impl FnOnce(&mut Recording) -> Result<T>) -> Result<T> {
         self.store.with_locked_run(&self.visibility, id, |locked| {
-            let mut run = Recording::new(locked, self.redactor);
+            let mut run = Recording::new(locked, self.redactor, &self.submitter);
             let row = run.row();
             let is_admin = self
                 .authority
                 .as_ref()
                 .is_some_and(|admin| admin.visibility.includes(row.team.as_ref()));
-            if !is_admin && row.submitted_by != self.submitter.checked_name() {
+            if !is_admin && !run.is_sender() {
                 let reason = format!("playbook {id} was sent by someone else, so changing it takes the admin scope");
                 return Err(Error::Forbidden(reason));
             }

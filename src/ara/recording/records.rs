@@ -8,9 +8,8 @@ use crate::ara::error::{Error, Result};
 use crate::ara::forms::list_form;
 use crate::ara::id::Key;
 use crate::ara::lookup::{Parts, field_value};
-use crate::event_io::NumberedEvent;
 use crate::import::ara::events;
-use crate::model::event::{Event, Record};
+use crate::model::event::Event;
 use crate::model::id::RunId;
 use crate::model::objects::RunRef;
 use crate::store::RunEdit;
@@ -52,7 +51,7 @@ fn save(writer: &Writer, id: RunId, mut body: Body) -> Result<Form> {
             format!("it must be one of {}", TYPES.join(", ")),
         ));
     }
-    let masked = masked(writer, record.clone());
+    let masked = writer.redactor.masked_record(record.clone());
 
     let is_recorded = writer.with_run(id, |run| {
         let is_open = run.is_open()?;
@@ -75,22 +74,4 @@ fn save(writer: &Writer, id: RunId, mut body: Body) -> Result<Form> {
     let number = of_key.value(&mut reader, "max(a.number)")?.ok_or(Error::NotFound)?;
     let form = list_form(&mut reader, Collection::Records, Key { run: id, number })?;
     Ok(body.echo(&["key", "value"], form))
-}
-
-fn masked(writer: &Writer, record: Record) -> Record {
-    let mut events = [NumberedEvent {
-        seq: 1,
-        line: 1,
-        event: Event::Record(record),
-    }];
-    writer.redactor.mask_and_cut(&mut events);
-    match events {
-        [
-            NumberedEvent {
-                event: Event::Record(record),
-                ..
-            },
-        ] => record,
-        _ => unreachable!("masking keeps an event's type"),
-    }
 }

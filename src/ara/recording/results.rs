@@ -65,7 +65,8 @@ pub fn create(run: &mut Recording, body: Body) -> Result<Form> {
     }
     run.append(results.into_iter().map(Event::Result).collect())?;
 
-    let form = run.form(Collection::Results, number)?;
+    let mut form = run.form(Collection::Results, number)?;
+    form["delegated_to"] = serde_json::json!([]);
     Ok(body.echo(&["status", "content", "host", "delegated_to"], form))
 }
 
@@ -85,7 +86,7 @@ fn first_task(run: &mut Recording, id: i64) -> Result<FirstTask> {
     found.ok_or_else(|| Error::NotFound.in_field("task"))
 }
 
-/// No source has a result that the recap does not count.
+/// An import takes such a result back when the recap lacks it. A stored one cannot be, so here the version decides.
 fn is_uncounted(run: &Recording, module: &str, result: &TaskResult) -> bool {
     let version = run.row().metadata.ansible_version.as_deref().unwrap_or_default();
     let numbers: Vec<u32> = version.split('.').map_while(|number| number.parse().ok()).collect();
@@ -96,11 +97,14 @@ fn is_uncounted(run: &Recording, module: &str, result: &TaskResult) -> bool {
 /// The number of the task that the result belongs to. That is started if it is in a later batch, or if the host has run
 /// it before, as it may a handler. Only an include can have two results for one host.
 fn occurrence_for(run: &mut Recording, task: FirstTask, is_include: bool, result: &TaskResult) -> Result<u32> {
-    let play = batch_of(run, &task, result)?;
-    if let Some(number) = latest_occurrence(run, task.task_number, play)?
-        && (is_include || !has_result(run, number, &result.host)?)
-    {
-        return Ok(number);
+    let play = serial_batch_of(run, &task, result)?;
+    let kind = task.kind.into_kind();
+    if let Some(number) = latest_occurrence(run, task.task_number, play)? {
+        // Looking reads all of the task's results. Only a handler runs again with no other task in between.
+        let may_run_again = !is_include && (kind.handler || number < run.row().parts.tasks);
+        if !may_run_again || !has_result(run, number, &result.host)? {
+            return Ok(number);
+        }
     }
     run.append(vec![Event::TaskStart(TaskStart {
         play,
@@ -108,13 +112,13 @@ fn occurrence_for(run: &mut Recording, task: FirstTask, is_include: bool, result
         repeat_of: Some(task.task_number),
         at: result.started_at,
         check_mode: None,
-        kind: task.kind.into_kind(),
+        kind,
     })])?;
     Ok(run.row().parts.tasks)
 }
 
 /// The batch of the task's play in which the result started. With threads, it may arrive after the next has begun.
-fn batch_of(run: &mut Recording, task: &FirstTask, result: &TaskResult) -> Result<u32> {
+fn serial_batch_of(run: &mut Recording, task: &FirstTask, result: &TaskResult) -> Result<u32> {
     if task.play_number == run.row().parts.plays {
         return Ok(task.play_number);
     }

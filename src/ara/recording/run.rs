@@ -3,20 +3,25 @@
 use crate::ara::Form;
 use crate::ara::collection::Collection;
 use crate::ara::error::{Error, Result};
-use crate::ara::forms::list_form;
+use crate::ara::forms::flat_form;
 use crate::ara::id::Key;
 use crate::ara::lookup::Parts;
 use crate::event_io::NumberedEvent;
 use crate::ingest::masked_batch;
+use crate::model::access::Submitter;
 use crate::model::event::Event;
 use crate::model::id::RunId;
 use crate::model::status::{Ending, Source};
 use crate::redact::Redactor;
 use crate::store::{Batch, LockedRun, Reader, RunRow};
 
+/// When Ansible is interrupted, the callback's threads may still be sending. A run takes that for this long.
+const MAX_SILENCE_AFTER_ABORT_MS: i64 = 60_000;
+
 pub struct Recording<'a, 'db> {
     locked: &'a mut LockedRun<'db>,
     redactor: &'a Redactor,
+    is_sender: bool,
 }
 
 /// Numbers the events on from `last_seq`, and masks them.
@@ -27,8 +32,17 @@ pub fn batch_of(redactor: &Redactor, last_seq: u32, events: Vec<Event>) -> Batch
 }
 
 impl<'a, 'db> Recording<'a, 'db> {
-    pub fn new(locked: &'a mut LockedRun<'db>, redactor: &'a Redactor) -> Self {
-        Self { locked, redactor }
+    pub fn new(locked: &'a mut LockedRun<'db>, redactor: &'a Redactor, caller: &Submitter) -> Self {
+        let is_sender = locked.stored().row.submitted_by == caller.checked_name();
+        Self {
+            locked,
+            redactor,
+            is_sender,
+        }
+    }
+
+    pub fn is_sender(&self) -> bool {
+        self.is_sender
     }
 
     pub fn row(&self) -> &RunRow {
@@ -47,18 +61,24 @@ impl<'a, 'db> Recording<'a, 'db> {
         &mut self.locked.reader
     }
 
-    /// Whether it is being recorded through this API. Any other run's sender numbers its own events.
+    /// Whether the caller is recording it through this API. Any other run's sender numbers its own events.
     pub fn is_open(&mut self) -> Result<bool> {
-        let row = self.row();
-        let may_be_open = row.source == Source::Ara && row.ending != Some(Ending::Finished);
-        Ok(may_be_open && !self.locked.is_imported()?)
+        let goes_on = match self.row().ending {
+            None => true,
+            Some(Ending::Aborted) => self.locked.silence_ms() < MAX_SILENCE_AFTER_ABORT_MS,
+            Some(Ending::Finished) => false,
+        };
+        Ok(goes_on && self.is_sender && self.row().source == Source::Ara && !self.locked.is_imported()?)
     }
 
     pub fn require_open(&mut self) -> Result<()> {
         if self.is_open()? {
             return Ok(());
         }
-        let reason = format!("playbook {} has ended, or was not recorded through this API", self.id());
+        let reason = format!(
+            "playbook {} has ended, or is not being recorded by this sender through this API",
+            self.id()
+        );
         Err(Error::invalid("playbook", reason))
     }
 
@@ -80,9 +100,14 @@ impl<'a, 'db> Recording<'a, 'db> {
         Ok(self.locked.mark_incomplete()?)
     }
 
-    pub fn form(&mut self, collection: Collection, number: u32) -> Result<Form> {
+    /// An object as a reply to a write has it. The fields that are left out may cost more the longer the run is.
+    pub fn form_without(&mut self, collection: Collection, number: u32, left_out: &[&str]) -> Result<Form> {
         let key = self.key(number);
-        list_form(self.reader(), collection, key)
+        flat_form(self.reader(), collection, key, left_out)
+    }
+
+    pub fn form(&mut self, collection: Collection, number: u32) -> Result<Form> {
+        self.form_without(collection, number, &["items"])
     }
 
     /// The run's rows in a table.

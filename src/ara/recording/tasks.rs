@@ -9,12 +9,22 @@ use crate::ara::collection::Collection;
 use crate::ara::error::Result;
 use crate::ara::id::Key;
 use crate::ara::view::{PLAY_STATUSES, STATUSES};
+use crate::db::row;
 use crate::import::ara::events;
 use crate::import::ara::objects::{Play, Task};
 use crate::model::event::{Event, TaskEnd, TaskStart};
 use crate::model::time::Time;
 
 const CHANGEABLE_FIELDS: [&str; 5] = ["status", "ended", "warnings", "deprecations", "exceptions"];
+/// The callback changes a task in each `serial` batch, and working these out each time would read all the earlier ones.
+const FIELDS_OF_ALL_REPEATS: [&str; 5] = ["items", "status", "ended", "duration", "updated"];
+
+row! {
+    struct Occurrence {
+        number: u32,
+        play as "play_no": u32,
+    }
+}
 
 pub fn create_play(run: &mut Recording, body: Body) -> Result<Form> {
     body.require(&["uuid"])?;
@@ -56,16 +66,18 @@ pub fn create_task(run: &mut Recording, body: Body) -> Result<Form> {
     add_end_and_notices(run, number, &task)?;
 
     let form = run.form(Collection::Tasks, number)?;
-    Ok(body.echo(&["status", "file"], form))
+    Ok(body.echo(&["status", "file", "warnings", "deprecations", "exceptions"], form))
 }
 
 pub fn change_task(writer: &Writer, key: Key, body: Body) -> Result<Form> {
     body.status(STATUSES)?;
     let task: Task = body.read()?;
     writer.with_run(key.run, |run| {
-        let form = run.form(Collection::Tasks, key.number)?;
+        let is_open = run.is_open()?;
+        let left_out: &[&str] = if is_open { &FIELDS_OF_ALL_REPEATS } else { &["items"] };
+        let form = run.form_without(Collection::Tasks, key.number, left_out)?;
         body.allow_changes(&form, &CHANGEABLE_FIELDS)?;
-        if run.is_open()? {
+        if is_open {
             add_end_and_notices(run, key.number, &task)?;
         }
         reply_to_change(writer, run, body, form)
@@ -111,11 +123,14 @@ pub fn latest_occurrence(run: &mut Recording, first_task: u32, play: u32) -> Res
     let repeats = run
         .parts("tasks")
         .with("a.repeat_of", first_task)
-        .with("a.play_no", play);
-    let mut latest = repeats.column(run.reader(), "a.number", "ORDER BY a.number DESC LIMIT 1")?;
+        .comparing("a.play_no", "<=", play);
+    let mut latest: Vec<Occurrence> =
+        repeats.all(run.reader(), "a.number, a.play_no", "ORDER BY a.number DESC LIMIT 1")?;
     if latest.is_empty() {
-        let first = run.parts("tasks").with("a.number", first_task).with("a.play_no", play);
-        latest = first.column(run.reader(), "a.number", "")?;
+        latest = run
+            .parts("tasks")
+            .with("a.number", first_task)
+            .all(run.reader(), "a.number, a.play_no", "")?;
     }
-    Ok(latest.pop())
+    Ok(latest.pop().filter(|task| task.play == play).map(|task| task.number))
 }

@@ -32,7 +32,9 @@ pub struct StructuredRun {
     origins: HashMap<String, TaskOrigin>,
     /// Whether there is a result that a recap must count. It leaves out some skipped ones.
     has_counted_results: bool,
+    /// These count the failures that were ignored too, and `has_failure` does not.
     hosts_with_failure: HashSet<String>,
+    has_failure: bool,
     is_fingerprint_closed: bool,
 }
 
@@ -58,12 +60,17 @@ impl StructuredRun {
             origins: HashMap::new(),
             has_counted_results: false,
             hosts_with_failure: HashSet::new(),
+            has_failure: false,
             is_fingerprint_closed: false,
         }
     }
 
     pub fn has_plays(&self) -> bool {
         self.current_play.is_some()
+    }
+
+    pub fn has_failure(&self) -> bool {
+        self.has_failure
     }
 
     pub fn start_play(&mut self, play: PlayStart) {
@@ -145,6 +152,7 @@ impl StructuredRun {
         }
         self.add_to_fingerprint(&format!("{} {}", result.host, result.status));
         self.has_counted_results |= result.status != Status::Skipped;
+        self.has_failure |= result.status.is_failure();
         if result.status.went_wrong() {
             self.hosts_with_failure.insert(result.host.clone());
         }

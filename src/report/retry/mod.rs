@@ -3,6 +3,8 @@
 mod limit;
 mod options;
 
+use crate::model::run_metadata::is_ara_placeholder;
+use crate::model::status::Source;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
@@ -76,6 +78,14 @@ pub fn retry_of_hosts(
     if has_local_play && !names.iter().any(|name| name == "localhost") {
         let note = "The limit skips the plays on localhost. Add localhost to it if the other plays need what those do.";
         retry.notes.push(note.to_owned());
+    }
+    if let Some(controller) = &metadata.controller
+        && detail.run.source == Source::Ara
+        && names.contains(controller)
+    {
+        retry.notes.push(format!(
+            "If ARA recorded localhost as {controller}, put localhost in the limit instead."
+        ));
     }
     Builder::new(detail, &mut retry).build(playbook, &names);
     Ok(retry)
@@ -230,6 +240,9 @@ impl<'a> Builder<'a> {
     }
 
     fn add_option(&mut self, flag: &str, value: &str) {
+        if is_ara_placeholder(value) {
+            return self.note(format!("Give {flag} again if the run had it. ARA did not save it."));
+        }
         self.words
             .push(flag.to_owned() + if value.starts_with('-') { "=" } else { " " } + &quoted(value));
     }

@@ -75,6 +75,11 @@ impl LockedRun<'_> {
         &self.stored
     }
 
+    /// How long ago its sender was last heard from.
+    pub fn silence_ms(&self) -> i64 {
+        self.now - self.stored.row.heard_at
+    }
+
     /// An imported run takes no further events.
     pub fn is_imported(&mut self) -> Result<bool> {
         let identity = Identity::by_uuid(&mut *self.reader.db, self.stored.row.uuid)?;

@@ -16,7 +16,7 @@ use crate::event_io::EventWriter;
 use crate::import::InputMetadata;
 use crate::import::ara::PlaybookRun;
 use crate::import::ara::objects::Playbook;
-use crate::model::status::Outcome;
+use crate::model::status::{Outcome, RunStatus};
 
 /// Connects with the settings that ARA's own clients take.
 pub fn connect(url: &str) -> Result<AraServer> {
@@ -33,7 +33,14 @@ pub fn connect(url: &str) -> Result<AraServer> {
         client_key: setting("ARA_API_KEY").map(Into::into),
         ..Credentials::default()
     };
-    Ok(AraServer::new(url, credentials)?)
+    let server = AraServer::new(url, credentials)?;
+    if server.is_playlog() {
+        bail!(
+            "{} is a playlog daemon; give the address of the ARA server that it replaces",
+            server.name()
+        );
+    }
+    Ok(server)
 }
 
 pub fn import_all(server: &mut AraServer, importer: &mut Importer) -> Result<()> {
@@ -62,7 +69,10 @@ fn import_playbook(server: &mut AraServer, importer: &mut Importer, playbook: &P
     }
 
     let mut run = PlaybookRun::new(playbook);
-    match run.add_parts(server) {
+    match run
+        .add_parts(server)
+        .and_then(|()| server.require_playbook(playbook.id))
+    {
         Ok(()) => {
             let events = write_events(server, playbook, run)?;
             importer.import_events(events, &name).with_context(stopped)
@@ -81,7 +91,7 @@ fn is_up_to_date(preview: &Preview, playbook: &Playbook) -> bool {
         return true;
     };
     let has_all_results = imported.run.counts.total() == playbook.items.results;
-    let is_whole = imported.run.status.has_finished() || (!playbook.has_finished() && has_all_results);
+    let is_whole = imported.run.status != RunStatus::Incomplete || (!playbook.has_finished() && has_all_results);
     imported.outcome == Outcome::Unchanged && is_whole
 }
 

@@ -11,28 +11,22 @@ use crate::import::structured::includes::counted_results;
 use crate::import::structured::result::{ResultDict, fill_result};
 use crate::import::structured::run::TASK_NOT_SET;
 use crate::import::task_kind::kind_from_name;
-use crate::model::event::{FORMAT, File, Notice, PlayStart, Record, RunStart, TaskKind, TaskResult};
+use crate::model::event::{FORMAT, File, Notice, PlayStart, RecapRows, Record, RunEnd, RunStart, TaskKind, TaskResult};
 use crate::model::limits::{MAX_DETAIL_BYTES, shorten};
 use crate::model::recap::Recap;
-use crate::model::run_metadata::{AD_HOC_PATH_START, RunMetadata};
-use crate::model::status::{Source, Status};
+use crate::model::run_metadata::{AD_HOC_PATH_START, RunMetadata, is_ara_placeholder};
+use crate::model::status::{Ending, Source, Status};
 use crate::model::time::Time;
 
 const MAX_FILE_BYTES: usize = MAX_DETAIL_BYTES / 4;
 /// ARA has an option to keep these arguments, but they often hold secrets.
 const WITHHELD_ARGUMENTS: [&str; 2] = ["extra_vars", "module_args"];
-/// In place of a value that it leaves out, ARA's callback sends a sentence that begins with one of these.
-const PLACEHOLDERS: [&str; 2] = ["Not saved by ARA", "ARA was not able to read"];
-
-fn is_placeholder(text: &str) -> bool {
-    PLACEHOLDERS.iter().any(|start| text.starts_with(start))
-}
 
 pub fn run_start(playbook: &Playbook) -> RunStart {
     let mut arguments = playbook.arguments.clone();
     for name in WITHHELD_ARGUMENTS {
         if let Some(value) = arguments.get_mut(name)
-            && !value.as_str().is_some_and(is_placeholder)
+            && !value.as_str().is_some_and(is_ara_placeholder)
         {
             *value = Value::from("(withheld)");
         }
@@ -163,7 +157,7 @@ impl UnfilledResult {
 
 fn remove_placeholders(facts: &mut Value) {
     if let Value::Object(facts) = facts {
-        facts.retain(|_, value| !value.as_str().is_some_and(is_placeholder));
+        facts.retain(|_, value| !value.as_str().is_some_and(is_ara_placeholder));
     }
 }
 
@@ -195,6 +189,21 @@ pub fn recap_row(host: &Host) -> Option<Recap> {
     })
 }
 
+/// Whether a recap counts a failed or unreachable host.
+pub fn counts_failure(recap: &RecapRows) -> bool {
+    let mut rows = recap.hosts.values();
+    rows.any(|row| row.failed > Some(0) || row.unreachable > Some(0))
+}
+
+/// The end of a playbook that ARA calls failed, and of whose failures nothing is known. It must not pass for a success.
+pub fn unexplained_failure(at: Option<Time>) -> RunEnd {
+    RunEnd {
+        ending: Ending::Aborted,
+        at,
+        error: Some("ARA's callback said that the playbook failed, but none of its failures arrived".to_owned()),
+    }
+}
+
 pub fn record(record: objects::Record) -> Record {
     Record {
         key: record.key,
@@ -207,6 +216,6 @@ pub fn record(record: objects::Record) -> Record {
 /// Returns `None` if the content is too large, or is not the file's.
 pub fn file(file: objects::File) -> Option<File> {
     let objects::File { path, content } = file;
-    let is_kept = content.len() <= MAX_FILE_BYTES && !is_placeholder(&content);
+    let is_kept = content.len() <= MAX_FILE_BYTES && !is_ara_placeholder(&content);
     is_kept.then_some(File { path, content })
 }

@@ -50,14 +50,20 @@ impl<'a> PlaybookRun<'a> {
     }
 
     fn add_ending(&mut self, recap: Option<RecapRows>) {
-        if let Some(rows) = recap {
-            self.run.draft.add_recap(rows, SourceGaps::default());
-        } else if self.playbook.status == "completed" {
-            self.run.draft.tolerate_all_failures();
+        let ended = self.playbook.ended.time();
+        let shows_failure = recap.as_ref().map_or(self.run.has_failure(), events::counts_failure);
+        if self.playbook.status == "failed" && !shows_failure {
+            self.run
+                .draft
+                .add_event(Event::RunEnd(events::unexplained_failure(ended)));
+        } else {
+            match recap {
+                Some(rows) => self.run.draft.add_recap(rows, SourceGaps::default()),
+                None if self.playbook.status == "completed" => self.run.draft.tolerate_all_failures(),
+                None => {}
+            }
+            self.run.draft.add_end(Ending::Finished, ended, None);
         }
-        self.run
-            .draft
-            .add_end(Ending::Finished, self.playbook.ended.time(), None);
         self.run.add_end_to_fingerprint();
     }
 
