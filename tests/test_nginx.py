@@ -28,7 +28,7 @@ def start_nginx(machine, daemon, host_header):
     program = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
     if not program:
         missing("there is no nginx")
-    [block] = re.findall(r"```nginx\n(.*?)```", (ROOT / "docs/security.md").read_text(), re.DOTALL)
+    [block] = re.findall(r"```nginx\n(.*?)```", (ROOT / "docs/operating.md").read_text(), re.DOTALL)
     block = block.replace("http://127.0.0.1:8642", daemon.url).replace("{\n", "{\n" + host_header, 1)
 
     port = free_port()

@@ -199,7 +199,8 @@ def test_a_search_pages_through_many_runs_without_gaps(api):
 
 
 def test_the_manuals_examples_work(machine, recorded_nights):
-    manual = (ROOT / "docs/questions.md").read_text().replace("http://127.0.0.1:8642", recorded_nights.url)
+    pages = (ROOT / "docs/investigating.md").read_text() + (ROOT / "docs/insights.md").read_text()
+    manual = pages.replace("http://127.0.0.1:8642", recorded_nights.url)
     examples = [line for block in re.findall(r"```sh\n(.*?)```", manual, re.S) for line in block.splitlines()]
     assert len(examples) > 20
 

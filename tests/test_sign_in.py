@@ -76,7 +76,7 @@ def provider(machine):
 
 def test_the_manual_leads_from_nothing_to_two_teams_and_single_sign_on(machine, page):
     provider = RealProvider(machine, {"member": ["web-developers"], "visitor": ["sales"]})
-    manual = (ROOT / "docs/security.md").read_text()
+    manual = (ROOT / "docs/teams.md").read_text()
     config = re.search(r"```toml\n(.*?\[sign_in\.oidc\].*?)```", manual, re.DOTALL)[1]
     config = re.sub(r'issuer = ".*"', f'issuer = "{provider.url}"', re.sub(r"public_url = .*", "", config))
     machine.write(".config/playlog/config.toml", config)
@@ -126,6 +126,9 @@ def test_the_manual_leads_from_nothing_to_two_teams_and_single_sign_on(machine, 
     page.keyboard.press("Enter")
     expect(page.locator(".runs > li")).to_have_count(2)
     page.errors[:] = [error for error in page.errors if not re.search("403|502|integrity", error)]
+
+    machine.run(*re.search(r"^playlog (token revoke --person .*)", manual, re.M)[1].split())
+    eventually(lambda: Api(restarted.url, own_token).request("GET", "/runs").status == 401)
 
 
 def test_a_wrong_answer_from_the_provider_signs_nobody_in(machine, provider):
