@@ -52,7 +52,7 @@ sys.modules.setdefault(__name__, types.ModuleType(__name__))
 # The callback's version, which is also the binary's.
 
 # `playlog doctor` reads this line from the installed file.
-VERSION = "0.1.0"
+VERSION = "0.2.0"
 
 
 # ==== options.py ====

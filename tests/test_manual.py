@@ -38,7 +38,6 @@ NOT_RUN = {
     ("installing.md", "sudo -u playlog"): "It needs root, and the user that the Debian package makes.",
     ("performance.md", "benches/run"): "It runs the benchmarks, which take most of an hour.",
     ("postgresql.md", "sudo -u postgres"): "It needs root and the system's PostgreSQL, and asks for a password.",
-    ("upgrading.md", "playlog backup"): "It needs the binary of the earlier release.",
 }
 EXIT_STATUS = {("tutorial.md", "echo 'workers: 4'"): 2}
 RUN_WITH_SIGN_ON = [

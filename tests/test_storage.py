@@ -2,6 +2,7 @@
 
 import re
 import uuid
+from functools import partial
 
 import pytest
 
@@ -16,11 +17,23 @@ PLANS = {
     "/runs": ["SCAN r USING INDEX runs_by_start"],
     "/runs?series=nightly": ["SEARCH r USING INDEX runs_by_series"],
     "/runs?host=web1": [r"SEARCH h USING COVERING INDEX run_hosts_by_name \(name=\?\)"],
+    "/runs?status=failed": [r"runs_not_succeeded \(status=\?"],
+    "/runs?label=prod": [r"run_labels_by_label \(label=\?", "SEARCH r USING INTEGER PRIMARY KEY"],
+    "/runs?controller=web1": [r"runs_by_controller \(<expr>=\?"],
+    "/runs?user=root": [r"runs_by_user \(<expr>=\?"],
+    "/runs?actor=root": [r"runs_by_actor \(<expr>=\?"],
+    "/runs?environment=prod": [r"runs_by_environment \(<expr>=\?"],
+    "/runs?ci_url=job": [r"runs_by_ci_url \(<expr>=\?"],
+    "/failures": ["SCAN f USING INDEX latest_failures_in_order"],
+    "/failures?host=web2": [r"latest_failures_by_host \(host=\?"],
+    "/hosts?status=failed": [r"run_hosts_not_ok \(name>\?", r"run_hosts_by_name \(name=\? AND started_at=\?"],
+    "/hosts?failing=true": [r"latest_failures_by_host \(host>\?"],
+    "/pending/groups": ["predictions_still_open"],
     "/runs/2/results": [r"SEARCH x USING PRIMARY KEY \(run_key=\?\)"],
     "/runs/2/results/3": [r"SEARCH blocks USING INDEX \S+ \(run_key=\? AND number<\?\)"],
-    "/runs/2/failures": ["SEARCH x USING INDEX results_of_note"],
+    "/runs/2/failures": ["SEARCH x USING INDEX results_of_note", r"failures_by_host \(series_id=\? AND host=\?"],
     "/runs/2/diff?against=1": [BY_NUMBER],
-    "/results?status=failed": ["SCAN r USING INDEX runs_by_start", "SEARCH x USING INDEX results_of_note"],
+    "/results?status=failed": ["SCAN r USING INDEX runs_with_bad_results", "SEARCH x USING INDEX results_of_note"],
     "/results?task=Copy": [r"SEARCH t USING COVERING INDEX tasks_by_kind \(kind_id=\? AND run_key>", BY_NUMBER],
     "/results?q=disk": [r"SCAN search_index VIRTUAL TABLE INDEX \d+:M\d+(<>|><)", BY_NUMBER],
     "/tasks?task=Copy&status=failed": [r"tasks_by_kind \(kind_id=\? AND run_key>"],
@@ -39,20 +52,45 @@ TEAM_PLANS = {
     "/runs": [r"SEARCH r USING INDEX runs_by_team \(team=\?"],
     "/runs/last": [r"runs_by_team \(team=\?"],
     "/runs?host=web1": [r"run_hosts_by_team \(team=\? AND name=\?"],
-    "/results?status=failed": [r"runs_by_team \(team=\?"],
+    "/runs?status=failed": [r"runs_not_succeeded_by_team \(team=\? AND status=\?"],
+    "/runs?user=root": [r"runs_by_team \(team=\?"],
+    "/results?status=failed": [r"runs_with_bad_results_by_team \(team=\?"],
     "/hosts": [r"run_hosts_by_team \(team=\? AND name>\?", r"series_ids_by_team \(team=\? AND series=\?"],
     "/hosts/web1": [r"run_hosts_by_team \(team=\? AND name=\?"],
-    "/failures": [r"failures_still_open_by_team \(team=\?"],
+    "/failures": [r"latest_failures_by_team \(team=\?"],
+    "/hosts?failing=true": [r"latest_failures_by_team \(team=\? AND host>\?"],
     "/insights/drift": [r"runs_by_series_id \(series_id=\?"],
     "/audit": [r"audit_by_team \(team=\?"],
 }
 # Matches a step through an index that has every team's rows.
-ALL_TEAMS = r"SCAN [a-z] USING|runs_by_start|run_hosts_by_name|series_ids_by_text|failures_still_open_by_host"
+ALL_TEAMS = r"SCAN [a-z] USING|runs_by_start|run_hosts_by_name|series_ids_by_text|latest_failures_by_host \(host>"
 # Matches a step that reads a whole table, such as "SCAN results". A plan may end in "SCAN x", because the page of
 # results that a subquery has chosen is also named x.
 WHOLE_TABLE = (
     r"SCAN (results|tasks|t|run_hosts|h|blocks|messages|m|c|g)\b|SCAN x(?!;| *$)|CO-ROUTINE x; SCAN x|AUTOMATIC"
 )
+
+
+def plans_of(daemon, request):
+    before = len(daemon.log.read_text())
+    request()
+    return "\n".join(re.findall(r'plan="(.*?)"', daemon.log.read_text()[before:]))
+
+
+def test_many_hosts_are_not_read_for_each_batch_nor_their_failures_for_each_night(machine):
+    daemon = machine.serve(env={"PLAYLOG_LOG": "info,playlog::db=trace"})
+    events = playbook_events({"Ping": {f"web{number}": "unreachable" for number in range(300)}}, name="nightly")
+    daemon.add(events)
+    run = uuid.uuid4()
+    daemon.send(run, events[:290])
+    plans = plans_of(daemon, lambda: daemon.send(run, events[290:300], first=291))
+    assert "run_hosts_by_name (name=? AND started_at=?)" in plans
+    assert "SEARCH h USING PRIMARY KEY (run_key=?)" not in plans
+
+    daemon.send(run, events[300:], first=301)
+    plans = plans_of(daemon, lambda: daemon.get("/runs/2/failures"))
+    assert "COVERING INDEX failures_by_host (series_id=? AND host=? AND closed_at=?)" in plans
+    assert "SEARCH f USING PRIMARY KEY (run_key=? AND host=?)" in plans
 
 
 @pytest.mark.parametrize("team", [None, "blue"])
@@ -65,9 +103,7 @@ def test_each_query_reads_a_range_of_the_index_made_for_it(machine, team):
         tasks = {"Gather": {"web1": {"status": "ok", "facts": True}}, "Copy": {"web1": "changed", "web2": failure}}
         api.add(playbook_events(tasks, name="nightly"))
     for path, wanted in (TEAM_PLANS if team else PLANS).items():
-        before = len(daemon.log.read_text())
-        api.get(path)
-        plans = "\n".join(re.findall(r'plan="(.*?)"', daemon.log.read_text()[before:]))
+        plans = plans_of(daemon, partial(api.get, path))
         assert [step for step in wanted if not re.search(step, plans)] == [], f"{path}\n{plans}"
         assert not re.search(WHOLE_TABLE, plans, re.M), f"{path}\n{plans}"
         assert not (team and re.search(ALL_TEAMS, plans)), f"{path}\n{plans}"

@@ -72,6 +72,16 @@ def restore(request, machine, db, frozen):
     return "postgres"
 
 
+def test_a_backup_before_an_upgrade_migrates_neither_the_database_nor_the_copy(machine, frozen):
+    released = frozen("history.db")
+    (machine.home / "old.db").write_bytes(released)
+    machine.run("backup", "copy.db", "--db", "old.db")
+    assert (machine.home / "old.db").read_bytes() == released
+    version = "SELECT version FROM playlog_schema"
+    old, copy = (sqlite3.connect(machine.home / name).execute(version).fetchall() for name in ("old.db", "copy.db"))
+    assert copy == old
+
+
 def test_a_released_database_opens_whole_and_goes_on(request, machine, db, frozen, expected):
     kind = restore(request, machine, db, frozen)
     api = Api(machine.serve("--db", db).url, expected[kind]["token"])

@@ -34,7 +34,7 @@ pub struct Listing<const DEFAULT_LIMIT: u64 = 100> {
 pub struct Fetched {
     pub count: u64,
     has_more: bool,
-    caveats: Vec<Caveat>,
+    pub caveats: Vec<Caveat>,
 }
 
 impl<const DEFAULT_LIMIT: u64> Listing<DEFAULT_LIMIT> {

@@ -157,8 +157,13 @@ pub fn parse_location(setting: &'static str, text: &str) -> Result<Location> {
 
 /// Opens a database as [`open_or_create`] does, but refuses an SQLite file that does not exist.
 pub fn open_existing(location: Location) -> Result<Store> {
-    ensure!(!location.is_missing_file(), "there is no database at {location}");
+    require_existing(&location)?;
     open_or_create(location)
+}
+
+pub fn require_existing(location: &Location) -> Result<()> {
+    ensure!(!location.is_missing_file(), "there is no database at {location}");
+    Ok(())
 }
 
 /// Opens a database, and creates or migrates its tables, unless that would lock an older daemon out.

@@ -1,6 +1,7 @@
 //! A pool of connections to one database, and the transactions that are made on them.
 
 use std::ops::{Deref, DerefMut};
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -102,6 +103,12 @@ impl Database {
                 return Ok(());
             }
         }
+    }
+
+    /// Copies the database as it is. It is not migrated first, so the copy is a way back to the older release.
+    pub fn back_up(&self, path: &Path) -> Result<()> {
+        self.migrator.inspect(&self.location)?;
+        self.connection()?.maintain(Maintenance::BackUp(path)).map(drop)
     }
 
     /// Fails unless the database answers and, if it is SQLite's, can be written.

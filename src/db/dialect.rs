@@ -5,6 +5,8 @@ pub struct Dialect {
     /// A query that counts the tables whose name is `?1`.
     pub(super) count_tables_named: &'static str,
     pub(super) suitability_checks: &'static [SuitabilityCheck],
+    /// The first words of an INSERT.
+    pub(super) insert: &'static str,
     /// Makes a query whose rows are the numbers in a parameter. The parameter is text, such as `1,5,8`.
     pub select_numbers: fn(parameter: &str) -> String,
     /// Makes what follows a table's alias so that a partial index is used. SQLite has no statistics to choose it by.

@@ -60,12 +60,15 @@ pub enum MaintenanceProgress {
     Unfinished,
 }
 
+pub type RowVisitor<'a> = dyn FnMut(Row) -> Result<()> + 'a;
+
 /// One connection to a database.
 pub trait Driver: Send {
     /// Runs one statement, and gives the number of rows that it changed.
     fn execute(&mut self, sql: &str, parameters: &[Value]) -> Result<u64>;
 
-    fn query(&mut self, sql: &str, parameters: &[Value]) -> Result<Vec<Row>>;
+    /// Gives each row to `visit` as it arrives, so that the rows are never all held in this bulky form.
+    fn visit_rows(&mut self, sql: &str, parameters: &[Value], visit: &mut RowVisitor) -> Result<()>;
 
     /// Runs any number of statements that have no parameters.
     fn execute_script(&mut self, sql: &str) -> Result<()>;
@@ -101,6 +104,11 @@ pub trait Driver: Send {
 
 /// `?1, ?2, …` for the parameters at these indices, which count from 0.
 pub(super) fn placeholders(indices: std::ops::Range<usize>) -> String {
-    let numbered: Vec<_> = indices.map(|index| format!("?{}", index + 1)).collect();
-    numbered.join(", ")
+    let mut list = String::new();
+    let mut digits = itoa::Buffer::new();
+    for index in indices {
+        let start = if list.is_empty() { "?" } else { ", ?" };
+        list.extend([start, digits.format(index + 1)]);
+    }
+    list
 }

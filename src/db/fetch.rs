@@ -8,9 +8,26 @@ use super::value::{FromValue, Value};
 const MAX_VALUES_PER_IN_LIST: usize = 512;
 
 impl dyn Driver + '_ {
+    fn fetch_with<T>(&mut self, sql: &str, parameters: &[Value], read: fn(Row) -> Result<T>) -> Result<Vec<T>> {
+        let mut rows = Vec::new();
+        self.visit_rows(sql, parameters, &mut |row| {
+            rows.push(read(row)?);
+            Ok(())
+        })?;
+        Ok(rows)
+    }
+
+    pub fn query(&mut self, sql: &str, parameters: &[Value]) -> Result<Vec<Row>> {
+        self.fetch_with(sql, parameters, Ok)
+    }
+
     pub fn fetch_all<T: FromRow>(&mut self, sql: &str, parameters: &[Value]) -> Result<Vec<T>> {
-        let rows = self.query(sql, parameters)?;
-        rows.into_iter().map(|mut row| T::from_row(&mut row)).collect()
+        self.fetch_with(sql, parameters, |mut row| T::from_row(&mut row))
+    }
+
+    /// As [`Self::fetch_all`], for a caller that keeps less than the rows.
+    pub fn for_each<T: FromRow>(&mut self, sql: &str, parameters: &[Value], mut visit: impl FnMut(T)) -> Result<()> {
+        self.visit_rows(sql, parameters, &mut |mut row| T::from_row(&mut row).map(&mut visit))
     }
 
     pub fn fetch_first<T: FromRow>(&mut self, sql: &str, parameters: &[Value]) -> Result<Option<T>> {
@@ -30,8 +47,7 @@ impl dyn Driver + '_ {
 
     /// Reads the first column of every row.
     pub fn fetch_column<T: FromValue>(&mut self, sql: &str, parameters: &[Value]) -> Result<Vec<T>> {
-        let rows = self.query(sql, parameters)?;
-        rows.into_iter().map(Row::into_first_column).collect()
+        self.fetch_with(sql, parameters, Row::into_first_column)
     }
 
     /// Runs a query that ends in the word `IN`, with `list` after that word. A long list takes several statements, so

@@ -11,6 +11,8 @@ const MAX_PARAMETERS_PER_INSERT: usize = 1000;
 /// The row of a table, without the column that the database numbers by itself, if there is one.
 pub trait Table: ToRow {
     const NAME: &str;
+    /// An upsert does not set these. SQLite rewrites an index for each column that is set, changed or not.
+    const FIXED_COLUMNS: &[&str] = &[];
 }
 
 /// What an INSERT does with a row whose key is taken.
@@ -18,8 +20,11 @@ pub trait Table: ToRow {
 pub(super) enum OnConflict<'a> {
     Fail,
     Skip,
-    /// Overwrites the row that has the same values in these columns.
-    Overwrite(&'a [&'a str]),
+    /// Overwrites the row that has the same values in the `key` columns, apart from the `kept` ones.
+    Overwrite {
+        key: &'a [&'a str],
+        kept: &'a [&'a str],
+    },
 }
 
 impl OnConflict<'_> {
@@ -27,8 +32,10 @@ impl OnConflict<'_> {
         match self {
             Self::Fail => String::new(),
             Self::Skip => "ON CONFLICT DO NOTHING".to_owned(),
-            Self::Overwrite(key) => {
-                let other_columns = columns.iter().filter(|column| !key.contains(column));
+            Self::Overwrite { key, kept } => {
+                let other_columns = columns
+                    .iter()
+                    .filter(|column| !key.contains(column) && !kept.contains(column));
                 let assignments: Vec<_> = other_columns.map(|name| format!("{name} = excluded.{name}")).collect();
                 format!(
                     "ON CONFLICT ({}) DO UPDATE SET {}",
@@ -67,7 +74,15 @@ impl dyn Driver + '_ {
     pub fn upsert<T: Table>(&mut self, key: &[&str], rows: impl IntoIterator<Item = T>) -> Result<()> {
         let columns = T::column_names();
         let values = values_of(rows, columns.len());
-        self.insert_by_statements(T::NAME, &columns, &values, OnConflict::Overwrite(key))
+        self.insert_by_statements(
+            T::NAME,
+            &columns,
+            &values,
+            OnConflict::Overwrite {
+                key,
+                kept: T::FIXED_COLUMNS,
+            },
+        )
     }
 
     /// Inserts a row, and gives the number that the database put in `key_column`.
@@ -112,7 +127,11 @@ impl dyn Driver + '_ {
             // Rounding down to a power of two leaves few enough distinct statements to cache them all.
             let rows_that_fit = remaining.len().min(MAX_PARAMETERS_PER_INSERT) / columns.len();
             let row_count = 1 << rows_that_fit.ilog2();
-            let sql = insert_statement(table, columns, row_count, on_conflict);
+            let sql = format!(
+                "{} {}",
+                self.dialect().insert,
+                insert_clauses(table, columns, row_count, on_conflict)
+            );
 
             let mut chunks = remaining.chunks_exact(row_count * columns.len());
             for chunk in &mut chunks {
@@ -124,14 +143,14 @@ impl dyn Driver + '_ {
     }
 }
 
-fn insert_statement(table: &str, columns: &[&str], row_count: usize, on_conflict: OnConflict) -> String {
+fn insert_clauses(table: &str, columns: &[&str], row_count: usize, on_conflict: OnConflict) -> String {
     let mut rows = Vec::new();
     for row in 0..row_count {
         let first = row * columns.len();
         rows.push(format!("({})", placeholders(first..first + columns.len())));
     }
     format!(
-        "INSERT INTO {table} ({}) VALUES {} {}",
+        "INTO {table} ({}) VALUES {} {}",
         columns.join(", "),
         rows.join(", "),
         on_conflict.clause(columns)

@@ -57,6 +57,25 @@ pub fn newer_format(line: &[u8]) -> Option<u32> {
     }
 }
 
+/// As [`parse_envelope`], for a caller that goes on to [`parse_event`]. Most lines are results that begin with their envelope,
+/// and then the rest is not read here.
+pub fn skim_envelope(line: &[u8]) -> Result<Envelope<'_>, LineError> {
+    match seq_of_result(line) {
+        Some(seq) if !nests_deeper(line, MAX_NESTING) => Ok(Envelope {
+            seq,
+            event_type: Cow::Borrowed("result"),
+        }),
+        _ => parse_envelope(line),
+    }
+}
+
+fn seq_of_result(line: &[u8]) -> Option<u32> {
+    let rest = line.strip_prefix(br#"{"seq":"#)?;
+    let (number, rest) = rest.split_at(memchr::memchr(b',', rest)?);
+    rest.starts_with(br#","type":"result","#)
+        .then(|| from_slice(number).ok())?
+}
+
 pub fn parse_envelope(line: &[u8]) -> Result<Envelope<'_>, LineError> {
     if !line.trim_ascii_start().starts_with(b"{") {
         return Err(LineError::NotAnObject);

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
 
-use super::line::{LineError, newer_format, parse_envelope, parse_event};
+use super::line::{LineError, newer_format, parse_event, skim_envelope};
 use crate::model::event::{Event, FORMAT};
 use crate::model::limits::{MAX_EVENT_BYTES, MIB};
 
@@ -132,7 +132,7 @@ impl<R: BufRead> EventReader<R> {
     }
 
     fn parse_line(&mut self) -> Result<NumberedEvent, LineError> {
-        let envelope = parse_envelope(&self.line)?;
+        let envelope = skim_envelope(&self.line)?;
         self.check_seq(envelope.seq)?;
         let event = parse_event(&self.line, &envelope.event_type)?;
 

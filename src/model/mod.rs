@@ -13,6 +13,7 @@ pub mod fleet;
 pub mod id;
 pub mod limits;
 mod long_names;
+pub mod members;
 pub mod objects;
 pub mod recap;
 pub mod retention;

@@ -11,6 +11,7 @@ use uuid::Uuid;
 use super::access::Team;
 use super::event::{Item, Json, Notice, Record, Retry, TaskKind};
 use super::id::RunId;
+use super::members::{Members, members_of};
 use super::recap::{Counts, Difference, Recap};
 use super::run_metadata::RunMetadata;
 use super::status::{RecapCheck, RunStatus, Source, Status, TimeSource};
@@ -272,6 +273,10 @@ pub struct Detail {
 }
 
 impl Detail {
+    pub fn payload_members(&self) -> Option<Members<'_>> {
+        members_of(self.payload.as_ref()?)
+    }
+
     pub fn has_diff(&self) -> bool {
         self.diff.is_some() || self.items.iter().any(|item| item.diff.is_some())
     }

@@ -1,12 +1,11 @@
 //! The texts of a result that a search covers: what its module said and printed, the labels of its items, and what it
 //! changed.
 
-use std::collections::BTreeMap;
-
 use serde_json::value::RawValue;
 
 use crate::model::event::Json;
 use crate::model::limits::shorten;
+use crate::model::members::{Members, members_of};
 use crate::model::objects::Detail;
 use crate::phrasing::plain_text;
 
@@ -40,8 +39,6 @@ const STANDARD_KEY_PREFIXES: [&str; 4] = ["_ansible", "ansible_facts", "ansible_
 /// With the other texts of a result, this stays within the megabyte that PostgreSQL indexes.
 const MAX_SUBJECT_TEXT_BYTES: usize = 128 * 1024;
 
-type Members<'a> = BTreeMap<String, &'a RawValue>;
-
 /// One searchable text, and the name by which a snippet says where it is from.
 #[derive(Clone, Debug)]
 pub struct Field {
@@ -60,8 +57,15 @@ impl Field {
 
 /// The searchable texts in a result's payload, items and retries.
 pub fn of_detail(detail: &Detail) -> Vec<Field> {
+    of_detail_with(detail, detail.payload_members().as_ref())
+}
+
+/// As [`of_detail`], for a caller that has the members of the detail's payload.
+pub fn of_detail_with(detail: &Detail, members: Option<&Members>) -> Vec<Field> {
     let mut fields = Vec::new();
-    add_payload(&mut fields, detail.payload.as_ref());
+    if let Some(members) = members {
+        add_members(&mut fields, members);
+    }
     for item in &detail.items {
         add_payload(&mut fields, item.payload.as_ref());
     }
@@ -84,19 +88,18 @@ pub fn of_subjects<'a>(subjects: impl IntoIterator<Item = &'a String>) -> Field 
 
 /// Adds the searchable texts of a payload. One that is not a JSON object has none.
 fn add_payload(fields: &mut Vec<Field>, payload: Option<&Json>) {
-    let Some(payload) = payload else {
-        return;
-    };
-    let Ok(mut members) = serde_json::from_str::<Members>(payload.get()) else {
-        return;
-    };
+    if let Some(members) = payload.and_then(|payload| members_of(payload)) {
+        add_members(fields, &members);
+    }
+}
 
+fn add_members(fields: &mut Vec<Field>, members: &Members) {
     for key in OUTPUT_KEYS {
-        if let Some(value) = members.remove(key) {
+        if let Some(value) = members.get(key) {
             add_value(fields, key, value);
         }
     }
-    if let Some(value) = printed_variable(&members) {
+    if let Some(value) = printed_variable(members) {
         add_value(fields, "var", value);
     }
 }
@@ -125,5 +128,7 @@ fn printed_variable<'a>(members: &Members<'a>) -> Option<&'a RawValue> {
 }
 
 fn is_standard_key(key: &str) -> bool {
-    STANDARD_KEYS.contains(&key) || STANDARD_KEY_PREFIXES.iter().any(|prefix| key.starts_with(prefix))
+    OUTPUT_KEYS.contains(&key)
+        || STANDARD_KEYS.contains(&key)
+        || STANDARD_KEY_PREFIXES.iter().any(|prefix| key.starts_with(prefix))
 }

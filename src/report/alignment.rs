@@ -13,11 +13,11 @@ use crate::store::{Outline, Reader, Result, ResultOutline, TaskOutline};
 
 /// Stands for a play's name and a task's name together, in all the runs that one [`Aligner`] has read.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct NameId(usize);
+pub struct NameId(u32);
 
 /// Stands for a host's name, in all the runs that one [`Aligner`] has read.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct HostId(usize);
+pub struct HostId(u32);
 
 /// What identifies a task from run to run.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -38,7 +38,7 @@ pub struct ResultKey {
 #[derive(Default)]
 pub struct Aligner {
     name_ids: HashMap<PlayAndTask, NameId>,
-    host_ids: HashMap<String, HostId>,
+    host_ids: HashMap<Rc<str>, HostId>,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -70,9 +70,13 @@ pub struct TimedTask<'a> {
 
 impl Aligner {
     pub fn read(&mut self, reader: &mut Reader, run: Run) -> Result<AlignedRun> {
-        let outline = reader.outline(run.reference())?;
+        let mut outline = reader.outline(run.reference())?;
         let name_ids = outline.tasks.iter().map(|task| self.name_id(task)).collect();
-        let host_ids = outline.hosts.iter().map(|host| self.host_id(&host.name)).collect();
+        let host_ids = outline
+            .hosts
+            .iter_mut()
+            .map(|host| self.host_id(&mut host.name))
+            .collect();
         Ok(AlignedRun {
             run,
             outline,
@@ -86,13 +90,16 @@ impl Aligner {
             play: task.play.clone(),
             task: task.kind.name.clone(),
         };
-        let unused_id = NameId(self.name_ids.len());
+        let unused_id = NameId(self.name_ids.len() as u32);
         *self.name_ids.entry(names).or_insert(unused_id)
     }
 
-    fn host_id(&mut self, name: &str) -> HostId {
-        let unused_id = HostId(self.host_ids.len());
-        *self.host_ids.entry(name.to_owned()).or_insert(unused_id)
+    /// This also makes the name share its memory with the same name in the other runs.
+    fn host_id(&mut self, name: &mut Rc<str>) -> HostId {
+        let unused_id = HostId(self.host_ids.len() as u32);
+        let entry = self.host_ids.entry(Rc::clone(name));
+        *name = Rc::clone(entry.key());
+        *entry.or_insert(unused_id)
     }
 }
 

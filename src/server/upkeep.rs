@@ -3,14 +3,14 @@
 //!
 //! They run separately, because the check for silence would mistake a long deletion for an outage.
 
+use crate::store::ExpiredRuns;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-use crate::model::access::{Visibility, Who, WhoKind};
-use crate::model::id::RunId;
+use crate::model::access::{Who, WhoKind};
 use crate::model::retention::Retention;
 use crate::store::{Result, Store};
 
@@ -65,25 +65,17 @@ async fn mark_silent_runs(store: &Arc<Store>, timer: &mut SilenceTimer) -> Resul
 pub async fn keep_deleting_old_runs(store: Arc<Store>, retention: Retention, stop: CancellationToken) {
     let retention = Arc::new(retention);
     while !stop.is_cancelled() {
-        match delete_some_old_runs(&store, &retention, &stop).await {
+        match delete_old_runs(&store, &retention, &stop).await {
             Ok(0) => {}
-            Ok(runs) => {
-                tracing::info!(runs, "deleted by retention");
-                // More runs may have expired, so the next round starts at once.
-                continue;
-            }
+            Ok(runs) => tracing::info!(runs, "deleted by retention"),
             Err(error) => tracing::warn!(%error, "clearing out old rows failed; it is tried again in a minute"),
         }
         stop.run_until_cancelled(sleep(DELETION_INTERVAL)).await;
     }
 }
 
-/// Removes what interrupted work left behind, and one page of the expired runs. Returns how many of those it deleted.
-async fn delete_some_old_runs(
-    store: &Arc<Store>,
-    retention: &Arc<Retention>,
-    stop: &CancellationToken,
-) -> Result<usize> {
+/// Removes what interrupted work left behind, and the expired runs. Returns how many of those it deleted.
+async fn delete_old_runs(store: &Arc<Store>, retention: &Arc<Retention>, stop: &CancellationToken) -> Result<usize> {
     run_blocking(store, Store::purge_abandoned_runs).await?;
     if !retention.is_on() {
         return Ok(0);
@@ -96,15 +88,16 @@ async fn delete_some_old_runs(
 
 fn delete_expired_runs(store: &Store, retention: &Retention, stop: &CancellationToken) -> Result<usize> {
     let who = Who::new(WhoKind::Daemon, "retention");
-    let expired_runs = store.reader(Visibility::Everything)?.expired(retention, RunId::NONE)?;
-
+    let mut expired = ExpiredRuns::find(store, retention)?;
     let mut deleted_count = 0;
-    for run in &expired_runs {
-        if stop.is_cancelled() {
-            break;
-        }
-        if store.expire(&who, run, retention)? {
-            deleted_count += 1;
+    while let Some(runs) = expired.next_runs()? {
+        for run in &runs {
+            if stop.is_cancelled() {
+                return Ok(deleted_count);
+            }
+            if store.expire(&who, run, retention)? {
+                deleted_count += 1;
+            }
         }
     }
     Ok(deleted_count)

@@ -11,9 +11,10 @@ pub const MAX_BLOCK_BYTES: usize = 128 * 1024;
 const ZSTD_LEVEL: i32 = 3;
 
 thread_local! {
-    // Making a compressor costs as much as compressing a small block, so each thread keeps one.
+    // Making one of these costs as much as using it on a small block, so each thread keeps its own.
     static COMPRESSOR: RefCell<Compressor<'static>> =
         RefCell::new(Compressor::new(ZSTD_LEVEL).expect("the level is valid"));
+    static DECOMPRESSOR: RefCell<Decompressor<'static>> = RefCell::default();
 }
 
 pub fn compress(bytes: &[u8]) -> Vec<u8> {
@@ -23,8 +24,8 @@ pub fn compress(bytes: &[u8]) -> Vec<u8> {
 
 pub fn decompress(data: &[u8]) -> Result<Vec<u8>> {
     let size = decompressed_size(data).ok_or_else(|| Error::damaged("a block"))?;
-    let mut decompressor = Decompressor::new().map_err(Error::damaged)?;
-    decompressor.decompress(data, size).map_err(Error::damaged)
+    let text = DECOMPRESSOR.with_borrow_mut(|decompressor| decompressor.decompress(data, size));
+    text.map_err(Error::damaged)
 }
 
 /// Reads the size from the header of compressed data. It is `None` if the header is damaged.

@@ -32,6 +32,7 @@ pub use read::failures::FailingSeries;
 pub use read::host_choice::Unjudged;
 pub use read::outline::{Outline, ResultOutline, TaskOutline};
 pub use read::pending::PendingSeries;
+pub use read::retention::ExpiredRuns;
 pub use read::select::Select;
 pub use read::series::ENDED_STATUSES;
 pub use read::series_hosts::SeriesHost;
@@ -49,7 +50,7 @@ pub use write::import_plan::ImportContext;
 pub use write::live::LiveBatch;
 pub use write::locked_run::LockedRun;
 
-use crate::db::{Access, Database, Driver, Lock, Maintenance, Migrator, Transaction};
+use crate::db::{Access, Database, Driver, Lock, Migrator, Transaction};
 pub use crate::db::{CONNECTIONS, Location, MigrationProgress, MigrationReport, POSTGRES_WRITERS, WhenInUse};
 use crate::model::access::Visibility;
 use migrations::MIGRATIONS;
@@ -129,7 +130,7 @@ impl Store {
 
     /// Copies the database, as it is at one moment, into an empty file.
     pub fn back_up(&self, path: &Path) -> Result<()> {
-        Ok(self.database.maintain(Maintenance::BackUp(path))?)
+        Ok(self.database.back_up(path)?)
     }
 
     fn begin_reading(&self) -> Result<Transaction<'_>> {

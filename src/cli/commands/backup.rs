@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 
-use crate::cli::target::{DatabaseFlag, open_existing};
+use crate::cli::target::{DatabaseFlag, require_existing};
 use crate::cli::terminal::print_message;
 use crate::store::Store;
 
@@ -19,7 +19,9 @@ pub struct Backup {
 
 impl Backup {
     pub fn run(self) -> Result<()> {
-        let store = open_existing(self.database.location()?)?;
+        let location = self.database.location()?;
+        require_existing(&location)?;
+        let store = Store::new(location);
         let path = std::path::absolute(&self.file)?;
         let folder = path.parent().unwrap_or(&path);
         ensure!(

@@ -1,5 +1,6 @@
 //! `playlog prune`: deletes the runs that the retention rules no longer keep.
 
+use crate::store::ExpiredRuns;
 use anyhow::{Result, bail};
 use clap::Args;
 
@@ -10,8 +11,6 @@ use crate::cli::terminal::time::run_start;
 use crate::cli::terminal::{print, print_json, print_message};
 use crate::cli::usage::UsageError;
 use crate::client::operator;
-use crate::model::access::Visibility;
-use crate::model::id::RunId;
 use crate::model::objects::Run;
 use crate::model::retention::Retention;
 use crate::phrasing::plural;
@@ -60,15 +59,8 @@ impl Prune {
     fn prune_runs(&self, store: &Store, rules: &Retention) -> Result<u64> {
         let who = operator();
         let mut count = 0;
-        let mut after_id = RunId::NONE;
-
-        loop {
-            let batch = store.reader(Visibility::Everything)?.expired(rules, after_id)?;
-            let Some(last_run) = batch.last() else {
-                return Ok(count);
-            };
-            after_id = last_run.id;
-
+        let mut expired = ExpiredRuns::find(store, rules)?;
+        while let Some(batch) = expired.next_runs()? {
             for run in &batch {
                 // `expire` declines if the run has gained the keep label meanwhile, or if another process is pruning.
                 let is_pruned = self.dry_run || store.expire(&who, run, rules)?;
@@ -78,6 +70,7 @@ impl Prune {
                 }
             }
         }
+        Ok(count)
     }
 
     fn print_run(&self, run: &Run) -> Result<()> {

@@ -1,5 +1,6 @@
 //! `playlog rollout` and `playlog overdue`: which version each host of a series has, and who is behind.
 
+use crate::cli::terminal::print_message;
 use anyhow::Result;
 use clap::{ArgGroup, Args};
 
@@ -102,6 +103,11 @@ impl Overdue {
         let fetched = self
             .listing
             .print_table(&client, "/overdue", query, OVERDUE_COLUMNS, overdue_cells)?;
+        // A filter that matches no series or no host gives a caveat, so this is good news.
+        if fetched.count == 0 && fetched.caveats.is_empty() {
+            print_message("No host is overdue.");
+            return Ok(());
+        }
         fetched.conclude(&client, "overdue hosts", query)
     }
 }

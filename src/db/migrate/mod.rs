@@ -78,7 +78,7 @@ pub struct Migrator {
     pub on_progress: Box<dyn Fn(MigrationProgress) + Send + Sync>,
 }
 
-struct SchemaState {
+pub(super) struct SchemaState {
     version: i64,
     has_unfinished_steps: bool,
 }
@@ -132,7 +132,7 @@ impl Migrator {
     }
 
     /// Reads the state on a connection of its own, which is closed again.
-    fn inspect(&self, location: &Location) -> Result<SchemaState> {
+    pub(super) fn inspect(&self, location: &Location) -> Result<SchemaState> {
         let mut connection = location.connect(self.latest_version())?;
         connection.begin(Access::Read)?;
         let state = self.read_state(connection.as_mut())?;

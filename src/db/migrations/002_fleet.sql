@@ -72,8 +72,24 @@ CREATE INDEX runs_incomplete ON runs (ordered_at) WHERE status = 'incomplete';
 CREATE INDEX runs_by_place ON runs ((coalesce(team, '') || '|' || coalesce(environment, '')))
 WHERE id IS NOT NULL AND coalesce(team, environment) IS NOT NULL;
 CREATE INDEX runs_of_unknown_mode ON runs (ordered_at) WHERE check_mode IS NULL AND source <> 'callback';
+-- Under ansible-pull there are millions of runs, and these find the few that a filter asks for.
+CREATE INDEX runs_not_succeeded ON runs (status, ordered_at, id) WHERE status <> 'succeeded';
+CREATE INDEX runs_with_bad_results ON runs (ordered_at, id) WHERE n_failed + n_unreachable + n_ignored + n_rescued > 0;
+CREATE INDEX run_labels_by_label ON run_labels (label, run_key);
+CREATE INDEX run_hosts_not_ok ON run_hosts (name) WHERE status > 1;
+-- These are on expressions so that only a query which asks for one uses it.
+CREATE INDEX runs_by_controller ON runs ((controller || ''), ordered_at, id) WHERE controller IS NOT NULL;
+CREATE INDEX runs_by_user ON runs ((user_name || ''), ordered_at, id) WHERE user_name IS NOT NULL;
+CREATE INDEX runs_by_actor ON runs ((actor || ''), ordered_at, id) WHERE actor IS NOT NULL;
+CREATE INDEX runs_by_environment ON runs ((environment || ''), ordered_at, id) WHERE environment IS NOT NULL;
+CREATE INDEX runs_by_ci_url ON runs ((ci_url || ''), ordered_at, id) WHERE ci_url IS NOT NULL;
+
 -- A history without teams has nothing in these.
 CREATE INDEX runs_by_team ON runs (team, ordered_at, id) WHERE team IS NOT NULL;
+CREATE INDEX runs_not_succeeded_by_team ON runs (team, status, ordered_at, id)
+WHERE team IS NOT NULL AND status <> 'succeeded';
+CREATE INDEX runs_with_bad_results_by_team ON runs (team, ordered_at, id)
+WHERE team IS NOT NULL AND n_failed + n_unreachable + n_ignored + n_rescued > 0;
 CREATE INDEX series_ids_by_team ON runs (team, series, series_id) WHERE team IS NOT NULL AND id IS NOT NULL;
 CREATE INDEX run_hosts_by_team ON run_hosts (team, name, started_at, run_key) WHERE team IS NOT NULL;
 
@@ -110,15 +126,19 @@ CREATE TABLE failures (
     -- The id and the ordered_at of the run that closed it. While it is open they are null and the largest number.
     closed_by BIGINT,
     closed_at BIGINT NOT NULL,
+    -- Whether it is open, and no later open row has its failure_id.
+    is_latest BIGINT NOT NULL DEFAULT 0,
     PRIMARY KEY (run_key, host, number)
 ) {clustered};
 -- This finds what was open on a host at the time of a run, which that run may close.
-CREATE INDEX failures_by_host ON failures (series_id, host, closed_at);
+CREATE INDEX failures_by_host ON failures (series_id, host, closed_at, ordered_at);
 -- When a run is deleted, what it closed is looked at again.
 CREATE INDEX failures_by_closer ON failures (closed_by) WHERE closed_by IS NOT NULL;
 CREATE INDEX failures_still_open ON failures (failure_id, ordered_at, run_id) WHERE closed_by IS NULL;
-CREATE INDEX failures_still_open_by_host ON failures (host) WHERE closed_by IS NULL;
-CREATE INDEX failures_still_open_by_team ON failures (team, host) WHERE closed_by IS NULL AND team IS NOT NULL;
+CREATE INDEX latest_failures_by_id ON failures (failure_id) WHERE is_latest = 1;
+CREATE INDEX latest_failures_in_order ON failures (ordered_at DESC, run_id DESC, host, failure_id) WHERE is_latest = 1;
+CREATE INDEX latest_failures_by_host ON failures (host, ordered_at, run_id) WHERE is_latest = 1;
+CREATE INDEX latest_failures_by_team ON failures (team, host) WHERE is_latest = 1 AND team IS NOT NULL;
 
 -- An admin has dismissed this failure, up to and including this run. The run is given by its uuid, so that a copy of
 -- the row means the same in another database.
@@ -141,12 +161,7 @@ SELECT f.*,
     (SELECT count(*) FROM undismissed_failures o WHERE o.failure_id = f.failure_id AND o.closed_by IS NULL) AS run_count,
     (SELECT o.run_id FROM undismissed_failures o WHERE o.failure_id = f.failure_id AND o.closed_by IS NULL
         ORDER BY o.ordered_at, o.run_id LIMIT 1) AS first_run_id
-FROM undismissed_failures f
-WHERE f.closed_by IS NULL AND NOT EXISTS (
-    SELECT 1 FROM failures later
-    WHERE later.failure_id = f.failure_id AND later.closed_by IS NULL
-        AND (later.ordered_at, later.run_id) > (f.ordered_at, f.run_id)
-);
+FROM undismissed_failures f WHERE f.is_latest = 1;
 
 -- A row for each thing that a result or a loop item changed, or in check mode would have.
 CREATE TABLE changes (

@@ -10,11 +10,12 @@ mod tls;
 
 use postgres::Client;
 use postgres::binary_copy::BinaryCopyInWriter;
+use postgres::fallible_iterator::FallibleIterator;
 use postgres::types::private::BytesMut;
 use postgres::types::{IsNull, ToSql, Type, to_sql_checked};
 
 use super::dialect::{Dialect, SearchDialect, Spelling, SuitabilityCheck};
-use super::driver::{Access, CONNECTION_TIMEOUT, Driver, Lock, Maintenance, MaintenanceProgress};
+use super::driver::{Access, CONNECTION_TIMEOUT, Driver, Lock, Maintenance, MaintenanceProgress, RowVisitor};
 use super::error::{Error, Result};
 use super::insert::OnConflict;
 use super::row::Row;
@@ -50,8 +51,9 @@ const IS_POOLED: &str = "SELECT bool_or(source <> 'client') FROM pg_settings \
 const BEGIN_READING: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL jit = off; \
     SET LOCAL idle_in_transaction_session_timeout = 0";
 /// Each statement of a writer must see what was committed while it waited for a lock. A stalled daemon must not hold
-/// its locks for ever, and an acknowledgement needs a commit that was flushed to disk.
-const BEGIN_WRITING: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL jit = off; \
+/// its locks for ever, and an acknowledgement needs a commit that was flushed to disk. A plan is kept while a run
+/// grows, so it must not scan a table because that was small at first.
+const BEGIN_WRITING: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL jit = off; SET LOCAL enable_seqscan = off; \
     SET LOCAL idle_in_transaction_session_timeout = '60s'; \
     SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'";
 
@@ -110,6 +112,7 @@ const DIALECT: Dialect = Dialect {
             reason: "its encoding is not UTF8; create it with: createdb -E UTF8 -T template0",
         },
     ],
+    insert: "INSERT",
     select_numbers: |parameter| format!("SELECT unnest(string_to_array({parameter}, ',')::bigint[])"),
     index_hint: |_| String::new(),
     // PostgreSQL refuses to look into JSON that has an escaped NUL anywhere.
@@ -171,15 +174,14 @@ impl Driver for Postgres {
         Ok(statement.execute(&mut self.client, parameters)?)
     }
 
-    fn query(&mut self, sql: &str, parameters: &[Value]) -> Result<Vec<Row>> {
+    fn visit_rows(&mut self, sql: &str, parameters: &[Value], visit: &mut RowVisitor) -> Result<()> {
         let statement = self.statements.get(&mut self.client, sql)?;
-        let names = &statement.column_names;
-        let mut rows = Vec::new();
-        for row in statement.query(&mut self.client, parameters)? {
+        let mut rows = statement.query(&mut self.client, parameters)?;
+        while let Some(row) = rows.next()? {
             let values = (0..row.len()).map(|index| read_value(&row, index));
-            rows.push(Row::new(names.clone(), values.collect::<Result<_>>()?));
+            visit(Row::new(statement.column_names.clone(), values.collect::<Result<_>>()?))?;
         }
-        Ok(rows)
+        Ok(())
     }
 
     fn execute_script(&mut self, sql: &str) -> Result<()> {

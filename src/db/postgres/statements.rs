@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use postgres::types::{ToSql, Type};
-use postgres::{Client, CopyInWriter, Error, Row, Statement};
+use postgres::{Client, CopyInWriter, Error, RowIter, Statement};
 
 use crate::db::row::ColumnNames;
 use crate::db::value::Value;
@@ -70,10 +70,10 @@ impl KnownStatement {
         }
     }
 
-    pub fn query(&self, client: &mut Client, values: &[Value]) -> Result<Vec<Row>, Error> {
+    pub fn query<'a>(&self, client: &'a mut Client, values: &[Value]) -> Result<RowIter<'a>, Error> {
         match &self.prepared {
-            Some(prepared) => client.query(prepared, &parameters(values)),
-            None => client.query_typed(&self.sql, &self.typed_parameters(values)),
+            Some(prepared) => client.query_raw(prepared, values),
+            None => client.query_typed_raw(&self.sql, self.typed_parameters(values)),
         }
     }
 

@@ -14,7 +14,7 @@ use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{Connection, ErrorCode, OpenFlags, ToSql, params_from_iter};
 
 use super::dialect::{Dialect, SearchDialect, Spelling, SuitabilityCheck};
-use super::driver::{Access, Driver, Lock, Maintenance, MaintenanceProgress};
+use super::driver::{Access, Driver, Lock, Maintenance, MaintenanceProgress, RowVisitor};
 use super::error::{Error, Outage, Result};
 use super::insert::OnConflict;
 use super::row::{ColumnNames, Row};
@@ -77,6 +77,8 @@ const DIALECT: Dialect = Dialect {
         test: "SELECT count(*) FROM sqlite_schema",
         reason: "it holds another program's tables; to read an ARA database, use playlog import",
     }],
+    // A failed statement ends its transaction anyway, so SQLite need not copy pages in order to undo it alone.
+    insert: "INSERT OR FAIL",
     select_numbers: |parameter| format!("SELECT value FROM json_each('[' || {parameter} || ']')"),
     index_hint: |index| format!("INDEXED BY {index}"),
     json_field: |object, field| format!("CAST({object} ->> '{field}' AS TEXT)"),
@@ -185,7 +187,10 @@ impl Sqlite {
         let mut page_count = PAGES_RELEASED_PER_STEP;
         let released = loop {
             // The pragma gives one row for each page that it has released.
-            match self.query(&format!("PRAGMA incremental_vacuum({page_count})"), &[]) {
+            match self
+                .as_driver()
+                .query(&format!("PRAGMA incremental_vacuum({page_count})"), &[])
+            {
                 Err(error) if error.is_disk_full() && page_count > 1 => page_count /= 2,
                 outcome => break outcome?.len(),
             }
@@ -199,7 +204,7 @@ impl Sqlite {
         }
 
         // The file shrinks only at a checkpoint. Emptying the WAL waits for readers, so that is done only in need.
-        self.query("PRAGMA wal_checkpoint(PASSIVE)", &[])?;
+        self.as_driver().query("PRAGMA wal_checkpoint(PASSIVE)", &[])?;
         if self.check_room().is_err() {
             self.empty_wal()?;
         }
@@ -251,16 +256,17 @@ impl Driver for Sqlite {
         Ok(changed_rows as u64)
     }
 
-    fn query(&mut self, sql: &str, parameters: &[Value]) -> Result<Vec<Row>> {
+    fn visit_rows(&mut self, sql: &str, parameters: &[Value], visit: &mut RowVisitor) -> Result<()> {
         tracing::trace!(plan = self.query_plan(sql, parameters).unwrap_or_default(), sql);
         let mut statement = self.connection.prepare_cached(sql)?;
         let column_count = statement.column_count();
         let names = ColumnNames::new(statement.column_names());
-        let rows = statement.query_map(params_from_iter(parameters), |row| {
+        let mut rows = statement.query(params_from_iter(parameters))?;
+        while let Some(row) = rows.next()? {
             let values = (0..column_count).map(|index| Value::from(row.get_ref_unwrap(index)));
-            Ok(Row::new(names.clone(), values.collect()))
-        })?;
-        Ok(rows.collect::<rusqlite::Result<_>>()?)
+            visit(Row::new(names.clone(), values.collect()))?;
+        }
+        Ok(())
     }
 
     fn execute_script(&mut self, sql: &str) -> Result<()> {

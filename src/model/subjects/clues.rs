@@ -9,8 +9,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::modules::{Rule, SUBJECT_FIELDS, rule_for};
-use super::packages::{self, Members};
-use crate::model::event::Json;
+use super::packages;
+use crate::model::members::{Members, members_of};
 use crate::model::status::SubjectKind;
 
 /// A result that has all of a row's fields is taken for one of that module, if its source names none.
@@ -55,18 +55,18 @@ struct DiffHeader {
 }
 
 impl Clues {
-    pub fn read(payload: Option<&Json>, diff: Option<&str>) -> Self {
+    pub fn read(payload: Option<&Members>, diff: Option<&str>) -> Self {
         let mut clues = Self {
             path_in_diff: diff.and_then(path_in_diff),
             ..Self::default()
         };
-        let Some(members) = payload.and_then(|payload| members_of(payload)) else {
+        let Some(members) = payload else {
             return clues;
         };
 
-        clues.returned = subject_fields(&members);
-        clues.given = arguments_of(&members).as_ref().map(subject_fields).unwrap_or_default();
-        clues.packages = packages::reported_in(&members);
+        clues.returned = subject_fields(members);
+        clues.given = arguments_of(members).as_ref().map(subject_fields).unwrap_or_default();
+        clues.packages = packages::reported_in(members);
         if clues.path_in_diff.is_none() {
             clues.path_in_diff = members.get("diff").and_then(|diff| path_in_returned_diff(diff));
         }
@@ -98,10 +98,6 @@ impl Clues {
             _ => returned.or(given).unwrap_or_default().to_vec(),
         }
     }
-}
-
-fn members_of(json: &RawValue) -> Option<Members<'_>> {
-    serde_json::from_str(json.get()).ok()
 }
 
 /// The callback adds the arguments where Ansible leaves them out. An action such as `copy` does not nest its own.

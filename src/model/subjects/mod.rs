@@ -14,8 +14,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 use xxhash_rust::xxh3::Xxh3;
 
-use super::event::{Item, Json};
+use super::event::Item;
 use super::limits::{MAX_NAME_BYTES, cut_name};
+use super::members::{Members, members_of};
 use super::objects::Detail;
 use super::status::{Status, SubjectKind};
 use clues::Clues;
@@ -60,7 +61,8 @@ impl ResultHead<'_> {
     }
 }
 
-pub fn changed_parts(result: &ResultHead, detail: &Detail) -> Vec<ChangedPart> {
+/// `members` are those of the detail's payload.
+pub fn changed_parts(result: &ResultHead, detail: &Detail, members: Option<&Members>) -> Vec<ChangedPart> {
     let is_changed = result.status == Status::Changed || result.changed == Some(true);
     if !is_changed && !detail.items.iter().any(is_changed_item) {
         return Vec::new();
@@ -76,19 +78,15 @@ pub fn changed_parts(result: &ResultHead, detail: &Detail) -> Vec<ChangedPart> {
     let mut parts = Vec::new();
     for (item, number) in detail.items.iter().zip(1..).filter(|(item, _)| is_changed_item(item)) {
         let host = item.delegated_to.as_deref().unwrap_or(hosts_of_result[0]);
-        let part = ChangedPart::new(host, Some(number), item.payload.as_ref(), item.diff.as_deref());
+        let of_item = item.payload.as_deref().and_then(members_of);
+        let part = ChangedPart::new(host, Some(number), of_item.as_ref(), item.diff.as_deref());
         parts.push(part);
     }
 
     // A source may show that a loop changed something, and not which of its items did.
     if parts.is_empty() {
         for host in hosts_of_result {
-            parts.push(ChangedPart::new(
-                host,
-                None,
-                detail.payload.as_ref(),
-                detail.diff.as_deref(),
-            ));
+            parts.push(ChangedPart::new(host, None, members, detail.diff.as_deref()));
         }
     }
     parts
@@ -99,7 +97,7 @@ fn is_changed_item(item: &Item) -> bool {
 }
 
 impl ChangedPart {
-    fn new(host: &str, item_number: Option<u32>, payload: Option<&Json>, diff: Option<&str>) -> Self {
+    fn new(host: &str, item_number: Option<u32>, payload: Option<&Members>, diff: Option<&str>) -> Self {
         let mut host = host.to_owned();
         cut_name(&mut host, MAX_NAME_BYTES);
         Self {

@@ -7,9 +7,8 @@ use regex::Regex;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use serde_json::value::RawValue;
 
-pub type Members<'a> = BTreeMap<String, &'a RawValue>;
+use crate::model::members::Members;
 
 /// Captures the package in dpkg's `Setting up nginx:amd64 (1.22.1-9) ...`, and in `Inst nginx (…)` of a dry run.
 static APT_LINE: LazyLock<Regex> = LazyLock::new(|| {

@@ -4,6 +4,7 @@ use super::fields::Fields;
 use super::keywords::keyword_lines;
 use super::lines::{is_boilerplate, reports_error, says_nothing};
 use super::variable::printed_value;
+use crate::model::members::members_of;
 
 /// From 2.19, Ansible puts the error in one of these if it could not evaluate the keyword's condition.
 const CONDITION_RESULTS: [&str; 3] = ["failed_when_result", "changed_when_result", "break_when_result"];
@@ -71,8 +72,9 @@ fn module_message(fields: &Fields) -> Option<String> {
 
 /// When gathering facts fails, the message only names the modules, and each has a result of its own.
 fn failed_fact_modules(fields: &Fields) -> Option<String> {
-    let results = Fields::parse(fields.raw("failed_modules")?)?;
-    let first_result = Fields::parse(results.values().next()?)?;
+    let results = members_of(fields.raw("failed_modules")?)?;
+    let first_members = members_of(results.values().next()?)?;
+    let first_result = Fields(&first_members);
     explanation(&first_result, false)
 }
 

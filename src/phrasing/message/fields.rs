@@ -1,33 +1,23 @@
 //! Reads the fields of a payload as text for a message.
 
-use std::collections::BTreeMap;
-
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use crate::model::members::Members;
 use crate::phrasing::plain_text;
 use crate::phrasing::terminal_codes::{remove_terminal_codes, without_terminal_codes};
 
 /// The top level of a payload. A field is parsed only when it is asked for.
-pub(super) struct Fields<'a>(BTreeMap<String, &'a RawValue>);
+pub(super) struct Fields<'a>(pub &'a Members<'a>);
 
 impl<'a> Fields<'a> {
-    /// Returns `None` if the payload is not a JSON object.
-    pub fn parse(payload: &'a RawValue) -> Option<Self> {
-        serde_json::from_str(payload.get()).ok().map(Self)
-    }
-
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.0.keys().map(String::as_str)
     }
 
     pub fn raw(&self, name: &str) -> Option<&'a RawValue> {
         self.0.get(name).copied()
-    }
-
-    pub fn values(&self) -> impl Iterator<Item = &'a RawValue> {
-        self.0.values().copied()
     }
 
     pub fn has(&self, name: &str) -> bool {

@@ -20,10 +20,32 @@ use self::variable::{printed_message, printed_value};
 use super::terminal_codes::without_terminal_codes;
 use crate::model::event::{Item, Json, TaskResult};
 use crate::model::limits::{MAX_MESSAGE_BYTES, shorten};
+use crate::model::members::{Members, members_of};
 use crate::model::status::Status;
+
+/// What a result's message is made from.
+pub struct MessageParts<'a> {
+    pub status: Status,
+    /// The message that the source gave, if it did.
+    pub given: Option<&'a str>,
+    pub payload: Option<&'a Members<'a>>,
+    pub items: &'a [Item],
+    pub retry_count: usize,
+}
 
 /// A result's message, in at most [`MAX_MESSAGE_BYTES`].
 pub fn message(result: &TaskResult) -> Option<String> {
+    let members = result.payload.as_deref().and_then(members_of);
+    of_parts(&MessageParts {
+        status: result.status,
+        given: result.message.as_deref(),
+        payload: members.as_ref(),
+        items: &result.items,
+        retry_count: result.retries.len(),
+    })
+}
+
+pub fn of_parts(result: &MessageParts) -> Option<String> {
     let text = full_message(result)?;
     if result.status.went_wrong() {
         Some(shorten_failure(text))
@@ -38,29 +60,29 @@ pub fn of_item(item: &Item) -> Option<String> {
 }
 
 pub fn of_payload(payload: &Json, status: Status) -> Option<String> {
-    from_payload(payload, status, 0)
+    from_members(&members_of(payload)?, status, 0)
 }
 
-fn full_message(result: &TaskResult) -> Option<String> {
-    if let Some(message) = &result.message {
+fn full_message(result: &MessageParts) -> Option<String> {
+    if let Some(message) = result.given {
         return Some(without_terminal_codes(message).into_owned());
     }
 
     // A loop's own message only says that an item failed or that all were completed.
-    let retry_count = result.retries.len();
     if let Some(failed_item) = result.items.iter().find(|item| item.status.went_wrong()) {
-        return from_payload(failed_item.payload.as_ref()?, failed_item.status, retry_count);
+        let members = members_of(failed_item.payload.as_ref()?)?;
+        return from_members(&members, failed_item.status, result.retry_count);
     }
     let is_loop = !result.items.is_empty();
     if is_loop && !result.status.went_wrong() {
-        return values_printed_by_loop(&result.items);
+        return values_printed_by_loop(result.items);
     }
 
-    from_payload(result.payload.as_ref()?, result.status, retry_count)
+    from_members(result.payload?, result.status, result.retry_count)
 }
 
-fn from_payload(payload: &Json, status: Status, retry_count: usize) -> Option<String> {
-    let fields = Fields::parse(payload)?;
+fn from_members(members: &Members, status: Status, retry_count: usize) -> Option<String> {
+    let fields = Fields(members);
     if status.went_wrong() {
         return describe_failure(&fields, retry_count);
     }
@@ -78,7 +100,8 @@ fn values_printed_by_loop(items: &[Item]) -> Option<String> {
         if text.len() > MAX_MESSAGE_BYTES {
             break;
         }
-        let fields = Fields::parse(item.payload.as_ref()?)?;
+        let members = members_of(item.payload.as_ref()?)?;
+        let fields = Fields(&members);
         text.push_str(&printed_value(&fields).or_else(|| printed_message(&fields))?);
         text.push('\n');
     }

@@ -10,24 +10,25 @@ pub struct ComparedRun {
     pub aligned: AlignedRun,
     /// The results in run order.
     pub results: Vec<AlignedResult>,
-    results_by_key: HashMap<ResultKey, ResultOutline>,
+    indices_by_key: HashMap<ResultKey, u32>,
 }
 
 impl ComparedRun {
     pub fn read(reader: &mut Reader, aligner: &mut Aligner, run: Run) -> Result<Self> {
         let aligned = aligner.read(reader, run)?;
         let results = aligned.results(reader, |_| true)?;
-        let results_by_key = results.iter().map(|result| (result.key, result.outline)).collect();
+        let indices_by_key = results.iter().map(|result| result.key).zip(0..).collect();
         Ok(Self {
             aligned,
             results,
-            results_by_key,
+            indices_by_key,
         })
     }
 
     /// This run's result for the same step and host as a result of the other run.
     pub fn counterpart_of(&self, result: &AlignedResult) -> Option<&ResultOutline> {
-        self.results_by_key.get(&result.key)
+        let index = *self.indices_by_key.get(&result.key)?;
+        Some(&self.results[index as usize].outline)
     }
 
     pub fn has_all_hosts_of(&self, other: &Self) -> bool {

@@ -56,6 +56,7 @@ fn find_differences(
     let mut aligner = Aligner::default();
     let before = ComparedRun::read(reader, &mut aligner, before_detail.run.clone())?;
     let after = ComparedRun::read(reader, &mut aligner, after_detail.run.clone())?;
+    drop(aligner);
 
     let gone = missing::only_in(&before, &after);
     let added = missing::only_in(&after, &before);

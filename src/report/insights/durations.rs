@@ -59,15 +59,17 @@ impl<'a> TaskDurations<'a> {
 
     fn add(&mut self, run: &'a Run, timed: &TimedTask<'a>) {
         self.task = timed.task;
-        match self.times.last_mut() {
-            Some(time) if time.run.id == run.id => time.add_batch(timed),
-            _ => self.times.push(RunTime {
-                run,
-                task_numbers: vec![timed.task.number],
-                duration_ms: timed.duration_ms,
-                counts: timed.task.counts,
-            }),
+        if let Some(time) = self.times.last_mut().filter(|time| time.run.id == run.id) {
+            return time.add_batch(timed);
         }
+        // A series may have a great many tasks, so no room is kept for runs that may not come.
+        self.times.reserve_exact(1);
+        self.times.push(RunTime {
+            run,
+            task_numbers: vec![timed.task.number],
+            duration_ms: timed.duration_ms,
+            counts: timed.task.counts,
+        });
     }
 
     pub fn run_ids(&self) -> impl DoubleEndedIterator<Item = RunId> {

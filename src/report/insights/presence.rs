@@ -4,7 +4,7 @@ use foldhash::{HashMap, HashMapExt};
 
 use super::coverage::{Coverage, MIN_RUNS_TO_JUDGE};
 use super::series::Series;
-use crate::model::objects::{Run, RunHost};
+use crate::model::objects::Run;
 
 /// A host is absent once this many runs that should have reached it have not.
 const MIN_MISSED_RUNS: usize = 3;
@@ -27,10 +27,10 @@ impl<'a> Presence<'a> {
         let mut by_host = HashMap::new();
         for aligned in &series.runs {
             for host in &aligned.outline.hosts {
-                if !was_reached(host) || !series.includes_host(&host.name) {
+                if !host.was_reached || !series.includes_host(&host.name) {
                     continue;
                 }
-                let attendance = by_host.entry(host.name.as_str()).or_insert(Attendance {
+                let attendance = by_host.entry(&*host.name).or_insert(Attendance {
                     run_count: 0,
                     latest_run: &aligned.run,
                 });
@@ -74,13 +74,6 @@ impl<'a> Presence<'a> {
             }
         }
     }
-}
-
-/// A log that hides results may have none for a host, so a host counts as reached unless the run shows otherwise.
-fn was_reached(host: &RunHost) -> bool {
-    let counts = host.counts;
-    let was_only_unreachable = counts.unreachable > 0 && counts.total() == counts.unreachable + counts.skipped;
-    !was_only_unreachable
 }
 
 /// Whether `run` should have reached a host that was last reached by `last_seen`.

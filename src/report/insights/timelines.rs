@@ -43,6 +43,9 @@ pub fn read_timelines<'a>(
     series: &'a Series,
     names: &HashSet<NameId>,
 ) -> Result<Vec<TaskTimelines<'a>>> {
+    if names.is_empty() {
+        return Ok(Vec::new());
+    }
     let implied_by_run: Vec<_> = series.runs.iter().map(implied_outcomes).collect();
     let mut by_step: BTreeMap<Step, TaskTimelines> = BTreeMap::new();
 
@@ -103,7 +106,7 @@ fn implied_outcomes(aligned: &AlignedRun) -> HashMap<&str, TaskOutcome> {
     let hosts = aligned.outline.hosts.iter();
     hosts
         .filter(|host| !host.status.is_failure())
-        .map(|host| (host.name.as_str(), outcome))
+        .map(|host| (&*host.name, outcome))
         .collect()
 }
 

@@ -145,7 +145,7 @@ impl Reader<'_> {
     }
 }
 
-fn full_text_query(query: &IndexQuery, dialect: &Dialect) -> String {
+pub(super) fn full_text_query(query: &IndexQuery, dialect: &Dialect) -> String {
     let alternatives: Vec<String> = query.alternatives.iter().map(|terms| all_of(terms, dialect)).collect();
     dialect.search.any_of(&alternatives)
 }

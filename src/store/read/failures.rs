@@ -1,12 +1,10 @@
-//! Open failures: the list of them, their number in each series, and since when a run's failure had been open.
-
-use std::collections::{BTreeSet, HashSet};
+//! Open failures: the list of them, and their number in each series.
 
 use serde::{Deserialize, Serialize};
 
 use super::Reader;
 use super::window::RunPosition;
-use crate::db::{FromRow, row, values};
+use crate::db::{FromRow, row};
 use crate::model::access::{Team, Visibility};
 use crate::model::failures::OpenFailure;
 use crate::model::id::RunId;
@@ -66,18 +64,13 @@ row! {
     }
 }
 
-row! {
-    struct EarlierFailure {
-        ordered_at: Time,
-        run_id: RunId,
-    }
-}
-
 impl Reader<'_> {
     /// The filters on runs apply to each failure's latest run. Dry runs count only if the filter mentions them.
     pub fn open_failures(&mut self, filter: &Filter, paging: &Paging) -> Result<Page<OpenFailure>> {
-        let mut conditions = open_failure_conditions(filter, &self.visibility);
+        let mut conditions = Conditions::default();
+        conditions.filter_open_failures(filter, &self.visibility);
         if let Some(FailurePosition { run, host, id }) = paging.after()? {
+            conditions.compare("f.ordered_at", "<=", run.ordered_at_ms);
             let run = format!("({}, {})", conditions.bind(run.ordered_at_ms), conditions.bind(run.id));
             let within_run = format!("({}, {})", conditions.bind(host), conditions.bind(id));
             conditions.add(format!(
@@ -110,7 +103,8 @@ impl Reader<'_> {
     }
 
     pub fn open_failure_count(&mut self, filter: &Filter) -> Result<i64> {
-        let conditions = open_failure_conditions(filter, &self.visibility);
+        let mut conditions = Conditions::default();
+        conditions.filter_open_failures(filter, &self.visibility);
         let sql = format!(
             "SELECT count(*) FROM open_failures f CROSS JOIN runs r WHERE {}",
             conditions.clause()
@@ -148,49 +142,22 @@ impl Reader<'_> {
         });
         Ok(all_series.collect())
     }
-
-    /// The earlier runs in which one of the hosts failed at this task, with nothing since to close it, oldest first.
-    pub fn runs_failing_before(
-        &mut self,
-        run: &Run,
-        play: Option<&str>,
-        task: Option<&str>,
-        hosts: &HashSet<String>,
-    ) -> Result<Vec<RunId>> {
-        let Some(series_id) = &run.series_id else {
-            return Ok(Vec::new());
-        };
-        let sql = "SELECT f.ordered_at, f.run_id FROM undismissed_failures f \
-            WHERE f.series_id = ?1 AND (f.ordered_at, f.run_id) < (?2, ?3) \
-            AND f.closed_at >= ?2 AND (f.closed_at > ?2 OR f.closed_by > ?3) \
-            AND coalesce(f.play_name, '') = ?4 AND coalesce(f.task_name, '') = ?5 AND f.host IN";
-        let parameters = values![
-            series_id.as_str(),
-            run.ordered_at,
-            run.id,
-            play.unwrap_or_default(),
-            task.unwrap_or_default()
-        ];
-        let rows: Vec<EarlierFailure> = self.db.fetch_all_in(sql, &parameters, hosts.iter().cloned())?;
-        let in_order: BTreeSet<_> = rows.iter().map(|row| (row.ordered_at, row.run_id)).collect();
-        Ok(in_order.into_iter().map(|(_, id)| id).collect())
-    }
 }
 
-/// The conditions on an open failure `f` and its latest run `r`.
-fn open_failure_conditions(filter: &Filter, visibility: &Visibility) -> Conditions {
-    let mut conditions = Conditions::default();
-    conditions.add("r.run_key = f.run_key");
-    conditions.require_visible("f.team", visibility);
-    conditions.filter_runs(filter, visibility);
-    conditions.filter_period("f.ordered_at", filter);
-    conditions.matches_any("f.host", &filter.host);
-    conditions.ends_with_any("f.task_name", " : ", &filter.task);
-    conditions.equals_any("f.status", &filter.status);
-    if !filter.mentions_check_mode() {
-        conditions.compare("f.dry_run", "=", false);
+impl Conditions {
+    /// Adds the filters that apply to an open failure `f` and its latest run `r`.
+    pub(super) fn filter_open_failures(&mut self, filter: &Filter, visibility: &Visibility) {
+        self.add("r.run_key = f.run_key");
+        self.require_visible("f.team", visibility);
+        self.filter_runs(filter, visibility);
+        self.filter_period("f.ordered_at", filter);
+        self.matches_any("f.host", &filter.host);
+        self.ends_with_any("f.task_name", " : ", &filter.task);
+        self.equals_any("f.status", &filter.status);
+        if !filter.mentions_check_mode() {
+            self.compare("f.dry_run", "=", false);
+        }
     }
-    conditions
 }
 
 impl From<JoinedFailure> for OpenFailure {

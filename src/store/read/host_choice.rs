@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::Reader;
 use super::facts::LatestFact;
+use super::host_names::HostNames;
 use crate::model::caveat::Caveat;
 use crate::model::facts::FactKey;
 use crate::model::fleet::{FactCount, MAX_LISTED_HOSTS};
@@ -92,6 +93,16 @@ impl Reader<'_> {
         Ok(chosen)
     }
 
+    /// Forgets the hosts that had no run in the filter's place, which nobody has asked about.
+    pub(super) fn keep_hosts_in_place(&mut self, unjudged: &mut Unjudged, filter: &Filter) -> Result<()> {
+        for hosts in unjudged.without_fact.values_mut().chain([&mut unjudged.without_groups]) {
+            for step in Vec::from_iter(std::mem::take(hosts)).chunks(NAMES_PER_QUERY) {
+                hosts.extend(self.hosts_in_place(step, filter)?);
+            }
+        }
+        Ok(())
+    }
+
     fn choose_by_groups(
         &mut self,
         hosts: Vec<String>,
@@ -139,8 +150,8 @@ impl Reader<'_> {
         let mut lacking = BTreeSet::new();
         let mut caveats = Vec::new();
 
-        let mut after = String::new();
-        while let Some(hosts) = self.next_hosts_in_place(&mut after, filter)? {
+        let mut names = HostNames::after(String::new());
+        while let Some(hosts) = self.next_host_names(&mut names, &filter.host)? {
             let hosts = self.choose_hosts(hosts, filter, &mut unjudged)?;
             let values = self.latest_facts(&hosts, key, filter)?;
             for (host, value) in hosts.into_iter().zip(values) {
@@ -154,7 +165,8 @@ impl Reader<'_> {
             }
             if value_bytes > MAX_VALUE_BYTES {
                 let text = format!(
-                    "The values are too many to count past the host {after}. Name a part of the fact, with a dot."
+                    "The values are too many to count past the host {}. Name a part of the fact, with a dot.",
+                    names.last_name
                 );
                 caveats.push(Caveat::new("too_many", text));
                 break;
@@ -169,6 +181,7 @@ impl Reader<'_> {
             );
             caveats.push(Caveat::new("absent", text));
         }
+        self.keep_hosts_in_place(&mut unjudged, filter)?;
         caveats.extend(unjudged.into_caveats());
         let mut counts: Vec<_> = counts.into_iter().collect();
         counts.sort_by(|(a_text, a), (b_text, b)| (b.host_count, a_text).cmp(&(a.host_count, b_text)));

@@ -3,16 +3,14 @@
 use std::rc::Rc;
 
 use super::Reader;
-use super::hosts::JoinedHost;
 use super::window::Window;
 use crate::db::{self, FromRow, row, values};
 use crate::model::event::TaskKind;
 use crate::model::id::RunId;
-use crate::model::objects::{RunHost, RunRef};
+use crate::model::objects::RunRef;
 use crate::model::recap::Counts;
 use crate::model::status::Status;
 use crate::model::time::duration_ms;
-use crate::query::filter::Filter;
 use crate::query::filter::Pattern;
 use crate::store::conditions::Conditions;
 use crate::store::error::Result;
@@ -27,7 +25,14 @@ const MAX_TASKS_PER_QUERY: usize = 256;
 /// All of a run's tasks and hosts, in the order of their numbers.
 pub struct Outline {
     pub tasks: Vec<TaskOutline>,
-    pub hosts: Vec<RunHost>,
+    pub hosts: Vec<HostOutline>,
+}
+
+pub struct HostOutline {
+    pub name: Rc<str>,
+    pub status: Status,
+    /// A log that hides results may have none for a host, so a host counts as reached unless the run shows otherwise.
+    pub was_reached: bool,
 }
 
 /// A task. Its kind is shared in memory with the same task in other runs.
@@ -95,6 +100,14 @@ impl From<ShortResultRow> for ResultOutline {
 }
 
 row! {
+    struct ShortHostRow {
+        name: String,
+        status: Status,
+        was_reached: bool,
+    }
+}
+
+row! {
     struct NumberedName {
         number: u32,
         name: String,
@@ -112,8 +125,9 @@ impl Reader<'_> {
         let plays: Vec<PlayRow> = self.parts_in(run, Window::ALL)?;
         let play_names: Vec<Option<Rc<str>>> = plays.into_iter().map(|play| play.name.map(Rc::from)).collect();
 
-        let mut tasks = Vec::new();
-        for row in self.parts_in::<TaskRow>(run, Window::ALL)? {
+        let rows: Vec<TaskRow> = self.parts_in(run, Window::ALL)?;
+        let mut tasks = Vec::with_capacity(rows.len());
+        for row in rows {
             tasks.push(TaskOutline {
                 run_id: run.id,
                 number: row.number,
@@ -127,11 +141,23 @@ impl Reader<'_> {
             });
         }
 
-        let hosts = self.hosts_in(run, &Filter::default(), Window::ALL)?;
         Ok(Outline {
             tasks,
-            hosts: hosts.into_iter().map(JoinedHost::into_host).collect(),
+            hosts: self.host_outlines(run.key)?,
         })
+    }
+
+    fn host_outlines(&mut self, key: RunKey) -> Result<Vec<HostOutline>> {
+        let sql = "SELECT name, status, \
+                n_unreachable = 0 OR n_ok + n_changed + n_failed + n_ignored + n_rescued > 0 AS was_reached \
+            FROM run_hosts WHERE run_key = ?1 ORDER BY number";
+        let rows: Vec<ShortHostRow> = self.db.fetch_all(sql, &values![key])?;
+        let hosts = rows.into_iter().map(|row| HostOutline {
+            name: row.name.into(),
+            status: row.status,
+            was_reached: row.was_reached,
+        });
+        Ok(hosts.collect())
     }
 
     /// On a cache miss, this loads all of the run's task kinds in one query.
@@ -141,9 +167,11 @@ impl Reader<'_> {
                 "SELECT {} FROM task_kinds k WHERE k.id IN (SELECT kind_id FROM tasks WHERE run_key = ?1)",
                 KindRow::select_list("k")
             );
-            for row in self.db.fetch_all::<KindRow>(&sql, &values![run_key])? {
-                self.kind_cache.insert(row.id, Rc::new(row.into_kind()));
-            }
+            self.db.for_each(&sql, &values![run_key], |row: KindRow| {
+                self.kind_cache
+                    .entry(row.id)
+                    .or_insert_with(|| Rc::new(row.into_kind()));
+            })?;
         }
         let kind = self
             .kind_cache

@@ -118,8 +118,8 @@ impl Reader<'_> {
             "predictions"
         };
         let sql = format!(
-            "SELECT w.group_id FROM {table} w {JOINS} WHERE {} GROUP BY w.series_id, w.group_id \
-             ORDER BY min(r.series), w.series_id, min(x.task_no), min(w.number), w.group_id",
+            "SELECT w.group_id FROM {table} w {JOINS} WHERE {} GROUP BY w.group_id \
+             ORDER BY min(r.series), min(w.series_id), min(x.task_no), min(w.number), w.group_id",
             conditions.clause()
         );
         let groups: Vec<GroupRow> = self.db.fetch_all(&sql, &conditions.parameters)?;

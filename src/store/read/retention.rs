@@ -1,12 +1,12 @@
 //! Finds the runs that the retention rules let go.
 
-use super::Reader;
 use crate::db::FromRow;
 use crate::model::id::RunId;
 use crate::model::objects::Run;
 use crate::model::retention::Retention;
 use crate::model::status::RunStatus;
 use crate::model::time::Time;
+use crate::store::Store;
 use crate::store::conditions::Conditions;
 use crate::store::error::Result;
 use crate::store::rows::run::RunRow;
@@ -18,29 +18,57 @@ const PLACES_IN_SERIES: &str = "SELECT id, row_number() OVER (PARTITION BY serie
     FROM runs WHERE id IS NOT NULL AND series_id IS NOT NULL";
 
 /// Deleting the latest run of an open failure would make it seem over, and deleting its first would make it seem newer.
-const NOT_NEEDED_FOR_FAILURES: &str = "r.id NOT IN (SELECT run_id FROM open_failures WHERE dry_run = 0) \
-    AND r.id NOT IN (SELECT first_run_id FROM open_failures WHERE dry_run = 0)";
+const NOT_NEEDED_FOR_FAILURES: &str = "NOT EXISTS ( \
+    SELECT 1 FROM undismissed_failures f WHERE f.run_key = r.run_key \
+    AND f.closed_by IS NULL AND f.dry_run = 0 AND (f.is_latest = 1 OR NOT EXISTS ( \
+        SELECT 1 FROM undismissed_failures o WHERE o.failure_id = f.failure_id AND o.closed_by IS NULL \
+        AND (o.ordered_at, o.run_id) < (f.ordered_at, f.run_id))))";
 
 /// Deleting the dry run that last predicted a change would make it seem applied.
-const NOT_NEEDED_FOR_PENDING_CHANGES: &str = "r.id NOT IN (SELECT run_id FROM predictions WHERE closed_by IS NULL)";
+const NOT_NEEDED_FOR_PENDING_CHANGES: &str =
+    "NOT EXISTS (SELECT 1 FROM predictions w WHERE w.run_key = r.run_key AND w.closed_by IS NULL)";
 
-impl Reader<'_> {
-    /// Some of the expired runs: those with the lowest ids after `after`.
-    pub fn expired(&mut self, rules: &Retention, after: RunId) -> Result<Vec<Run>> {
-        let now = Time::from_millis(self.db.now()?);
+/// The expired runs, a few at a time, in the order of their ids.
+pub struct ExpiredRuns<'a> {
+    store: &'a Store,
+    rules: &'a Retention,
+    /// The runs that have a reason to be deleted. That takes ranking every series, so it is worked out only once.
+    candidates: std::vec::IntoIter<RunId>,
+}
+
+impl<'a> ExpiredRuns<'a> {
+    pub fn find(store: &'a Store, rules: &'a Retention) -> Result<Self> {
+        let mut db = store.begin_reading()?;
         let mut conditions = Conditions::default();
-        require_reason_to_delete(&mut conditions, rules, now);
-        require_no_reason_to_keep(&mut conditions, rules, now);
-        conditions.compare("r.id", ">", after);
-        conditions.require_visible("r.team", &self.visibility);
-
+        require_reason_to_delete(&mut conditions, rules, Time::from_millis(db.now()?));
         let sql = format!(
-            "SELECT {} FROM runs r WHERE {} ORDER BY r.id LIMIT {RUNS_PER_STEP}",
+            "SELECT r.id FROM runs r WHERE r.id IS NOT NULL AND {} ORDER BY r.id",
+            conditions.clause()
+        );
+        Ok(Self {
+            store,
+            rules,
+            candidates: db.fetch_column(&sql, &conditions.parameters)?.into_iter(),
+        })
+    }
+
+    /// Those of the next few candidates that have no reason to be kept. It is `None` when no candidate is left.
+    pub fn next_runs(&mut self) -> Result<Option<Vec<Run>>> {
+        let ids: Vec<RunId> = self.candidates.by_ref().take(RUNS_PER_STEP).collect();
+        if ids.is_empty() {
+            return Ok(None);
+        }
+        let mut db = self.store.begin_reading()?;
+        let mut conditions = Conditions::default();
+        require_no_reason_to_keep(&mut conditions, self.rules, Time::from_millis(db.now()?));
+        let sql = format!(
+            "SELECT {} FROM runs r WHERE {} AND r.id IN",
             RunRow::select_list("r"),
             conditions.clause()
         );
-        let rows: Vec<RunRow> = self.db.fetch_all(&sql, &conditions.parameters)?;
-        Ok(rows.into_iter().map(RunRow::into_run).collect())
+        let mut rows: Vec<RunRow> = db.fetch_all_in(&sql, &conditions.parameters, ids)?;
+        rows.sort_by_key(|row| row.id);
+        Ok(Some(rows.into_iter().map(RunRow::into_run).collect()))
     }
 }
 

@@ -120,17 +120,14 @@ impl Reader<'_> {
 
     pub fn running_count(&mut self) -> Result<i64> {
         let mut conditions = Conditions::default();
-        conditions.add(is_running("r.status"));
+        require_running(&mut conditions);
         self.count_runs(conditions)
     }
 
     /// The runs in progress that pass the filter, beginning with the one that arrived last.
     pub fn running_runs(&mut self, filter: &Filter, limit: usize) -> Result<Vec<Run>> {
         let mut conditions = Conditions::default();
-        conditions.add(format!(
-            "r.run_key IN (SELECT run_key FROM runs WHERE {})",
-            is_running("status")
-        ));
+        require_running(&mut conditions);
         conditions.filter_runs(filter, &self.visibility);
         let sql = format!(
             "SELECT {} FROM runs r WHERE {} ORDER BY r.run_key DESC LIMIT {limit}",
@@ -147,4 +144,12 @@ impl Reader<'_> {
         let sql = format!("SELECT count(*) FROM runs r WHERE {}", conditions.clause());
         Ok(self.db.fetch_value(&sql, &conditions.parameters)?)
     }
+}
+
+/// The subquery makes the small index of running runs lead.
+fn require_running(conditions: &mut Conditions) {
+    conditions.add(format!(
+        "r.run_key IN (SELECT run_key FROM runs WHERE {})",
+        is_running("status")
+    ));
 }

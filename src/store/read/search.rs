@@ -103,7 +103,7 @@ fn subject_field(result: &ResultSummary, detail: &Detail) -> Field {
         changed: result.changed,
     };
     let module = Module::of_task(result.action.as_deref(), result.task.as_deref());
-    let parts = changed_parts(&head, detail);
+    let parts = changed_parts(&head, detail, detail.payload_members().as_ref());
     let subjects: Vec<_> = parts.iter().flat_map(|part| part.subjects(module).names).collect();
     fields::of_subjects(&subjects)
 }

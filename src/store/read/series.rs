@@ -72,11 +72,30 @@ impl Reader<'_> {
 
     /// The ids of the series that have a run which passes the filter, beginning with the one that ran last.
     pub fn recent_series(&mut self, filter: &Filter, limit: usize) -> Result<Vec<String>> {
+        // All the runs of a series agree in these, so one run can rule out a series of millions.
+        let of_whole_series = Filter {
+            team: filter.team.clone(),
+            environment: filter.environment.clone(),
+            check_mode: filter.check_mode.clone(),
+            series_id: filter.series_id.clone(),
+            ..Filter::default()
+        };
         let mut conditions = Conditions::default();
+        let series_passes = conditions.subclause(|inner| inner.filter_runs(&of_whole_series, &self.visibility));
         conditions.filter_runs_by_hosts_and_period(filter, &self.visibility);
+
+        // The query hops through an index from each series to the next.
+        let next_id = "SELECT min(series_id) FROM runs WHERE series_id >";
         let sql = format!(
-            "SELECT r.series_id FROM runs r WHERE r.series_id IS NOT NULL AND {} GROUP BY r.series_id \
-             ORDER BY max(r.ordered_at) DESC, r.series_id LIMIT {limit}",
+            "WITH RECURSIVE ids (series_id) AS ( \
+                 SELECT ({next_id} '') \
+                 UNION ALL SELECT ({next_id} ids.series_id) FROM ids WHERE ids.series_id IS NOT NULL), \
+             passing AS MATERIALIZED (SELECT ids.series_id FROM ids CROSS JOIN runs r WHERE {} AND r.run_key = \
+                 (SELECT s.run_key FROM runs s WHERE s.series_id = ids.series_id AND s.id IS NOT NULL ORDER BY s.ordered_at LIMIT 1)), \
+             latest AS MATERIALIZED (SELECT series_id, (SELECT r.ordered_at FROM runs r \
+                 WHERE r.series_id = passing.series_id AND {} ORDER BY r.ordered_at DESC LIMIT 1) AS ordered_at FROM passing) \
+             SELECT series_id FROM latest WHERE ordered_at IS NOT NULL ORDER BY ordered_at DESC, series_id LIMIT {limit}",
+            series_passes.unwrap_or_default(),
             conditions.clause()
         );
         Ok(self.db.fetch_column(&sql, &conditions.parameters)?)

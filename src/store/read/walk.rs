@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Reader;
 use super::candidates::Candidate;
+use super::lead::only_name;
 use super::window::{Direction, RunPosition, RunScope, Window};
 use crate::db::FromRow;
 use crate::model::id::RunId;
@@ -18,6 +19,8 @@ use crate::store::error::Result;
 /// The first few runs often fill a page, so the walk begins with few, and takes more at each step.
 const RUNS_IN_FIRST_STEP: usize = 4;
 const STEP_GROWTH: usize = 4;
+/// If the step of this size has not filled the page, the matches may be few enough to look them all up.
+const STEP_BEFORE_LOOKUP: usize = 64;
 const MAX_RUNS_PER_STEP: usize = 512;
 
 /// A task or result, which has a number in its run.
@@ -104,8 +107,9 @@ impl Reader<'_> {
         }
 
         let mut step_size = RUNS_IN_FIRST_STEP;
+        let mut conditions = overlapping_period(filter);
         loop {
-            let runs: Vec<RunScope> = self.runs_in_order(overlapping_period(filter), filter, beyond, step_size)?;
+            let runs: Vec<RunScope> = self.runs_in_order(conditions.clone(), filter, beyond, step_size)?;
             let is_last_step = runs.len() < step_size;
             beyond = runs.last().map(|run| run.position());
 
@@ -122,6 +126,11 @@ impl Reader<'_> {
 
             if is_last_step {
                 return Ok(());
+            }
+            if step_size == STEP_BEFORE_LOOKUP
+                && let Some(keys) = self.few_matching_runs(&filter.searches, kinds.as_deref())?
+            {
+                conditions.is_among("r.run_key", keys.iter().map(|key| key.0), self.db.dialect());
             }
             step_size = MAX_RUNS_PER_STEP.min(step_size * STEP_GROWTH);
         }
@@ -147,7 +156,7 @@ impl Reader<'_> {
 
         let mut tables = "runs r";
         let mut time_column = "r.ordered_at";
-        if matches!(filter.host.as_slice(), [name] if !name.has_wildcard()) {
+        if only_name(&filter.host).is_some() {
             // One host's runs lie in order in the index of hosts by name, so the query is led by that index.
             tables = "run_hosts h JOIN runs r ON r.run_key = h.run_key";
             time_column = "h.started_at";
@@ -157,13 +166,9 @@ impl Reader<'_> {
                 let at_or_beyond = format!("{}=", direction.operator());
                 conditions.compare(time_column, &at_or_beyond, position.ordered_at_ms);
             }
-        } else if !filter.host.is_empty()
-            && let Some(is_matching) = conditions.subclause(|inner| filter_hosts(inner, filter))
-        {
-            conditions.add(format!(
-                "EXISTS (SELECT 1 FROM run_hosts h \
-                 WHERE h.run_key = r.run_key AND h.started_at = r.ordered_at AND {is_matching})"
-            ));
+        } else {
+            require_matching_host(&mut conditions, filter);
+            self.add_lead(&mut conditions, filter)?;
         }
 
         let limit = conditions.bind(limit as i64);
@@ -205,6 +210,17 @@ fn require_matching_change(conditions: &mut Conditions, filter: &Filter) {
     } else {
         conditions.add(format!(
             "EXISTS (SELECT 1 FROM changes c WHERE c.run_key = r.run_key AND {is_matching})"
+        ));
+    }
+}
+
+fn require_matching_host(conditions: &mut Conditions, filter: &Filter) {
+    if !filter.host.is_empty()
+        && let Some(is_matching) = conditions.subclause(|inner| filter_hosts(inner, filter))
+    {
+        conditions.add(format!(
+            "EXISTS (SELECT 1 FROM run_hosts h \
+             WHERE h.run_key = r.run_key AND h.started_at = r.ordered_at AND {is_matching})"
         ));
     }
 }

@@ -157,6 +157,11 @@ pub fn is_running(status_column: &str) -> String {
     format!("{status_column} = '{}'", RunStatus::Running)
 }
 
+/// As [`is_running`], for the partial index `runs_not_succeeded`.
+pub fn has_not_succeeded(status_column: &str) -> String {
+    format!("{status_column} <> '{}'", RunStatus::Succeeded)
+}
+
 /// The column in which runs, tasks and hosts count their results of this status.
 pub fn count_column(status: Status) -> &'static str {
     match status {

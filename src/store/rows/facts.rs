@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use serde::Serialize;
 use serde_json::value::to_raw_value;
 
 use super::parts::RunPart;
 use crate::db::{Driver, Error, Result, Table, stored_row, values};
 use crate::model::event::Json;
 use crate::model::facts::{Facts, SplitFacts, is_complete};
+use crate::model::members::{Members, members_of};
 use crate::model::time::Time;
 use crate::store::blocks::{compress, decompress};
 
@@ -50,16 +52,15 @@ pub struct Gathered {
     pub is_complete: bool,
 }
 
-type Payload = BTreeMap<String, Json>;
-
 impl Gathered {
     /// Takes the steady facts out of a payload. One that has no facts is left as it is.
     pub fn take_from(payload: &mut Json, host: &str) -> Option<Self> {
-        let mut members: Payload = serde_json::from_str(payload.get()).ok()?;
+        let mut members = members_of(payload)?;
         let facts = facts_in(&members)?;
         let is_complete = is_complete(&facts);
         let split = SplitFacts::of(facts);
-        members.insert(FACTS_FIELD.to_owned(), json_of(&split.rest));
+        let rest = json_of(&split.rest);
+        members.insert(FACTS_FIELD.to_owned(), &rest);
         *payload = json_of(&members);
         Some(Self {
             host: host.to_owned(),
@@ -80,14 +81,14 @@ impl Gathered {
 }
 
 pub fn facts_of_payload(payload: &Json) -> Option<Facts> {
-    facts_in(&serde_json::from_str(payload.get()).ok()?)
+    facts_in(&members_of(payload)?)
 }
 
-fn facts_in(payload: &Payload) -> Option<Facts> {
+fn facts_in(payload: &Members) -> Option<Facts> {
     serde_json::from_str(payload.get(FACTS_FIELD)?.get()).ok()
 }
 
-fn json_of(members: &BTreeMap<String, Json>) -> Json {
+fn json_of(members: &BTreeMap<String, impl Serialize>) -> Json {
     to_raw_value(members).expect("the keys are text")
 }
 
@@ -139,10 +140,11 @@ impl FactSet {
 
     /// Undoes [`Gathered::take_from`].
     pub fn put_back_into(&self, payload: &mut Json) -> Result<()> {
-        let mut members: Payload = serde_json::from_str(payload.get()).map_err(Error::damaged)?;
+        let mut members = members_of(payload).ok_or_else(|| Error::damaged("a payload"))?;
         let mut facts = self.facts()?;
         facts.extend(facts_in(&members).unwrap_or_default());
-        members.insert(FACTS_FIELD.to_owned(), json_of(&facts));
+        let all_facts = json_of(&facts);
+        members.insert(FACTS_FIELD.to_owned(), &all_facts);
         *payload = json_of(&members);
         Ok(())
     }

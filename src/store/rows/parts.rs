@@ -15,6 +15,8 @@ use crate::model::time::Time;
 /// A row that belongs to one run.
 pub trait RunPart: ToRow {
     const TABLE: &str;
+    /// See [`Table::FIXED_COLUMNS`].
+    const FIXED_COLUMNS: &[&str] = &[];
 }
 
 stored_row! {
@@ -63,6 +65,7 @@ stored_row! {
 
 impl RunPart for TaskRow {
     const TABLE: &str = "tasks";
+    const FIXED_COLUMNS: &[&str] = &["kind_id", "repeat_of"];
 }
 
 stored_row! {
@@ -83,6 +86,7 @@ stored_row! {
 
 impl RunPart for HostRow {
     const TABLE: &str = "run_hosts";
+    const FIXED_COLUMNS: &[&str] = &["name", "started_at", "team"];
 }
 
 impl HostRow {
@@ -312,4 +316,5 @@ impl<T: RunPart> ToRow for WithRunKey<T> {
 
 impl<T: RunPart> Table for WithRunKey<T> {
     const NAME: &str = T::TABLE;
+    const FIXED_COLUMNS: &[&str] = T::FIXED_COLUMNS;
 }

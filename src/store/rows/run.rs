@@ -22,7 +22,7 @@ const MIN_REPORTED_CLOCK_ERROR_MS: i64 = 60_000;
 
 stored_row! {
     /// The bulky column `arguments` is left out. It is written once, and read only for a single run.
-    #[derive(Clone)]
+    #[derive(Clone, PartialEq)]
     pub struct RunRow {
         /// A run without an id is hidden: an import is still building it, or it was deleted or replaced.
         pub id: Option<RunId>,
@@ -57,7 +57,7 @@ stored_row! {
 
 stored_row! {
     /// How many parts of each kind a run has. Parts are numbered from 1, so each count is also the last number given.
-    #[derive(Clone, Default)]
+    #[derive(Clone, Copy, Default, PartialEq)]
     pub struct PartCounts {
         pub plays as "play_count": u32,
         pub tasks as "task_count": u32,
@@ -100,6 +100,22 @@ stored_row! {
 }
 
 impl Table for RunWithFilterColumns {
+    const NAME: &str = "runs";
+}
+
+stored_row! {
+    /// What a batch of a running run usually changes.
+    struct RunProgress {
+        last_at: Time,
+        heard_at: i64,
+        acked_seq: u32,
+        counts: Counts,
+        parts: PartCounts,
+        unmerged_blocks as "loose_blocks": u32,
+    }
+}
+
+impl Table for RunProgress {
     const NAME: &str = "runs";
 }
 
@@ -219,6 +235,32 @@ impl RunRow {
 
     pub fn update(&self, db: &mut dyn Driver, key: RunKey) -> db::Result<()> {
         db.update("run_key", key, RunWithFilterColumns::from(self))
+    }
+
+    /// As [`Self::update`], but if only its progress differs from the stored row, the many indexed columns are not set.
+    pub fn update_from(&self, db: &mut dyn Driver, key: RunKey, stored: &Self) -> db::Result<()> {
+        let progress = RunProgress {
+            last_at: self.last_at,
+            heard_at: self.heard_at,
+            acked_seq: self.acked_seq,
+            counts: self.counts,
+            parts: self.parts,
+            unmerged_blocks: self.unmerged_blocks,
+        };
+        let with_progress = Self {
+            last_at: progress.last_at,
+            heard_at: progress.heard_at,
+            acked_seq: progress.acked_seq,
+            counts: progress.counts,
+            parts: progress.parts,
+            unmerged_blocks: progress.unmerged_blocks,
+            ..stored.clone()
+        };
+        // A run's first selection gives it an `inventory_id`.
+        if with_progress == *self && self.parts.selections == stored.parts.selections {
+            return db.update("run_key", key, progress);
+        }
+        self.update(db, key)
     }
 
     /// The API's object for a run that is not hidden. `Reader::add_no_host_warning` completes it.

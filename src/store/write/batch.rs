@@ -12,8 +12,8 @@ use crate::model::objects::Detail;
 use crate::model::recap::CountedResult;
 use crate::model::subjects::{ChangedPart, ResultHead, changed_parts};
 use crate::model::time::Time;
-use crate::phrasing::message::message;
-use crate::query::fields;
+use crate::phrasing::message::{self, MessageParts};
+use crate::query::fields::{self, Field};
 use crate::query::words::terms;
 use crate::store::blocks::{BlockWriter, CompressedBlock, LinePosition};
 use crate::store::details::write_line;
@@ -158,29 +158,37 @@ impl BatchBuilder {
         }
     }
 
-    fn prepare_result(&mut self, result: TaskResult) -> PreparedResult {
-        let message = message(&result);
-        let counted = result.counted();
-        let mut detail = Detail {
-            payload: result.payload,
-            items: result.items,
-            retries: result.retries,
-            diff: result.diff,
-            cut: result.cut,
-        };
+    fn prepare_result(&mut self, mut result: TaskResult) -> PreparedResult {
         let head = ResultHead {
             host: &result.host,
             delegated_to: result.delegated_to.as_deref(),
             status: result.status,
             changed: result.changed,
         };
-        let changed_parts = changed_parts(&head, &detail);
+        // Facts are most of a payload, so the steps below are quicker without them.
         let mut gathered = None;
         if result.facts
-            && let Some(payload) = &mut detail.payload
+            && let Some(payload) = &mut result.payload
         {
             gathered = Gathered::take_from(payload, head.machine()).map(Box::new);
         }
+        let counted = result.counted();
+        let detail = Detail {
+            payload: result.payload,
+            items: result.items,
+            retries: result.retries,
+            diff: result.diff,
+            cut: result.cut,
+        };
+        let members = detail.payload_members();
+        let message = message::of_parts(&MessageParts {
+            status: result.status,
+            given: result.message.as_deref(),
+            payload: members.as_ref(),
+            items: &detail.items,
+            retry_count: detail.retries.len(),
+        });
+        let changed_parts = changed_parts(&head, &detail, members.as_ref());
 
         let source = TextSource {
             message_index: message.as_deref().map(|text| self.add_message(text)),
@@ -189,7 +197,7 @@ impl BatchBuilder {
         let text_index = match self.text_indices_by_source.get(&source) {
             Some(&index) => index,
             None => {
-                let index = self.add_text(message.as_deref(), &detail);
+                let index = self.add_text(message.as_deref(), &fields::of_detail_with(&detail, members.as_ref()));
                 self.text_indices_by_source.insert(source, index);
                 index
             }
@@ -244,11 +252,10 @@ impl BatchBuilder {
     }
 
     /// Gives the index in the batch of a result's searchable text, adding the text's terms if it is new.
-    fn add_text(&mut self, message: Option<&str>, detail: &Detail) -> usize {
-        let fields = fields::of_detail(detail);
+    fn add_text(&mut self, message: Option<&str>, fields: &[Field]) -> usize {
         let mut hasher = Xxh3::new();
         message.hash(&mut hasher);
-        for field in &fields {
+        for field in fields {
             field.name.hash(&mut hasher);
             field.text.hash(&mut hasher);
         }

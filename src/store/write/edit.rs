@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::fleet::{RunChanges, dismiss};
-use super::{run_lock, save_labels, save_team_of_hosts};
+use super::{copy_to_hosts, run_lock, save_labels};
 use crate::db::{Driver, values};
 use crate::model::access::{AuditAction, Authority, Team, Visibility, Who};
 use crate::model::event::Record;
@@ -71,7 +71,7 @@ impl Store {
                 check_move(&old.row, visibility)?;
                 let sql = "UPDATE identities SET team = ?1 WHERE id = ?2";
                 db.execute(sql, &values![new.row.team.clone(), new.row.id])?;
-                save_team_of_hosts(db, &new)?;
+                copy_to_hosts(db, &new)?;
             }
             new.row.update(db, new.key)?;
             save_labels(db, &new)?;

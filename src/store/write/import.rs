@@ -3,6 +3,7 @@
 //! The run is built as a hidden run, in short transactions, and the last of them publishes it in place of any older
 //! version. So a reader sees one version or the other, and a killed import leaves only hidden rows for upkeep to purge.
 
+use crate::store::rows::run::StoredRun;
 use uuid::Uuid;
 
 use super::append::PendingAppend;
@@ -11,7 +12,7 @@ use super::fleet::RunChanges;
 use super::identity::outdated::Leftovers;
 use super::identity::{Candidates, Claim, Lookup, Match, MatchedRuns};
 use super::import_plan::{ImportContext, Plan};
-use super::{remove, run_lock, save_labels, save_team_of_hosts};
+use super::{copy_to_hosts, remove, run_lock, save_labels};
 use crate::db::{Driver, values};
 use crate::model::access::{AuditAction, Team, Visibility};
 use crate::model::id::RunId;
@@ -235,7 +236,11 @@ impl StagedRun {
         }
         let mut row = self.row.clone();
         row.heard_at = db.now()?;
-        match PendingAppend::new(db, self.key, row, batch) {
+        let stored = self.key.map(|key| StoredRun {
+            key,
+            row: self.row.clone(),
+        });
+        match PendingAppend::new(db, stored, row, batch) {
             // A file cannot be asked to send the missing events, as a callback can.
             Err(Error::Gap { .. }) => Err(Error::BadEvent {
                 line: 1,
@@ -337,8 +342,8 @@ fn publish(
 
     let saved = pending.save(db)?;
     save_labels(db, &saved)?;
-    if saved.row.team != staged.row.team {
-        save_team_of_hosts(db, &saved)?;
+    if saved.row.team != staged.row.team || saved.row.ordered_at() != staged.row.ordered_at() {
+        copy_to_hosts(db, &saved)?;
     }
     record_in_audit_trail(db, context, &plan, &saved.row)?;
     changes.add(&saved);

@@ -169,7 +169,7 @@ pub(super) fn continue_run(
     }
 
     row.heard_at = now;
-    let saved = PendingAppend::new(db, Some(before.key), row, batch)?.save(db)?;
+    let saved = PendingAppend::new(db, Some(before.clone()), row, batch)?.save(db)?;
     let acked = saved.row.acked_seq;
     outcomes.changes.remove(&before);
     if was_running {

@@ -48,9 +48,9 @@ fn save_labels(db: &mut dyn Driver, run: &StoredRun) -> Result<()> {
     Ok(insert_parts(db, run.key, rows)?)
 }
 
-/// Copies a run's team to the rows of its hosts.
-fn save_team_of_hosts(db: &mut dyn Driver, run: &StoredRun) -> Result<()> {
-    let sql = "UPDATE run_hosts SET team = ?1 WHERE run_key = ?2";
-    db.execute(sql, &values![run.row.team.clone(), run.key])?;
+/// Copies a run's team and its place in time to the rows of its hosts.
+fn copy_to_hosts(db: &mut dyn Driver, run: &StoredRun) -> Result<()> {
+    let sql = "UPDATE run_hosts SET team = ?1, started_at = ?2 WHERE run_key = ?3";
+    db.execute(sql, &values![run.row.team.clone(), run.row.ordered_at(), run.key])?;
     Ok(())
 }

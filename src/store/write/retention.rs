@@ -1,4 +1,4 @@
-//! Deletes the runs that the retention rules let go. `Reader::expired` finds them.
+//! Deletes the runs that the retention rules let go. `ExpiredRuns` finds them.
 
 use super::{fleet, remove, run_lock};
 use crate::model::access::Who;

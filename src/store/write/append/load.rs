@@ -10,6 +10,9 @@ use crate::store::rows::columns::RunKey;
 use crate::store::rows::parts::{HostRow, RecordRow, ResultRow, TaskRow};
 use crate::store::write::batch::{BatchEvent, PreparedEvent};
 
+/// The hosts of a larger run are looked up by name, which also reads those of any run that began at the same time.
+const MAX_SCANNED_HOSTS: u32 = 200;
+
 /// What some events refer to. It may include parts that those same events add.
 #[derive(Default)]
 struct References<'a> {
@@ -79,19 +82,30 @@ impl<'a> PendingAppend<'a> {
             }
         }
 
-        // A recap is checked against every host, and an amended result knows its host only by number.
-        let needs_all_hosts = self.run.has_recap() || references.has_recap || !self.changes.amended_results.is_empty();
-        let select_hosts = format!(
-            "SELECT {} FROM run_hosts h WHERE h.run_key = ?1",
-            HostRow::select_list("h")
-        );
-        let hosts: Vec<HostRow> = if needs_all_hosts {
-            db.fetch_all(&select_hosts, &values![key])?
+        let needs_all_hosts = self.run.has_recap() || references.has_recap;
+        self.load_hosts(db, key, (!needs_all_hosts).then_some(references.host_names))
+    }
+
+    /// Loads the named hosts and those of the amended results. With no names it loads all, as a recap's check needs.
+    fn load_hosts(&mut self, db: &mut dyn Driver, key: RunKey, names: Option<BTreeSet<&str>>) -> Result<()> {
+        let select = format!("SELECT {} FROM run_hosts h", HostRow::select_list("h"));
+        let mut hosts: Vec<HostRow>;
+        if let Some(names) = names {
+            // The sum keeps the primary key from being used, which would read all of the run's hosts.
+            let run_key = if self.run.parts.hosts > MAX_SCANNED_HOSTS {
+                "h.run_key + 0"
+            } else {
+                "h.run_key"
+            };
+            let sql = format!("{select} WHERE {run_key} = ?1 AND h.started_at = ?2 AND h.name IN");
+            hosts = db.fetch_all_in(&sql, &values![key, self.run.ordered_at()], names)?;
+
+            let numbers = self.changes.amended_results.values().map(|result| result.host);
+            let sql = format!("{select} WHERE h.run_key = ?1 AND h.number IN");
+            hosts.extend(db.fetch_all_in(&sql, &values![key], numbers)?);
         } else {
-            // The start time is named so that the index by name can be used.
-            let sql = format!("{select_hosts} AND h.started_at = ?2 AND h.name IN");
-            db.fetch_all_in(&sql, &values![key, self.run.ordered_at()], references.host_names)?
-        };
+            hosts = db.fetch_all(&format!("{select} WHERE h.run_key = ?1"), &values![key])?;
+        }
         for row in hosts {
             self.add_stored_host(row);
         }

@@ -21,16 +21,15 @@ use crate::model::recap::{CountedResult, HostTotals};
 use crate::model::subjects::Module;
 use crate::query::words::terms;
 use crate::store::error::{Error, Result};
-use crate::store::rows::columns::RunKey;
 use crate::store::rows::hosts::SelectionRow;
 use crate::store::rows::parts::{MentionRow, NoticeRow, PlayRow, RecordRow, RunFileRow, TaskRow};
-use crate::store::rows::run::RunRow;
+use crate::store::rows::run::{RunRow, StoredRun};
 
 /// A run with a batch applied to it in memory. The caller may change `run` further, and then calls `save`.
 pub struct PendingAppend<'a> {
     pub run: RunRow,
-    /// A new run has no key until it is saved.
-    key: Option<RunKey>,
+    /// The run as the database has it, unless it is new.
+    stored: Option<StoredRun>,
     batch: &'a Batch,
     /// How many results the run had before this batch.
     stored_result_count: u32,
@@ -113,7 +112,7 @@ struct ResultCount {
 
 impl<'a> PendingAppend<'a> {
     /// Applies the events that the run does not have yet. This reads from the database, and writes nothing.
-    pub fn new(db: &mut dyn Driver, key: Option<RunKey>, run: RunRow, batch: &'a Batch) -> Result<Self> {
+    pub fn new(db: &mut dyn Driver, stored: Option<StoredRun>, run: RunRow, batch: &'a Batch) -> Result<Self> {
         let repeated_count = batch.events.partition_point(|event| event.seq <= run.acked_seq);
         let new_events = &batch.events[repeated_count..];
         if new_events.first().is_some_and(|event| event.seq != run.acked_seq + 1) {
@@ -123,11 +122,11 @@ impl<'a> PendingAppend<'a> {
         let mut pending = Self {
             stored_result_count: run.result_count(),
             run,
-            key,
+            stored,
             batch,
             changes: Changes::default(),
         };
-        if let Some(key) = key {
+        if let Some(key) = pending.stored.as_ref().map(|stored| stored.key) {
             pending.load_affected_rows(db, key, new_events)?;
         }
         for event in new_events {

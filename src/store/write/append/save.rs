@@ -6,7 +6,7 @@ use crate::db::{Driver, values};
 use crate::store::error::Result;
 use crate::store::rows::columns::RunKey;
 use crate::store::rows::parts::{HostRow, insert_parts, upsert_parts};
-use crate::store::rows::run::{RunRow, StoredRun};
+use crate::store::rows::run::{PartCounts, RunRow, StoredRun};
 use crate::store::rows::search_index::{RUN_ERROR_TEXT, SearchRow, TextId};
 use crate::store::write::merge_blocks::{MAX_UNMERGED_BLOCKS, merge_small_blocks};
 use crate::store::write::save_labels;
@@ -17,10 +17,11 @@ impl PendingAppend<'_> {
         let new_rows = self.build_result_rows();
         let blocks_to_merge = self.take_blocks_to_merge();
 
-        let key = match self.key {
-            Some(key) => {
-                self.run.update(db, key)?;
-                key
+        let stored_parts = self.stored.as_ref().map(|stored| stored.row.parts).unwrap_or_default();
+        let key = match self.stored {
+            Some(stored) => {
+                self.run.update_from(db, stored.key, &stored.row)?;
+                stored.key
             }
             None => self.run.insert(db)?,
         };
@@ -30,7 +31,7 @@ impl PendingAppend<'_> {
         if blocks_to_merge > 1 {
             merge_small_blocks(db, key, blocks_to_merge)?;
         }
-        self.changes.save(db, &run)?;
+        self.changes.save(db, &run, stored_parts)?;
         Ok(run)
     }
 
@@ -55,8 +56,8 @@ impl PendingAppend<'_> {
 }
 
 impl Changes<'_> {
-    /// Writes all but the new results.
-    fn save(self, db: &mut dyn Driver, run: &StoredRun) -> Result<()> {
+    /// Writes all but the new results. `stored` counts the parts that the run had before.
+    fn save(mut self, db: &mut dyn Driver, run: &StoredRun, stored: PartCounts) -> Result<()> {
         if let Some(arguments) = self.arguments {
             let sql = "UPDATE runs SET arguments = ?1 WHERE run_key = ?2";
             db.execute(sql, &values![arguments.clone(), run.key])?;
@@ -71,12 +72,16 @@ impl Changes<'_> {
         upsert_parts(db, run.key, self.mentions.into_values())?;
         insert_parts(db, run.key, self.files)?;
         insert_parts(db, run.key, self.selections)?;
+        let new_tasks = self.tasks.split_off(&(stored.tasks + 1));
         upsert_parts(db, run.key, self.tasks.into_values().map(|task| task.row))?;
+        insert_parts(db, run.key, new_tasks.into_values().map(|task| task.row))?;
+        let new_hosts = self.hosts.split_off(&(stored.hosts + 1));
         upsert_parts(
             db,
             run.key,
             self.hosts.into_values().map(|host| host.into_row(&run.row)),
         )?;
+        insert_parts(db, run.key, new_hosts.into_values().map(|host| host.into_row(&run.row)))?;
 
         for (number, result) in self.amended_results {
             let sql = "UPDATE results SET status = ?1 WHERE run_key = ?2 AND number = ?3";

@@ -5,8 +5,8 @@
 //!
 //! `found` reads a run's own failures, and `evidence` judges whether a run closes an earlier one.
 
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::collections::{BTreeSet, HashMap};
 
 use super::evidence::{Evidence, HostInRun};
 use super::{EndedRun, found};
@@ -14,17 +14,14 @@ use crate::db::{Driver, FromRow, Result, row, values};
 use crate::model::id::RunId;
 use crate::model::status::{RunStatus, Status};
 use crate::model::time::Time;
+use crate::store::conditions::{Conditions, NAMES_PER_QUERY};
 use crate::store::rows::columns::{RunKey, is_running};
-use crate::store::rows::failure::{Closure, FailedTask, FailureRow, NO_HOST};
+use crate::store::rows::failure::{Closure, FailedTask, FailureRow, NO_HOST, OPEN_BEFORE_RUN};
 use crate::store::rows::run::StoredRun;
 
 /// A failure is mostly closed, or repeated, by its host's next run.
 const LATER_RUNS_PER_QUERY: usize = 8;
 const MAX_CACHED_RUNS: usize = 64;
-
-/// Selects the rows `f` of the series `?1` that were open when the run with the time `?2` and the id `?3` began.
-const OPEN_BEFORE_RUN: &str = "f.series_id = ?1 AND (f.ordered_at, f.run_id) < (?2, ?3) \
-    AND f.closed_at >= ?2 AND (f.closed_at > ?2 OR f.closed_by > ?3)";
 
 /// Whether the run is the only one that shows some failure of a real run to be over.
 pub(super) fn would_reopen_without(db: &mut dyn Driver, run: &EndedRun) -> Result<bool> {
@@ -57,12 +54,37 @@ pub(super) fn update(db: &mut dyn Driver, removed: &[EndedRun], added: &[EndedRu
     for run in added {
         updater.add_run(run)?;
     }
+    let changed_ids = Vec::from_iter(updater.changed_ids);
+    for ids in changed_ids.chunks(NAMES_PER_QUERY) {
+        mark_latest_rows(db, ids)?;
+    }
+    Ok(())
+}
+
+/// Sets `is_latest` anew in the rows of these failures.
+fn mark_latest_rows(db: &mut dyn Driver, failure_ids: &[String]) -> Result<()> {
+    let mut conditions = Conditions::default();
+    let names = conditions.names_table(failure_ids);
+    let clear = format!(
+        "{names} UPDATE failures SET is_latest = 0 WHERE is_latest = 1 AND failure_id IN (SELECT name FROM names)"
+    );
+    db.execute(&clear, &conditions.parameters)?;
+
+    let of_latest = "FROM failures o WHERE o.failure_id = names.name AND o.closed_by IS NULL \
+        ORDER BY o.ordered_at DESC, o.run_id DESC LIMIT 1";
+    let mark = format!(
+        "{names} UPDATE failures SET is_latest = 1 WHERE (run_key, host, number) IN ( \
+             SELECT (SELECT o.run_key {of_latest}), (SELECT o.host {of_latest}), (SELECT o.number {of_latest}) FROM names)"
+    );
+    db.execute(&mark, &conditions.parameters)?;
     Ok(())
 }
 
 struct Updater<'a> {
     db: &'a mut dyn Driver,
     evidence_by_run: HashMap<RunKey, Evidence>,
+    /// The failures of which a row has been added, removed, closed or opened again.
+    changed_ids: BTreeSet<String>,
 }
 
 row! {
@@ -94,12 +116,14 @@ impl<'a> Updater<'a> {
         Self {
             db,
             evidence_by_run: HashMap::new(),
+            changed_ids: BTreeSet::new(),
         }
     }
 
     fn remove_run(&mut self, run: &EndedRun) -> Result<()> {
-        self.db
-            .execute("DELETE FROM failures WHERE run_key = ?1", &values![run.stored.key])?;
+        let sql = "DELETE FROM failures WHERE run_key = ?1 RETURNING failure_id";
+        self.changed_ids
+            .extend(self.db.fetch_column(sql, &values![run.stored.key])?);
 
         // The newest goes first, so that an older row of the same failure can take its answer from that one.
         let sql = format!(
@@ -112,6 +136,7 @@ impl<'a> Updater<'a> {
                 "UPDATE failures SET closed_by = ?1, closed_at = ?2 WHERE run_key = ?3 AND host = ?4 AND number = ?5",
                 &values![closed_by, closed_at, failure.run_key, failure.host, failure.number],
             )?;
+            self.changed_ids.insert(failure.failure_id);
         }
         Ok(())
     }
@@ -123,6 +148,8 @@ impl<'a> Updater<'a> {
                 failure.closure = self.find_closure(failure)?;
             }
         }
+        self.changed_ids
+            .extend(failures.iter().map(|failure| failure.failure_id.clone()));
         self.db.insert(failures)?;
         self.close_earlier_failures(run)
     }
@@ -143,7 +170,7 @@ impl<'a> Updater<'a> {
         let sql = format!(
             "SELECT DISTINCT f.host, f.task, h.number AS host_number, h.status AS host_status \
              FROM run_hosts h CROSS JOIN failures f \
-             WHERE h.run_key = ?4 AND f.host = h.name AND {OPEN_BEFORE_RUN} \
+             WHERE h.run_key = ?4 AND f.host = h.name AND f.series_id = ?1 AND {OPEN_BEFORE_RUN} \
              AND (h.status <> ?5 OR h.n_ok + h.n_changed + h.n_skipped + h.n_ignored + h.n_rescued > 0)"
         );
         let parameters = values![
@@ -168,12 +195,11 @@ impl<'a> Updater<'a> {
 
     fn close(&mut self, run: &EndedRun, host: &str, task: FailedTask) -> Result<()> {
         let sql = format!(
-            "UPDATE failures AS f SET closed_at = ?2, closed_by = ?3 WHERE {OPEN_BEFORE_RUN} AND f.host = ?4 AND f.task = ?5"
+            "UPDATE failures AS f SET closed_at = ?2, closed_by = ?3 \
+             WHERE f.series_id = ?1 AND {OPEN_BEFORE_RUN} AND f.host = ?4 AND f.task = ?5 RETURNING failure_id"
         );
-        self.db.execute(
-            &sql,
-            &values![run.series_id.as_str(), run.ordered_at, run.id, host, task],
-        )?;
+        let parameters = values![run.series_id.as_str(), run.ordered_at, run.id, host, task];
+        self.changed_ids.extend(self.db.fetch_column(&sql, &parameters)?);
         Ok(())
     }
 

@@ -94,7 +94,12 @@ impl Upgrader<'_> {
 
             let module = Module::of_task(result.action.as_deref(), result.task_name.as_deref());
             let change_count = &mut self.run.row.parts.changes;
-            let changes = ChangeRow::of_result(row.number, &changed_parts(&head, &detail), module, change_count);
+            let changes = ChangeRow::of_result(
+                row.number,
+                &changed_parts(&head, &detail, detail.payload_members().as_ref()),
+                module,
+                change_count,
+            );
             self.index_subjects(result, &changes)?;
             all_changes.extend(changes);
 

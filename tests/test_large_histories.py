@@ -1,0 +1,72 @@
+"""Where a large run or history is read in another way than a small one, the answers are the same."""
+
+import datetime
+import uuid
+
+from support.api import playbook_events
+
+HOSTS = [f"web{number:03}" for number in range(300)]
+
+
+def at_minute(number):
+    return (datetime.datetime(2024, 5, 1, tzinfo=datetime.UTC) + datetime.timedelta(minutes=number)).isoformat()
+
+
+def test_a_wide_run_in_many_batches_counts_an_amended_result_of_an_earlier_batch(api):
+    tasks = {"Ping": dict.fromkeys(HOSTS, "ok") | {"web007": "failed"}, "Copy": dict.fromkeys(HOSTS, "changed")}
+    events = playbook_events(tasks, finish=False)
+    events.insert(500, {"type": "amend", "result": 8, "status": "rescued"})
+    run = uuid.uuid4()
+    for first in range(0, len(events), 100):
+        api.send(run, events[first : first + 100], first=first + 1)
+
+    counts = {host["name"]: host["counts"] for host in api.list(f"/runs/{run}/hosts")}
+    assert list(counts) == HOSTS
+    assert {name for name in HOSTS if (counts[name]["ok"], counts[name]["changed"]) != (1, 1)} == {"web007"}
+    assert (counts["web007"]["failed"], counts["web007"]["rescued"]) == (0, 1)
+
+
+def test_lists_of_hosts_page_through_those_in_a_state(api):
+    api.add(playbook_events({"Ping": dict.fromkeys(HOSTS, "failed")}, at_minute(0), name="nightly"))
+    recovered = dict.fromkeys(HOSTS[:280:2], "ok")
+    api.add(playbook_events({"Ping": recovered}, at_minute(1), name="nightly"))
+    api.add(playbook_events({"Other": {"web001": "ok"}}, at_minute(2), name="other"))
+
+    def names(**query):
+        return [host["name"] for host in api.list("/hosts", limit=70, **query)]
+
+    failing = [name for name in HOSTS if name not in recovered]
+    assert names(failing="true") == failing
+    assert names(status="failed") == failing[1:]
+    assert names(status="ok") == sorted([*recovered, "web001"])
+    assert [host["name"] for host in api.list("/hosts") if host["open_failure_count"] == 1] == failing
+
+
+def test_a_failure_of_many_hosts_dates_from_the_first_run_whose_failure_is_still_open(api):
+    def night(number, failing):
+        outcomes = dict.fromkeys(HOSTS[:20], "ok") | dict.fromkeys(failing, "failed")
+        return api.add(playbook_events({"Ping": outcomes}, at_minute(number), name="nightly"))["id"]
+
+    def recurrence(run):
+        [failure] = api.list(f"/runs/{run}/failures")
+        return failure["failing_since"]["id"], failure["failed_run_count"]
+
+    night(0, HOSTS[:20])
+    night(1, [])
+    first = night(2, HOSTS[:1])
+    night(3, HOSTS[:12])
+    last = night(4, HOSTS[:20])
+    assert recurrence(last) == (first, 3)
+    night(5, [])
+    assert recurrence(last) == (first, 3)
+
+
+def test_a_rare_word_or_task_is_found_behind_many_runs(api):
+    rare = {"Seed": {"web1": {"status": "ok", "message": "quorum reached"}}}
+    for number in range(100):
+        tasks = rare if number in (0, 3, 98) else {"Ping": {"web1": "ok"}}
+        api.add(playbook_events(tasks, at_minute(number)))
+    for query in ({"q": "quorum"}, {"task": "Seed"}, {"q": ["nowhere", "reached"]}):
+        assert [result["run_id"] for result in api.list("/results", **query)] == [99, 4, 1]
+    assert [run["id"] for run in api.list("/runs", q="quorum", limit=2)] == [99, 4, 1]
+    assert api.list("/results", q="nowhere") == []
