@@ -6,7 +6,7 @@ import re
 import tempfile
 from pathlib import Path
 
-from . import backfill, fleet, ingest, masking, overhead, queries, teams
+from . import backfill, first_release, fleet, fleet_questions, ingest, masking, overhead, pull, queries, shapes, teams
 from .bench import TARGET, Bench
 from .history import History
 from .specimens import record_specimens
@@ -19,6 +19,10 @@ PARTS = {
     "backfill": backfill.rows,
     "queries": queries.rows,
     "teams": teams.rows,
+    "shapes": shapes.rows,
+    "fleet-questions": fleet_questions.rows,
+    "pull": pull.rows,
+    "first-release": first_release.rows,
 }
 
 # Matches a line of /proc/cpuinfo such as "model name : Intel(R) Xeon(R)", and captures the name.
@@ -26,12 +30,13 @@ CPU_MODEL = re.compile(r"model name\s*: (.*)")
 
 
 def parse_arguments() -> argparse.Namespace:
-    description = "All parts take about 40 minutes and 5 GB of disk."
+    description = "At their full sizes, all parts take some hours and 20 GB of disk."
     parser = argparse.ArgumentParser(prog="benches/run", description=description)
     parser.add_argument("--only", action="append", choices=PARTS, help="run this part; may be repeated")
     parser.add_argument("--logs", type=Path, metavar="FOLDER", help="backfill these logs instead of generated ones")
     parser.add_argument("--rounds", type=int, default=3, help="how many times each measurement is made")
     parser.add_argument("--results", type=int, default=10_000_000, help="the size of the large history")
+    parser.add_argument("--pull-runs", type=int, default=1_000_000, help="the size of the history of ansible-pull")
     return parser.parse_args()
 
 
@@ -44,12 +49,12 @@ def describe_hardware() -> str:
 def main() -> None:
     options = parse_arguments()
     print(describe_hardware(), end="\n\n")
-    print("| Measure | Target | playlog | Beside it |")
-    print("|---|---|---|---|", flush=True)
+    print("| Measure | playlog | Beside it |")
+    print("|---|---|---|", flush=True)
 
     # The system's temporary folder may be in memory, where a commit costs nothing.
     with tempfile.TemporaryDirectory(dir=TARGET, prefix="bench-") as folder:
-        bench = Bench(Path(folder), options.rounds, options.results, options.logs)
+        bench = Bench(Path(folder), options.rounds, options.results, options.pull_runs, options.logs)
         history = History(record_specimens(bench))
         for name in options.only or PARTS:
             for row in PARTS[name](bench, history):

@@ -37,7 +37,7 @@ def rows(bench: Bench, history: History) -> Iterator[Row]:
     usual_log = write_repeated(logs, USUAL_LOG_BYTES, bench.new_folder())
 
     speed = bench.repeat(lambda: measure_parser(usual_log))["speed"]
-    yield Row("Parsing text alone, one core", "100 MB/s", f"{speed:.0f} MB/s")
+    yield Row("Parsing text alone, one core", f"{speed:.0f} MB/s")
     yield peer_parser_row(bench, generated)
     yield from import_rows(bench, logs, usual_log)
 
@@ -53,7 +53,6 @@ def peer_parser_row(bench: Bench, generated: list[str]) -> Row:
     theirs = figures["peer"]["speed"]
     return Row(
         "The same on the plain logs that the peer can read",
-        "10 times the peer",
         f"{ours:.0f} MB/s",
         f"ansible-output-parser: {theirs:.0f} MB/s, {ours / theirs:.1f} times slower",
     )
@@ -68,19 +67,17 @@ def import_rows(bench: Bench, logs: list[str], usual_log: Path) -> Iterator[Row]
     bare_seconds = figures["bare"]["seconds"]
     yield Row(
         "Backfill of 100 MB into SQLite",
-        "100,000/s; within 5 times of bare inserts",
         f"{count / usual['seconds']:,.0f} results/s",
         f"Bare inserts: {count / bare_seconds:,.0f}/s, {usual['seconds'] / bare_seconds:.1f} times quicker",
     )
 
     large = measure_import(bench, write_repeated(logs, LARGE_LOG_BYTES, bench.new_folder()))
     millions = large["results"] / 1_000_000
-    yield Row(f"Its peak memory at 1 GB, {millions:.0f} million results", "150 MB", f"{large['peak']:.0f} MB")
+    yield Row(f"Its peak memory at 1 GB, {millions:.0f} million results", f"{large['peak']:.0f} MB")
 
     one_copy = measure_import(bench, write_repeated(logs, min_bytes=1, folder=bench.new_folder()))
     yield Row(
         "Disk per imported result",
-        "100 bytes",
         f"{one_copy['bytes'] / one_copy['results']:.0f} bytes",
         f"Repeated to 100 MB: {usual['bytes'] / usual['results']:.0f} bytes",
     )
@@ -126,10 +123,10 @@ def measure_bare_inserts(bench: Bench, row_count: int) -> Figures:
     return {"seconds": run_rust_benchmark("insert", str(database), str(row_count))}
 
 
-def measure_import(bench: Bench, log: Path) -> Figures:
+def measure_import(bench: Bench, log: Path, binary: Path = BINARY) -> Figures:
     folder = bench.new_folder()
     database = folder / "history.db"
-    command = [str(BINARY), "import", "--db", str(database), str(log)]
+    command = [str(binary), "import", "--db", str(database), str(log)]
 
     started = time.perf_counter()
     process = subprocess.Popen(command, env={"HOME": str(folder)}, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)

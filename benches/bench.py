@@ -12,6 +12,8 @@ from typing import NamedTuple
 ROOT = Path(__file__).resolve().parents[1]
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")).absolute()
 BINARY = Path(os.environ.get("PLAYLOG_BENCH_BINARY", TARGET / "dist/playlog"))
+# This is release 0.1.0, which benches/run builds.
+FIRST_RELEASE = Path(os.environ.get("PLAYLOG_BENCH_FIRST_RELEASE", TARGET / "first-release/dist/playlog"))
 # Ansible and ARA are installed in the environment that runs the benchmarks.
 PEER_PROGRAMS = Path(sys.executable).parent
 
@@ -25,7 +27,6 @@ class Row(NamedTuple):
     """A row of the printed table."""
 
     measure: str
-    target: str
     playlog: str
     beside: str = ""
 
@@ -37,6 +38,8 @@ class Bench:
     rounds: int
     # The number of results in the large history.
     results: int
+    # The number of runs in the history of ansible-pull.
+    pull_runs: int
     # A folder of logs to import in place of generated ones.
     logs: Path | None
 

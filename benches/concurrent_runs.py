@@ -12,7 +12,7 @@ from .history import History
 from .runs import Batch
 from .servers import Playlog
 
-RUN_COUNT = 500
+RUN_COUNT = 1000
 BATCHES_PER_RUN = 30
 EVENTS_PER_BATCH = 8
 BATCH_INTERVAL_SECONDS = 0.5
@@ -52,7 +52,7 @@ def measure(bench: Bench, history: History) -> Figures:
             "ack": p99(latencies.acknowledgements),
             "list": p99(latencies.lists),
             "peak": daemon.peak_megabytes(),
-            "cpu": daemon.cpu_seconds(),
+            "cores": daemon.cpu_seconds() / (BATCHES_PER_RUN * BATCH_INTERVAL_SECONDS),
         }
 
 

@@ -39,7 +39,6 @@ def groups_row(bench: Bench) -> Row:
     callback_seconds = sum(figures["playlog"][part] for part in ("loading", "hooks", "thread"))
     return Row(
         f"Callback's CPU for the groups of {LARGE_HOST_COUNT:,} hosts, in a run of one `run_once` task",
-        "2%",
         f"{callback_seconds / bare_seconds:.1%}",
         f"That is {callback_seconds:.2f} s. The bare run: {bare_seconds:.1f} s",
     )
@@ -64,4 +63,4 @@ def facts_row(bench: Bench) -> Row:
             measure_playlog(playbook, daemon, callback_folder)
         added_bytes = stored_bytes(daemon.database_file) - bytes_before
     each = added_bytes / (GATHERING_RUN_COUNT * HOST_COUNT)
-    return Row("Disk for a host's facts that have not changed, with the rest of their run", "", f"{each:.0f} bytes")
+    return Row("Disk for a host's facts that have not changed, with the rest of their run", f"{each:.0f} bytes")

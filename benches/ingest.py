@@ -5,13 +5,14 @@ import shutil
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import TypeVar
 
 from support.postgres import Postgres
 
 from . import concurrent_runs
 from .ara_history import ara_outcome
-from .bench import Bench, Figures, Row, log_detail
+from .bench import BINARY, Bench, Figures, Row, log_detail
 from .history import History
 from .runs import Batch, Run
 from .servers import Ara, Client, Playlog, Server
@@ -47,27 +48,30 @@ def rows(bench: Bench, history: History) -> Iterator[Row]:
     ara = figures["ara"]
     yield Row(
         f"Durable ingest, 8 senders, {json_bytes / result_count:.0f} bytes of JSON a result",
-        "50,000/s; 1,000 times ARA",
         f"{ours['rate']:,.0f} results/s",
         f"ARA: {ara['rate']:.0f}/s, {ours['rate'] / ara['rate']:,.0f} times slower",
     )
-    yield Row("The same on PostgreSQL", "15,000/s", f"{figures['postgres']['rate']:,.0f} results/s")
+    yield Row("The same on PostgreSQL", f"{figures['postgres']['rate']:,.0f} results/s")
 
     busy = bench.repeat(lambda: concurrent_runs.measure(bench, history))
     log_detail(f"concurrent runs: {busy}")
-    yield Row("500 runs at once, 2 batches a second each: p99 of acknowledgements", "100 ms", f"{busy['ack']:.0f} ms")
-    yield Row("p99 of lists meanwhile", "50 ms", f"{busy['list']:.0f} ms")
+    yield Row(
+        f"{concurrent_runs.RUN_COUNT:,} runs at once, 2 batches a second each: p99 of acknowledgements",
+        f"{busy['ack']:.0f} ms",
+        f"The daemon takes {busy['cores']:.1f} cores",
+    )
+    yield Row("p99 of lists meanwhile", f"{busy['list']:.0f} ms")
 
-    yield Row("Daemon's memory, idle", "30 MB", f"{ours['idle']:.0f} MB", f"ARA: {ara['idle']:.0f} MB")
+    yield Row("Daemon's memory, idle", f"{ours['idle']:.0f} MB", f"ARA: {ara['idle']:.0f} MB")
     peak = max(ours["peak"], busy["peak"])
-    yield Row("Its peak under those loads", "150 MB", f"{peak:.0f} MB", f"ARA: {ara['peak']:.0f} MB")
+    yield Row("Its peak under those loads", f"{peak:.0f} MB", f"ARA: {ara['peak']:.0f} MB")
 
 
 def measure_playlog(
-    bench: Bench, batches_by_run: list[list[Batch]], result_count: int, db: str | None = None
+    bench: Bench, batches_by_run: list[list[Batch]], result_count: int, db: str | None = None, binary: Path = BINARY
 ) -> Figures:
     folder = bench.new_folder()
-    with Playlog(folder, db) as daemon:
+    with Playlog(folder, db, binary) as daemon:
         idle = daemon.resident_megabytes()
         seconds = send_in_parallel(daemon, batches_by_run, send_to_playlog)
         assert daemon.result_count() == result_count

@@ -53,7 +53,6 @@ def callback_row(bench: Bench) -> Row:
     callback_seconds = sum(figures["playlog"][part] for part in ("loading", "hooks", "thread"))
     return Row(
         f"Callback's CPU, {SECRET_COUNT:,} vaulted secrets and {OUTPUT_LINE_COUNT:,} lines of output",
-        "10%",
         f"{callback_seconds / bare_seconds:.1%}",
         f"The bare run: {bare_seconds:.1f} s",
     )
@@ -93,7 +92,7 @@ def daemon_row(bench: Bench) -> Row:
         }
     )
     ratio = figures["dashes"]["daemon"] / figures["other"]["daemon"]
-    return Row("Daemon's CPU for `ls -l` output, beside lines that begin with no dash", "", f"{ratio:.1f} times")
+    return Row("Daemon's CPU for `ls -l` output, beside lines that begin with no dash", f"{ratio:.1f} times")
 
 
 def measure_listings(bench: Bench, first_character: str) -> Figures:

@@ -47,40 +47,38 @@ class Comparison(NamedTuple):
 
 def rows(bench: Bench, _: History) -> Iterator[Row]:
     light = compare(bench, LIGHT_ACTIONS, task_count=50)
-    yield callback_cpu_row("20 hosts x 50 light tasks", light, target="2%")
+    yield callback_cpu_row("20 hosts x 50 light tasks", light)
     ara_share = light.share_of_bare_run(light.ara_cpu())
     beside = f"ARA adds {ara_share:.0%}, {light.ara_cpu() / light.playlog_cpu():.0f} times as much"
-    yield total_cpu_row(light, "1/25 of ARA", beside)
-    yield Row("Delay at the end of a run", "50 ms", f"{light.playlog['delay'] * 1000:.0f} ms")
+    yield total_cpu_row(light, beside)
+    yield Row("Delay at the end of a run", f"{light.playlog['delay'] * 1000:.0f} ms")
 
     commands = compare(bench, COMMAND_ACTIONS, task_count=9)
-    yield callback_cpu_row("20 hosts x 9 `command` tasks", commands, target="")
+    yield callback_cpu_row("20 hosts x 9 `command` tasks", commands)
     ara_daemon_share = commands.share_of_bare_run(commands.ara["daemon"])
     beside = f"ARA's daemon alone: {ara_daemon_share:.1%}. Its callback's share is lost in noise"
-    yield total_cpu_row(commands, "", beside)
+    yield total_cpu_row(commands, beside)
 
     yield disk_row("light", light)
     yield disk_row("`command`", commands)
 
 
-def callback_cpu_row(workload: str, comparison: Comparison, target: str) -> Row:
+def callback_cpu_row(workload: str, comparison: Comparison) -> Row:
     log_detail(f"{workload}: {comparison}")
     share = comparison.share_of_bare_run(comparison.callback_cpu())
-    return Row(
-        f"Callback's CPU, {workload}", target, f"{share:.1%}", f"The bare run: {comparison.bare['ansible']:.1f} s"
-    )
+    return Row(f"Callback's CPU, {workload}", f"{share:.1%}", f"The bare run: {comparison.bare['ansible']:.1f} s")
 
 
-def total_cpu_row(comparison: Comparison, target: str, beside: str) -> Row:
+def total_cpu_row(comparison: Comparison, beside: str) -> Row:
     share = comparison.share_of_bare_run(comparison.playlog_cpu())
-    return Row("The same with the daemon's", target, f"{share:.1%}", beside)
+    return Row("The same with the daemon's", f"{share:.1%}", beside)
 
 
 def disk_row(kind: str, comparison: Comparison) -> Row:
     ours = comparison.playlog["bytes"]
     theirs = comparison.ara["bytes"]
     beside = f"ARA: {theirs:.0f} bytes, {theirs / ours:.1f} times as much"
-    return Row(f"Disk per {kind} result, recorded live", "1/5 of ARA", f"{ours:.0f} bytes", beside)
+    return Row(f"Disk per {kind} result, recorded live", f"{ours:.0f} bytes", beside)
 
 
 def compare(bench: Bench, actions: list[str], task_count: int) -> Comparison:

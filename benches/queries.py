@@ -3,7 +3,6 @@
 import datetime
 import random
 import statistics
-import time
 import urllib.parse
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -13,13 +12,16 @@ from typing import NamedTuple
 from . import ara_history
 from .bench import Bench, Row, log_detail, p99
 from .history import History
-from .query_paths import BESIDE_ARA_GROUPS, LARGE_HISTORY_GROUPS, EquivalentPaths
+from .query_paths import BESIDE_ARA_GROUPS, LARGE_HISTORY_GROUPS, EquivalentPaths, RequestGroup
 from .runs import Batch, Run
-from .servers import Ara, Client, Playlog, Server, stored_bytes
+from .sending import time_request
+from .servers import Ara, Playlog, Server, stored_bytes
 
 BESIDE_ARA_RESULTS = 200_000
 BESIDE_ARA_REQUESTS_PER_ROUND = 3
 REQUESTS_PER_PATH = 100
+# A slow request is made fewer times.
+MAX_MILLISECONDS_PER_PATH = 3000
 EVENTS_PER_BATCH = 1000
 
 # Values for the placeholders of a path, taken from one stored run.
@@ -81,7 +83,6 @@ def comparison_row(group_name: str, medians: list[MedianLatencies]) -> Row:
     ratios = [pair.ara / pair.playlog for pair in medians]
     return Row(
         f"At 200,000 results: {group_name}, medians of {len(medians)}",
-        "50 times ARA",
         f"{min(ours):.1f} to {max(ours):.1f} ms",
         f"ARA: {min(theirs):.0f} to {max(theirs):.0f} ms, "
         f"{min(ratios):.0f} to {max(ratios):.0f} times slower (median {statistics.median(ratios):.0f})",
@@ -103,19 +104,16 @@ def large_history_rows(bench: Bench, history: History) -> Iterator[Row]:
         slowest = large.slowest_by_group[group.name]
         yield Row(
             f"{at_large}: {group.name}, the highest p99 of {len(group.paths)}",
-            group.target,
             f"{slowest.milliseconds:.1f} ms, `{slowest.path}`",
             f"{at_small}: {small.slowest_by_group[group.name].milliseconds:.1f} ms",
         )
     yield Row(
         f"{at_large}: peak memory while answering",
-        "150 MB",
         f"{large.peak_megabytes:.0f} MB",
         f"{at_small}: {small.peak_megabytes:.0f} MB",
     )
     yield Row(
         f"{at_large}: disk per result",
-        "",
         f"{large.bytes_per_result:.0f} bytes",
         f"{at_small}: {small.bytes_per_result:.0f} bytes",
     )
@@ -198,10 +196,24 @@ def random_parameters(run: Run, rng: random.Random) -> Parameters:
     }
 
 
+def slowest_row(history_name: str, daemon: Playlog, group: RequestGroup, parameters: list[Parameters]) -> Row:
+    latencies = [p99_latency(daemon, path, parameters) for path in group.paths]
+    slowest = max(latencies)
+    return Row(
+        f"{history_name}: {group.name}, p99 of {len(latencies)} requests",
+        f"{statistics.median(latency.milliseconds for latency in latencies):.1f} ms at the median",
+        f"At worst `{slowest.path}`: {slowest.milliseconds:.0f} ms",
+    )
+
+
 def p99_latency(daemon: Playlog, path: str, all_parameters: list[Parameters]) -> PathLatency:
     client = daemon.client()
     chosen = random.Random(6).choices(all_parameters, k=REQUESTS_PER_PATH)
-    latencies = [time_request(client, path.format(**parameters)) for parameters in chosen]
+    latencies: list[float] = []
+    for parameters in chosen:
+        latencies.append(time_request(client, path.format(**parameters)))
+        if sum(latencies) > MAX_MILLISECONDS_PER_PATH:
+            break
     log_detail(f"{path}: median {statistics.median(latencies):.1f} ms, p99 {p99(latencies):.1f} ms")
     return PathLatency(p99(latencies), path)
 
@@ -211,10 +223,3 @@ def time_warm_request(server: Server, path: str) -> float:
     client = server.client()
     client.request(path)
     return time_request(client, path)
-
-
-def time_request(client: Client, path: str) -> float:
-    """Returns the milliseconds that the request took."""
-    started = time.perf_counter()
-    client.request(path)
-    return (time.perf_counter() - started) * 1000

@@ -1,4 +1,4 @@
-"""The requests that `queries.py` times.
+"""The requests that the parts time.
 
 Each placeholder is filled anew for every request. `{fleet}` is a run of 100,000 results, and `{previous_run}` is the
 run before `{run}` in its series.
@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 class RequestGroup(NamedTuple):
     name: str
-    target: str
     paths: list[str]
 
 
@@ -57,11 +56,42 @@ TEAM_LISTS = """
 TEAM_PATHS = ["/", "/metrics", *(f"/api/v1/{path}" for path in TEAM_LISTS.split())]
 
 LARGE_HISTORY_GROUPS = [
-    RequestGroup("API lists", "10 ms", [f"/api/v1/{path}" for path in LISTS.split()]),
-    RequestGroup("Search", "50 ms", [f"/api/v1/{path}" for path in SEARCHES.split()]),
-    RequestGroup("Pages", "50 ms", PAGES.split()),
-    RequestGroup("Insights and comparison", "250 ms", REPORTS.split()),
+    RequestGroup("API lists", [f"/api/v1/{path}" for path in LISTS.split()]),
+    RequestGroup("Search", [f"/api/v1/{path}" for path in SEARCHES.split()]),
+    RequestGroup("Pages", PAGES.split()),
+    RequestGroup("Insights and comparison", REPORTS.split()),
 ]
+
+FLEET_QUESTIONS = """
+    failures failures?host={host} changes changes?host={host} changes?host={host}&subject=/etc/app/app.conf
+    changes?subject=/etc/app/* pending pending?host={host} pending/groups hosts/{host} hosts/{host}/facts/history
+    rollout overdue?playbook=site.yml&within=2d runs/last/unfinished
+"""
+FLEET_HOSTS = "hosts hosts?status=failed hosts?status=skipped hosts?failing=true hosts?group={rack}"
+FLEET_FACTS = "facts/distribution hosts?fact=distribution%3Dnowhere"
+FLEET_PAGES = "/ /failures /changes /pending /series /hosts /hosts/{host} /runs/last /metrics"
+FLEET_GROUPS = [
+    RequestGroup("Failures, changes, facts and rollout", [f"/api/v1/{path}" for path in FLEET_QUESTIONS.split()]),
+    RequestGroup("Lists of hosts", [f"/api/v1/{path}" for path in FLEET_HOSTS.split()]),
+    RequestGroup("All hosts by a fact", [f"/api/v1/{path}" for path in FLEET_FACTS.split()]),
+    RequestGroup("Pages and metrics", FLEET_PAGES.split()),
+]
+INSIGHT_PATHS = ["/api/v1/insights/drift", "/api/v1/insights/flaky", "/api/v1/insights/slow", "/insights"]
+
+LONG_RUN_PATHS = """
+    /api/v1/runs/2/diff /api/v1/runs/2/failures /api/v1/runs/2/plays /api/v1/runs/2/retry /api/v1/runs/2/check
+    /api/v1/runs/2/export?format=junit /api/v1/runs/2/export?format=html /api/v1/runs/2/export?format=markdown
+    /api/v1/insights/slow /runs/2 /runs/2/diff /runs/2/grid /runs/2/tasks /runs/2/console /insights
+""".split()
+
+PULL_LISTS = """
+    runs runs?status=failed runs?status=aborted runs?host={host} runs?controller={host} runs?user=nobody
+    runs?label=nowhere results results?status=failed results?status=unreachable results?host={host}
+    results?task=Step+7 results?q=space results?q=nowhere tasks hosts hosts?status=failed hosts?failing=true
+    hosts/{host} hosts/{host}/runs failures changes changes?host={host}&subject=/etc/app/app.conf
+    pending rollout
+"""
+PULL_PATHS = ["/", "/hosts", "/failures", "/series", "/metrics", *(f"/api/v1/{path}" for path in PULL_LISTS.split())]
 
 BESIDE_ARA_GROUPS = {
     "API lists": [

@@ -45,6 +45,8 @@ class Client:
 
 
 class Server:
+    HEALTH_PATH = "/"
+
     def __init__(self, folder: Path, command: list[str], env: dict[str, str]) -> None:
         """Starts `command`, whose last word is the flag that takes an address, and waits until it answers."""
         self.port = free_port()
@@ -64,7 +66,7 @@ class Server:
 
     def is_up(self) -> bool:
         try:
-            return bool(self.client().request("/"))
+            return bool(self.client().request(self.HEALTH_PATH))
         except ConnectionError:
             return False
 
@@ -73,12 +75,10 @@ class Server:
 
     def pids(self) -> list[int]:
         """Returns the server's process and its workers."""
-        pid = self.process.pid
-        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-        return [pid, *map(int, children)]
+        return [self.process.pid, *children_of(self.process.pid)]
 
     def cpu_seconds(self) -> float:
-        return sum(time.clock_gettime(cpu_clock_id(pid)) for pid in self.pids())
+        return cpu_seconds_of(self.pids())
 
     def resident_megabytes(self) -> float:
         return sum(memory_megabytes(pid, "VmRSS") for pid in self.pids())
@@ -88,11 +88,14 @@ class Server:
 
 
 class Playlog(Server):
-    def __init__(self, folder: Path, db: str | None = None) -> None:
-        command = [str(BINARY), "serve", "--db", db or str(folder / "history.db"), "--listen"]
+    HEALTH_PATH = "/healthz"
+
+    def __init__(self, folder: Path, db: str | None = None, binary: Path = BINARY) -> None:
+        command = [str(binary), "serve", "--db", db or str(folder / "history.db"), "--listen"]
         super().__init__(folder, command, {"HOME": str(folder)})
 
     def result_count(self) -> int:
+        """Counts the results of the latest 1,000 runs."""
         runs = self.client().json("/api/v1/runs?limit=1000")["items"]
         return sum(sum(run["counts"].values()) for run in runs)
 
@@ -120,6 +123,19 @@ class Ara(Server):
 
     def result_count(self) -> int:
         return int(self.client().json("/api/v1/results")["count"])
+
+
+def children_of(pid: int) -> list[int]:
+    return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
+def cpu_seconds_of(pids: list[int]) -> float:
+    seconds = 0.0
+    for pid in pids:
+        # A process may end while the others are read.
+        with contextlib.suppress(OSError):
+            seconds += time.clock_gettime(cpu_clock_id(pid))
+    return seconds
 
 
 def cpu_clock_id(pid: int) -> int:

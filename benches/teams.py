@@ -10,8 +10,9 @@ from support.postgres import Postgres
 
 from .bench import BINARY, Bench, Row, log_detail
 from .history import History
-from .queries import Parameters, store_runs, time_request
+from .queries import Parameters, store_runs
 from .query_paths import TEAM_PATHS
+from .sending import time_request
 from .servers import Playlog
 
 SMALL_TEAM_RESULTS = 40_000
@@ -57,7 +58,6 @@ def measure(bench: Bench, history: History, database_name: str, alone_db: str, s
     worst = max(slowdowns)
     return Row(
         f"A small team's {len(slowdowns)} lists beside {other_results:,} results of another's, on {database_name}",
-        "No slower",
         f"{statistics.median(slowdown.ratio for slowdown in slowdowns):.2f} times as long as alone, at the median",
         f"At worst {worst.ratio:.2f} times: `{worst.path}`, {worst.shared_ms:.1f} against {worst.alone_ms:.1f} ms",
     )

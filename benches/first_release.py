@@ -1,0 +1,109 @@
+"""Lets release 0.1.0 take turns with this build, and migrates a large history from it."""
+
+import os
+import shutil
+import statistics
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from . import backfill, ingest
+from .bench import BINARY, FIRST_RELEASE, Bench, Figures, Row, log_detail
+from .history import History
+from .queries import Parameters, store_runs
+from .query_paths import LISTS
+from .sending import time_request
+from .servers import Playlog, stored_bytes
+
+LISTED_RESULTS = 400_000
+REQUESTS_PER_ROUND = 7
+
+
+def rows(bench: Bench, history: History) -> Iterator[Row]:
+    yield ingest_row(bench, history)
+    yield from backfill_rows(bench, history)
+    yield from list_rows(bench, history)
+    yield migration_row(bench, history)
+
+
+def ratio_row(measure: str, figures: dict[str, Figures], name: str) -> Row:
+    now = figures["now"][name]
+    first = figures["first"][name]
+    return Row(f"Against 0.1.0: {measure}", f"{now / first:.2f} times", f"{now:,.0f} against {first:,.0f}")
+
+
+def in_turns(bench: Bench, measure: Callable[[Path], Figures]) -> dict[str, Figures]:
+    return bench.alternate({"now": partial(measure, BINARY), "first": partial(measure, FIRST_RELEASE)})
+
+
+def ingest_row(bench: Bench, history: History) -> Row:
+    runs = list(history.runs(ingest.RESULT_COUNT))
+    result_count = sum(run.result_count for run in runs)
+    batches = [run.batches(ingest.EVENTS_PER_BATCH) for run in runs]
+    figures = in_turns(bench, lambda binary: ingest.measure_playlog(bench, batches, result_count, binary=binary))
+    return ratio_row("results recorded a second", figures, "rate")
+
+
+def backfill_rows(bench: Bench, history: History) -> Iterator[Row]:
+    logs = [run.console_text() for run in history.runs(backfill.GENERATED_RESULTS)]
+    log = backfill.write_repeated(logs, backfill.USUAL_LOG_BYTES, bench.new_folder())
+
+    def measure(binary: Path) -> Figures:
+        figures = backfill.measure_import(bench, log, binary)
+        return {"rate": figures["results"] / figures["seconds"], "disk": figures["bytes"] / figures["results"]}
+
+    figures = in_turns(bench, measure)
+    yield ratio_row("results imported a second", figures, "rate")
+    yield ratio_row("bytes of disk per imported result", figures, "disk")
+
+
+def list_rows(bench: Bench, history: History) -> Iterator[Row]:
+    paths = [f"/api/v1/{path}" for path in LISTS.split() if "{fleet" not in path]
+    with Playlog(bench.new_folder()) as now, Playlog(bench.new_folder(), binary=FIRST_RELEASE) as first:
+        parameters = store_runs(now, history.runs(LISTED_RESULTS))
+        store_runs(first, history.runs(LISTED_RESULTS))
+        chosen = parameters[-REQUESTS_PER_ROUND * bench.rounds :]
+        ratios = {path: latency_ratio(now, first, path, chosen) for path in paths}
+        disk = {
+            "now": {"disk": stored_bytes(now.database_file) / LISTED_RESULTS},
+            "first": {"disk": stored_bytes(first.database_file) / LISTED_RESULTS},
+        }
+
+    worst = max(paths, key=lambda path: ratios[path])
+    yield Row(
+        f"Against 0.1.0: the time of {len(paths)} lists",
+        f"{statistics.median(ratios.values()):.2f} times, at the median",
+        f"At worst `{worst}`: {ratios[worst]:.1f} times",
+    )
+    yield ratio_row("bytes of disk per recorded result", disk, "disk")
+
+
+def latency_ratio(now: Playlog, first: Playlog, path: str, chosen: list[Parameters]) -> float:
+    now_client = now.client()
+    first_client = first.client()
+    now_times = []
+    first_times = []
+    for parameters in chosen:
+        now_times.append(time_request(now_client, path.format(**parameters)))
+        first_times.append(time_request(first_client, path.format(**parameters)))
+    now_ms = statistics.median(now_times)
+    first_ms = statistics.median(first_times)
+    log_detail(f"{path}: {now_ms:.1f} ms, and {first_ms:.1f} ms in 0.1.0")
+    return now_ms / first_ms
+
+
+def migration_row(bench: Bench, history: History) -> Row:
+    folder = bench.new_folder()
+    with Playlog(folder, binary=FIRST_RELEASE) as first:
+        store_runs(first, history.runs(bench.results))
+
+    command = [str(BINARY), "migrate", "--db", str(first.database_file)]
+    started = time.perf_counter()
+    process = subprocess.Popen(command, env={"HOME": str(folder)}, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    peak = backfill.wait_for_peak_megabytes(process)
+    seconds = time.perf_counter() - started
+    assert process.returncode == os.EX_OK
+    shutil.rmtree(folder)
+    return Row(f"Migrating {bench.results / 1_000_000:g} million results from 0.1.0", f"{seconds:.0f} s, {peak:.0f} MB")

@@ -1,0 +1,55 @@
+"""Sends made-up runs to a daemon, and times requests."""
+
+import asyncio
+import statistics
+import time
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from .concurrent_runs import http_request, read_reply
+from .runs import Batch
+from .servers import Client, Server
+
+# With this many senders at once, a commit takes as many runs as it can.
+CONNECTION_COUNT = 128
+
+
+def send_in_order(server: Server, batches: Iterable[Batch]) -> None:
+    """The next batch is made up while the daemon stores this one."""
+    client = server.client()
+    with ThreadPoolExecutor(1) as sender:
+        pending: Future[bytes] | None = None
+        for batch in batches:
+            if pending:
+                pending.result()
+            pending = sender.submit(client.request, batch.path, batch.body)
+        if pending:
+            pending.result()
+
+
+def send_at_once(server: Server, batches: Iterator[Batch]) -> None:
+    """For batches that each hold a whole run, so that their order does not matter."""
+
+    async def send_some() -> None:
+        reader, writer = await asyncio.open_connection("127.0.0.1", server.port)
+        for batch in batches:
+            writer.write(http_request("POST", batch.path, batch.body))
+            await read_reply(reader)
+        writer.close()
+
+    async def send_all() -> None:
+        await asyncio.gather(*(send_some() for _ in range(CONNECTION_COUNT)))
+
+    asyncio.run(send_all())
+
+
+def time_request(client: Client, path: str) -> float:
+    """Returns the milliseconds that the request took."""
+    started = time.perf_counter()
+    client.request(path)
+    return (time.perf_counter() - started) * 1000
+
+
+def median_milliseconds(server: Server, path: str, count: int = 9) -> float:
+    client = server.client()
+    return statistics.median(time_request(client, path) for _ in range(count))
