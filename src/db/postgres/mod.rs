@@ -210,6 +210,7 @@ impl Driver for Postgres {
     fn lock(&mut self, locks: &[Lock]) -> Result<()> {
         let mut locks = locks.to_vec();
         locks.sort();
+        locks.dedup();
         let script: String = locks.into_iter().map(lock_statement).collect();
         self.execute_script(&script)
     }

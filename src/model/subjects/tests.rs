@@ -7,7 +7,8 @@ use super::*;
 
 fn found(action: Option<&str>, payload: Value, diff: Option<&str>) -> String {
     let payload = serde_json::value::to_raw_value(&payload).unwrap();
-    let subjects = ChangedPart::new("web1", None, Some(&payload), diff).subjects(Module::of_task(action, None));
+    let subjects =
+        ChangedPart::new("web1", None, members_of(&payload).as_ref(), diff).subjects(Module::of_task(action, None));
     format!("{} {}", subjects.kind, subjects.names.join(" "))
 }
 

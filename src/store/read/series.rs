@@ -91,7 +91,7 @@ impl Reader<'_> {
                  SELECT ({next_id} '') \
                  UNION ALL SELECT ({next_id} ids.series_id) FROM ids WHERE ids.series_id IS NOT NULL), \
              passing AS MATERIALIZED (SELECT ids.series_id FROM ids CROSS JOIN runs r WHERE {} AND r.run_key = \
-                 (SELECT s.run_key FROM runs s WHERE s.series_id = ids.series_id AND s.id IS NOT NULL ORDER BY s.ordered_at LIMIT 1)), \
+                 (SELECT s.run_key FROM runs s WHERE s.series_id >= ids.series_id AND s.id IS NOT NULL ORDER BY s.series_id LIMIT 1)), \
              latest AS MATERIALIZED (SELECT series_id, (SELECT r.ordered_at FROM runs r \
                  WHERE r.series_id = passing.series_id AND {} ORDER BY r.ordered_at DESC LIMIT 1) AS ordered_at FROM passing) \
              SELECT series_id FROM latest WHERE ordered_at IS NOT NULL ORDER BY ordered_at DESC, series_id LIMIT {limit}",

@@ -77,7 +77,7 @@ impl Evidence {
         };
         Ok(match result.status {
             Status::Ok => true,
-            Status::Changed => self.run.row.metadata.is_dry_run() || result.check_mode != Some(true),
+            Status::Changed => self.run.row.metadata.is_dry_run() || result.task.check_mode != Some(true),
             Status::Skipped => self.is_known_to_be_full(),
             Status::Failed | Status::Unreachable | Status::Ignored | Status::Rescued => false,
         })
@@ -137,10 +137,11 @@ impl Evidence {
 
     fn is_in_place_of(&self, result: &TaskResult, task: &FailedTask) -> bool {
         let path = result
+            .task
             .path
             .as_deref()
             .map(|path| self.run.row.metadata.short_path(path));
-        task.line.is_some() && result.line == task.line && path == task.path.as_deref()
+        task.line.is_some() && result.task.line == task.line && path == task.path.as_deref()
     }
 
     /// Whether a result is of the failed task although it is not known to be in its place, as after an edit above it.
@@ -151,7 +152,7 @@ impl Evidence {
         }
 
         // A narrowed run may have left the failed task out, and run another of the same name.
-        let is_known_to_be_elsewhere = task.line.is_some() && result.line.is_some();
+        let is_known_to_be_elsewhere = task.line.is_some() && result.task.line.is_some();
         if !is_known_to_be_elsewhere {
             return task.has_own_name;
         }
@@ -159,7 +160,7 @@ impl Evidence {
             let name = task.name.as_deref().unwrap_or_default();
             name == start || name.ends_with(&format!(" : {start}"))
         });
-        task.has_own_name && result.tags == task.tags && (starts_with_it || !run.skips_by_position())
+        task.has_own_name && result.task.tags == task.tags && (starts_with_it || !run.skips_by_position())
     }
 
     fn is_pass(&self, result: &TaskResult) -> bool {

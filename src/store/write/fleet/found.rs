@@ -137,7 +137,11 @@ fn bad_results_by_host(
                 bad_results.entry(host.number).or_default().push(BadResult {
                     result_number: result.number,
                     status: result.status,
-                    is_fail_module: result.action.as_deref().and_then(|action| action.rsplit('.').next())
+                    is_fail_module: result
+                        .task
+                        .action
+                        .as_deref()
+                        .and_then(|action| action.rsplit('.').next())
                         == Some("fail"),
                     task,
                 });
@@ -161,16 +165,17 @@ fn is_next_result(
 
 /// `earlier` are the host's earlier results of tasks with the same name.
 pub fn describe_task(run: &RunMetadata, name: &NameRow, failed: &TaskResult, earlier: &[TaskResult]) -> FailedTask {
-    let is_in_same_place = |other: &&TaskResult| other.path == failed.path && other.line == failed.line;
+    let is_in_same_place =
+        |other: &&TaskResult| other.task.path == failed.task.path && other.task.line == failed.task.line;
     FailedTask {
         playbook: run.playbook_file_name().map(str::to_owned),
         play: name.play.clone(),
         name: name.name.clone(),
-        has_own_name: has_own_name(name.name.as_deref().unwrap_or_default(), failed.action.as_deref()),
-        path: failed.path.as_deref().map(|path| run.short_path(path).to_owned()),
-        line: failed.line,
-        tags: failed.tags.clone(),
-        is_handler: failed.handler,
+        has_own_name: has_own_name(name.name.as_deref().unwrap_or_default(), failed.task.action.as_deref()),
+        path: failed.task.path.as_deref().map(|path| run.short_path(path).to_owned()),
+        line: failed.task.line,
+        tags: failed.task.tags.clone(),
+        is_handler: failed.task.handler,
         count_by_name: earlier.len() + 1,
         count_by_place: earlier.iter().filter(is_in_same_place).count() + 1,
         ..FailedTask::default()

@@ -1,8 +1,9 @@
 //! Reads each host's results of the tasks that have one name, or one place in the source.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
 
-use crate::db::{Driver, Result, row};
+use crate::db::{Driver, Result, row, values};
 use crate::model::status::Status;
 use crate::store::conditions::Conditions;
 use crate::store::rows::columns::RunKey;
@@ -33,18 +34,33 @@ pub struct SelectedTasks {
     results_by_host: HashMap<u32, Vec<TaskResult>>,
 }
 
+pub struct TaskResult {
+    pub number: u32,
+    pub status: Status,
+    pub is_unreachable: bool,
+    pub task: Rc<SelectedTask>,
+}
+
 row! {
-    pub struct TaskResult {
-        pub host as "host_no": u32,
-        pub number: u32,
-        pub status: Status,
-        pub is_unreachable as "unreachable": bool,
+    pub struct SelectedTask {
+        number: u32,
+        first_result: Option<u32>,
+        last_result: Option<u32>,
         pub action: Option<String>,
         pub path: Option<String>,
         pub line: Option<u32>,
         pub tags: Option<Vec<String>>,
         pub handler: bool,
         pub check_mode: Option<bool>,
+    }
+}
+
+row! {
+    struct ShortResult {
+        host_no: u32,
+        number: u32,
+        status: Status,
+        unreachable: bool,
     }
 }
 
@@ -65,28 +81,45 @@ impl SelectedTasks {
             }
         };
         conditions.compare("coalesce(p.name, '')", "=", play.as_deref().unwrap_or_default());
-        let is_selected = conditions.clause();
-
-        let sql = format!("SELECT max(t.number) FROM {TASKS_WITH_NAMES} WHERE {is_selected}");
-        let mut tasks = Self {
-            last_number: db.fetch_value(&sql, &conditions.parameters)?,
-            ..Self::default()
-        };
-
-        if let Some(hosts) = hosts {
-            conditions.is_among("x.host_no", hosts, db.dialect());
-        }
-        let is_selected = conditions.clause();
         let sql = format!(
-            "SELECT x.host_no, x.number, x.status, x.unreachable, k.action, k.path, k.line, k.tags, k.handler, t.check_mode \
-             FROM {TASKS_WITH_NAMES} CROSS JOIN results x \
-             WHERE {is_selected} AND x.run_key = t.run_key AND x.number BETWEEN t.first_result AND t.last_result \
-             AND x.task_no = t.number ORDER BY x.number"
+            "SELECT t.number, t.first_result, t.last_result, k.action, k.path, k.line, k.tags, k.handler, t.check_mode \
+             FROM {TASKS_WITH_NAMES} WHERE {} ORDER BY t.number",
+            conditions.clause()
         );
-        for result in db.fetch_all::<TaskResult>(&sql, &conditions.parameters)? {
-            tasks.results_by_host.entry(result.host).or_default().push(result);
+
+        let hosts: Option<HashSet<u32>> = hosts.map(|hosts| hosts.iter().copied().collect());
+        let mut tasks = Self::default();
+        for task in db.fetch_all::<SelectedTask>(&sql, &conditions.parameters)? {
+            tasks.last_number = Some(task.number);
+            tasks.add_results(db, key, Rc::new(task), hosts.as_ref())?;
+        }
+        for results in tasks.results_by_host.values_mut() {
+            results.sort_by_key(|result| result.number);
         }
         Ok(tasks)
+    }
+
+    /// This is no join, because PostgreSQL has no statistics on a run that has just arrived, and plans one badly.
+    fn add_results(
+        &mut self,
+        db: &mut dyn Driver,
+        key: RunKey,
+        task: Rc<SelectedTask>,
+        hosts: Option<&HashSet<u32>>,
+    ) -> Result<()> {
+        let sql = "SELECT host_no, number, status, unreachable FROM results \
+            WHERE run_key = ?1 AND number BETWEEN ?2 AND ?3 AND task_no = ?4";
+        let parameters = values![key, task.first_result, task.last_result, task.number];
+        db.for_each(sql, &parameters, |row: ShortResult| {
+            if hosts.is_none_or(|hosts| hosts.contains(&row.host_no)) {
+                self.results_by_host.entry(row.host_no).or_default().push(TaskResult {
+                    number: row.number,
+                    status: row.status,
+                    is_unreachable: row.unreachable,
+                    task: Rc::clone(&task),
+                });
+            }
+        })
     }
 
     pub fn results_of(&self, host_number: u32) -> &[TaskResult] {
