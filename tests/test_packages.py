@@ -77,6 +77,8 @@ def test_galaxys_importer_accepts_the_collection(package, machine):
     contents = json.loads((machine.home / "importer_result.json").read_text())["contents"]
     assert {(content["content_type"], content["name"]) for content in contents} == {
         ("role", "daemon"),
+        ("action", "ara_label"),
+        ("action", "ara_record"),
         ("callback", "playlog"),
     }
 

@@ -117,7 +117,11 @@ fn find_dangling_reference(events: &[Value]) -> Option<&Value> {
     let mut count_by_type: HashMap<&str, u64> = HashMap::new();
     for event in events {
         for (field, target_type) in REFERENCES {
-            let target_count = count_by_type.get(target_type).copied().unwrap_or(0);
+            let mut target_count = count_by_type.get(target_type).copied().unwrap_or(0);
+            // A log's task is written only when it ends, so a notice may come before its task.
+            if event["type"] == "notice" {
+                target_count = events.iter().filter(|other| other["type"] == target_type).count() as u64;
+            }
             if let Some(number) = event[field].as_u64()
                 && !(1..=target_count).contains(&number)
             {

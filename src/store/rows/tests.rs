@@ -40,6 +40,7 @@ fn declared_tables() -> ColumnsByTable {
     declare::<WithRunKey<BlockRow>>(&mut tables, &[]);
     declare::<WithRunKey<NoticeRow>>(&mut tables, &[]);
     declare::<WithRunKey<RecordRow>>(&mut tables, &[]);
+    declare::<WithRunKey<MentionRow>>(&mut tables, &[]);
     declare::<WithRunKey<RunFileRow>>(&mut tables, &[]);
     declare::<WithRunKey<ChangeRow>>(&mut tables, &[]);
     declare::<WithRunKey<GatheringRow>>(&mut tables, &[]);
@@ -56,7 +57,7 @@ fn declared_tables() -> ColumnsByTable {
     declare::<SessionRow>(&mut tables, &[]);
     declare::<AuditRow>(&mut tables, &["id"]);
     declare::<OutboxRow>(&mut tables, &["id"]);
-    declare::<FailureRow>(&mut tables, &[]);
+    declare::<FailureRow>(&mut tables, &["is_latest"]);
     declare::<DismissalRow>(&mut tables, &[]);
     tables
 }
