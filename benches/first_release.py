@@ -14,7 +14,7 @@ from .bench import BINARY, FIRST_RELEASE, Bench, Figures, Row, log_detail
 from .history import History
 from .queries import Parameters, store_runs
 from .query_paths import LISTS
-from .sending import time_request
+from .sending import medians_in_turns
 from .servers import Playlog, stored_bytes
 
 LISTED_RESULTS = 400_000
@@ -81,15 +81,8 @@ def list_rows(bench: Bench, history: History) -> Iterator[Row]:
 
 
 def latency_ratio(now: Playlog, first: Playlog, path: str, chosen: list[Parameters]) -> float:
-    now_client = now.client()
-    first_client = first.client()
-    now_times = []
-    first_times = []
-    for parameters in chosen:
-        now_times.append(time_request(now_client, path.format(**parameters)))
-        first_times.append(time_request(first_client, path.format(**parameters)))
-    now_ms = statistics.median(now_times)
-    first_ms = statistics.median(first_times)
+    paths = [path.format(**parameters) for parameters in chosen]
+    now_ms, first_ms = medians_in_turns([now, first], paths)
     log_detail(f"{path}: {now_ms:.1f} ms, and {first_ms:.1f} ms in 0.1.0")
     return now_ms / first_ms
 

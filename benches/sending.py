@@ -53,3 +53,13 @@ def time_request(client: Client, path: str) -> float:
 def median_milliseconds(server: Server, path: str, count: int = 9) -> float:
     client = server.client()
     return statistics.median(time_request(client, path) for _ in range(count))
+
+
+def medians_in_turns(servers: list[Server], paths: list[str]) -> list[float]:
+    """Makes each request of each server in turn, and returns the median milliseconds of each server."""
+    clients = [server.client() for server in servers]
+    times: list[list[float]] = [[] for _ in servers]
+    for path in paths:
+        for client, own_times in zip(clients, times, strict=True):
+            own_times.append(time_request(client, path))
+    return [statistics.median(own_times) for own_times in times]

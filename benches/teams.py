@@ -12,7 +12,7 @@ from .bench import BINARY, Bench, Row, log_detail
 from .history import History
 from .queries import Parameters, store_runs
 from .query_paths import TEAM_PATHS
-from .sending import time_request
+from .sending import medians_in_turns
 from .servers import Playlog
 
 SMALL_TEAM_RESULTS = 40_000
@@ -69,15 +69,7 @@ def create_token(db: str, team: str) -> str:
 
 
 def compare(alone: Playlog, shared: Playlog, path: str, chosen: list[Parameters]) -> Slowdown:
-    alone_client = alone.client()
-    shared_client = shared.client()
-    alone_times = []
-    shared_times = []
-    for parameters in chosen:
-        alone_times.append(time_request(alone_client, path.format(**parameters)))
-        shared_times.append(time_request(shared_client, path.format(**parameters)))
-
-    alone_ms = statistics.median(alone_times)
-    shared_ms = statistics.median(shared_times)
+    paths = [path.format(**parameters) for parameters in chosen]
+    alone_ms, shared_ms = medians_in_turns([alone, shared], paths)
     log_detail(f"{path}: {alone_ms:.1f} ms alone, and {shared_ms:.1f} ms beside the other team")
     return Slowdown(shared_ms / alone_ms, path, alone_ms, shared_ms)

@@ -36,6 +36,7 @@ pub use read::retention::ExpiredRuns;
 pub use read::select::Select;
 pub use read::series::ENDED_STATUSES;
 pub use read::series_hosts::SeriesHost;
+pub use rows::columns::count_column;
 pub use rows::identity::Identity;
 pub use rows::parts::MentionRow;
 pub use rows::run::RunRow;

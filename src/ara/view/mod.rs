@@ -16,6 +16,9 @@ use super::error::Result;
 use super::id::Key;
 use crate::db::Row;
 use crate::model::id::RunId;
+use crate::model::status::Status;
+use crate::model::status::Vocabulary;
+use crate::store::count_column;
 use crate::store::{Conditions, Reader, Select};
 
 /// When the run `r` was last added to.
@@ -120,14 +123,7 @@ fn own_times(started: &str, ended: &str) -> [Field; 5] {
 
 /// The number of results of the run, task or host with this alias.
 fn result_count(alias: &str) -> String {
-    let counters = [
-        "ok",
-        "changed",
-        "skipped",
-        "failed",
-        "unreachable",
-        "ignored",
-        "rescued",
-    ];
-    counters.map(|counter| format!("{alias}.n_{counter}")).join(" + ")
+    let column_of = |&status: &Status| format!("{alias}.{}", count_column(status));
+    let columns: Vec<_> = Status::ALL.iter().map(column_of).collect();
+    columns.join(" + ")
 }
