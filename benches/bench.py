@@ -13,7 +13,7 @@ ROOT = Path(__file__).resolve().parents[1]
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")).absolute()
 BINARY = Path(os.environ.get("PLAYLOG_BENCH_BINARY", TARGET / "dist/playlog"))
 # This is release 0.1.0, which benches/run builds.
-FIRST_RELEASE = Path(os.environ.get("PLAYLOG_BENCH_FIRST_RELEASE", TARGET / "first-release/dist/playlog"))
+FIRST_RELEASE = Path(os.environ.get("PLAYLOG_BENCH_FIRST_RELEASE", TARGET / "first-release/release/playlog"))
 # Ansible and ARA are installed in the environment that runs the benchmarks.
 PEER_PROGRAMS = Path(sys.executable).parent
 

@@ -2,12 +2,14 @@
 //!
 //! The steady part of a host's facts is stored once for as long as it stays the same, and only it has a history.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::event::Json;
+use super::members::{MemberName, Members};
 
 pub type Facts = BTreeMap<String, Json>;
 
@@ -86,28 +88,35 @@ fn steadiness_of(name: &str) -> Steadiness {
 }
 
 /// One gathering's facts. Putting `rest` over `steady` gives them all back.
-pub struct SplitFacts {
-    pub steady: Facts,
-    pub rest: Facts,
+pub struct SplitFacts<'a> {
+    pub steady: SteadyFacts<'a>,
+    pub rest: Members<'a>,
 }
 
-impl SplitFacts {
-    pub fn of(facts: Facts) -> Self {
-        let mut steady = Facts::new();
-        let mut rest = Facts::new();
+pub type SteadyFacts<'a> = BTreeMap<MemberName<'a>, Cow<'a, RawValue>>;
+
+impl<'a> SplitFacts<'a> {
+    pub fn of(facts: Members<'a>) -> Self {
+        let mut steady = Vec::new();
+        let mut rest = Members::new();
         for (name, value) in facts {
-            match steadiness_of(&name) {
-                Steadiness::Steady => steady.insert(name, value),
-                Steadiness::Passing => rest.insert(name, value),
-                Steadiness::Partly => {
-                    if let Some(part) = steady_part(&value) {
-                        steady.insert(name.clone(), part);
-                    }
-                    rest.insert(name, value)
+            match steadiness_of(name.as_str()) {
+                Steadiness::Steady => steady.push((name, Cow::Borrowed(value))),
+                Steadiness::Passing => {
+                    rest.insert(name, value);
                 }
-            };
+                Steadiness::Partly => {
+                    if let Some(part) = steady_part(value) {
+                        steady.push((name.clone(), Cow::Owned(part)));
+                    }
+                    rest.insert(name, value);
+                }
+            }
         }
-        Self { steady, rest }
+        Self {
+            steady: steady.into_iter().collect(),
+            rest,
+        }
     }
 }
 
@@ -133,7 +142,7 @@ fn remove_passing_parts(value: &mut Value) {
 }
 
 /// Whether these are all of a host's facts. `setup` names its subsets in a fact, which a filter removes like any other.
-pub fn is_complete(facts: &Facts) -> bool {
+pub fn is_complete(facts: &Members) -> bool {
     let subsets = facts
         .get("gather_subset")
         .and_then(|json| serde_json::from_str::<Vec<String>>(json.get()).ok());
@@ -216,8 +225,9 @@ mod tests {
     #[test]
     fn clocks_free_space_and_the_order_of_lists_leave_the_steady_part_alone() {
         let steady_text = |uptime: i64, mounts: Value| {
-            let all =
-                facts(json!({"ansible_kernel": "6.1", "ansible_uptime_seconds": uptime, "ansible_mounts": mounts}));
+            let text = json!({"ansible_kernel": "6.1", "ansible_uptime_seconds": uptime, "ansible_mounts": mounts})
+                .to_string();
+            let all = serde_json::from_str(&text).unwrap();
             serde_json::to_string(&SplitFacts::of(all).steady).unwrap()
         };
         let first = steady_text(5, json!([{"mount": "/", "size_available": 9}, {"mount": "/var"}]));

@@ -120,7 +120,7 @@ fn printed_variable<'a>(members: &Members<'a>) -> Option<&'a RawValue> {
     let loop_variable = members.get("ansible_loop_var").map(|name| name.get().trim_matches('"'));
     let mut candidates = members
         .iter()
-        .filter(|(key, _)| !is_standard_key(key) && Some(key.as_str()) != loop_variable);
+        .filter(|(key, _)| !is_standard_key(key.as_str()) && Some(key.as_str()) != loop_variable);
 
     let (_, value) = candidates.next()?;
     let is_the_only_one = candidates.next().is_none();

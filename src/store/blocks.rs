@@ -1,40 +1,10 @@
 //! The format of blocks. A block is zstd-compressed text in which each line is one result's detail.
 
-use std::cell::RefCell;
-
-use zstd::bulk::{Compressor, Decompressor};
-
-use crate::db::{Error, Result};
+use super::compression::{compress, decompress};
+use crate::db::Result;
 
 /// Larger blocks compress better, but showing one result means decompressing its whole block.
 pub const MAX_BLOCK_BYTES: usize = 128 * 1024;
-const ZSTD_LEVEL: i32 = 3;
-
-thread_local! {
-    // Making one of these costs as much as using it on a small block, so each thread keeps its own.
-    static COMPRESSOR: RefCell<Compressor<'static>> =
-        RefCell::new(Compressor::new(ZSTD_LEVEL).expect("the level is valid"));
-    static DECOMPRESSOR: RefCell<Decompressor<'static>> = RefCell::default();
-}
-
-pub fn compress(bytes: &[u8]) -> Vec<u8> {
-    let compressed = COMPRESSOR.with_borrow_mut(|compressor| compressor.compress(bytes));
-    compressed.expect("compressing into memory cannot fail")
-}
-
-pub fn decompress(data: &[u8]) -> Result<Vec<u8>> {
-    let size = decompressed_size(data).ok_or_else(|| Error::damaged("a block"))?;
-    let text = DECOMPRESSOR.with_borrow_mut(|decompressor| decompressor.decompress(data, size));
-    text.map_err(Error::damaged)
-}
-
-/// Reads the size from the header of compressed data. It is `None` if the header is damaged.
-pub fn decompressed_size(data: &[u8]) -> Option<usize> {
-    match zstd::zstd_safe::get_frame_content_size(data) {
-        Ok(Some(size)) => usize::try_from(size).ok(),
-        Ok(None) | Err(_) => None,
-    }
-}
 
 pub struct CompressedBlock {
     pub data: Vec<u8>,

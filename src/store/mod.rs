@@ -8,6 +8,7 @@
 
 mod audit;
 mod blocks;
+mod compression;
 mod conditions;
 mod details;
 mod error;

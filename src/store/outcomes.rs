@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use super::rows::parts::HostRow;
 use super::rows::run::StoredRun;
 use super::selected::SelectedHosts;
-use crate::db::{Driver, FromRow, Result, values};
+use crate::db::{Driver, FromRow, Result, row, values};
 use crate::model::status::{HostOutcome, RunStatus, Status};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -35,6 +35,15 @@ pub struct Outcomes {
     pub unknown_plays: Vec<String>,
 }
 
+row! {
+    struct HostState {
+        number: u32,
+        name: String,
+        status: Status,
+        ignored_unreachable: i64,
+    }
+}
+
 /// What is true of a host that has not failed, unless the source says otherwise of it.
 enum Others {
     All(HostEnd),
@@ -51,12 +60,13 @@ impl Outcomes {
         let others = judge_others(db, run, &selected)?;
 
         let sql = format!(
-            "SELECT {} FROM run_hosts h WHERE h.run_key = ?1 ORDER BY h.number",
-            HostRow::select_list("h")
+            "SELECT {} FROM run_hosts h WHERE h.run_key = ?1 AND {} ORDER BY h.number",
+            HostState::select_list("h"),
+            HostRow::TOOK_PART
         );
-        let rows: Vec<HostRow> = db.fetch_all(&sql, &values![run.key])?;
+        let rows: Vec<HostState> = db.fetch_all(&sql, &values![run.key])?;
         let mut hosts = Vec::new();
-        for row in rows.into_iter().filter(HostRow::took_part) {
+        for row in rows {
             let reported = selected.by_name.remove(&row.name).and_then(|host| host.outcome);
             let end = match (row.status, reported) {
                 (Status::Failed, _) => HostEnd::Unfinished(HostOutcome::Failed),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::blocks::decompressed_size;
+use super::compression::decompressed_size;
 use super::rows::columns::RunKey;
 use super::rows::hosts::SelectionRow;
 use crate::db::{Driver, FromRow, Result, values};

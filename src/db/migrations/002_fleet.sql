@@ -75,6 +75,7 @@ CREATE INDEX runs_of_unknown_mode ON runs (ordered_at) WHERE check_mode IS NULL 
 -- Under ansible-pull there are millions of runs, and these find the few that a filter asks for.
 CREATE INDEX runs_not_succeeded ON runs (status, ordered_at, id) WHERE status <> 'succeeded';
 CREATE INDEX runs_with_bad_results ON runs (ordered_at, id) WHERE n_failed + n_unreachable + n_ignored + n_rescued > 0;
+CREATE INDEX long_runs_by_end ON runs (last_at) WHERE last_at - ordered_at > 3600000;
 CREATE INDEX run_labels_by_label ON run_labels (label, run_key);
 CREATE INDEX run_hosts_not_ok ON run_hosts (name) WHERE status > 1;
 -- These are on expressions so that only a query which asks for one uses it.
@@ -214,7 +215,8 @@ SELECT w.*, coalesce((
     ORDER BY earlier.ordered_at, earlier.run_id LIMIT 1), w.run_id) AS first_run_id
 FROM predictions w WHERE w.closed_by IS NULL;
 
--- Shared by all runs: the steady part of a host's facts, as lines of JSON members under zstd, by their digest.
+-- Shared by all runs: the steady part of a host's facts, as lines of JSON members, by their digest. They are under
+-- zstd with a fixed dictionary.
 CREATE TABLE fact_sets (
     digest {blob} PRIMARY KEY,
     data {blob} NOT NULL

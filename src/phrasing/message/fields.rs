@@ -4,7 +4,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::model::members::Members;
+use crate::model::members::{MemberName, Members};
 use crate::phrasing::plain_text;
 use crate::phrasing::terminal_codes::{remove_terminal_codes, without_terminal_codes};
 
@@ -13,7 +13,7 @@ pub(super) struct Fields<'a>(pub &'a Members<'a>);
 
 impl<'a> Fields<'a> {
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.0.keys().map(String::as_str)
+        self.0.keys().map(MemberName::as_str)
     }
 
     pub fn raw(&self, name: &str) -> Option<&'a RawValue> {

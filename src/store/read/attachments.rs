@@ -6,7 +6,7 @@ use crate::db::{self, FromRow, row, values};
 use crate::model::event::{Notice, Record};
 use crate::model::objects::{RunNotice, RunRecord, RunRef, SourceFile};
 use crate::query::page::{Page, Paging};
-use crate::store::blocks::decompress;
+use crate::store::compression::decompress;
 use crate::store::conditions::Conditions;
 use crate::store::error::{Error, Result};
 use crate::store::rows::parts::{NoticeRow, RecordRow, RunFileRow, RunPart};

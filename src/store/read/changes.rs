@@ -1,6 +1,5 @@
 //! The list of changes: what was changed on which machine, by which run.
 
-use crate::model::status::Source;
 use std::collections::HashMap;
 
 use super::Reader;
@@ -12,7 +11,7 @@ use crate::db::{FromRow, row, values};
 use crate::model::changes::SubjectChange;
 use crate::model::limits::shorten;
 use crate::model::objects::{Detail, ResultSummary, Run, RunRef};
-use crate::model::status::Status;
+use crate::model::status::{Source, Status};
 use crate::query::filter::Filter;
 use crate::query::page::{Page, Paging};
 use crate::store::conditions::Conditions;

@@ -6,9 +6,13 @@ use crate::db::Dialect;
 use crate::model::access::Visibility;
 use crate::model::status::Status;
 use crate::model::subjects::usual_spelling;
+use crate::model::time::Time;
 use crate::query::filter::{Filter, Pattern};
 use crate::store::conditions::{Conditions, escape_for_like, to_like_pattern};
 use crate::store::rows::columns::count_column;
+
+/// The partial index `long_runs_by_end` has the runs that lasted longer than this.
+const LONG_RUN_MS: i64 = 3_600_000;
 
 /// Whether the run `r` is known to be a dry run.
 pub const IS_DRY_RUN: &str = "coalesce(r.check_mode, 0)";
@@ -158,10 +162,22 @@ impl Conditions {
     pub fn filter_overlap(&mut self, filter: &Filter) {
         if let Some(since) = filter.since {
             self.compare("r.last_at", ">=", since);
+            self.limit_start_of_runs_lasting_until(since);
         }
         if let Some(until) = filter.until {
             self.compare("r.ordered_at", "<", until);
         }
+    }
+
+    /// No index has the ends of all runs. Without this bound, a list that is not full would read back to the oldest run.
+    fn limit_start_of_runs_lasting_until(&mut self, time: Time) {
+        let end = self.bind(time);
+        let start_of_short_run = self.bind(time.millis() - LONG_RUN_MS);
+        // The sums keep the index of starts from being used, which would read all the earlier runs.
+        self.add(format!(
+            "r.ordered_at >= (SELECT coalesce(min(ordered_at + 0), {start_of_short_run}) FROM runs \
+             WHERE last_at - ordered_at > {LONG_RUN_MS} AND last_at >= {end} AND ordered_at + 0 < {start_of_short_run})"
+        ));
     }
 
     /// Adds that the expression `time` lies in the filter's period.

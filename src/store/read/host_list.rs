@@ -68,6 +68,7 @@ impl Reader<'_> {
             self.latest_run(&mut conditions, filter)
         };
         conditions.add("h.name = latest.name AND r.run_key = latest.run_key");
+        // The sum keeps the primary key from being used, which would read all of the run's hosts.
         conditions.add("h.started_at = r.ordered_at AND h.run_key + 0 = r.run_key");
         conditions.require_visible("h.team", &self.visibility);
         // These two apply to a host's latest state. They must not choose which run counts as its latest.

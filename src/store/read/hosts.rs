@@ -111,7 +111,7 @@ impl Reader<'_> {
 
     /// It is an error if no run has the host.
     pub(super) fn require_host(&mut self, name: &str) -> Result<()> {
-        match self.latest_states(&[name.to_owned()], &Filter::default())?.first() {
+        match self.hosts_in_place(&[name.to_owned()], &Filter::default())?.first() {
             Some(_) => Ok(()),
             None => Err(Error::NoSuchHost(name.to_owned())),
         }

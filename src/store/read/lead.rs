@@ -2,6 +2,7 @@
 
 use super::Reader;
 use super::candidates::full_text_query;
+use crate::db::values;
 use crate::model::access::Visibility;
 use crate::model::status::RunStatus;
 use crate::query::filter::{Filter, Pattern};
@@ -13,6 +14,8 @@ use crate::store::rows::search_index::TextId;
 
 /// With more matches than this, going through the runs in order soon fills a page.
 const MAX_RARE_MATCHES: usize = 2000;
+/// So it does if more than one run in this many matches.
+const MIN_RUNS_PER_RARE_MATCH: usize = 4;
 
 /// The condition of the partial index `runs_with_bad_results`.
 const HAS_BAD_RESULT: &str = "r.n_failed + r.n_unreachable + r.n_ignored + r.n_rescued > 0";
@@ -29,10 +32,11 @@ impl Reader<'_> {
     /// Adds a condition that follows from the filter, and that an index of runs can answer.
     pub(super) fn add_lead(&mut self, conditions: &mut Conditions, filter: &Filter) -> Result<()> {
         for label in filter.labels.iter().filter(|label| !label.has_wildcard()) {
-            let mut labelled = Conditions::default();
-            labelled.compare("label", "=", label.text.as_str());
-            if let Some(keys) = self.few_runs("run_key", "run_labels", &labelled)? {
-                conditions.is_among("r.run_key", keys.iter().map(|key| key.0), self.db.dialect());
+            if self.is_rare_label(&label.text)? {
+                let label = conditions.bind(label.text.as_str());
+                conditions.add(format!(
+                    "r.run_key IN (SELECT run_key FROM run_labels WHERE label = {label})"
+                ));
                 return Ok(());
             }
         }
@@ -57,6 +61,14 @@ impl Reader<'_> {
             conditions.compare(&format!("({column} || '')"), "=", name);
         }
         Ok(())
+    }
+
+    fn is_rare_label(&mut self, label: &str) -> Result<bool> {
+        let sql = format!(
+            "SELECT count(*) < {MAX_RARE_MATCHES} AND count(*) * {MIN_RUNS_PER_RARE_MATCH} < coalesce((SELECT max(run_key) FROM runs), 0) \
+             FROM (SELECT 1 FROM run_labels WHERE label = ?1 LIMIT {MAX_RARE_MATCHES}) labelled"
+        );
+        Ok(self.db.fetch_value(&sql, &values![label])?)
     }
 
     /// The runs that have a text which may match a search, or else a task of these kinds, if there are few such runs.

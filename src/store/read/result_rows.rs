@@ -119,7 +119,7 @@ fn filter_by_texts(conditions: &mut Conditions, candidate: &Candidate, dialect: 
 }
 
 /// Keeps the results that have one of the statuses. Gives the hint for the index that serves that, if one does.
-fn filter_by_status(conditions: &mut Conditions, statuses: &[Status], dialect: &Dialect) -> String {
+pub(super) fn filter_by_status(conditions: &mut Conditions, statuses: &[Status], dialect: &Dialect) -> String {
     conditions.equals_any("x.status", statuses);
     if statuses.is_empty() || statuses.iter().any(|status| UNINDEXED_STATUSES.contains(status)) {
         return String::new();

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::Reader;
+use super::result_rows::filter_by_status;
 use crate::db::row;
 use crate::model::caveat::Caveat;
 use crate::model::fleet::UnfinishedHost;
@@ -67,18 +68,35 @@ impl Reader<'_> {
 
     /// Each host's first failure, since `always` tasks may follow it, or else its last result.
     fn last_results(&mut self, key: RunKey, host_numbers: &[u32]) -> Result<HashMap<u32, LastResult>> {
+        // An index has the failures, so only the other hosts need all of the run's results to be read.
+        let mut found = self.result_of_each(key, host_numbers, "min", &[Status::Failed, Status::Unreachable])?;
+        let mut others = host_numbers.to_vec();
+        others.retain(|number| !found.contains_key(number));
+        found.extend(self.result_of_each(key, &others, "max", &[])?);
+        Ok(found)
+    }
+
+    /// For each host, the result whose number `aggregate` chooses among those with one of the statuses.
+    fn result_of_each(
+        &mut self,
+        key: RunKey,
+        host_numbers: &[u32],
+        aggregate: &str,
+        statuses: &[Status],
+    ) -> Result<HashMap<u32, LastResult>> {
         if host_numbers.is_empty() {
             return Ok(HashMap::new());
         }
+        let dialect = self.db.dialect();
         let mut conditions = Conditions::default();
         let key = conditions.bind(key);
-        let failures = [conditions.bind(Status::Failed), conditions.bind(Status::Unreachable)].join(", ");
-        conditions.is_among("host_no", host_numbers, self.db.dialect());
+        let index_hint = filter_by_status(&mut conditions, statuses, dialect);
+        conditions.is_among("x.host_no", host_numbers, dialect);
         let sql = format!(
             "SELECT x.host_no, x.number, k.name AS task_name FROM ( \
-                 SELECT coalesce(min(number) FILTER (WHERE status IN ({failures})), max(number)) AS number \
-                 FROM results WHERE run_key = {key} AND {} GROUP BY host_no) last \
-             LEFT JOIN results x ON x.run_key = {key} AND x.number = last.number \
+                 SELECT {aggregate}(x.number) AS number \
+                 FROM results x {index_hint} WHERE x.run_key = {key} AND {} GROUP BY x.host_no) chosen \
+             LEFT JOIN results x ON x.run_key = {key} AND x.number = chosen.number \
              LEFT JOIN tasks t ON t.run_key = {key} AND t.number = x.task_no \
              LEFT JOIN task_kinds k ON k.id = t.kind_id",
             conditions.clause()

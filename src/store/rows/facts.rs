@@ -1,17 +1,15 @@
 //! The rows of `fact_sets` and `gatherings`, and the form of a stored set of facts.
 
-use std::collections::BTreeMap;
-
 use serde::Serialize;
 use serde_json::value::to_raw_value;
 
 use super::parts::RunPart;
 use crate::db::{Driver, Error, Result, Table, stored_row, values};
 use crate::model::event::Json;
-use crate::model::facts::{Facts, SplitFacts, is_complete};
+use crate::model::facts::{Facts, SplitFacts, SteadyFacts, is_complete};
 use crate::model::members::{Members, members_of};
 use crate::model::time::Time;
-use crate::store::blocks::{compress, decompress};
+use crate::store::compression::{compress_facts, decompress_facts};
 
 const FACTS_FIELD: &str = "ansible_facts";
 
@@ -56,15 +54,17 @@ impl Gathered {
     /// Takes the steady facts out of a payload. One that has no facts is left as it is.
     pub fn take_from(payload: &mut Json, host: &str) -> Option<Self> {
         let mut members = members_of(payload)?;
-        let facts = facts_in(&members)?;
+        let facts_json = members.get_mut(FACTS_FIELD)?;
+        let facts = members_of(facts_json)?;
         let is_complete = is_complete(&facts);
         let split = SplitFacts::of(facts);
+        let set = FactSet::of(&split.steady).into_row();
         let rest = json_of(&split.rest);
-        members.insert(FACTS_FIELD.to_owned(), &rest);
+        *facts_json = &rest;
         *payload = json_of(&members);
         Some(Self {
             host: host.to_owned(),
-            set: FactSet::of(&split.steady).into_row(),
+            set,
             is_complete,
         })
     }
@@ -88,7 +88,7 @@ fn facts_in(payload: &Members) -> Option<Facts> {
     serde_json::from_str(payload.get(FACTS_FIELD)?.get()).ok()
 }
 
-fn json_of(members: &BTreeMap<String, impl Serialize>) -> Json {
+fn json_of(members: &impl Serialize) -> Json {
     to_raw_value(members).expect("the keys are text")
 }
 
@@ -99,10 +99,10 @@ pub struct FactSet {
 }
 
 impl FactSet {
-    fn of(facts: &Facts) -> Self {
+    fn of(facts: &SteadyFacts) -> Self {
         let mut text = String::new();
         for (name, value) in facts {
-            text += &line_start(name);
+            text += &line_start(name.as_str());
             text += value.get();
         }
         Self { text }
@@ -112,7 +112,7 @@ impl FactSet {
         let digest = blake3::hash(self.text.as_bytes());
         FactSetRow {
             digest: *digest.as_bytes().first_chunk().expect("a digest has 32 bytes"),
-            data: compress(self.text.as_bytes()),
+            data: compress_facts(self.text.as_bytes()),
         }
     }
 
@@ -122,7 +122,7 @@ impl FactSet {
     }
 
     pub fn decompress(data: &[u8]) -> Result<Self> {
-        let text = String::from_utf8(decompress(data)?).map_err(Error::damaged)?;
+        let text = String::from_utf8(decompress_facts(data)?).map_err(Error::damaged)?;
         Ok(Self { text })
     }
 
@@ -144,7 +144,10 @@ impl FactSet {
         let mut facts = self.facts()?;
         facts.extend(facts_in(&members).unwrap_or_default());
         let all_facts = json_of(&facts);
-        members.insert(FACTS_FIELD.to_owned(), &all_facts);
+        let facts_json = members
+            .get_mut(FACTS_FIELD)
+            .ok_or_else(|| Error::damaged("a payload"))?;
+        *facts_json = &all_facts;
         *payload = json_of(&members);
         Ok(())
     }

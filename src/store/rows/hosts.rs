@@ -7,7 +7,7 @@ use crate::model::event::Selection;
 use crate::model::id::RunId;
 use crate::model::status::HostOutcome;
 use crate::model::time::Time;
-use crate::store::blocks::{compress, decompress};
+use crate::store::compression::{compress, decompress};
 
 stored_row! {
     pub struct SelectionRow {

@@ -90,14 +90,10 @@ impl RunPart for HostRow {
 }
 
 impl HostRow {
-    /// The condition that [`Self::took_part`] holds for the host `h`.
+    /// The condition that the host `h` took part in its run. A recap also lists the hosts that only an earlier playbook of
+    /// the same command ran on.
     pub const TOOK_PART: &str = "(h.carried IS NULL \
         OR h.n_ok + h.n_changed + h.n_skipped + h.n_failed + h.n_unreachable + h.n_ignored + h.n_rescued > 0)";
-
-    /// A recap also lists the hosts that only an earlier playbook of the same command ran on.
-    pub fn took_part(&self) -> bool {
-        self.carried.is_none() || self.counts.total() > 0
-    }
 
     pub fn totals(&self) -> HostTotals {
         HostTotals {

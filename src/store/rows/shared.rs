@@ -3,7 +3,7 @@
 use super::columns::KindId;
 use crate::db::{Table, stored_row};
 use crate::model::event::TaskKind;
-use crate::store::blocks::compress;
+use crate::store::compression::compress;
 
 /// The BLAKE3 digest of a file's content.
 pub type FileDigest = [u8; 32];

@@ -2,7 +2,8 @@
 //! the space.
 
 use crate::db::{Driver, row, values};
-use crate::store::blocks::{Block, BlockWriter, MAX_BLOCK_BYTES, decompressed_size};
+use crate::store::blocks::{Block, BlockWriter, MAX_BLOCK_BYTES};
+use crate::store::compression::decompressed_size;
 use crate::store::error::Result;
 use crate::store::rows::columns::RunKey;
 use crate::store::rows::parts::{BlockRow, insert_parts};

@@ -2,7 +2,7 @@
 
 use crate::db::{Driver, Result, row, values};
 use crate::model::limits::beginning_if_cut;
-use crate::store::blocks::decompress;
+use crate::store::compression::decompress;
 use crate::store::rows::failure::FailedTask;
 use crate::store::rows::run::StoredRun;
 use crate::store::rows::shared::FileDigest;
