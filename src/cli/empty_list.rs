@@ -6,6 +6,7 @@ use super::terminal::print_message;
 use crate::client::{Client, Query};
 use crate::model::objects::Run;
 use crate::phrasing::age;
+use crate::query::filter::contains_wildcard;
 use crate::query::page::Page;
 
 /// The filters that must match a whole name, unless their value has a wildcard.
@@ -64,7 +65,7 @@ fn has_filter(query: &Query, filter_name: &str) -> bool {
 fn has_name_without_wildcard(query: &Query) -> bool {
     query
         .iter()
-        .any(|(name, value)| NAME_FILTERS.contains(name) && !value.contains(['*', '?']))
+        .any(|(name, value)| NAME_FILTERS.contains(name) && !contains_wildcard(value))
 }
 
 fn selects_changed(query: &Query) -> bool {

@@ -52,11 +52,6 @@ pub fn flag_name(parameter_name: &str) -> String {
     parameter_name.replace('_', "-")
 }
 
-/// Checks whether the list `L` can be filtered by this parameter.
-pub fn list_takes<L: List>(parameter_name: &str) -> bool {
-    L::parameters().any(|parameter| parameter.name == parameter_name)
-}
-
 fn flag_for(parameter: &'static Parameter) -> Arg {
     let flag = Arg::new(parameter.name)
         .long(flag_name(parameter.name))

@@ -57,7 +57,7 @@ impl QueryParameter<'_> {
 
     /// Adds the value to `filter`, if the parameter is one of the filters of list `L`.
     pub fn apply_to_filter<L: List>(&self, filter: &mut Filter) -> Result<(), Problem> {
-        match L::parameters().find(|definition| definition.name == self.name) {
+        match L::parameter(&self.name) {
             Some(definition) => self.parse_with(|value| definition.add_to(filter, value)),
             None => Ok(()),
         }

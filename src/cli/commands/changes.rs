@@ -15,7 +15,7 @@ use crate::client::{Client, Query};
 use crate::model::changes::SubjectChange;
 use crate::model::event::Json;
 use crate::phrasing::fleet::short_commit;
-use crate::query::filter::{self, PendingChanges};
+use crate::query::filter::{self, PendingChanges, contains_wildcard};
 use crate::query::page::Page;
 
 #[derive(Args)]
@@ -109,7 +109,7 @@ pub struct Blame {
 impl Blame {
     pub fn run(self) -> Result<()> {
         let client = self.target.connect_to_read()?;
-        let has_several_hosts = self.machine.contains(['*', '?']);
+        let has_several_hosts = contains_wildcard(&self.machine);
         let mut query = self.filters.query;
         query.push(("host", self.machine));
         query.push(("subject", self.changed));

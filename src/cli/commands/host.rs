@@ -24,7 +24,7 @@ use crate::model::objects::{ResultSummary, RunHost};
 use crate::phrasing::fleet::short_value;
 use crate::phrasing::message::headline;
 use crate::phrasing::{counts, facts};
-use crate::query::filter::HistoryOfHost;
+use crate::query::filter::{HistoryOfHost, contains_wildcard};
 use crate::query::page::Page;
 
 #[derive(Args)]
@@ -112,7 +112,7 @@ impl Host {
     /// The filter that selects this host in a list of all hosts' things.
     fn host_filter(&self) -> Query {
         let mut query = vec![("host", self.name.clone())];
-        if self.name.contains(['*', '?']) {
+        if contains_wildcard(&self.name) {
             query.push(("exact", "true".to_owned()));
         }
         query

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use clap::Args;
 
-use crate::cli::filters::{Filters, flag_name, list_takes};
+use crate::cli::filters::{Filters, flag_name};
 use crate::cli::listing::Listing;
 use crate::cli::target::Target;
 use crate::cli::terminal::table::{Cell, Column, cell, optional_cell, status_cell};
@@ -190,7 +190,7 @@ fn host_cells(host: RunHost) -> Vec<Cell> {
 /// Refuses any filter that `L`, a list within one run, does not take. Such a filter only chooses among runs.
 fn refuse_filters_outside<L: List>(query: &Query) -> Result<()> {
     for (name, _) in query {
-        if !list_takes::<L>(name) {
+        if L::parameter(name).is_none() {
             bail!(UsageError::RunFilterWithRun { flag: flag_name(name) });
         }
     }

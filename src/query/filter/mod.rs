@@ -1,15 +1,17 @@
 //! The filter that narrows a list, and the parameters that fill it.
 //!
-//! `lists` declares which [`Parameter`]s each list takes. The API, its OpenAPI document and the CLI's flags are all
-//! made from that one table.
+//! `groups` declares each [`Parameter`], and `lists` says which of them each list takes. The API, its OpenAPI document
+//! and the CLI's flags are all made from that one table.
 
+mod groups;
 mod lists;
 mod parameter;
 mod pattern;
 
+pub use self::groups::MAX_COUNTED;
 pub use self::lists::*;
-pub use self::parameter::{FilterError, Kind, Parameter, parse_count};
-pub use self::pattern::Pattern;
+pub use self::parameter::{Kind, Parameter, parse_count, parse_position};
+pub use self::pattern::{Pattern, contains_wildcard};
 use super::search::Search;
 use crate::model::access::AuditAction;
 use crate::model::facts::FactKey;

@@ -77,10 +77,7 @@ impl Parameter {
             Kind::Switch(set) => set(filter, parse_boolean(value)?),
             Kind::Search => push_value(&mut filter.searches, Search::new(value))?,
             Kind::Fact => add_fact(filter, value)?,
-            Kind::Number(field) => {
-                let number = parse_count(value, u32::MAX as usize)?;
-                push_value(field(filter), number as u32)?;
-            }
+            Kind::Number(field) => push_value(field(filter), parse_position(value)?)?,
             Kind::Count(max, field) => *field(filter) = Some(parse_count(value, max)?),
             Kind::Choice(_, add_word) => {
                 for word in value.split(',') {
@@ -119,6 +116,11 @@ pub fn parse_count(value: &str, max: usize) -> Result<usize, FilterError> {
             max,
         }),
     }
+}
+
+/// Parses the number of a line, a loop item, a task or a result, which is counted from 1.
+pub fn parse_position(text: &str) -> Result<u32, FilterError> {
+    parse_count(text, u32::MAX as usize).map(|number| number as u32)
 }
 
 fn add_fact(filter: &mut Filter, text: &str) -> Result<(), FilterError> {

@@ -18,7 +18,7 @@ impl Pattern {
     }
 
     pub fn has_wildcard(&self) -> bool {
-        !self.is_exact && self.text.contains(['*', '?'])
+        !self.is_exact && contains_wildcard(&self.text)
     }
 
     /// Matches as the database does: only a pattern with a wildcard ignores ASCII case.
@@ -33,4 +33,8 @@ impl Pattern {
     pub fn allow(patterns: &[Self], text: &str) -> bool {
         patterns.is_empty() || patterns.iter().any(|pattern| pattern.matches(text))
     }
+}
+
+pub fn contains_wildcard(text: &str) -> bool {
+    text.contains(['*', '?'])
 }

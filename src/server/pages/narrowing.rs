@@ -63,7 +63,7 @@ impl Narrowing {
     /// Adds its filters to a query of list `L`. An address that names a place or a series of its own keeps that.
     pub fn apply_to<L: List>(&self, query: &mut PageQuery) {
         for parameter in self.parameters() {
-            let is_taken = L::parameters().any(|definition| definition.name == parameter.name);
+            let is_taken = L::parameter(&parameter.name).is_some();
             if is_taken && !query.has(&parameter.name) && !query.has("series_id") {
                 query.implied.push(parameter);
             }

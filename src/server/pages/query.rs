@@ -99,7 +99,7 @@ impl PageQuery {
             if !names.contains(&parameter.name.as_str()) {
                 continue;
             }
-            let definition = L::parameters().find(|definition| definition.name == parameter.name);
+            let definition = L::parameter(&parameter.name);
             match definition.map(|definition| definition.add_to(&mut trial, &parameter.value)) {
                 Some(Err(reason)) => self.faults.push(fault(parameter, reason)),
                 _ => readable.push(extract::QueryParameter {

@@ -5,10 +5,9 @@
 
 use serde::Serialize;
 
-use super::parse_position;
 use crate::model::objects::{Run, Task};
 use crate::model::status::RunStatus;
-use crate::query::filter::Filter;
+use crate::query::filter::{Filter, parse_position};
 use crate::query::page::Paging;
 use crate::server::pages::components::task_list::{TaskListRow, task_list_rows};
 use crate::server::pages::query::PageQuery;

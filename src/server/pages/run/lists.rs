@@ -3,11 +3,10 @@
 use serde::Serialize;
 
 use super::growing::{TaskList, WantedPart};
-use super::parse_position;
 use crate::model::limits::MAX_NAME_BYTES;
 use crate::model::objects::{ResultSummary, Run, RunHost};
 use crate::model::status::Status;
-use crate::query::filter::{Grid, HostsOfRun, Pattern, ResultsOfRun, Unfiltered};
+use crate::query::filter::{Grid, HostsOfRun, Pattern, ResultsOfRun, Unfiltered, parse_position};
 use crate::query::page::Page;
 use crate::report::failures::results_alike;
 use crate::report::grid;

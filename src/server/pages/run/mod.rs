@@ -15,7 +15,6 @@ use super::request::PageResult;
 use super::store_request::StoreRequest;
 use super::templating::TemplateContext;
 use crate::model::objects::{Run, RunDetail, RunRef};
-use crate::query::filter::{FilterError, parse_count};
 use crate::store::{self, Reader};
 
 #[derive(Serialize)]
@@ -55,9 +54,4 @@ impl StoreRequest {
         })
         .await
     }
-}
-
-/// Parses the number of a line, a loop item, a task or a result, which is counted from 1.
-fn parse_position(text: &str) -> Result<u32, FilterError> {
-    parse_count(text, u32::MAX as usize).map(|number| number as u32)
 }

@@ -2,11 +2,10 @@
 
 use serde::Serialize;
 
-use super::parse_position;
 use super::source::SourceExcerpt;
 use crate::model::event::{Item, Retry};
 use crate::model::objects::{ResultDetail, ResultSummary, Run};
-use crate::query::filter::{Filter, Pattern};
+use crate::query::filter::{Filter, Pattern, parse_position};
 use crate::query::page::Paging;
 use crate::server::extract::{NumberPath, RunPath, Segments};
 use crate::server::pages::budget::SizeBudget;

@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use super::parse_position;
 use crate::model::objects::Run;
+use crate::query::filter::parse_position;
 use crate::server::extract::{NumberPath, RunPath, Segments};
 use crate::server::pages::request::PageResult;
 use crate::server::pages::store_request::StoreRequest;

@@ -5,6 +5,7 @@ use minijinja::{Environment, Error, State, Value};
 
 use super::{QueryParameter, from_value, require_defined};
 use crate::model::limits::{MAX_FILTER_VALUE_BYTES, MAX_TITLE_BYTES};
+use crate::query::filter::contains_wildcard;
 
 /// Templates give these filters the name of one thing, and never a pattern.
 const NAME_FILTERS: [&str; 9] = [
@@ -119,7 +120,7 @@ fn query_from_arguments(arguments: &Kwargs) -> Result<Vec<QueryParameter>, Error
     }
 
     let needs_exact = |QueryParameter { name, value }: &QueryParameter| {
-        NAME_FILTERS.contains(&name.as_str()) && (value.contains(['*', '?']) || value.trim() != value)
+        NAME_FILTERS.contains(&name.as_str()) && (contains_wildcard(value) || value.trim() != value)
     };
     if query.iter().any(needs_exact) && !arguments.has("exact") {
         query.push(QueryParameter {
