@@ -23,8 +23,9 @@ use clap_complete::Shell;
 
 use crate::client::ClientError;
 use commands::{
-    audit, backup, changes, check, copy, delete, diff, doctor, export, facts, failing, flush, host, import, insights,
-    lists, manuals, migrate, move_runs, prune, redact, retry, rollout, search, serve, setup, show, tail, token,
+    audit, backup, blame, changes, check, copy, delete, diff, dismiss, doctor, export, facts, failing, flush, host,
+    import, insights, lists, manuals, migrate, move_runs, overdue, pending, prune, redact, retry, rollout, search,
+    serve, setup, show, tail, token,
 };
 use terminal::print_message;
 use usage::UsageError;
@@ -59,21 +60,21 @@ enum Command {
     /// List what is still failing: each series, host and task
     Failing(failing::Failing),
     /// Take open failures off that list, as for a host that was retired
-    Dismiss(failing::Dismiss),
+    Dismiss(dismiss::Dismiss),
     /// Print the command that runs a playbook again on the hosts that a run left unfinished
     Retry(retry::Retry),
     /// Judge a run for a CI job, by the exit status
     Check(check::Check),
     /// Show who changed a file, package, service or user on a host, and when
-    Blame(changes::Blame),
+    Blame(blame::Blame),
     /// List what was changed where, also as CSV for an audit
     Changes(changes::Changes),
     /// List what dry runs would change, and no run has applied
-    Pending(changes::Pending),
+    Pending(pending::Pending),
     /// Group each series' hosts by the commit and the variables that they last completed
     Rollout(rollout::Rollout),
     /// List the hosts that have not completed a series lately, or ever
-    Overdue(rollout::Overdue),
+    Overdue(overdue::Overdue),
     /// Count hosts by the value of a fact
     Facts(facts::Facts),
     /// List results, of one run or newest first across runs

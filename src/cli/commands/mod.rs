@@ -4,11 +4,13 @@
 
 pub mod audit;
 pub mod backup;
+pub mod blame;
 pub mod changes;
 pub mod check;
 pub mod copy;
 pub mod delete;
 pub mod diff;
+pub mod dismiss;
 pub mod doctor;
 pub mod export;
 pub mod facts;
@@ -21,6 +23,8 @@ pub mod lists;
 pub mod manuals;
 pub mod migrate;
 pub mod move_runs;
+pub mod overdue;
+pub mod pending;
 pub mod prune;
 pub mod redact;
 pub mod retry;
