@@ -6,17 +6,18 @@ use axum::body::Body;
 use axum::extract::{FromRequestParts, RawQuery};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode, header};
-use axum::middleware::{from_fn_with_state, map_response};
+use axum::middleware::map_response;
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{delete, get, patch, post};
 use axum::{Json, Router};
 use serde_json::{Value, json};
 
-use super::access::{Access, Permission, check};
+use super::access::{Access, Permission, needing};
 use super::app::{App, AppState};
-use super::body::{FileReply, read_all_reserving};
+use super::body::read_all_reserving;
 use super::extract::Segments;
 use super::problem::Problem;
+use super::reply::FileReply;
 use super::site::Site;
 use crate::ara::{self, Collection, Form, ListRequest, Writer};
 use crate::model::limits::MAX_BATCH_BYTES;
@@ -29,7 +30,6 @@ type Routes = Router<Arc<App>>;
 type Reply<T> = Result<T, Refusal>;
 
 pub(super) fn routes() -> Routes {
-    let needing = |permission, routes: Routes| routes.route_layer(from_fn_with_state(permission, check));
     needing(Permission::Anyone, open_routes())
         .merge(needing(Permission::Read, discovery_routes()))
         .merge(needing(Permission::ReadOrWrite, reading_routes()))

@@ -1,23 +1,16 @@
-//! Reads request bodies within limits of time and size, and builds replies that are too large to hold in memory.
+//! Reads request bodies within limits of time and size.
 
-use std::fs::File;
-use std::io::{self, BufWriter, Seek, Write};
+use std::io;
 use std::pin::Pin;
 use std::time::{Duration, Instant};
 
 use axum::body::{Body, BodyDataStream, Bytes, HttpBody};
-use axum::http::{StatusCode, header};
-use axum::response::{IntoResponse, Response};
+use axum::http::StatusCode;
 use futures_util::{Stream, StreamExt, stream};
 use tokio::time::timeout;
-use tokio_util::io::ReaderStream;
 
 use super::problem::Problem;
 use crate::model::limits::MIB;
-
-/// The media type of JSON lines.
-pub const NDJSON: &str = "application/x-ndjson";
-pub const CSV: &str = "text/csv; charset=utf-8";
 
 /// The longest wait for the next chunk of a body.
 const CHUNK_TIMEOUT: Duration = Duration::from_secs(30);
@@ -26,8 +19,6 @@ const MIN_BYTES_PER_SECOND: u32 = 16 * 1024;
 
 const MAX_DISCARDED_BYTES: usize = 64 * MIB;
 const DISCARD_TIMEOUT: Duration = Duration::from_secs(1);
-
-const REPLY_CHUNK_BYTES: usize = 64 * 1024;
 
 pub type Chunks = Pin<Box<dyn Stream<Item = io::Result<Bytes>> + Send>>;
 
@@ -128,33 +119,4 @@ pub async fn discard(mut chunks: Chunks) {
     };
     // The refusal is sent whether or not the body has ended by then.
     let _ = timeout(DISCARD_TIMEOUT, read_to_end).await;
-}
-
-/// A reply that is written to a temporary file before it is sent, so that a slow client holds no database connection.
-pub struct FileReply {
-    file: BufWriter<File>,
-}
-
-impl FileReply {
-    pub fn new() -> io::Result<Self> {
-        let file = BufWriter::new(tempfile::tempfile()?);
-        Ok(Self { file })
-    }
-
-    pub fn writer(&mut self) -> &mut impl Write {
-        &mut self.file
-    }
-
-    pub fn into_response(self, content_type: &'static str) -> io::Result<Response> {
-        let mut file = self.file.into_inner()?;
-        let length = file.stream_position()?;
-        file.rewind()?;
-
-        let headers = [
-            (header::CONTENT_TYPE, content_type.to_owned()),
-            (header::CONTENT_LENGTH, length.to_string()),
-        ];
-        let content = ReaderStream::with_capacity(tokio::fs::File::from_std(file), REPLY_CHUNK_BYTES);
-        Ok((headers, Body::from_stream(content)).into_response())
-    }
 }

@@ -19,12 +19,12 @@ mod token_header;
 
 use std::sync::Arc;
 
-use axum::Extension;
 use axum::extract::{Request, State};
 use axum::http::request::Parts;
 use axum::http::{HeaderValue, header};
-use axum::middleware::Next;
+use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
+use axum::{Extension, Router};
 
 pub use caller::{Caller, Credential};
 pub use granted::Access;
@@ -107,6 +107,11 @@ impl Gate {
             _ => guard.identify(request, OnFailure::Fail).await.map(Some),
         }
     }
+}
+
+/// Makes each of the routes ask for this permission.
+pub fn needing<S: Clone + Send + Sync + 'static>(permission: Permission, routes: Router<S>) -> Router<S> {
+    routes.route_layer(from_fn_with_state(permission, check))
 }
 
 /// The middleware that passes a request on only if its caller has the route's permission.

@@ -18,9 +18,9 @@ use crate::query::page::{MAX_LIMIT, Page, Paging};
 use crate::report::export::changes_as_csv;
 use crate::server::access::Access;
 use crate::server::app::AppState;
-use crate::server::body::CSV;
 use crate::server::extract::{Listing, take_parameter};
 use crate::server::problem::Problem;
+use crate::server::reply::CSV;
 
 /// A table has no place for what it could not know, so each caveat is a header.
 const CAVEAT_HEADER: HeaderName = HeaderName::from_static("playlog-caveat");

@@ -10,10 +10,10 @@ use crate::model::objects::{Run, RunRef};
 use crate::model::status::{Format, Vocabulary};
 use crate::report::export;
 use crate::server::access::Access;
-use crate::server::body::{CSV, FileReply, NDJSON};
 use crate::server::extract::{RunPath, optional_parameter};
 use crate::server::pages;
 use crate::server::problem::Problem;
+use crate::server::reply::{CSV, FileReply, NDJSON};
 use crate::store::Reader;
 
 /// The run as events, which import into an equal run, or its results for another program.

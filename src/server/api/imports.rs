@@ -16,10 +16,12 @@ use crate::ingest::{Backfill, ImportSummary, ImportedRun};
 use crate::redact::Redactor;
 use crate::server::access::Access;
 use crate::server::app::AppState;
-use crate::server::body::{FileReply, NDJSON, chunks, discard};
+use crate::server::body::{chunks, discard};
 use crate::server::extract::query_of;
-use crate::server::importing::{import_runs, read_options};
+use crate::server::import_options::read_options;
+use crate::server::importing::import_runs;
 use crate::server::problem::Problem;
+use crate::server::reply::{FileReply, NDJSON};
 
 // This type only documents the JSON reply, which `import_as_json` writes piece by piece.
 #[derive(Serialize, ToSchema)]

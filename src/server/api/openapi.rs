@@ -13,7 +13,7 @@ use utoipa::openapi::{Content, OpenApi, Ref, RefOr, Required, ResponseBuilder, S
 use crate::query::filter::{Kind, List};
 use crate::query::page::{DEFAULT_LIMIT, MAX_LIMIT};
 use crate::server::extract::{CURSOR_PARAMETER, LIMIT_PARAMETER, Listing, RunPath};
-use crate::server::importing::{self, OptionKind};
+use crate::server::import_options::{self, OptionKind};
 use crate::server::problem::PROBLEM_JSON;
 
 /// Matches a run's id, `last` or a uuid, such as `42` or `67e55044-10b1-426f-9247-bb680e5fe0c8`.
@@ -132,7 +132,7 @@ pub struct ImportOptions;
 
 impl IntoParams for ImportOptions {
     fn into_params(_: impl Fn() -> Option<ParameterIn>) -> Vec<Parameter> {
-        importing::OPTIONS
+        import_options::OPTIONS
             .iter()
             .map(|option| query_parameter(option.name, option.help, option_schema(&option.kind)))
             .collect()

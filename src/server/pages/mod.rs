@@ -35,12 +35,11 @@ use std::sync::Arc;
 
 use axum::extract::DefaultBodyLimit;
 use axum::http::header;
-use axum::middleware::from_fn_with_state;
 use axum::response::IntoResponse;
 use axum::routing::{get, post};
 use axum::{Extension, Router};
 
-use super::access::{PageRoute, Permission, check};
+use super::access::{PageRoute, Permission, needing};
 use super::app::App;
 pub use provider_sign_in::CALLBACK_PATH as OIDC_CALLBACK_PATH;
 use templating::{SCRIPT, STYLE_SHEET};
@@ -57,10 +56,6 @@ pub(super) fn routes() -> Routes {
         .merge(needing(Permission::Known, account_routes()))
         .merge(needing(Permission::Anyone, open_routes()))
         .route_layer(Extension(PageRoute))
-}
-
-fn needing(permission: Permission, routes: Routes) -> Routes {
-    routes.route_layer(from_fn_with_state(permission, check))
 }
 
 fn open_routes() -> Routes {

@@ -22,7 +22,8 @@ use crate::server::Problem;
 use crate::server::access::Access;
 use crate::server::app::AppState;
 use crate::server::body::chunks;
-use crate::server::importing::{self, MAX_DISCARDED_BYTES, read_options};
+use crate::server::import_options::read_options;
+use crate::server::importing::{self, MAX_DISCARDED_BYTES};
 
 /// The form's text fields, which come before the file. Each is an option of `POST /imports`.
 const OPTION_FIELDS: [&str; 4] = ["name", "team", "timezone", "modified_at"];

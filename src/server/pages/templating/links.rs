@@ -3,9 +3,10 @@
 use minijinja::value::{Kwargs, Rest, Serde};
 use minijinja::{Environment, Error, State, Value};
 
-use super::{QueryParameter, from_value, require_defined};
+use super::{from_value, require_defined};
 use crate::model::limits::{MAX_FILTER_VALUE_BYTES, MAX_TITLE_BYTES};
 use crate::query::filter::contains_wildcard;
+use crate::server::pages::query::QueryParameter;
 
 /// Templates give these filters the name of one thing, and never a pattern.
 const NAME_FILTERS: [&str; 9] = [

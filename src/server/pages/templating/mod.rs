@@ -3,6 +3,7 @@
 //! Everything that a template prints is escaped. Templates are strict: reading a field that the context lacks is an
 //! error, so a context gives `None` for whatever is absent. `tests/test_page_rendering.py` renders every branch.
 
+mod common;
 mod diff;
 mod filters;
 mod links;
@@ -16,10 +17,8 @@ use minijinja::{Environment, ErrorKind, UndefinedBehavior, Value, context};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::narrowing::{Choices, Narrowing};
-use super::query::{Fault, QueryParameter};
-use crate::model::access::Team;
-use crate::model::status::{RunStatus, Status, Vocabulary};
+pub use self::common::{CallerContext, CommonContext, ExportContext, RequestContext};
+use crate::model::status::{RunStatus, Vocabulary};
 use crate::phrasing;
 
 pub const STYLE_SHEET: &str = include_str!("../assets/style.css");
@@ -98,61 +97,6 @@ static ENVIRONMENT: LazyLock<Environment> = LazyLock::new(build_environment);
 pub trait TemplateContext: Serialize {
     /// The template's path in `templates/`.
     const TEMPLATE: &'static str;
-}
-
-/// The variables that every template has beside its own.
-#[derive(Serialize)]
-pub struct CommonContext {
-    /// An export has no request, and uses the default.
-    pub request: RequestContext,
-    /// Present when a run is being exported as one file.
-    pub export: Option<ExportContext>,
-    /// A longer text is printed without its middle.
-    pub max_text_bytes: usize,
-}
-
-#[derive(Default, Serialize)]
-pub struct RequestContext {
-    /// The relative URL of the site's root, ending in a slash.
-    pub root: String,
-    /// The page's path from the root, with no leading slash.
-    pub path: String,
-    /// The parameters that the page takes.
-    pub query: Vec<QueryParameter>,
-    /// Filters that apply although the address does not show them.
-    pub implied_query: Vec<QueryParameter>,
-    pub ignored_names: Vec<String>,
-    pub faults: Vec<Fault>,
-    pub narrowing: Narrowing,
-    pub choices: Choices,
-    /// The pages that anyone may see have none.
-    pub caller: Option<CallerContext>,
-    /// A form that is posted must have this in its address.
-    pub form_key: Option<String>,
-    pub daemon_url: Option<String>,
-}
-
-#[derive(Clone, Serialize)]
-pub struct CallerContext {
-    pub name: String,
-    pub is_signed_in: bool,
-    pub is_person: bool,
-    /// Someone whom a proxy has signed in can sign out only there.
-    pub can_sign_out: bool,
-    /// A list need not name the team of each row to such a caller.
-    pub sees_one_team: bool,
-    /// Whether they are an admin of any team.
-    pub is_admin: bool,
-    pub is_admin_of_all: bool,
-    pub can_upload: bool,
-    /// The teams to choose from for an upload.
-    pub upload_teams: Vec<Team>,
-}
-
-#[derive(Serialize)]
-pub struct ExportContext {
-    /// The file holds the results that have these statuses, so only those can be linked to.
-    pub included_statuses: Vec<Status>,
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -1,17 +1,12 @@
-//! The daemon's two recurring jobs. One marks the runs whose controllers have fallen silent. The other deletes old
-//! runs, and the rows that interrupted work left behind.
-//!
-//! They run separately, because the check for silence would mistake a long deletion for an outage.
+//! Marks the runs whose controllers have fallen silent as incomplete.
 
-use crate::store::ExpiredRuns;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-use crate::model::access::{Who, WhoKind};
-use crate::model::retention::Retention;
+use super::run_blocking;
 use crate::store::{Result, Store};
 
 const MAX_CHECK_INTERVAL: Duration = Duration::from_secs(5);
@@ -19,8 +14,6 @@ const MAX_CHECK_INTERVAL: Duration = Duration::from_secs(5);
 const MIN_CHECKS_PER_SILENCE: u32 = 4;
 /// A gap between two checks that is longer than this many intervals counts as an outage.
 const MAX_GAP_IN_INTERVALS: u32 = 3;
-
-const DELETION_INTERVAL: Duration = Duration::from_secs(60);
 
 /// Marks the runs that have been silent for `incomplete_after` as incomplete, until `stop` is cancelled.
 pub async fn watch_for_silent_runs(store: Arc<Store>, incomplete_after: Duration, stop: CancellationToken) {
@@ -59,55 +52,6 @@ async fn mark_silent_runs(store: &Arc<Store>, timer: &mut SilenceTimer) -> Resul
         tracing::info!(runs, "marked as incomplete after their controllers fell silent");
     }
     Ok(())
-}
-
-/// Deletes the runs that retention lets go, until `stop` is cancelled.
-pub async fn keep_deleting_old_runs(store: Arc<Store>, retention: Retention, stop: CancellationToken) {
-    let retention = Arc::new(retention);
-    while !stop.is_cancelled() {
-        match delete_old_runs(&store, &retention, &stop).await {
-            Ok(0) => {}
-            Ok(runs) => tracing::info!(runs, "deleted by retention"),
-            Err(error) => tracing::warn!(%error, "clearing out old rows failed; it is tried again in a minute"),
-        }
-        stop.run_until_cancelled(sleep(DELETION_INTERVAL)).await;
-    }
-}
-
-/// Removes what interrupted work left behind, and the expired runs. Returns how many of those it deleted.
-async fn delete_old_runs(store: &Arc<Store>, retention: &Arc<Retention>, stop: &CancellationToken) -> Result<usize> {
-    run_blocking(store, Store::purge_abandoned_runs).await?;
-    if !retention.is_on() {
-        return Ok(0);
-    }
-
-    let retention = retention.clone();
-    let stop = stop.clone();
-    run_blocking(store, move |store| delete_expired_runs(store, &retention, &stop)).await
-}
-
-fn delete_expired_runs(store: &Store, retention: &Retention, stop: &CancellationToken) -> Result<usize> {
-    let who = Who::new(WhoKind::Daemon, "retention");
-    let mut expired = ExpiredRuns::find(store, retention)?;
-    let mut deleted_count = 0;
-    while let Some(runs) = expired.next_runs()? {
-        for run in &runs {
-            if stop.is_cancelled() {
-                return Ok(deleted_count);
-            }
-            if store.expire(&who, run, retention)? {
-                deleted_count += 1;
-            }
-        }
-    }
-    Ok(deleted_count)
-}
-
-/// Runs `work` on a thread that may block. A panic there ends the job that called this.
-async fn run_blocking<T: Send + 'static>(store: &Arc<Store>, work: impl FnOnce(&Store) -> T + Send + 'static) -> T {
-    let store = store.clone();
-    let task = tokio::task::spawn_blocking(move || work(&store));
-    task.await.expect("upkeep's work does not panic")
 }
 
 /// Counts silence only while the daemon could have heard a run: not before it started, during an outage of the
