@@ -10,7 +10,7 @@ use super::lookup::{Parts, field_value, host_key};
 use super::view::{Field, View};
 use super::{Form, labels};
 use crate::db::{Row, row};
-use crate::import::ara::objects::parse_value;
+use crate::import::parse_value;
 use crate::model::event::Json;
 use crate::model::objects::{Detail, RunRef};
 use crate::model::status::Status;

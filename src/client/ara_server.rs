@@ -13,8 +13,9 @@ use super::credentials::Credentials;
 use super::error::ClientError;
 use super::remote::RemoteTransport;
 use super::request::ApiRequest;
-use crate::import::ara::objects::{File, Host, HostResult, Play, Playbook, Record, Task, parse_body};
+use crate::import::ara::objects::{File, Host, HostResult, Play, Playbook, Record, Task};
 use crate::import::ara::{AraSource, ResultsRead};
+use crate::import::parse_body;
 use crate::model::limits::MIB;
 
 const OBJECTS_PER_PAGE: usize = 100;

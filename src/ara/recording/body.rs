@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::ara::Form;
 use crate::ara::error::{Error, Result};
-use crate::import::ara::objects::parse_body;
+use crate::import::parse_body;
 use crate::model::id::RunId;
 
 /// ARA's name for a fault that is not of one field.

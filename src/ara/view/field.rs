@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::ara::id::Key;
 use crate::db::{ReadField, Result, Row};
-use crate::import::ara::objects::parse_value;
+use crate::import::parse_value;
 use crate::model::time::Time;
 
 const MILLIS_PER_DAY: i64 = 24 * 3600 * 1000;

@@ -1,17 +1,11 @@
 //! ARA's objects, in the form in which its API takes and lists them. A field that older versions lack has a default.
 
-use std::collections::BTreeMap;
-
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use uuid::Uuid;
 
-use crate::import::json_file::without_half_surrogates;
-use crate::import::json_scanner::JsonScanner;
-use crate::import::payload::Payload;
-use crate::model::event::Json;
 use crate::model::time::Time;
 
 #[derive(Default, Deserialize)]
@@ -178,33 +172,4 @@ impl<'de> Deserialize<'de> for AraTime {
             None => Ok(Self(None)),
         }
     }
-}
-
-/// Reads JSON as Python writes it. An object that cannot be parsed keeps the few fields that say what happened, and
-/// any other invalid JSON is null.
-pub fn parse_value(text: &str) -> Value {
-    if let Ok(value) = serde_json::from_str(text) {
-        return value;
-    }
-    let compact = without_python_constants(&without_half_surrogates(text));
-    match serde_json::from_slice(&compact) {
-        Ok(value) => value,
-        Err(_) if text.starts_with('{') => Payload::from_json(compact).fields().into(),
-        Err(_) => Value::Null,
-    }
-}
-
-/// Reads a request's body. Each field is read by itself, so that a result is kept even if its content cannot be.
-pub fn parse_body(text: &str) -> serde_json::Result<serde_json::Map<String, Value>> {
-    let fields: BTreeMap<String, Json> =
-        serde_json::from_str(text).or_else(|_| serde_json::from_slice(&without_python_constants(text)))?;
-    let parse_field = |(name, json): (String, Json)| (name, parse_value(json.get()));
-    Ok(fields.into_iter().map(parse_field).collect())
-}
-
-/// The scanner replaces `NaN` and `Infinity`.
-fn without_python_constants(text: &str) -> Vec<u8> {
-    let mut compact = Vec::new();
-    JsonScanner::default().scan(text, &mut compact);
-    compact
 }

@@ -5,11 +5,12 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::objects::{File, Host, HostResult, Label, Play, Playbook, Record, Task, parse_value};
+use super::objects::{File, Host, HostResult, Label, Play, Playbook, Record, Task};
 use super::source::{AraSource, ResultsRead};
 use super::values::{Compressed, stored_time};
 use crate::db::{Driver, FromRow, open_foreign, row, values};
 use crate::import::error::AraError;
+use crate::import::python_json::parse_value;
 
 type Result<T> = std::result::Result<T, AraError>;
 

@@ -6,9 +6,10 @@ use flate2::read::ZlibDecoder;
 use jiff::tz::TimeZone;
 use serde_json::Value;
 
-use super::objects::{AraTime, parse_value};
+use super::objects::AraTime;
 use crate::db::{self, FromValue};
 use crate::import::error::AraError;
+use crate::import::python_json::parse_value;
 use crate::model::limits::MIB;
 
 /// Only this much of one value is decompressed.

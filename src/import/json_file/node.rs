@@ -1,138 +1,14 @@
-//! JSON of any size, kept in a temporary file and read one value at a time.
-//!
-//! A [`Node`] is the place of a value in the file. Readers ask a node for the fields that they need, so the order of
-//! the keys does not matter, and only the smallest values are ever held in memory.
+//! Finds the values in a file of JSON, and reads each only when it is asked for.
 
-use std::cell::RefCell;
-use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufRead, BufReader};
 
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
-use tempfile::SpooledTempFile;
 
-use super::cutting::LargeJson;
-use super::json_scanner::JsonScanner;
-use super::pattern::Pattern;
-use crate::model::limits::{MAX_EVENT_BYTES, MIB};
-
-/// More JSON than this goes to the disk.
-const MAX_BYTES_IN_MEMORY: usize = MIB;
-const BUFFER_BYTES: u64 = 64 * 1024;
-
-/// Matches each escape in a string, and captures one that is half of a surrogate pair. Python writes those for bytes
-/// that are not UTF-8.
-static ESCAPE: Pattern =
-    Pattern::new(r"(?i)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(?<half>\\ud[89a-f][0-9a-f]{2})|\\.");
-
-/// Collects the lines of one or more values that follow each other directly.
-pub struct JsonFileWriter {
-    scanner: JsonScanner,
-    out: BufWriter<SpooledTempFile>,
-    first_line: u64,
-    /// The file keeps the log's line breaks, so that each value knows its line. This is the line that it has reached.
-    line: u64,
-    last_byte: u8,
-    has_ended: bool,
-    error: Option<io::Error>,
-}
-
-impl JsonFileWriter {
-    pub fn new(first_line: u64) -> Self {
-        Self {
-            scanner: JsonScanner::default(),
-            out: BufWriter::new(SpooledTempFile::new(MAX_BYTES_IN_MEMORY)),
-            first_line,
-            line: first_line,
-            last_byte: 0,
-            has_ended: false,
-            error: None,
-        }
-    }
-
-    pub fn add_line(&mut self, number: u64, mut text: &str) {
-        let mut compact = Vec::new();
-        if !self.scanner.is_in_string() && number > self.line {
-            compact.resize((number - self.line) as usize, b'\n');
-            self.line = number;
-        }
-        while let Some(rest) = self.scanner.scan_to_end(text, &mut compact) {
-            text = rest.trim_start();
-            // `curl >>` writes each reply directly after the one before.
-            if !text.starts_with(['{', '[']) {
-                self.has_ended = true;
-                break;
-            }
-        }
-
-        if let Some(&byte) = compact.trim_ascii_end().last() {
-            self.last_byte = byte;
-        }
-        if self.error.is_none() {
-            self.error = self.out.write_all(&compact).err();
-        }
-    }
-
-    pub fn has_ended(&self) -> bool {
-        self.has_ended
-    }
-
-    pub fn is_in_string(&self) -> bool {
-        self.scanner.is_in_string()
-    }
-
-    /// Whether a value may come next.
-    pub fn expects_value(&self) -> bool {
-        !self.is_in_string() && matches!(self.last_byte, b'[' | b',' | b':')
-    }
-
-    pub fn finish(self) -> JsonFile {
-        let mut out = self.out;
-        let length = out.stream_position();
-        let (bytes, _unwritten) = out.into_parts();
-        JsonFile {
-            bytes: RefCell::new(bytes),
-            length: *length.as_ref().unwrap_or(&0),
-            first_line: self.first_line,
-            error: RefCell::new(self.error.or(length.err())),
-        }
-    }
-}
-
-pub struct JsonFile {
-    bytes: RefCell<SpooledTempFile>,
-    length: u64,
-    first_line: u64,
-    /// The first failure to write or read the temporary file. To a reader it looks like the end of the JSON.
-    error: RefCell<Option<io::Error>>,
-}
-
-/// Where some JSON stops being valid, and why.
-#[derive(Clone)]
-pub struct Damage {
-    pub line: u64,
-    pub reason: String,
-}
-
-/// One of a file's outermost values. If it is damaged, `node` is the part before the damage.
-pub struct Document<'a> {
-    pub node: Node<'a>,
-    pub damage: Option<Damage>,
-}
-
-impl JsonFile {
-    pub fn documents(&self) -> impl Iterator<Item = Document<'_>> {
-        Values::new(self, 0, self.length, self.first_line).map(Node::validate)
-    }
-
-    /// A failure of the temporary file, which may have hidden any of the JSON.
-    pub fn take_failure(&self) -> Option<Damage> {
-        let error = self.error.take()?;
-        Some(Damage {
-            line: self.first_line,
-            reason: format!("cannot use a temporary file: {error}"),
-        })
-    }
-}
+use super::{Damage, Document, JsonFile, PartReader};
+use crate::import::cutting::LargeJson;
+use crate::import::python_json::without_half_surrogates;
+use crate::model::limits::MAX_EVENT_BYTES;
 
 /// An object that has been read into memory.
 #[derive(Default)]
@@ -236,7 +112,7 @@ impl<'a> Node<'a> {
         Values::new(self.file, start, self.end, self.line)
     }
 
-    fn validate(mut self) -> Document<'a> {
+    pub(super) fn validate(mut self) -> Document<'a> {
         let mut input = self.file.reader(self.start, self.end);
         let Err(error) = serde_json::from_reader::<_, IgnoredAny>(&mut input) else {
             return Document {
@@ -263,52 +139,8 @@ impl<'a> Node<'a> {
     }
 }
 
-pub fn without_half_surrogates(json: &str) -> String {
-    let replaced = ESCAPE.replace_all(json, |found: &regex::Captures| match found.name("half") {
-        Some(_) => char::REPLACEMENT_CHARACTER.to_string(),
-        None => found[0].to_owned(),
-    });
-    replaced.into_owned()
-}
-
-/// Reads a part of the file. Several of these can be in use at once.
-struct PartReader<'a> {
-    file: &'a JsonFile,
-    position: u64,
-    end: u64,
-}
-
-impl JsonFile {
-    fn reader(&self, start: u64, end: u64) -> BufReader<PartReader<'_>> {
-        let capacity = end.saturating_sub(start).clamp(1, BUFFER_BYTES);
-        let part = PartReader {
-            file: self,
-            position: start,
-            end,
-        };
-        BufReader::with_capacity(capacity as usize, part)
-    }
-}
-
-impl Read for PartReader<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let mut bytes = self.file.bytes.borrow_mut();
-        let remaining = self.end.saturating_sub(self.position);
-        let outcome = bytes
-            .seek(SeekFrom::Start(self.position))
-            .and_then(|_| Read::by_ref(&mut *bytes).take(remaining).read(buffer));
-
-        let length = outcome.unwrap_or_else(|error| {
-            self.file.error.borrow_mut().get_or_insert(error);
-            0
-        });
-        self.position += length as u64;
-        Ok(length)
-    }
-}
-
 /// Finds the values that follow each other in a part of the file. An object's keys count as values.
-struct Values<'a> {
+pub(super) struct Values<'a> {
     file: &'a JsonFile,
     input: BufReader<PartReader<'a>>,
     position: u64,
@@ -316,7 +148,7 @@ struct Values<'a> {
 }
 
 impl<'a> Values<'a> {
-    fn new(file: &'a JsonFile, start: u64, end: u64, line: u64) -> Self {
+    pub(super) fn new(file: &'a JsonFile, start: u64, end: u64, line: u64) -> Self {
         Self {
             file,
             input: file.reader(start, end),
