@@ -8,7 +8,7 @@ use flate2::read::MultiGzDecoder;
 use super::error::Error;
 use super::found_run::Sink;
 use super::input::InputMetadata;
-use super::packing::Packing;
+use super::packing::{Packing, is_gzip};
 use super::structured::ara;
 use super::{journal, log};
 
@@ -19,7 +19,7 @@ const BUFFER_BYTES: usize = 128 * 1024;
 /// Opens gzip, and passes any other bytes through.
 pub fn decompress<'a>(input: impl Read + 'a) -> io::Result<Box<dyn Read + 'a>> {
     let (head, input) = peek(input)?;
-    if Packing::of(&head) == Some(Packing::Gzip) {
+    if is_gzip(&head) {
         return Ok(Box::new(MultiGzDecoder::new(input)));
     }
     Ok(Box::new(input))

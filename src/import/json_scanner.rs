@@ -51,6 +51,19 @@ impl JsonScanner {
         self.in_string
     }
 
+    pub fn depth(&self) -> usize {
+        self.depth
+    }
+
+    /// Follows one byte without copying it.
+    pub fn track(&mut self, byte: u8) {
+        if self.in_string {
+            self.track_string(byte);
+        } else {
+            self.track_structure(byte);
+        }
+    }
+
     fn track_string(&mut self, byte: u8) {
         if self.is_escaped {
             self.is_escaped = false;

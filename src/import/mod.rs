@@ -39,6 +39,7 @@ pub use detect::read;
 pub use error::Error;
 pub use found_run::{FoundRun, Unread};
 pub use input::InputMetadata;
+pub use packing::is_gzip;
 pub use paste::{Pasted, PastedResult, read_paste};
 pub use python_json::{parse_body, parse_value};
 pub use reconcile::{Correction, HostResults, ResultSummary, SourceGaps};

@@ -27,7 +27,7 @@ pub enum Packing {
 impl Packing {
     pub fn of(head: &[u8]) -> Option<Self> {
         match head {
-            [0x1f, 0x8b, ..] => Some(Self::Gzip),
+            _ if is_gzip(head) => Some(Self::Gzip),
             // An archive with no files begins with its closing record.
             [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => Some(Self::Zip),
             [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Some(Self::Xz),
@@ -44,4 +44,8 @@ impl Packing {
 fn is_tar(head: &[u8]) -> bool {
     let rest = head.get(TAR_MARK_OFFSET..).unwrap_or_default();
     TAR_MARKS.iter().any(|mark| rest.starts_with(mark))
+}
+
+pub fn is_gzip(head: &[u8]) -> bool {
+    head.starts_with(b"\x1f\x8b")
 }

@@ -31,3 +31,7 @@ pub fn set_location(kind: &mut TaskKind, location: &str) {
 pub fn module_of(action: &str) -> &str {
     action.rsplit('.').next().unwrap_or_default()
 }
+
+pub fn gathers_facts(module: &str) -> bool {
+    matches!(module, "setup" | "gather_facts")
+}

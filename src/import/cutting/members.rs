@@ -4,6 +4,7 @@ use serde_json::{Map, Value};
 
 use super::ends::{Ends, HeadAndTail};
 use super::seam::join_ends;
+use crate::import::json_scanner::JsonScanner;
 use crate::import::pattern::Pattern;
 use crate::model::limits::MAX_DETAIL_BYTES;
 
@@ -68,9 +69,7 @@ impl Members {
 #[derive(Default)]
 pub struct LargeJson {
     members: Members,
-    depth: usize,
-    in_string: bool,
-    is_escaped: bool,
+    scanner: JsonScanner,
     has_ended: bool,
 }
 
@@ -92,26 +91,15 @@ impl LargeJson {
 
     /// Follows one byte, and returns whether it is one of the outer braces or a comma between two fields.
     fn is_member_boundary(&mut self, byte: u8) -> bool {
-        if self.in_string {
-            self.in_string = self.is_escaped || byte != b'"';
-            self.is_escaped = !self.is_escaped && byte == b'\\';
-            return false;
-        }
+        let was_in_string = self.scanner.is_in_string();
+        self.scanner.track(byte);
         match byte {
-            b'"' => {
-                self.in_string = true;
-                false
-            }
-            b'{' | b'[' => {
-                self.depth += 1;
-                self.depth == 1
-            }
+            _ if was_in_string => false,
+            b'{' | b'[' | b',' => self.scanner.depth() == 1,
             b'}' | b']' => {
-                self.depth = self.depth.saturating_sub(1);
-                self.has_ended = self.depth == 0;
+                self.has_ended = self.scanner.depth() == 0;
                 self.has_ended
             }
-            b',' => self.depth == 1,
             _ => false,
         }
     }

@@ -4,6 +4,7 @@ use serde_json::{Map, Value};
 
 use super::fields::{into_object, text_at};
 use crate::import::payload::{Payload, remove_environment};
+use crate::import::task_kind::gathers_facts;
 use crate::model::event::{Item, TaskResult};
 use crate::model::status::Status;
 
@@ -25,7 +26,7 @@ pub fn fill_result(result: &mut TaskResult, mut dict: ResultDict, module: &str) 
         add_item(result, into_object(item_dict));
     }
 
-    result.facts = matches!(module, "setup" | "gather_facts") && dict.contains_key("ansible_facts");
+    result.facts = gathers_facts(module) && dict.contains_key("ansible_facts");
     result.changed = changed_flag(&dict).or(result.changed);
     if result.delegated_to.is_none() {
         result.delegated_to = delegate(&dict);

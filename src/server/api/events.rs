@@ -12,6 +12,7 @@ use uuid::Uuid;
 use super::JsonResult;
 use crate::event_io::capped::Capped;
 use crate::event_io::{EventReader, ReadError};
+use crate::import::is_gzip;
 use crate::ingest::QueuePermit;
 use crate::model::limits::{MAX_BATCH_BYTES, MIB};
 use crate::redact::Redactor;
@@ -22,8 +23,6 @@ use crate::server::extract::{NoParameters, Segments};
 use crate::server::problem::Problem;
 use crate::store::{Batch, LiveBatch};
 
-/// The first two bytes of gzipped data.
-const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 /// A body is parsed in steps of about this much text, and space in the queue is reserved after each.
 const PARSE_STEP_BYTES: usize = MIB;
 
@@ -90,7 +89,7 @@ fn parse_and_mask(body: &[u8], redactor: &Redactor, mut permit: QueuePermit) -> 
 }
 
 fn decompress_if_gzipped(body: &[u8]) -> Box<dyn BufRead + '_> {
-    if !body.starts_with(GZIP_MAGIC) {
+    if !is_gzip(body) {
         return Box::new(body);
     }
     let text = Capped::new(MultiGzDecoder::new(body), MAX_BATCH_BYTES as u64);

@@ -14,6 +14,7 @@ use flate2::read::MultiGzDecoder;
 use flate2::write::GzEncoder;
 use regex::bytes::Regex;
 
+use crate::import::is_gzip;
 use crate::model::limits::MIB;
 use crate::model::rotation::LogPath;
 
@@ -25,7 +26,6 @@ const MAX_LINES_BEFORE_FIRST_RECORD: u64 = 1000;
 const MAX_PIECE_BYTES: u64 = MIB as u64;
 /// A run is followed back through this many files.
 const MAX_EARLIER_FILES: usize = 16;
-const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 
 /// Captures the process id and the text of `2024-05-01 09:00:00,123 p=411 u=ops n=ansible | ok: [web1]`. A few versions
 /// of Ansible swap the process and the user.
@@ -60,7 +60,7 @@ pub fn preceding_lines(path: &Path) -> io::Result<Option<PrecedingLines>> {
     }
 
     let mut content = tempfile::tempfile()?;
-    let count = if is_gzip(&mut BufReader::new(File::open(path)?))? {
+    let count = if is_gzip(BufReader::new(File::open(path)?).fill_buf()?) {
         let mut encoder = GzEncoder::new(&mut content, Compression::fast());
         let count = write_parts(&parts, &mut encoder)?;
         encoder.finish()?;
@@ -190,10 +190,6 @@ fn write_parts(parts: &[EarlierPart], out: impl Write) -> io::Result<u64> {
     Ok(line_count)
 }
 
-fn is_gzip(file: &mut impl BufRead) -> io::Result<bool> {
-    Ok(file.fill_buf()?.starts_with(GZIP_MAGIC))
-}
-
 /// Reads a `log_path` a line at a time, and knows which process wrote each.
 struct RecordReader {
     input: Box<dyn BufRead>,
@@ -208,7 +204,7 @@ struct RecordReader {
 impl RecordReader {
     fn open(path: &Path, max_bytes: u64) -> io::Result<Self> {
         let mut file = BufReader::new(File::open(path)?);
-        let input: Box<dyn BufRead> = if is_gzip(&mut file)? {
+        let input: Box<dyn BufRead> = if is_gzip(file.fill_buf()?) {
             Box::new(BufReader::new(MultiGzDecoder::new(file).take(max_bytes)))
         } else {
             Box::new(file.take(max_bytes))

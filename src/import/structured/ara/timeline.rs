@@ -8,7 +8,7 @@ use super::hosts::Hosts;
 use super::objects::HostResult;
 use super::source::{AraSource, ResultsRead};
 use crate::import::structured::run::StructuredRun;
-use crate::import::task_kind::module_of;
+use crate::import::task_kind::{gathers_facts, module_of};
 use crate::model::event::{PlayStart, TaskKind};
 use crate::model::status::Status;
 use crate::model::time::Time;
@@ -73,7 +73,7 @@ fn with_hosts_and_facts<S: AraSource>(
 
     let module = module_of(kind.action.as_deref().unwrap_or_default());
     let has_succeeded = matches!(unfilled.result.status, Status::Ok | Status::Changed);
-    if matches!(module, "setup" | "gather_facts") && has_succeeded && !unfilled.dict.contains_key("ansible_facts") {
+    if gathers_facts(module) && has_succeeded && !unfilled.dict.contains_key("ansible_facts") {
         unfilled.add_facts(source.host(host_id)?.facts);
     }
     Ok(unfilled)
