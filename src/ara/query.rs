@@ -50,10 +50,7 @@ impl Parameters {
     }
 
     pub fn number(&self, name: &str) -> Result<Option<i64>> {
-        let parsed = self.get(name).map(|text| text.trim().parse());
-        parsed
-            .transpose()
-            .map_err(|_| Error::invalid(name, "it must be a whole number"))
+        self.get(name).map(|text| whole_number(name, text)).transpose()
     }
 
     /// The same query string, for another page.
@@ -66,6 +63,11 @@ impl Parameters {
         }
         query.finish()
     }
+}
+
+fn whole_number(name: &str, text: &str) -> Result<i64> {
+    let parsed = text.trim().parse();
+    parsed.map_err(|_| Error::invalid(name, "it must be a whole number"))
 }
 
 pub fn filtered_view(reader: &mut Reader, collection: Collection, parameters: &Parameters) -> Result<View> {
@@ -134,15 +136,11 @@ fn filter_by_field(conditions: &mut Conditions, field: &Field, parameters: &Para
 
 fn filter_by_equality(conditions: &mut Conditions, field: &Field, text: &str) -> Result<()> {
     let sql = format!("({})", field.sql);
-    let number = || {
-        text.trim()
-            .parse::<i64>()
-            .map_err(|_| Error::invalid(field.name, "it must be a whole number"))
-    };
+
     match field.kind {
-        Kind::Number => conditions.compare(&sql, "=", number()?),
+        Kind::Number => conditions.compare(&sql, "=", whole_number(field.name, text)?),
         Kind::Part => {
-            let key = Key::of_part(number()?);
+            let key = Key::of_part(whole_number(field.name, text)?);
             conditions.compare("r.id", "=", key.run);
             conditions.compare(&sql, "=", key.number);
         }

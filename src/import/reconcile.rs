@@ -1,6 +1,7 @@
 //! Corrects one host's results by its recap row. Most sources print a rescued failure exactly like a real one, for
 //! example, and only the recap's counters show the difference.
 
+use crate::model::event::RecapRows;
 use crate::model::recap::{CountedResult, HostTotals, Recap, Tally};
 use crate::model::status::Status;
 
@@ -216,10 +217,7 @@ fn tolerated_status(failure: CountedResult, totals: &HostTotals, gaps: SourceGap
 
 /// How many more results the recap has under `counter` than were found. Returns `None` if it lacks that counter.
 fn shortfall(totals: &HostTotals, counter: Status) -> Option<i64> {
-    let mut found = totals.tally.counts;
-    // Ansible's `ok` counter includes the changed and the ignored results.
-    found.ok += found.changed + found.ignored;
-
+    let found = totals.tally.as_recap();
     let in_recap = totals.added(counter)?;
     Some(in_recap - found.get(counter))
 }
@@ -230,4 +228,10 @@ fn has_too_few(totals: &HostTotals, counter: Status) -> bool {
 
 fn has_too_many(totals: &HostTotals, counter: Status) -> bool {
     shortfall(totals, counter).is_some_and(|missing| missing < 0)
+}
+
+/// Whether a recap counts a failed or unreachable host.
+pub fn counts_failure(recap: &RecapRows) -> bool {
+    let mut rows = recap.hosts.values();
+    rows.any(|row| row.failed > Some(0) || row.unreachable > Some(0))
 }

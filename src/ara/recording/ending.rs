@@ -5,8 +5,10 @@ use std::collections::BTreeMap;
 use super::run::Recording;
 use crate::ara::error::Result;
 use crate::db::{FromRow, row};
-use crate::import::ara::events::{counts_failure, unexplained_failure};
-use crate::import::{Correction, HostResults, ResultSummary, SourceGaps, include_uncertainty, module_of};
+use crate::import::ara::events::unexplained_failure;
+use crate::import::{
+    Correction, HostResults, ResultSummary, SourceGaps, counts_failure, include_uncertainty, module_of,
+};
 use crate::model::event::{Amend, Event, Mention, RecapRows, RunEnd};
 use crate::model::recap::CountedResult;
 use crate::model::status::{Ending, Status};

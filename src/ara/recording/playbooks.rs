@@ -46,7 +46,7 @@ pub fn change(writer: &Writer, key: Key, body: Body) -> Result<Form> {
     let status = body.status(STATUSES)?;
     let playbook: Playbook = body.read()?;
     let naming = Naming {
-        name: playbook.name.clone().filter(|name| !name.trim().is_empty()),
+        name: playbook.given_name(),
         labels: body.has("labels").then(|| label_names(&playbook.labels)),
     };
 

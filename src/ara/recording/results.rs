@@ -13,14 +13,10 @@ use crate::ara::view::RESULT_STATUSES;
 use crate::db::{FromRow, row};
 use crate::import::ara::events::UnfilledResult;
 use crate::import::ara::objects::HostResult;
-use crate::import::{include_uncertainty, module_of};
+use crate::import::{include_uncertainty, is_uncounted, module_of};
 use crate::model::event::{Event, TaskResult, TaskStart};
-use crate::model::status::Status;
 use crate::model::time::Time;
 use crate::store::KindRow;
-
-/// Ansible's recap counts a successful `include_role` from this version on.
-const FIRST_TO_COUNT_ROLES: [u32; 2] = [2, 18];
 
 row! {
     struct FirstTask {
@@ -52,7 +48,8 @@ pub fn create(run: &mut Recording, body: Body) -> Result<Form> {
     unfilled.result.started_at.get_or_insert_with(Time::now);
     let kind = task.kind.clone().into_kind();
     let module = module_of(kind.action.as_deref().unwrap_or_default());
-    if is_uncounted(run, module, &unfilled.result) {
+    let ansible_version = run.row().metadata.ansible_version.as_deref();
+    if is_uncounted(module, unfilled.result.status, ansible_version) {
         return Ok(body.0);
     }
 
@@ -84,14 +81,6 @@ fn first_task(run: &mut Recording, id: i64) -> Result<FirstTask> {
         .joining("JOIN plays p ON p.run_key = a.run_key AND p.number = a.play_no")
         .first(run.reader(), &columns)?;
     found.ok_or_else(|| Error::NotFound.in_field("task"))
-}
-
-/// An import takes such a result back when the recap lacks it. A stored one cannot be, so here the version decides.
-fn is_uncounted(run: &Recording, module: &str, result: &TaskResult) -> bool {
-    let version = run.row().metadata.ansible_version.as_deref().unwrap_or_default();
-    let numbers: Vec<u32> = version.split('.').map_while(|number| number.parse().ok()).collect();
-    let is_old = numbers.len() >= 2 && numbers[..] < FIRST_TO_COUNT_ROLES[..];
-    module == "include_role" && result.status == Status::Ok && is_old
 }
 
 /// The number of the task that the result belongs to. That is started if it is in a later batch, or if the host has run

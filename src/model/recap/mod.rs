@@ -145,7 +145,7 @@ impl Tally {
     }
 }
 
-/// How a recap counts an unreachable host under `ignore_unreachable`. This is the one rule that differs by version.
+/// How a recap counts an unreachable host under `ignore_unreachable`. It differs by version.
 #[derive(Clone, Copy, PartialEq)]
 enum IgnoredUnreachable {
     /// It adds to `ok` and `ignored`.
@@ -158,18 +158,27 @@ impl IgnoredUnreachable {
     /// The rule of an Ansible version such as `2.16.3`. It changed somewhere between 2.9 and 2.14, so it is not known
     /// for the versions in between.
     fn of_version(version: &str) -> Option<Self> {
-        let mut numbers = version.split('.');
-        let major: u32 = numbers.next()?.parse().ok()?;
-        let minor: u32 = numbers.next()?.parse().ok()?;
-
-        if (major, minor) <= (2, 9) {
+        let release = major_and_minor(version)?;
+        if release <= (2, 9) {
             Some(Self::CountsAsSkipped)
-        } else if (major, minor) >= (2, 14) {
+        } else if release >= (2, 14) {
             Some(Self::CountsAsOk)
         } else {
             None
         }
     }
+}
+
+/// Whether the recap of this Ansible version is known to leave out a successful `include_role`.
+pub fn leaves_out_included_roles(version: &str) -> bool {
+    major_and_minor(version).is_some_and(|release| release < (2, 18))
+}
+
+fn major_and_minor(version: &str) -> Option<(u32, u32)> {
+    let mut numbers = version.split('.');
+    let major = numbers.next()?.parse().ok()?;
+    let minor = numbers.next()?.parse().ok()?;
+    Some((major, minor))
 }
 
 /// A recap counter that the stored results do not add up to.

@@ -11,7 +11,7 @@ use crate::import::structured::includes::counted_results;
 use crate::import::structured::result::{ResultDict, fill_result};
 use crate::import::structured::run::TASK_NOT_SET;
 use crate::import::task_kind::kind_from_name;
-use crate::model::event::{FORMAT, File, Notice, PlayStart, RecapRows, Record, RunEnd, RunStart, TaskKind, TaskResult};
+use crate::model::event::{FORMAT, File, Notice, PlayStart, Record, RunEnd, RunStart, TaskKind, TaskResult};
 use crate::model::limits::{MAX_DETAIL_BYTES, shorten};
 use crate::model::recap::Recap;
 use crate::model::run_metadata::{AD_HOC_PATH_START, RunMetadata, is_ara_placeholder};
@@ -46,7 +46,7 @@ fn run_metadata(playbook: &Playbook) -> RunMetadata {
     let list_argument = |name: &str| serde_json::from_value::<Vec<String>>(arguments[name].clone()).ok();
     let is_ad_hoc = playbook.path.ends_with(AD_HOC_PLAYBOOK) || playbook.path.starts_with(AD_HOC_PATH_START);
     let mut metadata = RunMetadata {
-        name: playbook.name.clone().filter(|name| !name.trim().is_empty()),
+        name: playbook.given_name(),
         playbook: if is_ad_hoc { None } else { Some(playbook.path.clone()) },
         ansible_version: playbook.ansible_version.clone(),
         python_version: playbook.python_version.clone(),
@@ -187,12 +187,6 @@ pub fn recap_row(host: &Host) -> Option<Recap> {
         rescued: None,
         ignored: None,
     })
-}
-
-/// Whether a recap counts a failed or unreachable host.
-pub fn counts_failure(recap: &RecapRows) -> bool {
-    let mut rows = recap.hosts.values();
-    rows.any(|row| row.failed > Some(0) || row.unreachable > Some(0))
 }
 
 /// The end of a playbook that ARA calls failed, and of whose failures nothing is known. It must not pass for a success.

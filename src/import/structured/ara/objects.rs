@@ -29,6 +29,11 @@ pub struct Playbook {
 }
 
 impl Playbook {
+    /// A blank name counts as none.
+    pub fn given_name(&self) -> Option<String> {
+        self.name.clone().filter(|name| !name.trim().is_empty())
+    }
+
     pub fn has_finished(&self) -> bool {
         matches!(self.status.as_str(), "completed" | "failed")
     }

@@ -10,7 +10,7 @@ use super::timeline::add_plays_and_results;
 use crate::import::draft::RunIdentity;
 use crate::import::found_run::FoundRun;
 use crate::import::input::InputMetadata;
-use crate::import::reconcile::SourceGaps;
+use crate::import::reconcile::{SourceGaps, counts_failure};
 use crate::import::structured::run::StructuredRun;
 use crate::model::event::{Event, RecapRows};
 use crate::model::status::{Ending, Source};
@@ -51,7 +51,7 @@ impl<'a> PlaybookRun<'a> {
 
     fn add_ending(&mut self, recap: Option<RecapRows>) {
         let ended = self.playbook.ended.time();
-        let shows_failure = recap.as_ref().map_or(self.run.has_failure(), events::counts_failure);
+        let shows_failure = recap.as_ref().map_or(self.run.has_failure(), counts_failure);
         if self.playbook.status == "failed" && !shows_failure {
             self.run
                 .draft

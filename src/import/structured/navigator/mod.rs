@@ -18,7 +18,7 @@ use crate::import::draft::{Draft, RunIdentity};
 use crate::import::found_run::FoundRun;
 use crate::import::input::InputMetadata;
 use crate::import::json_file::Node;
-use crate::import::reconcile::SourceGaps;
+use crate::import::reconcile::{SourceGaps, counts_failure};
 use crate::import::text::command::Command;
 use crate::model::event::{PlayStart, RecapRows, TaskResult};
 use crate::model::fingerprint::line_digest;
@@ -194,11 +194,7 @@ impl NavigatorRun {
     }
 
     fn end_with_recap(&mut self, rows: RecapRows, status: &str, line: u64) {
-        let counts_failure = rows
-            .hosts
-            .values()
-            .any(|row| row.failed > Some(0) || row.unreachable > Some(0));
-        if is_bad_ending(status) && !counts_failure {
+        if is_bad_ending(status) && !counts_failure(&rows) {
             let reason = format!("its status is {status:?}, but its recap counts no failure");
             self.run.note_unread(line, &reason);
         }
