@@ -59,6 +59,9 @@ pub enum Status {
 }
 
 impl Status {
+    /// The statuses of a failure that the playbook neither ignored nor rescued.
+    pub const FAILURES: [Self; 2] = [Self::Failed, Self::Unreachable];
+
     /// The number that stands for this status in the database. Stored rows and SQL views depend on these numbers, so
     /// they must never change.
     pub const fn code(self) -> i64 {
@@ -76,6 +79,10 @@ impl Status {
     /// The inverse of [`Status::code`].
     pub fn from_code(code: i64) -> Option<Self> {
         Self::ALL.iter().copied().find(|status| status.code() == code)
+    }
+
+    pub fn has_succeeded(self) -> bool {
+        matches!(self, Self::Ok | Self::Changed)
     }
 
     /// Whether something went wrong, even if the playbook then ignored or rescued it.
@@ -108,6 +115,11 @@ impl RunStatus {
     pub fn has_finished(self) -> bool {
         matches!(self, Self::Succeeded | Self::Failed)
     }
+
+    /// Whether the run has not been seen to end, so that more of it may come.
+    pub fn lacks_end(self) -> bool {
+        matches!(self, Self::Running | Self::Incomplete)
+    }
 }
 
 /// Whether the stored results add up to Ansible's own recap.
@@ -122,6 +134,13 @@ pub enum RecapCheck {
     Differs,
     /// The run has no recap.
     Absent,
+}
+
+impl RecapCheck {
+    /// Whether the run has a recap that its results do not add up to.
+    pub fn is_mismatch(self) -> bool {
+        matches!(self, Self::Partial | Self::Differs)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]

@@ -22,7 +22,7 @@ const MAX_NAMES_PER_COLUMN: usize = 40;
 
 /// The statuses that earn a task a row, the most important first.
 const STATUSES_BY_IMPORTANCE: [&[Status]; 4] = [
-    &[Status::Failed, Status::Unreachable],
+    &Status::FAILURES,
     &[Status::Ignored, Status::Rescued],
     &[Status::Changed],
     &[Status::Ok],
@@ -76,10 +76,7 @@ pub fn notable_tasks(reader: &mut Reader, run: &Run, max_tasks: usize) -> Result
         if tasks.len() >= max_tasks {
             break;
         }
-        let filter = Filter {
-            status: statuses.to_vec(),
-            ..Filter::default()
-        };
+        let filter = Filter::of_statuses(statuses);
         let page = reader.tasks_of_run(run.reference(), &filter, &Paging::first(max_tasks))?;
         for task in page.items {
             if picked_numbers.insert(task.number) {
@@ -169,10 +166,7 @@ fn merge_equal_statuses(groups: Vec<HostGroup>) -> Vec<HostGroup> {
 }
 
 fn failed_hosts(reader: &mut Reader, run: &Run) -> Result<HashSet<String>> {
-    let filter = Filter {
-        status: vec![Status::Failed, Status::Unreachable],
-        ..Filter::default()
-    };
+    let filter = Filter::of_statuses(&Status::FAILURES);
     let page = reader.hosts_of_run(run.reference(), &filter, &Paging::ALL)?;
     Ok(page.items.into_iter().map(|host| host.name).collect())
 }

@@ -44,7 +44,7 @@ pub fn finish(run: &mut Recording, verdict: Verdict, ended: Option<Time>) -> Res
     let shows_failure = if has_recap {
         counts_failure(&recap)
     } else {
-        counts.failed + counts.unreachable > 0
+        counts.has_failure()
     };
     let at = Some(ended.unwrap_or_else(Time::now));
     if verdict == Verdict::Failed && !shows_failure {

@@ -50,7 +50,7 @@ const RUN_COLUMNS: &[Column] = &[
 
 fn run_cells(run: Run) -> Vec<Cell> {
     let mut title = run.metadata.title().unwrap_or("-").to_owned();
-    if run.metadata.check_mode == Some(true) {
+    if run.metadata.is_dry_run() {
         title.push_str(CHECK_MODE_SUFFIX);
     }
     if let Some(environment) = &run.metadata.environment {

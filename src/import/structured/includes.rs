@@ -23,8 +23,7 @@ pub fn is_uncounted(module: &str, status: Status, ansible_version: Option<&str>)
 
 /// The results that the recap counts for this one. Each item of a looped include that was not skipped is one.
 pub fn counted_results(result: TaskResult, module: &str) -> Vec<TaskResult> {
-    let has_succeeded = matches!(result.status, Status::Ok | Status::Changed);
-    if include_uncertainty(module).is_none() || !has_succeeded || result.items.is_empty() {
+    if include_uncertainty(module).is_none() || !result.status.has_succeeded() || result.items.is_empty() {
         return vec![result];
     }
 

@@ -38,7 +38,7 @@ pub fn printed_recap(text: &str) -> Option<RecapRows> {
 /// As much of a result's dictionary as its printed form shows.
 pub fn printed_dict(result: &ResultLine) -> ResultDict {
     let mut dict = result.payload.fields().unwrap_or_default();
-    if matches!(result.status, Status::Ok | Status::Changed) {
+    if result.status.has_succeeded() {
         dict.insert("changed".to_owned(), (result.status == Status::Changed).into());
     }
     if let Some(label) = &result.label {

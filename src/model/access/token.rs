@@ -66,6 +66,10 @@ impl Token {
         self.settings.expires_at.is_some_and(|time| time <= Time::now())
     }
 
+    pub fn is_valid(&self) -> bool {
+        self.revoked_at.is_none() && !self.has_expired()
+    }
+
     pub fn principal(&self) -> Principal {
         Principal {
             who: Who::new(WhoKind::Token, &self.settings.name),

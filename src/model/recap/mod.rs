@@ -49,6 +49,11 @@ impl Counts {
         Status::ALL.iter().map(move |&status| (status, self.get(status)))
     }
 
+    /// Whether any result failed or was unreachable, and was neither ignored nor rescued.
+    pub fn has_failure(self) -> bool {
+        self.failed + self.unreachable > 0
+    }
+
     pub fn total(self) -> i64 {
         Status::ALL.iter().map(|&status| self.get(status)).sum()
     }

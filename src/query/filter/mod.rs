@@ -98,6 +98,13 @@ pub struct FactFilter {
 }
 
 impl Filter {
+    pub fn of_statuses(statuses: &[Status]) -> Self {
+        Self {
+            status: statuses.to_vec(),
+            ..Self::default()
+        }
+    }
+
     /// The filter for a list of changes, in which `host` is the machine that was changed and may be a delegate.
     pub fn of_changes(mut self) -> Self {
         self.changed_hosts = Some(std::mem::take(&mut self.host));

@@ -61,7 +61,7 @@ pub fn check(reader: &mut Reader, run: RunRef, fail_on: &[FailOn], plan: Option<
     };
 
     // Nothing can be proven of a run whose end was not seen, whatever was asked.
-    let is_unproven = matches!(run.status, RunStatus::Running | RunStatus::Incomplete);
+    let is_unproven = run.status.lacks_end();
     check.add(status_finding(&run), is_unproven || fail_on.contains(&FailOn::Failed));
     check.add(no_host_note(&run), fail_on.contains(&FailOn::NoHosts));
     if fail_on.contains(&FailOn::Changed) {

@@ -129,7 +129,7 @@ fn remarks_on_plan(run: &Run, plan: &Run) -> Vec<String> {
     if run.metadata.git_commit != plan.metadata.git_commit {
         remarks.push("The plan is of another commit.".to_owned());
     }
-    if !plan.status.has_finished() || plan.counts.failed + plan.counts.unreachable > 0 {
+    if !plan.status.has_finished() || plan.counts.has_failure() {
         remarks.push(format!(
             "The plan did not get to its end on every host: it is {}.",
             plan.status

@@ -46,7 +46,6 @@ impl ComparedRun {
         let Some(last_result) = self.results.last() else {
             return false;
         };
-        let counts = self.aligned.task_of(last_result).counts;
-        counts.failed + counts.unreachable > 0
+        self.aligned.task_of(last_result).counts.has_failure()
     }
 }

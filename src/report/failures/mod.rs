@@ -20,7 +20,7 @@ use crate::store::{Reader, Result};
 pub fn failures(reader: &mut Reader, run: &Run, filter: &Filter, paging: &Paging) -> Result<Failures> {
     let mut filter = filter.clone();
     if filter.status.is_empty() {
-        filter.status = vec![Status::Failed, Status::Unreachable];
+        filter.status = Status::FAILURES.to_vec();
     }
 
     let groups = grouping::group_failures(reader, run, &filter)?;
@@ -39,10 +39,8 @@ pub fn failures(reader: &mut Reader, run: &Run, filter: &Filter, paging: &Paging
 
 /// The numbers of the run's results that went wrong in the same way as this one, its own included.
 pub fn results_alike(reader: &mut Reader, run: &Run, number: u32) -> Result<Vec<u32>> {
-    let filter = Filter {
-        status: vec![reader.result(run.reference(), number)?.summary.status],
-        ..Filter::default()
-    };
+    let status = reader.result(run.reference(), number)?.summary.status;
+    let filter = Filter::of_statuses(&[status]);
     let mut groups = grouping::group_failures(reader, run, &filter)?.into_iter();
     let group = groups.find(|group| group.result_numbers.contains(&number));
     Ok(group.map_or_else(|| vec![number], |group| group.result_numbers))

@@ -33,7 +33,7 @@ impl OwnTokens {
     pub async fn list(&self) -> Result<Vec<Token>, Problem> {
         let owner = Some(self.who().name);
         let mut tokens = self.history.with_store(Store::tokens).await?;
-        tokens.retain(|token| token.settings.owner == owner && token.revoked_at.is_none() && !token.has_expired());
+        tokens.retain(|token| token.settings.owner == owner && token.is_valid());
         Ok(tokens)
     }
 

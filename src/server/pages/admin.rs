@@ -39,7 +39,7 @@ pub async fn tokens_page(mut request: StoreRequest) -> PageResult {
     for token in request.access.tokens().await?.into_iter().rev() {
         let team = token.settings.grant.team.as_ref().map_or("", Team::as_str);
         if Pattern::allow(&listing.filter.team, team) {
-            let is_valid = token.revoked_at.is_none() && !token.has_expired();
+            let is_valid = token.is_valid();
             rows.push(TokenRow { token, is_valid });
         }
     }

@@ -6,12 +6,12 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use super::budget::SizeBudget;
+use super::components::all_statuses_except;
 use super::components::attachments::Attachments;
 use super::components::grid_table::GridTable;
 use super::components::recap::hosts_failed_first;
 use super::components::timeline::Timeline;
 use super::components::unfinished::Unfinished;
-use super::components::{all_statuses_except, status_filter};
 use super::templating::{self, CommonContext, ExportContext, RequestContext, TemplateContext};
 use crate::model::limits::MIB;
 use crate::model::objects::{Detail, ResultDetail, ResultSummary, Run, RunDetail, RunHost, RunRef};
@@ -185,21 +185,25 @@ fn write_results(
     let mut payloads_left = MAX_PAYLOADS;
     let mut previous_task = None;
 
-    reader.each_result(run.reference(), &status_filter(statuses), |summary, load_detail| {
-        let detail = limit_detail(summary.status, load_detail()?, &mut payloads_left);
-        let starts_task = previous_task != Some(summary.task_number);
-        previous_task = Some(summary.task_number);
+    reader.each_result(
+        run.reference(),
+        &Filter::of_statuses(statuses),
+        |summary, load_detail| {
+            let detail = limit_detail(summary.status, load_detail()?, &mut payloads_left);
+            let starts_task = previous_task != Some(summary.task_number);
+            previous_task = Some(summary.task_number);
 
-        let max_text_bytes = output_budget.max_text_bytes(&summary, &detail);
-        let entry = ResultEntry {
-            short_path: short_path(run, &summary),
-            result: ResultDetail { summary, detail },
-            starts_task,
-            max_fields: MAX_ROWS,
-        };
-        writer.write(&entry, max_text_bytes)?;
-        Ok(())
-    })
+            let max_text_bytes = output_budget.max_text_bytes(&summary, &detail);
+            let entry = ResultEntry {
+                short_path: short_path(run, &summary),
+                result: ResultDetail { summary, detail },
+                starts_task,
+                max_fields: MAX_ROWS,
+            };
+            writer.write(&entry, max_text_bytes)?;
+            Ok(())
+        },
+    )
 }
 
 /// Cuts a result's detail to what the file keeps. A result that did not go wrong uses up one of `payloads_left`, and

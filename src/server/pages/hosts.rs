@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::budget::SizeBudget;
-use super::components::FAILURE_STATUSES;
 use super::components::open_failures::OpenFailureGroups;
 use super::request::PageResult;
 use super::store_request::StoreRequest;
@@ -13,6 +12,7 @@ use super::templating::TemplateContext;
 use crate::model::changes::SubjectChange;
 use crate::model::fleet::FactChange;
 use crate::model::objects::{HostDetail, ResultSummary, RunHost};
+use crate::model::status::Status;
 use crate::phrasing::facts::{self, SummaryRow};
 use crate::query::filter::{Filter, HistoryOfHost, Hosts, Pattern};
 use crate::query::page::Page;
@@ -80,7 +80,7 @@ fn load_host(
         ..listing.filter.clone()
     };
     let failures_of_host = Filter {
-        status: FAILURE_STATUSES.to_vec(),
+        status: Status::FAILURES.to_vec(),
         ..of_host.clone()
     };
 

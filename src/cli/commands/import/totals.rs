@@ -5,7 +5,7 @@ use anyhow::{Result, bail};
 use super::Import;
 use crate::cli::terminal::print_message;
 use crate::ingest::ImportedRun;
-use crate::model::status::{Outcome, RecapCheck};
+use crate::model::status::Outcome;
 use crate::phrasing::plural;
 
 #[derive(Default)]
@@ -31,7 +31,7 @@ impl Totals {
             Outcome::Updated => self.updated_runs += 1,
             Outcome::Unchanged => self.unchanged_runs += 1,
         }
-        if matches!(imported.run.recap_check, RecapCheck::Partial | RecapCheck::Differs) {
+        if imported.run.recap_check.is_mismatch() {
             self.mismatched_runs += 1;
         }
         self.unread_lines += imported.unread.count;

@@ -44,7 +44,7 @@ fn print_metadata(run: &Run) -> io::Result<()> {
     print_optional_field("inventory", metadata.inventory.as_ref())?;
     print_optional_field("limit", metadata.host_limit.as_ref())?;
     print_optional_field("start at", metadata.start_at_task.as_ref())?;
-    if metadata.check_mode == Some(true) {
+    if metadata.is_dry_run() {
         print_field("mode", "check")?;
     }
     print_optional_field("by", describe_user_and_controller(metadata))?;

@@ -270,9 +270,7 @@ impl Stream {
     /// Ansible prints `DRY RUN` before the first play and again after the recap. Only the first is about the next run.
     fn read_dry_run_banner(&mut self, context: &mut Context) {
         let closes_open_run = match &mut self.open_run {
-            Some(OpenRun::Text(run)) => {
-                run.phase() == Phase::Recap && run.draft().start.metadata.check_mode == Some(true)
-            }
+            Some(OpenRun::Text(run)) => run.phase() == Phase::Recap && run.draft().start.metadata.is_dry_run(),
             _ => false,
         };
         if !closes_open_run {

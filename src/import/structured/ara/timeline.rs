@@ -10,7 +10,6 @@ use super::source::{AraSource, ResultsRead};
 use crate::import::structured::run::StructuredRun;
 use crate::import::task_kind::{gathers_facts, module_of};
 use crate::model::event::{PlayStart, TaskKind};
-use crate::model::status::Status;
 use crate::model::time::Time;
 
 pub fn add_plays_and_results<S: AraSource>(
@@ -72,7 +71,7 @@ fn with_hosts_and_facts<S: AraSource>(
     let mut unfilled = UnfilledResult::new(result, host, delegates);
 
     let module = module_of(kind.action.as_deref().unwrap_or_default());
-    let has_succeeded = matches!(unfilled.result.status, Status::Ok | Status::Changed);
+    let has_succeeded = unfilled.result.status.has_succeeded();
     if gathers_facts(module) && has_succeeded && !unfilled.dict.contains_key("ansible_facts") {
         unfilled.add_facts(source.host(host_id)?.facts);
     }

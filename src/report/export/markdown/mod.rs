@@ -8,7 +8,6 @@ use std::io::Write;
 use self::text::{Section, block, code, link};
 use crate::model::changes::SubjectChange;
 use crate::model::objects::Run;
-use crate::model::status::RecapCheck;
 use crate::model::subjects::{digest_of_diff, subject_on_any_host};
 use crate::phrasing::fleet::{AND_THE_LIKE, outcome_rows, short_commit, variables};
 use crate::phrasing::no_host::no_host_note;
@@ -84,7 +83,7 @@ fn head(run: &Run, series_label: Option<&str>) -> String {
     if metadata.is_narrowed() {
         lines.push("- Tags, `--start-at-task` or `--step` left tasks out.".to_owned());
     }
-    if matches!(run.recap_check, RecapCheck::Partial | RecapCheck::Differs) {
+    if run.recap_check.is_mismatch() {
         lines.push("- The results do not add up to Ansible's recap, so some may be missing.".to_owned());
     }
     lines.extend(no_host_note(run).map(|note| format!("- {}", code(&note))));

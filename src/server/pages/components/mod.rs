@@ -14,7 +14,6 @@ pub mod unfinished;
 
 use crate::model::recap::Counts;
 use crate::model::status::{Status, Vocabulary};
-use crate::query::filter::Filter;
 
 /// The one status that stands for a task's results. A task with no results counts as skipped.
 pub fn worst_status(counts: Counts) -> Status {
@@ -35,20 +34,10 @@ pub fn worst_status(counts: Counts) -> Status {
     Status::Skipped
 }
 
-/// The statuses of a failure that the playbook did not ignore or rescue.
-pub const FAILURE_STATUSES: [Status; 2] = [Status::Failed, Status::Unreachable];
-
 pub fn all_statuses_except(excluded: &[Status]) -> Vec<Status> {
     Status::ALL
         .iter()
         .copied()
         .filter(|status| !excluded.contains(status))
         .collect()
-}
-
-pub fn status_filter(statuses: &[Status]) -> Filter {
-    Filter {
-        status: statuses.to_vec(),
-        ..Filter::default()
-    }
 }

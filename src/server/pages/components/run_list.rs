@@ -3,8 +3,9 @@
 use serde::Serialize;
 
 use super::status_bar::StatusBar;
-use super::{FAILURE_STATUSES, status_filter};
 use crate::model::objects::{ResultSummary, Run};
+use crate::model::status::Status;
+use crate::query::filter::Filter;
 use crate::query::page::Paging;
 use crate::store::{self, Reader};
 
@@ -28,9 +29,13 @@ pub fn run_rows(reader: &mut Reader, runs: Vec<Run>) -> store::Result<Vec<RunRow
 }
 
 fn first_failure(reader: &mut Reader, run: &Run) -> store::Result<Option<ResultSummary>> {
-    if run.counts.failed + run.counts.unreachable == 0 {
+    if !run.counts.has_failure() {
         return Ok(None);
     }
-    let mut failures = reader.results_of_run(run.reference(), &status_filter(&FAILURE_STATUSES), &Paging::first(1))?;
+    let mut failures = reader.results_of_run(
+        run.reference(),
+        &Filter::of_statuses(&Status::FAILURES),
+        &Paging::first(1),
+    )?;
     Ok(failures.items.pop())
 }

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::worst_status;
 use crate::model::objects::{Run, Task};
-use crate::model::status::{RunStatus, Status};
+use crate::model::status::Status;
 
 #[derive(Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
@@ -65,7 +65,7 @@ fn add_task(rows: &mut Vec<TaskListRow>, run: &Run, task: Task) {
 
 fn is_last_of_unfinished_run(task: &Task, run: &Run) -> bool {
     let is_last = i64::from(task.number) == run.task_count;
-    is_last && matches!(run.status, RunStatus::Running | RunStatus::Incomplete)
+    is_last && run.status.lacks_end()
 }
 
 fn task_row(task: Task, status: String) -> TaskListRow {

@@ -4,7 +4,6 @@ use serde::Serialize;
 
 use super::growing::{Growth, WantedPart, earlier_cursor, task_numbered};
 use crate::model::objects::{ResultSummary, Run, RunHost, Task};
-use crate::model::status::RunStatus;
 use crate::query::filter::{Filter, Unfiltered};
 use crate::query::page::{Page, Paging};
 use crate::server::extract::RunPath;
@@ -59,7 +58,7 @@ fn load(reader: &mut Reader, run: &Run, wanted: WantedPart, budget: SizeBudget) 
     let mut silent_task = None;
     if results.next.is_none() {
         recap_hosts = hosts_failed_first(reader, run, budget.scale(MAX_RECAP_HOSTS))?;
-        if !matches!(run.status, RunStatus::Succeeded | RunStatus::Failed) {
+        if !run.status.has_finished() {
             silent_task = task_numbered(reader, run, run.task_count as u32)?.filter(|task| task.counts.total() == 0);
         }
     }

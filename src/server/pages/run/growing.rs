@@ -49,7 +49,7 @@ impl WantedPart {
 
     /// A page from the middle of a list does not grow, and neither does a run that has ended.
     pub fn growth(self, run: &Run, continue_from: u32, has_more: bool) -> Option<Growth> {
-        let is_at_open_end = !has_more && matches!(run.status, RunStatus::Running | RunStatus::Incomplete);
+        let is_at_open_end = !has_more && run.status.lacks_end();
         (self.continue_from.is_some() || is_at_open_end).then_some(Growth {
             continue_from,
             has_more,
