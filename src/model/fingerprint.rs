@@ -9,6 +9,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use uuid::Uuid;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
+use super::id::digest_of_parts;
 use super::time::Time;
 
 /// Raise this when the same text would be read better: the next import then rebuilds the stored runs. Where the lines
@@ -25,17 +26,8 @@ const SPARSE_STEP: u64 = 256;
 pub type LookupKey = [u8; 16];
 
 pub fn lookup_key(parts: &[&str]) -> LookupKey {
-    let mut hasher = blake3::Hasher::new();
-    for part in parts {
-        // With the length, ["ab", "c"] and ["a", "bc"] have different keys.
-        let length = part.len() as u64;
-        hasher.update(&length.to_le_bytes());
-        hasher.update(part.as_bytes());
-    }
-
-    let mut key = LookupKey::default();
-    hasher.finalize_xof().fill(&mut key);
-    key
+    let digest = digest_of_parts(parts);
+    *digest.as_bytes().first_chunk().expect("a digest has 32 bytes")
 }
 
 /// The key for where a run was read from, and the text that it opens with.

@@ -23,3 +23,15 @@ impl fmt::Display for RunId {
 /// A digest of a webhook's settings, so every daemon with the same settings computes the same id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct WebhookId(pub i64);
+
+/// The digest from which stored ids and keys are made. Each part is preceded by its length, so that `["ab", "c"]` and
+/// `["a", "bc"]` differ.
+pub(super) fn digest_of_parts(parts: &[&str]) -> blake3::Hash {
+    let mut hasher = blake3::Hasher::new();
+    for part in parts {
+        let length = part.len() as u64;
+        hasher.update(&length.to_le_bytes());
+        hasher.update(part.as_bytes());
+    }
+    hasher.finalize()
+}

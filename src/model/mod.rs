@@ -14,6 +14,7 @@ pub mod id;
 pub mod limits;
 mod long_names;
 pub mod members;
+pub mod naming;
 pub mod objects;
 pub mod recap;
 pub mod retention;

@@ -9,6 +9,7 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 use super::access::Team;
+use super::id::digest_of_parts;
 use super::limits::{MAX_NAME_BYTES, shorten, shorten_distinctly};
 use super::run_metadata::{RunMetadata, relative_to};
 
@@ -224,14 +225,8 @@ impl RunMetadata {
     }
 }
 
-/// Makes an id from the parts. Each is preceded by its length, so that no other parts give the same bytes.
 pub fn id_of(parts: &[&str]) -> String {
-    let mut hasher = blake3::Hasher::new();
-    for part in parts {
-        hasher.update(&(part.len() as u64).to_le_bytes());
-        hasher.update(part.as_bytes());
-    }
-    hasher.finalize().to_hex()[..ID_LENGTH].to_owned()
+    digest_of_parts(parts).to_hex()[..ID_LENGTH].to_owned()
 }
 
 #[cfg(test)]

@@ -7,7 +7,8 @@ use jiff::{Span, Timestamp, ZonedDateTime, civil, tz::TimeZone};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use utoipa::ToSchema;
 
-const MILLIS_PER_SECOND: i64 = 1000;
+pub const MILLIS_PER_SECOND: i64 = 1000;
+pub const MILLIS_PER_DAY: i64 = 24 * 60 * 60 * MILLIS_PER_SECOND;
 /// Each has its hours ahead of UTC. Those with several meanings, such as CST, IST and BST, are left out.
 const ZONE_ABBREVIATIONS: [(&str, i8); 17] = [
     ("PST", -8),

@@ -13,9 +13,8 @@ use serde_json::Value;
 use crate::model::id::RunId;
 use crate::model::recap::Counts;
 use crate::model::status::{Status, Topic};
-use crate::model::time::Time;
+use crate::model::time::{MILLIS_PER_SECOND, Time};
 
-const MILLIS_PER_SECOND: i64 = 1000;
 const SECONDS_PER_MINUTE: i64 = 60;
 const MINUTES_PER_HOUR: i64 = 60;
 const HOURS_PER_DAY: i64 = 24;

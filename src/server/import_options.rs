@@ -8,7 +8,7 @@ use super::problem::Problem;
 use crate::import::InputMetadata;
 use crate::ingest::Backfill;
 use crate::model::limits::MAX_FILTER_VALUE_BYTES;
-use crate::model::run_metadata::validate_naming;
+use crate::model::naming::validate_naming;
 use crate::model::time::{Edge, Time, parse_zone};
 use crate::store::ImportContext;
 

@@ -5,9 +5,7 @@ use serde_json::Value;
 use crate::ara::id::Key;
 use crate::db::{ReadField, Result, Row};
 use crate::import::parse_value;
-use crate::model::time::Time;
-
-const MILLIS_PER_DAY: i64 = 24 * 3600 * 1000;
+use crate::model::time::{MILLIS_PER_DAY, Time};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {

@@ -4,10 +4,9 @@ use jiff::tz::TimeZone;
 
 use crate::model::objects::Run;
 use crate::model::status::TimeSource;
-use crate::model::time::Time;
+use crate::model::time::{MILLIS_PER_DAY, Time};
 use crate::phrasing::age;
 
-const DAY_MS: i64 = 24 * 60 * 60 * 1000;
 /// A time up to this far in the future still counts as recent, because another machine's clock may be ahead.
 const MAX_CLOCK_SKEW_MS: i64 = 60 * 1000;
 
@@ -19,7 +18,7 @@ pub fn local_time(time: Time) -> String {
 /// Formats a time as `09:30, 2h ago`, or as `2024-05-01 09:30, 3d ago` if it is over a day old.
 pub fn time_and_age(time: Time) -> String {
     let age_ms = Time::now().millis() - time.millis();
-    let is_recent = (-MAX_CLOCK_SKEW_MS..DAY_MS).contains(&age_ms);
+    let is_recent = (-MAX_CLOCK_SKEW_MS..MILLIS_PER_DAY).contains(&age_ms);
     let local = if is_recent {
         format_local(time, "%H:%M")
     } else {

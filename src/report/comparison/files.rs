@@ -14,6 +14,7 @@ use crate::model::limits::shorten;
 use crate::model::objects::{Run, SourceFile};
 use crate::model::status::RunStatus;
 use crate::query::page::Paging;
+use crate::redact::{ANSIBLE_MASK, MASK};
 use crate::store::{Reader, Result};
 
 const MAX_DIFF_BYTES: usize = 32 * 1024;
@@ -25,7 +26,7 @@ const MAX_DIFFS: usize = 50;
 const DIFF_TIMEOUT: Duration = Duration::from_millis(100);
 
 /// The daemon, Ansible and the callback put these in place of what must not be stored.
-const MASKS: [&str; 3] = ["********", "$REDACTED$", "# hidden by no_log"];
+const MASKS: [&str; 3] = [MASK, ANSIBLE_MASK, "# hidden by no_log"];
 const INVENTORY_VARIABLE_FOLDERS: [&str; 2] = ["group_vars", "host_vars"];
 const ROLE_FOLDERS: [&str; 6] = ["tasks", "handlers", "defaults", "vars", "meta", "templates"];
 

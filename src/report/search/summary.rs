@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 
 use super::objects::{AbortedRun, HostCount, LookedFor, SearchSummary, Sighting};
+use crate::model::fleet::MAX_LISTED_HOSTS;
 use crate::model::id::RunId;
 use crate::model::objects::{ResultSummary, Run, RunRef};
 use crate::model::status::RunStatus;
@@ -21,7 +22,6 @@ const DEFAULT_COUNTED_FOR_WORDS: usize = DEFAULT_LIMIT;
 /// Whoever types the words of an error wants to know how often it happened.
 const DEFAULT_COUNTED_FOR_FAILURES: usize = 1000;
 const DEFAULT_COUNTED_FOR_PASTE: usize = 100_000;
-const MAX_LISTED_HOSTS: usize = 1000;
 const MAX_LISTED_ABORTED_RUNS: usize = 1000;
 
 #[derive(Default)]

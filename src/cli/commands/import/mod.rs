@@ -22,7 +22,7 @@ use crate::cli::target::Target;
 use crate::cli::usage::UsageError;
 use crate::client::Query;
 use crate::model::access::Team;
-use crate::model::run_metadata::validate_naming;
+use crate::model::naming::validate_naming;
 use crate::model::time::{Edge, Time, parse_zone};
 use importer::Importer;
 
