@@ -55,6 +55,14 @@ pub fn short_commit(commit: &str) -> &str {
     &commit[..commit.floor_char_boundary(SHORT_COMMIT_LENGTH)]
 }
 
+/// A commit, followed by a remark if the work tree differed from it.
+pub fn commit_with_state(commit: &str, is_dirty: Option<bool>) -> String {
+    match is_dirty {
+        Some(true) => format!("{commit} with uncommitted changes"),
+        _ => commit.to_owned(),
+    }
+}
+
 /// Gives a text such as `app_version=1.2, replicas=3`.
 pub fn variables(variables: &Variables) -> String {
     let pairs: Vec<_> = variables

@@ -20,6 +20,9 @@ const MINUTES_PER_HOUR: i64 = 60;
 const HOURS_PER_DAY: i64 = 24;
 const DAYS_PER_YEAR: i64 = 365;
 
+/// What is shown in place of the name of a task that has none.
+pub const UNNAMED_TASK: &str = "(no name)";
+
 /// The most important statuses come first, so that they stay visible when a narrow screen cuts the line.
 pub const STATUS_DISPLAY_ORDER: [Status; 7] = [
     Status::Failed,
@@ -45,6 +48,14 @@ pub fn duration(millis: i64) -> String {
         format!("{minutes}m{:02}s", seconds % SECONDS_PER_MINUTE)
     } else {
         format!("{hours}h{:02}m", minutes % MINUTES_PER_HOUR)
+    }
+}
+
+/// Gives a text such as ` after 4.2s` to follow an outcome, or nothing if the duration is not known.
+pub fn after_duration(millis: Option<i64>) -> String {
+    match millis {
+        Some(millis) => format!(" after {}", duration(millis)),
+        None => String::new(),
     }
 }
 
@@ -123,6 +134,12 @@ pub fn setting(value: &Value) -> String {
         Value::String(text) => text.clone(),
         other => other.to_string(),
     }
+}
+
+/// The words of a text, with one space between each and the next.
+pub fn single_spaced(text: &str) -> String {
+    let words: Vec<&str> = text.split_whitespace().collect();
+    words.join(" ")
 }
 
 /// The strings and numbers in a JSON value, one to a line. Keys, booleans and nulls are left out.

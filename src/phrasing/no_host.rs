@@ -1,5 +1,6 @@
 //! Explains a run that succeeded without running on any host.
 
+use super::single_spaced;
 use crate::model::limits::{MAX_MESSAGE_BYTES, shorten};
 use crate::model::objects::Run;
 
@@ -14,7 +15,8 @@ const INVENTORY_WARNINGS: [&str; 3] = [
 
 /// Picks the warnings about hosts out of a run's notices, and gives each a line. Those about a pattern come first.
 pub fn host_warnings<'a>(notices: impl Iterator<Item = &'a str>) -> Option<String> {
-    let mut warnings: Vec<String> = notices.map(without_wrapping).collect();
+    // Older versions of Ansible wrap a warning to the terminal's width.
+    let mut warnings: Vec<String> = notices.map(single_spaced).collect();
     warnings.retain(|warning| is_about_pattern(warning) || starts_with_any(warning, &INVENTORY_WARNINGS));
     if warnings.is_empty() {
         return None;
@@ -48,9 +50,4 @@ fn is_about_pattern(warning: &str) -> bool {
 
 fn starts_with_any(text: &str, beginnings: &[&str]) -> bool {
     beginnings.iter().any(|beginning| text.starts_with(beginning))
-}
-
-/// Older versions of Ansible wrap a warning to the terminal's width.
-fn without_wrapping(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }

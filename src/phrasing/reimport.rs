@@ -1,5 +1,6 @@
 //! Says what became of the runs that an earlier import made of the same file.
 
+use super::some_of;
 use crate::model::id::RunId;
 
 const MAX_NAMED_RUNS: usize = 20;
@@ -21,11 +22,10 @@ pub fn doubtful_runs_note(ids: &[RunId]) -> Option<String> {
 /// Gives `run 3` or `runs 3, 4`, and nothing for no runs.
 fn name_runs(ids: &[RunId]) -> Option<String> {
     let named: Vec<String> = ids.iter().take(MAX_NAMED_RUNS).map(RunId::to_string).collect();
-    let list = named.join(", ");
+    let list = some_of(&named, ids.len(), MAX_NAMED_RUNS);
     match ids.len() {
         0 => None,
         1 => Some(format!("run {list}")),
-        count if count <= MAX_NAMED_RUNS => Some(format!("runs {list}")),
-        count => Some(format!("runs {list} and {} more", count - MAX_NAMED_RUNS)),
+        _ => Some(format!("runs {list}")),
     }
 }

@@ -19,11 +19,8 @@ use utoipa::ToSchema;
 
 use crate::model::fleet::MAX_LISTED_HOSTS;
 use crate::model::objects::ResultSummary;
-use crate::phrasing::some_of;
+use crate::phrasing::{UNNAMED_TASK, some_of};
 use crate::store::TaskOutline;
-
-/// What is shown in place of the name of a task that has none.
-pub const UNNAMED_TASK: &str = "(no name)";
 
 /// The task that a row of a report is about.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]

@@ -14,10 +14,9 @@ use crate::model::status::WebhookEvent;
 use crate::phrasing::fleet::outcome_rows;
 use crate::phrasing::message::headline;
 use crate::phrasing::no_host::no_host_note;
-use crate::phrasing::{counts, duration, plural, some_of};
+use crate::phrasing::{UNNAMED_TASK, after_duration, counts, plural, some_of};
 use crate::query::filter::{Filter, Pattern};
 use crate::query::page::{Page, Paging};
-use crate::report::UNNAMED_TASK;
 use crate::report::failures::{Failure, Failures, failures};
 use crate::store::{Reader, Result};
 
@@ -168,10 +167,7 @@ fn summary_line(run: &Run, series_label: Option<&str>, event: WebhookEvent) -> S
         WebhookEvent::Recovered => "succeeded again",
         WebhookEvent::Pending => "found new pending changes",
     };
-    let after = match run.duration_ms {
-        Some(millis) => format!(" after {}", duration(millis)),
-        None => String::new(),
-    };
+    let after = after_duration(run.duration_ms);
     format!("{title} {happened}{after} (run {}): {}", run.id, counts(run.counts))
 }
 

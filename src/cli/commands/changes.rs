@@ -8,9 +8,9 @@ use clap::{Args, ValueEnum};
 use crate::cli::filters::Filters;
 use crate::cli::listing::Listing;
 use crate::cli::target::Target;
-use crate::cli::terminal::changes::time_of;
 use crate::cli::terminal::print_caveats;
 use crate::cli::terminal::table::{Cell, Column, cell, optional_cell};
+use crate::cli::terminal::time::marked_time;
 use crate::client::{Client, Query};
 use crate::model::changes::SubjectChange;
 use crate::model::event::Json;
@@ -73,7 +73,7 @@ const COLUMNS: &[Column] = &[
 ];
 
 fn cells(change: SubjectChange) -> Vec<Cell> {
-    let time = time_of(&change);
+    let time = marked_time(change.at, change.time_source);
     vec![
         cell(change.run_id),
         cell(change.number),

@@ -13,7 +13,7 @@ use crate::cli::listing::Listing;
 use crate::cli::target::Target;
 use crate::cli::terminal::style::{bold, coloured_status};
 use crate::cli::terminal::table::{Cell, Column, cell, optional_cell, status_cell};
-use crate::cli::terminal::text::{UNNAMED_TASK, escape_controls, indent_lines, one_line};
+use crate::cli::terminal::text::{escape_controls, indent_lines, one_line};
 use crate::cli::terminal::time::time_and_age;
 use crate::cli::terminal::{changes, open_failures, print, print_json, print_message};
 use crate::client::{Client, ClientError, Query, path_segment};
@@ -23,7 +23,7 @@ use crate::model::id::RunId;
 use crate::model::objects::{ResultSummary, RunHost};
 use crate::phrasing::fleet::short_value;
 use crate::phrasing::message::headline;
-use crate::phrasing::{counts, facts};
+use crate::phrasing::{UNNAMED_TASK, counts, facts};
 use crate::query::filter::{HistoryOfHost, contains_wildcard};
 use crate::query::page::Page;
 

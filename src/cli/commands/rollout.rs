@@ -11,7 +11,7 @@ use crate::cli::terminal::style::bold;
 use crate::cli::terminal::text::{indent_lines, one_line};
 use crate::cli::terminal::time::time_and_age;
 use crate::model::fleet::RolloutGroup;
-use crate::phrasing::fleet::{short_commit, variables};
+use crate::phrasing::fleet::{commit_with_state, short_commit, variables};
 use crate::phrasing::{plural, some_of};
 use crate::query::filter;
 
@@ -65,14 +65,8 @@ fn version_of(group: &RolloutGroup) -> String {
     let (Some(run_id), Some(started_at)) = (group.last_run_id, group.last_run_started_at) else {
         return "never completed".to_owned();
     };
-    let mut text = group
-        .git_commit
-        .as_deref()
-        .map_or("no known commit", short_commit)
-        .to_owned();
-    if group.git_dirty == Some(true) {
-        text += " with uncommitted changes";
-    }
+    let commit = group.git_commit.as_deref().map_or("no known commit", short_commit);
+    let mut text = commit_with_state(commit, group.git_dirty);
     if let Some(recorded) = group.variables.as_ref().filter(|recorded| !recorded.is_empty()) {
         text += &format!(", {}", variables(recorded));
     }

@@ -1,21 +1,15 @@
 //! Describes changes with their diffs, for `playlog blame`, `pending` and `host`.
 
 use super::style::{bold, coloured_diff, coloured_status};
-use super::text::{UNNAMED_TASK, first_lines, indent_lines, one_line};
-use super::time::time_and_age;
+use super::text::{first_lines, indent_lines, one_line};
+use super::time::{marked_time, time_and_age};
 use crate::model::changes::{PendingGroup, SubjectChange};
-use crate::model::status::{Status, SubjectKind, TimeSource};
-use crate::phrasing::fleet::short_commit;
-use crate::phrasing::{plural, some_of};
+use crate::model::status::{Status, SubjectKind};
+use crate::phrasing::fleet::{commit_with_state, short_commit};
+use crate::phrasing::{UNNAMED_TASK, plural, some_of};
 
 const MAX_DIFF_LINES: usize = 30;
 const MAX_NAMED_HOSTS: usize = 10;
-
-/// A leading `~` marks a time that the run itself did not give.
-pub fn time_of(change: &SubjectChange) -> String {
-    let marker = if change.time_source == TimeSource::Run { "" } else { "~" };
-    format!("{marker}{}", time_and_age(change.at))
-}
 
 /// Returns a heading with the run and the task, and below it what was changed, by whom, and the start of the diff.
 pub fn describe(change: &SubjectChange, names_host: bool) -> String {
@@ -24,7 +18,7 @@ pub fn describe(change: &SubjectChange, names_host: bool) -> String {
         "run {} #{}  {}  {}",
         change.run_id,
         change.number,
-        time_of(change),
+        marked_time(change.at, change.time_source),
         bold(task)
     );
     if change.check_mode == Some(true) {
@@ -44,12 +38,8 @@ pub fn describe(change: &SubjectChange, names_host: bool) -> String {
     fields.extend(change.actor.as_deref().map(|actor| field("by", actor)));
     fields.extend(change.environment.as_deref().map(|name| field("in", name)));
     if let Some(commit) = &change.git_commit {
-        let remark = if change.git_dirty == Some(true) {
-            " with uncommitted changes"
-        } else {
-            ""
-        };
-        fields.push(field("commit", &format!("{}{remark}", short_commit(commit))));
+        let commit = commit_with_state(short_commit(commit), change.git_dirty);
+        fields.push(field("commit", &commit));
     }
     fields.extend(change.change_url.as_deref().map(|address| field("change", address)));
     fields.extend(change.ci_url.as_deref().map(|address| field("job", address)));

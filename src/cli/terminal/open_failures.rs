@@ -1,12 +1,12 @@
 //! Describes an open failure, for `playlog failing` and `playlog host`.
 
 use super::style::{bold, coloured_status};
-use super::text::{UNNAMED_TASK, indent_lines, one_line};
+use super::text::{indent_lines, one_line};
 use super::time::time_and_age;
 use crate::model::failures::OpenFailure;
 use crate::model::status::RunStatus;
 use crate::phrasing::message::headline;
-use crate::phrasing::plural;
+use crate::phrasing::{UNNAMED_TASK, plural};
 
 /// Returns a heading, and below it the main line of the message, the series, and since when it has been failing.
 pub fn describe(failure: &OpenFailure) -> String {

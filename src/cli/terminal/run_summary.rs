@@ -15,7 +15,7 @@ use crate::model::status::RunStatus;
 use crate::phrasing::fleet::outcome_rows;
 use crate::phrasing::no_host::no_host_note;
 use crate::phrasing::unread::unread_note;
-use crate::phrasing::{counts, duration, message, plural, some_of};
+use crate::phrasing::{after_duration, counts, message, plural, some_of};
 use crate::report::TaskName;
 use crate::report::failures::{Failure, Failures};
 
@@ -88,14 +88,8 @@ fn print_unfinished_hosts(client: &Client, run: &Run) -> Result<()> {
 fn print_status_line(run: &Run) -> io::Result<()> {
     let title = bold(run_title(run));
     let status = coloured_status(run.status);
-    let after_duration = match run.duration_ms {
-        Some(millis) => format!(" after {}", duration(millis)),
-        None => String::new(),
-    };
-    print(format_args!(
-        "{title}: {status}{after_duration}, with {}",
-        counts(run.counts)
-    ))
+    let after = after_duration(run.duration_ms);
+    print(format_args!("{title}: {status}{after}, with {}", counts(run.counts)))
 }
 
 fn print_failure(run: &Run, failure: &Failure) -> io::Result<()> {

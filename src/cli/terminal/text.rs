@@ -1,8 +1,5 @@
 //! Makes text from a run safe to print, and shortens and indents it.
 
-/// Stands for the name of a task that has none.
-pub const UNNAMED_TASK: &str = "(no name)";
-
 const INDENT: &str = "    ";
 
 /// Replaces each character that a terminal would act on with a visible escape, such as `\u{1b}`.

@@ -27,10 +27,14 @@ pub fn time_and_age(time: Time) -> String {
     format!("{local}, {}", age(time))
 }
 
-/// Formats a run's start and its age. A leading `~` marks a time that the run itself did not give.
+/// Formats a time and its age. A leading `~` marks a time that the run itself did not give.
+pub fn marked_time(time: Time, source: TimeSource) -> String {
+    let marker = if source == TimeSource::Run { "" } else { "~" };
+    format!("{marker}{}", time_and_age(time))
+}
+
 pub fn run_start(run: &Run) -> String {
-    let marker = if run.time_source == TimeSource::Run { "" } else { "~" };
-    format!("{marker}{}", time_and_age(run.started_at))
+    marked_time(run.started_at, run.time_source)
 }
 
 fn format_local(time: Time, format: &str) -> String {

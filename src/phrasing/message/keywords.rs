@@ -2,7 +2,7 @@
 
 use super::fields::Fields;
 use crate::model::limits::shorten;
-use crate::phrasing::plural;
+use crate::phrasing::{plural, single_spaced};
 
 const FAILED_WHEN_OPENING: &str = "failed_when was true";
 const UNTIL_OPENING: &str = "until gave up after ";
@@ -52,8 +52,7 @@ fn with_condition(opening: &str, condition: Option<String>) -> String {
     let Some(condition) = condition else {
         return opening.to_owned();
     };
-    let words: Vec<&str> = condition.split_whitespace().collect();
-    let shown = shorten(&words.join(" "), MAX_CONDITION_BYTES);
+    let shown = shorten(&single_spaced(&condition), MAX_CONDITION_BYTES);
     format!("{opening}{BEFORE_CONDITION}{shown}")
 }
 

@@ -16,11 +16,11 @@ use super::replace_unprintable;
 use crate::model::limits::shorten;
 use crate::model::objects::{Detail, ResultSummary, Run};
 use crate::model::status::Status;
+use crate::phrasing::UNNAMED_TASK;
 use crate::phrasing::message::headline;
 use crate::phrasing::no_host::no_host_note;
 use crate::query::fields;
 use crate::query::filter::Filter;
-use crate::report::UNNAMED_TASK;
 use crate::store::{Reader, Result};
 
 /// The limit on each output of a failure, such as its `stderr`.

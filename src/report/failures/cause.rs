@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::phrasing::message::without_conditions;
+use crate::phrasing::single_spaced;
 
 /// Matches `9:30:00` and `09:30:00.123`.
 const TIME_OF_DAY: &str = r"\d\d?:\d\d:\d\d(?:[.,]\d+)?";
@@ -110,8 +111,7 @@ impl Cause {
 
 fn normalize(message: &str) -> String {
     let blanked = VARYING_TEXT.replace_all(message, BLANK);
-    let words: Vec<&str> = blanked.split_whitespace().collect();
-    let text = words.join(" ");
+    let text = single_spaced(&blanked);
 
     // Where a long message was cut depends on the length of the text that varies, so only its two ends are kept.
     let Some((head, tail)) = text.split_once(CUT_MARKER) else {

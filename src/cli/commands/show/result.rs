@@ -4,12 +4,12 @@ use std::io;
 
 use serde_json::Value;
 
-use crate::cli::terminal::text::{UNNAMED_TASK, indented, one_line, source_suffix};
+use crate::cli::terminal::text::{indented, one_line, source_suffix};
 use crate::cli::terminal::time::local_time;
 use crate::cli::terminal::{print, print_field, print_optional_field};
 use crate::model::event::{Item, Json};
 use crate::model::objects::{Detail, ResultSummary};
-use crate::phrasing::{duration, message};
+use crate::phrasing::{UNNAMED_TASK, duration, message};
 
 pub fn print_result(result: &ResultSummary, detail: &Detail) -> io::Result<()> {
     print(heading(result))?;

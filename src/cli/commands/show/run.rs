@@ -92,11 +92,8 @@ fn describe_user_and_controller(metadata: &RunMetadata) -> Option<String> {
 }
 
 fn describe_commit(metadata: &RunMetadata) -> Option<String> {
-    let mut commit = metadata.git_commit.clone()?;
-    if metadata.git_dirty == Some(true) {
-        commit.push_str(" with uncommitted changes");
-    }
-    Some(commit)
+    let commit = metadata.git_commit.as_deref()?;
+    Some(fleet::commit_with_state(commit, metadata.git_dirty))
 }
 
 fn describe_source(run: &Run) -> String {

@@ -12,10 +12,9 @@ use crate::model::subjects::{digest_of_diff, subject_on_any_host};
 use crate::phrasing::fleet::{AND_THE_LIKE, outcome_rows, short_commit, variables};
 use crate::phrasing::no_host::no_host_note;
 use crate::phrasing::unread::unread_note;
-use crate::phrasing::{counts, duration, message, plural, some_of};
+use crate::phrasing::{UNNAMED_TASK, after_duration, counts, message, plural, some_of};
 use crate::query::filter::Filter;
 use crate::query::page::{MAX_LIMIT, Paging};
-use crate::report::UNNAMED_TASK;
 use crate::report::failures::failures;
 use crate::store::{Reader, Result};
 
@@ -42,14 +41,14 @@ fn head(run: &Run, series_label: Option<&str>) -> String {
     let title = series_label
         .or(metadata.title())
         .map(|title| format!(" of {}", code(title)));
-    let after = run.duration_ms.map(|millis| format!(" after {}", duration(millis)));
+
     let mut lines = vec![
         format!("## {kind} {}{}: {}\n", run.id, title.unwrap_or_default(), run.status),
         format!(
             "- {} on {}{}",
             counts(run.counts),
             plural(run.host_count, "host"),
-            after.unwrap_or_default()
+            after_duration(run.duration_ms)
         ),
     ];
 
