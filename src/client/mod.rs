@@ -28,6 +28,7 @@ pub use operator::operator;
 pub use remote::base_url;
 
 use crate::model::limits::MIB;
+use crate::model::objects::{Run, RunRef};
 use crate::query::page::{MAX_LIMIT, Page};
 use crate::redact::Redactor;
 use crate::server::Problem;
@@ -117,6 +118,10 @@ impl Client {
             name: self.name.clone(),
             source,
         })
+    }
+
+    pub fn get_run(&self, run: RunRef) -> Result<Run, ClientError> {
+        self.get_json(&format!("/runs/{run}"), &Query::new())
     }
 
     /// Gets every page of a list that has no filters.

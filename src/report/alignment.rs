@@ -165,7 +165,7 @@ impl AlignedRun {
 }
 
 /// Counts one more occurrence of `key`, and returns how many there were before it.
-fn count_occurrence<K: Eq + Hash>(counts: &mut HashMap<K, u32>, key: K) -> u32 {
+pub fn count_occurrence<K: Eq + Hash>(counts: &mut HashMap<K, u32>, key: K) -> u32 {
     let count = counts.entry(key).or_default();
     let earlier = *count;
     *count += 1;

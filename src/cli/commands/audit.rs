@@ -8,7 +8,7 @@ use crate::cli::filters::Filters;
 use crate::cli::listing::Listing;
 use crate::cli::target::Target;
 use crate::cli::terminal::print_message;
-use crate::cli::terminal::table::{Cell, Column, Table, cell};
+use crate::cli::terminal::table::{Cell, Column, cell};
 use crate::cli::terminal::time::local_time;
 use crate::model::access::{Act, AuditEntry};
 use crate::query::filter::AuditTrail;
@@ -39,9 +39,7 @@ impl Audit {
     pub fn run(self) -> Result<()> {
         let client = self.target.connect()?;
         let query = &self.filters.query;
-        let mut table = Table::new(COLUMNS);
-        let add_row = |entry| table.add_row(cells_of(entry));
-        let fetched = self.listing.fetch(&client, "/audit", query, add_row)?;
+        let fetched = self.listing.print_table(&client, "/audit", query, COLUMNS, cells_of)?;
 
         if fetched.count == 0 {
             let matching = if query.is_empty() { "" } else { "matching " };
@@ -49,8 +47,6 @@ impl Audit {
                 "No {matching}entries in the audit trail of {}.",
                 client.name
             ));
-        } else if !self.listing.json {
-            table.print()?;
         }
         fetched.note_what_is_missing();
         Ok(())

@@ -6,8 +6,7 @@ use clap::Args;
 use crate::cli::target::Target;
 use crate::cli::terminal::print_message;
 use crate::cli::terminal::time::run_start;
-use crate::client::Query;
-use crate::model::objects::{Run, RunRef};
+use crate::model::objects::RunRef;
 
 #[derive(Args)]
 pub struct Delete {
@@ -20,7 +19,7 @@ pub struct Delete {
 impl Delete {
     pub fn run(self) -> Result<()> {
         let client = self.target.connect()?;
-        let run: Run = client.get_json(&format!("/runs/{}", self.run), &Query::new())?;
+        let run = client.get_run(self.run)?;
 
         // The run is deleted by its id, because "last" could name another run by now.
         client.delete(&format!("/runs/{}", run.id))?;

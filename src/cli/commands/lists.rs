@@ -199,6 +199,6 @@ fn refuse_filters_outside<L: List>(query: &Query) -> Result<()> {
 
 /// Returns the run's path in the API by its id, because "last" could name another run by the second page.
 fn stable_run_path(client: &Client, reference: RunRef) -> Result<String> {
-    let run: Run = client.get_json(&format!("/runs/{reference}"), &Query::new())?;
+    let run = client.get_run(reference)?;
     Ok(format!("/runs/{}", run.id))
 }

@@ -9,7 +9,7 @@ use crate::cli::target::Target;
 use crate::cli::terminal::text::one_line;
 use crate::cli::terminal::{print, print_message};
 use crate::cli::usage::UsageError;
-use crate::client::{Client, Query};
+use crate::client::Client;
 use crate::model::access::Team;
 use crate::model::objects::{Run, RunRef};
 use crate::phrasing::plural;
@@ -70,8 +70,8 @@ impl Move {
     fn move_named(&self, client: &Client) -> Result<usize> {
         // All are looked up first, so that a mistyped one moves nothing.
         let mut runs = Vec::new();
-        for run in &self.runs {
-            runs.push(client.get_json(&format!("/runs/{run}"), &Query::new())?);
+        for &run in &self.runs {
+            runs.push(client.get_run(run)?);
         }
         self.move_each(client, &runs)
     }

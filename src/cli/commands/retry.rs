@@ -10,7 +10,7 @@ use crate::client::{Client, Query};
 use crate::model::event::Json;
 use crate::model::fleet::UnfinishedHost;
 use crate::model::id::RunId;
-use crate::model::objects::{Run, RunRef};
+use crate::model::objects::RunRef;
 use crate::phrasing::plural;
 use crate::report::retry::{RetryCommand, limit_pattern};
 
@@ -33,7 +33,7 @@ pub struct Retry {
 impl Retry {
     pub fn run(self) -> Result<()> {
         let client = self.target.connect_to_read()?;
-        let run: Run = client.get_json(&format!("/runs/{}", self.run), &Query::new())?;
+        let run = client.get_run(self.run)?;
         if self.hosts {
             return print_hosts(&client, run.id);
         }

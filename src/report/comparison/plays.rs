@@ -3,6 +3,7 @@
 use foldhash::{HashMap, HashMapExt};
 
 use super::compared_run::ComparedRun;
+use crate::report::alignment::count_occurrence;
 
 /// What identifies a play from run to run. Its `serial` batches count as one play.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -88,9 +89,7 @@ fn play_of_each_task(run: &ComparedRun) -> Vec<PlayKey<'_>> {
             previous.name == name && hosts.iter().all(|host| last_play_by_host.get(host) != Some(previous))
         });
         let play = continued.unwrap_or_else(|| {
-            let count = counts_by_name.entry(name).or_default();
-            let occurrence = *count;
-            *count += 1;
+            let occurrence = count_occurrence(&mut counts_by_name, name);
             PlayKey { name, occurrence }
         });
 

@@ -195,30 +195,25 @@ fn failure_text(message: &str, detail: &Detail) -> String {
 }
 
 fn write_no_host_case(xml: &mut Writer<impl Write>, run: &Run, note: &str) -> io::Result<()> {
-    let case = BytesStart::new("testcase").with_attributes([
-        attribute("classname", suite_name(run)),
-        attribute("name", "The run reaches a host"),
-    ]);
     let skipped = BytesStart::new("skipped").with_attributes([attribute("message", note)]);
-
-    xml.write_event(Event::Start(case.borrow()))?;
-    xml.write_event(Event::Empty(skipped))?;
-    write_line(xml, Event::End(case.to_end()))
+    write_run_case(xml, run, "The run reaches a host", skipped)
 }
 
 /// Without this case, a run that was cut short before anything failed would look like a pass.
 fn write_unfinished_run_case(xml: &mut Writer<impl Write>, run: &Run) -> io::Result<()> {
-    let case = BytesStart::new("testcase").with_attributes([
-        attribute("classname", suite_name(run)),
-        attribute("name", "The run reaches its end"),
-    ]);
     let error = BytesStart::new("error").with_attributes([
         attribute("type", &run.status.to_string()),
         attribute("message", run.error.as_deref().unwrap_or("no ending was seen")),
     ]);
+    write_run_case(xml, run, "The run reaches its end", error)
+}
 
+/// Writes a case that is about the whole run.
+fn write_run_case(xml: &mut Writer<impl Write>, run: &Run, name: &str, outcome: BytesStart) -> io::Result<()> {
+    let case =
+        BytesStart::new("testcase").with_attributes([attribute("classname", suite_name(run)), attribute("name", name)]);
     xml.write_event(Event::Start(case.borrow()))?;
-    xml.write_event(Event::Empty(error))?;
+    xml.write_event(Event::Empty(outcome))?;
     write_line(xml, Event::End(case.to_end()))
 }
 

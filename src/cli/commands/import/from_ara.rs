@@ -2,7 +2,6 @@
 //!
 //! Each is first looked for in the history, so an import that was interrupted goes on where it stopped.
 
-use std::env;
 use std::fs::File;
 use std::io::{BufWriter, Seek};
 
@@ -12,6 +11,7 @@ use uuid::Uuid;
 
 use super::importer::{Importer, Preview};
 use crate::client::{AraServer, Credentials};
+use crate::controller::environment::{path_variable, variable};
 use crate::event_io::EventWriter;
 use crate::import::InputMetadata;
 use crate::import::ara::PlaybookRun;
@@ -20,17 +20,16 @@ use crate::model::status::{Outcome, RunStatus};
 
 /// Connects with the settings that ARA's own clients take.
 pub fn connect(url: &str) -> Result<AraServer> {
-    let setting = |name: &str| env::var(name).ok().filter(|value| !value.is_empty());
-    let login = match (setting("ARA_API_USERNAME"), setting("ARA_API_PASSWORD")) {
+    let login = match (variable("ARA_API_USERNAME"), variable("ARA_API_PASSWORD")) {
         (Some(user), Some(password)) => Some(format!("{user}:{password}")),
         (None, None) => None,
         _ => bail!("set both ARA_API_USERNAME and ARA_API_PASSWORD, or neither"),
     };
     let credentials = Credentials {
         login,
-        ca_file: setting("ARA_API_CA").map(Into::into),
-        client_cert: setting("ARA_API_CERT").map(Into::into),
-        client_key: setting("ARA_API_KEY").map(Into::into),
+        ca_file: path_variable("ARA_API_CA"),
+        client_cert: path_variable("ARA_API_CERT"),
+        client_key: path_variable("ARA_API_KEY"),
         ..Credentials::default()
     };
     let server = AraServer::new(url, credentials)?;
