@@ -1,6 +1,5 @@
 //! `/metrics`, in Prometheus's text format. Each request fills a new registry from the counters and the database.
 
-use crate::query::filter::Filter;
 use std::collections::HashSet;
 use std::sync::atomic::AtomicU64;
 
@@ -21,6 +20,7 @@ use super::counters::Counters;
 use super::problem::Problem;
 use crate::model::access::Team;
 use crate::model::objects::Run;
+use crate::query::filter::Filter;
 use crate::store::{self, ENDED_STATUSES, FailingSeries, PendingSeries, Reader};
 
 /// Only the most recently run series have metrics, which bounds the number of label values.

@@ -1,6 +1,5 @@
 //! `playlog prune`: deletes the runs that the retention rules no longer keep.
 
-use crate::store::ExpiredRuns;
 use anyhow::{Result, bail};
 use clap::Args;
 
@@ -14,6 +13,7 @@ use crate::client::operator;
 use crate::model::objects::Run;
 use crate::model::retention::Retention;
 use crate::phrasing::plural;
+use crate::store::ExpiredRuns;
 use crate::store::Store;
 
 #[derive(Args)]

@@ -14,8 +14,8 @@ pub fn include_uncertainty(module: &str) -> Option<Uncertainty> {
     }
 }
 
-/// Whether the recap is sure to leave this result out. An import can wait for the recap and take the result back then. A
-/// recording stores each result at once, so for it Ansible's version decides.
+/// Whether the recap is sure to leave this result out. An import can wait for the recap and take the result back then.
+/// A recording stores each result at once, so for it Ansible's version decides.
 pub fn is_uncounted(module: &str, status: Status, ansible_version: Option<&str>) -> bool {
     let may_be_uncounted = include_uncertainty(module) == Some(Uncertainty::MaybeUncounted);
     may_be_uncounted && status == Status::Ok && ansible_version.is_some_and(leaves_out_included_roles)

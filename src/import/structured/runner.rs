@@ -1,7 +1,5 @@
 //! Makes a run of one playbook's job events, from ansible-runner or AWX. `job_events` has put them in order.
 
-use super::result::item_label;
-use crate::phrasing::terminal_codes::without_terminal_codes;
 use std::collections::HashMap;
 use std::io;
 
@@ -10,6 +8,7 @@ use serde_json::Value;
 use super::dropped_results::{LoopItems, dict_in, is_dropped};
 use super::fields::{into_object, recap_row, take_at, text_at, time_at};
 use super::printed::printed_recap;
+use super::result::item_label;
 use super::run::{StructuredRun, TASK_NOT_SET};
 use super::runner_task::{short_name, task_kind};
 use crate::import::draft::RunIdentity;
@@ -25,6 +24,7 @@ use crate::model::event::{PlayStart, RecapRows, Retry, TaskResult};
 use crate::model::recap::Recap;
 use crate::model::status::{Ending, Source, Status};
 use crate::model::time::Time;
+use crate::phrasing::terminal_codes::without_terminal_codes;
 
 pub struct RunnerRun {
     pub run: StructuredRun,

@@ -4,7 +4,6 @@ mod command;
 mod limit;
 mod options;
 
-use crate::model::status::Source;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -12,6 +11,7 @@ use self::command::Builder;
 use crate::model::caveat::Caveat;
 use crate::model::fleet::UnfinishedHost;
 use crate::model::objects::{RunDetail, RunRef};
+use crate::model::status::Source;
 use crate::query::filter::Pattern;
 use crate::query::page::{Page, Paging};
 use crate::store::{Reader, Result};

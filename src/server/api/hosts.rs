@@ -1,10 +1,10 @@
 //! The routes that list hosts, and show one host's state and history.
 
-use crate::query::filter::Filter;
 use axum::Json;
 
 use super::JsonResult;
 use crate::model::objects::{Change, HostDetail, RunHost};
+use crate::query::filter::Filter;
 use crate::query::filter::{ChangesOfHost, Hosts, HostsOfRun, RunsOfHost};
 use crate::query::page::Page;
 use crate::server::access::Access;
