@@ -5,8 +5,10 @@ use std::collections::BTreeMap;
 use super::run::Recording;
 use crate::ara::error::Result;
 use crate::db::{FromRow, row};
-use crate::import::ara::events::{counts_failure, unexplained_failure};
-use crate::import::{Correction, HostResults, ResultSummary, SourceGaps, include_uncertainty, module_of};
+use crate::import::ara::events::unexplained_failure;
+use crate::import::{
+    Correction, HostResults, ResultSummary, SourceGaps, counts_failure, include_uncertainty, module_of,
+};
 use crate::model::event::{Amend, Event, Mention, RecapRows, RunEnd};
 use crate::model::recap::CountedResult;
 use crate::model::status::{Ending, Status};
@@ -42,7 +44,7 @@ pub fn finish(run: &mut Recording, verdict: Verdict, ended: Option<Time>) -> Res
     let shows_failure = if has_recap {
         counts_failure(&recap)
     } else {
-        counts.failed + counts.unreachable > 0
+        counts.has_failure()
     };
     let at = Some(ended.unwrap_or_else(Time::now));
     if verdict == Verdict::Failed && !shows_failure {

@@ -12,8 +12,9 @@ use crate::ara::view::STATUSES;
 use crate::import::ara::events;
 use crate::import::ara::objects::{Playbook, label_names};
 use crate::model::event::{Event, File, LabelRemoval, RunEnd};
+use crate::model::naming::validate_naming;
 use crate::model::objects::RunRef;
-use crate::model::run_metadata::{AD_HOC_PATH_START, RunMetadata, validate_naming};
+use crate::model::run_metadata::{AD_HOC_PATH_START, RunMetadata};
 use crate::model::status::{Ending, RunStatus};
 use crate::model::time::Time;
 use crate::store::{Edit, RunEdit};
@@ -46,7 +47,7 @@ pub fn change(writer: &Writer, key: Key, body: Body) -> Result<Form> {
     let status = body.status(STATUSES)?;
     let playbook: Playbook = body.read()?;
     let naming = Naming {
-        name: playbook.name.clone().filter(|name| !name.trim().is_empty()),
+        name: playbook.given_name(),
         labels: body.has("labels").then(|| label_names(&playbook.labels)),
     };
 

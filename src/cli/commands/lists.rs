@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use clap::Args;
 
-use crate::cli::filters::{Filters, flag_name, list_takes};
+use crate::cli::filters::{Filters, flag_name};
 use crate::cli::listing::Listing;
 use crate::cli::target::Target;
 use crate::cli::terminal::table::{Cell, Column, cell, optional_cell, status_cell};
@@ -50,7 +50,7 @@ const RUN_COLUMNS: &[Column] = &[
 
 fn run_cells(run: Run) -> Vec<Cell> {
     let mut title = run.metadata.title().unwrap_or("-").to_owned();
-    if run.metadata.check_mode == Some(true) {
+    if run.metadata.is_dry_run() {
         title.push_str(CHECK_MODE_SUFFIX);
     }
     if let Some(environment) = &run.metadata.environment {
@@ -190,7 +190,7 @@ fn host_cells(host: RunHost) -> Vec<Cell> {
 /// Refuses any filter that `L`, a list within one run, does not take. Such a filter only chooses among runs.
 fn refuse_filters_outside<L: List>(query: &Query) -> Result<()> {
     for (name, _) in query {
-        if !list_takes::<L>(name) {
+        if L::parameter(name).is_none() {
             bail!(UsageError::RunFilterWithRun { flag: flag_name(name) });
         }
     }
@@ -199,6 +199,6 @@ fn refuse_filters_outside<L: List>(query: &Query) -> Result<()> {
 
 /// Returns the run's path in the API by its id, because "last" could name another run by the second page.
 fn stable_run_path(client: &Client, reference: RunRef) -> Result<String> {
-    let run: Run = client.get_json(&format!("/runs/{reference}"), &Query::new())?;
+    let run = client.get_run(reference)?;
     Ok(format!("/runs/{}", run.id))
 }

@@ -44,7 +44,7 @@ fn print_metadata(run: &Run) -> io::Result<()> {
     print_optional_field("inventory", metadata.inventory.as_ref())?;
     print_optional_field("limit", metadata.host_limit.as_ref())?;
     print_optional_field("start at", metadata.start_at_task.as_ref())?;
-    if metadata.check_mode == Some(true) {
+    if metadata.is_dry_run() {
         print_field("mode", "check")?;
     }
     print_optional_field("by", describe_user_and_controller(metadata))?;
@@ -92,11 +92,8 @@ fn describe_user_and_controller(metadata: &RunMetadata) -> Option<String> {
 }
 
 fn describe_commit(metadata: &RunMetadata) -> Option<String> {
-    let mut commit = metadata.git_commit.clone()?;
-    if metadata.git_dirty == Some(true) {
-        commit.push_str(" with uncommitted changes");
-    }
-    Some(commit)
+    let commit = metadata.git_commit.as_deref()?;
+    Some(fleet::commit_with_state(commit, metadata.git_dirty))
 }
 
 fn describe_source(run: &Run) -> String {
