@@ -53,8 +53,8 @@ def rows(bench: Bench, _: History) -> Iterator[Row]:
     yield total_cpu_row(light, beside)
     yield Row("Delay at the end of a run", f"{light.playlog['delay'] * 1000:.0f} ms")
 
-    commands = compare(bench, COMMAND_ACTIONS, task_count=9)
-    yield callback_cpu_row("20 hosts x 9 `command` tasks", commands)
+    commands = compare(bench, COMMAND_ACTIONS, task_count=3)
+    yield callback_cpu_row("20 hosts x 3 `command` tasks", commands)
     ara_daemon_share = commands.share_of_bare_run(commands.ara["daemon"])
     beside = f"ARA's daemon alone: {ara_daemon_share:.1%}. Its callback's share is lost in noise"
     yield total_cpu_row(commands, beside)

@@ -18,7 +18,10 @@ PLANS = {
     "/runs?series=nightly": ["SEARCH r USING INDEX runs_by_series"],
     "/runs?host=web1": [r"SEARCH h USING COVERING INDEX run_hosts_by_name \(name=\?\)"],
     "/runs?status=failed": [r"runs_not_succeeded \(status=\?"],
-    "/runs?label=prod": [r"run_labels_by_label \(label=\?", "SEARCH r USING INTEGER PRIMARY KEY"],
+    "/runs?label=rare": [r"run_labels_by_label \(label=\?", "SEARCH r USING INTEGER PRIMARY KEY"],
+    "/runs?label=prod": [r"run_labels_by_label \(label=\?", "SCAN r USING INDEX runs_by_start"],
+    "/results?since=1h": [r"runs_by_start \(ordered_at>\?", r"long_runs_by_end \(last_at>\?"],
+    "/runs/2/unfinished": ["SEARCH x USING COVERING INDEX results_of_note"],
     "/runs?controller=web1": [r"runs_by_controller \(<expr>=\?"],
     "/runs?user=root": [r"runs_by_user \(<expr>=\?"],
     "/runs?actor=root": [r"runs_by_actor \(<expr>=\?"],
@@ -101,7 +104,7 @@ def test_each_query_reads_a_range_of_the_index_made_for_it(machine, team):
     failure = {"status": "failed", "payload": {"msg": "no disk"}}
     for _ in range(2):
         tasks = {"Gather": {"web1": {"status": "ok", "facts": True}}, "Copy": {"web1": "changed", "web2": failure}}
-        api.add(playbook_events(tasks, name="nightly"))
+        api.add(playbook_events(tasks, name="nightly", labels=["prod"]))
     for path, wanted in (TEAM_PLANS if team else PLANS).items():
         plans = plans_of(daemon, partial(api.get, path))
         assert [step for step in wanted if not re.search(step, plans)] == [], f"{path}\n{plans}"

@@ -1,5 +1,8 @@
 //! Statements that write whole rows, made from the rows' own declarations.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+
 use super::driver::{Driver, placeholders};
 use super::error::Result;
 use super::row::ToRow;
@@ -143,16 +146,37 @@ impl dyn Driver + '_ {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Shape {
+    row_count: usize,
+    column_count: usize,
+}
+
+thread_local! {
+    // Writing out a thousand placeholders for each statement would take a thirtieth of an import's storing.
+    static PLACEHOLDER_ROWS: RefCell<HashMap<Shape, String>> = RefCell::default();
+}
+
 fn insert_clauses(table: &str, columns: &[&str], row_count: usize, on_conflict: OnConflict) -> String {
+    let shape = Shape {
+        row_count,
+        column_count: columns.len(),
+    };
+    PLACEHOLDER_ROWS.with_borrow_mut(|known| {
+        let rows = known.entry(shape).or_insert_with(|| placeholder_rows(shape));
+        format!(
+            "INTO {table} ({}) VALUES {rows} {}",
+            columns.join(", "),
+            on_conflict.clause(columns)
+        )
+    })
+}
+
+fn placeholder_rows(shape: Shape) -> String {
     let mut rows = Vec::new();
-    for row in 0..row_count {
-        let first = row * columns.len();
-        rows.push(format!("({})", placeholders(first..first + columns.len())));
+    for row in 0..shape.row_count {
+        let first = row * shape.column_count;
+        rows.push(format!("({})", placeholders(first..first + shape.column_count)));
     }
-    format!(
-        "INTO {table} ({}) VALUES {} {}",
-        columns.join(", "),
-        rows.join(", "),
-        on_conflict.clause(columns)
-    )
+    rows.join(", ")
 }

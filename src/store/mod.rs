@@ -28,7 +28,7 @@ pub use conditions::{Conditions, escape_for_like};
 pub use error::{Error, Result};
 pub use outbox::{Outbox, RunEndListener, WebhookDelivery};
 pub use read::Reader;
-pub use read::census::{MILLIS_PER_DAY, RunCensus, RunsOfDay};
+pub use read::census::{RunCensus, RunsOfDay};
 pub use read::failures::FailingSeries;
 pub use read::host_choice::Unjudged;
 pub use read::outline::{Outline, ResultOutline, TaskOutline};

@@ -5,10 +5,9 @@ use jiff::tz::{Offset, TimeZone};
 use jiff::{Timestamp, civil};
 
 use crate::import::pattern::Pattern;
-use crate::model::time::Time;
+use crate::model::time::{MILLIS_PER_DAY, Time};
 
 const ISO_SECONDS_END: usize = "2024-05-01T09:00:00".len();
-const DAY_MS: i64 = 24 * 3600 * 1000;
 /// A line may be written this much before the one above it, and so before a midnight that the log has passed.
 const MAX_DISORDER_MS: i64 = 60 * 1000;
 /// Any date, even a 29 February, occurred within this many years.
@@ -103,7 +102,7 @@ pub struct TimeParser {
 impl TimeParser {
     pub fn new(zone: TimeZone, file_modified_at: Option<Time>, started_at: Option<Time>) -> Self {
         // The extra day allows for a log that was written in another zone than the one assumed.
-        let latest = file_modified_at.unwrap_or_else(Time::now).plus(DAY_MS);
+        let latest = file_modified_at.unwrap_or_else(Time::now).plus(MILLIS_PER_DAY);
         Self {
             zone,
             latest,
@@ -164,10 +163,10 @@ impl TimeParser {
             (Some(previous), _) => {
                 let step = clock_ms - previous.as_written;
                 let at = previous.at.plus(step);
-                if step < -DAY_MS / 2 && at.plus(DAY_MS) <= self.latest {
-                    at.plus(DAY_MS)
-                } else if step > DAY_MS - MAX_DISORDER_MS {
-                    at.plus(-DAY_MS)
+                if step < -MILLIS_PER_DAY / 2 && at.plus(MILLIS_PER_DAY) <= self.latest {
+                    at.plus(MILLIS_PER_DAY)
+                } else if step > MILLIS_PER_DAY - MAX_DISORDER_MS {
+                    at.plus(-MILLIS_PER_DAY)
                 } else {
                     at
                 }
@@ -184,11 +183,11 @@ impl TimeParser {
     }
 
     fn last_clock_before_modification(&self, clock: civil::Time, offset: Option<Offset>) -> Option<Time> {
-        let modified_at = self.latest.plus(-DAY_MS);
+        let modified_at = self.latest.plus(-MILLIS_PER_DAY);
         let zone = offset.map_or_else(|| self.zone.clone(), TimeZone::fixed);
         let date = modified_at.timestamp().to_zoned_datetime(zone).date();
         let at = self.resolve_local(date.to_datetime(clock), offset)?.at;
-        Some(if at > modified_at { at.plus(-DAY_MS) } else { at })
+        Some(if at > modified_at { at.plus(-MILLIS_PER_DAY) } else { at })
     }
 
     /// Parses `Monday 03 June 2024  10:00:01 +0200`, or the ISO form that `profile_tasks` can be set to write instead.

@@ -4,6 +4,7 @@ use super::Reader;
 use super::filters::IS_DRY_RUN;
 use crate::db::row;
 use crate::model::status::RunStatus;
+use crate::model::time::MILLIS_PER_DAY;
 use crate::query::filter::Filter;
 use crate::store::conditions::Conditions;
 use crate::store::error::Result;
@@ -18,8 +19,6 @@ row! {
         pub real as "n_real": i64,
     }
 }
-
-pub const MILLIS_PER_DAY: i64 = 24 * 60 * 60 * 1000;
 
 row! {
     /// The runs of one day that ended alike.

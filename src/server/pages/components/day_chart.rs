@@ -3,9 +3,9 @@
 use serde::Serialize;
 
 use crate::model::status::RunStatus;
-use crate::model::time::Time;
+use crate::model::time::{MILLIS_PER_DAY, Time};
 use crate::query::filter::Filter;
-use crate::store::{self, MILLIS_PER_DAY, Reader, RunsOfDay};
+use crate::store::{self, Reader, RunsOfDay};
 
 const DAY_COUNT: i64 = 30;
 /// The first page asks for the chart every few seconds, so it must cost little in a busy fleet too.
