@@ -4,10 +4,11 @@ import argparse
 import os
 import re
 import tempfile
+import time
 from pathlib import Path
 
 from . import backfill, first_release, fleet, fleet_questions, ingest, masking, overhead, pull, queries, shapes, teams
-from .bench import TARGET, Bench
+from .bench import TARGET, Bench, log_detail
 from .history import History
 from .specimens import record_specimens
 
@@ -30,13 +31,13 @@ CPU_MODEL = re.compile(r"model name\s*: (.*)")
 
 
 def parse_arguments() -> argparse.Namespace:
-    description = "At their full sizes, all parts take some hours and 20 GB of disk."
+    description = "All parts together take about an hour and 10 GB of disk."
     parser = argparse.ArgumentParser(prog="benches/run", description=description)
     parser.add_argument("--only", action="append", choices=PARTS, help="run this part; may be repeated")
     parser.add_argument("--logs", type=Path, metavar="FOLDER", help="backfill these logs instead of generated ones")
     parser.add_argument("--rounds", type=int, default=3, help="how many times each measurement is made")
     parser.add_argument("--results", type=int, default=10_000_000, help="the size of the large history")
-    parser.add_argument("--pull-runs", type=int, default=1_000_000, help="the size of the history of ansible-pull")
+    parser.add_argument("--pull-runs", type=int, default=200_000, help="the size of the history of ansible-pull")
     return parser.parse_args()
 
 
@@ -57,8 +58,10 @@ def main() -> None:
         bench = Bench(Path(folder), options.rounds, options.results, options.pull_runs, options.logs)
         history = History(record_specimens(bench))
         for name in options.only or PARTS:
+            started = time.monotonic()
             for row in PARTS[name](bench, history):
                 print(f"| {' | '.join(row)} |", flush=True)
+            log_detail(f"{name} took {time.monotonic() - started:.0f} s")
 
 
 main()

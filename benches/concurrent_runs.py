@@ -12,7 +12,7 @@ from .history import History
 from .runs import Batch
 from .servers import Playlog
 
-RUN_COUNT = 1000
+RUN_COUNTS = (500, 1000)
 BATCHES_PER_RUN = 30
 EVENTS_PER_BATCH = 8
 BATCH_INTERVAL_SECONDS = 0.5
@@ -40,9 +40,8 @@ class Latencies(NamedTuple):
     acknowledgements: list[float]
 
 
-def measure(bench: Bench, history: History) -> Figures:
-    rng = random.Random(4)
-    batches_by_run = make_batches(history, rng)
+def measure(bench: Bench, batches_by_run: list[list[Batch]]) -> Figures:
+    rng = random.Random(5)
     result_count = sum(batch.body.count(b'"type":"result"') for batches in batches_by_run for batch in batches)
 
     with Playlog(bench.new_folder()) as daemon:
@@ -56,15 +55,16 @@ def measure(bench: Bench, history: History) -> Figures:
         }
 
 
-def make_batches(history: History, rng: random.Random) -> list[list[Batch]]:
+def make_batches(history: History) -> list[list[Batch]]:
     """Returns the first batches of each of the runs."""
+    rng = random.Random(4)
     started = datetime.datetime.now(datetime.UTC)
     suitable = [
         series
         for series in history.series
         if MIN_RUN_RESULTS <= len(series.hosts) * len(series.tasks) <= MAX_RUN_RESULTS
     ]
-    runs = [history.run(rng.choice(suitable), started, rng) for _ in range(RUN_COUNT)]
+    runs = [history.run(rng.choice(suitable), started, rng) for _ in range(max(RUN_COUNTS))]
     return [run.batches(EVENTS_PER_BATCH)[:BATCHES_PER_RUN] for run in runs]
 
 

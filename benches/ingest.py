@@ -5,6 +5,7 @@ import shutil
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,7 +13,7 @@ from support.postgres import Postgres
 
 from . import concurrent_runs
 from .ara_history import ara_outcome
-from .bench import BINARY, Bench, Figures, Row, log_detail
+from .bench import BINARY, Bench, Figures, Row
 from .history import History
 from .runs import Batch, Run
 from .servers import Ara, Client, Playlog, Server
@@ -53,18 +54,20 @@ def rows(bench: Bench, history: History) -> Iterator[Row]:
     )
     yield Row("The same on PostgreSQL", f"{figures['postgres']['rate']:,.0f} results/s")
 
-    busy = bench.repeat(lambda: concurrent_runs.measure(bench, history))
-    log_detail(f"concurrent runs: {busy}")
-    yield Row(
-        f"{concurrent_runs.RUN_COUNT:,} runs at once, 2 batches a second each: p99 of acknowledgements",
-        f"{busy['ack']:.0f} ms",
-        f"The daemon takes {busy['cores']:.1f} cores",
-    )
-    yield Row("p99 of lists meanwhile", f"{busy['list']:.0f} ms")
-
     yield Row("Daemon's memory, idle", f"{ours['idle']:.0f} MB", f"ARA: {ara['idle']:.0f} MB")
-    peak = max(ours["peak"], busy["peak"])
-    yield Row("Its peak under those loads", f"{peak:.0f} MB", f"ARA: {ara['peak']:.0f} MB")
+    yield Row("Its peak under that ingest", f"{ours['peak']:.0f} MB", f"ARA: {ara['peak']:.0f} MB")
+    yield from concurrent_rows(bench, history)
+
+
+def concurrent_rows(bench: Bench, history: History) -> Iterator[Row]:
+    batches_by_run = concurrent_runs.make_batches(history)
+    for count in concurrent_runs.RUN_COUNTS:
+        busy = bench.repeat(partial(concurrent_runs.measure, bench, batches_by_run[:count]))
+        yield Row(
+            f"{count:,} runs at once, 2 batches a second each: p99 of acknowledgements",
+            f"{busy['ack']:.0f} ms",
+            f"Lists meanwhile: {busy['list']:.0f} ms. The daemon: {busy['cores']:.1f} cores, {busy['peak']:.0f} MB",
+        )
 
 
 def measure_playlog(

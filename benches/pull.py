@@ -21,12 +21,15 @@ RESULTS_PER_RUN = 30
 FAILURE_PROBABILITY = 0.01
 CHANGE_PROBABILITY = 0.05
 REQUESTS_PER_PATH = 9
+# PostgreSQL records the runs of one series several times more slowly, so it gets this part of them.
+POSTGRES_DIVISOR = 5
 
 
 def rows(bench: Bench, _: History) -> Iterator[Row]:
     """The small history has one run of each machine."""
-    round_count = bench.pull_runs // len(HOSTS)
     for database in each_database(bench):
+        run_count = bench.pull_runs // POSTGRES_DIVISOR if database.postgres else bench.pull_runs
+        round_count = run_count // len(HOSTS)
         location = database.new()
         with database.serve(location) as daemon:
             send_at_once(daemon, rounds(range(1)))
@@ -45,7 +48,7 @@ def rows(bench: Bench, _: History) -> Iterator[Row]:
         worst = max(PULL_PATHS, key=lambda path: large[path] - small[path])
         ratio = statistics.median(large[path] / small[path] for path in PULL_PATHS)
         yield Row(
-            f"{database.name}: {len(PULL_PATHS)} lists at {bench.pull_runs:,} runs of ansible-pull, against 10,000",
+            f"{database.name}: {len(PULL_PATHS)} lists at {run_count:,} runs of ansible-pull, against 10,000",
             f"{ratio:.1f} times as long, at the median",
             f"At worst `{worst}`: {large[worst]:.0f} ms against {small[worst]:.0f}",
         )

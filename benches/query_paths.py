@@ -87,7 +87,8 @@ LONG_RUN_PATHS = """
 PULL_LISTS = """
     runs runs?status=failed runs?status=aborted runs?host={host} runs?controller={host} runs?user=nobody
     runs?label=nowhere results results?status=failed results?status=unreachable results?host={host}
-    results?task=Step+7 results?q=space results?q=nowhere tasks hosts hosts?status=failed hosts?failing=true
+    results?since=1h results?task=Step+7 results?q=space results?q=nowhere
+    tasks hosts hosts?status=failed hosts?failing=true
     hosts/{host} hosts/{host}/runs failures changes changes?host={host}&subject=/etc/app/app.conf
     pending rollout
 """

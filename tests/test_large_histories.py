@@ -70,3 +70,21 @@ def test_a_rare_word_or_task_is_found_behind_many_runs(api):
         assert [result["run_id"] for result in api.list("/results", **query)] == [99, 4, 1]
     assert [run["id"] for run in api.list("/runs", q="quorum", limit=2)] == [99, 4, 1]
     assert api.list("/results", q="nowhere") == []
+
+
+def test_a_period_has_the_results_of_runs_that_began_long_before_it(api):
+    minutes_before = [3000, 61, 60, 59, 1]
+    for minutes in minutes_before:
+        late = {"status": "ok", "started_at": at_minute(0), "at": at_minute(0)}
+        api.add(playbook_events({"Early": {"web1": "ok"}, "Late": {"web1": late}}, at_minute(-minutes)))
+    for oldest_first in ("false", "true"):
+        found = api.list("/results", since=at_minute(0), oldest_first=oldest_first)
+        assert sorted((result["run_id"], result["task"]) for result in found) == [(n, "Late") for n in range(1, 6)]
+
+
+def test_a_rare_label_and_a_common_one_find_their_runs(api):
+    for number in range(12):
+        labels = ["prod", "canary"] if number in (1, 7) else ["prod"]
+        api.add(playbook_events({"Ping": {"web1": "ok"}}, at_minute(number), labels=labels))
+    assert [run["id"] for run in api.list("/runs", label="canary")] == [8, 2]
+    assert [run["id"] for run in api.list("/runs", label="prod", limit=5)] == list(range(12, 0, -1))
