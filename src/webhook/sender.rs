@@ -13,7 +13,7 @@ use ureq::http::header::RETRY_AFTER;
 use super::config::Webhook;
 use super::payload::Payload;
 use crate::model::objects::RunRef;
-use crate::model::time::Time;
+use crate::model::time::{MILLIS_PER_DAY, Time};
 use crate::store::{self, Store, WebhookDelivery};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
@@ -27,7 +27,7 @@ const MAX_RETRY_DELAY_MS: i64 = 10 * 60 * 1000;
 /// A webhook that asks for a longer delay is tried again after this one.
 const MAX_REQUESTED_DELAY_MS: i64 = 60 * 60 * 1000;
 /// A delivery that is older than this is not retried.
-const MAX_DELIVERY_AGE_MS: i64 = 24 * 60 * 60 * 1000;
+const MAX_DELIVERY_AGE_MS: i64 = MILLIS_PER_DAY;
 
 pub struct Sender {
     webhook: Webhook,

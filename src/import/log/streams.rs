@@ -6,12 +6,12 @@ use std::collections::HashMap;
 
 use super::context::Context;
 use super::stream::Stream;
-use crate::model::time::Time;
+use crate::model::time::{MILLIS_PER_DAY, Time};
 
 const MAX_OPEN_STREAMS: usize = 512;
 /// A process in `log_path` is taken to have exited when it has written nothing for this long.
 const IDLE_BETWEEN_RUNS_TIMEOUT_MS: i64 = 60 * 1000;
-const IDLE_MID_RUN_TIMEOUT_MS: i64 = 24 * 3600 * 1000;
+const IDLE_MID_RUN_TIMEOUT_MS: i64 = MILLIS_PER_DAY;
 
 #[derive(Default)]
 pub struct Streams {

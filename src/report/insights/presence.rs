@@ -5,11 +5,12 @@ use foldhash::{HashMap, HashMapExt};
 use super::coverage::{Coverage, MIN_RUNS_TO_JUDGE};
 use super::series::Series;
 use crate::model::objects::Run;
+use crate::model::time::MILLIS_PER_DAY;
 
 /// A host is absent once this many runs that should have reached it have not.
 const MIN_MISSED_RUNS: usize = 3;
 /// A run with `--limit` or tags need not reach a host, so it counts as missed only if it is this much later.
-const MIN_NARROWED_ABSENCE_MS: i64 = 30 * 24 * 60 * 60 * 1000;
+const MIN_NARROWED_ABSENCE_MS: i64 = 30 * MILLIS_PER_DAY;
 
 /// The hosts of a series that the filter selects and that some run reached.
 pub struct Presence<'a> {

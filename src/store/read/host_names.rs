@@ -5,7 +5,6 @@
 use super::Reader;
 use crate::db::row;
 use crate::model::access::Visibility;
-use crate::model::status::Status;
 use crate::query::filter::{Filter, Pattern};
 use crate::store::conditions::{Conditions, NAMES_PER_QUERY};
 use crate::store::error::Result;
@@ -52,11 +51,7 @@ impl HostNames {
 
     /// Passes over the hosts that a smaller index shows not to be in the state that the filter asks for.
     pub fn narrow_for_list(&mut self, filter: &Filter, visibility: &Visibility) {
-        let wants_ok_hosts = filter.status.is_empty()
-            || filter
-                .status
-                .iter()
-                .any(|status| matches!(status, Status::Ok | Status::Changed));
+        let wants_ok_hosts = filter.status.is_empty() || filter.status.iter().any(|status| status.has_succeeded());
         if filter.only_failing {
             self.source = FAILING_HOSTS;
         } else if !wants_ok_hosts && matches!(visibility, Visibility::Everything) {

@@ -69,7 +69,7 @@ impl Reader<'_> {
     /// Each host's first failure, since `always` tasks may follow it, or else its last result.
     fn last_results(&mut self, key: RunKey, host_numbers: &[u32]) -> Result<HashMap<u32, LastResult>> {
         // An index has the failures, so only the other hosts need all of the run's results to be read.
-        let mut found = self.result_of_each(key, host_numbers, "min", &[Status::Failed, Status::Unreachable])?;
+        let mut found = self.result_of_each(key, host_numbers, "min", &Status::FAILURES)?;
         let mut others = host_numbers.to_vec();
         others.retain(|number| !found.contains_key(number));
         found.extend(self.result_of_each(key, &others, "max", &[])?);

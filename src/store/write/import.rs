@@ -3,7 +3,6 @@
 //! The run is built as a hidden run, in short transactions, and the last of them publishes it in place of any older
 //! version. So a reader sees one version or the other, and a killed import leaves only hidden rows for upkeep to purge.
 
-use crate::store::rows::run::StoredRun;
 use uuid::Uuid;
 
 use super::append::PendingAppend;
@@ -21,7 +20,7 @@ use crate::model::status::{Outcome, RunStatus, TimeSource};
 use crate::store::error::{Error, EventOrderError, Result};
 use crate::store::rows::columns::RunKey;
 use crate::store::rows::identity::IdentityRow;
-use crate::store::rows::run::RunRow;
+use crate::store::rows::run::{RunRow, StoredRun};
 use crate::store::{Store, audit};
 
 pub enum ImportResult {

@@ -10,6 +10,7 @@ use crate::db::{Driver, values};
 use crate::model::access::{Submitter, Visibility};
 use crate::model::id::RunId;
 use crate::model::status::{RunStatus, Source};
+use crate::model::time::MILLIS_PER_DAY;
 use crate::store::Store;
 use crate::store::error::{Error, Result};
 use crate::store::rows::columns::is_running;
@@ -17,7 +18,7 @@ use crate::store::rows::identity::{Identity, IdentityRow};
 use crate::store::rows::run::{RunRow, StoredRun};
 
 /// ARA's callback sends no heartbeat, so its runs may be silent for this much longer.
-const SILENCE_WITHOUT_HEARTBEAT_MS: i64 = 24 * 3600 * 1000;
+const SILENCE_WITHOUT_HEARTBEAT_MS: i64 = MILLIS_PER_DAY;
 
 /// What a callback sent in one request. An empty batch is a heartbeat.
 pub struct LiveBatch {

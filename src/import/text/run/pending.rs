@@ -270,7 +270,7 @@ impl PendingResult {
     pub fn is_ordinary_success(&self) -> bool {
         let payload = self.result.payload.as_ref();
         let is_include = payload.is_some_and(|json| json.get().contains("\"include"));
-        matches!(self.result.status, Status::Ok | Status::Changed) && !is_include
+        self.result.status.has_succeeded() && !is_include
     }
 
     /// Records that the host succeeded after these failed attempts, although no line says so.

@@ -283,7 +283,7 @@ impl<'a> PendingAppend<'a> {
     /// The recap decides where there is one, since a log may hide results.
     fn has_failed_host(&self) -> bool {
         if !self.run.has_recap() {
-            return self.run.counts.failed + self.run.counts.unreachable > 0;
+            return self.run.counts.has_failure();
         }
         let version = self.run.metadata.ansible_version.as_deref();
         self.changes

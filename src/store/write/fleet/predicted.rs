@@ -1,7 +1,5 @@
 //! Finds the changes that one dry run predicted.
 
-use crate::store::conditions::Conditions;
-use crate::store::rows::columns::RunKey;
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 
@@ -11,7 +9,9 @@ use super::results::{SelectedTasks, TaskSelector};
 use crate::db::{Driver, Error, FromRow, Result, row};
 use crate::model::series::id_of;
 use crate::model::subjects::subject_on_any_host;
+use crate::store::conditions::Conditions;
 use crate::store::rows::changes::{ChangeRow, PredictionRow};
+use crate::store::rows::columns::RunKey;
 use crate::store::rows::failure::{Closure, FailedTask};
 
 pub struct Predicted {
