@@ -13,6 +13,7 @@ pub mod fleet;
 pub mod id;
 pub mod limits;
 mod long_names;
+pub mod masks;
 pub mod members;
 pub mod naming;
 pub mod objects;

@@ -28,10 +28,7 @@ use regex::{Regex, RegexBuilder};
 use self::events::EventMasker;
 use crate::event_io::NumberedEvent;
 use crate::model::event::Record;
-
-pub const MASK: &str = "********";
-/// From 2.22, Ansible puts this in the place of a secret that it knows.
-pub const ANSIBLE_MASK: &str = "$REDACTED$";
+pub use crate::model::masks::{ANSIBLE_MASK, MASK};
 
 /// Applies the built-in rules and the user's own patterns. The default has only the built-in rules.
 #[derive(Default)]

@@ -2,6 +2,8 @@
 
 use regex::bytes::{Regex, RegexBuilder, RegexSet, RegexSetBuilder};
 
+use crate::model::masks::ANY_MASK;
+
 /// A piece may use those below it.
 const PIECES: [(&str, &str); 8] = [
     ("{AUTHORIZATION_SCHEME}", AUTHORIZATION_SCHEME),
@@ -11,7 +13,7 @@ const PIECES: [(&str, &str); 8] = [
     ("{OTHER_ARGUMENTS}", OTHER_ARGUMENTS),
     ("{SECRET_ARGUMENT}", SECRET_ARGUMENT),
     ("{SQL_STRING}", SQL_STRING),
-    ("{MASKED}", MASKED),
+    ("{MASKED}", ANY_MASK),
 ];
 
 /// Matches the end of a secret's name, as in `db_password`, `apiKey` or `TOKEN_2`. A name that only describes a secret
@@ -58,9 +60,6 @@ const SECRET_ARGUMENT: &str = r#"( '[^'\n]+' | "[^"\n]+" | [^\s'";-][^\s'";]* )"
 
 /// Captures the inside of `'it''s'` or `"x"`. A shell or JSON may have escaped the quotes, as `\'` or `'"'"'`.
 const SQL_STRING: &str = r#"(?: '"'"' ([^'\n]+) | \\' ([^'\n]+) \\' | [Ee]?' ((?:[^'\n]|'')+) ' | \\?" ([^"\\\n]+) )"#;
-
-/// Matches what an earlier stage of masking left: the callback's mask, or Ansible's.
-const MASKED: &str = r"(?: \*{8} | \$REDACTED\$ )";
 
 /// Compiles a built-in expression. White space in it is ignored, and classes such as `\w` and `\b` are ASCII only,
 /// which makes it quick to compile and to run.
