@@ -4,14 +4,14 @@
 
 use std::env;
 use std::path::{Component, Path, PathBuf};
-use std::sync::LazyLock;
 
 use nix::unistd::User;
-use regex::{Captures, Regex};
+use regex::Captures;
+
+use crate::model::fixed_regex::FixedRegex;
 
 /// Matches `$NAME` and `${NAME}`, and captures the name.
-static VARIABLE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\$(?:([A-Za-z0-9_]+)|\{([^}]*)\})").expect("the pattern is valid"));
+static VARIABLE: FixedRegex = FixedRegex::new(r"\$(?:([A-Za-z0-9_]+)|\{([^}]*)\})");
 
 /// Resolves a setting of the type `path`, in which `{{CWD}}` also stands for the current folder.
 pub fn resolve_setting(text: &str, base_folder: &Path) -> PathBuf {

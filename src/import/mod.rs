@@ -21,7 +21,6 @@ mod log;
 mod messages;
 mod packing;
 mod paste;
-mod pattern;
 mod payload;
 mod python_json;
 mod reconcile;

@@ -4,8 +4,8 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::cutting::{LargeJson, LargeYaml, cut_text, cut_to_fit};
-use super::pattern::Pattern;
 use crate::model::event::Json;
+use crate::model::fixed_regex::FixedRegex;
 use crate::model::limits::{MAX_DETAIL_BYTES, MAX_NESTING, nests_deeper};
 
 /// This much is kept of a text that cannot be parsed, or of a diff that is too large.
@@ -14,8 +14,9 @@ pub const MAX_EXCERPT_BYTES: usize = 64 * 1024;
 const MAX_PAYLOAD_NESTING: usize = MAX_NESTING - 4;
 
 /// Matches a field that says what happened, in JSON or YAML: `"msg": "no space"` or `changed: true`.
-static OUTCOME_FIELD: Pattern =
-    Pattern::new(r#"(?m)(?:"|^ *)(?<key>changed|unreachable|msg)"?: ?(?<value>true|false|"(?:[^"\\]|\\.)*"|[^"\n]*$)"#);
+static OUTCOME_FIELD: FixedRegex = FixedRegex::new(
+    r#"(?m)(?:"|^ *)(?<key>changed|unreachable|msg)"?: ?(?<value>true|false|"(?:[^"\\]|\\.)*"|[^"\n]*$)"#,
+);
 
 #[derive(Default)]
 pub struct Payload {

@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::json_scanner::JsonScanner;
-use super::pattern::Pattern;
 use super::payload::Payload;
 use crate::model::event::Json;
+use crate::model::fixed_regex::FixedRegex;
 
 /// Matches each escape in a string, and captures one that is half of a surrogate pair. Python writes those for bytes
 /// that are not UTF-8.
-static ESCAPE: Pattern =
-    Pattern::new(r"(?i)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(?<half>\\ud[89a-f][0-9a-f]{2})|\\.");
+static ESCAPE: FixedRegex =
+    FixedRegex::new(r"(?i)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(?<half>\\ud[89a-f][0-9a-f]{2})|\\.");
 
 /// An object that cannot be parsed keeps the few fields that say what happened. Any other invalid JSON is null.
 pub fn parse_value(text: &str) -> Value {

@@ -9,6 +9,7 @@ pub mod event;
 pub mod facts;
 pub mod failures;
 pub mod fingerprint;
+pub mod fixed_regex;
 pub mod fleet;
 pub mod id;
 pub mod limits;

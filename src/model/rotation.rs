@@ -1,9 +1,8 @@
 //! The names that logrotate gives a log as it ages: `cron.log`, `cron.log.1`, `cron.log.2.gz`, `cron.log-20240501`.
 
 use std::cmp::Reverse;
-use std::sync::LazyLock;
 
-use regex::Regex;
+use super::fixed_regex::FixedRegex;
 
 const GZIP_EXTENSION: &str = ".gz";
 /// A numbered file is still recognised after this many rotations with no import between them.
@@ -11,11 +10,10 @@ const MAX_MISSED_ROTATIONS: u32 = 60;
 
 /// Captures the end of `cron.log.3`, `cron.log-20240501`, `cron.log-20240501-1714521600` and `cron.log.2024-05-01`. A
 /// number after a digit is left alone, because `192.0.2.7` is a host's name.
-static ROTATED: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"(?x) ^ (?: (?<dated_log> .*?[^/] ) [-._] (?<date> (?:[0-9]{8}|[0-9]{4}-[0-9]{2}-[0-9]{2}) [-_0-9]* )
-        | (?<numbered_log> .*[^/0-9] ) \. (?<number> [0-9]{1,4} ) ) $";
-    Regex::new(pattern).expect("the pattern is fixed")
-});
+static ROTATED: FixedRegex = FixedRegex::new(
+    r"(?x) ^ (?: (?<dated_log> .*?[^/] ) [-._] (?<date> (?:[0-9]{8}|[0-9]{4}-[0-9]{2}-[0-9]{2}) [-_0-9]* )
+        | (?<numbered_log> .*[^/0-9] ) \. (?<number> [0-9]{1,4} ) ) $",
+);
 
 /// Which of a log's files this is. The older ones sort first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

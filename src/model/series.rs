@@ -4,11 +4,11 @@
 //! series also has a text for people to read, which two series may share.
 
 use std::borrow::Cow;
-use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
+use regex::Captures;
 
 use super::access::Team;
+use super::fixed_regex::FixedRegex;
 use super::id::digest_of_parts;
 use super::limits::{MAX_NAME_BYTES, shorten, shorten_distinctly};
 use super::run_metadata::{RunMetadata, relative_to};
@@ -20,31 +20,25 @@ pub const CHECK_MODE_SUFFIX: &str = " (check)";
 const ID_LENGTH: usize = 16;
 
 /// Captures the host and the path of `https://ops@host:8443/a/b.git`, `ssh://git@host/a/b` and `git@host:a/b.git`.
-static REMOTE: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"(?x) ^ (?: [a-z+]+:// (?:[^/]*@)? (?<url_host>[^/]*?) (?::\d+)? / | (?:[^/]*@)? (?<host>[^/:]+) : /? )
-        (?<path>.*)";
-    Regex::new(pattern).expect("the pattern is fixed")
-});
+static REMOTE: FixedRegex = FixedRegex::new(
+    r"(?x) ^ (?: [a-z+]+:// (?:[^/]*@)? (?<url_host>[^/]*?) (?::\d+)? / | (?:[^/]*@)? (?<host>[^/:]+) : /? )
+        (?<path>.*)",
+);
 
 /// Matches the start of a path in a folder for temporary files, or a folder that Packer or Molecule makes for a run.
-static TEMPORARY_PATH: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"(?x) ^ (?:/private)? (?: /tmp | /var/tmp | /var/folders | /dev/shm | /run ) /
-        | /\.ansible/tmp/ | /_?temp/ | @tmp/ | /packer-provisioner-ansible | /molecule\.";
-    Regex::new(pattern).expect("the pattern is fixed")
-});
+static TEMPORARY_PATH: FixedRegex = FixedRegex::new(
+    r"(?x) ^ (?:/private)? (?: /tmp | /var/tmp | /var/folders | /dev/shm | /run ) /
+        | /\.ansible/tmp/ | /_?temp/ | @tmp/ | /packer-provisioner-ansible | /molecule\.",
+);
 
 /// Matches a part of a path that may be random: a uuid, Python's `tmpab_c12de`, Molecule's `molecule.Ab-3.`, or a word.
-static PATH_WORD: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"(?x) (?<random> [0-9a-f]{8} (?:-[0-9a-f]{4}){3} -[0-9a-f]{12} | \btmp[a-z0-9_]{8}\b | \btmp\.\w{10}\b
-        | \bmolecule\.[\w-]{4}\. ) | [A-Za-z0-9]{6,}";
-    Regex::new(pattern).expect("the pattern is fixed")
-});
+static PATH_WORD: FixedRegex = FixedRegex::new(
+    r"(?x) (?<random> [0-9a-f]{8} (?:-[0-9a-f]{4}){3} -[0-9a-f]{12} | \btmp[a-z0-9_]{8}\b | \btmp\.\w{10}\b
+        | \bmolecule\.[\w-]{4}\. ) | [A-Za-z0-9]{6,}",
+);
 
 /// Matches a word that a person chose, such as `staging`, `Prod01`, `useast1a` or `myInventory`.
-static CHOSEN_WORD: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"^(?:[A-Za-z][a-z]*(?:[A-Z][a-z]{2,})*|[A-Z]+)(?:\d{1,4}[a-z]*)?$";
-    Regex::new(pattern).expect("the pattern is fixed")
-});
+static CHOSEN_WORD: FixedRegex = FixedRegex::new(r"^(?:[A-Za-z][a-z]*(?:[A-Z][a-z]{2,})*|[A-Z]+)(?:\d{1,4}[a-z]*)?$");
 
 /// What ran.
 enum Subject<'a> {

@@ -1,12 +1,11 @@
 //! The JSON that is posted to a webhook, and the chat message within it.
 
-use std::sync::LazyLock;
-
-use regex::{Captures, Regex};
+use regex::Captures;
 use serde::Serialize;
 
 use crate::model::caveat::Caveat;
 use crate::model::changes::PendingGroup;
+use crate::model::fixed_regex::FixedRegex;
 use crate::model::fleet::UnfinishedHost;
 use crate::model::limits::shorten;
 use crate::model::objects::{Run, RunRef};
@@ -28,7 +27,7 @@ const MAX_HOSTS_PER_FAILURE: usize = 3;
 const MAX_TEXT_BYTES: usize = 300;
 
 /// Matches a word. It ends at the characters that become entities, which Mattermost would not decode in code.
-static WORD: LazyLock<Regex> = LazyLock::new(|| Regex::new("[^ &<>]+").expect("the pattern is valid"));
+static WORD: FixedRegex = FixedRegex::new("[^ &<>]+");
 
 #[derive(Serialize)]
 pub struct Payload {

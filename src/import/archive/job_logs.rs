@@ -4,14 +4,14 @@
 //! missing, and the two copies of a line may have different times. So both are read, and their runs are compared.
 
 use crate::import::found_run::FoundRun;
-use crate::import::pattern::Pattern;
 use crate::model::fingerprint::Fingerprint;
+use crate::model::fixed_regex::FixedRegex;
 
 /// Any further run of one job is left to the store, which knows a second copy by its times.
 const MAX_RUNS_PER_JOB: usize = 1000;
 
 /// Matches `1_JOB.txt` and `JOB/2_STEP.txt`.
-static NUMBERED_LOG: Pattern = Pattern::new(r"^(?<folder>.*/)?(?<number>-?[0-9]+)_(?<name>[^/]*)\.txt$");
+static NUMBERED_LOG: FixedRegex = FixedRegex::new(r"^(?<folder>.*/)?(?<number>-?[0-9]+)_(?<name>[^/]*)\.txt$");
 
 /// The log of a job, or of one of its steps. A job's own log sorts before those of its steps.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]

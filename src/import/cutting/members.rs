@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use super::ends::{Ends, HeadAndTail};
 use super::seam::join_ends;
 use crate::import::json_scanner::JsonScanner;
-use crate::import::pattern::Pattern;
+use crate::model::fixed_regex::FixedRegex;
 use crate::model::limits::MAX_DETAIL_BYTES;
 
 /// Later fields are left out.
@@ -18,7 +18,7 @@ const MIN_MEMBER_BYTES: usize = 16 * 1024;
 const MAX_ESCAPE_BYTES: usize = 12;
 
 /// Matches the start of a field in JSON, `"stdout": `, and captures its name.
-static JSON_NAME: Pattern = Pattern::new(r#"^\s*"([^"\\]{1,200})"\s*:\s*"#);
+static JSON_NAME: FixedRegex = FixedRegex::new(r#"^\s*"([^"\\]{1,200})"\s*:\s*"#);
 
 /// The text of each field, from its name to the end of its value.
 #[derive(Default)]

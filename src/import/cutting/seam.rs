@@ -1,6 +1,6 @@
 //! Joins the two ends of a text, so that no secret is parted from the name or the marker by which masking finds it.
 
-use crate::import::pattern::Pattern;
+use crate::model::fixed_regex::FixedRegex;
 
 const GAP: &str = "\n…\n";
 /// The end starts at the least indented of this many lines, which is not the inside of a nested value.
@@ -11,7 +11,8 @@ const SECRET_REACH: usize = 512;
 const MAX_KEY_BYTES: usize = 16 * 1024;
 
 /// Matches a sign that a secret may follow, such as the `pass` of `--password` or the `://` of a URL.
-static SECRET_SIGN: Pattern = Pattern::new(r"(?i-u)pass|pwd|secret|token|key|auth|cred|cookie|bearer|://| -[a-z]");
+static SECRET_SIGN: FixedRegex =
+    FixedRegex::new(r"(?i-u)pass|pwd|secret|token|key|auth|cred|cookie|bearer|://| -[a-z]");
 
 /// Keeps about `limit` bytes of a longer text, half from each end.
 pub fn cut_text(text: &str, limit: usize) -> String {

@@ -5,21 +5,21 @@ use std::io;
 use super::loose_ends::LooseEnds;
 use crate::import::found_run::FoundRun;
 use crate::import::input::InputMetadata;
-use crate::import::pattern::Pattern;
 use crate::import::structured::job_events::JobEvents;
 use crate::import::text::entry::{MAX_UNREAD_BYTES, UnreadText};
 use crate::import::text::run::{RecapTable, Refusal};
 use crate::import::text::times::TimeParser;
+use crate::model::fixed_regex::FixedRegex;
 use crate::model::limits::shorten;
 
 const SCATTERED_OUTPUT: &str = "lines like Ansible's in a form that is not known";
 const TREE_FILE: &str = "a file of the tree callback, which has one result without its run";
 
 /// Matches a banner with more stars than a text that only mentions one would have.
-static FULL_BANNER: Pattern = Pattern::new(r"(?:(?:PLAY|TASK) \[.*\]|PLAY RECAP) \*{10}");
+static FULL_BANNER: FixedRegex = FixedRegex::new(r"(?:(?:PLAY|TASK) \[.*\]|PLAY RECAP) \*{10}");
 /// Matches the start of a module's result: `{"changed": false, "ping": "pong"}`.
-static BARE_RESULT: Pattern =
-    Pattern::new(r#"^\{"(?:ansible_facts|ansible_loop_var|msg)": |^\{.*"changed": (?:true|false)"#);
+static BARE_RESULT: FixedRegex =
+    FixedRegex::new(r#"^\{"(?:ansible_facts|ansible_loop_var|msg)": |^\{.*"changed": (?:true|false)"#);
 
 pub enum Finished {
     Run(io::Result<Box<FoundRun>>),

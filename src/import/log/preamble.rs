@@ -4,20 +4,20 @@ use uuid::Uuid;
 
 use crate::import::draft::Draft;
 use crate::import::messages::{Level, is_task_failure, new_notice};
-use crate::import::pattern::Pattern;
 use crate::import::text::command::Command;
 use crate::model::event::Notice;
+use crate::model::fixed_regex::FixedRegex;
 use crate::model::run_metadata::RunMetadata;
 use crate::model::time::Time;
 
 const MAX_NOTICES: usize = 200;
 
 /// Matches an error that is not about a playbook: `- community.general was NOT installed successfully`.
-static ERROR_OF_OTHER_TOOL: Pattern =
-    Pattern::new(r"(?i)galaxy|requirements|--ignore-errors|^- |was NOT installed|^User interrupted");
+static ERROR_OF_OTHER_TOOL: FixedRegex =
+    FixedRegex::new(r"(?i)galaxy|requirements|--ignore-errors|^- |was NOT installed|^User interrupted");
 
 /// Matches an error that keeps a playbook from starting: `the playbook: site.yml could not be found`.
-static ERROR_OF_PLAYBOOK: Pattern = Pattern::new(
+static ERROR_OF_PLAYBOOK: FixedRegex = FixedRegex::new(
     r"(?mx)
       ^Origin:\  | The\ error\ appears\ to | playbook | inventory | YAML | [Vv]ault | the\ role\ ' | module/action
     | for\ a\ (?:Play|Task) | hosts\ to\ target | does\ not\ match\ any\ hosts",

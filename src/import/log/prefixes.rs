@@ -4,16 +4,16 @@ use std::collections::BTreeMap;
 use std::ops::Bound;
 
 use super::streams::Streams;
-use crate::import::pattern::Pattern;
 use crate::import::text::prefix::Prefix;
+use crate::model::fixed_regex::FixedRegex;
 
 /// At this many prefixes, those that only lead to another's stream or to an ended one are forgotten.
 const MAX_PREFIXES: usize = 2048;
 
 /// Matches the key of a provisioner of Terraform's, which repeats a failed one's output behind `│`.
-static PROVISIONER_KEY: Pattern = Pattern::new(r"\( (?:local-exec|remote-exec|ansible) \) : $");
+static PROVISIONER_KEY: FixedRegex = FixedRegex::new(r"\( (?:local-exec|remote-exec|ansible) \) : $");
 /// Matches the step's number in the key of BuildKit's `#8 12.34`. It repeats a failed step's last lines without it.
-static BUILDKIT_STEP: Pattern = Pattern::new(r"# [0-9]+ (?<seconds><number> )$");
+static BUILDKIT_STEP: FixedRegex = FixedRegex::new(r"# [0-9]+ (?<seconds><number> )$");
 
 struct KnownPrefix {
     /// The narrowest gap that has parted the prefix from a text, unless the text follows it at once.

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::import::pattern::Pattern;
+use crate::model::fixed_regex::FixedRegex;
 
 const MESSAGE_KEYS: [&str; 8] = [
     "msg",
@@ -31,15 +31,15 @@ const NEIGHBOURING_KEYS: [&str; 11] = [
 ];
 
 /// Matches `"msg": "No package matches"`. The closing quote may be missing, since a paste can end anywhere.
-static JSON_STRING_FIELD: Pattern =
-    Pattern::new(r#""(?<key>\w+)": ?"(?<value>(?:[^"\\]|\\u[0-9a-fA-F]{4}|\\[^u])*)(?<closing_quote>")?"#);
+static JSON_STRING_FIELD: FixedRegex =
+    FixedRegex::new(r#""(?<key>\w+)": ?"(?<value>(?:[^"\\]|\\u[0-9a-fA-F]{4}|\\[^u])*)(?<closing_quote>")?"#);
 
 /// Matches what may be a key in YAML, with the white space before it.
-static YAML_KEY: Pattern = Pattern::new(r"(?:^\s*|(?<space>\s+))(?<key>[a-z_]+):");
+static YAML_KEY: FixedRegex = FixedRegex::new(r"(?:^\s*|(?<space>\s+))(?<key>[a-z_]+):");
 
 /// Matches a text that begins like a piece of a payload in YAML.
-static YAML_START: Pattern =
-    Pattern::new(r"^\s*(?:(?:FAILED|UNREACHABLE)! =>|(?:changed|cmd|msg|rc|(?:module_)?std(?:err|out)):\s)");
+static YAML_START: FixedRegex =
+    FixedRegex::new(r"^\s*(?:(?:FAILED|UNREACHABLE)! =>|(?:changed|cmd|msg|rc|(?:module_)?std(?:err|out)):\s)");
 
 struct YamlKey<'a> {
     name: &'a str,

@@ -9,23 +9,23 @@ use std::collections::BTreeSet;
 use serde_json::{Map, Value};
 
 use super::messages::{Level, is_task_failure};
-use super::pattern::Pattern;
 use super::text::blocks::Assembler;
 use super::text::entry::{BannerKind, Entry, ResultLine};
 use super::text::line::Line;
 use super::text::lines::{LineEnd, LineReader};
 use super::text::prefix::{Json, LogPathPrefix, Prefix, find_prefix};
+use crate::model::fixed_regex::FixedRegex;
 use crate::model::status::Status;
 
 /// Matches the start of an entry in the middle of a line, as in `**** fatal: [web1]` or `worker-3 | [ERROR]:`.
-static GLUED_ENTRY: Pattern = Pattern::new(
+static GLUED_ENTRY: FixedRegex = FixedRegex::new(
     r"(?x) \ +
     (?<entry> (?:fatal|failed|ok|changed|skipping):\ \[ | \[ERROR\]: | ERROR!\  | Origin:\  | \.\.\.ignoring
       | (?:TASK|RUNNING\ HANDLER|PLAY)\ \[ | PLAY\ RECAP | FAILED\ -\ RETRYING )",
 );
 
 /// Matches the start of a YAML payload on its result's own line, as in `=> changed=false   msg:`.
-static GLUED_YAML: Pattern = Pattern::new(r"(?<arrow>(?:!|\]|\)) +=>(?: changed=\w+)?) (?<key> *[a-z_]+: )");
+static GLUED_YAML: FixedRegex = FixedRegex::new(r"(?<arrow>(?:!|\]|\)) +=>(?: changed=\w+)?) (?<key> *[a-z_]+: )");
 
 /// One thing in a paste that tells what to look for.
 pub enum Pasted {

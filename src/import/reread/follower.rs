@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use super::OldRun;
 use super::lines::{OldLine, Shape};
-use crate::import::pattern::Pattern;
 use crate::model::fingerprint::{chain, line_digest};
+use crate::model::fixed_regex::FixedRegex;
 
 /// The prefixes of wrappers are taken to end within this many bytes.
 const MAX_PREFIX_BYTES: usize = 300;
@@ -14,7 +14,7 @@ const MAX_SKIPPED_LINES: u64 = 100_000;
 
 /// Matches a date, a clock or `[branch] `, each of which sent a line to another stream. A result with the remains of a
 /// colour code, such as `[0;32mok: [web1] => {`, only looks like the last.
-static FURTHER_PREFIX: Pattern = Pattern::new(r"^(?:\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d|\[[^\]]+\](?:$| [^=(]))");
+static FURTHER_PREFIX: FixedRegex = FixedRegex::new(r"^(?:\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d|\[[^\]]+\](?:$| [^=(]))");
 
 pub enum Progress {
     Following,

@@ -6,7 +6,7 @@ use std::io::{self, BufRead, BufReader, Read};
 
 use crate::event_io::capped::Capped;
 use crate::import::content::{decode_to_utf8, decompress};
-use crate::import::pattern::Pattern;
+use crate::model::fixed_regex::FixedRegex;
 use crate::model::limits::{MAX_IMPORT_BYTES, MIB};
 
 const MAX_LINE_BYTES: usize = 16 * MIB;
@@ -17,14 +17,14 @@ const MAX_BYTES_PER_LOT: usize = 4 * MIB;
 const MAX_BANNER_BYTES: usize = 4096;
 
 /// Matches a note that Jenkins hides in concealed text.
-static JENKINS_NOTE: Pattern = Pattern::new("\x1b\\[8mha:[^\x1b]*\x1b\\[0m");
+static JENKINS_NOTE: FixedRegex = FixedRegex::new("\x1b\\[8mha:[^\x1b]*\x1b\\[0m");
 /// Captures what follows the first word of a banner.
-static BANNER: Pattern = Pattern::new(r"(?:PLAY|TASK:?|HANDLER|NOTIFIED:|GATHERING) (?<rest>.*)");
+static BANNER: FixedRegex = FixedRegex::new(r"(?:PLAY|TASK:?|HANDLER|NOTIFIED:|GATHERING) (?<rest>.*)");
 /// Captures a row of stars that other text follows at once.
-static STARS_BEFORE_TEXT: Pattern = Pattern::new(r" (?<stars>\*{3,})[^* \]]");
+static STARS_BEFORE_TEXT: FixedRegex = FixedRegex::new(r" (?<stars>\*{3,})[^* \]]");
 /// Captures the host of `ok: [web1]` and of `web1 | SUCCESS`.
-static RESULT: Pattern =
-    Pattern::new(r"[a-z]: \[(?<host>[^\] ]+)|(?<ad_hoc_host>[^ ]+) \| (?:[A-Z]{6,}|success|FAILED)");
+static RESULT: FixedRegex =
+    FixedRegex::new(r"[a-z]: \[(?<host>[^\] ]+)|(?<ad_hoc_host>[^ ]+) \| (?:[A-Z]{6,}|success|FAILED)");
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Shape {

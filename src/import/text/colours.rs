@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::import::pattern::Pattern;
+use crate::model::fixed_regex::FixedRegex;
 
 const ESCAPE: u8 = 0x1b;
 const BACKSPACE: u8 = 0x08;
@@ -11,14 +11,14 @@ const BACKSPACE: u8 = 0x08;
 pub const EDIT_MARK: &str = "\u{fffd}";
 
 /// Matches a note that Jenkins hides in concealed text: `ESC[8mha:////4Kx9AAAA==ESC[0m`.
-static JENKINS_NOTE: Pattern = Pattern::new("\x1b\\[8mha:[^\x1b]*\x1b\\[0m");
+static JENKINS_NOTE: FixedRegex = FixedRegex::new("\x1b\\[8mha:[^\x1b]*\x1b\\[0m");
 
 /// Matches the time that Buildkite hides in a code before each line: `ESC_bk;t=1741082400000BEL`.
-static BUILDKITE_TIME: Pattern = Pattern::new("\x1b_bk;t=(?<time>[0-9]+)\x07");
+static BUILDKITE_TIME: FixedRegex = FixedRegex::new("\x1b_bk;t=(?<time>[0-9]+)\x07");
 
 /// Matches a code whose ESC byte is spelled out, such as `#033[0;31m`, or is missing, as in `[0;31m`. In the second case
 /// only the codes that no one would write as text count, so that `[30m timeout]` stays.
-static REWRITTEN_CODE: Pattern = Pattern::new(
+static REWRITTEN_CODE: FixedRegex = FixedRegex::new(
     r"(?x)
       (?: ESC | \#033 | \^\[ | \\e | \\033 | \\x1[bB] | \\u001[bB] | \x{fffd} | \x{241b} ) \[ [0-9;]* [mK]
     | (?: \? | ← )? \[ (?: 00?m | 0K | [0-9]{1,2}(?:;[0-9]{1,3})+m )
@@ -26,7 +26,8 @@ static REWRITTEN_CODE: Pattern = Pattern::new(
 );
 
 /// Matches a part of a line that Ansible or a wrapper may colour in its middle: a recap row, a result or a banner.
-static COLOURED_TEXT: Pattern = Pattern::new(r"ok=|[mK](?:ok|changed|skipping|fatal|failed): |[mK] ?(?:TASK|PLAY) ");
+static COLOURED_TEXT: FixedRegex =
+    FixedRegex::new(r"ok=|[mK](?:ok|changed|skipping|fatal|failed): |[mK] ?(?:TASK|PLAY) ");
 
 pub fn without_terminal_codes(line: Cow<'_, str>) -> Cow<'_, str> {
     let line = without_real_codes(line);

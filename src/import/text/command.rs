@@ -3,11 +3,11 @@
 use std::collections::VecDeque;
 
 use super::colours::EDIT_MARK;
-use crate::import::pattern::Pattern;
+use crate::model::fixed_regex::FixedRegex;
 use crate::model::run_metadata::RunMetadata;
 
 /// Matches a command of Ansible's as a log shows it, such as `ops@ctl:~$ sudo ansible-playbook site.yml`.
-static ECHOED_COMMAND: Pattern = Pattern::new(
+static ECHOED_COMMAND: FixedRegex = FixedRegex::new(
     r"(?x)
     (?:
         (?: (?:^|[\]\w~/)]\ ?)[$\#%]\                   # a shell prompt

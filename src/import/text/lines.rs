@@ -8,7 +8,7 @@ use regex::Captures;
 use super::colours::without_terminal_codes;
 use super::long_line::LongLine;
 use crate::import::json_scanner::json_piece_length;
-use crate::import::pattern::Pattern;
+use crate::model::fixed_regex::FixedRegex;
 use crate::model::limits::MIB;
 
 /// The rest of a longer line is skipped, except for the ends of the JSON in it.
@@ -16,7 +16,7 @@ pub const MAX_LINE_BYTES: usize = 16 * MIB;
 const NO_BREAK_SPACE: char = '\u{a0}';
 
 /// Matches an indent, or several spaces in a row.
-static PADDING: Pattern = Pattern::new(r"^[ \x{a0}]+|[ \x{a0}]{2,}");
+static PADDING: FixedRegex = FixedRegex::new(r"^[ \x{a0}]+|[ \x{a0}]{2,}");
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum LineEnd {

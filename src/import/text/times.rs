@@ -4,7 +4,7 @@ use jiff::fmt::strtime;
 use jiff::tz::{Offset, TimeZone};
 use jiff::{Timestamp, civil};
 
-use crate::import::pattern::Pattern;
+use crate::model::fixed_regex::FixedRegex;
 use crate::model::time::{MILLIS_PER_DAY, Time};
 
 const ISO_SECONDS_END: usize = "2024-05-01T09:00:00".len();
@@ -31,7 +31,7 @@ const DATE_FORMATS: [&str; 10] = [
 
 /// Matches a time at the start of a text, such as `2024-05-01T09:00:00.123Z`, `04-Mar-2025 07:41:02`, `May  1 09:00:00`,
 /// `7:41:02 PM` or `1714554000`.
-static PREFIX_TIME: Pattern = Pattern::new(
+static PREFIX_TIME: FixedRegex = FixedRegex::new(
     r"(?x)^(?:
         (?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)\                    # the output of the date command
         (?<day_of_date>[A-Z][a-z]{2}\ +[0-9]{1,2})\ (?<clock_of_date>[0-9:]{8}) (?<zone_of_date>\ [A-Z]{3,5})?

@@ -9,9 +9,6 @@ mod packages;
 #[cfg(test)]
 mod tests;
 
-use std::sync::LazyLock;
-
-use regex::Regex;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::event::Item;
@@ -19,6 +16,7 @@ use super::limits::{MAX_NAME_BYTES, cut_name};
 use super::members::{Members, members_of};
 use super::objects::Detail;
 use super::status::{Status, SubjectKind};
+use crate::model::fixed_regex::FixedRegex;
 use clues::Clues;
 pub use modules::Module;
 
@@ -28,7 +26,7 @@ const MAX_SUBJECT_BYTES: usize = 1024;
 const MAX_SUBJECTS_PER_PART: usize = 5000;
 
 /// Matches `c//` in `/etc//app`, which a folder with a slash at its end gives. It leaves `https://` and `//server` alone.
-static DOUBLED_SLASH: LazyLock<Regex> = LazyLock::new(|| Regex::new("([^:/])//+").expect("the pattern is valid"));
+static DOUBLED_SLASH: FixedRegex = FixedRegex::new("([^:/])//+");
 
 /// A result without a loop, or one item of a loop, that reported a change.
 pub struct ChangedPart {

@@ -1,28 +1,23 @@
 //! Finds the packages that a package manager says it has installed or removed, dependencies included.
 
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
 
-use regex::Regex;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::model::fixed_regex::FixedRegex;
 use crate::model::members::Members;
 
 /// Captures the package in dpkg's `Setting up nginx:amd64 (1.22.1-9) ...`, and in `Inst nginx (…)` of a dry run.
-static APT_LINE: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"(?m)^(?:Setting up|Removing|Purging configuration files for|Inst|Remv|Purg) ([a-z0-9][a-z0-9+.-]+)(?::[a-z0-9]+)? [(\[]";
-    Regex::new(pattern).expect("the pattern is fixed")
-});
+static APT_LINE: FixedRegex = FixedRegex::new(
+    r"(?m)^(?:Setting up|Removing|Purging configuration files for|Inst|Remv|Purg) ([a-z0-9][a-z0-9+.-]+)(?::[a-z0-9]+)? [(\[]",
+);
 /// Captures `flask-3.0.0 jinja2-3.1.2` in pip's last line.
-static PIP_LINE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?m)^ *Successfully (?:un)?installed (.+)").expect("the pattern is fixed"));
+static PIP_LINE: FixedRegex = FixedRegex::new(r"(?m)^ *Successfully (?:un)?installed (.+)");
 /// Captures the package in dnf's `Installed: nginx-1:1.20.1-14.el9.x86_64`, which may lack the version.
-static DNF_ENTRY: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"^(?:Installed|Removed|Upgraded|Downgraded): (\S+?)(?:-[0-9][^-]*-[^-]+\.[a-z][a-z0-9_]*)?$";
-    Regex::new(pattern).expect("the pattern is fixed")
-});
+static DNF_ENTRY: FixedRegex =
+    FixedRegex::new(r"^(?:Installed|Removed|Upgraded|Downgraded): (\S+?)(?:-[0-9][^-]*-[^-]+\.[a-z][a-z0-9_]*)?$");
 
 #[derive(Deserialize)]
 struct WindowsUpdate {

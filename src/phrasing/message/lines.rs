@@ -1,10 +1,7 @@
 //! Judges the lines of a failure's message, and picks those that say most.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
-
 use super::keywords::{ANSIBLE_FAILED_WHEN_PHRASE, SplitMessage};
+use crate::model::fixed_regex::FixedRegex;
 use crate::model::limits::shorten;
 
 const MAX_HEADLINE_BYTES: usize = 300;
@@ -12,10 +9,8 @@ const EXCERPT_HEAD_LINES: usize = 3;
 const EXCERPT_TAIL_LINES: usize = 7;
 
 /// Matches a word with which programs report an error, as in `E: Unable to locate package` or `Permission denied`.
-static ERROR_WORD: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i-u)error|fatal|^E: |fail|denied|refused|not found|no such|cannot|could not|unable|timed out")
-        .expect("the pattern is fixed")
-});
+static ERROR_WORD: FixedRegex =
+    FixedRegex::new(r"(?i-u)error|fatal|^E: |fail|denied|refused|not found|no such|cannot|could not|unable|timed out");
 
 /// The one line of a failure's message that says most. If a keyword decided the failure, that follows in brackets.
 pub fn headline(message: &str) -> String {

@@ -4,16 +4,14 @@
 //! cannot take them out of a paste. A mask matches any words, so a match reveals nothing about what it hides.
 
 use std::ops::Range;
-use std::sync::LazyLock;
-
-use regex::Regex;
 
 use super::phrase::{IndexTerm, Phrase};
+use crate::model::fixed_regex::FixedRegex;
 use crate::model::masks::ANY_MASK;
 use crate::query::words::words;
 
 /// Matches what playlog and Ansible put in the place of a secret.
-pub static MASK: LazyLock<Regex> = LazyLock::new(|| Regex::new(ANY_MASK).expect("the pattern is fixed"));
+pub static MASK: FixedRegex = FixedRegex::new(ANY_MASK);
 
 const MAX_WORDS_PER_MASK: usize = 16;
 /// The masks in one match may together stand for this many of the pieces between a phrase's spaces.

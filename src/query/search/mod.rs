@@ -14,9 +14,7 @@ mod snippet;
 
 use std::cmp::Reverse;
 use std::ops::Range;
-use std::sync::LazyLock;
 
-use regex::Regex;
 use serde::Serialize;
 
 pub use self::index_query::IndexQuery;
@@ -27,13 +25,13 @@ pub use self::scope::{Place, Scope, error_snippet};
 pub use self::snippet::Snippet;
 use super::fields::Field;
 use super::words::{lower_case, words};
+use crate::model::fixed_regex::FixedRegex;
 
 /// Only this many phrases of a search are used.
 pub const MAX_PHRASES: usize = 64;
 
 /// Matches one phrase as it is typed: `"not found"`, `“disk fu”*`, or a run of characters without spaces like `web-01`.
-static TYPED_PHRASE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#"["“][^"“”]*["”]\*?|\S+"#).expect("the pattern is fixed"));
+static TYPED_PHRASE: FixedRegex = FixedRegex::new(r#"["“][^"“”]*["”]\*?|\S+"#);
 
 #[derive(Clone, Debug)]
 pub struct Search {

@@ -3,13 +3,11 @@
 //! The phrases are taken from the message that the failure would be given, without the parts that grouping ignores.
 //! They are all words that Ansible printed, so they also find a run whose message an earlier version of playlog made.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
 use serde_json::value::to_raw_value;
 use serde_json::{Map, Value};
 
 use crate::model::event::Item;
+use crate::model::fixed_regex::FixedRegex;
 use crate::model::limits::MAX_MESSAGE_BYTES;
 use crate::model::objects::Detail;
 use crate::model::status::Status;
@@ -48,26 +46,20 @@ const GENERAL_MESSAGES: [&str; 3] = [
 ];
 
 /// Matches what only some versions of Ansible put before a message.
-static VERSION_SPECIFIC_OPENING: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"(?x) ^ (?: Finalization\ of\ task\ args\ for\ '[^']*'\ failed:\s+
+static VERSION_SPECIFIC_OPENING: FixedRegex = FixedRegex::new(
+    r"(?x) ^ (?: Finalization\ of\ task\ args\ for\ '[^']*'\ failed:\s+
         | Error\ while\ resolving\ value\ for\ '[^']*':\s+ | Unexpected\ AnsibleActionFail\ error:\s+
-        | The\ task\ includes\ an\ option\ with\ an\ undefined\ variable\.+\s+(?:The\ error\ was:\s+)? )+";
-    Regex::new(pattern).expect("the pattern is fixed")
-});
+        | The\ task\ includes\ an\ option\ with\ an\ undefined\ variable\.+\s+(?:The\ error\ was:\s+)? )+",
+);
 
 /// Matches the start of what says where an error is, which changes with every edit of the file.
-static LOCATION_START: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"\s(?:The error appears to (?:be|have been) in |Origin: )").expect("the pattern is fixed")
-});
+static LOCATION_START: FixedRegex = FixedRegex::new(r"\s(?:The error appears to (?:be|have been) in |Origin: )");
 
 /// Matches the end of an error's first paragraph, even if its line breaks were lost.
-static PARAGRAPH_END: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\n\s*\n|\sTask failed[.:]").expect("the pattern is fixed"));
+static PARAGRAPH_END: FixedRegex = FixedRegex::new(r"\n\s*\n|\sTask failed[.:]");
 
 /// Matches `Origin: /srv/site.yml:12:7`.
-static ORIGIN: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"\sOrigin: (?:.*?/)?(?<file_name>[^/:\n]+):(?<line>[0-9]+)").expect("the pattern is fixed")
-});
+static ORIGIN: FixedRegex = FixedRegex::new(r"\sOrigin: (?:.*?/)?(?<file_name>[^/:\n]+):(?<line>[0-9]+)");
 
 /// An `[ERROR]` or `ERROR!` of Ansible's.
 pub struct PastedError {

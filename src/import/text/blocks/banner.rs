@@ -1,15 +1,15 @@
 //! Reads the banners that take more than one line: those with line breaks in their name, and those drawn by cowsay.
 
 use super::block::{Block, Verdict};
-use crate::import::pattern::Pattern;
 use crate::import::text::entry::{Entry, Framing};
 use crate::import::text::grammar::{LineKind, parse_title};
 use crate::import::text::line::Line;
+use crate::model::fixed_regex::FixedRegex;
 
 const MAX_BANNER_LINES: usize = 50;
 
 /// Matches a line of text in a cowsay balloon: `< PLAY [web] >`, `/ TASK [add the \` or `\ virtual host] /`.
-static BALLOON_TEXT: Pattern = Pattern::new(r"^[</|\\(] (?<text>.*) [>\\|/)]$");
+static BALLOON_TEXT: FixedRegex = FixedRegex::new(r"^[</|\\(] (?<text>.*) [>\\|/)]$");
 
 /// A banner whose name has line breaks in it, or whose end a terminal cut off.
 pub struct MultiLineBannerBlock {

@@ -2,16 +2,17 @@
 
 use super::block::{Block, Verdict};
 use crate::import::cutting::Ends;
-use crate::import::pattern::Pattern;
 use crate::import::text::entry::Entry;
 use crate::import::text::line::Line;
+use crate::model::fixed_regex::FixedRegex;
 use crate::model::limits::MAX_DETAIL_BYTES;
 
 /// The starts of the lines that belong to a diff outside its hunks.
 const HEADER_STARTS: [&str; 4] = ["--- before", "+++ after", "\\ No newline", "diff skipped: "];
 
 /// Matches `@@ -1,3 +1,4 @@`, and captures how many lines the hunk has on each side.
-static HUNK_HEADER: Pattern = Pattern::new(r"^@@ -[0-9]+(?:,(?<before>[0-9]+))? \+[0-9]+(?:,(?<after>[0-9]+))? @@");
+static HUNK_HEADER: FixedRegex =
+    FixedRegex::new(r"^@@ -[0-9]+(?:,(?<before>[0-9]+))? \+[0-9]+(?:,(?<after>[0-9]+))? @@");
 
 pub struct DiffBlock {
     text: Ends,

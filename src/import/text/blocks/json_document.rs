@@ -3,22 +3,22 @@
 use super::block::{Block, Opening, Verdict};
 use crate::import::json_file::JsonFileWriter;
 use crate::import::json_scanner::{starts_like_json, starts_list, starts_object};
-use crate::import::pattern::Pattern;
 use crate::import::text::entry::{Entry, MAX_UNREAD_BYTES};
 use crate::import::text::grammar::LineKind;
 use crate::import::text::line::Line;
+use crate::model::fixed_regex::FixedRegex;
 use crate::model::limits::shorten;
 
 /// Matches a key that one of the structured sources has somewhere. Other JSON is not examined further.
-static SOURCE_KEY: Pattern = Pattern::new(
+static SOURCE_KEY: FixedRegex = FixedRegex::new(
     r#"(?x) "(?:plays|custom_stats|_event|runner_ident|event_data)"\s*:
     | "type":\s*"job_event"
     | "counter":\s*[0-9]+,\s*"stdout":"#,
 );
 
 /// Matches the start of a line of indented JSON that is a list or a bare value, such as `[`, `[{`, `12,` or `null`.
-static LIST_OR_BARE_VALUE: Pattern =
-    Pattern::new(r#"^\s*(?:\[\s*(?:$|[\[\]{"])|(?:-?[0-9][0-9.eE+-]*|true|false|null|NaN|-?Infinity),?\s*$)"#);
+static LIST_OR_BARE_VALUE: FixedRegex =
+    FixedRegex::new(r#"^\s*(?:\[\s*(?:$|[\[\]{"])|(?:-?[0-9][0-9.eE+-]*|true|false|null|NaN|-?Infinity),?\s*$)"#);
 
 /// What a line that starts with `{` or `[` begins.
 pub fn opening_for(line: &Line) -> Opening {

@@ -3,10 +3,10 @@
 use super::block::{Block, Verdict};
 use crate::import::draft::MAX_NOTICE_BYTES;
 use crate::import::messages::{Level, is_task_failure};
-use crate::import::pattern::Pattern;
 use crate::import::text::entry::Entry;
 use crate::import::text::grammar::LineKind;
 use crate::import::text::line::{Line, RecordPart};
+use crate::model::fixed_regex::FixedRegex;
 
 /// Up to version 2.18, Ansible wraps a warning to this width or more.
 const MIN_WRAP_WIDTH: usize = 70;
@@ -19,7 +19,7 @@ const CAUSED_BY: &str = "<<< caused by >>>";
 
 /// Matches the start of a paragraph with which Ansible explains an error, such as `The offending line appears to be:`,
 /// or a numbered or indented line of the source that it quotes.
-static EXPLANATION_START: Pattern = Pattern::new(
+static EXPLANATION_START: FixedRegex = FixedRegex::new(
     r"(?x)^(?:
         \s | [0-9]+\  | [0-9]+$ | Origin:\  | <<<\ caused | Task\ failed | \{'action' | The\ error\ appears
       | The\ offending | We\ could\ be\ wrong | This\ one\ looks | There\ appears | Should\ be | For\ example

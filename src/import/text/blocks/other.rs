@@ -3,16 +3,16 @@
 use super::block::{Block, Verdict};
 use crate::import::draft::MAX_NOTICE_BYTES;
 use crate::import::messages::Level;
-use crate::import::pattern::Pattern;
 use crate::import::text::entry::Entry;
 use crate::import::text::grammar::LineKind;
 use crate::import::text::line::Line;
+use crate::model::fixed_regex::FixedRegex;
 
 /// A line of this length or more is not examined for the start of a YAML scalar.
 const MAX_SCALAR_START_BYTES: usize = 200;
 
 /// Matches the line that opens a YAML block scalar: `  - shell: |` or `content: >-`.
-static YAML_SCALAR_START: Pattern = Pattern::new(r"^[ -]*[\w.-]+: [|>][+-]?$");
+static YAML_SCALAR_START: FixedRegex = FixedRegex::new(r"^[ -]*[\w.-]+: [|>][+-]?$");
 
 /// What another callback printed under a banner of its own, such as an installer's closing status.
 pub struct OtherCallbackBlock {

@@ -5,17 +5,18 @@ use super::masked_braces::MaskedBraces;
 use super::payload_text::{JsonText, YamlText};
 use super::sections::Sections;
 use crate::import::json_scanner::{JsonScanner, starts_like_json};
-use crate::import::pattern::Pattern;
 use crate::import::text::entry::{Entry, ResultLine};
 use crate::import::text::grammar::LineKind;
 use crate::import::text::line::Line;
+use crate::model::fixed_regex::FixedRegex;
 use crate::model::limits::shorten;
 
 const MAX_LABEL_BYTES: usize = 64 * 1024;
 
 /// Matches the end of a label that a payload follows: `) => {` before JSON, and `) =>` or `) => changed=true` before
 /// YAML.
-static LABEL_END_BEFORE_PAYLOAD: Pattern = Pattern::new(r"\) {1,2}=>(?: \{| \*\*\*| changed=(?:true|false)\s*$|\s*$)");
+static LABEL_END_BEFORE_PAYLOAD: FixedRegex =
+    FixedRegex::new(r"\) {1,2}=>(?: \{| \*\*\*| changed=(?:true|false)\s*$|\s*$)");
 
 pub struct ResultBlock {
     result: ResultLine,

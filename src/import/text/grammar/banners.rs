@@ -3,9 +3,9 @@
 use super::kind::LineKind;
 use super::results::{parse_task_result, split_position};
 use super::statistics::{classify_recap_row, parse_profile_time};
-use crate::import::pattern::Pattern;
 use crate::import::text::entry::{Banner, BannerKind, Framing};
 use crate::import::text::lines::LineEnd;
+use crate::model::fixed_regex::FixedRegex;
 
 /// Every title begins with one of these letters, so most other lines can be ruled out at once.
 const TITLE_INITIALS: [char; 7] = ['T', 'P', 'R', 'N', 'G', 'D', 'C'];
@@ -28,11 +28,11 @@ const MIN_STARS: usize = 3;
 const MAX_STAR_ROWS: usize = 8;
 
 /// Matches the ` ***` in `TASK [a] ***ok: [web1]`.
-static STAR_ROW: Pattern = Pattern::new(r" \*{3,}");
+static STAR_ROW: FixedRegex = FixedRegex::new(r" \*{3,}");
 
 /// Matches a banner of the `timestamp` callback, which ends in a time of any format: `TASK [a] ****** 07:41:09`.
-static TIMED_BANNER: Pattern =
-    Pattern::new(r"^(?<title>.*[\]A-Z]|PLAYBOOK: .*) \*{3,} (?<time>[^*\[\]=]{0,40}[0-9][^*\[\]=]{0,40})$");
+static TIMED_BANNER: FixedRegex =
+    FixedRegex::new(r"^(?<title>.*[\]A-Z]|PLAYBOOK: .*) \*{3,} (?<time>[^*\[\]=]{0,40}[0-9][^*\[\]=]{0,40})$");
 
 pub fn parse_banner_line(line: &str, end: LineEnd) -> Option<LineKind<'_>> {
     if !line.starts_with(TITLE_INITIALS) {

@@ -4,13 +4,13 @@ use super::banners::parse_title;
 use super::kind::LineKind;
 use super::results::parse_retry;
 use crate::import::messages::parse_recorded_uuid;
-use crate::import::pattern::Pattern;
 use crate::import::text::entry::{Entry, Framing, Include, PreambleLine};
 use crate::import::text::lines::LineEnd;
+use crate::model::fixed_regex::FixedRegex;
 
 /// Matches `ansible-playbook [core 2.16.1]`, and the older form `ansible-playbook 2.9.27`.
-static VERSION_LINE: Pattern =
-    Pattern::new(r"^ansible(?:-playbook)? (?:\[core (?<core>[0-9][\w.]*)\]|(?<old>[12]\.[0-9][\w.]*)(?: |$))");
+static VERSION_LINE: FixedRegex =
+    FixedRegex::new(r"^ansible(?:-playbook)? (?:\[core (?<core>[0-9][\w.]*)\]|(?<old>[12]\.[0-9][\w.]*)(?: |$))");
 
 pub fn parse_by_first_words(line: &str, end: LineEnd) -> Option<LineKind<'_>> {
     if let Some(rest) = line.strip_prefix("FAILED - RETRYING: ") {

@@ -4,15 +4,15 @@ use super::kind::LineKind;
 use super::unixy::parse_heading;
 use super::{classify, head_of};
 use crate::import::json_scanner::starts_list;
-use crate::import::pattern::Pattern;
 use crate::import::text::command::Command;
 use crate::import::text::entry::{Entry, MAX_UNREAD_BYTES, PreambleLine, UnsupportedForm};
 use crate::import::text::lines::LineEnd;
 use crate::import::text::zuul::parse_run_start;
+use crate::model::fixed_regex::FixedRegex;
 use crate::model::limits::shorten;
 
 /// Matches Ansible's lines that are of no interest, such as `<web1> ESTABLISH SSH CONNECTION` or `META: ran handlers`.
-static NOISE: Pattern = Pattern::new(
+static NOISE: FixedRegex = FixedRegex::new(
     r"(?x)^(?:
         <[^>]+>\  | META:\  | ASYNC\  | skipping:\ no\ hosts | to\ retry,\ use: | FATAL:\  | NO\ MORE\ HOSTS
       | [=*-]{3,}$ | Using\ module\ file | Pipelining\ is | redirecting\ \( | Loading\ (?:collection|callback)
@@ -27,36 +27,36 @@ static NOISE: Pattern = Pattern::new(
 struct KnownForm {
     name: &'static str,
     /// Matches a line that is typical of the form.
-    sign: Pattern,
+    sign: FixedRegex,
 }
 
 static UNSUPPORTED_FORMS: [KnownForm; 4] = [
     KnownForm {
         name: "the dense callback's output",
         // PLAY 1: WEB
-        sign: Pattern::new(r"^PLAY [0-9]+: "),
+        sign: FixedRegex::new(r"^PLAY [0-9]+: "),
     },
     KnownForm {
         name: "the selective callback's output",
         // * web1       - FAILED!!! -- no space left
-        sign: Pattern::new(r"^(?:# STATS \*{3,}$|\* \S+ +- (?:FAILED!!!|UNREACHABLE!|changed=(?:True|False)))"),
+        sign: FixedRegex::new(r"^(?:# STATS \*{3,}$|\* \S+ +- (?:FAILED!!!|UNREACHABLE!|changed=(?:True|False)))"),
     },
     KnownForm {
         name: "a file of the log_plays callback",
         // Mar 04 2025 07:41:02 - site.yml - Install nginx - apt - OK - {"changed": false}
-        sign: Pattern::new(
+        sign: FixedRegex::new(
             r"^[A-Z][a-z]{2} [0-9]{2} [0-9]{4} [0-9:]{8} - (?:.* - )?(?:OK|FAILED|SKIPPED|UNREACHABLE) - ",
         ),
     },
     KnownForm {
         name: "the output of TripleO's callback",
         // 2025-03-04 07:41:00.100200 | 52540000-0000-0000-0000-000000000010 |       TASK | Install nginx
-        sign: Pattern::new(r"^(?:[0-9 :.-]{26} \| )?[0-9a-f-]{36} \| +(?:TASK|OK|CHANGED|FATAL|SKIPPED|TIMING) \| "),
+        sign: FixedRegex::new(r"^(?:[0-9 :.-]{26} \| )?[0-9a-f-]{36} \| +(?:TASK|OK|CHANGED|FATAL|SKIPPED|TIMING) \| "),
     },
 ];
 
 /// Matches a question whose answer is typed on the same line, so that whatever is printed next is glued to it.
-static PROMPT: Pattern = Pattern::new(
+static PROMPT: FixedRegex = FixedRegex::new(
     r"(?x)^(?:
         (?: Are\ you\ sure\ you\ want\ to\ continue\ connecting\ \([^)]*\)\?
           | Please\ type\ 'yes'[^:]*:
@@ -69,7 +69,7 @@ static PROMPT: Pattern = Pattern::new(
 );
 
 /// Matches a line that a shell, a CI system or the author of a Markdown text put around Ansible's output.
-static FOREIGN_LINE: Pattern = Pattern::new(
+static FOREIGN_LINE: FixedRegex = FixedRegex::new(
     r"(?x)^(?:
         ``` | ~~~$                                                  # a Markdown fence
       | \[Pipeline\]\  | \#\#\[ | section_(?:start|end):            # [Pipeline] sh
@@ -79,7 +79,7 @@ static FOREIGN_LINE: Pattern = Pattern::new(
 );
 
 /// Matches the banner of another callback: `INSTALLER STATUS ***`.
-static OTHER_BANNER: Pattern = Pattern::new(r"^(?<title>[A-Z][A-Z :]+?) +\*{3,}$");
+static OTHER_BANNER: FixedRegex = FixedRegex::new(r"^(?<title>[A-Z][A-Z :]+?) +\*{3,}$");
 
 pub fn classify_remaining(line: &str, end: LineEnd) -> LineKind<'_> {
     let head = head_of(line).trim_end();

@@ -4,13 +4,13 @@ use serde_json::Map;
 
 use super::kind::LineKind;
 use crate::import::draft::is_valid_host_name;
-use crate::import::pattern::Pattern;
 use crate::import::text::entry::{Entry, HostPosition, ResultLine};
+use crate::model::fixed_regex::FixedRegex;
 use crate::model::limits::MAX_NAME_BYTES;
 use crate::model::status::Status;
 
 /// Matches what follows `host | ` in an ad-hoc result: `SUCCESS =>`, `UNREACHABLE!:` or `CHANGED | rc=0 >>`.
-static AD_HOC_STATUS: Pattern = Pattern::new(
+static AD_HOC_STATUS: FixedRegex = FixedRegex::new(
     r"(?x)
     ^(?<word> SUCCESS | success | CHANGED | FAILED | UNREACHABLE | SKIPPED | skipped )
     (?<separator> !: | !?\ => | \ >> | \ \|\ rc=(?<exit_code>-?[0-9]+)\ (?:>>|\|) | \ *$ )",

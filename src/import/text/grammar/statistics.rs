@@ -1,8 +1,8 @@
 //! Parses the lines that hold numbers about a run: the rows of the recap, and the times of `profile_tasks`.
 
 use super::kind::LineKind;
-use crate::import::pattern::Pattern;
 use crate::import::text::entry::Entry;
+use crate::model::fixed_regex::FixedRegex;
 use crate::model::limits::MAX_NAME_BYTES;
 use crate::model::recap::Recap;
 use crate::model::status::{Status, Vocabulary};
@@ -13,7 +13,7 @@ const MAX_PROFILE_LINE_BYTES: usize = 400;
 
 /// Matches `Monday 03 June 2024  10:00:01 +0200 (0:00:01.250)       0:00:04.100 *****`. The time in parentheses is the
 /// previous task's duration, and the last one is the time since the run began.
-static PROFILE_LINE: Pattern = Pattern::new(
+static PROFILE_LINE: FixedRegex = FixedRegex::new(
     r"(?x)
     ^(?<date> [^(]* [0-9]:[0-9]{2} [^(]* )
     \( [0-9]+:[0-9:.]+ \) \s+
@@ -22,8 +22,9 @@ static PROFILE_LINE: Pattern = Pattern::new(
 );
 
 /// Matches whole counters, and then perhaps a part of one: `ok=2  changed=1  unreach`.
-static COUNTERS_SO_FAR: Pattern =
-    Pattern::new(r"^(?:(?:ok|changed|unreachable|failed|skipped|rescued|ignored)=[0-9*]+(?:\s+|$))*(?<part>[a-z]*=?)$");
+static COUNTERS_SO_FAR: FixedRegex = FixedRegex::new(
+    r"^(?:(?:ok|changed|unreachable|failed|skipped|rescued|ignored)=[0-9*]+(?:\s+|$))*(?<part>[a-z]*=?)$",
+);
 
 /// A line that begins like a recap row, split after the colon.
 struct RowParts<'a> {

@@ -2,20 +2,20 @@
 
 use super::kind::LineKind;
 use crate::import::draft::is_valid_host_name;
-use crate::import::pattern::Pattern;
 use crate::import::text::entry::{Banner, BannerKind, Entry, Framing, ResultLine};
 use crate::import::text::line::Grammar;
+use crate::model::fixed_regex::FixedRegex;
 use crate::model::status::Status;
 
 /// Matches `Executing playbook site.yml`.
-static PLAYBOOK: Pattern = Pattern::new(r"^Executing playbook (?<name>.+\.ya?ml|\S+)(?<check> in check mode)?$");
+static PLAYBOOK: FixedRegex = FixedRegex::new(r"^Executing playbook (?<name>.+\.ya?ml|\S+)(?<check> in check mode)?$");
 /// Matches `- Deploy on hosts: web,db -`.
-static PLAY: Pattern = Pattern::new(r"^- (?<name>.+?)(?<check> \(in check mode\))? on hosts: .+ -$");
+static PLAY: FixedRegex = FixedRegex::new(r"^- (?<name>.+?)(?<check> \(in check mode\))? on hosts: .+ -$");
 /// Matches `Install nginx...` and `Reload nginx (via handler)...`.
-static TASK: Pattern =
-    Pattern::new(r"^(?<name>.+?)(?: \((?<handler>via handler)? ?(?<check>(?:in )?check mode)?\))?\.\.\.$");
+static TASK: FixedRegex =
+    FixedRegex::new(r"^(?<name>.+?)(?: \((?<handler>via handler)? ?(?<check>(?:in )?check mode)?\))?\.\.\.$");
 /// Matches `web1 -> db1 done`, before ` | msg: …` or `: {…`.
-static RESULT: Pattern = Pattern::new(
+static RESULT: FixedRegex = FixedRegex::new(
     r"^(?<host>\S+)(?: -> (?<delegate>\S+))? (?<word>ok|done|skipped|failed|unreachable)(?<rest>$|:| \| [a-z]+: )",
 );
 
@@ -31,7 +31,7 @@ pub fn parse_unixy_playbook(text: &str) -> Option<Banner> {
     parse_named_heading(&PLAYBOOK, BannerKind::Playbook, text)
 }
 
-fn parse_named_heading(pattern: &Pattern, kind: BannerKind, text: &str) -> Option<Banner> {
+fn parse_named_heading(pattern: &FixedRegex, kind: BannerKind, text: &str) -> Option<Banner> {
     let found = pattern.captures(text)?;
     let mut banner = Banner::framed(kind, Some(&found["name"]));
     banner.check_mode = found.name("check").is_some();

@@ -4,17 +4,17 @@ use std::net::Ipv6Addr;
 
 use super::log_path::LogPathPrefix;
 use super::tokens::Prefix;
-use crate::import::pattern::Pattern;
 use crate::import::text::entry::Entry;
 use crate::import::text::grammar::{LineKind, classify, head_of, resemblance};
 use crate::import::text::lines::LineEnd;
+use crate::model::fixed_regex::FixedRegex;
 
 /// Most lines of Ansible's begin with one of these.
 const COMMON_ENTRY_STARTS: [&str; 6] = ["ok: [", "skipping: [", "changed: [", "TASK [", "fatal: [", "failed: ["];
 
 /// Matches a word or sign that is typical of Ansible's output. A line without any is not searched for a prefix, which
 /// spares most lines of other programs the costly search.
-static SIGN_OF_ANSIBLE: Pattern = Pattern::new(
+static SIGN_OF_ANSIBLE: FixedRegex = FixedRegex::new(
     r#"(?x)
       PLAY | TASK | HANDLER | NOTIFIED | GATHERING | DRY\ RUN | STATS | RUN\ START | \ on\ hosts:\  | Play\ recap | ___
     | \[(?:WARNING|DEPRECATION|ERROR\]) | ERROR! | FAILED | UNREACHABLE | SUCCESS | CHANGED | SKIPPED | \|\ s[uk]

@@ -1,11 +1,11 @@
 //! Reads the prefix that Ansible itself writes before each record of its `log_path` file.
 
 use super::tokens::MAX_PREFIX_BYTES;
-use crate::import::pattern::Pattern;
+use crate::model::fixed_regex::FixedRegex;
 
 /// Matches `2025-05-01 09:00:00,123 p=411 u=ops n=ansible INFO| `, and the forms of older versions. Ansible 2.18 added
 /// the level. The names of other loggers may hold spaces.
-static PREFIX: Pattern = Pattern::new(
+static PREFIX: FixedRegex = FixedRegex::new(
     r"(?x)
     ^ [0-9]{4}-[0-9]{2}-[0-9]{2} [\ T] [0-9]{2}:[0-9]{2}:[0-9]{2} (?:[.,][0-9]+)?
     \ p=(?<first>\S+) \ u=(?<second>\S*)

@@ -4,8 +4,8 @@
 
 use jiff::tz::Offset;
 
-use crate::import::pattern::Pattern;
 use crate::import::text::times::{LogTime, TimeParser, time_length};
+use crate::model::fixed_regex::FixedRegex;
 
 /// No prefix is longer than this, and searching further would cost time on every long line.
 pub const MAX_PREFIX_BYTES: usize = 400;
@@ -29,13 +29,13 @@ const LEVELS: [&str; 16] = [
 ];
 
 /// Matches the start of a line of Bamboo's, whose first word has the place of a level: `build<TAB>01-May-2024`.
-static BAMBOO_LEVEL: Pattern = Pattern::new(r"^(?:build|simple|command)\t[0-9]");
+static BAMBOO_LEVEL: FixedRegex = FixedRegex::new(r"^(?:build|simple|command)\t[0-9]");
 /// Matches the start of a line of docker compose's, whose service may be named like a level: `debug  | `.
-static SERVICE_NAME: Pattern = Pattern::new(r"^[a-z]+ +\|");
+static SERVICE_NAME: FixedRegex = FixedRegex::new(r"^[a-z]+ +\|");
 /// Matches a level of one letter, or the output that GitLab names after its time: `W` or `01O`.
-static SHORT_LEVEL: Pattern = Pattern::new(r"^(?:[DEFIPW]|[0-9a-f]{2}[OE])$");
+static SHORT_LEVEL: FixedRegex = FixedRegex::new(r"^(?:[DEFIPW]|[0-9a-f]{2}[OE])$");
 /// Matches a word that changes from line to line: `12.34`, `1m5s` or `L17`.
-static VARYING_WORD: Pattern = Pattern::new(
+static VARYING_WORD: FixedRegex = FixedRegex::new(
     r"(?x)^(?:
         [0-9]+(?:\.[0-9]+)?                                 # a counter, or the seconds that have passed
       | (?:[0-9]+(?:\.[0-9]+)?(?:h|m|s|ms))+                # a duration
@@ -44,7 +44,7 @@ static VARYING_WORD: Pattern = Pattern::new(
     )$",
 );
 /// Matches the time of Zuul's console, which is in UTC and does not say so: `2018-05-01 09:00:00.123456 |`.
-static ZUUL_TIME: Pattern = Pattern::new(r"^[0-9-]{10} [0-9:]{8}\.[0-9]{6} \|");
+static ZUUL_TIME: FixedRegex = FixedRegex::new(r"^[0-9-]{10} [0-9:]{8}\.[0-9]{6} \|");
 
 #[derive(Clone, Copy, PartialEq)]
 enum Token {

@@ -5,7 +5,6 @@ use serde_json::{Value, json};
 
 use super::task::OpenTask;
 use crate::import::draft::Draft;
-use crate::import::pattern::Pattern;
 use crate::import::payload::{Payload, remove_environment, to_json};
 use crate::import::reconcile::Uncertainty;
 use crate::import::result_size::{
@@ -13,6 +12,7 @@ use crate::import::result_size::{
 };
 use crate::import::text::entry::{Include, ResultLine};
 use crate::model::event::{Item, Retry, TaskResult};
+use crate::model::fixed_regex::FixedRegex;
 use crate::model::limits::{MAX_DETAIL_BYTES, MIB};
 use crate::model::status::Status;
 use crate::model::time::Time;
@@ -25,7 +25,7 @@ const MAX_EXTRA_ITEM_BYTES: usize = MIB;
 const MAX_DELEGATE_LIST_BYTES: usize = 4096;
 
 /// Matches the payload with which a loop closes after it has gone through its items.
-static LOOP_SUMMARY: Pattern = Pattern::new(r#""results":|One or more items failed|All items completed"#);
+static LOOP_SUMMARY: FixedRegex = FixedRegex::new(r#""results":|One or more items failed|All items completed"#);
 
 /// From the mildest to the worst. A loop gets the worst status among its lines.
 const STATUSES_BY_SEVERITY: [Status; 6] = [

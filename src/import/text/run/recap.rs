@@ -5,18 +5,18 @@ use std::collections::BTreeMap;
 
 use crate::import::draft::Draft;
 use crate::import::found_run::UnreadLine;
-use crate::import::pattern::Pattern;
 use crate::import::reconcile::SourceGaps;
 use crate::import::text::entry::UnreadText;
 use crate::import::text::grammar::Resemblance;
 use crate::model::event::RecapRows;
+use crate::model::fixed_regex::FixedRegex;
 use crate::model::recap::Recap;
 
 /// More lines than this between two rows are some other text.
 const MAX_LINES_OF_DAMAGED_ROW: usize = 8;
 
 /// Matches a counter that tells of failures: `failed=1`.
-static FAILURE_COUNT: Pattern = Pattern::new(r"(?i)(?:failed|unreachable)[=:] ?[1-9]");
+static FAILURE_COUNT: FixedRegex = FixedRegex::new(r"(?i)(?:failed|unreachable)[=:] ?[1-9]");
 
 /// The rows of one recap, by host.
 pub type RecapTable = BTreeMap<String, Recap>;

@@ -6,10 +6,10 @@
 use serde_json::{Map, Value};
 
 use crate::import::cutting::Ends;
-use crate::import::pattern::Pattern;
 use crate::import::payload::Payload;
 use crate::import::text::entry::{Entry, EntryLines, LocatedEntry, ResultLine};
 use crate::import::text::line::Line;
+use crate::model::fixed_regex::FixedRegex;
 use crate::model::limits::{MAX_DETAIL_BYTES, MAX_NAME_BYTES, shorten};
 use crate::model::status::Status;
 
@@ -19,11 +19,11 @@ const MAX_OUTPUT_BYTES: usize = 64 * 1024;
 const REPORT_OVERHEAD_BYTES: usize = 256;
 
 /// Matches `ok`, `ERROR: message`, or `changed:` before a message of several lines.
-static STATUS: Pattern =
-    Pattern::new(r"^(?<word>ok|changed|skipping|ERROR|MODULE FAILURE)(?<colon>:(?: (?<message>.*))?)?$");
+static STATUS: FixedRegex =
+    FixedRegex::new(r"^(?<word>ok|changed|skipping|ERROR|MODULE FAILURE)(?<colon>:(?: (?<message>.*))?)?$");
 /// Matches the message of a command's result: `Runtime: 0:00:01.2`, or for an item `Item: a Result: 2`.
-static COMMAND_MESSAGE: Pattern =
-    Pattern::new(r"^(?:Item: (?<label>.*?) ?)?(?:Runtime: [0-9][0-9:.]*|Result: (?<exit_code>-?[0-9]+))$");
+static COMMAND_MESSAGE: FixedRegex =
+    FixedRegex::new(r"^(?:Item: (?<label>.*?) ?)?(?:Runtime: [0-9][0-9:.]*|Result: (?<exit_code>-?[0-9]+))$");
 
 /// What follows a status on the next lines.
 #[derive(PartialEq)]

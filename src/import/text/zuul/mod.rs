@@ -13,7 +13,7 @@ use super::line::Line;
 use super::lines::LineEnd;
 use crate::import::draft::{MAX_NOTICE_BYTES, is_valid_host_name};
 use crate::import::messages::Level;
-use crate::import::pattern::Pattern;
+use crate::model::fixed_regex::FixedRegex;
 use crate::model::limits::MIB;
 use crate::model::recap::Recap;
 use crate::model::status::{Status, Vocabulary};
@@ -23,19 +23,19 @@ const MAX_HOSTS_PER_TASK: usize = 1000;
 const MAX_BYTES_PER_TASK: usize = 64 * MIB;
 
 /// Matches `PRE-RUN START: [trusted : example.org/base/pre.yaml@main]`.
-static RUN_START: Pattern = Pattern::new(r"^(?:[A-Z]+-)?RUN START: \[[a-z]+ : (?<playbook>.+?)(?:@[^@]*)?\]$");
+static RUN_START: FixedRegex = FixedRegex::new(r"^(?:[A-Z]+-)?RUN START: \[[a-z]+ : (?<playbook>.+?)(?:@[^@]*)?\]$");
 /// Matches `RUN END RESULT_TIMED_OUT: [untrusted : …]`.
-static RUN_END: Pattern = Pattern::new(r"^(?:[A-Z]+-)?RUN END (?<result>[A-Z_]+): \[");
+static RUN_END: FixedRegex = FixedRegex::new(r"^(?:[A-Z]+-)?RUN END (?<result>[A-Z_]+): \[");
 /// Matches `PLAY [all]`, `TASK [build]`, `LOOP [copy]` or `PLAY RECAP`.
-static BANNER: Pattern = Pattern::new(r"^(?:(?<word>PLAY|TASK|LOOP) \[(?<name>.*)\]|PLAY RECAP)$");
+static BANNER: FixedRegex = FixedRegex::new(r"^(?:(?<word>PLAY|TASK|LOOP) \[(?<name>.*)\]|PLAY RECAP)$");
 /// Matches the start of a line about a host: `node | ` or `node -> localhost | `.
-static HOST: Pattern = Pattern::new(r"^(?<host>[^\s|]+)(?: -> (?<delegate>[^\s|]+))? \|(?: |$)");
+static HOST: FixedRegex = FixedRegex::new(r"^(?<host>[^\s|]+)(?: -> (?<delegate>[^\s|]+))? \|(?: |$)");
 /// Matches what follows the host in a recap row: `ok: 3 changed: 1 unreachable: 0 failed: 0`.
-static COUNTERS: Pattern =
-    Pattern::new(r"^ok: [0-9]+ changed: [0-9]+ unreachable: [0-9]+ failed: [0-9]+(?: [a-z]+: [0-9]+)*$");
+static COUNTERS: FixedRegex =
+    FixedRegex::new(r"^ok: [0-9]+ changed: [0-9]+ unreachable: [0-9]+ failed: [0-9]+(?: [a-z]+: [0-9]+)*$");
 /// Matches a result that only Zuul prints: `node | ok` or `node | skipping: Conditional result was False`.
-static PLAIN_RESULT: Pattern =
-    Pattern::new(r"^[^\s|]+(?: -> \S+)? \| (?:ok|changed|ERROR|ok: Runtime: .*|skipping: Conditional .*)$");
+static PLAIN_RESULT: FixedRegex =
+    FixedRegex::new(r"^[^\s|]+(?: -> \S+)? \| (?:ok|changed|ERROR|ok: Runtime: .*|skipping: Conditional .*)$");
 
 /// The playbook that a line announces, if it is Zuul's announcement of one.
 pub fn parse_run_start(text: &str) -> Option<&str> {

@@ -13,18 +13,18 @@ use super::recap::{RecapRowsRead, RecapTable};
 use crate::import::draft::Draft;
 use crate::import::found_run::UnreadLine;
 use crate::import::messages::{Level, is_task_failure, new_notice};
-use crate::import::pattern::Pattern;
 use crate::import::task_errors::{ERROR_FIELD, TaskErrors};
 use crate::import::text::entry::{
     Banner, BannerKind, Entry, EntryLines, Framing, LocatedEntry, ResultLine, UnreadText,
 };
 use crate::import::text::line::Grammar;
 use crate::import::text::times::{LogTime, TimeParser};
+use crate::model::fixed_regex::FixedRegex;
 use crate::model::recap::Recap;
 use crate::model::time::Time;
 
 /// Matches `Origin: /srv/site.yml:12:7` in an error, and captures the file and line without the column.
-static ERROR_ORIGIN: Pattern = Pattern::new(r"(?m)^Origin: (?<location>.+:[0-9]+):[0-9]+$");
+static ERROR_ORIGIN: FixedRegex = FixedRegex::new(r"(?m)^Origin: (?<location>.+:[0-9]+):[0-9]+$");
 
 /// How far a playbook has come in the log.
 #[derive(Clone, Copy, PartialEq)]

@@ -5,12 +5,12 @@ use std::sync::OnceLock;
 
 use regex::Regex;
 
-pub struct Pattern {
+pub struct FixedRegex {
     source: &'static str,
     compiled: OnceLock<Regex>,
 }
 
-impl Pattern {
+impl FixedRegex {
     pub const fn new(source: &'static str) -> Self {
         Self {
             source,
@@ -19,7 +19,7 @@ impl Pattern {
     }
 }
 
-impl Deref for Pattern {
+impl Deref for FixedRegex {
     type Target = Regex;
 
     fn deref(&self) -> &Regex {
