@@ -81,11 +81,16 @@ impl Conditions {
     pub fn filter_runs_by_hosts(&mut self, filter: &Filter, visibility: &Visibility) {
         self.filter_runs(filter, visibility);
         if let Some(is_matching) = self.subclause(|inner| inner.matches_any("h.name", &filter.host)) {
-            self.add(format!(
-                "EXISTS (SELECT 1 FROM run_hosts h \
-                 WHERE h.run_key = r.run_key AND h.started_at = r.ordered_at AND {is_matching})"
-            ));
+            self.has_host(&is_matching);
         }
+    }
+
+    /// Adds that the run `r` has a host `h` that meets the condition.
+    pub fn has_host(&mut self, is_matching: &str) {
+        self.add(format!(
+            "EXISTS (SELECT 1 FROM run_hosts h \
+             WHERE h.run_key = r.run_key AND h.started_at = r.ordered_at AND {is_matching})"
+        ));
     }
 
     /// Makes the expression for the text of the series of the run `r`, followed by what tells it apart if another visible

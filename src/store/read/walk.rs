@@ -218,10 +218,7 @@ fn require_matching_host(conditions: &mut Conditions, filter: &Filter) {
     if !filter.host.is_empty()
         && let Some(is_matching) = conditions.subclause(|inner| filter_hosts(inner, filter))
     {
-        conditions.add(format!(
-            "EXISTS (SELECT 1 FROM run_hosts h \
-             WHERE h.run_key = r.run_key AND h.started_at = r.ordered_at AND {is_matching})"
-        ));
+        conditions.has_host(&is_matching);
     }
 }
 
