@@ -11,7 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 from support import missing
 from support.machine import Ansible, Machine
 from support.nights import NIGHTS, record_nights
-from support.postgres import Postgres
+from support.postgres import Postgres, QuickPostgres
 from support.recordings import site_recording
 from support.shared import SharedFolders
 
@@ -26,9 +26,14 @@ expect.set_options(timeout=30_000)
 
 
 def pytest_xdist_auto_num_workers():
-    """Tests often wait for other programs, so one more worker than there are cores keeps the cores busy."""
+    """Tests often wait for other programs, so it takes two workers to keep a core busy."""
     cores = len(os.sched_getaffinity(0))
-    return min(cores + 1, MAX_WORKERS)
+    return min(2 * cores, MAX_WORKERS)
+
+
+def pytest_collection_modifyitems(items):
+    """Tests that need a longer timeout go first, so that the other workers do not wait for one of them at the end."""
+    items.sort(key=lambda item: item.get_closest_marker("timeout") is None)
 
 
 @pytest.fixture
@@ -41,7 +46,7 @@ def machine(tmp_path):
 @pytest.fixture(scope="session")
 def postgres():
     """A server that tests share, each with a database of its own."""
-    server = Postgres()
+    server = QuickPostgres()
     yield server
     server.remove()
 
@@ -58,8 +63,14 @@ def own_postgres():
 def db(request, machine):
     """The path or URL of an empty database. A test that takes it runs once on SQLite and once on PostgreSQL."""
     if request.param == "sqlite":
-        return str(machine.home / "history.db")
-    return request.getfixturevalue("postgres").new_database()
+        yield str(machine.home / "history.db")
+        return
+
+    postgres = request.getfixturevalue("postgres")
+    url = postgres.new_database()
+    yield url
+    # Hundreds of old databases would be written to the disk, and would keep autovacuum busy.
+    postgres.drop_database(url)
 
 
 @pytest.fixture

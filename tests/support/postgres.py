@@ -1,6 +1,9 @@
 """A PostgreSQL server and a PgBouncer of the tests' own, on loopback."""
 
+import base64
 import glob
+import hashlib
+import hmac
 import itertools
 import os
 import shutil
@@ -28,7 +31,7 @@ def find_programs():
 
 
 class Postgres:
-    def __init__(self):
+    def __init__(self, *settings):
         self.bin = find_programs()
         self.port = free_port()
         self.database_numbers = itertools.count()
@@ -44,6 +47,8 @@ class Postgres:
         self.configure(f"port = {self.port}")
         self.configure("listen_addresses = '127.0.0.1'")
         self.configure("unix_socket_directories = ''")
+        for setting in settings:
+            self.configure(setting)
         self.start()
 
     def own(self, path):
@@ -107,6 +112,31 @@ class Postgres:
         self.sql("postgres", f"CREATE DATABASE {name}")
         password = urllib.parse.quote(PASSWORD, safe="")
         return f"postgres://{ROLE}:{password}@127.0.0.1:{self.port}/{name}"
+
+    def drop_database(self, url):
+        """Drops the database, although a daemon may still be connected to it."""
+        self.sql("postgres", f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+
+
+class QuickPostgres(Postgres):
+    """A server that is cheap to use, and so is not fit for a benchmark or for a test of a crash."""
+
+    def __init__(self):
+        super().__init__("fsync = off", "full_page_writes = off")
+        self.sql("postgres", f"ALTER ROLE {ROLE} PASSWORD '{scram_secret_of_one_round(PASSWORD)}'")
+
+
+def scram_secret_of_one_round(password):
+    """The usual 4096 rounds take the debug binary more than a tenth of a second for each connection."""
+    salt = os.urandom(16)
+    salted_password = hashlib.pbkdf2_hmac("sha256", password.encode(), salt, iterations=1)
+    stored_key = hashlib.sha256(hmac.digest(salted_password, b"Client Key", "sha256")).digest()
+    server_key = hmac.digest(salted_password, b"Server Key", "sha256")
+
+    def encoded(value):
+        return base64.b64encode(value).decode()
+
+    return f"SCRAM-SHA-256$1:{encoded(salt)}${encoded(stored_key)}:{encoded(server_key)}"
 
 
 class PgBouncer:
