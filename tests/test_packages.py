@@ -22,6 +22,8 @@ def build_packages(folder):
     environment("packaging")
     command = [ROOT / "packaging/build", "--debug"]
     settings = {"DIST": str(folder), "REPOSITORY_URL": "https://git.example.invalid/playlog"}
+    # The debug binary is large, and at the usual level takes ten seconds to compress.
+    settings["DPKG_DEB_COMPRESSOR_LEVEL"] = "1"
     done = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
 

@@ -7,6 +7,7 @@ from pathlib import Path
 PLAYBOOK = """
 - name: Roll out
   hosts: web
+  gather_subset: [min]
   serial: 2
   any_errors_fatal: true
   tasks:
@@ -40,6 +41,7 @@ db-01
 lb-01
 [all:vars]
 ansible_connection=local
+ansible_pipelining=true
 ansible_python_interpreter="{{{{ ansible_playbook_python }}}}"
 machines={machines}
 """
