@@ -9,10 +9,13 @@ import subprocess
 import urllib.parse
 import uuid
 
-from . import ROOT, eventually
+from . import ROOT
 from .api import Api
 from .environments import environment
 from .machine import Ansible, Machine
+
+# Matches the line that ara_server.py prints. The space shows that the address is whole.
+READY_LINE = re.compile(r"ready at (\S+) ")
 
 # Each is a command of Ansible's with its exit status.
 COMPARED_PLAYBOOKS = [
@@ -50,13 +53,9 @@ def assert_nothing_was_refused(output):
 
 def start_server(machine, *login):
     """Starts ARA's own server on the home folder's database, and returns its address."""
-    log = machine.home / "ara.log"
     command = [environment("peers") / "bin/python", "-P", ROOT / "tests/support/ara_server.py", *login]
-    with log.open("w") as output:
-        process = machine.start(command, stdout=output, stderr=output)
-    eventually(lambda: "ready at" in log.read_text() or process.poll() is not None)
-    assert process.poll() is None, log.read_text()
-    return eventually(lambda: re.search(r"ready at (\S+) ", log.read_text()))[1]
+    _, log = machine.start_server(command, READY_LINE.search)
+    return READY_LINE.search(log.read_text())[1]
 
 
 def commands(machine, server, lines, token=None):

@@ -61,6 +61,15 @@ class Machine:
         self.processes.append(process)
         return process
 
+    def start_server(self, command, is_ready, **options):
+        """Starts a program, and waits until `is_ready` accepts its output. Returns the process and its log file."""
+        log = self.home / f"server-{len(self.processes)}.log"
+        with log.open("w") as output:
+            process = self.start(command, stdout=output, stderr=output, **options)
+        eventually(lambda: is_ready(log.read_text()) or process.poll() is not None)
+        assert process.poll() is None, log.read_text()
+        return process, log
+
     def serve(self, *arguments, listen="127.0.0.1:0", **options):
         """Starts a daemon, and waits until it is ready."""
         command = [self.binary, "serve"]
@@ -68,9 +77,7 @@ class Machine:
             command += ["--listen", listen]
         command += map(str, arguments)
 
-        log = self.home / f"daemon-{len(self.processes)}.log"
-        with log.open("w") as output:
-            process = self.start(command, stderr=output, **options)
+        process, log = self.start_server(command, has_daemons_url, **options)
         return Daemon(process, log)
 
     def close(self):
@@ -80,19 +87,16 @@ class Machine:
             process.wait()
 
 
+def has_daemons_url(output):
+    # An example of curl follows the URL, so once it is there the URL cannot be half written.
+    return "is ready at" in output and "curl" in output
+
+
 class Daemon(Api):
     def __init__(self, process, log):
         self.process = process
         self.log = log
-
-        eventually(lambda: self.has_printed_its_url() or process.poll() is not None)
-        assert process.poll() is None, log.read_text()
         super().__init__(READY_LINE.search(log.read_text())[1])
-
-    def has_printed_its_url(self):
-        # An example of curl follows the URL, so once it is there the URL cannot be half written.
-        text = self.log.read_text()
-        return "is ready at" in text and "curl" in text
 
     def kill(self):
         self.process.kill()

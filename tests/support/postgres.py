@@ -12,7 +12,7 @@ import tempfile
 import urllib.parse
 from pathlib import Path
 
-from . import eventually, free_port, missing
+from . import free_port, missing
 
 ROLE = "ops"
 # It has characters that a URL must escape.
@@ -165,10 +165,9 @@ pool_mode = {mode}
 default_pool_size = 4
 server_round_robin = 1
 """)
-        log = machine.home / f"pgbouncer-{self.port}.log"
-        with log.open("w") as output:
-            process = machine.start([program, settings], stderr=output, user=postgres.user, cwd=postgres.folder)
-        eventually(lambda: "process up" in log.read_text() or process.poll() is not None)
+        _, log = machine.start_server(
+            [program, settings], lambda output: "process up" in output, user=postgres.user, cwd=postgres.folder
+        )
         assert f"listening on 127.0.0.1:{self.port}" in log.read_text()
 
     def url_of(self, direct_url):

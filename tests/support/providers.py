@@ -8,7 +8,7 @@ import subprocess
 import time
 import urllib.parse
 
-from . import eventually, free_port
+from . import free_port
 from .api import Reply
 from .balancer import Server
 from .environments import environment
@@ -24,12 +24,8 @@ class RealProvider:
         for name, groups in users.items():
             command += ["--user-claims", json.dumps({"sub": name, "email": f"{name}@example.org", "groups": groups})]
 
-        log = machine.home / "provider.log"
-        with log.open("w") as output:
-            self.process = machine.start(command, stdout=output, stderr=output)
         # It says this only once it holds the port.
-        eventually(lambda: f"running on {self.url}" in log.read_text() or self.process.poll() is not None)
-        assert self.process.poll() is None, log.read_text()
+        self.process, _ = machine.start_server(command, lambda output: f"running on {self.url}" in output)
 
 
 def encode(data):
