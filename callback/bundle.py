@@ -38,6 +38,7 @@ MODULE_ORDER = [
     "sender",
     "termination",
     "launcher",
+    "localhost",
     "revision",
     "state",
     "metadata",

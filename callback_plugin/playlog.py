@@ -351,6 +351,12 @@ def command_arguments() -> Mapping[str, Any]:
     return arguments
 
 
+def extra_var_files() -> list[str]:
+    """The absolute path of each file that an argument such as `-e @secrets.yml` names."""
+    given = command_arguments().get("extra_vars") or ()
+    return [os.path.abspath(os.path.expanduser(text[1:])) for text in given if text.startswith("@")]
+
+
 def is_no_log_the_default() -> bool:
     return bool(constants.DEFAULT_NO_LOG)
 
@@ -2699,7 +2705,7 @@ def is_main_thread() -> bool:
 
 
 # ==== launcher.py ====
-# Finds out what launched the run: a CI job, AWX or ansible-pull, for which environment and on whose behalf.
+# Finds out what launched the run: a CI job or AWX, for which environment and on whose behalf.
 
 # Each CI system gives the address of its job in these environment variables.
 CI_URL_TEMPLATES = (
@@ -2730,17 +2736,6 @@ CI_ACTOR_VARIABLES = (
     "BUILDKITE_BUILD_CREATOR",  # Buildkite
     "CIRCLE_USERNAME",  # CircleCI
 )
-
-LOCALHOST_NAMES = ("localhost", "127.0.0.1")
-# A shell may stand between ansible-pull and the playbook.
-MAX_ANCESTORS = 2
-PS_TIMEOUT_SECONDS = 1
-
-
-@dataclass
-class Ancestor:
-    parent_pid: int
-    command_words: list[bytes]
 
 
 def launch_metadata(options: Options, environment: Mapping[str, str], extra_vars: Mapping[str, Any]) -> Json:
@@ -2797,6 +2792,21 @@ def awx_variable(extra_vars: Mapping[str, Any], name: str) -> str | None:
 
 def first_set(environment: Mapping[str, str], names: tuple[str, ...]) -> str | None:
     return next((environment[name] for name in names if environment.get(name)), None)
+
+
+# ==== localhost.py ====
+# Records `localhost` under the machine's own name, as is wanted when ansible-pull has started the run.
+
+LOCALHOST_NAMES = ("localhost", "127.0.0.1")
+# A shell may stand between ansible-pull and the playbook.
+MAX_ANCESTORS = 2
+PS_TIMEOUT_SECONDS = 1
+
+
+@dataclass
+class Ancestor:
+    parent_pid: int
+    command_words: list[bytes]
 
 
 def name_for_localhost(options: Options, host_limit: str | None) -> str | None:
@@ -3261,12 +3271,11 @@ def describe_extra_vars(playbook: Any, arguments: Mapping[str, Any]) -> Json:
     given = arguments.get("extra_vars") or ()
     if not given:
         return {}
-    files = [os.path.abspath(os.path.expanduser(text[1:])) for text in given if text.startswith("@")]
     inline = " ".join(text for text in given if not text.startswith("@"))
     # A name that the inline ones do not mention comes from a file.
     words = set(re.findall(r"\w+", inline))
     names = sorted(str(name) for name in extra_vars_of(playbook) if name in words)
-    return {"extra_var_files": files, "extra_var_names": names[:MAX_EXTRA_VAR_NAMES]}
+    return {"extra_var_files": extra_var_files(), "extra_var_names": names[:MAX_EXTRA_VAR_NAMES]}
 
 
 def working_directory() -> str | None:
@@ -3412,10 +3421,7 @@ def note_extra_vars_files(run: Run) -> None:
     playbook_folder = Path(run.playbook_path).parent if run.playbook_path else Path.cwd()
     project = git_root(playbook_folder) or playbook_folder
 
-    for extra_vars in command_arguments().get("extra_vars") or ():
-        if not extra_vars.startswith("@"):
-            continue
-        path = os.path.abspath(os.path.expanduser(extra_vars[1:]))
+    for path in extra_var_files():
         if project.resolve() in Path(path).resolve().parents:
             note_variable_files(run, [path], [run.usage.play.folder])
         else:

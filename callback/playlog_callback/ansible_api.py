@@ -37,6 +37,12 @@ def command_arguments() -> Mapping[str, Any]:
     return arguments
 
 
+def extra_var_files() -> list[str]:
+    """The absolute path of each file that an argument such as `-e @secrets.yml` names."""
+    given = command_arguments().get("extra_vars") or ()
+    return [os.path.abspath(os.path.expanduser(text[1:])) for text in given if text.startswith("@")]
+
+
 def is_no_log_the_default() -> bool:
     return bool(constants.DEFAULT_NO_LOG)
 

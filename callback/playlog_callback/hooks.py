@@ -23,7 +23,7 @@ from .ansible_api import (
     read_result,
 )
 from .ending import TERMINATED, record_abort, record_finish
-from .launcher import name_for_localhost
+from .localhost import name_for_localhost
 from .masking import Masker
 from .metadata import record_run_start
 from .options import empty_variables_unset, read_options

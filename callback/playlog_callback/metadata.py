@@ -13,7 +13,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from .ansible_api import ansible_version, command_arguments, extra_vars_of, share_with_actions
+from .ansible_api import ansible_version, command_arguments, extra_var_files, extra_vars_of, share_with_actions
 from .events import EVENT_FORMAT, Json, timestamp
 from .launcher import launch_metadata
 from .options import without_credentials
@@ -102,12 +102,11 @@ def describe_extra_vars(playbook: Any, arguments: Mapping[str, Any]) -> Json:
     given = arguments.get("extra_vars") or ()
     if not given:
         return {}
-    files = [os.path.abspath(os.path.expanduser(text[1:])) for text in given if text.startswith("@")]
     inline = " ".join(text for text in given if not text.startswith("@"))
     # A name that the inline ones do not mention comes from a file.
     words = set(re.findall(r"\w+", inline))
     names = sorted(str(name) for name in extra_vars_of(playbook) if name in words)
-    return {"extra_var_files": files, "extra_var_names": names[:MAX_EXTRA_VAR_NAMES]}
+    return {"extra_var_files": extra_var_files(), "extra_var_names": names[:MAX_EXTRA_VAR_NAMES]}
 
 
 def working_directory() -> str | None:

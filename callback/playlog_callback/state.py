@@ -12,7 +12,7 @@ from .ansible_api import AnsibleOutput
 from .events import Json, Status
 from .inputs import InputFiles
 from .journal import JournalWriter
-from .launcher import LOCALHOST_NAMES, with_localhost_renamed
+from .localhost import LOCALHOST_NAMES, with_localhost_renamed
 from .masking import Masker
 from .options import Options
 from .secrets import SecretFinder

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Callable
 
 from .ansible_api import (
-    command_arguments,
+    extra_var_files,
     host_variables_of,
     inventory_sources_of,
     is_no_log_the_default,
@@ -115,10 +115,7 @@ def note_extra_vars_files(run: Run) -> None:
     playbook_folder = Path(run.playbook_path).parent if run.playbook_path else Path.cwd()
     project = git_root(playbook_folder) or playbook_folder
 
-    for extra_vars in command_arguments().get("extra_vars") or ():
-        if not extra_vars.startswith("@"):
-            continue
-        path = os.path.abspath(os.path.expanduser(extra_vars[1:]))
+    for path in extra_var_files():
         if project.resolve() in Path(path).resolve().parents:
             note_variable_files(run, [path], [run.usage.play.folder])
         else:
