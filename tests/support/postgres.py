@@ -1,6 +1,9 @@
 """A PostgreSQL server and a PgBouncer of the tests' own, on loopback."""
 
+import base64
 import glob
+import hashlib
+import hmac
 import itertools
 import os
 import shutil
@@ -9,7 +12,7 @@ import tempfile
 import urllib.parse
 from pathlib import Path
 
-from . import eventually, free_port, missing
+from . import free_port, missing
 
 ROLE = "ops"
 # It has characters that a URL must escape.
@@ -28,7 +31,7 @@ def find_programs():
 
 
 class Postgres:
-    def __init__(self):
+    def __init__(self, *settings):
         self.bin = find_programs()
         self.port = free_port()
         self.database_numbers = itertools.count()
@@ -44,6 +47,8 @@ class Postgres:
         self.configure(f"port = {self.port}")
         self.configure("listen_addresses = '127.0.0.1'")
         self.configure("unix_socket_directories = ''")
+        for setting in settings:
+            self.configure(setting)
         self.start()
 
     def own(self, path):
@@ -108,6 +113,31 @@ class Postgres:
         password = urllib.parse.quote(PASSWORD, safe="")
         return f"postgres://{ROLE}:{password}@127.0.0.1:{self.port}/{name}"
 
+    def drop_database(self, url):
+        """Drops the database, although a daemon may still be connected to it."""
+        self.sql("postgres", f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+
+
+class QuickPostgres(Postgres):
+    """A server that is cheap to use, and so is not fit for a benchmark or for a test of a crash."""
+
+    def __init__(self):
+        super().__init__("fsync = off", "full_page_writes = off")
+        self.sql("postgres", f"ALTER ROLE {ROLE} PASSWORD '{scram_secret_of_one_round(PASSWORD)}'")
+
+
+def scram_secret_of_one_round(password):
+    """The usual 4096 rounds take the debug binary more than a tenth of a second for each connection."""
+    salt = os.urandom(16)
+    salted_password = hashlib.pbkdf2_hmac("sha256", password.encode(), salt, iterations=1)
+    stored_key = hashlib.sha256(hmac.digest(salted_password, b"Client Key", "sha256")).digest()
+    server_key = hmac.digest(salted_password, b"Server Key", "sha256")
+
+    def encoded(value):
+        return base64.b64encode(value).decode()
+
+    return f"SCRAM-SHA-256$1:{encoded(salt)}${encoded(stored_key)}:{encoded(server_key)}"
+
 
 class PgBouncer:
     """A pooler in front of `postgres`. It has few sessions, and changes between them as often as it can."""
@@ -135,10 +165,9 @@ pool_mode = {mode}
 default_pool_size = 4
 server_round_robin = 1
 """)
-        log = machine.home / f"pgbouncer-{self.port}.log"
-        with log.open("w") as output:
-            process = machine.start([program, settings], stderr=output, user=postgres.user, cwd=postgres.folder)
-        eventually(lambda: "process up" in log.read_text() or process.poll() is not None)
+        _, log = machine.start_server(
+            [program, settings], lambda output: "process up" in output, user=postgres.user, cwd=postgres.folder
+        )
         assert f"listening on 127.0.0.1:{self.port}" in log.read_text()
 
     def url_of(self, direct_url):
