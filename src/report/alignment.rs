@@ -142,9 +142,8 @@ impl AlignedRun {
         let mut counts_in_run = HashMap::new();
         let mut occurrences = HashMap::new();
         let mut timed = Vec::new();
-        for (task, &name) in self.outline.tasks.iter().zip(&self.name_ids) {
-            // Two plays of one name look like two batches, but their tasks are written in different places.
-            let written_task = (name, &task.kind.path, task.kind.line, task.kind.handler);
+        let tasks = self.outline.tasks.iter().zip(&self.name_ids);
+        for ((task, &name), written_task) in tasks.zip(self.written_task_ids()) {
             let repetition = count_occurrence(&mut counts_in_play, (written_task, task.play_number));
             let occurrence = *occurrences
                 .entry((written_task, repetition))
@@ -161,6 +160,18 @@ impl AlignedRun {
             }
         }
         timed
+    }
+
+    /// Two plays of one name look like two batches, but their tasks are written in different places. This gives each task
+    /// a number that only those with its name and its place share.
+    fn written_task_ids(&self) -> Vec<u32> {
+        let mut ids_by_place = HashMap::new();
+        let mut ids = Vec::new();
+        for (task, &name) in self.outline.tasks.iter().zip(&self.name_ids) {
+            let place = (name, &task.kind.path, task.kind.line, task.kind.handler);
+            ids.push(*ids_by_place.entry(place).or_insert(task.number));
+        }
+        ids
     }
 }
 

@@ -6,8 +6,9 @@ use foldhash::{HashMap, HashMapExt, HashSet};
 
 use super::finding::Point;
 use super::series::Series;
+use crate::model::objects::Run;
 use crate::model::status::{RecapCheck, Status};
-use crate::report::alignment::{AlignedRun, NameId, Step};
+use crate::report::alignment::{NameId, Step};
 use crate::store::{Reader, Result, ResultOutline, TaskOutline};
 
 /// How a task turned out on one host in one run.
@@ -46,7 +47,7 @@ pub fn read_timelines<'a>(
     if names.is_empty() {
         return Ok(Vec::new());
     }
-    let implied_by_run: Vec<_> = series.runs.iter().map(implied_outcomes).collect();
+    let implied_by_host = implied_timelines(series);
     let mut by_step: BTreeMap<Step, TaskTimelines> = BTreeMap::new();
 
     for (run_index, aligned) in series.runs.iter().enumerate() {
@@ -64,12 +65,7 @@ pub fn read_timelines<'a>(
             timelines.task = task;
 
             // A timeline starts with what each run implies, and a real result then replaces that.
-            let implied_timeline = || {
-                implied_by_run
-                    .iter()
-                    .map(|implied| implied.get(host).copied())
-                    .collect()
-            };
+            let implied_timeline = || implied_by_host[host].clone();
             let timeline = timelines.by_host.entry(host).or_insert_with(implied_timeline);
             timeline[run_index] = outcome_of(task, &result.outline);
         }
@@ -89,25 +85,36 @@ fn outcome_of(task: &TaskOutline, result: &ResultOutline) -> Option<TaskOutcome>
     })
 }
 
-/// For each host that got through the whole playbook, the outcome of any task for which the run has no result.
+/// For each of the series' hosts, the timeline of a task for which no run has a result.
+fn implied_timelines(series: &Series) -> HashMap<&str, Timeline> {
+    let mut by_host = HashMap::new();
+    for (run_index, aligned) in series.runs.iter().enumerate() {
+        let outcome = implied_outcome(&aligned.run);
+        for host in &aligned.outline.hosts {
+            let timeline = by_host
+                .entry(&*host.name)
+                .or_insert_with(|| vec![None; series.runs.len()]);
+            if !host.status.is_failure() {
+                timeline[run_index] = outcome;
+            }
+        }
+    }
+    by_host
+}
+
+/// On a host that got through the whole playbook, the outcome of any task for which the run has no result.
 /// Such a task was skipped, unless the run's log hides results, in which case it is taken to have been ok.
-fn implied_outcomes(aligned: &AlignedRun) -> HashMap<&str, TaskOutcome> {
-    let run = &aligned.run;
+fn implied_outcome(run: &Run) -> Option<TaskOutcome> {
     if run.metadata.is_narrowed() || !run.status.has_finished() {
-        return HashMap::new();
+        return None;
     }
 
     let hides_results = run.recap_check == RecapCheck::Partial;
-    let outcome = TaskOutcome {
+    Some(TaskOutcome {
         status: if hides_results { Status::Ok } else { Status::Skipped },
         was_retried: false,
         is_in_check_mode: run.metadata.is_dry_run(),
-    };
-    let hosts = aligned.outline.hosts.iter();
-    hosts
-        .filter(|host| !host.status.is_failure())
-        .map(|host| (&*host.name, outcome))
-        .collect()
+    })
 }
 
 impl TaskTimelines<'_> {

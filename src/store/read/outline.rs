@@ -151,13 +151,17 @@ impl Reader<'_> {
         let sql = "SELECT name, status, \
                 n_unreachable = 0 OR n_ok + n_changed + n_failed + n_ignored + n_rescued > 0 AS was_reached \
             FROM run_hosts WHERE run_key = ?1 ORDER BY number";
-        let rows: Vec<ShortHostRow> = self.db.fetch_all(sql, &values![key])?;
-        let hosts = rows.into_iter().map(|row| HostOutline {
-            name: row.name.into(),
-            status: row.status,
-            was_reached: row.was_reached,
-        });
-        Ok(hosts.collect())
+        let mut hosts = Vec::new();
+        self.db.for_each(sql, &values![key], |row: ShortHostRow| {
+            hosts.push(HostOutline {
+                name: row.name.into(),
+                status: row.status,
+                was_reached: row.was_reached,
+            });
+        })?;
+        // A report keeps the hosts of many runs.
+        hosts.shrink_to_fit();
+        Ok(hosts)
     }
 
     /// On a cache miss, this loads all of the run's task kinds in one query.
