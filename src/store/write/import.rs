@@ -11,7 +11,7 @@ use super::fleet::RunChanges;
 use super::identity::outdated::Leftovers;
 use super::identity::{Candidates, Claim, Lookup, Match, MatchedRuns};
 use super::import_plan::{ImportContext, Plan};
-use super::{copy_to_hosts, remove, run_lock, save_labels};
+use super::{copy_to_hosts, purge, remove, run_lock, save_labels};
 use crate::db::{Driver, values};
 use crate::model::access::{AuditAction, Team, Visibility};
 use crate::model::id::RunId;
@@ -229,7 +229,7 @@ impl Store {
 impl StagedRun {
     fn apply<'a>(&self, db: &mut dyn Driver, batch: &'a Batch) -> Result<PendingAppend<'a>> {
         if let Some(key) = self.key
-            && remove::is_purged(db, key)?
+            && purge::is_purged(db, key)?
         {
             return Err(Error::ImportPurged);
         }

@@ -14,6 +14,7 @@ pub mod import_plan;
 pub mod live;
 pub mod locked_run;
 mod merge_blocks;
+mod purge;
 mod remove;
 mod retention;
 mod shared;
