@@ -12,6 +12,7 @@ mod candidates;
 pub mod census;
 mod changes;
 mod earlier_failures;
+mod fact_counts;
 mod fact_history;
 mod facts;
 pub mod failures;
