@@ -23,6 +23,7 @@ pub mod host_choice;
 mod host_list;
 mod host_names;
 mod hosts;
+mod identities;
 mod lead;
 pub mod outline;
 pub mod pending;

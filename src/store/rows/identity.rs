@@ -9,6 +9,9 @@ use crate::model::fingerprint::{Fingerprint, LookupKey};
 use crate::model::id::RunId;
 use crate::model::time::Time;
 
+/// Identities are read only this many at a time, because a fingerprint can take 128 KB.
+pub const IDENTITIES_PER_QUERY: usize = 100;
+
 pub struct Identity {
     pub id: RunId,
     pub uuid: Uuid,

@@ -12,7 +12,7 @@ use std::collections::HashSet;
 use uuid::Uuid;
 
 pub use self::lookup::{Candidates, Lookup};
-use self::search::{IDENTITIES_PER_QUERY, Search};
+use self::search::Search;
 use super::lock_id;
 use crate::db::{Lock, row, values};
 use crate::model::access::Team;
@@ -21,8 +21,7 @@ use crate::model::fingerprint::{Fingerprint, LookupKey, name_key};
 use crate::model::id::RunId;
 use crate::model::sighting::Sighting;
 use crate::model::time::Time;
-use crate::store::Store;
-use crate::store::error::{Error, Result};
+use crate::store::error::Result;
 use crate::store::rows::identity::Identity;
 
 /// What an arriving run says about which run it is.
@@ -255,37 +254,4 @@ fn runs_with_same_text(lookup: &mut Lookup, fingerprint: &Fingerprint, tombstone
     let mut runs: Vec<RunOfTeam> = lookup.db.fetch_all(sql, &parameters)?;
     runs.retain(|run| lookup.candidates.includes(run.team.as_ref()));
     Ok(runs.into_iter().map(|run| run.id).collect())
-}
-
-impl Store {
-    /// The number of runs and tombstones.
-    pub fn identity_count(&self) -> Result<i64> {
-        Ok(self
-            .begin_reading()?
-            .fetch_value("SELECT count(*) FROM identities", &[])?)
-    }
-
-    /// Visits every run and tombstone in the order of their ids. No transaction is open during a visit, so it may write.
-    pub fn each_identity<E: From<Error>>(&self, mut visit: impl FnMut(Identity) -> Result<(), E>) -> Result<(), E> {
-        let mut after = RunId::NONE;
-        loop {
-            let identities = self.identities_after(after)?;
-            if identities.is_empty() {
-                return Ok(());
-            }
-            for identity in identities {
-                after = identity.id;
-                visit(identity)?;
-            }
-        }
-    }
-
-    fn identities_after(&self, after: RunId) -> Result<Vec<Identity>> {
-        let clauses = format!("WHERE id > ?1 ORDER BY id LIMIT {IDENTITIES_PER_QUERY}");
-        Ok(Identity::select(
-            &mut *self.begin_reading()?,
-            &clauses,
-            &values![after],
-        )?)
-    }
 }

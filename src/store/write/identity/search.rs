@@ -5,10 +5,7 @@ use crate::db::{Value, values};
 use crate::model::fingerprint::{Fingerprint, LookupKey};
 use crate::model::id::RunId;
 use crate::store::error::Result;
-use crate::store::rows::identity::Identity;
-
-/// Identities are read only this many at a time, because a fingerprint can take 128 KB.
-pub const IDENTITIES_PER_QUERY: usize = 100;
+use crate::store::rows::identity::{IDENTITIES_PER_QUERY, Identity};
 
 /// The identities that meet a condition, and of whose text and the fingerprint's one is the beginning of the other.
 pub struct Search<'a> {
