@@ -6,7 +6,7 @@
 use super::Store;
 use super::conditions::Conditions;
 use super::error::Result;
-use super::rows::OutboxRow;
+use super::rows::outbox::OutboxRow;
 use crate::db::{Driver, FromRow, row, values};
 use crate::model::id::{RunId, WebhookId};
 use crate::model::objects::Run;

@@ -1,6 +1,6 @@
 //! Each table's row, declared once. Queries, inserts and updates take their columns from these declarations.
 //!
-//! To add a column, add it in a migration and add a field here. `db/migrations` says what each table is for.
+//! To add a column, add it in a migration and add a field to its row. `db/migrations` says what each table is for.
 
 pub mod access;
 pub mod changes;
@@ -9,30 +9,10 @@ pub mod facts;
 pub mod failure;
 pub mod hosts;
 pub mod identity;
+pub mod outbox;
 pub mod parts;
 pub mod run;
 pub mod search_index;
 pub mod shared;
 #[cfg(test)]
 mod tests;
-
-use crate::db::{Table, stored_row};
-use crate::model::id::{RunId, WebhookId};
-use crate::model::status::WebhookEvent;
-
-stored_row! {
-    /// One event that one webhook is to be sent. Its times are by the database's clock.
-    pub struct OutboxRow {
-        pub run_id: RunId,
-        pub webhook: WebhookId,
-        pub event as "news": WebhookEvent,
-        pub created_at: i64,
-        /// This is null once the event has been sent or given up.
-        pub due_at: Option<i64>,
-        pub attempts: u32,
-    }
-}
-
-impl Table for OutboxRow {
-    const NAME: &str = "outbox";
-}

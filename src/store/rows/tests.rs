@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::OutboxRow;
 use super::access::{AuditRow, SessionRow, TokenRow};
 use super::changes::{ChangeRow, DeletedRunRow, PredictionRow};
 use super::facts::{FactSetRow, GatheringRow};
 use super::failure::{DismissalRow, FailureRow};
 use super::hosts::{LatestRunRow, SelectionRow, UnfinishedHostRow};
 use super::identity::IdentityRow;
+use super::outbox::OutboxRow;
 use super::parts::*;
 use super::run::RunWithFilterColumns;
 use super::search_index::SearchRow;
