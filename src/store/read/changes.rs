@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use super::Reader;
 use super::candidates::Candidate;
+use super::filters::index_hint_for_changes;
 use super::result_rows::StoredResult;
 use super::walk::NumberedPart;
 use super::window::Window;
@@ -157,10 +158,7 @@ impl Reader<'_> {
     fn change_rows(&mut self, candidate: &Candidate, filter: &Filter, window: Window) -> Result<Vec<ChangeRow>> {
         let mut conditions = Conditions::default();
         conditions.filter_changes(filter);
-        let mut index_hint = String::new();
-        if filter.one_changed_host().is_some() {
-            index_hint = (self.db.dialect().index_hint)("changes_by_host");
-        }
+        let index_hint = index_hint_for_changes(filter, self.db.dialect());
         let sql = format!(
             "SELECT {} FROM changes c {index_hint} {}",
             ChangeRow::select_list("c"),

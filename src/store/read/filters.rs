@@ -257,6 +257,14 @@ fn may_have_task_in_mode(check_mode: bool) -> String {
     )
 }
 
+/// Makes the hint for the index of changes by host, if the filter names one changed host.
+pub fn index_hint_for_changes(filter: &Filter, dialect: &Dialect) -> String {
+    if filter.one_changed_host().is_none() {
+        return String::new();
+    }
+    (dialect.index_hint)("changes_by_host")
+}
+
 pub fn has_period(filter: &Filter) -> bool {
     filter.since.is_some() || filter.until.is_some()
 }

@@ -2,7 +2,7 @@
 
 use super::Reader;
 use super::candidates::Candidate;
-use super::filters::{has_period, task_check_mode};
+use super::filters::{has_period, index_hint_for_changes, task_check_mode};
 use super::window::{RunScope, Window};
 use crate::db::{Dialect, FromRow, row};
 use crate::model::objects::ResultSummary;
@@ -66,10 +66,7 @@ impl Reader<'_> {
         }
         if filter.changed_hosts.is_some() {
             let is_matching = conditions.subclause(|inner| inner.filter_changes(filter));
-            let index_hint = filter
-                .one_changed_host()
-                .map(|_| (dialect.index_hint)("changes_by_host"));
-            let index_hint = index_hint.unwrap_or_default();
+            let index_hint = index_hint_for_changes(filter, dialect);
             conditions.add(format!(
                 "x.number IN (SELECT c.result_no FROM changes c {index_hint} WHERE c.run_key = {key} AND {})",
                 is_matching.as_deref().unwrap_or("TRUE")

@@ -91,6 +91,7 @@ macro_rules! stored_as_json {
         }
     )+};
 }
+pub(super) use stored_as_json;
 
 stored_as_json!(
     RunMetadata,

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::columns::RunKey;
+use super::columns::{RunKey, stored_as_json};
 use crate::db::{Error, FromValue, Result, Table, Value, stored_row};
 use crate::model::access::Team;
 use crate::model::id::RunId;
@@ -44,7 +44,7 @@ impl Table for FailureRow {
 }
 
 stored_row! {
-    /// The run that closed a failure.
+    /// The run that closed a failure, or settled a prediction.
     #[derive(Clone, Copy)]
     pub struct Closure {
         pub closed_by: Option<RunId>,
@@ -58,6 +58,13 @@ impl Closure {
         closed_by: None,
         closed_at: i64::MAX,
     };
+
+    pub fn by(run: RunId, ordered_at: Time) -> Self {
+        Self {
+            closed_by: Some(run),
+            closed_at: ordered_at.millis(),
+        }
+    }
 }
 
 /// All by which the task at which a host failed is recognised in another run. The default is a task that is not known.
@@ -86,17 +93,7 @@ pub struct FailedTask {
     pub count_by_place: usize,
 }
 
-impl From<FailedTask> for Value {
-    fn from(task: FailedTask) -> Self {
-        serde_json::to_string(&task).expect("it is plain data").into()
-    }
-}
-
-impl FromValue for FailedTask {
-    fn from_value(value: Value) -> Result<Self> {
-        serde_json::from_str(&String::from_value(value)?).map_err(Error::damaged)
-    }
-}
+stored_as_json!(FailedTask);
 
 stored_row! {
     pub struct DismissalRow {

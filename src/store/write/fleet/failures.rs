@@ -242,10 +242,7 @@ impl<'a> Updater<'a> {
             number: later.host_number,
             status: later.host_status,
         };
-        let closure = Closure {
-            closed_by: Some(later.id),
-            closed_at: later.ordered_at.millis(),
-        };
+        let closure = Closure::by(later.id, later.ordered_at);
         Ok(evidence.closes(self.db, host, &failure.task)?.then_some(closure))
     }
 

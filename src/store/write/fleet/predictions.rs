@@ -274,10 +274,7 @@ impl LaterRun {
                 }
             };
             if is_settled {
-                row.closure = Closure {
-                    closed_by: Some(self.run.id),
-                    closed_at: self.run.ordered_at.millis(),
-                };
+                row.closure = Closure::by(self.run.id, self.run.ordered_at);
             }
         }
         Ok(())
