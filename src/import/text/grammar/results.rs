@@ -108,7 +108,7 @@ fn split_delegate(hosts: &str) -> (&str, Option<&str>) {
     (hosts, None)
 }
 
-/// Parses what follows `FAILED - RETRYING: `, such as `[web1]: wait (3 retries left).Result was: {…}`.
+/// Parses the text of a failed attempt, such as `[web1]: wait (3 retries left).Result was: {…}`.
 pub fn parse_retry(text: &str) -> LineKind<'_> {
     let host = retrying_host(text).unwrap_or_default();
     let mut result = ResultLine::new(host.to_owned(), Status::Failed);
@@ -121,7 +121,7 @@ pub fn parse_retry(text: &str) -> LineKind<'_> {
     }
 }
 
-/// Older versions of Ansible do not name the host.
+/// Older versions of Ansible and the `unixy` callback do not name the host.
 fn retrying_host(text: &str) -> Option<&str> {
     let (hosts, _) = text.strip_prefix('[')?.split_once("]: ")?;
     let (host, _delegate) = split_delegate(hosts);

@@ -1,6 +1,7 @@
 //! Classifies the lines of the `unixy` callback, which are only told from prose once that callback is known to be in use.
 
 use super::kind::LineKind;
+use super::results::parse_retry;
 use crate::import::draft::is_valid_host_name;
 use crate::import::text::entry::{Banner, BannerKind, Entry, Framing, ResultLine};
 use crate::import::text::line::Grammar;
@@ -74,10 +75,7 @@ fn parse_indented(text: &str) -> Option<LineKind<'_>> {
         _ => {}
     }
     if text.starts_with("Retrying... (") {
-        let mut result = ResultLine::new(String::new(), Status::Failed);
-        result.is_retry = true;
-        let after_host = text.split_once("Result was:").map_or("", |(_, payload)| payload);
-        return Some(LineKind::ResultStart { result, after_host });
+        return Some(parse_retry(text));
     }
 
     let found = RESULT
