@@ -12,6 +12,7 @@ pub mod fingerprint;
 pub mod fixed_regex;
 pub mod fleet;
 pub mod id;
+pub mod json_string;
 pub mod limits;
 mod long_names;
 pub mod masks;

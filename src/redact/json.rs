@@ -9,6 +9,7 @@ use super::names::{is_descriptive_key, is_secret_name};
 use super::text::may_hold_secret;
 use super::values::{is_complaint, is_non_secret_under};
 use super::{MASK, Redactor, TextKind, string_list};
+use crate::model::json_string::string_length;
 
 /// In a pair such as `{"name": "DB_PASSWORD", "value": …}`, one of these keys holds the name.
 const PAIR_NAME_KEYS: [&str; 4] = ["name", "key", "option", "parameterkey"];
@@ -230,21 +231,6 @@ fn apply_replacements(json: &str, mut replacements: Vec<Replacement>) -> Option<
     }
     output.push_str(&json[copied_up_to..]);
     Some(output)
-}
-
-/// The length of the string that `json` begins with, including both quotes.
-fn string_length(json: &[u8]) -> usize {
-    let mut position = 1;
-    while let Some(rest) = json.get(position..)
-        && let Some(offset) = memchr::memchr2(b'"', b'\\', rest)
-    {
-        if rest[offset] == b'"' {
-            return position + offset + 1;
-        }
-        // The byte after a backslash is skipped with it, since it may be a quote.
-        position += offset + 2;
-    }
-    json.len()
 }
 
 /// The text of a string token, without its quotes and escapes.

@@ -3,6 +3,8 @@
 //! GitHub masks each line of a secret by itself. If the secret is JSON on several lines, every brace in the log becomes
 //! `***`, and so does a run of braces such as `{}` or `}}`.
 
+use crate::model::json_string::string_length;
+
 const MASK: &str = "***";
 /// Deeper JSON is left as it is.
 const MAX_DEPTH: usize = 256;
@@ -59,7 +61,7 @@ impl MaskedBraces {
                 continue;
             }
             let length = if first == '"' {
-                string_length(rest)
+                string_length(rest.as_bytes())
             } else {
                 first.len_utf8()
             };
@@ -128,25 +130,11 @@ impl MaskedBraces {
         if !from_key.starts_with('"') {
             return true;
         }
-        let next_key = from_key[..string_length(from_key)].trim_matches('"');
+        let next_key = from_key[..string_length(from_key.as_bytes())].trim_matches('"');
         let is_only_in_objects = self.open.iter().all(|open| matches!(open, Container::Object(_)));
         let fits_result = matches!(&self.open[0], Container::Object(key) if key.as_str() < next_key);
         next_key <= latest_key.as_str() || (is_only_in_objects && fits_result && RESULT_KEYS.contains(&next_key))
     }
-}
-
-/// The length of the JSON string that `text` begins with, or of all of `text` if the string does not end there.
-fn string_length(text: &str) -> usize {
-    let mut bytes = text.bytes().enumerate().skip(1);
-    while let Some((position, byte)) = bytes.next() {
-        if byte == b'"' {
-            return position + 1;
-        }
-        if byte == b'\\' {
-            bytes.next();
-        }
-    }
-    text.len()
 }
 
 #[cfg(test)]
