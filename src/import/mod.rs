@@ -46,4 +46,3 @@ pub use reread::{OldRun, find_old_runs};
 pub use structured::ara;
 pub use structured::artifact::{is_artifact_folder, write_artifact_lines};
 pub use structured::includes::{include_uncertainty, is_uncounted};
-pub use task_kind::module_of;

@@ -1,4 +1,4 @@
-//! Derives a task's role from its name, its module from its action, and its file and line from Ansible's `file:line`.
+//! Derives a task's role from its name and its file and line from Ansible's `file:line`.
 
 use crate::model::event::TaskKind;
 
@@ -25,11 +25,6 @@ pub fn set_location(kind: &mut TaskKind, location: &str) {
         kind.path = Some(file.to_owned());
         kind.line = Some(line);
     }
-}
-
-/// An action without its collection: `setup` for `ansible.builtin.setup`.
-pub fn module_of(action: &str) -> &str {
-    action.rsplit('.').next().unwrap_or_default()
 }
 
 pub fn gathers_facts(module: &str) -> bool {

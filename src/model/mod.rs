@@ -3,6 +3,7 @@
 //! Nothing here does I/O or uses another folder.
 
 pub mod access;
+pub mod action;
 pub mod caveat;
 pub mod changes;
 pub mod event;

@@ -6,9 +6,8 @@ use super::run::Recording;
 use crate::ara::error::Result;
 use crate::db::{FromRow, row};
 use crate::import::ara::events::unexplained_failure;
-use crate::import::{
-    Correction, HostResults, ResultSummary, SourceGaps, counts_failure, include_uncertainty, module_of,
-};
+use crate::import::{Correction, HostResults, ResultSummary, SourceGaps, counts_failure, include_uncertainty};
+use crate::model::action::module_of;
 use crate::model::event::{Amend, Event, Mention, RecapRows, RunEnd};
 use crate::model::recap::CountedResult;
 use crate::model::status::{Ending, Status};

@@ -13,7 +13,7 @@ use super::result::{ResultDict, fill_result};
 use crate::import::draft::Draft;
 use crate::import::payload::Payload;
 use crate::import::reconcile::SourceGaps;
-use crate::import::task_kind::module_of;
+use crate::model::action::module_of;
 use crate::model::event::{Event, PlayStart, RecapRows, Record, TaskEnd, TaskKind, TaskResult, TaskStart};
 use crate::model::fingerprint::line_digest;
 use crate::model::recap::Recap;

@@ -8,7 +8,8 @@ use super::hosts::Hosts;
 use super::objects::HostResult;
 use super::source::{AraSource, ResultsRead};
 use crate::import::structured::run::StructuredRun;
-use crate::import::task_kind::{gathers_facts, module_of};
+use crate::import::task_kind::gathers_facts;
+use crate::model::action::module_of;
 use crate::model::event::{PlayStart, TaskKind};
 use crate::model::time::Time;
 

@@ -9,6 +9,7 @@ use std::rc::Rc;
 use super::results::{SelectedTasks, TASKS_WITH_NAMES, TaskResult, TaskSelector};
 use super::source::{InSource, Sources};
 use crate::db::{Driver, Result, values};
+use crate::model::action::module_of;
 use crate::model::status::Status;
 use crate::store::outcomes::{HostEnd, Outcomes};
 use crate::store::rows::failure::FailedTask;
@@ -211,8 +212,8 @@ impl Evidence {
              ORDER BY t.number DESC LIMIT 1"
         );
         let play = task.play.as_deref().unwrap_or_default();
-        let module: Option<String> = db.fetch_value(&sql, &values![self.run.key, play])?;
-        Ok(module.is_some_and(|module| module.rsplit('.').next() == Some("meta")))
+        let action: Option<String> = db.fetch_value(&sql, &values![self.run.key, play])?;
+        Ok(action.as_deref().map(module_of) == Some("meta"))
     }
 
     fn namesakes_of(&mut self, db: &mut dyn Driver, task: &FailedTask) -> Result<Rc<SelectedTasks>> {

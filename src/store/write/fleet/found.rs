@@ -6,6 +6,7 @@ use super::EndedRun;
 use super::results::{SelectedTasks, TASKS_WITH_NAMES, TaskResult, TaskSelector};
 use super::source::Sources;
 use crate::db::{Driver, Result, row, values};
+use crate::model::action::module_of;
 use crate::model::run_metadata::RunMetadata;
 use crate::model::series::id_of;
 use crate::model::status::{RunStatus, Status};
@@ -137,12 +138,7 @@ fn bad_results_by_host(
                 bad_results.entry(host.number).or_default().push(BadResult {
                     result_number: result.number,
                     status: result.status,
-                    is_fail_module: result
-                        .task
-                        .action
-                        .as_deref()
-                        .and_then(|action| action.rsplit('.').next())
-                        == Some("fail"),
+                    is_fail_module: result.task.action.as_deref().map(module_of) == Some("fail"),
                     task,
                 });
             }
@@ -187,7 +183,7 @@ pub fn describe_task(run: &RunMetadata, name: &NameRow, failed: &TaskResult, ear
 fn has_own_name(name: &str, action: Option<&str>) -> bool {
     let without_role = name.rsplit(" : ").next().unwrap_or_default();
     match action {
-        Some(action) => without_role.rsplit('.').next() != action.rsplit('.').next(),
+        Some(action) => module_of(without_role) != module_of(action),
         None => without_role.contains(|character: char| character == ' ' || character.is_uppercase()),
     }
 }
