@@ -1,7 +1,6 @@
 """Measures the reading of text logs: the parser alone, and whole imports."""
 
 import contextlib
-import os
 import re
 import shutil
 import sqlite3
@@ -14,13 +13,12 @@ from ansible_parser.play import Play
 
 from .bench import BINARY, MEGABYTE, ROOT, Bench, Figures, Row
 from .history import History
-from .servers import memory_megabytes, stored_bytes
+from .servers import measure_command, stored_bytes
 
 GENERATED_RESULTS = 200_000
 USUAL_LOG_BYTES = 100 * MEGABYTE
 LARGE_LOG_BYTES = 1000 * MEGABYTE
 PLAYBOOK_NAME_COUNT = 40
-MEMORY_SAMPLE_SECONDS = 0.01
 
 # Matches what ansible-output-parser cannot read: a line of times ("Monday 01 June ..."), a line inside a payload
 # ('    "msg": "ready"' or "}"), and the payload at the end of a result's line (" => {..." or ": FAILED! => {...").
@@ -126,25 +124,10 @@ def measure_bare_inserts(bench: Bench, row_count: int) -> Figures:
 def measure_import(bench: Bench, log: Path, binary: Path = BINARY) -> Figures:
     folder = bench.new_folder()
     database = folder / "history.db"
-    command = [str(binary), "import", "--db", str(database), str(log)]
-
-    started = time.perf_counter()
-    process = subprocess.Popen(command, env={"HOME": str(folder)}, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    peak = wait_for_peak_megabytes(process)
-    seconds = time.perf_counter() - started
-    assert process.returncode == os.EX_OK
+    figures = measure_command([binary, "import", "--db", database, log], folder)
 
     with contextlib.closing(sqlite3.connect(database)) as db:
         [result_count] = db.execute("SELECT count(*) FROM results").fetchone()
-    figures = {"seconds": seconds, "peak": peak, "bytes": stored_bytes(database), "results": result_count}
+    figures |= {"bytes": stored_bytes(database), "results": result_count}
     shutil.rmtree(folder)
     return figures
-
-
-def wait_for_peak_megabytes(process: subprocess.Popen[bytes]) -> float:
-    """Samples the process's memory until it ends. The peak that `wait4` gives may be Python's, from before the exec."""
-    peak = 0.0
-    while process.poll() is None:
-        peak = max(peak, memory_megabytes(process.pid, "VmHWM"))
-        time.sleep(MEMORY_SAMPLE_SECONDS)
-    return peak

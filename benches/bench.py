@@ -1,5 +1,6 @@
 """What all parts share: the settings, scratch folders, and the repeating of measurements."""
 
+import math
 import os
 import statistics
 import sys
@@ -67,7 +68,8 @@ def medians(samples: list[Figures]) -> Figures:
 
 
 def p99(values: Sequence[float]) -> float:
-    return sorted(values)[(len(values) - 1) * 99 // 100]
+    """Of fewer than a hundred values, this is the highest."""
+    return sorted(values)[math.ceil(len(values) * 99 / 100) - 1]
 
 
 def log_detail(text: str) -> None:

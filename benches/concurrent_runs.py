@@ -3,13 +3,13 @@
 import asyncio
 import datetime
 import random
-import re
 import time
 from typing import NamedTuple
 
 from .bench import Bench, Figures, p99
 from .history import History
 from .runs import Batch
+from .sending import http_request, read_reply
 from .servers import Playlog
 
 RUN_COUNTS = (500, 1000)
@@ -28,9 +28,6 @@ START_SPREAD_SECONDS = 5
 LIST_PATHS = ["/api/v1/runs", "/api/v1/results", "/api/v1/hosts", "/api/v1/results?status=changed"]
 LIST_REPEATS = 50
 LIST_INTERVAL_SECONDS = 0.1
-
-# Matches the header "content-length: 12", and captures the number.
-CONTENT_LENGTH = re.compile(rb"content-length: (\d+)")
 
 
 class Latencies(NamedTuple):
@@ -84,11 +81,6 @@ async def send_all(port: int, batches_by_run: list[list[Batch]], rng: random.Ran
     return Latencies(lists=of_user, acknowledgements=[latency for sender in of_senders for latency in sender])
 
 
-def http_request(method: str, path: str, body: bytes) -> bytes:
-    head = f"{method} {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n"
-    return head.encode() + body
-
-
 async def send_on_schedule(port: int, requests: list[bytes], start: float, interval: float) -> list[float]:
     """Sends a request at each interval on one connection, and returns the milliseconds that each took.
 
@@ -104,10 +96,3 @@ async def send_on_schedule(port: int, requests: list[bytes], start: float, inter
         latencies.append((time.monotonic() - due) * 1000)
     writer.close()
     return latencies
-
-
-async def read_reply(reader: asyncio.StreamReader) -> None:
-    head = await reader.readuntil(b"\r\n\r\n")
-    assert head.startswith(b"HTTP/1.1 200"), head
-    [length] = CONTENT_LENGTH.findall(head)
-    await reader.readexactly(int(length))

@@ -1,10 +1,7 @@
 """Lets release 0.1.0 take turns with this build, and migrates a large history from it."""
 
-import os
 import shutil
 import statistics
-import subprocess
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -15,7 +12,7 @@ from .history import History
 from .queries import Parameters, store_runs
 from .query_paths import LISTS
 from .sending import medians_in_turns
-from .servers import Playlog, stored_bytes
+from .servers import Playlog, measure_command, stored_bytes
 
 LISTED_RESULTS = 400_000
 REQUESTS_PER_ROUND = 7
@@ -92,11 +89,7 @@ def migration_row(bench: Bench, history: History) -> Row:
     with Playlog(folder, binary=FIRST_RELEASE) as first:
         store_runs(first, history.runs(bench.results))
 
-    command = [str(BINARY), "migrate", "--db", str(first.database_file)]
-    started = time.perf_counter()
-    process = subprocess.Popen(command, env={"HOME": str(folder)}, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    peak = backfill.wait_for_peak_megabytes(process)
-    seconds = time.perf_counter() - started
-    assert process.returncode == os.EX_OK
+    figures = measure_command([BINARY, "migrate", "--db", first.database_file], folder)
     shutil.rmtree(folder)
-    return Row(f"Migrating {bench.results / 1_000_000:g} million results from 0.1.0", f"{seconds:.0f} s, {peak:.0f} MB")
+    measure = f"Migrating {bench.results / 1_000_000:g} million results from 0.1.0"
+    return Row(measure, f"{figures['seconds']:.0f} s, {figures['peak']:.0f} MB")

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from .bench import Bench, Row, log_detail
+from .fleet_runs import HOSTS_PER_RACK
 from .history import History
 from .overhead import HOST_COUNT, measure_playlog, write_metered_callback
 from .playbook import INVENTORY_FILE, run_playbook
 from .servers import Playlog, stored_bytes
 
 LARGE_HOST_COUNT = 10_000
-HOSTS_PER_RACK = 40
 GATHERING_RUN_COUNT = 5
 # With only one result, nearly all of the callback's work is to record the hosts.
 ONE_RESULT = "- {hosts: all, gather_facts: false, tasks: [{debug: {msg: hello}, run_once: true}]}\n"
@@ -36,7 +36,7 @@ def groups_row(bench: Bench) -> Row:
     log_detail(f"groups: {figures}")
 
     bare_seconds = figures["bare"]["ansible"]
-    callback_seconds = sum(figures["playlog"][part] for part in ("loading", "hooks", "thread"))
+    callback_seconds = figures["playlog"]["callback"]
     return Row(
         f"Callback's CPU for the groups of {LARGE_HOST_COUNT:,} hosts, in a run of one `run_once` task",
         f"{callback_seconds / bare_seconds:.1%}",

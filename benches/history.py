@@ -19,6 +19,9 @@ HOSTS = [f"{role}-{number:03}.example.org" for role in ROLES for number in range
 HOST_COUNTS = (3, 6, 12, 20, 40)
 TASK_COUNTS = (20, 40, 60, 90, 120, 160, 220, 300)
 
+# A run that is dated in the future is ordered by its arrival, so every seed's year must be in the past.
+FIRST_YEAR = 2000
+
 RUN_FAILURE_PROBABILITY = 0.1
 TASK_CHANGE_PROBABILITY = 0.05
 HOSTS_PER_FAILURE = 2
@@ -53,7 +56,7 @@ class History:
     def runs(self, result_count: int, seed: int = 0) -> Iterator[Run]:
         """Yields runs an hour apart, until they hold that many results. Each seed starts in a year of its own."""
         rng = random.Random(seed)
-        started = datetime.datetime(2020 + seed, 1, 1, tzinfo=datetime.UTC)
+        started = datetime.datetime(FIRST_YEAR + seed, 1, 1, tzinfo=datetime.UTC)
         remaining = result_count
         while remaining > 0:
             started += datetime.timedelta(hours=1)

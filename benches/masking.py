@@ -50,7 +50,7 @@ def callback_row(bench: Bench) -> Row:
     log_detail(f"masking: {figures}")
 
     bare_seconds = figures["bare"]["ansible"]
-    callback_seconds = sum(figures["playlog"][part] for part in ("loading", "hooks", "thread"))
+    callback_seconds = figures["playlog"]["callback"]
     return Row(
         f"Callback's CPU, {SECRET_COUNT:,} vaulted secrets and {OUTPUT_LINE_COUNT:,} lines of output",
         f"{callback_seconds / bare_seconds:.1%}",

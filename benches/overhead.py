@@ -33,7 +33,7 @@ class Comparison(NamedTuple):
     ara: Figures
 
     def callback_cpu(self) -> float:
-        return self.playlog["loading"] + self.playlog["hooks"] + self.playlog["thread"]
+        return self.playlog["callback"]
 
     def playlog_cpu(self) -> float:
         return self.callback_cpu() + self.playlog["daemon"]
@@ -113,6 +113,7 @@ def measure_playlog(playbook: Path, daemon: Playlog, callback_folder: Path, host
     figures = measure_recording(playbook, daemon, playlog_settings(daemon.url, callback_folder), host_count)
     # meter.py writes this file in Ansible's home folder, which is the playbook's.
     metered: Figures = json.loads((playbook.parent / "figures.json").read_text())
+    metered["callback"] = metered["loading"] + metered["hooks"] + metered["thread"]
     return figures | metered
 
 

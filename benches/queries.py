@@ -5,16 +5,16 @@ import random
 import statistics
 import urllib.parse
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from . import ara_history
 from .bench import Bench, Row, log_detail, p99
-from .history import History
+from .history import FIRST_YEAR, History
 from .query_paths import BESIDE_ARA_GROUPS, LARGE_HISTORY_GROUPS, EquivalentPaths, RequestGroup
 from .runs import Batch, Run
-from .sending import time_request
+from .sending import do_while_making, time_request
 from .servers import Ara, Playlog, Server, stored_bytes
 
 BESIDE_ARA_RESULTS = 200_000
@@ -131,7 +131,7 @@ class GrowingHistory:
     def grow_to(self, result_count: int, seed: int) -> None:
         """Adds a run of the whole fleet that succeeds, one that fails, and then ordinary runs up to that size."""
         fleet = self.history.fleet
-        started = datetime.datetime(2020 + seed, 1, 1, tzinfo=datetime.UTC)
+        started = datetime.datetime(FIRST_YEAR + seed, 1, 1, tzinfo=datetime.UTC)
         a_minute_later = started + datetime.timedelta(minutes=1)
         succeeded = self.history.run(fleet, started, random.Random(2 * seed), failure_probability=0)
         failed = self.history.run(fleet, a_minute_later, random.Random(2 * seed + 1), failure_probability=1)
@@ -143,9 +143,10 @@ class GrowingHistory:
             self.parameters += store_runs(daemon, self.history.runs(remaining, seed + 10))
         self.result_count = result_count
 
+        rng = random.Random(seed)
         for parameters in self.parameters:
             parameters["fleet"] = failed.uuid
-            parameters["fleet_host"] = random.choice(fleet.hosts)
+            parameters["fleet_host"] = rng.choice(fleet.hosts)
 
     def measure(self) -> HistoryFigures:
         # The daemon is a new one, so its peak memory is that of answering and not that of ingest.
@@ -172,16 +173,7 @@ def store_runs(daemon: Playlog, runs: Iterable[Run]) -> list[Parameters]:
         latest_by_playbook[run.series.playbook] = run_id
         all_parameters.append({"run": run_id, "previous_run": previous_id, **random_parameters(run, rng)})
 
-    # The next run is made up while the daemon stores this one.
-    with ThreadPoolExecutor(1) as sender:
-        pending: Future[None] | None = None
-        for run in runs:
-            batches = run.batches(EVENTS_PER_BATCH)
-            if pending:
-                pending.result()
-            pending = sender.submit(store, run, batches)
-        if pending:
-            pending.result()
+    do_while_making(partial(store, run, run.batches(EVENTS_PER_BATCH)) for run in runs)
     return all_parameters
 
 

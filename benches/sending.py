@@ -1,30 +1,38 @@
 """Sends made-up runs to a daemon, and times requests."""
 
 import asyncio
+import re
 import statistics
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 
-from .concurrent_runs import http_request, read_reply
 from .runs import Batch
 from .servers import Client, Server
 
 # With this many senders at once, a commit takes as many runs as it can.
 CONNECTION_COUNT = 128
 
+# Matches the header "content-length: 12", and captures the number.
+CONTENT_LENGTH = re.compile(rb"content-length: (\d+)")
 
-def send_in_order(server: Server, batches: Iterable[Batch]) -> None:
-    """The next batch is made up while the daemon stores this one."""
-    client = server.client()
+
+def do_while_making(jobs: Iterable[Callable[[], object]]) -> None:
+    """Does the jobs in order on another thread, so that the next is made up while the daemon stores this one."""
     with ThreadPoolExecutor(1) as sender:
-        pending: Future[bytes] | None = None
-        for batch in batches:
+        pending: Future[object] | None = None
+        for job in jobs:
             if pending:
                 pending.result()
-            pending = sender.submit(client.request, batch.path, batch.body)
+            pending = sender.submit(job)
         if pending:
             pending.result()
+
+
+def send_in_order(server: Server, batches: Iterable[Batch]) -> None:
+    client = server.client()
+    do_while_making(partial(client.request, batch.path, batch.body) for batch in batches)
 
 
 def send_at_once(server: Server, batches: Iterator[Batch]) -> None:
@@ -41,6 +49,18 @@ def send_at_once(server: Server, batches: Iterator[Batch]) -> None:
         await asyncio.gather(*(send_some() for _ in range(CONNECTION_COUNT)))
 
     asyncio.run(send_all())
+
+
+def http_request(method: str, path: str, body: bytes) -> bytes:
+    head = f"{method} {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n"
+    return head.encode() + body
+
+
+async def read_reply(reader: asyncio.StreamReader) -> None:
+    head = await reader.readuntil(b"\r\n\r\n")
+    assert head.startswith(b"HTTP/1.1 200"), head
+    [length] = CONTENT_LENGTH.findall(head)
+    await reader.readexactly(int(length))
 
 
 def time_request(client: Client, path: str) -> float:

@@ -12,8 +12,9 @@ from typing import Any, Self
 
 from support import eventually, free_port
 
-from .bench import BINARY, MEGABYTE, PEER_PROGRAMS
+from .bench import BINARY, MEGABYTE, PEER_PROGRAMS, Figures
 
+MEMORY_SAMPLE_SECONDS = 0.01
 REQUEST_TIMEOUT_SECONDS = 120
 ARA_WORKERS = 4
 ARA_WARM_UP_REQUESTS = 20
@@ -123,6 +124,18 @@ class Ara(Server):
 
     def result_count(self) -> int:
         return int(self.client().json("/api/v1/results")["count"])
+
+
+def measure_command(command: list[str | Path], home: Path) -> Figures:
+    """Samples the command's memory until it ends. The peak that `wait4` gives may be Python's, from before the exec."""
+    started = time.perf_counter()
+    process = subprocess.Popen(command, env={"HOME": str(home)}, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    peak = 0.0
+    while process.poll() is None:
+        peak = max(peak, memory_megabytes(process.pid, "VmHWM"))
+        time.sleep(MEMORY_SAMPLE_SECONDS)
+    assert process.returncode == os.EX_OK
+    return {"seconds": time.perf_counter() - started, "peak": peak}
 
 
 def children_of(pid: int) -> list[int]:

@@ -6,9 +6,8 @@ import subprocess
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from support.postgres import Postgres
-
 from .bench import BINARY, Bench, Row, log_detail
+from .databases import Database, each_database
 from .history import History
 from .queries import Parameters, store_runs
 from .query_paths import TEAM_PATHS
@@ -29,19 +28,15 @@ class Slowdown(NamedTuple):
 
 
 def rows(bench: Bench, history: History) -> Iterator[Row]:
-    folder = bench.new_folder()
-    yield measure(bench, history, "SQLite", str(folder / "alone.db"), str(folder / "shared.db"))
-
-    postgres = Postgres()
-    try:
-        yield measure(bench, history, "PostgreSQL", postgres.new_database(), postgres.new_database())
-    finally:
-        postgres.remove()
+    for database in each_database(bench):
+        yield measure(bench, history, database)
 
 
-def measure(bench: Bench, history: History, database_name: str, alone_db: str, shared_db: str) -> Row:
+def measure(bench: Bench, history: History, database: Database) -> Row:
+    alone_db = database.new()
+    shared_db = database.new()
     other_results = bench.results // LARGE_TEAM_DIVISOR
-    with Playlog(bench.new_folder(), alone_db) as alone, Playlog(bench.new_folder(), shared_db) as shared:
+    with database.serve(alone_db) as alone, database.serve(shared_db) as shared:
         # The other team's runs are newer, so a list that ignored the team's index would have to pass them all.
         alone.token = create_token(alone_db, "small")
         parameters = store_runs(alone, history.runs(SMALL_TEAM_RESULTS, seed=0))
@@ -51,13 +46,15 @@ def measure(bench: Bench, history: History, database_name: str, alone_db: str, s
         shared.token = create_token(shared_db, "large")
         store_runs(shared, history.runs(other_results, seed=1))
         shared.token = small_token
+        database.settle(alone_db)
+        database.settle(shared_db)
 
         chosen = random.Random(7).choices(parameters, k=REQUESTS_PER_ROUND * bench.rounds)
         slowdowns = [compare(alone, shared, path, chosen) for path in TEAM_PATHS]
 
     worst = max(slowdowns)
     return Row(
-        f"A small team's {len(slowdowns)} lists beside {other_results:,} results of another's, on {database_name}",
+        f"A small team's {len(slowdowns)} lists beside {other_results:,} results of another's, on {database.name}",
         f"{statistics.median(slowdown.ratio for slowdown in slowdowns):.2f} times as long as alone, at the median",
         f"At worst {worst.ratio:.2f} times: `{worst.path}`, {worst.shared_ms:.1f} against {worst.alone_ms:.1f} ms",
     )

@@ -88,3 +88,28 @@ def test_a_rare_label_and_a_common_one_find_their_runs(api):
         api.add(playbook_events({"Ping": {"web1": "ok"}}, at_minute(number), labels=labels))
     assert [run["id"] for run in api.list("/runs", label="canary")] == [8, 2]
     assert [run["id"] for run in api.list("/runs", label="prod", limit=5)] == list(range(12, 0, -1))
+
+
+def test_hosts_are_paged_in_the_order_of_bytes_whatever_the_databases_language(api):
+    names = ["Web1", "Zeta", "_db", "app-2", "app1", "éclair"]
+    api.add(playbook_events({"Ping": dict.fromkeys(reversed(names), "failed")}, name="nightly"))
+    for limit in (1, 100):
+        for query in ({}, {"failing": "true"}):
+            hosts = api.list("/hosts", limit=limit, **query)
+            assert [(host["name"], host["open_failure_count"]) for host in hosts] == [(name, 1) for name in names]
+        assert [failure["host"] for failure in api.list("/failures", limit=limit)] == names
+
+
+def test_each_page_of_a_long_history_of_facts_is_a_part_of_the_whole(api):
+    for number in range(45):
+        facts = {"ansible_kernel": f"6.{number // 2}"}
+        if number % 7 != 3:
+            facts |= {"gather_subset": ["all"], "module_setup": True, f"ansible_eth{number % 3}": {"mtu": 1500}}
+        gathered = {"status": "ok", "facts": True, "payload": {"ansible_facts": facts}}
+        environment = "staging" if number % 10 == 9 else "production"
+        api.add(playbook_events({"Gather": {"web1": gathered}}, at_minute(number), environment=environment))
+
+    whole = api.get("/hosts/web1/facts/history", limit=1000)["items"]
+    assert [change["after"] for change in whole if change["key"] == "ansible_kernel"][:3] == ["6.22", "6.21", "6.20"]
+    for limit in (1, 7):
+        assert api.list("/hosts/web1/facts/history", limit=limit) == whole

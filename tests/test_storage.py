@@ -139,6 +139,18 @@ def test_a_run_too_large_for_memory_is_imported_whole(machine, daemon):
     assert [result["message"] for result in daemon.list("/runs/1/results")] == [f"host {n}" for n in range(300)]
 
 
+def test_a_very_large_diff_is_not_replaced_by_the_next_one_of_its_result(machine, daemon):
+    def diff(path, line_count):
+        return (
+            f"--- before: {path}\n+++ after: {path}\n@@ -0,0 +1,{line_count} @@\n" + f"+{'x' * 100_000}\n" * line_count
+        )
+
+    log = f"PLAY [all] ***\nTASK [Fill] ***\n{diff('/a', 50)}\n{diff('/b', 40)}\n{diff('/c', 1)}\nchanged: [web1]\n"
+    machine.run("import", machine.write("large.log", log))
+    stored = daemon.get("/runs/1/results/1")["diff"]
+    assert re.findall(r"^--- before: (.*)", stored, re.M) == ["/a", "/b", "/c"]
+
+
 def test_once_playlog_has_ended_the_sqlite_file_alone_holds_everything(machine):
     machine.run("import", "--db", "history.db", SAMPLES / "2.22-default-site.log")
     assert sorted(path.name for path in machine.home.glob("history.db*")) == ["history.db", "history.db-reserve"]

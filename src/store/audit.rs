@@ -160,7 +160,7 @@ impl Store {
         })
     }
 
-    /// Masks the runs' names and labels that the entries quote, since a secret in one would outlive its run there.
+    /// Masks the runs' names, labels and record keys that the entries quote, since a secret in one would outlive its run there.
     /// It also records the masking of the database as a whole, with its `outcome`.
     pub fn mask_audit_trail(&self, who: &Who, outcome: Value, mask: impl Fn(&str) -> String) -> Result<()> {
         let act = Act::new(AuditAction::Redact, "database", None).after(outcome);
@@ -200,7 +200,7 @@ impl Store {
 }
 
 fn mask_names(mut values: Value, mask: &impl Fn(&str) -> String) -> Value {
-    for field in ["name", "series", "labels", "task"] {
+    for field in ["name", "series", "labels", "task", "key"] {
         let texts = match values.get_mut(field) {
             Some(Value::Array(items)) => items.as_mut_slice(),
             Some(single) => std::slice::from_mut(single),

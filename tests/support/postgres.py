@@ -42,7 +42,9 @@ class Postgres:
 
         (self.folder / "password").write_text(PASSWORD)
         login = [f"--username={ROLE}", "--auth=scram-sha-256", "--pwfile=password"]
-        self.call("initdb", "--pgdata=data", "--encoding=UTF8", "--no-sync", *login)
+        # Most servers sort text as a language does, whereas playlog's cursors compare bytes.
+        language = ["--locale-provider=icu", "--icu-locale=en"]
+        self.call("initdb", "--pgdata=data", "--encoding=UTF8", "--no-sync", *login, *language)
 
         self.configure(f"port = {self.port}")
         self.configure("listen_addresses = '127.0.0.1'")

@@ -31,10 +31,19 @@ static COLOURED_TEXT: FixedRegex =
 
 pub fn without_terminal_codes(line: Cow<'_, str>) -> Cow<'_, str> {
     let line = without_real_codes(line);
-    if REWRITTEN_CODE.is_match(&line) && is_coloured(&line) {
+    if may_have_rewritten_code(&line) && REWRITTEN_CODE.is_match(&line) && is_coloured(&line) {
         return Cow::Owned(without_rewritten_codes(&line));
     }
     line
+}
+
+/// This spares most lines the regular expression, which would take a fifteenth of the parser's time.
+fn may_have_rewritten_code(line: &str) -> bool {
+    let bytes = line.as_bytes();
+    let mut after_brackets = memchr::memchr_iter(b'[', bytes).map(|position| bytes.get(position + 1));
+    after_brackets.any(|next| matches!(next, Some(b'0'..=b'9' | b';' | b'm' | b'K')))
+        || line.ends_with("#015")
+        || line.ends_with("^M")
 }
 
 /// A code in the middle of other text may be that text's own, as in `PS1=\e[0;31m$`.

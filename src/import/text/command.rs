@@ -26,6 +26,10 @@ static ECHOED_COMMAND: FixedRegex = FixedRegex::new(
     ansible(?<tool>-[a-z]+)?\ +(?<arguments>\S.*)",
 );
 
+/// Matches up to the first of `|&;<>` that is not quoted. Wrappers that use no shell print `web:&prod` without quotes.
+static UP_TO_OPERATOR: FixedRegex =
+    FixedRegex::new(r#"(?x) ^(?: '[^']*' | "(?:[^"\\]|\\.)*" | \\. | [:,]& | [^|&;<>] )*"#);
+
 const SHORT_OPTIONS_WITH_VALUE: &str = "ilteumacfTMBP";
 /// Any long option that is not in these two lists is taken to have a value.
 const LONG_FLAGS: [&str; 6] = ["--check", "--diff", "--become", "--verbose", "--step", "--one-line"];
@@ -53,7 +57,7 @@ impl Command {
     pub fn parse(line: &str) -> Option<Self> {
         let found = ECHOED_COMMAND.captures(line)?;
         let tool = found.name("tool").map_or("", |tool| tool.as_str());
-        let arguments = &found["arguments"];
+        let arguments = before_shell_operator(&found["arguments"]);
 
         let mut command = Self {
             runs_tasks: matches!(tool, "" | "-playbook" | "-pull") && !arguments.split(' ').any(prevents_run),
@@ -82,7 +86,7 @@ impl Command {
             self.metadata.step = Some(false);
         }
 
-        let mut words = words.into_iter().take_while(|word| !is_shell_operator(word));
+        let mut words = words.into_iter();
         while let Some(word) = words.next() {
             let Some(option) = self.read_word(&word) else {
                 continue;
@@ -179,9 +183,9 @@ fn has_shell_variable(word: &str) -> bool {
     word.contains('$')
 }
 
-/// Whether this word begins a pipe, a redirection or the next command.
-fn is_shell_operator(word: &str) -> bool {
-    word.starts_with(['|', '>', '<', ';', '&']) || word.starts_with("2>")
+/// The text up to a pipe, a redirection or the next command. No space need come before those, as in `--check; echo`.
+fn before_shell_operator(text: &str) -> &str {
+    UP_TO_OPERATOR.find(text).map_or(text, |found| found.as_str())
 }
 
 fn split_tags(list: &str) -> impl Iterator<Item = String> {
@@ -200,6 +204,23 @@ mod tests {
         assert_eq!(command.metadata.inventory.unwrap(), "prod.yml");
         assert_eq!(command.metadata.check_mode, Some(true));
         assert_eq!(command.metadata.tags.unwrap(), ["a", "b"]);
+    }
+
+    #[test]
+    fn a_command_ends_at_an_operator_that_is_not_quoted() {
+        for (arguments, is_dry) in [
+            ("site.yml --check; echo done", true),
+            ("site.yml --check|tee log", true),
+            ("site.yml -C>log 2>&1", true),
+            ("site.yml --check&& ansible-playbook db.yml", true),
+            ("site.yml; ansible-playbook db.yml --check", false),
+            ("site.yml 2>log; echo $? it's over", false),
+            (r#"-e 'a=b;c' -e "d=\"|\"" -e f=\; -l web:&prod site.yml --check"#, true),
+        ] {
+            let command = Command::parse(&format!("$ ansible-playbook {arguments}")).unwrap();
+            assert_eq!(command.metadata.check_mode, Some(is_dry), "{arguments}");
+            assert_eq!(command.playbooks, ["site.yml"], "{arguments}");
+        }
     }
 
     #[test]

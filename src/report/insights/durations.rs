@@ -25,8 +25,9 @@ pub struct TaskDurations<'a> {
 /// A task in one run. Under `serial` it runs once for each batch, and the batches are added up.
 pub struct RunTime<'a> {
     pub run: &'a Run,
-    /// The task's number in each batch.
-    pub task_numbers: Vec<u32>,
+    /// The task's number in the first batch.
+    pub task_number: u32,
+    pub batch_count: u32,
     pub duration_ms: i64,
     pub counts: Counts,
 }
@@ -66,7 +67,8 @@ impl<'a> TaskDurations<'a> {
         self.times.reserve_exact(1);
         self.times.push(RunTime {
             run,
-            task_numbers: vec![timed.task.number],
+            task_number: timed.task.number,
+            batch_count: 1,
             duration_ms: timed.duration_ms,
             counts: timed.task.counts,
         });
@@ -98,7 +100,7 @@ impl<'a> TaskDurations<'a> {
 
 impl RunTime<'_> {
     fn add_batch(&mut self, timed: &TimedTask) {
-        self.task_numbers.push(timed.task.number);
+        self.batch_count += 1;
         self.duration_ms += timed.duration_ms;
         for (status, count) in timed.task.counts.by_status() {
             *self.counts.get_mut(status) += count;

@@ -181,10 +181,10 @@ impl DurationChart {
 /// The column links to the task's results, or to the run if they are spread over several batches.
 fn duration_column(time: &RunTime) -> ChartColumn {
     let mut tooltip = format!("Run {}: {}", time.run.id, phrasing::duration(time.duration_ms));
-    let task_number = match time.task_numbers.as_slice() {
-        [only_number] => Some(*only_number),
-        numbers => {
-            tooltip.push_str(&format!(" in {} batches", numbers.len()));
+    let task_number = match time.batch_count {
+        1 => Some(time.task_number),
+        count => {
+            tooltip.push_str(&format!(" in {count} batches"));
             None
         }
     };

@@ -17,6 +17,8 @@ use crate::store::rows::facts::{FactSet, FactSetDigest};
 
 /// This is half a year of gathering every half hour.
 const MAX_GATHERINGS: usize = 10_000;
+/// The newest few gatherings often fill a page, so those are compared first, and this many times more at each step.
+const STEP_GROWTH: usize = 8;
 
 /// What is known of a host in one environment. The same name in another may be another machine.
 #[derive(Default)]
@@ -46,6 +48,29 @@ impl Reader<'_> {
             self.require_host(host)?;
         }
 
+        let wanted_count = paging
+            .after::<usize>()?
+            .unwrap_or(0)
+            .saturating_add(paging.rows_to_fetch());
+        let mut count = STEP_GROWTH;
+        loop {
+            let is_whole_history = count >= gatherings.len();
+            let newest = &gatherings[..count.min(gatherings.len())];
+            let changes = self.fact_changes(newest, is_whole_history, filter)?;
+            if is_whole_history || changes.len() >= wanted_count {
+                return Ok(paging.part_of(changes)?.with_caveats(caveat_for(gatherings.len())));
+            }
+            count *= STEP_GROWTH;
+        }
+    }
+
+    /// The newest changes, as far back as these gatherings show all of them.
+    fn fact_changes(
+        &mut self,
+        gatherings: &[Gathering],
+        is_whole_history: bool,
+        filter: &Filter,
+    ) -> Result<Vec<FactChange>> {
         let mut known_by_environment: HashMap<Option<String>, Known> = HashMap::new();
         let mut changes = Vec::new();
         for gathering in gatherings.iter().rev() {
@@ -58,13 +83,15 @@ impl Reader<'_> {
                     .map(|(name, json)| (name, serde_json::from_str(json.get()).unwrap_or_default()));
                 found = known.take_in(parsed.collect(), gathering);
             }
-            known.note_gathered_by(gathering);
             changes.extend(found.into_iter().rev().filter(|change| is_wanted(change, filter)));
+            // Until all facts have been gathered, what is known depends on the gatherings that were left out.
+            if !is_whole_history && known.last_complete_run.is_none() {
+                changes.clear();
+            }
+            known.note_gathered_by(gathering);
         }
         changes.reverse();
-
-        let page = paging.part_of(changes)?;
-        Ok(page.with_caveats(caveat_for(gatherings.len())))
+        Ok(changes)
     }
 }
 

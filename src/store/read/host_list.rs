@@ -81,7 +81,7 @@ impl Reader<'_> {
         let select = JoinedHost::select(tables, &mut conditions, &self.visibility);
         let sql = format!(
             "{names}, latest AS MATERIALIZED (SELECT name, {run_key} AS run_key FROM names) \
-             {select} WHERE {} ORDER BY latest.name",
+             {select} WHERE {} ORDER BY h.name",
             conditions.clause()
         );
         Ok(self.db.fetch_all(&sql, &conditions.parameters)?)

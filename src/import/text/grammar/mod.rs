@@ -37,8 +37,10 @@ pub fn classify(text: &str, end: LineEnd) -> LineKind<'_> {
     }
 
     // The most common kinds are tried first.
-    results::parse_task_result(text)
-        .or_else(|| banners::parse_banner_line(text, end))
+    if let Some(result) = results::parse_task_result(text) {
+        return result;
+    }
+    banners::parse_banner_line(text, end)
         .or_else(|| notice_start(text))
         .or_else(|| keywords::parse_by_first_words(text, end))
         .or_else(|| statistics::classify_recap_row(text))

@@ -17,6 +17,8 @@ use crate::model::time::Time;
 const UNNAMED_HOST: &str = "";
 /// Only this many of the latest results are examined to see whether the current task is an include.
 const MAX_EXAMINED_RESULTS: usize = 100;
+/// This is more than any result has room for.
+const MAX_DIFF_BYTES: usize = 2 * MAX_DETAIL_BYTES;
 
 /// The results of the current play. A task's event must be in the draft before any of its results is written.
 #[derive(Default)]
@@ -37,8 +39,10 @@ impl ResultCollector {
     /// Keeps a diff for the next result. A task that changes several files prints several diffs.
     pub fn add_diff(&mut self, diff: String) {
         match &mut self.diff {
-            Some(earlier) if earlier.len() < MAX_DETAIL_BYTES => earlier.push_str(&diff),
-            _ => self.diff = Some(diff),
+            Some(earlier) if earlier.len() < MAX_DIFF_BYTES => earlier.push_str(&diff),
+            // The result is over its size already, so it will say that it was cut.
+            Some(_) => {}
+            None => self.diff = Some(diff),
         }
     }
 
