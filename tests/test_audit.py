@@ -5,6 +5,7 @@ import json
 
 from support import eventually
 from support.api import playbook_events
+from support.ara import AraApi
 from support.teams import client, team_admin
 
 FAILURE = playbook_events({"Ping": {"web1": "failed"}}, name="nightly")
@@ -94,6 +95,13 @@ def test_retention_and_redaction_are_recorded(machine, api, db):
     assert [entry["after"] for entry in entries[2:]] == [{"reason": "retention"}] * 2
     assert entries[-1]["before"]["name"] == "pin ********"
     assert "pin 4711" not in json.dumps(entries)
+
+
+def test_redaction_reaches_the_key_of_a_record_in_the_trail(machine, api, db):
+    run = api.add(FAILURE)
+    AraApi(api.url + "/ara").post("records", playbook=run["id"], key="pin 4711", type="text", value="x")
+    machine.run("redact", "--pattern", "4711", "--db", db)
+    assert api.list("/audit")[-1]["after"] == {"key": "pin ********"}
 
 
 def test_an_act_that_cannot_be_recorded_is_not_done(machine, api, db, sql):

@@ -145,7 +145,8 @@ def test_a_very_large_diff_is_not_replaced_by_the_next_one_of_its_result(machine
             f"--- before: {path}\n+++ after: {path}\n@@ -0,0 +1,{line_count} @@\n" + f"+{'x' * 100_000}\n" * line_count
         )
 
-    log = f"PLAY [all] ***\nTASK [Fill] ***\n{diff('/a', 50)}\n{diff('/b', 40)}\n{diff('/c', 1)}\nchanged: [web1]\n"
+    diffs = "\n[WARNING]: The file is large\n\n".join([diff("/a", 50), diff("/b", 40), diff("/c", 1)])
+    log = f"PLAY [all] ***\nTASK [Fill] ***\n{diffs}\nchanged: [web1]\n"
     machine.run("import", machine.write("large.log", log))
     stored = daemon.get("/runs/1/results/1")["diff"]
     assert re.findall(r"^--- before: (.*)", stored, re.M) == ["/a", "/b", "/c"]
