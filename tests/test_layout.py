@@ -61,3 +61,10 @@ def test_each_link_in_the_manual_leads_somewhere():
             if anchor:
                 headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
                 assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings], page
+
+
+def test_a_join_to_a_part_of_a_run_hides_the_runs_key_from_the_planner():
+    """docs/architecture.md says why."""
+    plain_join = re.compile(r"JOIN \w+ (\w+) ON \1\.run_key = \S+ AND \1\.number = \w+\.")
+    assert plain_join.search("LEFT JOIN tasks t ON t.run_key = ?1 AND t.number = x.task_no")
+    assert [path for path, source in SOURCES.items() if plain_join.search(source)] == []

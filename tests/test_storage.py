@@ -148,8 +148,9 @@ def test_a_very_large_diff_is_not_replaced_by_the_next_one_of_its_result(machine
     diffs = "\n[WARNING]: The file is large\n\n".join([diff("/a", 50), diff("/b", 40), diff("/c", 1)])
     log = f"PLAY [all] ***\nTASK [Fill] ***\n{diffs}\nchanged: [web1]\n"
     machine.run("import", machine.write("large.log", log))
-    stored = daemon.get("/runs/1/results/1")["diff"]
-    assert re.findall(r"^--- before: (.*)", stored, re.M) == ["/a", "/b", "/c"]
+    result = daemon.get("/runs/1/results/1")
+    assert result["diff"].startswith("--- before: /a")
+    assert result["cut"]
 
 
 def test_once_playlog_has_ended_the_sqlite_file_alone_holds_everything(machine):

@@ -1,5 +1,7 @@
 //! The few pieces of SQL that the two databases spell differently. Each driver has one [`Dialect`].
 
+use super::value::Value;
+
 pub struct Dialect {
     pub(super) spellings: &'static [Spelling],
     /// A query that counts the tables whose name is `?1`.
@@ -7,6 +9,8 @@ pub struct Dialect {
     pub(super) suitability_checks: &'static [SuitabilityCheck],
     /// The first words of an INSERT.
     pub(super) insert: &'static str,
+    /// Completes a query that ends in `IN`, so that an index finds the rows of each value in a list of placeholders.
+    pub(super) look_up_each: fn(sql: &str, placeholders: &str, first_value: &Value) -> String,
     /// Makes a query whose rows are the numbers in a parameter. The parameter is text, such as `1,5,8`.
     pub select_numbers: fn(parameter: &str) -> String,
     /// Makes what follows a table's alias so that a partial index is used. SQLite has no statistics to choose it by.

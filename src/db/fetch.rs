@@ -50,8 +50,8 @@ impl dyn Driver + '_ {
         self.fetch_with(sql, parameters, Row::into_first_column)
     }
 
-    /// Runs a query that ends in the word `IN`, with `list` after that word. A long list takes several statements, so
-    /// the rows come in no particular order.
+    /// Runs a query that ends in the word `IN`, with `list` after that word. An index must be able to find the rows
+    /// of each value. They come in no particular order.
     pub fn fetch_all_in<T: FromRow>(
         &mut self,
         sql: &str,
@@ -67,7 +67,8 @@ impl dyn Driver + '_ {
             all_parameters.extend(chunk.iter().cycle().take(padded_length).cloned());
 
             let in_list = placeholders(parameters.len()..all_parameters.len());
-            rows.extend(self.fetch_all(&format!("{sql} ({in_list})"), &all_parameters)?);
+            let whole_sql = (self.dialect().look_up_each)(sql, &in_list, &chunk[0]);
+            rows.extend(self.fetch_all(&whole_sql, &all_parameters)?);
         }
         Ok(rows)
     }

@@ -130,8 +130,10 @@ fn results_after(run: &mut Recording, number: u32) -> Result<Vec<StoredResult>> 
     run.parts("results")
         .comparing("a.number", ">", number)
         .joining("CROSS JOIN run_hosts h CROSS JOIN tasks t CROSS JOIN task_kinds k")
-        .meeting("h.run_key = a.run_key AND h.number = a.host_no AND h.n_failed + h.n_unreachable + h.n_ignored > 0")
-        .meeting("t.run_key = a.run_key AND t.number = a.task_no AND k.id = t.kind_id")
+        .meeting(
+            "h.run_key = a.run_key + 0 AND h.number = a.host_no AND h.n_failed + h.n_unreachable + h.n_ignored > 0",
+        )
+        .meeting("t.run_key = a.run_key + 0 AND t.number = a.task_no AND k.id = t.kind_id")
         .all(
             run.reader(),
             columns,

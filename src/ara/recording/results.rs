@@ -79,7 +79,7 @@ fn first_task(run: &mut Recording, id: i64) -> Result<FirstTask> {
         .with("a.number", number)
         .meeting("a.repeat_of IS NULL")
         .joining("JOIN task_kinds k ON k.id = a.kind_id")
-        .joining("JOIN plays p ON p.run_key = a.run_key AND p.number = a.play_no")
+        .joining("JOIN plays p ON p.run_key = a.run_key + 0 AND p.number = a.play_no")
         .first(run.reader(), &columns)?;
     found.ok_or_else(|| Error::NotFound.in_field("task"))
 }

@@ -113,6 +113,7 @@ const DIALECT: Dialect = Dialect {
         },
     ],
     insert: "INSERT",
+    look_up_each,
     select_numbers: |parameter| format!("SELECT unnest(string_to_array({parameter}, ',')::bigint[])"),
     index_hint: |_| String::new(),
     // PostgreSQL refuses to look into JSON that has an escaped NUL anywhere.
@@ -125,6 +126,20 @@ const DIALECT: Dialect = Dialect {
         or: " | ",
     },
 };
+
+/// The statistics know nothing of a new run or series, so the planner takes it to have few rows. With a plain list it would
+/// read them all, and compare each with every value. `OFFSET 0` keeps it from making this query into that one.
+fn look_up_each(sql: &str, placeholders: &str, first_value: &Value) -> String {
+    let value_type = match first_value {
+        Value::Int(_) => "bigint",
+        Value::Blob(_) => "bytea",
+        Value::Text(_) | Value::Null => "text",
+    };
+    format!(
+        "SELECT found.* FROM (SELECT DISTINCT unnest(ARRAY[{placeholders}]::{value_type}[]) AS value) list, \
+         LATERAL ({sql} (list.value) OFFSET 0) found"
+    )
+}
 
 pub struct Postgres {
     client: Client,

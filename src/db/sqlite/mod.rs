@@ -79,6 +79,7 @@ const DIALECT: Dialect = Dialect {
     }],
     // A failed statement ends its transaction anyway, so SQLite need not copy pages in order to undo it alone.
     insert: "INSERT OR FAIL",
+    look_up_each: |sql, placeholders, _| format!("{sql} ({placeholders})"),
     select_numbers: |parameter| format!("SELECT value FROM json_each('[' || {parameter} || ']')"),
     index_hint: |index| format!("INDEXED BY {index}"),
     json_field: |object, field| format!("CAST({object} ->> '{field}' AS TEXT)"),

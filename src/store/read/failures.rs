@@ -88,8 +88,8 @@ impl Reader<'_> {
                  (SELECT started_at FROM runs WHERE id = f.first_run_id) AS first_run_started_at, \
                  f.run_id, r.started_at, f.ordered_at, f.run_count \
              FROM open_failures f CROSS JOIN runs r \
-             LEFT JOIN results x ON x.run_key = f.run_key AND x.number = f.result_no \
-             LEFT JOIN messages m ON m.run_key = f.run_key AND m.number = x.message_no \
+             LEFT JOIN results x ON x.run_key = f.run_key + 0 AND x.number = f.result_no \
+             LEFT JOIN messages m ON m.run_key = x.run_key + 0 AND m.number = x.message_no \
              WHERE {} ORDER BY f.ordered_at DESC, f.run_id DESC, f.host, f.failure_id LIMIT {limit}",
             conditions.clause()
         );

@@ -217,14 +217,19 @@ impl Reader<'_> {
 
     /// Reads the one range of results that these tasks span. `tasks` is sorted, and not empty.
     fn results_of_nearby_tasks(&mut self, key: RunKey, tasks: &[u32]) -> Result<Vec<ShortResultRow>> {
-        let from_tasks = "FROM tasks t WHERE t.run_key = ?1 AND t.number BETWEEN ?2 AND ?3";
+        let mut conditions = Conditions::default();
+        let key = conditions.bind(key);
+        let first = conditions.bind(tasks[0]);
+        let last = conditions.bind(tasks[tasks.len() - 1]);
+        let from_tasks = format!("FROM tasks t WHERE t.run_key = {key} AND t.number BETWEEN {first} AND {last}");
+        conditions.is_among("x.task_no", tasks, self.db.dialect());
         let sql = format!(
-            "SELECT {} FROM results x WHERE x.run_key = ?1 \
+            "SELECT {} FROM results x WHERE x.run_key = {key} \
              AND x.number BETWEEN (SELECT min(t.first_result) {from_tasks}) AND (SELECT max(t.last_result) {from_tasks}) \
-             AND x.task_no IN",
-            ShortResultRow::select_list("x")
+             AND {}",
+            ShortResultRow::select_list("x"),
+            conditions.clause()
         );
-        let parameters = values![key, tasks[0], tasks[tasks.len() - 1]];
-        Ok(self.db.fetch_all_in(&sql, &parameters, tasks.iter().copied())?)
+        Ok(self.db.fetch_all(&sql, &conditions.parameters)?)
     }
 }

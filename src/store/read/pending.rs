@@ -30,9 +30,9 @@ const MAX_SERIES: usize = 200;
 
 /// Joins an open prediction `w` with its run `r`, its change `c`, its result `x`, its task `t` and that one's kind `k`.
 const JOINS: &str = "CROSS JOIN runs r \
-    LEFT JOIN changes c ON c.run_key = w.run_key AND c.number = w.number \
-    LEFT JOIN results x ON x.run_key = w.run_key AND x.number = c.result_no \
-    LEFT JOIN tasks t ON t.run_key = w.run_key AND t.number = x.task_no \
+    LEFT JOIN changes c ON c.run_key = w.run_key + 0 AND c.number = w.number \
+    LEFT JOIN results x ON x.run_key = c.run_key + 0 AND x.number = c.result_no \
+    LEFT JOIN tasks t ON t.run_key = x.run_key + 0 AND t.number = x.task_no \
     LEFT JOIN task_kinds k ON k.id = t.kind_id";
 
 row! {

@@ -53,18 +53,18 @@ impl Reader<'_> {
         let run = candidate.run;
         let dialect = self.db.dialect();
         let mut conditions = Conditions::default();
-        let key = conditions.bind(run.key);
 
         filter_by_texts(&mut conditions, candidate, dialect);
         let index_hint = filter_by_status(&mut conditions, &filter.status, dialect);
         let is_wanted_dry_run = run.check_mode == Some(true) && filter.mentions_check_mode();
         if filter.only_real_changes && !is_wanted_dry_run {
-            leave_out_check_mode_changes(&mut conditions, run, filter, &key);
+            leave_out_check_mode_changes(&mut conditions, run, filter);
         }
         if !filter.result_numbers.is_empty() {
             conditions.is_among("x.number", &filter.result_numbers, dialect);
         }
         if filter.changed_hosts.is_some() {
+            let key = conditions.bind(run.key);
             let is_matching = conditions.subclause(|inner| inner.filter_changes(filter));
             let index_hint = index_hint_for_changes(filter, dialect);
             conditions.add(format!(
@@ -73,8 +73,8 @@ impl Reader<'_> {
             ));
         }
         conditions.filter_delegates(&filter.delegated_to);
-        filter_by_host(&mut conditions, filter, &key);
-        filter_by_task(&mut conditions, candidate, filter, dialect, &key);
+        filter_by_host(&mut conditions, filter, run);
+        filter_by_task(&mut conditions, candidate, filter, dialect);
         if has_period(filter) {
             // A result that has no time of its own counts as of its run's start.
             let run_start = conditions.bind(run.started_at);
@@ -86,11 +86,11 @@ impl Reader<'_> {
             "SELECT {result}, {kind}, p.name AS play_name, p.number AS play_number, h.name AS host_name, \
                  t.check_mode AS task_check_mode, m.text AS message_text \
              FROM (SELECT * FROM results x {index_hint} {clauses}) x \
-             LEFT JOIN tasks t ON t.run_key = {key} AND t.number = x.task_no \
+             LEFT JOIN tasks t ON t.run_key = x.run_key + 0 AND t.number = x.task_no \
              LEFT JOIN task_kinds k ON k.id = t.kind_id \
-             LEFT JOIN plays p ON p.run_key = {key} AND p.number = t.play_no \
-             LEFT JOIN run_hosts h ON h.run_key = {key} AND h.number = x.host_no \
-             LEFT JOIN messages m ON m.run_key = {key} AND m.number = x.message_no \
+             LEFT JOIN plays p ON p.run_key = t.run_key + 0 AND p.number = t.play_no \
+             LEFT JOIN run_hosts h ON h.run_key = x.run_key + 0 AND h.number = x.host_no \
+             LEFT JOIN messages m ON m.run_key = x.run_key + 0 AND m.number = x.message_no \
              ORDER BY x.number {order}",
             result = ResultRow::select_list("x"),
             kind = KindRow::select_list("k"),
@@ -128,8 +128,8 @@ pub(super) fn filter_by_status(conditions: &mut Conditions, statuses: &[Status],
     (dialect.index_hint)("results_of_note")
 }
 
-/// `key` is the placeholder of the run's key.
-fn leave_out_check_mode_changes(conditions: &mut Conditions, run: RunScope, filter: &Filter, key: &str) {
+fn leave_out_check_mode_changes(conditions: &mut Conditions, run: RunScope, filter: &Filter) {
+    let key = conditions.bind(run.key);
     let check_mode = task_check_mode(run);
     let mut alternatives = vec![format!(
         "(SELECT {check_mode} FROM tasks t WHERE t.run_key = {key} AND t.number = x.task_no) = 0"
@@ -140,20 +140,20 @@ fn leave_out_check_mode_changes(conditions: &mut Conditions, run: RunScope, filt
     conditions.any_of(alternatives);
 }
 
-/// `key` is the placeholder of the run's key.
-fn filter_by_host(conditions: &mut Conditions, filter: &Filter, key: &str) {
+fn filter_by_host(conditions: &mut Conditions, filter: &Filter, run: RunScope) {
     if let Some(is_matching) = conditions.subclause(|inner| inner.matches_any("h.name", &filter.host)) {
+        let key = conditions.bind(run.key);
         conditions.add(format!(
             "x.host_no IN (SELECT h.number FROM run_hosts h WHERE h.run_key = {key} AND {is_matching})"
         ));
     }
 }
 
-/// `key` is the placeholder of the run's key.
-fn filter_by_task(conditions: &mut Conditions, candidate: &Candidate, filter: &Filter, dialect: &Dialect, key: &str) {
+fn filter_by_task(conditions: &mut Conditions, candidate: &Candidate, filter: &Filter, dialect: &Dialect) {
     let Some(is_matching) = conditions.subclause(|inner| inner.filter_tasks(filter, candidate, dialect)) else {
         return;
     };
+    let key = conditions.bind(candidate.run.key);
     let from_tasks =
         format!("FROM tasks t JOIN task_kinds k ON k.id = t.kind_id WHERE t.run_key = {key} AND {is_matching}");
     // The range lets the query read only a part of the run.

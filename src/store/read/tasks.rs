@@ -145,7 +145,7 @@ impl Reader<'_> {
         let sql = format!(
             "SELECT {task}, {kind}, p.name AS play_name \
              FROM tasks t LEFT JOIN task_kinds k ON k.id = t.kind_id \
-             LEFT JOIN plays p ON p.run_key = t.run_key AND p.number = t.play_no {clauses}",
+             LEFT JOIN plays p ON p.run_key = t.run_key + 0 AND p.number = t.play_no {clauses}",
             task = TaskRow::select_list("t"),
             kind = KindRow::select_list("k"),
             clauses = window.clauses("t", run, &mut conditions),

@@ -94,10 +94,10 @@ impl Reader<'_> {
         conditions.is_among("x.host_no", host_numbers, dialect);
         let sql = format!(
             "SELECT x.host_no, x.number, k.name AS task_name FROM ( \
-                 SELECT {aggregate}(x.number) AS number \
-                 FROM results x {index_hint} WHERE x.run_key = {key} AND {} GROUP BY x.host_no) chosen \
-             LEFT JOIN results x ON x.run_key = {key} AND x.number = chosen.number \
-             LEFT JOIN tasks t ON t.run_key = {key} AND t.number = x.task_no \
+                 SELECT x.run_key, {aggregate}(x.number) AS number \
+                 FROM results x {index_hint} WHERE x.run_key = {key} AND {} GROUP BY x.run_key, x.host_no) chosen \
+             LEFT JOIN results x ON x.run_key = chosen.run_key + 0 AND x.number = chosen.number \
+             LEFT JOIN tasks t ON t.run_key = x.run_key + 0 AND t.number = x.task_no \
              LEFT JOIN task_kinds k ON k.id = t.kind_id",
             conditions.clause()
         );

@@ -7,6 +7,7 @@ use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use super::results::{SelectedTasks, TASKS_WITH_NAMES, TaskResult, TaskSelector};
+use super::run_hosts::HostInRun;
 use super::source::{InSource, Sources};
 use crate::db::{Driver, Result, values};
 use crate::model::action::module_of;
@@ -14,12 +15,6 @@ use crate::model::status::Status;
 use crate::store::outcomes::{HostEnd, Outcomes};
 use crate::store::rows::failure::FailedTask;
 use crate::store::rows::run::StoredRun;
-
-#[derive(Clone, Copy)]
-pub struct HostInRun {
-    pub number: u32,
-    pub status: Status,
-}
 
 /// One run, and what has been read of it so far.
 pub struct Evidence {

@@ -8,7 +8,8 @@
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap};
 
-use super::evidence::{Evidence, HostInRun};
+use super::evidence::Evidence;
+use super::run_hosts::{HostInRun, reached_hosts};
 use super::{EndedRun, found};
 use crate::db::{Driver, FromRow, Result, row, values};
 use crate::model::id::RunId;
@@ -92,8 +93,6 @@ row! {
     struct EarlierFailure {
         host: String,
         task: FailedTask,
-        host_number: u32,
-        host_status: Status,
     }
 }
 
@@ -167,26 +166,15 @@ impl<'a> Updater<'a> {
         }
 
         // A host that has only ever been unreachable may have many open rows, which this run cannot close.
+        let hosts = reached_hosts(self.db, run.stored.key)?;
         let sql = format!(
-            "SELECT DISTINCT f.host, f.task, h.number AS host_number, h.status AS host_status \
-             FROM run_hosts h CROSS JOIN failures f \
-             WHERE h.run_key = ?4 AND f.host = h.name AND f.series_id = ?1 AND {OPEN_BEFORE_RUN} \
-             AND (h.status <> ?5 OR h.n_ok + h.n_changed + h.n_skipped + h.n_ignored + h.n_rescued > 0)"
+            "SELECT DISTINCT f.host, f.task FROM failures f WHERE f.series_id = ?1 AND {OPEN_BEFORE_RUN} AND f.host IN"
         );
-        let parameters = values![
-            run.series_id.as_str(),
-            run.ordered_at,
-            run.id,
-            run.stored.key,
-            Status::Unreachable
-        ];
+        let parameters = values![run.series_id.as_str(), run.ordered_at, run.id];
+        let names = hosts.keys().map(String::as_str);
         let mut evidence = Evidence::new(run.stored.clone());
-        for earlier in self.db.fetch_all::<EarlierFailure>(&sql, &parameters)? {
-            let host = HostInRun {
-                number: earlier.host_number,
-                status: earlier.host_status,
-            };
-            if evidence.closes(self.db, host, &earlier.task)? {
+        for earlier in self.db.fetch_all_in::<EarlierFailure>(&sql, &parameters, names)? {
+            if evidence.closes(self.db, hosts[&earlier.host], &earlier.task)? {
                 self.close(run, &earlier.host, earlier.task)?;
             }
         }

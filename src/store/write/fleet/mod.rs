@@ -14,6 +14,7 @@ mod hosts;
 mod predicted;
 mod predictions;
 mod results;
+mod run_hosts;
 mod source;
 
 use super::lock_id;

@@ -107,7 +107,7 @@ pub(super) fn hosts_of_changes(db: &mut dyn Driver, key: RunKey, numbers: &[u32]
     conditions.is_among("c.number", numbers, db.dialect());
     let sql = format!(
         "SELECT DISTINCT x.host_no FROM changes c CROSS JOIN results x \
-         WHERE x.run_key = c.run_key AND x.number = c.result_no AND {}",
+         WHERE x.run_key = c.run_key + 0 AND x.number = c.result_no AND {}",
         conditions.clause()
     );
     db.fetch_column(&sql, &conditions.parameters)
@@ -117,16 +117,19 @@ pub(super) fn hosts_of_changes(db: &mut dyn Driver, key: RunKey, numbers: &[u32]
 fn changes_in_check_mode(db: &mut dyn Driver, run: &EndedRun, hosts: Option<&[u32]>) -> Result<Vec<JoinedChange>> {
     let mut conditions = Conditions::default();
     conditions.compare("c.run_key", "=", run.stored.key);
-    if let Some(hosts) = hosts {
-        conditions.is_among("x.host_no", hosts, db.dialect());
+    if let Some(hosts) = hosts
+        && let Some(is_wanted) = conditions.subclause(|inner| inner.is_among("x.host_no", hosts, db.dialect()))
+    {
+        // PostgreSQL would make a bare IN into a join, and might go through the whole list for each change.
+        conditions.add(format!("({is_wanted}) IS TRUE"));
     }
     let sql = format!(
         "SELECT {}, p.name AS play, k.name, x.host_no, h.name AS inventory_host FROM changes c \
-         LEFT JOIN results x ON x.run_key = ?1 AND x.number = c.result_no \
-         LEFT JOIN run_hosts h ON h.run_key = ?1 AND h.number = x.host_no \
-         LEFT JOIN tasks t ON t.run_key = ?1 AND t.number = x.task_no \
+         LEFT JOIN results x ON x.run_key = c.run_key + 0 AND x.number = c.result_no \
+         LEFT JOIN run_hosts h ON h.run_key = x.run_key + 0 AND h.number = x.host_no \
+         LEFT JOIN tasks t ON t.run_key = x.run_key + 0 AND t.number = x.task_no \
          LEFT JOIN task_kinds k ON k.id = t.kind_id \
-         LEFT JOIN plays p ON p.run_key = ?1 AND p.number = t.play_no \
+         LEFT JOIN plays p ON p.run_key = t.run_key + 0 AND p.number = t.play_no \
          WHERE {} AND coalesce(t.check_mode, 1) = 1 ORDER BY c.number",
         ChangeRow::select_list("c"),
         conditions.clause()

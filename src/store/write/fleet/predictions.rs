@@ -4,13 +4,14 @@
 //! depends only on the two runs. A dry run that predicts the change again settles the earlier row, so that only a few
 //! rows are open however long a change has waited.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::EndedRun;
-use super::evidence::{Evidence, HostInRun};
+use super::evidence::Evidence;
 use super::predicted::{Predicted, hosts_of_changes, predictions_of};
+use super::run_hosts::{HostsByName, all_hosts};
 use crate::db::{Driver, Error, FromRow, Result, row, values};
-use crate::model::status::{RunStatus, Status};
+use crate::model::status::RunStatus;
 use crate::store::conditions::Conditions;
 use crate::store::rows::columns::{RunKey, is_running};
 use crate::store::rows::failure::Closure;
@@ -28,14 +29,7 @@ row! {
     struct Place {
         run_key: RunKey,
         number: u32,
-    }
-}
-
-row! {
-    struct NamedHost {
-        name: String,
-        number: u32,
-        status: Status,
+        inventory_host: String,
     }
 }
 
@@ -81,7 +75,7 @@ fn closed_by(db: &mut dyn Driver, run: &EndedRun) -> Result<Places> {
     conditions.compare("w.series_id", "=", run.dry_series_id.as_str());
     conditions.compare("w.closed_at", "=", run.ordered_at);
     conditions.compare("w.closed_by", "=", run.id);
-    places_where(db, &conditions)
+    Ok(by_run(places_where(db, &conditions)?))
 }
 
 fn close_earlier(db: &mut dyn Driver, run: &EndedRun) -> Result<()> {
@@ -92,19 +86,17 @@ fn close_earlier(db: &mut dyn Driver, run: &EndedRun) -> Result<()> {
     conditions.add(format!(
         "w.closed_at >= {at} AND (w.closed_at > {at} OR w.closed_by > {id}) AND (w.ordered_at, w.run_id) < ({at}, {id})"
     ));
-    if !had_all_hosts(&run.stored) {
-        let key = conditions.bind(run.stored.key);
-        conditions.add(format!(
-            "EXISTS (SELECT 1 FROM run_hosts h WHERE h.name = w.inventory_host AND h.started_at = {at} AND h.run_key = {key})"
-        ));
+    let mut places = places_where(db, &conditions)?;
+    if !places.is_empty() && !had_all_hosts(&run.stored) {
+        let hosts = all_hosts(db, run.stored.key)?;
+        places.retain(|place| hosts.contains_key(&place.inventory_host));
     }
-    let places = places_where(db, &conditions)?;
     if places.is_empty() {
         return Ok(());
     }
 
     let mut later = LaterRun::read(db, run.clone())?;
-    for (key, numbers) in places {
+    for (key, numbers) in by_run(places) {
         let mut earlier = Predictions::load(db, key, &numbers)?;
         later.close(db, &mut earlier)?;
         earlier
@@ -115,16 +107,21 @@ fn close_earlier(db: &mut dyn Driver, run: &EndedRun) -> Result<()> {
     Ok(())
 }
 
-fn places_where(db: &mut dyn Driver, conditions: &Conditions) -> Result<Places> {
+fn places_where(db: &mut dyn Driver, conditions: &Conditions) -> Result<Vec<Place>> {
     let sql = format!(
-        "SELECT w.run_key, w.number FROM predictions w WHERE {}",
+        "SELECT {} FROM predictions w WHERE {}",
+        Place::select_list("w"),
         conditions.clause()
     );
-    let mut places = Places::new();
-    for place in db.fetch_all::<Place>(&sql, &conditions.parameters)? {
-        places.entry(place.run_key).or_default().push(place.number);
+    db.fetch_all(&sql, &conditions.parameters)
+}
+
+fn by_run(places: Vec<Place>) -> Places {
+    let mut numbers = Places::new();
+    for place in places {
+        numbers.entry(place.run_key).or_default().push(place.number);
     }
-    Ok(places)
+    numbers
 }
 
 /// Whether a host that the run lacks has left its series.
@@ -226,7 +223,7 @@ fn runs_after(db: &mut dyn Driver, run: &EndedRun, hosts: &BTreeSet<&str>) -> Re
 struct LaterRun {
     run: EndedRun,
     evidence: Evidence,
-    hosts: HashMap<String, HostInRun>,
+    hosts: HostsByName,
     own_prediction_ids: HashSet<i64>,
     /// The hosts that its plays selected, with those that they never started on.
     selected: SelectedHosts,
@@ -236,16 +233,9 @@ struct LaterRun {
 
 impl LaterRun {
     fn read(db: &mut dyn Driver, run: EndedRun) -> Result<Self> {
-        let sql = format!(
-            "SELECT {} FROM run_hosts h WHERE h.run_key = ?1",
-            NamedHost::select_list("h")
-        );
-        let mut hosts = HashMap::new();
-        for NamedHost { name, number, status } in db.fetch_all(&sql, &values![run.stored.key])? {
-            hosts.insert(name, HostInRun { number, status });
-        }
+        let hosts = all_hosts(db, run.stored.key)?;
         let own = predictions_of(db, &run, None)?.into_values();
-        let sql = "SELECT DISTINCT coalesce(p.name, '') FROM tasks t JOIN plays p ON p.run_key = ?1 AND p.number = t.play_no \
+        let sql = "SELECT DISTINCT coalesce(p.name, '') FROM tasks t JOIN plays p ON p.run_key = t.run_key + 0 AND p.number = t.play_no \
             WHERE t.run_key = ?1 AND t.first_result IS NOT NULL";
         let plays: Vec<String> = db.fetch_column(sql, &values![run.stored.key])?;
         Ok(Self {

@@ -10,7 +10,7 @@ use crate::store::rows::columns::RunKey;
 
 /// Joins a run's tasks `t` with their plays `p`. A condition must join their kinds `k`.
 pub const TASKS_WITH_NAMES: &str =
-    "tasks t CROSS JOIN task_kinds k JOIN plays p ON p.run_key = t.run_key AND p.number = t.play_no";
+    "tasks t CROSS JOIN task_kinds k JOIN plays p ON p.run_key = t.run_key + 0 AND p.number = t.play_no";
 
 /// Selects tasks in the plays that have one name.
 #[derive(Clone, PartialEq, Eq, Hash)]
