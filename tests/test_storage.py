@@ -6,7 +6,7 @@ from functools import partial
 
 import pytest
 
-from support import SAMPLES
+from support import SAMPLES, eventually
 from support.api import playbook_events
 from support.teams import team_admin
 
@@ -110,6 +110,26 @@ def test_each_query_reads_a_range_of_the_index_made_for_it(machine, team):
         assert [step for step in wanted if not re.search(step, plans)] == [], f"{path}\n{plans}"
         assert not re.search(WHOLE_TABLE, plans, re.M), f"{path}\n{plans}"
         assert not (team and re.search(ALL_TEAMS, plans)), f"{path}\n{plans}"
+
+
+def test_postgresql_reads_each_row_of_a_wide_run_only_a_few_times_without_statistics(machine, postgres):
+    url = postgres.new_database()
+    daemon = machine.serve("--db", url)
+    hosts = [f"web{number}" for number in range(400)]
+    outcomes = {"Copy": dict.fromkeys(hosts, "changed"), "Check": dict.fromkeys(hosts, "failed")}
+    for day, is_dry in enumerate([True, False, False], 1):
+        daemon.add(playbook_events(outcomes, at=f"2024-05-0{day}T09:00:00Z", name="nightly", check_mode=is_dry))
+    assert len(daemon.list("/results", status="failed")) == 3 * len(hosts)
+
+    # A session reports what it has read when it ends.
+    daemon.process.terminate()
+    daemon.process.wait()
+    others = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
+    eventually(lambda: postgres.sql(url, others) == [("0",)])
+    reads = postgres.sql(url, "SELECT relname, sum(idx_tup_read) FROM pg_stat_user_indexes GROUP BY relname")
+    reads_per_host = {table: int(count) / len(hosts) for table, count in reads}
+    assert reads_per_host["run_hosts"] > 1
+    assert {table: count for table, count in reads_per_host.items() if count > 100} == {}
 
 
 def test_a_run_sent_in_small_batches_ends_in_few_blocks_and_reads_the_same(api, sql):

@@ -58,9 +58,20 @@ impl Conditions {
 
     /// Adds that the expression is one of the numbers. They take one parameter, so there may be any amount of them.
     pub fn is_among(&mut self, expression: &str, numbers: impl IntoIterator<Item: ToString>, dialect: &Dialect) {
+        let list = self.select_numbers(numbers, dialect);
+        self.add(format!("{expression} IN ({list})"));
+    }
+
+    /// As [`Self::is_among`], for an expression that no index has.
+    pub fn is_listed(&mut self, expression: &str, numbers: impl IntoIterator<Item: ToString>, dialect: &Dialect) {
+        let list = self.select_numbers(numbers, dialect);
+        self.add(is_selected_by(expression, &list));
+    }
+
+    fn select_numbers(&mut self, numbers: impl IntoIterator<Item: ToString>, dialect: &Dialect) -> String {
         let numbers: Vec<String> = numbers.into_iter().map(|number| number.to_string()).collect();
         let placeholder = self.bind(numbers.join(","));
-        self.add(format!("{expression} IN ({})", (dialect.select_numbers)(&placeholder)));
+        (dialect.select_numbers)(&placeholder)
     }
 
     /// Makes a WITH clause for the table `names`, which has each of them as its `name`. There must be at least one.
@@ -111,6 +122,12 @@ impl Conditions {
         }
         self.parts.join(" AND ")
     }
+}
+
+/// Makes the condition that an expression which no index has is among a query's values. PostgreSQL would make a bare IN
+/// into a join, and might read all the rows again for each value.
+pub fn is_selected_by(expression: &str, query: &str) -> String {
+    format!("({expression} IN ({query})) IS TRUE")
 }
 
 /// Turns a user's `*` and `?` into LIKE's `%` and `_`, and escapes with a backslash what LIKE would take for its own.

@@ -5,6 +5,7 @@
 
 use std::collections::HashSet;
 
+use super::conditions::is_selected_by;
 use super::rows::parts::HostRow;
 use super::rows::run::StoredRun;
 use super::selected::SelectedHosts;
@@ -135,10 +136,13 @@ fn judge_others(db: &mut dyn Driver, run: &StoredRun, selected: &SelectedHosts) 
 /// Other hosts' failures may have stopped the playbook, as under `serial` or `any_errors_fatal`. They did not if a task
 /// ran after the last one of any failed host, which counts its `always` tasks too.
 fn went_on_after_failures(db: &mut dyn Driver, run: &StoredRun) -> Result<bool> {
-    let sql = "SELECT (SELECT max(number) FROM tasks WHERE run_key = ?1 AND first_result IS NOT NULL) > max(x.task_no) \
-        FROM results x WHERE x.run_key = ?1 \
-        AND x.host_no IN (SELECT h.number FROM run_hosts h WHERE h.run_key = ?1 AND h.status IN (?2, ?3))";
-    let went_on: Option<bool> = db.fetch_value(sql, &values![run.key, Status::Failed, Status::Unreachable])?;
+    let failed_hosts = "SELECT h.number FROM run_hosts h WHERE h.run_key = ?1 AND h.status IN (?2, ?3)";
+    let sql = format!(
+        "SELECT (SELECT max(number) FROM tasks WHERE run_key = ?1 AND first_result IS NOT NULL) > max(x.task_no) \
+         FROM results x WHERE x.run_key = ?1 AND {}",
+        is_selected_by("x.host_no", failed_hosts)
+    );
+    let went_on: Option<bool> = db.fetch_value(&sql, &values![run.key, Status::Failed, Status::Unreachable])?;
     Ok(went_on == Some(true))
 }
 

@@ -222,7 +222,7 @@ impl Reader<'_> {
         let first = conditions.bind(tasks[0]);
         let last = conditions.bind(tasks[tasks.len() - 1]);
         let from_tasks = format!("FROM tasks t WHERE t.run_key = {key} AND t.number BETWEEN {first} AND {last}");
-        conditions.is_among("x.task_no", tasks, self.db.dialect());
+        conditions.is_listed("x.task_no", tasks, self.db.dialect());
         let sql = format!(
             "SELECT {} FROM results x WHERE x.run_key = {key} \
              AND x.number BETWEEN (SELECT min(t.first_result) {from_tasks}) AND (SELECT max(t.last_result) {from_tasks}) \

@@ -9,7 +9,7 @@ use crate::model::objects::ResultSummary;
 use crate::model::status::Status;
 use crate::model::time::duration_ms;
 use crate::query::filter::Filter;
-use crate::store::conditions::Conditions;
+use crate::store::conditions::{Conditions, is_selected_by};
 use crate::store::error::Result;
 use crate::store::rows::parts::ResultRow;
 use crate::store::rows::search_index::MAX_TEXT_DISTANCE;
@@ -112,7 +112,7 @@ fn filter_by_texts(conditions: &mut Conditions, candidate: &Candidate, dialect: 
         conditions.compare("x.number", ">=", first);
         conditions.compare("x.number", "<", last.saturating_add(MAX_TEXT_DISTANCE));
     }
-    conditions.is_among("x.number - x.text_back", texts, dialect);
+    conditions.is_listed("x.number - x.text_back", texts, dialect);
 }
 
 /// Keeps the results that have one of the statuses. Gives the hint for the index that serves that, if one does.
@@ -143,9 +143,8 @@ fn leave_out_check_mode_changes(conditions: &mut Conditions, run: RunScope, filt
 fn filter_by_host(conditions: &mut Conditions, filter: &Filter, run: RunScope) {
     if let Some(is_matching) = conditions.subclause(|inner| inner.matches_any("h.name", &filter.host)) {
         let key = conditions.bind(run.key);
-        conditions.add(format!(
-            "x.host_no IN (SELECT h.number FROM run_hosts h WHERE h.run_key = {key} AND {is_matching})"
-        ));
+        let hosts = format!("SELECT h.number FROM run_hosts h WHERE h.run_key = {key} AND {is_matching}");
+        conditions.add(is_selected_by("x.host_no", &hosts));
     }
 }
 
@@ -159,7 +158,7 @@ fn filter_by_task(conditions: &mut Conditions, candidate: &Candidate, filter: &F
     // The range lets the query read only a part of the run.
     conditions.add(format!("x.number >= (SELECT min(t.first_result) {from_tasks})"));
     conditions.add(format!("x.number <= (SELECT max(t.last_result) {from_tasks})"));
-    conditions.add(format!("x.task_no IN (SELECT t.number {from_tasks})"));
+    conditions.add(is_selected_by("x.task_no", &format!("SELECT t.number {from_tasks}")));
 }
 
 impl JoinedResult {

@@ -91,7 +91,7 @@ impl Reader<'_> {
         let mut conditions = Conditions::default();
         let key = conditions.bind(key);
         let index_hint = filter_by_status(&mut conditions, statuses, dialect);
-        conditions.is_among("x.host_no", host_numbers, dialect);
+        conditions.is_listed("x.host_no", host_numbers, dialect);
         let sql = format!(
             "SELECT x.host_no, x.number, k.name AS task_name FROM ( \
                  SELECT x.run_key, {aggregate}(x.number) AS number \

@@ -117,11 +117,8 @@ pub(super) fn hosts_of_changes(db: &mut dyn Driver, key: RunKey, numbers: &[u32]
 fn changes_in_check_mode(db: &mut dyn Driver, run: &EndedRun, hosts: Option<&[u32]>) -> Result<Vec<JoinedChange>> {
     let mut conditions = Conditions::default();
     conditions.compare("c.run_key", "=", run.stored.key);
-    if let Some(hosts) = hosts
-        && let Some(is_wanted) = conditions.subclause(|inner| inner.is_among("x.host_no", hosts, db.dialect()))
-    {
-        // PostgreSQL would make a bare IN into a join, and might go through the whole list for each change.
-        conditions.add(format!("({is_wanted}) IS TRUE"));
+    if let Some(hosts) = hosts {
+        conditions.is_listed("x.host_no", hosts, db.dialect());
     }
     let sql = format!(
         "SELECT {}, p.name AS play, k.name, x.host_no, h.name AS inventory_host FROM changes c \
