@@ -36,7 +36,7 @@ NOT_RUN = {
     ("installing.md", "cargo install"): "It compiles a release build.",
     ("installing.md", "packaging/build"): "It compiles a release build. test_packages.py runs it with --debug.",
     ("installing.md", "sudo -u playlog"): "It needs root, and the user that the Debian package makes.",
-    ("performance.md", "benches/run"): "It runs the benchmarks, which take most of an hour.",
+    ("performance.md", "benches/run"): "It runs the benchmarks, which take over an hour.",
     ("postgresql.md", "sudo -u postgres"): "It needs root and the system's PostgreSQL, and asks for a password.",
 }
 EXIT_STATUS = {("tutorial.md", "echo 'workers: 4'"): 2}
