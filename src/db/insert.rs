@@ -153,7 +153,7 @@ struct Shape {
 }
 
 thread_local! {
-    // Writing out a thousand placeholders for each statement would take a thirtieth of an import's storing.
+    // Writing out a thousand placeholders again for each statement would slow an import down.
     static PLACEHOLDER_ROWS: RefCell<HashMap<Shape, String>> = RefCell::default();
 }
 

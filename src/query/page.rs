@@ -76,9 +76,14 @@ impl Paging {
         Page::new(items, next)
     }
 
-    /// Cuts this page out of a list that was computed whole. Here the cursor is the number of items already returned.
+    /// For a list that is computed whole, the cursor is the number of items already returned.
+    pub fn offset(&self) -> Result<usize, BadCursor> {
+        Ok(self.after()?.unwrap_or(0))
+    }
+
+    /// Cuts this page out of a list that was computed whole.
     pub fn part_of<T>(&self, all: Vec<T>) -> Result<Page<T>, BadCursor> {
-        let start: usize = self.after()?.unwrap_or(0);
+        let start = self.offset()?;
         let items = all.into_iter().skip(start).take(self.rows_to_fetch()).collect();
         Ok(self.page(items, |_last| start + self.limit))
     }

@@ -128,7 +128,7 @@ const DIALECT: Dialect = Dialect {
 };
 
 /// The statistics know nothing of a new run or series, so the planner takes it to have few rows. With a plain list it would
-/// read them all, and compare each with every value. `OFFSET 0` keeps it from making this query into that one.
+/// read them all, and compare each with every value. `OFFSET 0` makes it run the inner query once for each value.
 fn look_up_each(sql: &str, placeholders: &str, first_value: &Value) -> String {
     let value_type = match first_value {
         Value::Int(_) => "bigint",

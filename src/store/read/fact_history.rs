@@ -48,10 +48,7 @@ impl Reader<'_> {
             self.require_host(host)?;
         }
 
-        let wanted_count = paging
-            .after::<usize>()?
-            .unwrap_or(0)
-            .saturating_add(paging.rows_to_fetch());
+        let wanted_count = paging.offset()?.saturating_add(paging.rows_to_fetch());
         let mut count = STEP_GROWTH;
         loop {
             let is_whole_history = count >= gatherings.len();

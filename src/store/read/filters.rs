@@ -175,6 +175,7 @@ impl Conditions {
     }
 
     /// No index has the ends of all runs. Without this bound, a list that is not full would read back to the oldest run.
+    /// A run that lasted until `time` began at most an hour earlier, or is one of the few long runs, which have an index.
     fn limit_start_of_runs_lasting_until(&mut self, time: Time) {
         let end = self.bind(time);
         let start_of_short_run = self.bind(time.millis() - LONG_RUN_MS);

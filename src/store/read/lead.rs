@@ -14,7 +14,7 @@ use crate::store::rows::search_index::TextId;
 
 /// With more matches than this, going through the runs in order soon fills a page.
 const MAX_RARE_MATCHES: usize = 2000;
-/// So it does if more than one run in this many matches.
+/// If more than one run in this many has a label, going through the runs in order soon fills a page too.
 const MIN_RUNS_PER_RARE_MATCH: usize = 4;
 
 /// The condition of the partial index `runs_with_bad_results`.
