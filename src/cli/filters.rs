@@ -7,7 +7,7 @@ use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 use jiff::tz::TimeZone;
 
 use crate::client::Query;
-use crate::model::time::Time;
+use crate::model::time_input::parse_time;
 use crate::query::filter::{Filter, Kind, List, Parameter};
 
 /// The filter flags of the list `L`. A command includes them with `#[command(flatten)]`.
@@ -78,7 +78,7 @@ fn flag_for(parameter: &'static Parameter) -> Arg {
 fn parse_value(parameter: &Parameter, value: &str) -> Result<String, Box<dyn Error + Send + Sync>> {
     // A date means a day in the user's time zone. The daemon does not know that zone, so an exact time is sent.
     if let Kind::Time(edge, _) = parameter.kind {
-        let time = Time::parse_input(value, edge, &TimeZone::system())?;
+        let time = parse_time(value, edge, &TimeZone::system())?;
         return Ok(time.to_string());
     }
 

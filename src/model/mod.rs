@@ -29,6 +29,7 @@ pub mod sighting;
 pub mod status;
 pub mod subjects;
 pub mod time;
+pub mod time_input;
 pub mod unread;
 pub mod unrecorded;
 pub mod variables;

@@ -9,7 +9,9 @@ use crate::import::InputMetadata;
 use crate::ingest::Backfill;
 use crate::model::limits::MAX_FILTER_VALUE_BYTES;
 use crate::model::naming::validate_naming;
-use crate::model::time::{Edge, Time, parse_zone};
+use crate::model::time::Time;
+use crate::model::time_input::{Edge, parse_time, parse_zone};
+use crate::query::filter::parse_boolean;
 use crate::store::ImportContext;
 
 /// A query parameter that an import takes.
@@ -146,13 +148,13 @@ fn apply_option(backfill: &mut Backfill, parameter: &QueryParameter) -> Result<(
     let context = &mut backfill.context;
     match parameter.name.as_ref() {
         "origin" => metadata.origin = Some(value.to_owned()),
-        "modified_at" => metadata.modified_at = Some(parse_time(parameter, &metadata.zone)?),
-        "started_at" => metadata.started_at = Some(parse_time(parameter, &metadata.zone)?),
+        "modified_at" => metadata.modified_at = Some(read_time(parameter, &metadata.zone)?),
+        "started_at" => metadata.started_at = Some(read_time(parameter, &metadata.zone)?),
         "name" => context.name = Some(value.trim().to_owned()),
         "label" => context.labels.push(value.to_owned()),
-        "dry_run" => backfill.is_dry_run = parse_boolean(parameter)?,
-        "force" => context.force = parse_boolean(parameter)?,
-        "as_new" => context.as_new = parse_boolean(parameter)?,
+        "dry_run" => backfill.is_dry_run = parameter.parse_with(parse_boolean)?,
+        "force" => context.force = parameter.parse_with(parse_boolean)?,
+        "as_new" => context.as_new = parameter.parse_with(parse_boolean)?,
         "file_id" => backfill.file_id = Some(value.to_owned()),
         "preceding_lines" => metadata.preceding_lines = parameter.parse_with(str::parse)?,
         // That leaves the zones and the team, which the caller has read already.
@@ -163,14 +165,6 @@ fn apply_option(backfill: &mut Backfill, parameter: &QueryParameter) -> Result<(
     validate_naming(context.name.as_deref(), &context.labels).map_err(|reason| parameter.invalid(reason))
 }
 
-fn parse_time(parameter: &QueryParameter, zone: &TimeZone) -> Result<Time, Problem> {
-    parameter.parse_with(|value| Time::parse_input(value, Edge::Start, zone))
-}
-
-fn parse_boolean(parameter: &QueryParameter) -> Result<bool, Problem> {
-    match parameter.value.as_ref() {
-        "true" => Ok(true),
-        "false" => Ok(false),
-        other => Err(parameter.invalid(format!("{other:?} is not true or false"))),
-    }
+fn read_time(parameter: &QueryParameter, zone: &TimeZone) -> Result<Time, Problem> {
+    parameter.parse_with(|value| parse_time(value, Edge::Start, zone))
 }

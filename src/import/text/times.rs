@@ -144,7 +144,7 @@ impl TimeParser {
         match parse_date(date_text) {
             Some(date) => self.resolve_local(date.to_datetime(clock), offset),
             None if date_text.contains('/') => self.place_clock(clock, offset),
-            None => self.parse_without_year(date_text, clock),
+            None => self.parse_without_year(date_text, clock, offset),
         }
     }
 
@@ -203,13 +203,13 @@ impl TimeParser {
     }
 
     /// Places `May  1` or glog's `I0501`, and a clock, at the last such time before the log was written.
-    fn parse_without_year(&self, day: &str, clock: civil::Time) -> Option<LogTime> {
+    fn parse_without_year(&self, day: &str, clock: civil::Time, offset: Option<Offset>) -> Option<LogTime> {
         let in_year = |year| {
             let named = civil::Date::strptime("%Y %b %e", format!("{year} {day}"));
             let date = named
                 .or_else(|_| civil::Date::strptime("%Y %m%d", format!("{year} {}", &day[1..])))
                 .ok()?;
-            self.resolve_local(date.to_datetime(clock), None)
+            self.resolve_local(date.to_datetime(clock), offset)
         };
         let latest_year = self.latest.timestamp().to_zoned_datetime(TimeZone::UTC).year();
         let candidate_years = (latest_year - MAX_YEARS_BACK..=latest_year).rev();
@@ -316,6 +316,7 @@ mod tests {
         let mut parsed = |text| parser.parse_start_of(text, None).unwrap().at.to_string();
         assert_eq!(parsed("Dec 31 23:59:00"), "2024-12-31T23:59:00Z");
         assert_eq!(parsed("Jan  1 00:01:00"), "2025-01-01T00:01:00Z");
+        assert_eq!(parsed("Dec 31 23:59:00 +0200"), "2024-12-31T21:59:00Z");
 
         assert_eq!(parsed("I1230 08:00:00.5"), "2024-12-30T08:00:00.500Z");
         assert_eq!(parsed("03/14/2023 08:00:00"), "2023-03-14T08:00:00Z");

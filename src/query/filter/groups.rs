@@ -4,7 +4,7 @@ use super::Filter;
 use super::parameter::{Kind, Parameter, add_boolean, add_choice};
 use crate::model::access::AuditAction;
 use crate::model::status::{RecapCheck, RunStatus, Source, Status, SubjectKind, Vocabulary};
-use crate::model::time::Edge;
+use crate::model::time_input::Edge;
 
 /// Parameters that lists take together.
 pub(super) type Group = &'static [Parameter];

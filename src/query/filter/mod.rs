@@ -10,7 +10,7 @@ mod pattern;
 
 pub use self::groups::MAX_COUNTED;
 pub use self::lists::*;
-pub use self::parameter::{Kind, Parameter, parse_count, parse_position};
+pub use self::parameter::{Kind, Parameter, parse_boolean, parse_count, parse_position};
 pub use self::pattern::{Pattern, contains_wildcard};
 use super::search::Search;
 use crate::model::access::AuditAction;

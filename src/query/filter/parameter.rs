@@ -6,7 +6,8 @@ use super::{FactFilter, Filter, Pattern};
 use crate::model::facts::FactKey;
 use crate::model::limits::{MAX_FILTER_VALUE_BYTES, MAX_SEARCH_BYTES, MAX_VALUES_PER_FILTER};
 use crate::model::status::{UnknownWord, Vocabulary};
-use crate::model::time::{Edge, InvalidTime, Time};
+use crate::model::time::Time;
+use crate::model::time_input::{Edge, InvalidTime, parse_time};
 use crate::query::search::Search;
 
 pub struct Parameter {
@@ -85,7 +86,7 @@ impl Parameter {
                 }
             }
             Kind::Time(edge, field) => {
-                let time = Time::parse_input(value, edge, &TimeZone::UTC)?;
+                let time = parse_time(value, edge, &TimeZone::UTC)?;
                 widen_period(field(filter), edge, time);
             }
         }
@@ -148,7 +149,7 @@ pub(super) fn add_boolean(choices: &mut Vec<bool>, word: &str) -> Result<(), Fil
     Ok(())
 }
 
-fn parse_boolean(word: &str) -> Result<bool, FilterError> {
+pub fn parse_boolean(word: &str) -> Result<bool, FilterError> {
     match word.to_ascii_lowercase().as_str() {
         "true" | "yes" | "1" => Ok(true),
         "false" | "no" | "0" => Ok(false),

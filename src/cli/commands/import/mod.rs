@@ -23,7 +23,7 @@ use crate::cli::usage::UsageError;
 use crate::client::Query;
 use crate::model::access::Team;
 use crate::model::naming::validate_naming;
-use crate::model::time::{Edge, Time, parse_zone};
+use crate::model::time_input::{Edge, parse_time, parse_zone};
 use importer::Importer;
 
 #[derive(Args)]
@@ -115,8 +115,8 @@ impl Import {
             ("force", self.force.to_string()),
         ];
         if let Some(text) = &self.started_at {
-            let time = Time::parse_input(text, Edge::Start, &zone)
-                .map_err(|reason| UsageError::bad_value("--started-at", reason))?;
+            let time =
+                parse_time(text, Edge::Start, &zone).map_err(|reason| UsageError::bad_value("--started-at", reason))?;
             query.push(("started_at", time.to_string()));
         }
         if let Some(name) = &self.name {
