@@ -1,4 +1,4 @@
-//! What every TLS connection shares: one cryptography provider, and the reading of PEM files.
+//! What every TLS connection shares: one cryptography provider, and the reading and checking of certificates.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -6,12 +6,13 @@ use std::time::Duration;
 
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::{self, PemObject};
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, UnixTime};
 use rustls::server::danger::ClientCertVerifier;
 use rustls::server::{VerifierBuilderError, WebPkiClientVerifier};
-use rustls::{RootCertStore, ServerConfig};
+use rustls::{CertificateError, RootCertStore, ServerConfig};
 use ureq::Agent;
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
+use x509_cert::TbsCertificate;
 
 pub type Certificates = Vec<CertificateDer<'static>>;
 
@@ -60,6 +61,19 @@ pub fn read_private_key(path: &Path) -> Result<PrivateKeyDer<'static>, Error> {
         path: path.to_owned(),
         cause,
     })
+}
+
+/// This is for a certificate that rustls does not check itself.
+pub fn check_dates(certificate: &TbsCertificate, time: UnixTime) -> Result<(), CertificateError> {
+    let not_before = UnixTime::since_unix_epoch(certificate.validity.not_before.to_unix_duration());
+    let not_after = UnixTime::since_unix_epoch(certificate.validity.not_after.to_unix_duration());
+    if time < not_before {
+        return Err(CertificateError::NotValidYetContext { time, not_before });
+    }
+    if time > not_after {
+        return Err(CertificateError::ExpiredContext { time, not_after });
+    }
+    Ok(())
 }
 
 /// Makes an agent for the daemon's own requests to other services. It trusts these authorities, or else the system's.

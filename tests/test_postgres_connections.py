@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support import BINARY, SAMPLES, eventually
-from support.api import playbook_events
 from support.certificates import Authority
+from support.events import playbook_events
 from support.postgres import PASSWORD, ROLE, PgBouncer
 
 AUTHORITY = "basicConstraints = critical, CA:TRUE"
@@ -269,7 +269,7 @@ def test_a_faulty_chain_is_refused_as_psql_refuses_it(machine, own_postgres, cer
 
     expired = certificates.make("server", "db.test", days=-1)
     serve_tls(own_postgres, expired)
-    clients.both_refuse("Expired", url_as(db, "db.test", "verify-ca", expired))
+    clients.both_refuse("certificate expired", url_as(db, "db.test", "verify-ca", expired))
     clients.both_connect(f"{db}?sslmode=require")
 
 

@@ -13,7 +13,7 @@ use crate::import::ara::objects::AraTime;
 use crate::model::id::RunId;
 use crate::model::limits::{MAX_FILTER_VALUE_BYTES, MAX_VALUES_PER_FILTER};
 use crate::query::filter::Pattern;
-use crate::store::{Conditions, Reader, escape_for_like};
+use crate::store::{Conditions, Reader, escape_for_like, has_label};
 
 /// The endings of the filters that bound a time or a count, each with its operator.
 const TIME_BOUNDS: [(&str, &str); 2] = [("_before", "<="), ("_after", ">=")];
@@ -169,9 +169,7 @@ fn filter_by_time(conditions: &mut Conditions, field: &Field, prefix: &str, para
 fn filter_by_label(conditions: &mut Conditions, parameters: &Parameters) {
     if let Some(label) = parameters.get("label") {
         let is_matching = conditions.like("l.label", escape_for_like(label));
-        conditions.add(format!(
-            "EXISTS (SELECT 1 FROM run_labels l WHERE l.run_key = r.run_key AND {is_matching})"
-        ));
+        conditions.add(has_label("r.run_key", &is_matching));
     }
 }
 

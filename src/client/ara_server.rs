@@ -93,7 +93,12 @@ pub struct AraServer {
 
 impl AraServer {
     pub fn new(url: &str, credentials: Credentials) -> Result<Self> {
-        let url = url.trim().trim_end_matches('/').trim_end_matches("/api");
+        let url = url.trim().trim_end_matches('/');
+        // In `http://api`, that word is the host.
+        let url = url
+            .strip_suffix("/api")
+            .filter(|base| !base.ends_with('/'))
+            .unwrap_or(url);
         let mut transport = RemoteTransport::new(url, credentials).map_err(|error| match error {
             ClientError::BadUrl => AraServerError::BadUrl,
             other => AraServerError::Client(other),

@@ -17,7 +17,6 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::http::{Method, StatusCode};
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 use tokio::runtime::Handle;
 
@@ -43,11 +42,6 @@ pub type Query = Vec<(&'static str, String)>;
 /// The timeout for requests that a healthy daemon answers at once.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_PROBLEM_BYTES: u64 = MIB as u64;
-
-/// Writes any text as one part of a path.
-pub fn path_segment(text: &str) -> String {
-    utf8_percent_encode(text, NON_ALPHANUMERIC).to_string()
-}
 
 pub struct Client {
     /// The database or the URL, without any password, for messages.
@@ -124,15 +118,33 @@ impl Client {
         self.get_json(&format!("/runs/{run}"), &Query::new())
     }
 
+    /// Gives the pages of a list. Each is asked for only when it is needed, and an error ends them.
+    pub fn pages<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        query: &Query,
+    ) -> impl Iterator<Item = Result<Page<T>, ClientError>> {
+        let mut next_query = Some(query.clone());
+        std::iter::from_fn(move || {
+            let page = self.get_json::<Page<T>>(path, &next_query.take()?);
+            if let Ok(Page { next: Some(cursor), .. }) = &page {
+                let mut with_cursor = query.clone();
+                with_cursor.push(("cursor", cursor.clone()));
+                next_query = Some(with_cursor);
+            }
+            Some(page)
+        })
+    }
+
     /// Gets every page of a list that has no filters.
     pub fn get_whole_list<T: DeserializeOwned>(&self, path: &str) -> Result<Page<T>, ClientError> {
-        let limit = ("limit", MAX_LIMIT.to_string());
-        let mut whole: Page<T> = self.get_json(path, &vec![limit.clone()])?;
-        while let Some(cursor) = whole.next.take() {
-            let page: Page<T> = self.get_json(path, &vec![limit.clone(), ("cursor", cursor)])?;
-            whole.items.extend(page.items);
-            whole.next = page.next;
+        let query = vec![("limit", MAX_LIMIT.to_string())];
+        let mut pages = self.pages(path, &query);
+        let mut whole = pages.next().expect("a list has a first page")?;
+        for page in pages {
+            whole.items.extend(page?.items);
         }
+        whole.next = None;
         Ok(whole)
     }
 

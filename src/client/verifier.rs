@@ -15,7 +15,7 @@ use x509_cert::der::oid::db::rfc4519::COMMON_NAME;
 use x509_cert::ext::pkix::SubjectAltName;
 use x509_cert::{Certificate, TbsCertificate};
 
-use crate::tls::{Certificates, provider};
+use crate::tls::{Certificates, check_dates, provider};
 
 #[derive(Debug)]
 pub struct TrustedFileVerifier {
@@ -77,18 +77,6 @@ impl ServerCertVerifier for TrustedFileVerifier {
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
         self.by_authority.supported_verify_schemes()
     }
-}
-
-fn check_dates(certificate: &TbsCertificate, time: UnixTime) -> Result<(), CertificateError> {
-    let not_before = UnixTime::since_unix_epoch(certificate.validity.not_before.to_unix_duration());
-    let not_after = UnixTime::since_unix_epoch(certificate.validity.not_after.to_unix_duration());
-    if time < not_before {
-        return Err(CertificateError::NotValidYetContext { time, not_before });
-    }
-    if time > not_after {
-        return Err(CertificateError::ExpiredContext { time, not_after });
-    }
-    Ok(())
 }
 
 /// Whether the certificate has no alternative names, and has this one as its common name.

@@ -14,7 +14,7 @@ use super::variables::Variables;
 pub const MAX_LISTED_HOSTS: usize = 1000;
 
 /// A host that a run did not take to the end of its playbook.
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct UnfinishedHost {
     pub name: String,
     pub outcome: HostOutcome,

@@ -2,6 +2,8 @@
 //!
 //! `docs/events.md` states the limits for users.
 
+use super::json_string::string_length;
+
 pub const MIB: usize = 1024 * 1024;
 
 /// The limit on the body of one `POST …/events`, after decompression.
@@ -76,19 +78,16 @@ pub fn nests_deeper(json: &[u8], limit: usize) -> bool {
     }
 
     let mut depth: usize = 0;
-    let mut in_string = false;
-    let mut bytes = json.iter();
-    while let Some(byte) = bytes.next() {
+    let mut position = 0;
+    while let Some(byte) = json.get(position) {
+        let mut length = 1;
         match byte {
-            b'\\' if in_string => {
-                // The escaped byte may be a quote, which must not end the string.
-                bytes.next();
-            }
-            b'"' => in_string = !in_string,
-            b'[' | b'{' if !in_string => depth += 1,
-            b']' | b'}' if !in_string => depth = depth.saturating_sub(1),
+            b'"' => length = string_length(&json[position..]),
+            b'[' | b'{' => depth += 1,
+            b']' | b'}' => depth = depth.saturating_sub(1),
             _ => {}
         }
+        position += length;
         if depth > limit {
             return true;
         }

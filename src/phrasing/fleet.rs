@@ -30,21 +30,25 @@ impl HostOutcome {
 }
 
 /// The hosts that have one outcome.
-pub struct OutcomeRow {
+pub struct OutcomeRow<'a> {
     pub outcome: HostOutcome,
     pub host_count: usize,
+    /// Those that `names` has.
+    pub first_hosts: &'a [UnfinishedHost],
     /// A text such as `web-03, web-04 and 5 more`.
     pub names: String,
 }
 
 /// `hosts` must be in order of their outcomes, as a run's list has them.
-pub fn outcome_rows(hosts: &[UnfinishedHost], max_names: usize) -> Vec<OutcomeRow> {
+pub fn outcome_rows(hosts: &[UnfinishedHost], max_names: usize) -> Vec<OutcomeRow<'_>> {
     let mut rows = Vec::new();
     for alike in hosts.chunk_by(|host, next| host.outcome == next.outcome) {
-        let names: Vec<_> = alike.iter().take(max_names).map(|host| host.name.clone()).collect();
+        let first_hosts = &alike[..alike.len().min(max_names)];
+        let names: Vec<_> = first_hosts.iter().map(|host| host.name.clone()).collect();
         rows.push(OutcomeRow {
             outcome: alike[0].outcome,
             host_count: alike.len(),
+            first_hosts,
             names: some_of(&names, alike.len(), max_names),
         });
     }

@@ -3,5 +3,6 @@
 pub mod fields;
 pub mod filter;
 pub mod page;
+pub mod path;
 pub mod search;
 pub mod words;

@@ -130,6 +130,20 @@ pub fn is_selected_by(expression: &str, query: &str) -> String {
     format!("({expression} IN ({query})) IS TRUE")
 }
 
+/// Makes the condition that the run whose key is in this column has a label `l.label` that meets `is_wanted`.
+pub fn has_label(run_key: &str, is_wanted: &str) -> String {
+    format!("EXISTS (SELECT 1 FROM run_labels l WHERE l.run_key = {run_key} AND {is_wanted})")
+}
+
+/// Makes the condition that the failure or prediction `row` was open when a run began. `at` and `id` are the placeholders
+/// of that run's time and id.
+pub fn was_open_before(row: &str, at: &str, id: &str) -> String {
+    format!(
+        "({row}.ordered_at, {row}.run_id) < ({at}, {id}) \
+         AND {row}.closed_at >= {at} AND ({row}.closed_at > {at} OR {row}.closed_by > {id})"
+    )
+}
+
 /// Turns a user's `*` and `?` into LIKE's `%` and `_`, and escapes with a backslash what LIKE would take for its own.
 pub fn to_like_pattern(pattern: &str) -> String {
     escape_for_like(pattern).replace('*', "%").replace('?', "_")

@@ -12,6 +12,7 @@ mod compression;
 mod conditions;
 mod details;
 mod error;
+mod joins;
 mod migrations;
 mod outbox;
 mod outcomes;
@@ -24,7 +25,7 @@ mod write;
 
 use std::path::Path;
 
-pub use conditions::{Conditions, escape_for_like};
+pub use conditions::{Conditions, escape_for_like, has_label};
 pub use error::{Error, Result};
 pub use outbox::{Outbox, RunEndListener, WebhookDelivery};
 pub use read::Reader;

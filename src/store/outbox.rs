@@ -4,7 +4,7 @@
 //! sends it, so no other daemon sends it too.
 
 use super::Store;
-use super::conditions::Conditions;
+use super::conditions::{Conditions, has_label};
 use super::error::Result;
 use super::rows::outbox::OutboxRow;
 use crate::db::{Driver, FromRow, row, values};
@@ -73,9 +73,7 @@ impl Outbox<'_> {
         conditions.compare("f.closed_by", "=", run);
         if let Some(label) = label {
             let label = conditions.bind(label);
-            conditions.add(format!(
-                "EXISTS (SELECT 1 FROM run_labels l WHERE l.run_key = f.run_key AND l.label = {label})"
-            ));
+            conditions.add(has_label("f.run_key", &format!("l.label = {label}")));
         }
         let sql = format!(
             "SELECT f.run_id FROM undismissed_failures f WHERE {} LIMIT 1",

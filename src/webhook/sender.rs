@@ -139,6 +139,12 @@ impl Sender {
         let payload = match Payload::build(&mut reader, run, delivery.event, &self.public_url) {
             Ok(payload) => Some(payload),
             Err(store::Error::NoSuchRun(_) | store::Error::Deleted(_)) => None,
+            // Later news waits behind this delivery, so it must not be tried for ever.
+            Err(error) if delivery.age_ms > MAX_DELIVERY_AGE_MS => {
+                let run = delivery.run_id.0;
+                tracing::error!(webhook = self.number, run, %error, "gave up telling a webhook of a run that cannot be read");
+                None
+            }
             Err(error) => return Err(error),
         };
         Ok(Some(LeasedDelivery { delivery, payload }))

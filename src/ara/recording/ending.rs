@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use super::run::Recording;
 use crate::ara::error::Result;
 use crate::db::{FromRow, row};
-use crate::import::ara::events::unexplained_failure;
-use crate::import::{Correction, HostResults, ResultSummary, SourceGaps, counts_failure, include_uncertainty};
+use crate::import::ara::Verdict;
+use crate::import::{Correction, HostResults, ResultSummary, SourceGaps, include_uncertainty};
 use crate::model::action::module_of;
 use crate::model::event::{Amend, Event, Mention, RecapRows, RunEnd};
 use crate::model::recap::CountedResult;
@@ -15,13 +15,6 @@ use crate::model::time::Time;
 use crate::store::MentionRow;
 
 const RESULTS_PER_STEP: usize = 10_000;
-
-/// How the callback says that the playbook ended.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Verdict {
-    Completed,
-    Failed,
-}
 
 row! {
     struct StoredResult {
@@ -39,15 +32,10 @@ row! {
 pub fn finish(run: &mut Recording, verdict: Verdict, ended: Option<Time>) -> Result<()> {
     let recap = read_recap(run)?;
     let has_recap = !recap.hosts.is_empty() || run.row().result_count() == 0;
-    let counts = run.row().counts;
-    let shows_failure = if has_recap {
-        counts_failure(&recap)
-    } else {
-        counts.has_failure()
-    };
+    let has_failed_result = run.row().counts.has_failure();
     let at = Some(ended.unwrap_or_else(Time::now));
-    if verdict == Verdict::Failed && !shows_failure {
-        return run.append(vec![Event::RunEnd(unexplained_failure(at))]);
+    if let Some(end) = verdict.unexplained_failure(has_recap.then_some(&recap), has_failed_result, at) {
+        return run.append(vec![Event::RunEnd(end)]);
     }
 
     let mut events = Vec::new();

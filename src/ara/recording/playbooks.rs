@@ -9,8 +9,8 @@ use crate::ara::error::{Error, Result};
 use crate::ara::forms::list_form;
 use crate::ara::id::Key;
 use crate::ara::view::STATUSES;
-use crate::import::ara::events;
 use crate::import::ara::objects::{Playbook, label_names};
+use crate::import::ara::{Verdict, events};
 use crate::model::event::{Event, File, LabelRemoval, RunEnd};
 use crate::model::naming::validate_naming;
 use crate::model::objects::RunRef;
@@ -90,9 +90,10 @@ pub fn change(writer: &Writer, key: Key, body: Body) -> Result<Form> {
 }
 
 fn set_status(run: &mut Recording, status: Option<&str>, ended: Option<Time>) -> Result<()> {
+    if let Some(verdict) = status.and_then(Verdict::of_status) {
+        return ending::finish(run, verdict, ended);
+    }
     match (status, ended) {
-        (Some("completed"), _) => ending::finish(run, ending::Verdict::Completed, ended),
-        (Some("failed"), _) => ending::finish(run, ending::Verdict::Failed, ended),
         // The callback sends this when Ansible is interrupted.
         (Some("expired"), Some(_)) => run.append(vec![Event::RunEnd(RunEnd {
             ending: Ending::Aborted,

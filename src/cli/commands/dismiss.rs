@@ -6,9 +6,10 @@ use clap::Args;
 use crate::cli::target::Target;
 use crate::cli::terminal::open_failures::subject_of;
 use crate::cli::terminal::print_message;
-use crate::client::{Client, Query, path_segment};
+use crate::client::{Client, Query};
 use crate::model::failures::OpenFailure;
 use crate::query::page::MAX_LIMIT;
+use crate::query::path::path_segment;
 use crate::report::failures::OpenFailureList;
 
 #[derive(Args)]

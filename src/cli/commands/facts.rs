@@ -7,11 +7,11 @@ use crate::cli::filters::Filters;
 use crate::cli::listing::Listing;
 use crate::cli::target::Target;
 use crate::cli::terminal::table::{Cell, Column, cell};
-use crate::client::path_segment;
 use crate::model::fleet::FactCount;
 use crate::phrasing::fleet::short_value;
 use crate::phrasing::some_of;
 use crate::query::filter::FactCounts;
+use crate::query::path::path_segment;
 
 const MAX_NAMED_HOSTS: usize = 5;
 

@@ -16,7 +16,7 @@ use crate::cli::terminal::table::{Cell, Column, cell, optional_cell, status_cell
 use crate::cli::terminal::text::{escape_controls, indent_lines, one_line};
 use crate::cli::terminal::time::time_and_age;
 use crate::cli::terminal::{changes, open_failures, print, print_json, print_message};
-use crate::client::{Client, ClientError, Query, path_segment};
+use crate::client::{Client, ClientError, Query};
 use crate::model::event::Json;
 use crate::model::fleet::FactChange;
 use crate::model::id::RunId;
@@ -26,6 +26,7 @@ use crate::phrasing::message::headline;
 use crate::phrasing::{UNNAMED_TASK, counts, facts};
 use crate::query::filter::{HistoryOfHost, contains_wildcard};
 use crate::query::page::Page;
+use crate::query::path::path_segment;
 
 #[derive(Args)]
 #[command(

@@ -14,7 +14,6 @@ use crate::model::access::Team;
 use crate::model::objects::{Run, RunRef};
 use crate::phrasing::plural;
 use crate::query::filter::Runs;
-use crate::query::page::Page;
 
 #[derive(Args)]
 #[command(
@@ -78,16 +77,10 @@ impl Move {
 
     fn move_selected(&self, client: &Client) -> Result<usize> {
         let mut count = 0;
-        let mut query = self.filters.query.clone();
-        loop {
-            let page: Page<Run> = client.get_json("/runs", &query)?;
-            count += self.move_each(client, &page.items)?;
-            let Some(cursor) = page.next else {
-                return Ok(count);
-            };
-            query = self.filters.query.clone();
-            query.push(("cursor", cursor));
+        for page in client.pages::<Run>("/runs", &self.filters.query) {
+            count += self.move_each(client, &page?.items)?;
         }
+        Ok(count)
     }
 
     /// Moves and prints those of the runs that are not yet in the team, and returns their number.

@@ -7,10 +7,10 @@ use crate::db::row;
 use crate::model::id::RunId;
 use crate::model::objects::Run;
 use crate::model::time::Time;
-use crate::store::conditions::{Conditions, NAMES_PER_QUERY};
+use crate::store::conditions::{Conditions, NAMES_PER_QUERY, was_open_before};
 use crate::store::error::Result;
 use crate::store::rows::columns::has_not_succeeded;
-use crate::store::rows::failure::{Closure, OPEN_BEFORE_RUN};
+use crate::store::rows::failure::Closure;
 
 /// Many hosts share their runs, so past this many it is quicker to go through the runs than through each host's rows.
 const MAX_HOSTS_READ_SINGLY: usize = 8;
@@ -64,7 +64,8 @@ impl Reader<'_> {
 fn query_by_hosts(at_task: &Conditions) -> String {
     format!(
         "SELECT f.ordered_at, f.run_id FROM names CROSS JOIN undismissed_failures f \
-         WHERE f.series_id = ?1 AND f.host = names.name AND {OPEN_BEFORE_RUN} AND {}",
+         WHERE f.series_id = ?1 AND f.host = names.name AND {} AND {}",
+        was_open_before("f", "?2", "?3"),
         at_task.clause()
     )
 }
@@ -79,8 +80,9 @@ fn query_by_runs(at_task: &Conditions) -> String {
              SELECT (SELECT min(f.ordered_at) {of_host} AND f.closed_at = {open}) AS oldest FROM names UNION ALL \
              SELECT (SELECT min(f.ordered_at + 0) {of_host} AND f.closed_at >= ?2 AND f.closed_at < {open}) FROM names) each_host) \
          AND {} AND (SELECT f.number FROM names CROSS JOIN undismissed_failures f \
-             WHERE f.run_key = r.run_key AND f.host = names.name AND {OPEN_BEFORE_RUN} AND {} LIMIT 1) IS NOT NULL",
+             WHERE f.run_key = r.run_key AND f.host = names.name AND {} AND {} LIMIT 1) IS NOT NULL",
         has_not_succeeded("r.status"),
+        was_open_before("f", "?2", "?3"),
         at_task.clause()
     )
 }

@@ -15,6 +15,7 @@ use crate::query::filter::Filter;
 use crate::query::page::{Page, Paging};
 use crate::store::conditions::Conditions;
 use crate::store::error::Result;
+use crate::store::joins::MESSAGE_OF_RESULT;
 use crate::store::rows::failure::NO_HOST;
 use crate::store::rows::run::RunRow;
 
@@ -89,7 +90,7 @@ impl Reader<'_> {
                  f.run_id, r.started_at, f.ordered_at, f.run_count \
              FROM open_failures f CROSS JOIN runs r \
              LEFT JOIN results x ON x.run_key = f.run_key + 0 AND x.number = f.result_no \
-             LEFT JOIN messages m ON m.run_key = x.run_key + 0 AND m.number = x.message_no \
+             LEFT JOIN messages m ON {MESSAGE_OF_RESULT} \
              WHERE {} ORDER BY f.ordered_at DESC, f.run_id DESC, f.host, f.failure_id LIMIT {limit}",
             conditions.clause()
         );

@@ -8,7 +8,7 @@ use crate::model::status::Status;
 use crate::model::subjects::usual_spelling;
 use crate::model::time::Time;
 use crate::query::filter::{Filter, Pattern};
-use crate::store::conditions::{Conditions, escape_for_like, to_like_pattern};
+use crate::store::conditions::{Conditions, escape_for_like, has_label, to_like_pattern};
 use crate::store::rows::columns::count_column;
 
 /// The partial index `long_runs_by_end` has the runs that lasted longer than this.
@@ -65,9 +65,7 @@ impl Conditions {
 
         for pattern in &filter.labels {
             let is_wanted = self.matching("l.label", pattern);
-            self.add(format!(
-                "EXISTS (SELECT 1 FROM run_labels l WHERE l.run_key = r.run_key AND {is_wanted})"
-            ));
+            self.add(has_label("r.run_key", &is_wanted));
         }
     }
 

@@ -21,6 +21,7 @@ use crate::query::page::{Page, Paging};
 use crate::store::conditions::Conditions;
 use crate::store::details::DetailCache;
 use crate::store::error::Result;
+use crate::store::joins::{RESULT_OF_CHANGE, TASK_OF_RESULT};
 use crate::store::rows::changes::ChangeRow;
 use crate::store::rows::columns::RunKey;
 use crate::store::rows::run::RunRow;
@@ -29,11 +30,15 @@ use crate::store::rows::run::RunRow;
 const MAX_SERIES: usize = 200;
 
 /// Joins an open prediction `w` with its run `r`, its change `c`, its result `x`, its task `t` and that one's kind `k`.
-const JOINS: &str = "CROSS JOIN runs r \
-    LEFT JOIN changes c ON c.run_key = w.run_key + 0 AND c.number = w.number \
-    LEFT JOIN results x ON x.run_key = c.run_key + 0 AND x.number = c.result_no \
-    LEFT JOIN tasks t ON t.run_key = x.run_key + 0 AND t.number = x.task_no \
-    LEFT JOIN task_kinds k ON k.id = t.kind_id";
+fn prediction_joins() -> String {
+    format!(
+        "CROSS JOIN runs r \
+         LEFT JOIN changes c ON c.run_key = w.run_key + 0 AND c.number = w.number \
+         LEFT JOIN results x ON {RESULT_OF_CHANGE} \
+         LEFT JOIN tasks t ON {TASK_OF_RESULT} \
+         LEFT JOIN task_kinds k ON k.id = t.kind_id"
+    )
+}
 
 row! {
     struct JoinedPrediction {
@@ -117,8 +122,9 @@ impl Reader<'_> {
         } else {
             "predictions"
         };
+        let joins = prediction_joins();
         let sql = format!(
-            "SELECT w.group_id FROM {table} w {JOINS} WHERE {} GROUP BY w.group_id \
+            "SELECT w.group_id FROM {table} w {joins} WHERE {} GROUP BY w.group_id \
              ORDER BY min(r.series), min(w.series_id), min(x.task_no), min(w.number), w.group_id",
             conditions.clause()
         );
@@ -132,8 +138,9 @@ impl Reader<'_> {
     fn pending_group(&mut self, id: i64, filter: &Filter, details: &mut Option<DetailCache>) -> Result<PendingGroup> {
         let mut conditions = self.pending_conditions(filter);
         conditions.compare("w.group_id", "=", id);
+        let joins = prediction_joins();
         let sql = format!(
-            "SELECT c.host, c.subject, w.run_key, w.number, w.run_id, w.first_run_id FROM pending_changes w {JOINS} WHERE {} \
+            "SELECT c.host, c.subject, w.run_key, w.number, w.run_id, w.first_run_id FROM pending_changes w {joins} WHERE {} \
              ORDER BY (SELECT ordered_at FROM runs WHERE id = w.first_run_id), c.host",
             conditions.clause()
         );
@@ -191,13 +198,14 @@ impl Reader<'_> {
 
     fn joined_predictions(&mut self, mut conditions: Conditions, limit: usize) -> Result<Vec<JoinedPrediction>> {
         let series_label = conditions.series_label(&self.visibility);
+        let joins = prediction_joins();
         let sql = format!(
             "SELECT {}, w.run_key, w.group_id, w.inventory_host, w.prediction_id, x.detail_no, \
                  (SELECT p.name FROM plays p WHERE p.run_key = w.run_key AND p.number = t.play_no) AS play_name, \
                  k.name AS task_name, r.series, w.series_id, {series_label} AS series_label, r.environment, r.team, \
                  w.first_run_id, (SELECT started_at FROM runs WHERE id = w.first_run_id) AS first_run_started_at, \
                  w.run_id, r.started_at \
-             FROM pending_changes w {JOINS} WHERE {} ORDER BY w.group_id, w.inventory_host, w.prediction_id LIMIT {limit}",
+             FROM pending_changes w {joins} WHERE {} ORDER BY w.group_id, w.inventory_host, w.prediction_id LIMIT {limit}",
             ChangeRow::select_list("c"),
             conditions.clause()
         );

@@ -11,6 +11,7 @@ use crate::model::time::duration_ms;
 use crate::query::filter::Filter;
 use crate::store::conditions::{Conditions, is_selected_by};
 use crate::store::error::Result;
+use crate::store::joins::{HOST_OF_RESULT, MESSAGE_OF_RESULT, PLAY_OF_TASK, TASK_OF_RESULT};
 use crate::store::rows::parts::ResultRow;
 use crate::store::rows::search_index::MAX_TEXT_DISTANCE;
 use crate::store::rows::shared::KindRow;
@@ -86,11 +87,11 @@ impl Reader<'_> {
             "SELECT {result}, {kind}, p.name AS play_name, p.number AS play_number, h.name AS host_name, \
                  t.check_mode AS task_check_mode, m.text AS message_text \
              FROM (SELECT * FROM results x {index_hint} {clauses}) x \
-             LEFT JOIN tasks t ON t.run_key = x.run_key + 0 AND t.number = x.task_no \
+             LEFT JOIN tasks t ON {TASK_OF_RESULT} \
              LEFT JOIN task_kinds k ON k.id = t.kind_id \
-             LEFT JOIN plays p ON p.run_key = t.run_key + 0 AND p.number = t.play_no \
-             LEFT JOIN run_hosts h ON h.run_key = x.run_key + 0 AND h.number = x.host_no \
-             LEFT JOIN messages m ON m.run_key = x.run_key + 0 AND m.number = x.message_no \
+             LEFT JOIN plays p ON {PLAY_OF_TASK} \
+             LEFT JOIN run_hosts h ON {HOST_OF_RESULT} \
+             LEFT JOIN messages m ON {MESSAGE_OF_RESULT} \
              ORDER BY x.number {order}",
             result = ResultRow::select_list("x"),
             kind = KindRow::select_list("k"),

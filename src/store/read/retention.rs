@@ -7,7 +7,7 @@ use crate::model::retention::Retention;
 use crate::model::status::RunStatus;
 use crate::model::time::Time;
 use crate::store::Store;
-use crate::store::conditions::Conditions;
+use crate::store::conditions::{Conditions, has_label};
 use crate::store::error::Result;
 use crate::store::rows::run::RunRow;
 
@@ -98,7 +98,6 @@ fn require_no_reason_to_keep(conditions: &mut Conditions, rules: &Retention, now
     conditions.add(NOT_NEEDED_FOR_FAILURES);
     conditions.add(NOT_NEEDED_FOR_PENDING_CHANGES);
     let keep_label = conditions.bind(rules.keep_label());
-    conditions.add(format!(
-        "NOT EXISTS (SELECT 1 FROM run_labels l WHERE l.run_key = r.run_key AND l.label = {keep_label})"
-    ));
+    let is_kept = has_label("r.run_key", &format!("l.label = {keep_label}"));
+    conditions.add(format!("NOT {is_kept}"));
 }

@@ -14,6 +14,7 @@ use crate::query::filter::Filter;
 use crate::query::page::{Page, Paging};
 use crate::store::conditions::Conditions;
 use crate::store::error::Result;
+use crate::store::joins::PLAY_OF_TASK;
 use crate::store::rows::columns::count_column;
 use crate::store::rows::parts::{PlayRow, TaskRow};
 use crate::store::rows::shared::KindRow;
@@ -145,7 +146,7 @@ impl Reader<'_> {
         let sql = format!(
             "SELECT {task}, {kind}, p.name AS play_name \
              FROM tasks t LEFT JOIN task_kinds k ON k.id = t.kind_id \
-             LEFT JOIN plays p ON p.run_key = t.run_key + 0 AND p.number = t.play_no {clauses}",
+             LEFT JOIN plays p ON {PLAY_OF_TASK} {clauses}",
             task = TaskRow::select_list("t"),
             kind = KindRow::select_list("k"),
             clauses = window.clauses("t", run, &mut conditions),

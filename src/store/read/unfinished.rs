@@ -13,6 +13,7 @@ use crate::phrasing::{plural, some_of};
 use crate::query::page::{Page, Paging};
 use crate::store::conditions::Conditions;
 use crate::store::error::Result;
+use crate::store::joins::TASK_OF_RESULT;
 use crate::store::outcomes::{HostEnd, JudgedHost, Outcomes};
 use crate::store::rows::columns::RunKey;
 use crate::store::rows::run::RunRow;
@@ -97,7 +98,7 @@ impl Reader<'_> {
                  SELECT x.run_key, {aggregate}(x.number) AS number \
                  FROM results x {index_hint} WHERE x.run_key = {key} AND {} GROUP BY x.run_key, x.host_no) chosen \
              LEFT JOIN results x ON x.run_key = chosen.run_key + 0 AND x.number = chosen.number \
-             LEFT JOIN tasks t ON t.run_key = x.run_key + 0 AND t.number = x.task_no \
+             LEFT JOIN tasks t ON {TASK_OF_RESULT} \
              LEFT JOIN task_kinds k ON k.id = t.kind_id",
             conditions.clause()
         );

@@ -13,10 +13,6 @@ use crate::model::time::Time;
 /// The `host` of a failure that belongs to its series alone.
 pub const NO_HOST: &str = "";
 
-/// Selects the rows `f` that were open when the run with the time `?2` and the id `?3` began.
-pub const OPEN_BEFORE_RUN: &str = "(f.ordered_at, f.run_id) < (?2, ?3) \
-    AND f.closed_at >= ?2 AND (f.closed_at > ?2 OR f.closed_by > ?3)";
-
 stored_row! {
     pub struct FailureRow {
         pub run_key: RunKey,

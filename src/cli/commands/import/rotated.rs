@@ -7,14 +7,12 @@ use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
 use flate2::Compression;
 use flate2::read::MultiGzDecoder;
 use flate2::write::GzEncoder;
-use regex::bytes::Regex;
 
-use crate::import::is_gzip;
+use crate::import::{LogPathPrefix, is_gzip};
 use crate::model::limits::MIB;
 use crate::model::rotation::LogPath;
 
@@ -26,13 +24,6 @@ const MAX_LINES_BEFORE_FIRST_RECORD: u64 = 1000;
 const MAX_PIECE_BYTES: u64 = MIB as u64;
 /// A run is followed back through this many files.
 const MAX_EARLIER_FILES: usize = 16;
-
-/// Captures the process id and the text of `2024-05-01 09:00:00,123 p=411 u=ops n=ansible | ok: [web1]`. A few versions
-/// of Ansible swap the process and the user.
-static RECORD: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"(?-u)^[0-9-]{10} [0-9:,]{12} p=(?:(?<id>[0-9]+) u=|\S+ u=(?<swapped_id>[0-9]+) )[^|]*\| *";
-    Regex::new(pattern).expect("the pattern is fixed")
-});
 
 /// What is sent ahead of a file. It is compressed if the file is, since the two are read as one.
 pub struct PrecedingLines {
@@ -50,6 +41,30 @@ struct EarlierPart {
 enum Stage {
     Playing,
     InRecap,
+}
+
+/// What the first line of a record is.
+#[derive(Clone, Copy)]
+enum Opening {
+    PlayBanner,
+    RecapBanner,
+    RecapRow,
+    Other,
+}
+
+impl Opening {
+    fn of(text: &str) -> Self {
+        let text = text.trim_start();
+        if text.starts_with("PLAY RECAP") {
+            Self::RecapBanner
+        } else if text.starts_with("PLAY") {
+            Self::PlayBanner
+        } else if text.contains(": ok=") {
+            Self::RecapRow
+        } else {
+            Self::Other
+        }
+    }
 }
 
 /// Gives the beginnings of the runs that go on in the file at `path`, if there are any.
@@ -136,9 +151,11 @@ fn opening_stages(path: &Path) -> io::Result<HashMap<u64, Stage>> {
     let mut line_count = 0;
     while records.advance()? && (!stages.is_empty() || line_count < MAX_LINES_BEFORE_FIRST_RECORD) {
         line_count += 1;
-        if let (Some(process), Some(text)) = (records.process, records.opening_text()) {
-            let is_recap_row = memchr::memmem::find(text, b": ok=").is_some();
-            let stage = if is_recap_row { Stage::InRecap } else { Stage::Playing };
+        if let (Some(process), Some(opening)) = (records.process, records.opening) {
+            let stage = match opening {
+                Opening::RecapRow => Stage::InRecap,
+                _ => Stage::Playing,
+            };
             stages.entry(process).or_insert(stage);
         }
     }
@@ -150,14 +167,14 @@ fn unfinished_processes(path: &Path, next_stages: &HashMap<u64, Stage>) -> io::R
     let mut stages = HashMap::new();
     let mut records = RecordReader::open(path, u64::MAX)?;
     while records.advance()? {
-        if let (Some(process), Some(text)) = (records.process, records.opening_text())
+        if let (Some(process), Some(opening)) = (records.process, records.opening)
             && next_stages.contains_key(&process)
         {
             let stage = stages.entry(process).or_insert(Stage::Playing);
-            if text.starts_with(b"PLAY RECAP") {
-                *stage = Stage::InRecap;
-            } else if text.starts_with(b"PLAY") {
-                *stage = Stage::Playing;
+            match opening {
+                Opening::RecapBanner => *stage = Stage::InRecap,
+                Opening::PlayBanner => *stage = Stage::Playing,
+                Opening::RecapRow | Opening::Other => {}
             }
         }
     }
@@ -197,8 +214,8 @@ struct RecordReader {
     piece: Vec<u8>,
     /// A line with no prefix goes on with the record before it.
     process: Option<u64>,
-    /// The length of the prefix, if the piece opens a record.
-    prefix_length: Option<usize>,
+    /// What the piece says, if it opens a record.
+    opening: Option<Opening>,
 }
 
 impl RecordReader {
@@ -213,7 +230,7 @@ impl RecordReader {
             input,
             piece: Vec::new(),
             process: None,
-            prefix_length: None,
+            opening: None,
         })
     }
 
@@ -223,18 +240,11 @@ impl RecordReader {
         let mut limited = self.input.by_ref().take(MAX_PIECE_BYTES);
         limited.read_until(b'\n', &mut self.piece)?;
 
-        self.prefix_length = None;
-        if let Some(record) = RECORD.captures(&self.piece)
-            && let Some(id) = record.name("id").or(record.name("swapped_id"))
-        {
-            self.process = String::from_utf8_lossy(id.as_bytes()).parse().ok();
-            self.prefix_length = Some(record[0].len());
+        self.opening = None;
+        if let Some(prefix) = LogPathPrefix::parse(&String::from_utf8_lossy(&self.piece)) {
+            self.process = prefix.process_id.parse().ok();
+            self.opening = Some(Opening::of(prefix.rest));
         }
         Ok(!self.piece.is_empty())
-    }
-
-    /// What follows the prefix, if the piece opens a record.
-    fn opening_text(&self) -> Option<&[u8]> {
-        Some(&self.piece[self.prefix_length?..])
     }
 }

@@ -14,6 +14,8 @@ use x509_cert::ext::pkix::name::GeneralName;
 use x509_cert::ext::pkix::{BasicConstraints, ExtendedKeyUsage, KeyUsage, NameConstraints, SubjectAltName};
 use x509_cert::spki::AlgorithmIdentifierOwned;
 
+use crate::tls;
+
 const MAX_INTERMEDIATES: u8 = 6;
 const NAME_CONSTRAINTS_ADVICE: &str = "the authority has name constraints, so the server's certificate needs its \
                                        host name as a subjectAltName; issue it again with one";
@@ -56,14 +58,7 @@ impl Certificate {
     }
 
     pub fn check_dates(&self, now: UnixTime) -> Result<(), Error> {
-        let validity = &self.0.tbs_certificate.validity;
-        if now.as_secs() < validity.not_before.to_unix_duration().as_secs() {
-            return Err(CertificateError::NotValidYet.into());
-        }
-        if now.as_secs() > validity.not_after.to_unix_duration().as_secs() {
-            return Err(CertificateError::Expired.into());
-        }
-        Ok(())
+        Ok(tls::check_dates(&self.0.tbs_certificate, now)?)
     }
 
     /// Follows the signatures from a server's certificate up to a trusted one.

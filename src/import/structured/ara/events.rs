@@ -11,11 +11,11 @@ use crate::import::structured::includes::counted_results;
 use crate::import::structured::result::{ResultDict, fill_result};
 use crate::import::structured::run::TASK_NOT_SET;
 use crate::import::task_kind::kind_from_name;
-use crate::model::event::{FORMAT, File, Notice, PlayStart, Record, RunEnd, RunStart, TaskKind, TaskResult};
+use crate::model::event::{FORMAT, File, Notice, PlayStart, Record, RunStart, TaskKind, TaskResult};
 use crate::model::limits::{MAX_DETAIL_BYTES, shorten};
 use crate::model::recap::Recap;
 use crate::model::run_metadata::{AD_HOC_PATH_START, RunMetadata, is_ara_placeholder};
-use crate::model::status::{Ending, Source, Status};
+use crate::model::status::{Source, Status};
 use crate::model::time::Time;
 
 const MAX_FILE_BYTES: usize = MAX_DETAIL_BYTES / 4;
@@ -187,15 +187,6 @@ pub fn recap_row(host: &Host) -> Option<Recap> {
         rescued: None,
         ignored: None,
     })
-}
-
-/// The end of a playbook that ARA calls failed, and of whose failures nothing is known. It must not pass for a success.
-pub fn unexplained_failure(at: Option<Time>) -> RunEnd {
-    RunEnd {
-        ending: Ending::Aborted,
-        at,
-        error: Some("ARA's callback said that the playbook failed, but none of its failures arrived".to_owned()),
-    }
 }
 
 pub fn record(record: objects::Record) -> Record {

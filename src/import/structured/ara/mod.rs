@@ -9,6 +9,7 @@ mod source;
 mod tables;
 mod timeline;
 mod values;
+mod verdict;
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -19,6 +20,7 @@ use tempfile::NamedTempFile;
 pub use self::playbook::PlaybookRun;
 pub use self::source::{AraSource, ResultsRead};
 use self::tables::{AraDatabase, StoredPlaybook};
+pub use self::verdict::Verdict;
 use crate::db::{Maintenance, open_foreign};
 use crate::import::error::Error;
 use crate::import::found_run::Sink;

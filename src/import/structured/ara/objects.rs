@@ -6,6 +6,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use uuid::Uuid;
 
+use super::verdict::Verdict;
 use crate::model::time::Time;
 
 #[derive(Default, Deserialize)]
@@ -35,7 +36,7 @@ impl Playbook {
     }
 
     pub fn has_finished(&self) -> bool {
-        matches!(self.status.as_str(), "completed" | "failed")
+        Verdict::of_status(&self.status).is_some()
     }
 }
 

@@ -7,10 +7,11 @@ use super::hosts::Hosts;
 use super::objects::Playbook;
 use super::source::AraSource;
 use super::timeline::add_plays_and_results;
+use super::verdict::Verdict;
 use crate::import::draft::RunIdentity;
 use crate::import::found_run::FoundRun;
 use crate::import::input::InputMetadata;
-use crate::import::reconcile::{SourceGaps, counts_failure};
+use crate::import::reconcile::SourceGaps;
 use crate::import::structured::run::StructuredRun;
 use crate::model::event::{Event, RecapRows};
 use crate::model::status::{Ending, Source};
@@ -42,24 +43,21 @@ impl<'a> PlaybookRun<'a> {
         for file in source.files(id)?.into_iter().filter_map(events::file) {
             self.run.draft.add_event(Event::File(file));
         }
-        if self.playbook.has_finished() {
+        if let Some(verdict) = Verdict::of_status(&self.playbook.status) {
             let recap = hosts.recap(source, id)?;
-            self.add_ending(recap);
+            self.add_ending(verdict, recap);
         }
         Ok(())
     }
 
-    fn add_ending(&mut self, recap: Option<RecapRows>) {
+    fn add_ending(&mut self, verdict: Verdict, recap: Option<RecapRows>) {
         let ended = self.playbook.ended.time();
-        let shows_failure = recap.as_ref().map_or(self.run.has_failure(), counts_failure);
-        if self.playbook.status == "failed" && !shows_failure {
-            self.run
-                .draft
-                .add_event(Event::RunEnd(events::unexplained_failure(ended)));
+        if let Some(end) = verdict.unexplained_failure(recap.as_ref(), self.run.has_failure(), ended) {
+            self.run.draft.add_event(Event::RunEnd(end));
         } else {
             match recap {
                 Some(rows) => self.run.draft.add_recap(rows, SourceGaps::default()),
-                None if self.playbook.status == "completed" => self.run.draft.tolerate_all_failures(),
+                None if verdict == Verdict::Completed => self.run.draft.tolerate_all_failures(),
                 None => {}
             }
             self.run.draft.add_end(Ending::Finished, ended, None);

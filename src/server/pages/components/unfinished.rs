@@ -5,6 +5,7 @@ use serde::Serialize;
 use crate::model::fleet::UnfinishedHost;
 use crate::model::objects::Run;
 use crate::model::status::{HostOutcome, RunStatus};
+use crate::phrasing::fleet::outcome_rows;
 use crate::query::page::Paging;
 use crate::report::retry::{RetryCommand, retry_of_hosts};
 use crate::store::{self, Reader};
@@ -39,21 +40,14 @@ impl Unfinished {
         let detail = reader.run(run.reference())?;
         let retry = retry_of_hosts(reader, &detail, &unfinished)?;
 
-        let mut groups: Vec<OutcomeGroup> = Vec::new();
-        for host in unfinished.items {
-            if groups.last().is_none_or(|group| group.outcome != host.outcome) {
-                groups.push(OutcomeGroup {
-                    outcome: host.outcome,
-                    words: host.outcome.in_words(),
-                    host_count: 0,
-                    hosts: Vec::new(),
-                });
-            }
-            let group = groups.last_mut().expect("one was pushed above");
-            group.host_count += 1;
-            if group.hosts.len() < max_hosts_per_outcome {
-                group.hosts.push(host);
-            }
+        let mut groups = Vec::new();
+        for row in outcome_rows(&unfinished.items, max_hosts_per_outcome) {
+            groups.push(OutcomeGroup {
+                outcome: row.outcome,
+                words: row.outcome.in_words(),
+                host_count: row.host_count,
+                hosts: row.first_hosts.to_vec(),
+            });
         }
         Ok(Some(Self { groups, retry }))
     }

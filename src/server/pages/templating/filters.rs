@@ -2,18 +2,16 @@
 
 use minijinja::value::{Serde, ValueKind};
 use minijinja::{Environment, Error, State, Value};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::{diff, from_value, links, require_defined, text};
 use crate::model::run_metadata::RunMetadata;
 use crate::model::unread::UnreadResults;
 use crate::phrasing::terminal_codes::remove_terminal_codes;
 use crate::phrasing::{self, message, no_host};
+use crate::query::path::path_segment;
 use crate::query::search::Search;
 use crate::redact::Redactor;
 use crate::report::search::Reading;
-
-const ESCAPED_IN_PATH_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
 pub fn add_to(environment: &mut Environment) {
     environment.add_filter("age", age);
@@ -94,11 +92,6 @@ fn item_headline(payload: &Value, status: &Value) -> Result<Option<String>, Erro
     let payload = serde_json::value::to_raw_value(&json).expect("it is plain data");
     let text = message::of_payload(&payload, from_value(status)?);
     Ok(text.as_deref().map(message::headline))
-}
-
-/// Percent-encodes a name for use as one segment of a URL's path.
-fn path_segment(name: &str) -> String {
-    utf8_percent_encode(name, ESCAPED_IN_PATH_SEGMENT).to_string()
 }
 
 /// Reads a field that a module may or may not have returned. A payload can be any JSON value, so this gives `None`

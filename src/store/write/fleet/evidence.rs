@@ -6,7 +6,7 @@
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
-use super::results::{SelectedTasks, TASKS_WITH_NAMES, TaskResult, TaskSelector};
+use super::results::{SelectedTasks, TaskResult, TaskSelector, tasks_with_names};
 use super::run_hosts::HostInRun;
 use super::source::{InSource, Sources};
 use crate::db::{Driver, Result, values};
@@ -201,8 +201,9 @@ impl Evidence {
 
     /// Whether the last task of the task's play is a `meta` task, which may be `end_play`. A log has only its name.
     fn ends_play_with_meta(&self, db: &mut dyn Driver, task: &FailedTask) -> Result<bool> {
+        let tasks = tasks_with_names();
         let sql = format!(
-            "SELECT coalesce(k.action, k.name) FROM {TASKS_WITH_NAMES} \
+            "SELECT coalesce(k.action, k.name) FROM {tasks} \
              WHERE t.run_key = ?1 AND k.id = t.kind_id AND coalesce(p.name, '') = ?2 AND k.handler = 0 \
              ORDER BY t.number DESC LIMIT 1"
         );

@@ -9,15 +9,15 @@ use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap};
 
 use super::evidence::Evidence;
-use super::run_hosts::{HostInRun, reached_hosts};
+use super::run_hosts::{HostInRun, hosts_with_evidence};
 use super::{EndedRun, found};
 use crate::db::{Driver, FromRow, Result, row, values};
 use crate::model::id::RunId;
 use crate::model::status::{RunStatus, Status};
 use crate::model::time::Time;
-use crate::store::conditions::{Conditions, NAMES_PER_QUERY};
+use crate::store::conditions::{Conditions, NAMES_PER_QUERY, was_open_before};
 use crate::store::rows::columns::{RunKey, is_running};
-use crate::store::rows::failure::{Closure, FailedTask, FailureRow, NO_HOST, OPEN_BEFORE_RUN};
+use crate::store::rows::failure::{Closure, FailedTask, FailureRow, NO_HOST};
 use crate::store::rows::run::StoredRun;
 
 /// A failure is mostly closed, or repeated, by its host's next run.
@@ -166,9 +166,10 @@ impl<'a> Updater<'a> {
         }
 
         // A host that has only ever been unreachable may have many open rows, which this run cannot close.
-        let hosts = reached_hosts(self.db, run.stored.key)?;
+        let hosts = hosts_with_evidence(self.db, run.stored.key)?;
         let sql = format!(
-            "SELECT DISTINCT f.host, f.task FROM failures f WHERE f.series_id = ?1 AND {OPEN_BEFORE_RUN} AND f.host IN"
+            "SELECT DISTINCT f.host, f.task FROM failures f WHERE f.series_id = ?1 AND {} AND f.host IN",
+            was_open_before("f", "?2", "?3")
         );
         let parameters = values![run.series_id.as_str(), run.ordered_at, run.id];
         let names = hosts.keys().map(String::as_str);
@@ -184,7 +185,8 @@ impl<'a> Updater<'a> {
     fn close(&mut self, run: &EndedRun, host: &str, task: FailedTask) -> Result<()> {
         let sql = format!(
             "UPDATE failures AS f SET closed_at = ?2, closed_by = ?3 \
-             WHERE f.series_id = ?1 AND {OPEN_BEFORE_RUN} AND f.host = ?4 AND f.task = ?5 RETURNING failure_id"
+             WHERE f.series_id = ?1 AND {} AND f.host = ?4 AND f.task = ?5 RETURNING failure_id",
+            was_open_before("f", "?2", "?3")
         );
         let parameters = values![run.series_id.as_str(), run.ordered_at, run.id, host, task];
         self.changed_ids.extend(self.db.fetch_column(&sql, &parameters)?);

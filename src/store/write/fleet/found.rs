@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use super::EndedRun;
-use super::results::{SelectedTasks, TASKS_WITH_NAMES, TaskResult, TaskSelector};
+use super::results::{SelectedTasks, TaskResult, TaskSelector, tasks_with_names};
+use super::run_hosts::{NamedHost, failed_hosts};
 use super::source::Sources;
 use crate::db::{Driver, Result, row, values};
 use crate::model::action::module_of;
@@ -11,14 +12,6 @@ use crate::model::run_metadata::RunMetadata;
 use crate::model::series::id_of;
 use crate::model::status::{RunStatus, Status};
 use crate::store::rows::failure::{Closure, FailedTask, FailureRow, NO_HOST};
-
-row! {
-    struct FailedHost {
-        number: u32,
-        name: String,
-        status: Status,
-    }
-}
 
 row! {
     #[derive(Clone, PartialEq, Eq, Hash)]
@@ -51,8 +44,7 @@ pub(super) fn failures_of(db: &mut dyn Driver, run: &EndedRun) -> Result<Vec<Fai
         return Ok(Vec::new());
     }
 
-    let sql = "SELECT number, name, status FROM run_hosts WHERE run_key = ?1 AND status IN (?2, ?3) ORDER BY number";
-    let hosts: Vec<FailedHost> = db.fetch_all(sql, &values![run.stored.key, Status::Failed, Status::Unreachable])?;
+    let hosts = failed_hosts(db, run.stored.key)?;
     if hosts.is_empty() && row.status == RunStatus::Aborted && row.error.is_some() {
         return Ok(vec![failure_row(run, NO_HOST, 1, Found::default())]);
     }
@@ -80,7 +72,7 @@ pub(super) fn failures_of(db: &mut dyn Driver, run: &EndedRun) -> Result<Vec<Fai
 }
 
 /// The failed and unreachable results of these hosts, by the host's number.
-fn failed_results(db: &mut dyn Driver, run: &EndedRun, hosts: &[FailedHost]) -> Result<HashMap<u32, Vec<Found>>> {
+fn failed_results(db: &mut dyn Driver, run: &EndedRun, hosts: &[NamedHost]) -> Result<HashMap<u32, Vec<Found>>> {
     let mut found_by_host = HashMap::new();
     for (host_number, mut bad_results) in bad_results_by_host(db, run, hosts)? {
         bad_results.sort_by_key(|bad_result| bad_result.result_number);
@@ -113,11 +105,12 @@ fn failed_results(db: &mut dyn Driver, run: &EndedRun, hosts: &[FailedHost]) -> 
 fn bad_results_by_host(
     db: &mut dyn Driver,
     run: &EndedRun,
-    hosts: &[FailedHost],
+    hosts: &[NamedHost],
 ) -> Result<HashMap<u32, Vec<BadResult>>> {
     let sources = Sources::load(db, &run.stored)?;
+    let tasks = tasks_with_names();
     let sql = format!(
-        "SELECT DISTINCT p.name AS play, k.name FROM {TASKS_WITH_NAMES} \
+        "SELECT DISTINCT p.name AS play, k.name FROM {tasks} \
          WHERE t.run_key = ?1 AND k.id = t.kind_id AND t.n_failed + t.n_unreachable + t.n_rescued > 0"
     );
     let mut bad_results: HashMap<u32, Vec<BadResult>> = HashMap::new();

@@ -7,7 +7,7 @@ use crate::model::id::RunId;
 use crate::model::time::Time;
 use crate::store::conditions::{Conditions, NAMES_PER_QUERY};
 use crate::store::outcomes::{HostEnd, Outcomes};
-use crate::store::rows::columns::RunKey;
+use crate::store::rows::columns::{RunKey, is_running};
 use crate::store::rows::hosts::{LatestRunRow, UnfinishedHostRow};
 use crate::store::rows::parts::{HostRow, insert_parts};
 use crate::store::rows::run::StoredRun;
@@ -193,17 +193,18 @@ impl Gap {
             let mut found = match &self.scope {
                 Scope::Series(_) => {
                     let is_completed = format!(
-                        "r.series_id = ?1 AND r.can_be_completed = 1 AND r.status <> 'running' AND {} AND NOT EXISTS \
+                        "r.series_id = ?1 AND r.can_be_completed = 1 AND NOT {} AND {} AND NOT EXISTS \
                          (SELECT 1 FROM unfinished_hosts u WHERE u.run_key = h.run_key AND u.host = h.name)",
+                        is_running("r.status"),
                         HostRow::TOOK_PART
                     );
                     self.latest_in(db, &RUN_HOSTS, &is_completed, names)?
                 }
                 Scope::Inventory(_) => {
-                    let is_selected = "r.inventory_id = ?1 AND r.status <> 'running'";
+                    let is_selected = format!("r.inventory_id = ?1 AND NOT {}", is_running("r.status"));
                     let took_part = format!("{is_selected} AND {}", HostRow::TOOK_PART);
                     let mut found = self.latest_in(db, &RUN_HOSTS, &took_part, names)?;
-                    found.extend(self.latest_in(db, &UNFINISHED_HOSTS, is_selected, names)?);
+                    found.extend(self.latest_in(db, &UNFINISHED_HOSTS, &is_selected, names)?);
                     found
                 }
             };

@@ -10,6 +10,7 @@ use crate::db::{Driver, Error, FromRow, Result, row};
 use crate::model::series::id_of;
 use crate::model::subjects::subject_on_any_host;
 use crate::store::conditions::Conditions;
+use crate::store::joins::{HOST_OF_RESULT, PLAY_OF_TASK, RESULT_OF_CHANGE, TASK_OF_RESULT};
 use crate::store::rows::changes::{ChangeRow, PredictionRow};
 use crate::store::rows::columns::RunKey;
 use crate::store::rows::failure::{Closure, FailedTask};
@@ -107,7 +108,7 @@ pub(super) fn hosts_of_changes(db: &mut dyn Driver, key: RunKey, numbers: &[u32]
     conditions.is_among("c.number", numbers, db.dialect());
     let sql = format!(
         "SELECT DISTINCT x.host_no FROM changes c CROSS JOIN results x \
-         WHERE x.run_key = c.run_key + 0 AND x.number = c.result_no AND {}",
+         WHERE {RESULT_OF_CHANGE} AND {}",
         conditions.clause()
     );
     db.fetch_column(&sql, &conditions.parameters)
@@ -122,11 +123,11 @@ fn changes_in_check_mode(db: &mut dyn Driver, run: &EndedRun, hosts: Option<&[u3
     }
     let sql = format!(
         "SELECT {}, p.name AS play, k.name, x.host_no, h.name AS inventory_host FROM changes c \
-         LEFT JOIN results x ON x.run_key = c.run_key + 0 AND x.number = c.result_no \
-         LEFT JOIN run_hosts h ON h.run_key = x.run_key + 0 AND h.number = x.host_no \
-         LEFT JOIN tasks t ON t.run_key = x.run_key + 0 AND t.number = x.task_no \
+         LEFT JOIN results x ON {RESULT_OF_CHANGE} \
+         LEFT JOIN run_hosts h ON {HOST_OF_RESULT} \
+         LEFT JOIN tasks t ON {TASK_OF_RESULT} \
          LEFT JOIN task_kinds k ON k.id = t.kind_id \
-         LEFT JOIN plays p ON p.run_key = t.run_key + 0 AND p.number = t.play_no \
+         LEFT JOIN plays p ON {PLAY_OF_TASK} \
          WHERE {} AND coalesce(t.check_mode, 1) = 1 ORDER BY c.number",
         ChangeRow::select_list("c"),
         conditions.clause()

@@ -12,7 +12,8 @@ use super::predicted::{Predicted, hosts_of_changes, predictions_of};
 use super::run_hosts::{HostsByName, all_hosts};
 use crate::db::{Driver, Error, FromRow, Result, row, values};
 use crate::model::status::RunStatus;
-use crate::store::conditions::Conditions;
+use crate::store::conditions::{Conditions, was_open_before};
+use crate::store::joins::PLAY_OF_TASK;
 use crate::store::rows::columns::{RunKey, is_running};
 use crate::store::rows::failure::Closure;
 use crate::store::rows::run::StoredRun;
@@ -83,9 +84,7 @@ fn close_earlier(db: &mut dyn Driver, run: &EndedRun) -> Result<()> {
     conditions.compare("w.series_id", "=", run.dry_series_id.as_str());
     let at = conditions.bind(run.ordered_at);
     let id = conditions.bind(run.id);
-    conditions.add(format!(
-        "w.closed_at >= {at} AND (w.closed_at > {at} OR w.closed_by > {id}) AND (w.ordered_at, w.run_id) < ({at}, {id})"
-    ));
+    conditions.add(was_open_before("w", &at, &id));
     let mut places = places_where(db, &conditions)?;
     if !places.is_empty() && !had_all_hosts(&run.stored) {
         let hosts = all_hosts(db, run.stored.key)?;
@@ -235,9 +234,11 @@ impl LaterRun {
     fn read(db: &mut dyn Driver, run: EndedRun) -> Result<Self> {
         let hosts = all_hosts(db, run.stored.key)?;
         let own = predictions_of(db, &run, None)?.into_values();
-        let sql = "SELECT DISTINCT coalesce(p.name, '') FROM tasks t JOIN plays p ON p.run_key = t.run_key + 0 AND p.number = t.play_no \
-            WHERE t.run_key = ?1 AND t.first_result IS NOT NULL";
-        let plays: Vec<String> = db.fetch_column(sql, &values![run.stored.key])?;
+        let sql = format!(
+            "SELECT DISTINCT coalesce(p.name, '') FROM tasks t JOIN plays p ON {PLAY_OF_TASK} \
+             WHERE t.run_key = ?1 AND t.first_result IS NOT NULL"
+        );
+        let plays: Vec<String> = db.fetch_column(&sql, &values![run.stored.key])?;
         Ok(Self {
             selected: SelectedHosts::load(db, run.stored.key)?,
             plays_with_hosts: plays.into_iter().collect(),

@@ -6,11 +6,13 @@ use std::rc::Rc;
 use crate::db::{Driver, Result, row, values};
 use crate::model::status::Status;
 use crate::store::conditions::Conditions;
+use crate::store::joins::PLAY_OF_TASK;
 use crate::store::rows::columns::RunKey;
 
 /// Joins a run's tasks `t` with their plays `p`. A condition must join their kinds `k`.
-pub const TASKS_WITH_NAMES: &str =
-    "tasks t CROSS JOIN task_kinds k JOIN plays p ON p.run_key = t.run_key + 0 AND p.number = t.play_no";
+pub fn tasks_with_names() -> String {
+    format!("tasks t CROSS JOIN task_kinds k JOIN plays p ON {PLAY_OF_TASK}")
+}
 
 /// Selects tasks in the plays that have one name.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -81,9 +83,10 @@ impl SelectedTasks {
             }
         };
         conditions.compare("coalesce(p.name, '')", "=", play.as_deref().unwrap_or_default());
+        let tasks = tasks_with_names();
         let sql = format!(
             "SELECT t.number, t.first_result, t.last_result, k.action, k.path, k.line, k.tags, k.handler, t.check_mode \
-             FROM {TASKS_WITH_NAMES} WHERE {} ORDER BY t.number",
+             FROM {tasks} WHERE {} ORDER BY t.number",
             conditions.clause()
         );
 

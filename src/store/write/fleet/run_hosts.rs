@@ -18,10 +18,10 @@ pub struct HostInRun {
 pub type HostsByName = HashMap<String, HostInRun>;
 
 row! {
-    struct NamedHost {
-        name: String,
-        number: u32,
-        status: Status,
+    pub struct NamedHost {
+        pub name: String,
+        pub number: u32,
+        pub status: Status,
     }
 }
 
@@ -29,15 +29,25 @@ pub fn all_hosts(db: &mut dyn Driver, key: RunKey) -> Result<HostsByName> {
     hosts_where(db, key, "TRUE")
 }
 
-/// Leaves out the hosts that were unreachable throughout.
-pub fn reached_hosts(db: &mut dyn Driver, key: RunKey) -> Result<HostsByName> {
+/// The hosts for which the run may close a failure. A skip counts, because a task that no longer applies closes its failure.
+pub fn hosts_with_evidence(db: &mut dyn Driver, key: RunKey) -> Result<HostsByName> {
     let unreachable = Status::Unreachable.code();
-    let was_reached = format!("(status <> {unreachable} OR n_ok + n_changed + n_skipped + n_ignored + n_rescued > 0)");
-    hosts_where(db, key, &was_reached)
+    let has_evidence = format!("(status <> {unreachable} OR n_ok + n_changed + n_skipped + n_ignored + n_rescued > 0)");
+    hosts_where(db, key, &has_evidence)
+}
+
+/// The hosts that failed or were unreachable, in the order of their numbers.
+pub fn failed_hosts(db: &mut dyn Driver, key: RunKey) -> Result<Vec<NamedHost>> {
+    let sql = select_hosts("status IN (?2, ?3) ORDER BY number");
+    db.fetch_all(&sql, &values![key, Status::Failed, Status::Unreachable])
+}
+
+fn select_hosts(clauses: &str) -> String {
+    format!("SELECT name, number, status FROM run_hosts WHERE run_key = ?1 AND {clauses}")
 }
 
 fn hosts_where(db: &mut dyn Driver, key: RunKey, condition: &str) -> Result<HostsByName> {
-    let sql = format!("SELECT name, number, status FROM run_hosts WHERE run_key = ?1 AND {condition}");
+    let sql = select_hosts(condition);
     let mut hosts = HashMap::new();
     db.for_each(&sql, &values![key], |NamedHost { name, number, status }| {
         hosts.insert(name, HostInRun { number, status });

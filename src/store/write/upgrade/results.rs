@@ -9,6 +9,7 @@ use crate::model::subjects::{Module, ResultHead, changed_parts};
 use crate::query::fields;
 use crate::query::words::terms;
 use crate::store::details::DetailCache;
+use crate::store::joins::{HOST_OF_RESULT, MESSAGE_OF_RESULT, TASK_OF_RESULT};
 use crate::store::rows::changes::ChangeRow;
 use crate::store::rows::facts::Gathered;
 use crate::store::rows::parts::{ResultRow, insert_parts};
@@ -46,10 +47,10 @@ struct Upgrader<'a> {
 pub fn find_changes_and_facts(db: &mut dyn Driver, run: &mut StoredRun) -> Result<()> {
     let sql = format!(
         "SELECT {}, h.name AS host_name, k.name AS task_name, k.action, m.text AS message_text FROM results x \
-         LEFT JOIN run_hosts h ON h.run_key = x.run_key + 0 AND h.number = x.host_no \
-         LEFT JOIN tasks t ON t.run_key = x.run_key + 0 AND t.number = x.task_no \
+         LEFT JOIN run_hosts h ON {HOST_OF_RESULT} \
+         LEFT JOIN tasks t ON {TASK_OF_RESULT} \
          LEFT JOIN task_kinds k ON k.id = t.kind_id \
-         LEFT JOIN messages m ON m.run_key = x.run_key + 0 AND m.number = x.message_no \
+         LEFT JOIN messages m ON {MESSAGE_OF_RESULT} \
          WHERE x.run_key = ?1 AND x.number > ?2 AND x.number <= ?3 ORDER BY x.number",
         ResultRow::select_list("x")
     );
