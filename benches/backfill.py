@@ -13,7 +13,8 @@ from ansible_parser.play import Play
 
 from .bench import BINARY, MEGABYTE, ROOT, Bench, Figures, Row
 from .history import History
-from .servers import measure_command, stored_bytes
+from .processes import measure_command
+from .servers import stored_bytes
 
 GENERATED_RESULTS = 200_000
 USUAL_LOG_BYTES = 100 * MEGABYTE

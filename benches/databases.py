@@ -8,7 +8,8 @@ from pathlib import Path
 from support.postgres import Postgres
 
 from .bench import Bench
-from .servers import Playlog, children_of, cpu_seconds_of
+from .processes import children_of, cpu_seconds_of
+from .servers import Playlog
 
 
 @dataclass
@@ -32,7 +33,9 @@ class Database:
             self.postgres.sql(location, "VACUUM ANALYZE")
 
     def remove(self, location: str) -> None:
-        if not self.postgres:
+        if self.postgres:
+            self.postgres.drop_database(location)
+        else:
             shutil.rmtree(Path(location).parent)
 
     def cpu_seconds(self) -> float:
@@ -45,8 +48,5 @@ class Database:
 
 def each_database(bench: Bench) -> Iterator[Database]:
     yield Database("SQLite", bench, None)
-    postgres = Postgres()
-    try:
+    with Postgres() as postgres:
         yield Database("PostgreSQL", bench, postgres)
-    finally:
-        postgres.remove()

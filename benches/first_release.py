@@ -9,10 +9,11 @@ from pathlib import Path
 from . import backfill, ingest
 from .bench import BINARY, FIRST_RELEASE, Bench, Figures, Row, log_detail
 from .history import History
-from .queries import Parameters, store_runs
+from .latency import Parameters, store_runs
+from .processes import measure_command
 from .query_paths import LISTS
 from .sending import medians_in_turns
-from .servers import Playlog, measure_command, stored_bytes
+from .servers import Playlog, stored_bytes
 
 LISTED_RESULTS = 400_000
 REQUESTS_PER_ROUND = 7
@@ -25,7 +26,7 @@ def rows(bench: Bench, history: History) -> Iterator[Row]:
     yield migration_row(bench, history)
 
 
-def ratio_row(measure: str, figures: dict[str, Figures], name: str) -> Row:
+def comparison_row(measure: str, figures: dict[str, Figures], name: str) -> Row:
     now = figures["now"][name]
     first = figures["first"][name]
     return Row(f"Against 0.1.0: {measure}", f"{now / first:.2f} times", f"{now:,.0f} against {first:,.0f}")
@@ -36,11 +37,9 @@ def in_turns(bench: Bench, measure: Callable[[Path], Figures]) -> dict[str, Figu
 
 
 def ingest_row(bench: Bench, history: History) -> Row:
-    runs = list(history.runs(ingest.RESULT_COUNT))
-    result_count = sum(run.result_count for run in runs)
-    batches = [run.batches(ingest.EVENTS_PER_BATCH) for run in runs]
-    figures = in_turns(bench, lambda binary: ingest.measure_playlog(bench, batches, result_count, binary=binary))
-    return ratio_row("results recorded a second", figures, "rate")
+    workload = ingest.Workload(history)
+    figures = in_turns(bench, lambda binary: ingest.measure_playlog(bench, workload, binary=binary))
+    return comparison_row("results recorded a second", figures, "rate")
 
 
 def backfill_rows(bench: Bench, history: History) -> Iterator[Row]:
@@ -52,8 +51,8 @@ def backfill_rows(bench: Bench, history: History) -> Iterator[Row]:
         return {"rate": figures["results"] / figures["seconds"], "disk": figures["bytes"] / figures["results"]}
 
     figures = in_turns(bench, measure)
-    yield ratio_row("results imported a second", figures, "rate")
-    yield ratio_row("bytes of disk per imported result", figures, "disk")
+    yield comparison_row("results imported a second", figures, "rate")
+    yield comparison_row("bytes of disk per imported result", figures, "disk")
 
 
 def list_rows(bench: Bench, history: History) -> Iterator[Row]:
@@ -74,7 +73,7 @@ def list_rows(bench: Bench, history: History) -> Iterator[Row]:
         f"{statistics.median(ratios.values()):.2f} times, at the median",
         f"At worst `{worst}`: {ratios[worst]:.1f} times",
     )
-    yield ratio_row("bytes of disk per recorded result", disk, "disk")
+    yield comparison_row("bytes of disk per recorded result", disk, "disk")
 
 
 def latency_ratio(now: Playlog, first: Playlog, path: str, chosen: list[Parameters]) -> float:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from .bench import Bench, Row, log_detail
+from .bench import Bench, Row
 from .fleet_runs import HOSTS_PER_RACK
 from .history import History
-from .overhead import HOST_COUNT, measure_playlog, write_metered_callback
-from .playbook import INVENTORY_FILE, run_playbook
+from .metering import HOST_COUNT, callback_cost, measure_playlog, write_metered_callback
+from .playbook import INVENTORY_FILE
 from .servers import Playlog, stored_bytes
 
 LARGE_HOST_COUNT = 10_000
@@ -25,22 +25,11 @@ def groups_row(bench: Bench) -> Row:
     playbook = bench.new_folder() / "site.yml"
     playbook.write_text(ONE_RESULT)
     (playbook.parent / INVENTORY_FILE).write_text(large_inventory())
-    callback_folder = write_metered_callback(bench.new_folder())
-    with Playlog(bench.new_folder()) as daemon:
-        figures = bench.alternate(
-            {
-                "bare": lambda: {"ansible": run_playbook(playbook, 0, playbook.parent, {})},
-                "playlog": lambda: measure_playlog(playbook, daemon, callback_folder),
-            }
-        )
-    log_detail(f"groups: {figures}")
-
-    bare_seconds = figures["bare"]["ansible"]
-    callback_seconds = figures["playlog"]["callback"]
+    cost = callback_cost(bench, playbook, host_count=0)
     return Row(
         f"Callback's CPU for the groups of {LARGE_HOST_COUNT:,} hosts, in a run of one `run_once` task",
-        f"{callback_seconds / bare_seconds:.1%}",
-        f"That is {callback_seconds:.2f} s. The bare run: {bare_seconds:.1f} s",
+        f"{cost.share():.1%}",
+        f"That is {cost.seconds:.2f} s. The bare run: {cost.bare_seconds:.1f} s",
     )
 
 

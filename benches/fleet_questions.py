@@ -7,9 +7,21 @@ from concurrent.futures import ThreadPoolExecutor
 
 from .bench import Bench, Row, log_detail
 from .databases import Database, each_database
-from .fleet_runs import FAILED, UNREACHABLE, Outcome, PlainRun, PlainTask, host_names, night, outcome, steps
+from .fleet_runs import (
+    FAILED,
+    HOSTS_PER_RACK,
+    UNREACHABLE,
+    Outcome,
+    PlainRun,
+    PlainTask,
+    host_names,
+    night,
+    outcome,
+    rack_of,
+    steps,
+)
 from .history import History
-from .queries import Parameters, slowest_row
+from .latency import Parameters, slowest_row
 from .query_paths import FLEET_GROUPS, INSIGHT_PATHS
 from .runs import Batch
 from .sending import send_in_order, time_request
@@ -41,7 +53,7 @@ def rows(bench: Bench, history: History) -> Iterator[Row]:
 
 
 def parameters() -> list[Parameters]:
-    return [{"host": host, "rack": f"rack_{host[5:9]}"} for host in HOSTS[::40]]
+    return [{"host": host, "rack": rack_of(host)} for host in HOSTS[::HOSTS_PER_RACK]]
 
 
 def nights(result_count: int, facts: Specimen) -> Iterator[Batch]:

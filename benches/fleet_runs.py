@@ -8,13 +8,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from .runs import Batch, event, timestamp
+from .runs import Batch, batches_of, event, timestamp
 from .specimens import json_members
 
 FIRST_NIGHT = datetime.datetime(2024, 1, 1, tzinfo=datetime.UTC)
 HOSTS_PER_RACK = 40
-# The callback keeps a batch to about this size.
-MAX_BATCH_BYTES = 4_000_000
 
 
 class Outcome(NamedTuple):
@@ -82,18 +80,7 @@ class PlainRun:
         yield event("run_end", ending="finished", at=at)
 
     def batches(self, events_per_batch: int = 1000) -> Iterator[Batch]:
-        path = f"/api/v1/runs/{self.uuid}/events"
-        lines = []
-        size = 0
-        for seq, members in enumerate(self.events(), 1):
-            lines.append(f'{{"seq":{seq},{members}}}\n')
-            size += len(members)
-            if len(lines) == events_per_batch or size > MAX_BATCH_BYTES:
-                yield Batch(path, "".join(lines).encode())
-                lines = []
-                size = 0
-        if lines:
-            yield Batch(path, "".join(lines).encode())
+        return batches_of(self.uuid, self.events(), events_per_batch)
 
 
 def recap_row(counts: Counter[str]) -> dict[str, int]:
@@ -104,7 +91,12 @@ def recap_row(counts: Counter[str]) -> dict[str, int]:
 def racks_of(hosts: list[str]) -> Iterator[dict[str, list[str]]]:
     for first in range(0, len(hosts), HOSTS_PER_RACK):
         names = hosts[first : first + HOSTS_PER_RACK]
-        yield {"names": names, "groups": [f"rack_{names[0][5:9]}"]}
+        yield {"names": names, "groups": [rack_of(names[0])]}
+
+
+def rack_of(first_host: str) -> str:
+    """A rack is named after its first host."""
+    return f"rack_{first_host[5:9]}"
 
 
 def host_names(count: int) -> list[str]:

@@ -27,28 +27,32 @@ ARA_SECONDS = 8
 Job = TypeVar("Job")
 
 
-def rows(bench: Bench, history: History) -> Iterator[Row]:
-    runs = list(history.runs(RESULT_COUNT))
-    result_count = sum(run.result_count for run in runs)
-    batches_by_run = [run.batches(EVENTS_PER_BATCH) for run in runs]
-    json_bytes = sum(len(batch.body) for batches in batches_by_run for batch in batches)
+class Workload:
+    def __init__(self, history: History) -> None:
+        self.runs = list(history.runs(RESULT_COUNT))
+        self.result_count = sum(run.result_count for run in self.runs)
+        self.batches_by_run = [run.batches(EVENTS_PER_BATCH) for run in self.runs]
 
-    postgres = Postgres()
-    try:
+    def json_bytes_per_result(self) -> float:
+        json_bytes = sum(len(batch.body) for batches in self.batches_by_run for batch in batches)
+        return json_bytes / self.result_count
+
+
+def rows(bench: Bench, history: History) -> Iterator[Row]:
+    workload = Workload(history)
+    with Postgres() as postgres:
         figures = bench.alternate(
             {
-                "sqlite": lambda: measure_playlog(bench, batches_by_run, result_count),
-                "ara": lambda: measure_ara(bench, runs),
-                "postgres": lambda: measure_playlog(bench, batches_by_run, result_count, postgres.new_database()),
+                "sqlite": lambda: measure_playlog(bench, workload),
+                "ara": lambda: measure_ara(bench, workload.runs),
+                "postgres": lambda: measure_playlog(bench, workload, postgres.new_database()),
             }
         )
-    finally:
-        postgres.remove()
 
     ours = figures["sqlite"]
     ara = figures["ara"]
     yield Row(
-        f"Durable ingest, 8 senders, {json_bytes / result_count:.0f} bytes of JSON a result",
+        f"Durable ingest, 8 senders, {workload.json_bytes_per_result():.0f} bytes of JSON a result",
         f"{ours['rate']:,.0f} results/s",
         f"ARA: {ara['rate']:.0f}/s, {ours['rate'] / ara['rate']:,.0f} times slower",
     )
@@ -70,17 +74,15 @@ def concurrent_rows(bench: Bench, history: History) -> Iterator[Row]:
         )
 
 
-def measure_playlog(
-    bench: Bench, batches_by_run: list[list[Batch]], result_count: int, db: str | None = None, binary: Path = BINARY
-) -> Figures:
+def measure_playlog(bench: Bench, workload: Workload, db: str | None = None, binary: Path = BINARY) -> Figures:
     folder = bench.new_folder()
     with Playlog(folder, db, binary) as daemon:
         idle = daemon.resident_megabytes()
-        seconds = send_in_parallel(daemon, batches_by_run, send_to_playlog)
-        assert daemon.result_count() == result_count
+        seconds = send_in_parallel(daemon, workload.batches_by_run, send_to_playlog)
+        assert daemon.result_count() == workload.result_count
         peak = daemon.peak_megabytes()
     shutil.rmtree(folder)
-    return {"rate": result_count / seconds, "idle": idle, "peak": peak}
+    return {"rate": workload.result_count / seconds, "idle": idle, "peak": peak}
 
 
 def measure_ara(bench: Bench, runs: list[Run]) -> Figures:

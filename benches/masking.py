@@ -8,12 +8,11 @@ import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
-from support.api import lines, playbook_events
+from support.events import lines, playbook_events
 
-from .bench import PEER_PROGRAMS, Bench, Figures, Row, log_detail
+from .bench import PEER_PROGRAMS, Bench, Figures, Row
 from .history import History
-from .overhead import measure_playlog, write_metered_callback
-from .playbook import run_playbook
+from .metering import callback_cost
 from .servers import Playlog
 
 SECRET_COUNT = 1000
@@ -37,24 +36,11 @@ def rows(bench: Bench, _: History) -> Iterator[Row]:
 
 def callback_row(bench: Bench) -> Row:
     playbook = write_vaulted_playbook(bench.new_folder())
-    callback_folder = write_metered_callback(bench.new_folder())
-    with Playlog(bench.new_folder()) as daemon:
-        # The first run compiles Python.
-        measure_playlog(playbook, daemon, callback_folder, host_count=1)
-        figures = bench.alternate(
-            {
-                "bare": lambda: {"ansible": run_playbook(playbook, 1, playbook.parent, {})},
-                "playlog": lambda: measure_playlog(playbook, daemon, callback_folder, host_count=1),
-            }
-        )
-    log_detail(f"masking: {figures}")
-
-    bare_seconds = figures["bare"]["ansible"]
-    callback_seconds = figures["playlog"]["callback"]
+    cost = callback_cost(bench, playbook, host_count=1)
     return Row(
         f"Callback's CPU, {SECRET_COUNT:,} vaulted secrets and {OUTPUT_LINE_COUNT:,} lines of output",
-        f"{callback_seconds / bare_seconds:.1%}",
-        f"The bare run: {bare_seconds:.1f} s",
+        f"{cost.share():.1%}",
+        f"That is {cost.seconds:.2f} s. The bare run: {cost.bare_seconds:.1f} s",
     )
 
 

@@ -1,10 +1,11 @@
 """Measures the time that the callback takes, from inside Ansible. The cost of reading the clocks counts too.
 
-This file is not imported. `overhead.py` appends it to a copy of the callback, whose names it finds in `globals()`.
+This file is not imported. `metering.py` appends it to a copy of the callback, whose names it finds in `globals()`.
 """
 
 import atexit
 import json
+import resource
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -14,22 +15,32 @@ from typing import Any
 metered_seconds = {
     "loading": time.thread_time() - globals()["loading_began"],
     "hooks": 0.0,
+    "git": 0.0,
     "thread": 0.0,
     "delay": 0.0,
 }
 
 
-def meter_method(owner: type, method_name: str, figure: str, clock: Callable[[], float]) -> None:
-    """Replaces a method with one that adds the time of each call to a figure."""
-    method = getattr(owner, method_name)
+def metered(function: Callable[..., Any], figure: str, clock: Callable[[], float]) -> Callable[..., Any]:
+    """Returns a function that also adds the time of each call to a figure."""
 
-    def metered(*arguments: Any, **options: Any) -> None:
+    def with_meter(*arguments: Any, **options: Any) -> Any:
         started = clock()
-        method(*arguments, **options)
+        returned = function(*arguments, **options)
         metered_seconds[figure] += clock() - started
+        return returned
 
-    metered.__name__ = method_name
-    setattr(owner, method_name, metered)
+    with_meter.__name__ = function.__name__
+    return with_meter
+
+
+def meter_method(owner: type, method_name: str, figure: str, clock: Callable[[], float]) -> None:
+    setattr(owner, method_name, metered(getattr(owner, method_name), figure, clock))
+
+
+def cpu_of_ended_children() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def meter_callback() -> None:
@@ -39,6 +50,7 @@ def meter_callback() -> None:
         meter_method(callback, name, "hooks", time.thread_time)
     meter_method(callback, "finish", "delay", time.perf_counter)
     meter_method(globals()["Sender"], "run", "thread", time.thread_time)
+    globals()["git_output"] = metered(globals()["git_output"], "git", cpu_of_ended_children)
 
 
 def write_metered_seconds() -> None:

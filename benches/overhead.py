@@ -1,18 +1,17 @@
 """Measures what recording costs a real playbook, in CPU, in delay and on disk."""
 
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import ara.setup
 
-from .bench import ROOT, Bench, Figures, Row, log_detail
+from .bench import Bench, Figures, Row, log_detail
 from .history import History
-from .playbook import CALLBACK, playlog_settings, run_playbook
-from .servers import Ara, Playlog, Server, stored_bytes
+from .metering import HOST_COUNT, measure_playlog, measure_recording, write_metered_callback
+from .playbook import run_playbook
+from .servers import Ara, Playlog, stored_bytes
 
-HOST_COUNT = 20
 # These run on the controller and take little time, so the callback's share is at its largest.
 # STEP stands for the task's number.
 LIGHT_ACTIONS = [
@@ -109,14 +108,6 @@ def compare(bench: Bench, actions: list[str], task_count: int) -> Comparison:
     return Comparison(**figures)
 
 
-def measure_playlog(playbook: Path, daemon: Playlog, callback_folder: Path, host_count: int = HOST_COUNT) -> Figures:
-    figures = measure_recording(playbook, daemon, playlog_settings(daemon.url, callback_folder), host_count)
-    # meter.py writes this file in Ansible's home folder, which is the playbook's.
-    metered: Figures = json.loads((playbook.parent / "figures.json").read_text())
-    metered["callback"] = metered["loading"] + metered["hooks"] + metered["thread"]
-    return figures | metered
-
-
 def measure_ara(playbook: Path, daemon: Ara) -> Figures:
     settings = {
         "ANSIBLE_CALLBACK_PLUGINS": ara.setup.callback_plugins,
@@ -124,12 +115,6 @@ def measure_ara(playbook: Path, daemon: Ara) -> Figures:
         "ARA_API_SERVER": daemon.url,
     }
     return measure_recording(playbook, daemon, settings, HOST_COUNT)
-
-
-def measure_recording(playbook: Path, daemon: Server, settings: dict[str, str], host_count: int) -> Figures:
-    daemon_before = daemon.cpu_seconds()
-    ansible_seconds = run_playbook(playbook, host_count, playbook.parent, settings)
-    return {"ansible": ansible_seconds, "daemon": daemon.cpu_seconds() - daemon_before}
 
 
 def write_playbook(folder: Path, actions: list[str], task_count: int) -> Path:
@@ -142,12 +127,3 @@ def write_playbook(folder: Path, actions: list[str], task_count: int) -> Path:
     playbook = folder / "site.yml"
     playbook.write_text(text)
     return playbook
-
-
-def write_metered_callback(folder: Path) -> Path:
-    """Writes a copy of the callback that reads the clock before its imports and ends with meter.py."""
-    first_statement = "from __future__ import annotations\n"
-    start_clock = "import time\nloading_began = time.thread_time()\n"
-    source = CALLBACK.read_text().replace(first_statement, first_statement + start_clock)
-    (folder / "playlog.py").write_text(source + (ROOT / "benches/meter.py").read_text())
-    return folder

@@ -10,7 +10,7 @@ from .bench import Bench, Row, log_detail
 from .databases import each_database
 from .fleet_runs import FAILED, FIRST_NIGHT, PlainRun, PlainTask, host_names, outcome, steps
 from .history import History
-from .queries import Parameters
+from .latency import Parameters
 from .query_paths import PULL_PATHS
 from .runs import Batch
 from .sending import send_at_once, time_request

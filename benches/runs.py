@@ -3,12 +3,15 @@
 import datetime
 import json
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from .specimens import Specimen, json_members
 
 BANNER_WIDTH = 80
+# The callback keeps a batch to about this size.
+MAX_BATCH_BYTES = 4_000_000
 # The one loop in modules.yml has these items.
 LOOP_ITEMS = ("logs", "cache", "run")
 
@@ -83,7 +86,7 @@ class Run:
                     recap[result.host]["ok"] += 1
         return recap
 
-    def event_lines(self) -> list[bytes]:
+    def events(self) -> list[str]:
         started = self.started.isoformat()
         metadata = {
             "labels": ["prod"],
@@ -97,13 +100,10 @@ class Run:
             events += step_events(number, step)
         events.append(event("recap", hosts=self.recap()))
         events.append(event("run_end", ending="finished", at=timestamp(self.ended)))
-        return [f'{{"seq":{seq},{members}}}\n'.encode() for seq, members in enumerate(events, 1)]
+        return events
 
     def batches(self, events_per_batch: int) -> list[Batch]:
-        path = f"/api/v1/runs/{self.uuid}/events"
-        lines = self.event_lines()
-        starts = range(0, len(lines), events_per_batch)
-        return [Batch(path, b"".join(lines[start : start + events_per_batch])) for start in starts]
+        return list(batches_of(self.uuid, self.events(), events_per_batch))
 
     def console_text(self) -> str:
         """Returns Ansible's output at the default verbosity, with the times of the `profile_tasks` callback."""
@@ -115,6 +115,22 @@ class Run:
         lines += ["", banner("PLAY RECAP ")]
         lines += [recap_line(host, counts) for host, counts in self.recap().items()]
         return "\n".join(lines) + "\n\n"
+
+
+def batches_of(run_uuid: str, events: Iterable[str], events_per_batch: int) -> Iterator[Batch]:
+    """Numbers the events, which are as `event` gives them, and cuts them into batches."""
+    path = f"/api/v1/runs/{run_uuid}/events"
+    lines = []
+    size = 0
+    for seq, members in enumerate(events, 1):
+        lines.append(f'{{"seq":{seq},{members}}}\n')
+        size += len(members)
+        if len(lines) == events_per_batch or size > MAX_BATCH_BYTES:
+            yield Batch(path, "".join(lines).encode())
+            lines = []
+            size = 0
+    if lines:
+        yield Batch(path, "".join(lines).encode())
 
 
 def event(kind: str, **fields: object) -> str:

@@ -30,7 +30,7 @@ def rows(bench: Bench, _: History) -> Iterator[Row]:
         yield prune_row(bench, database)
 
 
-def ratio_row(measure: str, figures: dict[str, Figures], unit: str) -> Row:
+def growth_row(measure: str, figures: dict[str, Figures], unit: str) -> Row:
     small = figures["small"][unit]
     large = figures["large"][unit]
     return Row(measure, f"{large / small:.1f} times", f"{large:.3g} {unit} against {small:.3g}")
@@ -38,15 +38,19 @@ def ratio_row(measure: str, figures: dict[str, Figures], unit: str) -> Row:
 
 def wide_run_row(bench: Bench, database: Database) -> Row:
     def measure(batches: list[Batch]) -> Figures:
-        with database.serve(database.new()) as daemon:
+        location = database.new()
+        with database.serve(location) as daemon:
             before = daemon.cpu_seconds() + database.cpu_seconds()
             send_in_order(daemon, batches)
-            return {"s": daemon.cpu_seconds() + database.cpu_seconds() - before}
+            seconds = daemon.cpu_seconds() + database.cpu_seconds() - before
+        # Autovacuum would otherwise work on this database during the next measurement.
+        database.remove(location)
+        return {"s": seconds}
 
     small = list(PlainRun(FIRST_NIGHT, host_names(WIDE_RUN_HOSTS // 10), steps(WIDE_RUN_TASKS)).batches(500))
     large = list(PlainRun(FIRST_NIGHT, host_names(WIDE_RUN_HOSTS), steps(WIDE_RUN_TASKS)).batches(500))
     figures = bench.alternate({"small": lambda: measure(small), "large": lambda: measure(large)})
-    return ratio_row(f"{database.name}: CPU to record a run of 50,000 hosts, against 5,000", figures, "s")
+    return growth_row(f"{database.name}: CPU to record a run of 50,000 hosts, against 5,000", figures, "s")
 
 
 def unreachable_nights(count: int) -> Iterator[Batch]:
@@ -71,7 +75,7 @@ def unreachable_row(bench: Bench, database: Database) -> Row:
             }
         )
     measure = f"{database.name}: a run's page, with 500 hosts unreachable for 100 nights, against 10"
-    return ratio_row(measure, figures, "ms")
+    return growth_row(measure, figures, "ms")
 
 
 def long_runs() -> Iterator[Batch]:
@@ -125,4 +129,4 @@ def prune_row(bench: Bench, database: Database) -> Row:
     small = filled(PRUNED_RUNS // 10)
     large = filled(PRUNED_RUNS)
     figures = bench.alternate({"small": lambda: measure(small), "large": lambda: measure(large)})
-    return ratio_row(f"{database.name}: `prune --dry-run` of 50,000 runs, against 5,000", figures, "s")
+    return growth_row(f"{database.name}: `prune --dry-run` of 50,000 runs, against 5,000", figures, "s")

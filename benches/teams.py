@@ -9,7 +9,7 @@ from typing import NamedTuple
 from .bench import BINARY, Bench, Row, log_detail
 from .databases import Database, each_database
 from .history import History
-from .queries import Parameters, store_runs
+from .latency import Parameters, store_runs
 from .query_paths import TEAM_PATHS
 from .sending import medians_in_turns
 from .servers import Playlog

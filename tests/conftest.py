@@ -9,7 +9,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from support import missing
-from support.machine import Ansible, Machine
+from support.controller import Ansible
+from support.machine import Machine
 from support.nights import NIGHTS, record_nights
 from support.postgres import Postgres, QuickPostgres
 from support.recordings import site_recording

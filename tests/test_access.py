@@ -8,10 +8,11 @@ import uuid
 import pytest
 
 from support import eventually
-from support.api import Api, lines, playbook_events
+from support.api import Api
 from support.balancer import Server
 from support.certificates import Authority
 from support.clock import ClockJump
+from support.events import lines, playbook_events
 
 EVENTS = playbook_events({"Ping": {"web1": "ok"}})
 MIB = 1024 * 1024

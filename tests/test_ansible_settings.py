@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from support.machine import recorded_uuids
+from support.controller import recorded_uuids
 
 PATHS = [
     "plain",

@@ -7,8 +7,9 @@ from collections import Counter
 import pytest
 
 from support import SAMPLES, ara
-from support.api import Reply, playbook_events
+from support.api import Reply
 from support.balancer import Server
+from support.events import playbook_events
 
 TIMES = {
     "created",

@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support import ara, eventually
-from support.api import playbook_events
 from support.balancer import balancer
-from support.machine import Ansible
+from support.controller import Ansible
+from support.events import playbook_events
 from support.teams import client
 from support.webhooks import WebhookReceiver
 

@@ -4,8 +4,8 @@ import getpass
 import json
 
 from support import eventually
-from support.api import playbook_events
 from support.ara import AraApi
+from support.events import playbook_events
 from support.teams import client, team_admin
 
 FAILURE = playbook_events({"Ping": {"web1": "failed"}}, name="nightly")

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from support.api import playbook_events
-from support.machine import Ansible, recorded_uuids
+from support.controller import Ansible, recorded_uuids
+from support.events import playbook_events
 
 FAILURES = """
 - hosts: web-01,192.0.2.10

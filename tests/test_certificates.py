@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from support.certificates import Authority
-from support.machine import Ansible
+from support.controller import Ansible
 
 AD_HOC = ["web-01", "-m", "debug"]
 LOAD_CALLBACKS = {"ANSIBLE_LOAD_CALLBACK_PLUGINS": "1"}

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 
-from support.api import lines, playbook_events
+from support.events import lines, playbook_events
 
 PLAYBOOK = """
 - hosts: web1

@@ -9,7 +9,7 @@ import termios
 import pytest
 
 from support import BINARY, SAMPLES
-from support.api import playbook_events
+from support.events import playbook_events
 
 
 def test_a_database_and_a_daemon_answer_alike(machine, api, db):

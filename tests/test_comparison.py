@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.api import playbook_events, recap_event
+from support.events import playbook_events, recap_event
 from support.secrets import encrypt
 
 PLAYBOOK = """\

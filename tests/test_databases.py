@@ -6,9 +6,9 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 from support import BINARY, SAMPLES, eventually
-from support.api import playbook_events
 from support.balancer import balancer
-from support.machine import recorded_uuids
+from support.controller import recorded_uuids
+from support.events import playbook_events
 
 
 def in_parallel(work, items):

@@ -16,10 +16,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support import eventually, free_port
-from support.api import Api, Reply, lines, playbook_events
+from support.api import Api, Reply
 from support.balancer import Server
 from support.clock import ClockJump
-from support.machine import recorded_uuids
+from support.controller import recorded_uuids
+from support.events import lines, playbook_events
 
 
 def warnings(output):

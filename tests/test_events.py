@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support import eventually
-from support.api import lines, playbook_events
+from support.events import lines, playbook_events
 
 EVENTS = playbook_events(
     {

@@ -2,7 +2,7 @@
 
 import random
 
-from support.api import playbook_events
+from support.events import playbook_events
 
 EVERYTHING = {"gather_subset": ["all"], "module_setup": True}
 

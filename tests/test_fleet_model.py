@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import pytest
 
-from support.api import lines, playbook_events
+from support.events import lines, playbook_events
 
 HOSTS = ["a", "b", "c"]
 TASKS = ["First", "Second", "Third"]

@@ -7,7 +7,7 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from support import eventually
-from support.api import playbook_events
+from support.events import playbook_events
 from support.fleet import add_fleet, deploy_events
 from support.teams import client, team_admin
 

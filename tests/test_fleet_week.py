@@ -9,7 +9,8 @@ import pytest
 import yaml
 
 from support import ROOT
-from support.api import Api, playbook_events
+from support.api import Api
+from support.events import playbook_events
 from support.shop import WEB_HOSTS, make_shop
 from support.webhooks import WebhookReceiver
 

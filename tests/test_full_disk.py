@@ -12,8 +12,8 @@ from threading import Event
 import pytest
 
 from support import SAMPLES, eventually
-from support.api import playbook_events
 from support.disk import SmallDisk
+from support.events import playbook_events
 
 MIB = 1024 * 1024
 

@@ -8,8 +8,8 @@ import subprocess
 import pytest
 import yaml
 
-from support.api import playbook_events
-from support.machine import Ansible
+from support.controller import Ansible
+from support.events import playbook_events
 
 PLAYBOOK = """
 - hosts: all

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from support.api import playbook_events, recap_event
+from support.events import playbook_events, recap_event
 
 FIRST_DAY = datetime(2024, 5, 1, 9, tzinfo=UTC)
 TOPICS = ("drift", "flaky", "slow")

@@ -15,8 +15,9 @@ from xml.etree import ElementTree
 import pytest
 
 from support import BINARY, SAMPLES, eventually
-from support.api import Api, playbook_events
+from support.api import Api
 from support.environments import environment
+from support.events import playbook_events
 from support.webhooks import WebhookReceiver
 
 

@@ -13,7 +13,7 @@ import urllib.parse
 
 import pytest
 
-from support.machine import Ansible
+from support.controller import Ansible
 from support.secrets import Recorded, encrypt, leaks
 
 PLAY = "- hosts: web-01\n  gather_facts: false\n"

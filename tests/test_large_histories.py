@@ -3,7 +3,7 @@
 import datetime
 import uuid
 
-from support.api import playbook_events
+from support.events import playbook_events
 
 HOSTS = [f"web{number:03}" for number in range(300)]
 

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from support import eventually
-from support.api import playbook_events, recap_event, task_start_event
+from support.events import playbook_events, recap_event, task_start_event
 from support.teams import client
 
 AT = "2024-05-01T09:00:00Z"

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from support import ROOT
-from support.machine import Ansible
+from support.controller import Ansible
 
 CASES = sorted((ROOT / "tests/cases").glob("*.log"))
 FAILED_RUN = """\

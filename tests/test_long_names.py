@@ -6,7 +6,7 @@ import random
 import re
 import urllib.parse
 
-from support.api import lines, playbook_events
+from support.events import lines, playbook_events
 
 MAX_HOST_BYTES = 512
 MAX_NAME_BYTES = 2048

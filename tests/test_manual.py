@@ -18,9 +18,10 @@ import pytest
 
 from support import BINARY, ROOT, missing
 from support import manual_world as world
-from support.api import Reply, lines, playbook_events
+from support.api import Reply
 from support.balancer import Server
-from support.machine import Ansible
+from support.controller import Ansible
+from support.events import lines, playbook_events
 from support.manual import PAGES, Terminal, blocks_of, commands_with_output, output_matches, page_name
 
 BLOCKS = [block for path in PAGES for block in blocks_of(path)]

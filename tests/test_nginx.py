@@ -8,7 +8,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from support import ROOT, SAMPLES, eventually, free_port, missing
-from support.api import Api, playbook_events
+from support.api import Api
+from support.events import playbook_events
 
 HOST_HEADERS = {"default": "", "host": "proxy_set_header Host $host;", "http_host": "proxy_set_header Host $http_host;"}
 # Both names lead to this machine, where the test's own nginx serves them.

@@ -5,8 +5,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from support.api import playbook_events
-from support.machine import recorded_uuids
+from support.controller import recorded_uuids
+from support.events import playbook_events
 
 WARNING = "Could not match supplied host pattern, ignoring: wbe"
 NOTE = f"It matched no host. Ansible warned: {WARNING}"

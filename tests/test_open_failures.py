@@ -7,7 +7,7 @@ import re
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from support.api import playbook_events
+from support.events import playbook_events
 from support.webhooks import WebhookReceiver
 
 FAILS = {"Prepare": {"web1": "ok"}, "Start": {"web1": {"status": "failed", "payload": {"msg": "no disk"}}}}

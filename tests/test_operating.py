@@ -10,8 +10,8 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from support import eventually
-from support.api import playbook_events
 from support.environments import environment
+from support.events import playbook_events
 
 MIB = 1024 * 1024
 

@@ -11,8 +11,8 @@ import tomllib
 import pytest
 
 from support import ROOT, SAMPLES, missing
-from support.api import playbook_events
 from support.environments import environment
+from support.events import playbook_events
 
 VERSION = tomllib.loads((ROOT / "Cargo.toml").read_text())["package"]["version"]
 

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from support import SAMPLES
-from support.api import playbook_events
+from support.events import playbook_events
 from support.fleet import add_fleet
 from support.teams import client
 

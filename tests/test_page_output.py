@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from support.api import playbook_events
+from support.events import playbook_events
 from support.fleet import add_fleet
 
 LOOPS = """

@@ -12,7 +12,7 @@ import uuid
 import pytest
 
 from support import SAMPLES, eventually
-from support.api import lines, playbook_events
+from support.events import lines, playbook_events
 from support.machine import Machine
 
 RUN_VIEWS = ["", "/tasks", "/results", "/hosts", "/grid", "/console", "/details", "/diff"]

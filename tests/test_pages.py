@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from support import SAMPLES, eventually
-from support.api import playbook_events
+from support.events import playbook_events
 
 RUN_VIEWS = ["", "/tasks", "/results", "/hosts", "/grid", "/console", "/details", "/diff"]
 

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from support.api import playbook_events
+from support.events import playbook_events
 
 
 @pytest.fixture

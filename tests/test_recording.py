@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 
 from support import ROOT, eventually
-from support.machine import recorded_uuids
+from support.controller import recorded_uuids
 
 # Matches a row of the recap, such as "web-01   : ok=3  changed=1", and captures the host and the counters.
 RECAP_ROW = re.compile(r"^(\S+) +: (ok=.*)$", re.M)

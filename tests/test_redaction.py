@@ -5,7 +5,7 @@ import random
 import string
 
 from support import ROOT, SAMPLES
-from support.api import playbook_events
+from support.events import playbook_events
 from support.secrets import Recorded, readable_content
 
 VAULT_PLAYBOOK = """

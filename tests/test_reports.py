@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from support import BINARY, ROOT
-from support.api import playbook_events
+from support.events import playbook_events
 from support.nights import NIGHTS
 
 WEB = ["192.0.2.10", "2001:db8::10", "web-01"]

@@ -5,8 +5,9 @@ import re
 
 import pytest
 
-from support.api import playbook_events
-from support.machine import Ansible, Machine
+from support.controller import Ansible
+from support.events import playbook_events
+from support.machine import Machine
 
 INVENTORY = """
 all:

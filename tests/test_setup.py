@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from support.machine import recorded_uuids
+from support.controller import recorded_uuids
 
 ENABLED = "callbacks_enabled = playlog\n"
 # Each case has the text of an ansible.cfg before the command, and after it.

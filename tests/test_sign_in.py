@@ -9,7 +9,8 @@ import pytest
 from playwright.sync_api import expect
 
 from support import ROOT, SAMPLES, eventually
-from support.api import Api, playbook_events
+from support.api import Api
+from support.events import playbook_events
 from support.providers import RealProvider, ScriptedProvider
 from support.teams import client, team_admin
 

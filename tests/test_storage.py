@@ -7,7 +7,7 @@ from functools import partial
 import pytest
 
 from support import SAMPLES, eventually
-from support.api import playbook_events
+from support.events import playbook_events
 from support.teams import team_admin
 
 # Matches the step "SEARCH x USING PRIMARY KEY (run_key=? AND number>? AND number<?)".

@@ -7,9 +7,9 @@ import shutil
 import pytest
 
 from support import SAMPLES, awx
-from support.api import lines, playbook_events
+from support.controller import Ansible
 from support.environments import environment
-from support.machine import Ansible
+from support.events import lines, playbook_events
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from support.machine import Ansible
+from support.controller import Ansible
 
 GITHUB = {
     "GITHUB_SERVER_URL": "https://code.example.invalid",

@@ -9,8 +9,9 @@ import uuid
 import pytest
 
 from support import eventually
-from support.api import Api, lines, playbook_events
+from support.api import Api
 from support.ara import AraApi
+from support.events import lines, playbook_events
 from support.routes import all_routes
 from support.teams import client, team_admin
 from support.webhooks import WebhookReceiver

@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from support import eventually
-from support.api import lines, playbook_events
+from support.events import lines, playbook_events
 
 PLAYBOOK = """
 - hosts: web

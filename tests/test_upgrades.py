@@ -8,7 +8,8 @@ import subprocess
 import pytest
 
 from support import eventually
-from support.api import Api, playbook_events
+from support.api import Api
+from support.events import playbook_events
 from support.releases import DELETED, HALF_SENT, RELEASES, import_log, offered
 from support.webhooks import WebhookReceiver
 

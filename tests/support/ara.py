@@ -11,8 +11,9 @@ import uuid
 
 from . import ROOT
 from .api import Api
+from .controller import Ansible
 from .environments import environment
-from .machine import Ansible, Machine
+from .machine import Machine
 
 # Matches the line that ara_server.py prints. The space shows that the address is whole.
 READY_LINE = re.compile(r"ready at (\S+) ")

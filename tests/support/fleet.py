@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from .api import playbook_events
+from .events import playbook_events
 
 DIFF = (
     "--- before: /etc/app.sql\n+++ after: /etc/app.sql\n@@ -1,2 +1,2 @@\n--- old comment\n+-- new comment\n select 1;\n"

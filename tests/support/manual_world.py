@@ -9,10 +9,11 @@ import urllib.parse
 from datetime import UTC, datetime, timedelta
 
 from . import ROOT, SAMPLES, ara, awx
-from .api import Reply, playbook_events
+from .api import Reply
 from .balancer import Server
 from .certificates import Authority
 from .environments import environment
+from .events import playbook_events
 from .machine import Machine
 from .releases import RELEASES
 

@@ -2,7 +2,8 @@
 
 import contextlib
 
-from .machine import Ansible, Machine
+from .controller import Ansible
+from .machine import Machine
 
 NIGHTS = range(1, 13)
 # On these nights the playbook makes one host fail, and it passes again the night after.

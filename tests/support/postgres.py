@@ -53,6 +53,12 @@ class Postgres:
             self.configure(setting)
         self.start()
 
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.remove()
+
     def own(self, path):
         """Gives a file to the user that the server runs as."""
         if self.user:

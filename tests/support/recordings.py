@@ -6,7 +6,8 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from .machine import Ansible, Daemon, Machine
+from .controller import Ansible
+from .machine import Daemon, Machine
 
 
 @dataclass

@@ -11,7 +11,8 @@ from pathlib import Path
 
 from . import ROOT, SAMPLES, TARGET
 from .api import Api
-from .machine import Ansible, Machine
+from .controller import Ansible
+from .machine import Machine
 from .postgres import Postgres
 
 RELEASES = ROOT / "tests/releases"
