@@ -39,6 +39,8 @@ MODULE_ORDER = [
     "termination",
     "launcher",
     "localhost",
+    "pull",
+    "git",
     "revision",
     "state",
     "metadata",

@@ -333,6 +333,7 @@ def json_line(event: Json) -> bytes:
 
 # Ansible gives this file name to the playbook that it makes up for an ad-hoc command.
 AD_HOC_PLAYBOOK = "__adhoc_playbook__"
+INCLUDE_MODULES = ("include", "include_tasks", "include_role")
 # The class of a `!vault` value has the first name up to 2.18, and the second from 2.19.
 VAULTED_CLASS_NAMES = ("AnsibleVaultEncryptedUnicode", "EncryptedString")
 # From 2.22, Ansible prints this in place of a secret.
@@ -483,8 +484,12 @@ def share_with_actions(playbook: Any, run: object) -> None:
 
 
 def module_of(task: Any) -> str:
-    """The task's action without its collection, such as "copy" for `ansible.builtin.copy`."""
-    return str(task.action).rpartition(".")[2]
+    return without_collection(str(task.action))
+
+
+def without_collection(action: str) -> str:
+    """Gives "copy" for `ansible.builtin.copy`."""
+    return action.rpartition(".")[2]
 
 
 def action_of(task: Any) -> str:
@@ -1396,11 +1401,6 @@ class SecretFinder:
         for path in list(paths):
             self.learn_variable_file(path)
 
-    def learn_extra_vars(self, extra_vars: str) -> None:
-        """Learns the file that an argument such as `-e @secrets.yml` names."""
-        if extra_vars.startswith("@"):
-            self.learn_variable_file(os.path.expanduser(extra_vars[1:]))
-
     def learn_inventory(self, source: str) -> None:
         if os.path.isdir(source):
             self.learn_folder(source)
@@ -1561,6 +1561,7 @@ def paths_named_by(task: Any, argument: str) -> list[Path]:
     if not isinstance(name, str):
         return []
 
+    name = os.path.expanduser(name)
     paths = []
     for folder in task.get_search_path():
         paths.append(Path(folder, name))
@@ -2139,6 +2140,7 @@ class JournalWriter:
 
 # These are places among the fields of /proc/PID/stat that follow the command's name.
 STAT_STATE_INDEX = 0
+STAT_PARENT_INDEX = 1
 STAT_START_TIME_INDEX = 19
 ZOMBIE_STATE = "Z"
 
@@ -2240,12 +2242,16 @@ def identify_process(pid: int) -> ProcessIdentity:
 
 def process_start_time(pid: int) -> str | None:
     """Returns None for a process that has ended but has not been reaped, and raises OSError for one that is gone."""
-    stat = Path(f"/proc/{pid}/stat").read_text()
-    # The command's name is in parentheses, and may itself hold spaces and parentheses.
-    stat_fields = stat.rpartition(")")[2].split()
+    stat_fields = process_stat_fields(pid)
     if stat_fields[STAT_STATE_INDEX] == ZOMBIE_STATE:
         return None
     return stat_fields[STAT_START_TIME_INDEX]
+
+
+def process_stat_fields(pid: int) -> list[str]:
+    # The command's name is in parentheses, and may itself hold any bytes.
+    after_name = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2]
+    return after_name.decode().split()
 
 
 # ==== spool.py ====
@@ -2795,9 +2801,37 @@ def first_set(environment: Mapping[str, str], names: tuple[str, ...]) -> str | N
 
 
 # ==== localhost.py ====
-# Records `localhost` under the machine's own name, as is wanted when ansible-pull has started the run.
+# Gives `localhost` another name in an event's fields.
 
 LOCALHOST_NAMES = ("localhost", "127.0.0.1")
+
+
+def with_localhost_renamed(fields: Json, name: str) -> Json:
+    """An event's fields with `localhost` under this name. If a host has the name already, their counters are added."""
+    renamed = dict(fields)
+    for field_name in ("host", "delegated_to"):
+        if fields.get(field_name) in LOCALHOST_NAMES:
+            renamed[field_name] = name
+    if fields.get("items"):
+        renamed["items"] = [with_localhost_renamed(item, name) for item in fields["items"]]
+    for field_name in ("hosts", "carried"):
+        if fields.get(field_name):
+            renamed[field_name] = recap_with_localhost_renamed(fields[field_name], name)
+    return renamed
+
+
+def recap_with_localhost_renamed(recap: dict[str, dict[str, int]], name: str) -> dict[str, dict[str, int]]:
+    renamed: dict[str, dict[str, int]] = {}
+    for host, counters in recap.items():
+        totals = renamed.setdefault(name if host in LOCALHOST_NAMES else host, {})
+        for counter, count in counters.items():
+            totals[counter] = totals.get(counter, 0) + count
+    return renamed
+
+
+# ==== pull.py ====
+# Tells whether ansible-pull has started the run, so that `localhost` is to be recorded under the machine's name.
+
 # A shell may stand between ansible-pull and the playbook.
 MAX_ANCESTORS = 2
 PS_TIMEOUT_SECONDS = 1
@@ -2839,11 +2873,9 @@ def ancestor_from_proc(pid: int) -> Ancestor | None:
     """Only Linux has /proc. It is tried first because it is quick, and a container may have no `ps`."""
     try:
         command_line = Path(f"/proc/{pid}/cmdline").read_bytes()
-        stat = Path(f"/proc/{pid}/stat").read_bytes()
+        parent_pid = int(process_stat_fields(pid)[STAT_PARENT_INDEX])
     except FileNotFoundError:
         return None
-    # The parent's id is the second field after the program's name, which is in brackets.
-    parent_pid = int(stat.rpartition(b")")[2].split()[1])
     return Ancestor(parent_pid, command_line.split(b"\0"))
 
 
@@ -2854,27 +2886,50 @@ def ancestor_from_ps(pid: int) -> Ancestor:
     return Ancestor(int(parent_pid), command_words)
 
 
-def with_localhost_renamed(fields: Json, name: str) -> Json:
-    """An event's fields with `localhost` under this name. If a host has the name already, their counters are added."""
-    renamed = dict(fields)
-    for field_name in ("host", "delegated_to"):
-        if fields.get(field_name) in LOCALHOST_NAMES:
-            renamed[field_name] = name
-    if fields.get("items"):
-        renamed["items"] = [with_localhost_renamed(item, name) for item in fields["items"]]
-    for field_name in ("hosts", "carried"):
-        if fields.get(field_name):
-            renamed[field_name] = recap_with_localhost_renamed(fields[field_name], name)
-    return renamed
+# ==== git.py ====
+# Asks git about the checkout that holds a playbook.
+
+GIT_TIMEOUT_SECONDS = 1
 
 
-def recap_with_localhost_renamed(recap: dict[str, dict[str, int]], name: str) -> dict[str, dict[str, int]]:
-    renamed: dict[str, dict[str, int]] = {}
-    for host, counters in recap.items():
-        totals = renamed.setdefault(name if host in LOCALHOST_NAMES else host, {})
-        for counter, count in counters.items():
-            totals[counter] = totals.get(counter, 0) + count
-    return renamed
+def git_metadata(folder: Path) -> Json:
+    """Describes the git checkout that holds the folder, if one does. What git does not tell in time is None."""
+    root = git_root(folder)
+    if root is None:
+        return {}
+
+    commit_and_branch = git_output(root, "rev-parse", "HEAD", "--abbrev-ref", "HEAD") or ""
+    commit, _, branch = commit_and_branch.partition("\n")
+    is_on_branch = branch not in ("", "HEAD")
+    changes = git_output(root, "status", "--porcelain")
+    remote = git_output(root, "ls-remote", "--get-url")
+    return {
+        "repository": str(root),
+        "git_remote": without_credentials(remote) if remote else None,
+        "git_commit": commit or None,
+        "git_branch": branch if is_on_branch else None,
+        "git_dirty": None if changes is None else bool(changes),
+    }
+
+
+def git_root(folder: Path) -> Path | None:
+    for candidate in (folder, *folder.parents):
+        if os.path.exists(candidate / ".git"):
+            return candidate
+    return None
+
+
+def git_output(root: Path, *arguments: str) -> str | None:
+    """What a git command prints, or None if git is missing, fails or is too slow."""
+    # These options keep git from locking the index, and from starting a monitor that the repository configures.
+    command = ["git", "--no-optional-locks", "-c", "core.fsmonitor=", *arguments]
+    try:
+        done = subprocess.run(
+            command, cwd=root, input=b"", capture_output=True, check=True, timeout=GIT_TIMEOUT_SECONDS
+        )
+    except (OSError, subprocess.SubprocessError):
+        return None
+    return done.stdout.decode(errors="replace").strip()
 
 
 # ==== revision.py ====
@@ -3191,7 +3246,6 @@ class Run:
 # ==== metadata.py ====
 # Records the start of a run, with its metadata: the command line, the controller, the git checkout and the CI job.
 
-GIT_TIMEOUT_SECONDS = 1
 MAX_EXTRA_VAR_NAMES = 200
 
 # Only these arguments are recorded, because one that Ansible adds later might hold a secret.
@@ -3291,46 +3345,6 @@ def user_name() -> str:
         return getpass.getuser()
     except (KeyError, OSError):
         return str(os.getuid())
-
-
-def git_metadata(folder: Path) -> Json:
-    """Describes the git checkout that holds the folder, if one does. What git does not tell in time is None."""
-    root = git_root(folder)
-    if root is None:
-        return {}
-
-    commit_and_branch = git_output(root, "rev-parse", "HEAD", "--abbrev-ref", "HEAD") or ""
-    commit, _, branch = commit_and_branch.partition("\n")
-    is_on_branch = branch not in ("", "HEAD")
-    changes = git_output(root, "status", "--porcelain")
-    remote = git_output(root, "ls-remote", "--get-url")
-    return {
-        "repository": str(root),
-        "git_remote": without_credentials(remote) if remote else None,
-        "git_commit": commit or None,
-        "git_branch": branch if is_on_branch else None,
-        "git_dirty": None if changes is None else bool(changes),
-    }
-
-
-def git_root(folder: Path) -> Path | None:
-    for candidate in (folder, *folder.parents):
-        if os.path.exists(candidate / ".git"):
-            return candidate
-    return None
-
-
-def git_output(root: Path, *arguments: str) -> str | None:
-    """What a git command prints, or None if git is missing, fails or is too slow."""
-    # These options keep git from locking the index, and from starting a monitor that the repository configures.
-    command = ["git", "--no-optional-locks", "-c", "core.fsmonitor=", *arguments]
-    try:
-        done = subprocess.run(
-            command, cwd=root, input=b"", capture_output=True, check=True, timeout=GIT_TIMEOUT_SECONDS
-        )
-    except (OSError, subprocess.SubprocessError):
-        return None
-    return done.stdout.decode(errors="replace").strip()
 
 
 # ==== usage.py ====
@@ -3619,6 +3633,7 @@ def note_last_files(run: Run) -> None:
 # Records notices: the warnings, deprecations and errors that Ansible printed or that a module returned.
 
 MAX_NOTICE_LENGTH = 65536
+# Ansible prints this after Ctrl-C.
 INTERRUPTED_MESSAGE = "User interrupted execution"
 # From 2.19, Ansible follows a message with this, and then with the place and the lines that caused it.
 ORIGIN_MARKER = "\nOrigin: "
@@ -3915,7 +3930,10 @@ def record_unfinished_hosts(run: Run, *, is_aborted: bool) -> None:
     # Only a halt keeps a later play from starting.
     end_batch(run, has_stopped=is_aborted or bool(selection.remaining_plays))
     end_play(run)
-    unknown_plays = [masked_name_of(run, play) for play in selection.remaining_plays if not add_unstarted(run, play)]
+    unknown_plays = []
+    for play in selection.remaining_plays:
+        if not add_unstarted(run, play):
+            unknown_plays.append(mask_as_ansible_does(masked_name_of(run, play)))
 
     hosts_by_outcome: dict[str, list[str]] = {}
     for host, outcome in sorted(selection.outcome_by_host.items()):
@@ -4140,8 +4158,8 @@ def learn_play_secrets(command: Command, play: Any, variables: Json) -> None:
     secrets.learn_variables({"inventory": inventory_variables_of(play)})
     secrets.learn_loaded_files()
     secrets.learn_folder(secrets.loader.playbook_folder())
-    for extra_vars in command_arguments().get("extra_vars") or ():
-        secrets.learn_extra_vars(extra_vars)
+    for path in extra_var_files():
+        secrets.learn_variable_file(path)
     for source in inventory_sources_of(play):
         secrets.learn_inventory(source)
 
@@ -4376,7 +4394,6 @@ def record_action(run: Run, result: HostResult) -> None:
 # ==== results.py ====
 # Records each host's result for a task, with the loop items and the retries that led to it.
 
-INCLUDE_MODULES = ("include", "include_tasks", "include_role")
 FAILURE_STATUSES = ("failed", "rescued", "ignored", "unreachable")
 GATHERING_MODULES = ("setup", "gather_facts")
 
@@ -4562,8 +4579,7 @@ def loop_items_of_inclusion(run: Run, inclusion: Inclusion) -> list[Json] | None
 MAX_ERROR_LENGTH = 4000
 # Ansible files the custom stats that belong to no host under this name.
 WHOLE_RUN_HOST = "_run"
-# Ansible prints this after Ctrl-C, and nothing after SIGTERM.
-INTERRUPTED = "User interrupted execution"
+# Ansible prints nothing after SIGTERM.
 TERMINATED = "Terminated by SIGTERM"
 # An error names no more than this many of the hosts that were interrupted.
 MAX_NAMED_HOSTS = 5
@@ -4598,7 +4614,7 @@ def record_abort(run: Run, reason: str | None) -> None:
     record_used_files(run)
     record_state_of_hosts(run, is_aborted=True)
     error = reason or run.command.notices.latest_error
-    if error in (INTERRUPTED, TERMINATED):
+    if error in (INTERRUPTED_MESSAGE, TERMINATED):
         error = "\n".join([str(error), *describe_interrupted_tasks(run)])
     if error is not None:
         error = error[:MAX_ERROR_LENGTH]
@@ -4623,9 +4639,9 @@ def describe_interrupted_tasks(run: Run) -> list[str]:
     for (host, _uuid), execution in run.command.tasks.executions_by_host_and_uuid.items():
         fields = execution.task.fields
         # Includes and meta tasks never get a result that would end them.
-        module = str(fields.get("action")).rpartition(".")[2]
-        if module not in ("include", "include_tasks", "include_role", "meta"):
-            hosts_by_task.setdefault(fields["name"], []).append(host)
+        if without_collection(str(fields.get("action"))) not in (*INCLUDE_MODULES, "meta"):
+            name = mask_as_ansible_does(fields["name"])
+            hosts_by_task.setdefault(name, []).append(run.shown_host(host))
 
     lines = []
     for name, hosts in hosts_by_task.items():

@@ -19,6 +19,7 @@ from .events import Json
 
 # Ansible gives this file name to the playbook that it makes up for an ad-hoc command.
 AD_HOC_PLAYBOOK = "__adhoc_playbook__"
+INCLUDE_MODULES = ("include", "include_tasks", "include_role")
 # The class of a `!vault` value has the first name up to 2.18, and the second from 2.19.
 VAULTED_CLASS_NAMES = ("AnsibleVaultEncryptedUnicode", "EncryptedString")
 # From 2.22, Ansible prints this in place of a secret.
@@ -169,8 +170,12 @@ def share_with_actions(playbook: Any, run: object) -> None:
 
 
 def module_of(task: Any) -> str:
-    """The task's action without its collection, such as "copy" for `ansible.builtin.copy`."""
-    return str(task.action).rpartition(".")[2]
+    return without_collection(str(task.action))
+
+
+def without_collection(action: str) -> str:
+    """Gives "copy" for `ansible.builtin.copy`."""
+    return action.rpartition(".")[2]
 
 
 def action_of(task: Any) -> str:

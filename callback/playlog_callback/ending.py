@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
+from .ansible_api import INCLUDE_MODULES, mask_as_ansible_does, without_collection
 from .events import timestamp
-from .notices import record_notice, record_printed_notices
+from .notices import INTERRUPTED_MESSAGE, record_notice, record_printed_notices
 from .payloads import HIDDEN_BY_NO_LOG
 from .selection import record_unfinished_hosts
 from .state import Failure, Run
@@ -15,8 +16,7 @@ from .variables import read_variables, record_variables
 MAX_ERROR_LENGTH = 4000
 # Ansible files the custom stats that belong to no host under this name.
 WHOLE_RUN_HOST = "_run"
-# Ansible prints this after Ctrl-C, and nothing after SIGTERM.
-INTERRUPTED = "User interrupted execution"
+# Ansible prints nothing after SIGTERM.
 TERMINATED = "Terminated by SIGTERM"
 # An error names no more than this many of the hosts that were interrupted.
 MAX_NAMED_HOSTS = 5
@@ -51,7 +51,7 @@ def record_abort(run: Run, reason: str | None) -> None:
     record_used_files(run)
     record_state_of_hosts(run, is_aborted=True)
     error = reason or run.command.notices.latest_error
-    if error in (INTERRUPTED, TERMINATED):
+    if error in (INTERRUPTED_MESSAGE, TERMINATED):
         error = "\n".join([str(error), *describe_interrupted_tasks(run)])
     if error is not None:
         error = error[:MAX_ERROR_LENGTH]
@@ -76,9 +76,9 @@ def describe_interrupted_tasks(run: Run) -> list[str]:
     for (host, _uuid), execution in run.command.tasks.executions_by_host_and_uuid.items():
         fields = execution.task.fields
         # Includes and meta tasks never get a result that would end them.
-        module = str(fields.get("action")).rpartition(".")[2]
-        if module not in ("include", "include_tasks", "include_role", "meta"):
-            hosts_by_task.setdefault(fields["name"], []).append(host)
+        if without_collection(str(fields.get("action"))) not in (*INCLUDE_MODULES, "meta"):
+            name = mask_as_ansible_does(fields["name"])
+            hosts_by_task.setdefault(name, []).append(run.shown_host(host))
 
     lines = []
     for name, hosts in hosts_by_task.items():

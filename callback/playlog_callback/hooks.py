@@ -23,11 +23,11 @@ from .ansible_api import (
     read_result,
 )
 from .ending import TERMINATED, record_abort, record_finish
-from .localhost import name_for_localhost
 from .masking import Masker
 from .metadata import record_run_start
 from .options import empty_variables_unset, read_options
 from .plays import record_play_start
+from .pull import name_for_localhost
 from .results import (
     add_loop_item,
     add_retry,

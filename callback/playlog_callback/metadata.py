@@ -7,7 +7,6 @@ import os
 import platform
 import re
 import socket
-import subprocess
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
@@ -15,14 +14,13 @@ from typing import Any
 
 from .ansible_api import ansible_version, command_arguments, extra_var_files, extra_vars_of, share_with_actions
 from .events import EVENT_FORMAT, Json, timestamp
+from .git import git_metadata
 from .launcher import launch_metadata
-from .options import without_credentials
 from .owner import identify_process
 from .revision import job_revision, with_job_revision
 from .state import Run, SharedRun
 from .version import VERSION
 
-GIT_TIMEOUT_SECONDS = 1
 MAX_EXTRA_VAR_NAMES = 200
 
 # Only these arguments are recorded, because one that Ansible adds later might hold a secret.
@@ -122,43 +120,3 @@ def user_name() -> str:
         return getpass.getuser()
     except (KeyError, OSError):
         return str(os.getuid())
-
-
-def git_metadata(folder: Path) -> Json:
-    """Describes the git checkout that holds the folder, if one does. What git does not tell in time is None."""
-    root = git_root(folder)
-    if root is None:
-        return {}
-
-    commit_and_branch = git_output(root, "rev-parse", "HEAD", "--abbrev-ref", "HEAD") or ""
-    commit, _, branch = commit_and_branch.partition("\n")
-    is_on_branch = branch not in ("", "HEAD")
-    changes = git_output(root, "status", "--porcelain")
-    remote = git_output(root, "ls-remote", "--get-url")
-    return {
-        "repository": str(root),
-        "git_remote": without_credentials(remote) if remote else None,
-        "git_commit": commit or None,
-        "git_branch": branch if is_on_branch else None,
-        "git_dirty": None if changes is None else bool(changes),
-    }
-
-
-def git_root(folder: Path) -> Path | None:
-    for candidate in (folder, *folder.parents):
-        if os.path.exists(candidate / ".git"):
-            return candidate
-    return None
-
-
-def git_output(root: Path, *arguments: str) -> str | None:
-    """What a git command prints, or None if git is missing, fails or is too slow."""
-    # These options keep git from locking the index, and from starting a monitor that the repository configures.
-    command = ["git", "--no-optional-locks", "-c", "core.fsmonitor=", *arguments]
-    try:
-        done = subprocess.run(
-            command, cwd=root, input=b"", capture_output=True, check=True, timeout=GIT_TIMEOUT_SECONDS
-        )
-    except (OSError, subprocess.SubprocessError):
-        return None
-    return done.stdout.decode(errors="replace").strip()

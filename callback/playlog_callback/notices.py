@@ -9,6 +9,7 @@ from .masking import MASK, Masker
 from .state import Run
 
 MAX_NOTICE_LENGTH = 65536
+# Ansible prints this after Ctrl-C.
 INTERRUPTED_MESSAGE = "User interrupted execution"
 # From 2.19, Ansible follows a message with this, and then with the place and the lines that caused it.
 ORIGIN_MARKER = "\nOrigin: "

@@ -19,6 +19,7 @@ from .events import Json
 
 # These are places among the fields of /proc/PID/stat that follow the command's name.
 STAT_STATE_INDEX = 0
+STAT_PARENT_INDEX = 1
 STAT_START_TIME_INDEX = 19
 ZOMBIE_STATE = "Z"
 
@@ -120,9 +121,13 @@ def identify_process(pid: int) -> ProcessIdentity:
 
 def process_start_time(pid: int) -> str | None:
     """Returns None for a process that has ended but has not been reaped, and raises OSError for one that is gone."""
-    stat = Path(f"/proc/{pid}/stat").read_text()
-    # The command's name is in parentheses, and may itself hold spaces and parentheses.
-    stat_fields = stat.rpartition(")")[2].split()
+    stat_fields = process_stat_fields(pid)
     if stat_fields[STAT_STATE_INDEX] == ZOMBIE_STATE:
         return None
     return stat_fields[STAT_START_TIME_INDEX]
+
+
+def process_stat_fields(pid: int) -> list[str]:
+    # The command's name is in parentheses, and may itself hold any bytes.
+    after_name = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2]
+    return after_name.decode().split()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .ansible_api import (
-    command_arguments,
+    extra_var_files,
     hosts_selected_by,
     inventory_sources_of,
     inventory_variables_of,
@@ -92,8 +92,8 @@ def learn_play_secrets(command: Command, play: Any, variables: Json) -> None:
     secrets.learn_variables({"inventory": inventory_variables_of(play)})
     secrets.learn_loaded_files()
     secrets.learn_folder(secrets.loader.playbook_folder())
-    for extra_vars in command_arguments().get("extra_vars") or ():
-        secrets.learn_extra_vars(extra_vars)
+    for path in extra_var_files():
+        secrets.learn_variable_file(path)
     for source in inventory_sources_of(play):
         secrets.learn_inventory(source)
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from .actions import record_action
-from .ansible_api import HostResult, Inclusion, has_rescue, module_of, uuid_of
+from .ansible_api import INCLUDE_MODULES, HostResult, Inclusion, has_rescue, module_of, uuid_of
 from .causes import add_causes
 from .events import Json, Status, timestamp
 from .payloads import masked_item_label, process_module_output
@@ -14,7 +14,6 @@ from .selection import note_failure
 from .state import CustomStats, Execution, Failure, Run
 from .tasks import execution_of, note_rendered_check_mode, task_number_of
 
-INCLUDE_MODULES = ("include", "include_tasks", "include_role")
 FAILURE_STATUSES = ("failed", "rescued", "ignored", "unreachable")
 GATHERING_MODULES = ("setup", "gather_facts")
 

@@ -92,11 +92,6 @@ class SecretFinder:
         for path in list(paths):
             self.learn_variable_file(path)
 
-    def learn_extra_vars(self, extra_vars: str) -> None:
-        """Learns the file that an argument such as `-e @secrets.yml` names."""
-        if extra_vars.startswith("@"):
-            self.learn_variable_file(os.path.expanduser(extra_vars[1:]))
-
     def learn_inventory(self, source: str) -> None:
         if os.path.isdir(source):
             self.learn_folder(source)
@@ -257,6 +252,7 @@ def paths_named_by(task: Any, argument: str) -> list[Path]:
     if not isinstance(name, str):
         return []
 
+    name = os.path.expanduser(name)
     paths = []
     for folder in task.get_search_path():
         paths.append(Path(folder, name))

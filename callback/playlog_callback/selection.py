@@ -77,7 +77,10 @@ def record_unfinished_hosts(run: Run, *, is_aborted: bool) -> None:
     # Only a halt keeps a later play from starting.
     end_batch(run, has_stopped=is_aborted or bool(selection.remaining_plays))
     end_play(run)
-    unknown_plays = [masked_name_of(run, play) for play in selection.remaining_plays if not add_unstarted(run, play)]
+    unknown_plays = []
+    for play in selection.remaining_plays:
+        if not add_unstarted(run, play):
+            unknown_plays.append(mask_as_ansible_does(masked_name_of(run, play)))
 
     hosts_by_outcome: dict[str, list[str]] = {}
     for host, outcome in sorted(selection.outcome_by_host.items()):

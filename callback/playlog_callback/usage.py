@@ -26,8 +26,8 @@ from .ansible_api import (
 )
 from .documents import nested_values
 from .events import Json
+from .git import git_root
 from .inputs import existing_paths, find_file
-from .metadata import git_root
 from .secrets import INVENTORY_VARIABLE_FOLDERS, include_vars_paths
 from .sources import without_rewritten_secrets
 from .state import PlayUsage, Run

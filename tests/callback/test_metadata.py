@@ -5,10 +5,10 @@ import subprocess
 
 import pytest
 
+from playlog_callback.git import git_metadata
 from playlog_callback.launcher import ci_url
 from playlog_callback.metadata import (
     describe_inventory,
-    git_metadata,
     record_run_start,
     recordable_arguments,
 )

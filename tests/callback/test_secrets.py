@@ -66,21 +66,23 @@ def test_a_folder_is_searched_where_lookups_look(secrets, masker, write, tmp_pat
         ("ansible.builtin.include_vars", {"dir": "private"}),
         ("include_vars", {"_raw_params": "private/db.yml"}),
         ("copy", {"src": "vars/private/db.yml"}),
+        ("include_vars", {"file": "~/private/db.yml"}),
+        ("copy", {"src": "~/private/db.yml"}),
     ],
 )
-def test_the_files_that_a_task_names_are_learnt(secrets, masker, write, tmp_path, action, arguments):
+def test_the_files_that_a_task_names_are_learnt(secrets, masker, write, tmp_path, monkeypatch, action, arguments):
+    monkeypatch.setenv("HOME", str(tmp_path / "vars"))
     write("vars/private/db.yml", encrypted('{\n"password": "planted-value"\n}'))
     secrets.learn_result(fake_task(action=action, args=arguments, search_path=[tmp_path]), {})
     assert masker.mask("planted-value") == MASK
 
 
-def test_loaded_files_extra_vars_and_inventories_are_learnt(secrets, masker, write):
+def test_loaded_files_and_inventories_are_learnt(secrets, masker, write):
     secrets.loader.loader._FILE_CACHE[str(write("loaded.yml", inline_vault("planted-loaded")))] = None
     secrets.learn_loaded_files()
-    secrets.learn_extra_vars(f"@{write('extra.yml', inline_vault('planted-extra'))}")
     secrets.learn_inventory(str(write("hosts.yml", inline_vault("planted-hosts"))))
     secrets.learn_inventory(str(write("inventory/hosts.yml", inline_vault("planted-folder")).parent))
-    assert "planted" not in masker.mask("planted-loaded planted-extra planted-hosts planted-folder")
+    assert "planted" not in masker.mask("planted-loaded planted-hosts planted-folder")
 
 
 def test_a_vault_is_decrypted_once_however_it_is_indented(secrets, write):
