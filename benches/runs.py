@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from .specimens import Specimen, json_members
 
 BANNER_WIDTH = 80
-# The callback keeps a batch to about this size.
+# A batch of gathered facts would otherwise come near to what the daemon refuses.
 MAX_BATCH_BYTES = 4_000_000
 # The one loop in modules.yml has these items.
 LOOP_ITEMS = ("logs", "cache", "run")

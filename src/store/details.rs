@@ -42,10 +42,13 @@ fn read_line(db: &mut dyn Driver, line: &[u8]) -> Result<Detail> {
 
 /// Keeps the blocks of one run that it has decompressed, since the next details to be read are probably in them.
 pub struct DetailCache {
-    pub run_key: RunKey,
+    run_key: RunKey,
     /// The key of each is the number of its first detail.
     blocks: BTreeMap<u32, Block>,
     cached_bytes: usize,
+    /// This is the detail that was last borrowed, with its number.
+    borrowed: Detail,
+    borrowed_number: Option<u32>,
 }
 
 impl DetailCache {
@@ -54,7 +57,25 @@ impl DetailCache {
             run_key,
             blocks: BTreeMap::new(),
             cached_bytes: 0,
+            borrowed: Detail::default(),
+            borrowed_number: None,
         }
+    }
+
+    /// The cache for a run, in a list that spans runs. It takes the place of that of another run.
+    pub fn of_run(latest: &mut Option<Self>, run_key: RunKey) -> &mut Self {
+        latest.take_if(|cache| cache.run_key != run_key);
+        latest.get_or_insert_with(|| Self::new(run_key))
+    }
+
+    /// As [`Self::detail`], for one that is asked for many times in a row. The items of a loop share a detail, which may be
+    /// large.
+    pub fn borrow_detail(&mut self, db: &mut dyn Driver, number: Option<u32>) -> Result<&Detail> {
+        if number != self.borrowed_number {
+            self.borrowed = self.detail(db, number)?;
+            self.borrowed_number = number;
+        }
+        Ok(&self.borrowed)
     }
 
     /// Reads the detail that has this number. A result that has no number has an empty detail.

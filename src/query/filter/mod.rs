@@ -113,10 +113,7 @@ impl Filter {
 
     /// The name of the only machine whose changes are wanted, which an index can lead to.
     pub fn one_changed_host(&self) -> Option<&str> {
-        match self.changed_hosts.as_deref() {
-            Some([name]) if !name.has_wildcard() => Some(&name.text),
-            _ => None,
-        }
+        Pattern::only_name(self.changed_hosts.as_deref()?)
     }
 
     /// The part that says which copy of the fleet is meant. A host's facts and groups are the same for every playbook.

@@ -29,6 +29,14 @@ impl Pattern {
         WildMatch::new(&self.text.to_ascii_lowercase()).matches(&text.to_ascii_lowercase())
     }
 
+    /// The name, if the patterns are one name without a wildcard.
+    pub fn only_name(patterns: &[Self]) -> Option<&str> {
+        match patterns {
+            [pattern] if !pattern.has_wildcard() => Some(&pattern.text),
+            _ => None,
+        }
+    }
+
     /// Whether the text passes a filter, which it does if there are no patterns.
     pub fn allow(patterns: &[Self], text: &str) -> bool {
         patterns.is_empty() || patterns.iter().any(|pattern| pattern.matches(text))

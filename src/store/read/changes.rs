@@ -8,10 +8,10 @@ use super::filters::index_hint_for_changes;
 use super::result_rows::StoredResult;
 use super::walk::NumberedPart;
 use super::window::Window;
-use crate::db::{FromRow, row, values};
+use crate::db::{Driver, FromRow, row, values};
 use crate::model::changes::SubjectChange;
 use crate::model::limits::shorten;
-use crate::model::objects::{Detail, ResultSummary, Run, RunRef};
+use crate::model::objects::{ResultSummary, Run, RunRef};
 use crate::model::status::{Source, Status};
 use crate::query::filter::Filter;
 use crate::query::page::{Page, Paging};
@@ -37,6 +37,7 @@ impl NumberedPart for NumberedChange {
 }
 
 /// What a change has from its loop item, or else from its result.
+#[derive(Default)]
 pub(super) struct ChangeDetail {
     pub item: Option<String>,
     pub item_status: Option<Status>,
@@ -44,21 +45,28 @@ pub(super) struct ChangeDetail {
 }
 
 impl ChangeDetail {
-    pub fn of(change: &ChangeRow, detail: &Detail) -> Self {
+    pub fn read(
+        db: &mut dyn Driver,
+        details: &mut DetailCache,
+        change: &ChangeRow,
+        detail_number: Option<u32>,
+    ) -> Result<Self> {
+        let is_in_detail = change.item.is_some() || change.diff_digest.is_some();
+        if !is_in_detail {
+            return Ok(Self::default());
+        }
+
+        let detail = details.borrow_detail(db, detail_number)?;
         let item = change.item.and_then(|number| detail.items.get(number as usize - 1));
         let diff = match item {
             Some(item) => item.diff.as_ref(),
             None => detail.diff.as_ref(),
         };
-        Self {
+        Ok(Self {
             item: item.and_then(|item| item.label.clone()),
             item_status: item.map(|item| item.status),
             diff: diff.map(|diff| shorten(diff, MAX_LISTED_DIFF_BYTES)),
-        }
-    }
-
-    pub fn is_in_detail(change: &ChangeRow) -> bool {
-        change.item.is_some() || change.diff_digest.is_some()
+        })
     }
 }
 
@@ -122,27 +130,16 @@ impl Reader<'_> {
             let is_last_step = rows.len() < step.limit;
             let results = self.results_of_changes(candidate, filter, &rows)?;
 
-            // The items of a loop share one detail, which may be large.
-            let mut detail = Detail::default();
-            let mut result_of_detail = None;
             for row in rows {
                 step.after = Some(row.number);
                 let Ok(index) = results.binary_search_by_key(&row.result, NumberedPart::number) else {
                     continue;
                 };
                 let result = &results[index];
-                if ChangeDetail::is_in_detail(&row) && result_of_detail != Some(row.result) {
-                    detail = details.detail(&mut *self.db, result.detail_number)?;
-                    result_of_detail = Some(row.result);
-                }
-                let own_detail = if result_of_detail == Some(row.result) {
-                    &detail
-                } else {
-                    &Detail::default()
-                };
+                let detail = ChangeDetail::read(&mut *self.db, &mut details, &row, result.detail_number)?;
                 found.push(NumberedChange {
                     number: row.number,
-                    change: describe(&run, &result.summary, ChangeDetail::of(&row, own_detail), row),
+                    change: describe(&run, &result.summary, detail, row),
                 });
                 if found.len() == window.limit {
                     return Ok(found);

@@ -69,7 +69,7 @@ impl Reader<'_> {
             oldest_run: newest.run_id,
         };
         for gathering in &gatherings {
-            for (name, value) in self.all_facts_of(gathering)? {
+            for (name, value) in self.all_facts_of(gathering, &mut None)? {
                 merged.facts.entry(name).or_insert_with(|| {
                     merged.oldest_run = gathering.run_id;
                     value
@@ -85,6 +85,7 @@ impl Reader<'_> {
     /// One fact of each of the hosts, in their order, from the runs in the filter's place.
     pub(super) fn latest_facts(&mut self, hosts: &[String], key: &FactKey, filter: &Filter) -> Result<Vec<LatestFact>> {
         let mut latest_sets = self.latest_sets(hosts, filter)?;
+        let mut details = None;
         let mut facts = Vec::new();
         for host in hosts {
             let Some(latest) = latest_sets.remove(host) else {
@@ -99,7 +100,9 @@ impl Reader<'_> {
                     continue;
                 }
             }
-            facts.push(self.search_gatherings(host, key, filter)?);
+            let limit = if latest.is_complete { 1 } else { MAX_GATHERINGS };
+            let gatherings = self.gatherings_of(host, filter, limit)?;
+            facts.push(self.search_gatherings(&gatherings, key, &mut details)?);
         }
         Ok(facts)
     }
@@ -125,12 +128,17 @@ impl Reader<'_> {
         Ok(rows.into_iter().map(|row| (row.host.clone(), row)).collect())
     }
 
-    fn search_gatherings(&mut self, host: &str, key: &FactKey, filter: &Filter) -> Result<LatestFact> {
+    fn search_gatherings(
+        &mut self,
+        gatherings: &[Gathering],
+        key: &FactKey,
+        details: &mut Option<DetailCache>,
+    ) -> Result<LatestFact> {
         let mut searched_sets = HashSet::new();
-        for gathering in self.gatherings_of(host, filter, MAX_GATHERINGS)? {
+        for gathering in gatherings {
             let is_searched = !searched_sets.insert(gathering.row.fact_set) && key.is_steady();
             if !is_searched {
-                let facts = self.all_facts_of(&gathering)?;
+                let facts = self.all_facts_of(gathering, details)?;
                 if let Some(value) = key.find(|name| facts.get(name).map(|json| json.get())) {
                     return Ok(LatestFact::Value(value));
                 }
@@ -159,12 +167,12 @@ impl Reader<'_> {
         Ok(self.db.fetch_all(&sql, &conditions.parameters)?)
     }
 
-    fn all_facts_of(&mut self, gathering: &Gathering) -> Result<Facts> {
+    fn all_facts_of(&mut self, gathering: &Gathering, details: &mut Option<DetailCache>) -> Result<Facts> {
         let sql = "SELECT detail_no FROM results WHERE run_key = ?1 AND number = ?2";
         let number = self
             .db
             .fetch_value(sql, &values![gathering.run_key, gathering.row.number])?;
-        let detail = DetailCache::new(gathering.run_key).detail(&mut *self.db, number)?;
+        let detail = DetailCache::of_run(details, gathering.run_key).detail(&mut *self.db, number)?;
         Ok(detail.payload.as_ref().and_then(facts_of_payload).unwrap_or_default())
     }
 }

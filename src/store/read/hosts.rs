@@ -13,7 +13,7 @@ use crate::store::conditions::Conditions;
 use crate::store::error::{Error, Result};
 use crate::store::rows::parts::HostRow;
 
-const HOSTS_WITH_RUNS: &str = "run_hosts h JOIN runs r ON r.run_key = h.run_key";
+pub(super) const HOSTS_WITH_RUNS: &str = "run_hosts h JOIN runs r ON r.run_key = h.run_key";
 pub(super) const NEWEST_FIRST: &str = "ORDER BY h.started_at DESC, r.id DESC";
 
 row! {

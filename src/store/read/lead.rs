@@ -20,14 +20,6 @@ const MIN_RUNS_PER_RARE_MATCH: usize = 4;
 /// The condition of the partial index `runs_with_bad_results`.
 const HAS_BAD_RESULT: &str = "r.n_failed + r.n_unreachable + r.n_ignored + r.n_rescued > 0";
 
-/// The name, if the patterns are one exact name.
-pub fn only_name(patterns: &[Pattern]) -> Option<&str> {
-    match patterns {
-        [pattern] if !pattern.has_wildcard() => Some(&pattern.text),
-        _ => None,
-    }
-}
-
 impl Reader<'_> {
     /// Adds a condition that follows from the filter, and that an index of runs can answer.
     pub(super) fn add_lead(&mut self, conditions: &mut Conditions, filter: &Filter) -> Result<()> {
@@ -50,7 +42,7 @@ impl Reader<'_> {
         }
         let named_column = indexed_columns
             .into_iter()
-            .find_map(|(column, patterns)| Some((column, only_name(patterns)?)));
+            .find_map(|(column, patterns)| Some((column, Pattern::only_name(patterns)?)));
         let has_series = !filter.series.is_empty() || !filter.series_id.is_empty();
 
         if !filter.run_status.is_empty() && !filter.run_status.contains(&RunStatus::Succeeded) {

@@ -11,7 +11,7 @@ use crate::model::caveat::Caveat;
 use crate::model::changes::{PendingChange, PendingGroup};
 use crate::model::fleet::MAX_LISTED_HOSTS;
 use crate::model::id::RunId;
-use crate::model::objects::{Detail, Run};
+use crate::model::objects::Run;
 use crate::model::series::CHECK_MODE_SUFFIX;
 use crate::model::status::RunStatus;
 use crate::model::time::Time;
@@ -214,13 +214,8 @@ impl Reader<'_> {
 
     /// `details` is the cache of the run that was read last.
     fn describe_pending(&mut self, row: JoinedPrediction, details: &mut Option<DetailCache>) -> Result<PendingChange> {
-        let mut detail = Detail::default();
-        if ChangeDetail::is_in_detail(&row.change) {
-            details.take_if(|cache| cache.run_key != row.run_key);
-            let cache = details.get_or_insert_with(|| DetailCache::new(row.run_key));
-            detail = cache.detail(&mut *self.db, row.detail_no)?;
-        }
-        let detail = ChangeDetail::of(&row.change, &detail);
+        let cache = DetailCache::of_run(details, row.run_key);
+        let detail = ChangeDetail::read(&mut *self.db, cache, &row.change, row.detail_no)?;
         Ok(PendingChange {
             host: row.change.host,
             kind: row.change.kind,

@@ -19,7 +19,7 @@ use crate::query::fields::{self, Field};
 use crate::query::filter::Filter;
 use crate::query::search::{Search, Snippet};
 use crate::query::words::PARTLY_INDEXED_TERM;
-use crate::store::conditions::Conditions;
+use crate::store::conditions::NAMES_PER_QUERY;
 use crate::store::details::DetailCache;
 use crate::store::error::Result;
 use crate::store::rows::search_index::TextId;
@@ -141,14 +141,10 @@ impl Reader<'_> {
 
     /// Those of the words that are the name of a host in any run.
     pub fn host_names_among(&mut self, words: &BTreeSet<String>) -> Result<Vec<String>> {
+        let words: Vec<String> = words.iter().cloned().collect();
         let mut names = Vec::new();
-        for word in words {
-            let mut conditions = Conditions::default();
-            conditions.compare("h.name", "=", word.as_str());
-            conditions.require_visible("h.team", &self.visibility);
-            let sql = format!("SELECT h.name FROM run_hosts h WHERE {} LIMIT 1", conditions.clause());
-            let name: Option<String> = self.db.fetch_value(&sql, &conditions.parameters)?;
-            names.extend(name);
+        for some_words in words.chunks(NAMES_PER_QUERY) {
+            names.extend(self.hosts_in_place(some_words, &Filter::default())?);
         }
         Ok(names)
     }

@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use super::Reader;
 use super::candidates::Candidate;
-use super::lead::only_name;
+use super::hosts::HOSTS_WITH_RUNS;
 use super::window::{Direction, RunPosition, RunScope, Window};
 use crate::db::FromRow;
 use crate::model::id::RunId;
-use crate::query::filter::Filter;
+use crate::query::filter::{Filter, Pattern};
 use crate::query::page::{Page, Paging};
 use crate::store::conditions::Conditions;
 use crate::store::error::Result;
@@ -156,9 +156,9 @@ impl Reader<'_> {
 
         let mut tables = "runs r";
         let mut time_column = "r.ordered_at";
-        if only_name(&filter.host).is_some() {
+        if Pattern::only_name(&filter.host).is_some() {
             // One host's runs lie in order in the index of hosts by name, so the query is led by that index.
-            tables = "run_hosts h JOIN runs r ON r.run_key = h.run_key";
+            tables = HOSTS_WITH_RUNS;
             time_column = "h.started_at";
             conditions.require_visible("h.team", &self.visibility);
             filter_hosts(&mut conditions, filter);

@@ -241,7 +241,7 @@ impl RecordReader {
         limited.read_until(b'\n', &mut self.piece)?;
 
         self.opening = None;
-        if let Some(prefix) = LogPathPrefix::parse(&String::from_utf8_lossy(&self.piece)) {
+        if let Some(prefix) = LogPathPrefix::parse(String::from_utf8_lossy(&self.piece).trim_end()) {
             self.process = prefix.process_id.parse().ok();
             self.opening = Some(Opening::of(prefix.rest));
         }
