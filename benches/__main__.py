@@ -13,6 +13,7 @@ from .history import History
 from .specimens import record_specimens
 
 PARTS = {
+    "pull": pull.rows,
     "overhead": overhead.rows,
     "masking": masking.rows,
     "fleet": fleet.rows,
@@ -22,7 +23,6 @@ PARTS = {
     "teams": teams.rows,
     "shapes": shapes.rows,
     "fleet-questions": fleet_questions.rows,
-    "pull": pull.rows,
     "first-release": first_release.rows,
 }
 
@@ -37,7 +37,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--logs", type=Path, metavar="FOLDER", help="backfill these logs instead of generated ones")
     parser.add_argument("--rounds", type=int, default=3, help="how many times each measurement is made")
     parser.add_argument("--results", type=int, default=10_000_000, help="the size of the large history")
-    parser.add_argument("--pull-runs", type=int, default=200_000, help="the size of the history of ansible-pull")
+    parser.add_argument("--pull-runs", type=int, default=1_000_000, help="the size of the history of ansible-pull")
     return parser.parse_args()
 
 

@@ -79,8 +79,10 @@ def test_the_daemon_prunes_by_itself_and_gives_the_space_back(machine):
     assert len(machine.json("runs", "--db", "history.db")) == 11
     assert (machine.home / "history.db").stat().st_size > 10 * MIB
     daemon = machine.serve("--config", machine.write("config.toml", 'db = "history.db"\nretention.max_age = "30d"'))
-    eventually(lambda: [run["id"] for run in daemon.list("/runs")] == [kept])
-    eventually(lambda: (machine.home / "history.db").stat().st_size < MIB)
+    # A request meanwhile could put off the checkpoint at which the file shrinks.
+    eventually(lambda: "deleted by retention" in daemon.log.read_text())
+    assert (machine.home / "history.db").stat().st_size < MIB
+    assert [run["id"] for run in daemon.list("/runs")] == [kept]
 
 
 def test_a_backup_of_a_live_database_is_whole_and_private(machine, daemon):
