@@ -47,17 +47,15 @@ def machine(tmp_path):
 @pytest.fixture(scope="session")
 def postgres():
     """A server that tests share, each with a database of its own."""
-    server = QuickPostgres()
-    yield server
-    server.remove()
+    with QuickPostgres() as server:
+        yield server
 
 
 @pytest.fixture
 def own_postgres():
     """A server that the test may stop or reconfigure."""
-    server = Postgres()
-    yield server
-    server.remove()
+    with Postgres() as server:
+        yield server
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

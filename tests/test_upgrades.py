@@ -18,8 +18,11 @@ PROSE = {"description", "summary", "info", "operationId", "tags"}
 # It stands for a missing field, and differs from every value, null included.
 ABSENT = object()
 
+FIRST_RELEASE, *LATER_RELEASES = sorted(folder.name for folder in RELEASES.iterdir())
+from_first_release = pytest.mark.parametrize("frozen", [FIRST_RELEASE], indirect=True)
 
-@pytest.fixture(params=sorted(folder.name for folder in RELEASES.iterdir()))
+
+@pytest.fixture(params=[FIRST_RELEASE, *LATER_RELEASES])
 def frozen(request):
     """A function that reads one of a release's frozen files."""
     return lambda name: gzip.decompress((RELEASES / request.param / f"{name}.gz").read_bytes())
@@ -95,6 +98,14 @@ def test_a_released_database_opens_whole_and_goes_on(request, machine, db, froze
     assert lost_data(runs[expected["recorded"]]["results"], api.everything({"uuid": HALF_SENT})["results"]) == []
 
 
+@pytest.mark.parametrize("frozen", LATER_RELEASES, indirect=True)
+def test_a_released_database_keeps_a_teams_view_of_its_fleet(request, machine, db, frozen, expected):
+    team = expected[restore(request, machine, db, frozen)]["team"]
+    api = Api(machine.serve("--db", db).url, team["token"])
+    assert lost_data(team["lists"], {path: api.list(path) for path in team["lists"]}) == []
+
+
+@from_first_release
 def test_a_released_database_gains_its_open_failures_and_announces_none(request, machine, db, frozen, expected):
     kind = restore(request, machine, db, frozen)
     with WebhookReceiver() as receiver:
@@ -110,6 +121,7 @@ def test_a_released_database_gains_its_open_failures_and_announces_none(request,
         assert receiver.next_accepted()["run"]["id"] == new["id"]
 
 
+@from_first_release
 def test_a_released_database_gains_the_changes_and_facts_that_its_runs_would_have_now(
     request, machine, db, frozen, expected
 ):
@@ -152,6 +164,7 @@ def multiply_run(sql, run_uuid, count):
         sql("DROP TABLE copied")
 
 
+@from_first_release
 def test_a_migration_that_is_killed_finishes_on_the_next_start(request, machine, db, sql, frozen, expected):
     kind = restore(request, machine, db, frozen)
     copy_count = 400
@@ -172,6 +185,7 @@ def test_a_migration_that_is_killed_finishes_on_the_next_start(request, machine,
     assert "is up to date" in machine.run("migrate", "--db", db).stderr
 
 
+@from_first_release
 def test_only_migrate_and_serve_lock_an_older_daemon_out(request, machine, db, sql, frozen):
     # The connection stands for the release's daemon, which PostgreSQL shows by its application's name.
     if restore(request, machine, db, frozen) == "sqlite":

@@ -7,13 +7,16 @@ import socket
 import sys
 import tempfile
 import uuid
+from contextlib import closing
 from pathlib import Path
 
 from . import ROOT, SAMPLES, TARGET
 from .api import Api
 from .controller import Ansible
+from .events import playbook_events
 from .machine import Machine
 from .postgres import Postgres
+from .teams import team_admin
 
 RELEASES = ROOT / "tests/releases"
 LOG = SAMPLES / "2.19-nook-site.log"
@@ -21,6 +24,9 @@ LOG = SAMPLES / "2.19-nook-site.log"
 # Each frozen database holds a run of which half was sent, and the tombstone of a deleted one.
 HALF_SENT = uuid.UUID(int=1, version=4)
 DELETED = uuid.UUID(int=2, version=4)
+OF_TEAM = uuid.UUID(int=3, version=4)
+# These show what is stored beside the runs. Only a team asks, so the run that is half sent does not change the answers.
+TEAM_LISTS = ["/runs", "/hosts", "/failures", "/changes", "/pending", "/facts/ansible_system", "/rollout", "/audit"]
 
 # Matches a line of help such as "  -n, --limit <N>", and captures "--limit".
 LONG_FLAG = re.compile(r"^ +(?:-\w, )?(--[\w-]+)", re.M)
@@ -67,9 +73,9 @@ def record_journal(machine):
 
 
 def fill_database(machine, db, run_uuid, journal):
-    """Stores a recorded run, an imported one, half a run, a tombstone and a token.
+    """Stores a recorded run, an imported one, half a run, a tombstone, a token and a team's history.
 
-    Returns the token, and what the API says of the two whole runs.
+    Returns the token, and what the API says of the two whole runs and to the team.
     """
     daemon = machine.serve("--db", db)
 
@@ -88,7 +94,21 @@ def fill_database(machine, db, run_uuid, journal):
     token = machine.run("token", "create", "sample", "--scope", "admin", "--db", db).stdout.strip()
     admin = Api(daemon.url, token)
     runs = {whole: admin.everything({"uuid": whole}) for whole in (run_uuid, imported["uuid"])}
-    return {"token": token, "runs": runs}
+    team = team_admin(machine, daemon, db, "web")
+    team.request("POST", f"/runs/{OF_TEAM}/events", journal.replace(run_uuid, str(OF_TEAM)))
+    return {"token": token, "runs": runs, "team": {"token": team.token, "lists": add_fleet_state(team)}}
+
+
+def add_fleet_state(team):
+    """Dismisses one of the team's failures, and predicts a change. Returns the items of each of the team's lists."""
+    dismissed = team.list("/failures")[0]
+    team.request("DELETE", f"/failures/{dismissed['id']}")
+    predicted = {"status": "changed", "changed": True, "payload": {"dest": "/etc/motd"}, "diff": "-old\n+new\n"}
+    team.add(playbook_events({"Greet": {"web-01": predicted}}, playbook="/srv/deploy/motd.yml", check_mode=True))
+
+    lists = {path: team.list(path) for path in TEAM_LISTS}
+    assert all(lists.values()), lists
+    return lists
 
 
 def import_log(daemon):
@@ -125,14 +145,8 @@ def freeze(machine, postgres, folder):
 
 def main():
     version = sys.argv[1]
-    with tempfile.TemporaryDirectory() as home:
-        machine = Machine(Path(home))
-        postgres = Postgres()
-        try:
-            freeze(machine, postgres, RELEASES / version)
-        finally:
-            machine.close()
-            postgres.remove()
+    with tempfile.TemporaryDirectory() as home, Postgres() as postgres, closing(Machine(Path(home))) as machine:
+        freeze(machine, postgres, RELEASES / version)
 
 
 if __name__ == "__main__":
