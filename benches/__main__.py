@@ -31,7 +31,7 @@ CPU_MODEL = re.compile(r"model name\s*: (.*)")
 
 
 def parse_arguments() -> argparse.Namespace:
-    description = "All parts together take about 80 minutes and 10 GB of disk."
+    description = "All parts together take about 70 minutes and 10 GB of disk."
     parser = argparse.ArgumentParser(prog="benches/run", description=description)
     parser.add_argument("--only", action="append", choices=PARTS, help="run this part; may be repeated")
     parser.add_argument("--logs", type=Path, metavar="FOLDER", help="backfill these logs instead of generated ones")
