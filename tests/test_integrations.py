@@ -106,6 +106,22 @@ def test_a_webhook_is_left_alone_for_as_long_as_it_asks(machine, receiver, form)
     assert 600 < int(planned[1]) <= 900
 
 
+def test_a_run_that_cannot_be_read_holds_up_a_webhook_for_no_more_than_a_day(machine, receiver, db, sql):
+    receiver.status = 503
+    daemon = machine.serve("--db", db, "--webhook", receiver.url)
+    daemon.add(nightly_events("failed", 1))
+    eventually(lambda: "tried again" in daemon.log.read_text())
+    daemon.kill()
+    sql("UPDATE runs SET status = 'damaged'")
+    sql("UPDATE outbox SET created_at = 0, due_at = 0")
+
+    receiver.status = 200
+    daemon = machine.serve("--db", db, "--webhook", receiver.url)
+    later = daemon.add(playbook_events({"Ping": {"other": "failed"}}, name="another series"))
+    assert receiver.next_accepted()["run"]["id"] == later["id"]
+    assert "a run that cannot be read" in daemon.log.read_text()
+
+
 def test_a_client_that_is_generated_from_the_openapi_document_lists_runs(machine, daemon):
     daemon.add(nightly_events("failed", 1))
     tools = environment("openapi") / "bin"

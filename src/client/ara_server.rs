@@ -285,3 +285,19 @@ impl AraSource for AraServer {
         Ok(latest_results.any(|result| result.playbook != playbook))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_path_of_the_api_is_taken_off_an_address_and_a_host_of_that_name_is_not() {
+        for (given, expected) in [
+            ("http://ara.invalid/api/", "http://ara.invalid"),
+            ("http://api", "http://api"),
+            ("http://api/api", "http://api"),
+        ] {
+            assert_eq!(AraServer::new(given, Credentials::default()).unwrap().name(), expected);
+        }
+    }
+}
