@@ -26,7 +26,7 @@ def rows(bench: Bench, history: History) -> Iterator[Row]:
     yield migration_row(bench, history)
 
 
-def comparison_row(measure: str, figures: dict[str, Figures], name: str) -> Row:
+def share_row(measure: str, figures: dict[str, Figures], name: str) -> Row:
     now = figures["now"][name]
     first = figures["first"][name]
     return Row(f"Against 0.1.0: {measure}", f"{now / first:.2f} times", f"{now:,.0f} against {first:,.0f}")
@@ -39,7 +39,7 @@ def in_turns(bench: Bench, measure: Callable[[Path], Figures]) -> dict[str, Figu
 def ingest_row(bench: Bench, history: History) -> Row:
     workload = ingest.Workload(history)
     figures = in_turns(bench, lambda binary: ingest.measure_playlog(bench, workload, binary=binary))
-    return comparison_row("results recorded a second", figures, "rate")
+    return share_row("results recorded a second", figures, "rate")
 
 
 def backfill_rows(bench: Bench, history: History) -> Iterator[Row]:
@@ -51,8 +51,8 @@ def backfill_rows(bench: Bench, history: History) -> Iterator[Row]:
         return {"rate": figures["results"] / figures["seconds"], "disk": figures["bytes"] / figures["results"]}
 
     figures = in_turns(bench, measure)
-    yield comparison_row("results imported a second", figures, "rate")
-    yield comparison_row("bytes of disk per imported result", figures, "disk")
+    yield share_row("results imported a second", figures, "rate")
+    yield share_row("bytes of disk per imported result", figures, "disk")
 
 
 def list_rows(bench: Bench, history: History) -> Iterator[Row]:
@@ -73,7 +73,7 @@ def list_rows(bench: Bench, history: History) -> Iterator[Row]:
         f"{statistics.median(ratios.values()):.2f} times, at the median",
         f"At worst `{worst}`: {ratios[worst]:.1f} times",
     )
-    yield comparison_row("bytes of disk per recorded result", disk, "disk")
+    yield share_row("bytes of disk per recorded result", disk, "disk")
 
 
 def latency_ratio(now: Playlog, first: Playlog, path: str, chosen: list[Parameters]) -> float:

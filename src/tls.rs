@@ -63,7 +63,7 @@ pub fn read_private_key(path: &Path) -> Result<PrivateKeyDer<'static>, Error> {
     })
 }
 
-/// This is for a certificate that rustls does not check itself.
+/// Checks that a certificate is valid at this time, for the certificates that rustls does not check itself.
 pub fn check_dates(certificate: &TbsCertificate, time: UnixTime) -> Result<(), CertificateError> {
     let not_before = UnixTime::since_unix_epoch(certificate.validity.not_before.to_unix_duration());
     let not_after = UnixTime::since_unix_epoch(certificate.validity.not_after.to_unix_duration());

@@ -33,7 +33,7 @@ impl HostOutcome {
 pub struct OutcomeRow<'a> {
     pub outcome: HostOutcome,
     pub host_count: usize,
-    /// Those that `names` has.
+    /// The hosts that are named in `names`.
     pub first_hosts: &'a [UnfinishedHost],
     /// A text such as `web-03, web-04 and 5 more`.
     pub names: String,

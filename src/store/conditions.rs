@@ -130,7 +130,8 @@ pub fn is_selected_by(expression: &str, query: &str) -> String {
     format!("({expression} IN ({query})) IS TRUE")
 }
 
-/// Makes the condition that the run whose key is in this column has a label `l.label` that meets `is_wanted`.
+/// Makes the condition that a run has a wanted label. `run_key` is the column with the run's key, and `is_wanted` is a
+/// condition on `l.label`.
 pub fn has_label(run_key: &str, is_wanted: &str) -> String {
     format!("EXISTS (SELECT 1 FROM run_labels l WHERE l.run_key = {run_key} AND {is_wanted})")
 }

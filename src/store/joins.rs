@@ -1,7 +1,7 @@
 //! The conditions that join the parts of a run: its results `x`, tasks `t`, plays `p`, hosts `h`, messages `m` and changes `c`.
 //!
-//! The sum in each hides the run's key from PostgreSQL's planner. It has no statistics on a run that has just arrived, and
-//! would read all of the run's parts again for each row.
+//! `+ 0` hides the run's key from PostgreSQL's planner. The planner has no statistics on a run that has just arrived, and
+//! would otherwise read all of the run's parts again for each row.
 
 pub const TASK_OF_RESULT: &str = "t.run_key = x.run_key + 0 AND t.number = x.task_no";
 pub const HOST_OF_RESULT: &str = "h.run_key = x.run_key + 0 AND h.number = x.host_no";

@@ -155,3 +155,9 @@ def fake_stats(rescued_by_host, custom=None):
         return {"ok": 1, "failures": 0, "rescued": rescued_by_host[host]}
 
     return SimpleNamespace(processed=rescued_by_host, summarize=summarize, custom=custom or {})
+
+
+def let_ansible_mask(monkeypatch, secret):
+    """Stands in for the masking of newer Ansible, and replaces the secret with a question mark."""
+    ansible_secrets = SimpleNamespace(mask_secrets=lambda text: text.replace(secret, "?"))
+    monkeypatch.setitem(sys.modules, "ansible.module_utils.secrets", ansible_secrets)

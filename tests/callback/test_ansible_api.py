@@ -1,6 +1,5 @@
 """Ansible's objects are read alike in the forms that its versions give them."""
 
-import sys
 from types import SimpleNamespace
 
 import pytest
@@ -16,7 +15,7 @@ from playlog_callback.ansible_api import (
     read_result,
 )
 
-from .fakes import fake_block, fake_host, fake_playbook, fake_task
+from .fakes import fake_block, fake_host, fake_playbook, fake_task, let_ansible_mask
 
 
 @pytest.mark.parametrize("prefix", ["", "_"])
@@ -40,8 +39,7 @@ def test_an_action_has_its_full_name_where_ansible_resolves_it():
 def test_a_text_is_masked_where_ansible_masks_it(monkeypatch):
     assert mask_as_ansible_does("Use hunter2") == "Use hunter2"
 
-    ansible_secrets = SimpleNamespace(mask_secrets=lambda text: text.replace("hunter2", "?"))
-    monkeypatch.setitem(sys.modules, "ansible.module_utils.secrets", ansible_secrets)
+    let_ansible_mask(monkeypatch, "hunter2")
     assert mask_as_ansible_does("Use hunter2") == "Use ?"
 
 

@@ -1,13 +1,10 @@
 """A run ends with Ansible's own recap, which settles what was rescued, or with the error that aborted it."""
 
-import sys
-from types import SimpleNamespace
-
 from playlog_callback.ending import MAX_ERROR_LENGTH, TERMINATED, record_abort, record_finish
 from playlog_callback.state import Failure
 from playlog_callback.tasks import start_execution
 
-from .fakes import fake_stats, fake_task
+from .fakes import fake_stats, fake_task, let_ansible_mask
 
 
 def amendments(recorded):
@@ -53,8 +50,7 @@ def test_an_aborted_run_has_the_start_of_the_last_error(run, display, recorded):
 
 
 def test_an_interrupted_task_and_its_host_are_named_as_in_the_rest_of_the_run(run, recorded, monkeypatch):
-    ansible_secrets = SimpleNamespace(mask_secrets=lambda text: text.replace("hunter2", "?"))
-    monkeypatch.setitem(sys.modules, "ansible.module_utils.secrets", ansible_secrets)
+    let_ansible_mask(monkeypatch, "hunter2")
     run.command.localhost_name = "web1"
     start_execution(run, "localhost", fake_task("Log in with hunter2"))
     record_abort(run, reason=TERMINATED)

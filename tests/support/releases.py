@@ -25,7 +25,8 @@ LOG = SAMPLES / "2.19-nook-site.log"
 HALF_SENT = uuid.UUID(int=1, version=4)
 DELETED = uuid.UUID(int=2, version=4)
 OF_TEAM = uuid.UUID(int=3, version=4)
-# These show what is stored beside the runs. Only a team asks, so the run that is half sent does not change the answers.
+# These lists cover the tables of the fleet and the audit trail. They are read with a team's token, which does not see the
+# half-sent run, whose status changes with time.
 TEAM_LISTS = ["/runs", "/hosts", "/failures", "/changes", "/pending", "/facts/ansible_system", "/rollout", "/audit"]
 
 # Matches a line of help such as "  -n, --limit <N>", and captures "--limit".

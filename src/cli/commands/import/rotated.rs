@@ -214,7 +214,7 @@ struct RecordReader {
     piece: Vec<u8>,
     /// A line with no prefix goes on with the record before it.
     process: Option<u64>,
-    /// What the piece says, if it opens a record.
+    /// The kind of the record, if this piece is its first line.
     opening: Option<Opening>,
 }
 

@@ -1,4 +1,4 @@
-//! What ARA's word on a playbook says about the end of its run.
+//! Decides how a run ends, from the status that ARA gives its playbook.
 
 use crate::import::reconcile::counts_failure;
 use crate::model::event::{RecapRows, RunEnd};
@@ -13,7 +13,7 @@ pub enum Verdict {
 }
 
 impl Verdict {
-    /// A playbook that has not finished has none.
+    /// Returns `None` for the status of a playbook that has not finished.
     pub fn of_status(status: &str) -> Option<Self> {
         match status {
             "completed" => Some(Self::Completed),
